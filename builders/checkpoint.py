@@ -1,0 +1,93 @@
+"""Finding a checkpoint's files, in a folder or on the Hugging Face hub."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+from huggingface_hub import errors as hub_errors
+
+from onnxbake.errors import BakeError, one_line
+
+_DESCRIPTIONS = ("*.json", "*.model", "*.txt", "*.spm")
+_HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+_LFS_POINTER = b"version https://git-lfs"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    """The hub id, or the folder's full path."""
+
+    folder: Path
+    revision: str | None
+    """The commit, for a checkpoint from the hub."""
+
+    @classmethod
+    def find(cls, model: str, revision: str | None = None) -> "Checkpoint":
+        """From the hub, this fetches all but the weights."""
+        path = Path(model).expanduser()
+        if path.is_dir():
+            if revision is not None:
+                raise BakeError(f"{model} is a folder, which has no revisions: drop --revision")
+            return cls(str(path.resolve()), path.resolve(), None)
+        if path.exists():
+            raise BakeError(f"{model} is a file: give the folder that holds config.json")
+        if not _HUB_ID.fullmatch(model):
+            raise BakeError(f"{model} is no folder and no hub id: check the path")
+        folder = _download(model, revision, _DESCRIPTIONS)
+        return cls(model, folder, folder.name)
+
+    def has(self, file: str) -> bool:
+        return (self.folder / file).is_file()
+
+    def fetch(self, files: Sequence[str]) -> None:
+        """Download those of the files that the hub has. A folder has what it has."""
+        if self.revision is not None and not all(map(self.has, files)):
+            _download(self.name, self.revision, files)
+
+    def path(self, file: str) -> Path:
+        """The path of a file that must be there, with its real content."""
+        if not self.has(file):
+            raise BakeError(f"{self.name} has no {file}: copy or download the whole checkpoint")
+        path = self.folder / file
+        try:
+            with path.open("rb") as stream:
+                is_pointer = stream.read(len(_LFS_POINTER)) == _LFS_POINTER
+        except OSError as error:
+            raise BakeError(f"cannot read {path}: {error.strerror}") from error
+        if is_pointer:
+            raise BakeError(f"{path} is a Git LFS pointer: run `git lfs pull` in its folder")
+        return path
+
+    def json(self, file: str) -> dict[str, Any]:
+        path = self.path(file)
+        try:
+            content = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise BakeError(f"{path} is not valid JSON ({error}): restore the file") from error
+        if not isinstance(content, dict):
+            raise BakeError(f"{path} must hold a JSON object: restore the file")
+        return content
+
+
+def _download(model: str, revision: str | None, patterns: Sequence[str]) -> Path:
+    try:
+        folder = huggingface_hub.snapshot_download(
+            model, revision=revision, allow_patterns=list(patterns), ignore_patterns=["*/*"]
+        )
+    except hub_errors.RevisionNotFoundError as error:
+        raise BakeError(f"{model} has no revision {revision}: check --revision") from error
+    except hub_errors.GatedRepoError as error:
+        cure = "accept its terms on its hub page, then run `hf auth login`"
+        raise BakeError(f"{model} is gated: {cure}") from error
+    except Exception as error:  # The hub's client has many, and they differ by version.
+        raise BakeError(
+            f"{model} is no folder, and the Hugging Face hub did not serve it: check the name and"
+            f" the network, or run `hf auth login` if it is private ({type(error).__name__}:"
+            f" {one_line(error)[:80]})"
+        ) from error
+    return Path(folder)

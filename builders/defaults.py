@@ -1,0 +1,148 @@
+"""The defaults to bake: the checkpoint's, under those of a preset, under the user's."""
+
+import numbers
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.errors import BakeError
+from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS, PARAMETERS, Parameter, Value
+
+_ALIASES = {"stop_strings": "stop"}
+_OTHER_SETTINGS = ("early_stopping", "decoder_start_token_id", "bos_token_id", "prefix")
+_SAMPLING = ("temperature", "top_k", "top_p", "min_p")
+_RIVALS = ({"max_length", "max_new_tokens"}, {"min_length", "min_new_tokens"})
+
+_WITHOUT_EFFECT = frozenset(
+    """
+    _from_model_config _commit_hash transformers_version pad_token_id use_cache cache_config
+    cache_implementation max_cache_len return_legacy_cache compile_config disable_compile
+    low_memory prefill_chunk_size output_attentions output_hidden_states output_scores
+    output_logits return_dict_in_generate num_assistant_tokens num_assistant_tokens_schedule
+    assistant_confidence_threshold assistant_lookbehind target_lookbehind is_assistant
+    """.split()
+)
+"""These tell transformers how to work, and change no token."""
+
+_NEUTRAL: dict[str, object] = {
+    **dict.fromkeys(["typical_p", "encoder_repetition_penalty", "guidance_scale"], 1),
+    **dict.fromkeys(["epsilon_cutoff", "eta_cutoff", "diversity_penalty", "penalty_alpha"], 0),
+    **dict.fromkeys(["renormalize_logits", "remove_invalid_values", "token_healing"], False),
+    **dict.fromkeys(["bad_words_ids", "begin_suppress_tokens", "sequence_bias"], []),
+    **dict.fromkeys(["forced_eos_token_id", "exponential_decay_length_penalty"]),
+    "encoder_no_repeat_ngram_size": 0,
+    "num_beam_groups": 1,
+}
+"""Settings that have no graph, each with the value that turns it off."""
+
+
+@dataclass(frozen=True)
+class Defaults:
+    parameters: dict[str, Value]
+    early_stopping: bool | str
+    start_token: int
+    prefix: str
+
+
+def read_defaults(
+    checkpoint: Checkpoint,
+    preset: str | None,
+    chosen: Mapping[str, Any],
+    vocab_size: int,
+    max_input_length: int,
+) -> Defaults:
+    """A `chosen` value of None drops the checkpoint's setting."""
+    config = checkpoint.json("config.json")
+    base = {name: parameter.default for name, parameter in PARAMETERS.items()}
+    values = base | {"max_new_tokens": DEFAULT_NEW_TOKENS, "max_input_length": max_input_length}
+    own, fallback = _own_settings(checkpoint, config), dict(values)
+    values = _merge(values, {k: v for k, v in own.items() if v is not None})
+    values = _merge(values, _preset(config, preset))
+    values = _merge(values, chosen)
+    values |= {name: fallback.get(name) for name, value in chosen.items() if value is None}
+    _refuse_unsupported(values, chosen)
+
+    parameters = {
+        name: _checked(parameter, values[name], vocab_size)
+        for name, parameter in PARAMETERS.items()
+        if values.get(name) is not None
+    }
+    if parameters["temperature"] == 0:  # So that a caller's top_p can still turn sampling on.
+        parameters |= {"temperature": 1.0, "do_sample": 0}
+    elif not parameters["do_sample"] and (idle := [name for name in _SAMPLING if chosen.get(name)]):
+        message = f"the baked {idle[0]} applies only when sampling: --set do_sample=1 turns it on"
+        warnings.warn(message, stacklevel=3)
+    early_stopping = values.get("early_stopping") or False
+    if early_stopping not in (False, True, "never"):
+        raise BakeError(f"early_stopping must be true, false or never, not {early_stopping!r}")
+    return Defaults(
+        parameters,
+        early_stopping=early_stopping if early_stopping == "never" else bool(early_stopping),
+        start_token=_start_token(values, config, vocab_size),
+        prefix=str(values.get("prefix") or ""),
+    )
+
+
+def _own_settings(checkpoint: Checkpoint, config: Mapping[str, Any]) -> dict[str, Any]:
+    """Older checkpoints keep their generation settings in config.json."""
+    if checkpoint.has("generation_config.json"):
+        return checkpoint.json("generation_config.json")
+    known = {*PARAMETERS, *_NEUTRAL, *_OTHER_SETTINGS} - {"prefix"}
+    return {key: value for key, value in config.items() if key in known}
+
+
+def _preset(config: Mapping[str, Any], name: str | None) -> Mapping[str, Any]:
+    presets: dict[str, dict[str, Any]] = config.get("task_specific_params") or {}
+    if name is not None and name not in presets:
+        cure = f"choose from {', '.join(presets)}" if presets else "use --prefix and --set"
+        raise BakeError(f"this checkpoint has no preset {name}: {cure}")
+    return {} if name is None else presets[name]
+
+
+def _merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    """A limit in `upper` also displaces the same limit under its other name."""
+    upper = {_ALIASES.get(key, key): value for key, value in upper.items()}
+    given = {key for key, value in upper.items() if value is not None}
+    displaced = {name for rivals in _RIVALS if rivals & given for name in rivals}
+    return {key: value for key, value in lower.items() if key not in displaced} | upper
+
+
+def _refuse_unsupported(values: Mapping[str, Any], chosen: Mapping[str, Any]) -> None:
+    for key, value in values.items():
+        if key in PARAMETERS or key in _OTHER_SETTINGS or value in (None, _NEUTRAL.get(key)):
+            continue
+        if key in chosen:
+            names = ", ".join([*PARAMETERS, "early_stopping"])
+            raise BakeError(f"{key} cannot be set: choose from {names}")
+        if key not in _WITHOUT_EFFECT:
+            cure = f"to bake without it, add --set {key}=none"
+            raise BakeError(f"the generation setting {key}={value} is not supported: {cure}")
+
+
+def _checked(parameter: Parameter, value: Any, vocab_size: int) -> Value:
+    several = parameter.kind in ("ids", "strings")
+    items = list(value) if several and isinstance(value, list | tuple) else [value]
+    low, high = parameter.bounds(vocab_size)
+    if parameter.kind == "strings":
+        if all(isinstance(item, str) for item in items):
+            return items
+    elif parameter.kind == "number":
+        if isinstance(value, numbers.Real) and low <= float(value) <= high:
+            return float(value)
+    elif all(isinstance(item, numbers.Integral) and low <= int(item) <= high for item in items):
+        if not several:
+            return int(value)
+        if -1 not in items or len(items) == 1:
+            return [int(item) for item in items] or [-1]
+    raise BakeError(f"{parameter.name} must be {parameter.allowed(vocab_size)}, not {value!r}")
+
+
+def _start_token(values: Mapping[str, Any], config: Mapping[str, Any], vocab_size: int) -> int:
+    key = "decoder_start_token_id"
+    candidates = (values.get(key), config.get(key), values.get("bos_token_id"))
+    token = next((token for token in candidates if token is not None), None)
+    if not isinstance(token, int) or not 0 <= token < vocab_size:
+        raise BakeError(f"{key} must be a token id, not {token}: add --set {key}=ID (0 for T5)")
+    return token

@@ -1,0 +1,85 @@
+"""Text generation: prompt, search, and the text of what was found."""
+
+from collections.abc import Collection
+from functools import partial
+
+from onnxbake.builders.defaults import Defaults
+from onnxbake.graphs import limits
+from onnxbake.graphs.arguments import Arguments
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.checks import after, require
+from onnxbake.graphs.core.control import cond
+from onnxbake.graphs.core.functions import full, isin, where
+from onnxbake.graphs.core.ragged import last_in_row
+from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.model import Model
+from onnxbake.graphs.search.engine import Engine
+from onnxbake.graphs.search.settings import Settings, resolve
+from onnxbake.graphs.signature import add_output
+from onnxbake.graphs.text.edges import Io, text_input, text_output
+from onnxbake.graphs.text.prompt import Prompter
+from onnxbake.graphs.text.stop import cut_at_stop
+from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Tokenizer
+
+_EOS, _LENGTH, _STOP = range(3)
+
+
+def generate(
+    model: Model,
+    prompter: Prompter,
+    engine: Engine,
+    defaults: Defaults,
+    exposed: Collection[str],
+    io: Io,
+) -> None:
+    """Trace the whole task into the current graph."""
+    with scope("inputs"):
+        texts = text_input("text", io, "The prompts.")
+        arguments = Arguments(exposed, defaults.parameters, model.vocab_size)
+        settings = resolve(arguments, defaults.start_token, defaults.early_stopping)
+        work = texts.count * settings.lanes * engine.check(settings)
+        message = f"rows x beams x new tokens must be at most {limits.WORK}: split the batch"
+        work = require(arguments.checked(work), work <= limits.WORK, message)
+
+    with scope("prompt"):
+        max_length = after(arguments.single("max_input_length"), work)
+        ids, truncated = prompter(texts, arguments.single("apply_template") == 1, max_length)
+        message = "a text must have at least one token, as this tokenizer adds none"
+        ids = require(ids, (ids != NO_TOKEN).any(1).all(), message)
+
+    tokenizer = prompter.tokenizer
+    tokens, scores = engine.search(model, ids, settings, partial(_finished, tokenizer, settings))
+
+    with scope("outputs"):
+        axes = {"batch": ids.size(0), "n": settings.returns}
+        rows = tokens.reshape(ids.size(0) * settings.returns, tokens.size(2))
+        text, stopped = _until_stop(tokenizer.decode(rows), settings)
+        reason = where(stopped, _STOP, where(_ends_in_eos(rows, settings), _EOS, _LENGTH))
+        text_output("output", io, text, axes, "The generated text.")
+        add_output("output_ids", tokens, [*axes, "length"], "Its tokens, with EOS, padded with -1.")
+        add_output("scores", scores, [*axes], "Each result's beam score, or 0 without beams.")
+        doc = "Why it ended: 0 at EOS, 1 at the length limit, 2 at a stop string."
+        add_output("finish_reason", reason.reshape(*axes.values()), [*axes], doc)
+        add_output("input_ids", ids, ["batch", "length"], "What the model read, padded with -1.")
+        add_output("truncated", truncated, ["batch"], "Whether the input was cut.")
+
+
+def _finished(tokenizer: Tokenizer, settings: Settings, rows: Array) -> Array:
+    at_eos = _ends_in_eos(rows, settings)
+    return cond(
+        settings.stops.size(0) > 0,
+        lambda: at_eos | cut_at_stop(tokenizer.decode(rows), settings.stops)[1],
+        lambda: at_eos,
+    )
+
+
+def _ends_in_eos(rows: Array, settings: Settings) -> Array:
+    return isin(last_in_row(rows, NO_TOKEN), settings.eos)
+
+
+def _until_stop(text: Array, settings: Settings) -> tuple[Array, Array]:
+    return cond(
+        settings.stops.size(0) > 0,
+        lambda: cut_at_stop(text, settings.stops),
+        lambda: (text, full([text.size(0)], False)),
+    )

@@ -1,0 +1,1 @@
+"""Pure graph pieces: no files, no hub and no transformers."""

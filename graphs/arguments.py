@@ -1,0 +1,98 @@
+"""The parameters of one call: graph inputs, checked, with the baked defaults behind them."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from onnxbake.graphs import limits
+from onnxbake.graphs.core.array import FLOAT, INT64, UINT8, Array, constant
+from onnxbake.graphs.core.checks import after, require
+from onnxbake.graphs.core.control import cond
+from onnxbake.graphs.core.functions import concat, where
+from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.parameters import PARAMETERS, Parameter, Value
+from onnxbake.graphs.signature import add_input
+from onnxbake.graphs.text import utf8
+
+_LARGE = 2**30
+"""Counts above this all mean the same, and are lowered to it so that no sum overflows."""
+
+
+class Arguments:
+    """A parameter that is not exposed is one that the caller never gives."""
+
+    def __init__(
+        self, exposed: Collection[str], defaults: Mapping[str, Value], vocab_size: int
+    ) -> None:
+        self.defaults = defaults
+        self._tensors: dict[str, Array] = {}
+        for name, parameter in PARAMETERS.items():
+            with scope(name):
+                if name in exposed:
+                    tensor = _add_input(parameter, defaults.get(name), vocab_size)
+                    self._tensors[name] = _checked(tensor, parameter, vocab_size)
+                else:
+                    self._tensors[name] = _constant(parameter, [])
+
+    def given(self, name: str) -> Array:
+        return self._tensors[name].size(0) > 0
+
+    def single(self, name: str, otherwise: float | None = None) -> Array:
+        """The caller's value or the baked one, as a scalar. `otherwise` stands in for neither."""
+        default = self.defaults.get(name, otherwise)
+        assert default is not None, name
+        value = concat([self._tensors[name], _constant(PARAMETERS[name], default)])[0]
+        is_count = PARAMETERS[name].kind == "integer" and PARAMETERS[name].low is not None
+        return where(value > _LARGE, _LARGE, value) if is_count else value
+
+    def ids(self, name: str) -> Array:
+        """The caller's token ids or the baked ones. `[-1]` gives none."""
+        ids = self._several(name)
+        return ids[ids >= 0]
+
+    def strings(self, name: str) -> Array:
+        """The caller's strings or the baked ones, without empty strings, as padded UTF-8."""
+        rows = self._several(name)
+        return rows[(rows.astype(INT64) != utf8.PADDING).any(1)]
+
+    def checked(self, x: Array) -> Array:
+        """`x`, available only once every parameter is found in range."""
+        return after(x, *self._tensors.values())
+
+    def _several(self, name: str) -> Array:
+        baked = _constant(PARAMETERS[name], self.defaults[name])
+        return cond(self.given(name), lambda: self._tensors[name], lambda: baked)
+
+
+def _add_input(parameter: Parameter, default: Value | None, vocab_size: int) -> Array:
+    baked = "none" if default is None else default
+    if parameter.kind == "strings":
+        doc = f"{parameter.help} As UTF-8, padded with 0xFF. No rows for the default: {baked}."
+        return add_input(parameter.name, UINT8, ["count", "width"], doc)
+    allowed = parameter.allowed(vocab_size)
+    doc = f"{parameter.help} Must be {allowed}. Empty for the default: {baked}."
+    return add_input(parameter.name, FLOAT if parameter.kind == "number" else INT64, ["count"], doc)
+
+
+def _constant(parameter: Parameter, value: Value) -> Array:
+    if parameter.kind == "strings":
+        assert isinstance(value, list)
+        return constant(utf8.as_rows([str(text) for text in value]))
+    return constant(np.reshape(value, -1), FLOAT if parameter.kind == "number" else INT64)
+
+
+def _checked(tensor: Array, parameter: Parameter, vocab_size: int) -> Array:
+    name, count = parameter.name, tensor.size(0)
+    if parameter.kind == "strings":
+        fits = (count <= limits.STOP_STRINGS) & (tensor.size(1) <= limits.STOP_BYTES)
+        size = f"at most {limits.STOP_STRINGS} strings of at most {limits.STOP_BYTES} bytes"
+        tensor = require(tensor, fits, f"{name} must be {size}")
+        return after(tensor, utf8.decode(tensor, name))
+
+    low, high = (constant(bound, tensor.dtype) for bound in parameter.bounds(vocab_size))
+    in_range = (tensor >= low) & (tensor <= high)  # False for NaN.
+    if parameter.kind == "ids":
+        in_range = in_range & ((tensor >= 0) | (count == 1))
+    else:
+        tensor = require(tensor, count <= 1, f"{name} must have one value, or none for the default")
+    return require(tensor, in_range.all(), f"{name} must be {parameter.allowed(vocab_size)}")

@@ -1,0 +1,1 @@
+"""NumPy-style tracing on top of onnxscript's GraphBuilder."""

@@ -1,0 +1,209 @@
+"""`Array`, a traced tensor with NumPy's operators, and `op`, which calls ONNX operators on it.
+
+Every array knows its element type and its rank. Sizes are found at run time, as scalar arrays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import onnx_ir as ir
+
+from onnxbake.graphs.core import trace
+
+DType = ir.DataType
+BOOL, UINT8, INT32, INT64 = DType.BOOL, DType.UINT8, DType.INT32, DType.INT64
+FLOAT, STRING = DType.FLOAT, DType.STRING
+
+Operand: TypeAlias = "Array | float"
+Size: TypeAlias = "Array | int"
+Index: TypeAlias = "Array | int | slice | None"
+
+_TO_THE_END = 2**62
+
+
+def call(op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> list[Array]:
+    """Add one node. Python numbers and lists among the inputs become constants."""
+    values = [item.value if isinstance(item, Array) else item for item in inputs]
+    results = getattr(trace.builder().op, op_type)(*values, _outputs=outputs, **attributes)
+    return [Array(result) for result in ([results] if outputs == 1 else results)]
+
+
+def call_contrib(op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> list[Array]:
+    """Add one `com.microsoft` node. ONNX cannot infer its types: use `Array.declare`."""
+    return call(
+        op_type, *inputs, outputs=outputs, _domain="com.microsoft", _version=1, **attributes
+    )
+
+
+class _Operators:
+    """`op.Relu(x)` adds a node with one output."""
+
+    def __getattr__(self, op_type: str) -> Callable[..., Array]:
+        return lambda *inputs, **attributes: call(op_type, *inputs, **attributes)[0]
+
+
+op = _Operators()
+
+
+def _binary(op_type: str, *, swap: bool = False) -> Callable[[Array, Operand], Array]:
+    def method(self: Array, other: Operand) -> Array:
+        return call(op_type, *((other, self) if swap else (self, other)))[0]
+
+    return method
+
+
+def _logical(op_type: str) -> Callable[[Array, Operand], Array]:
+    def method(self: Array, other: Operand) -> Array:
+        return call(op_type if self.dtype == BOOL else f"Bitwise{op_type}", self, other)[0]
+
+    return method
+
+
+class Array:
+    """A value in the graph. `//` rounds toward zero, as ONNX's integer division does."""
+
+    def __init__(self, value: ir.Value) -> None:
+        self.value = value
+
+    @property
+    def dtype(self) -> DType:
+        assert self.value.dtype is not None, f"no type for {self.value.producer()!r}"
+        return self.value.dtype
+
+    @property
+    def ndim(self) -> int:
+        assert self.value.shape is not None, f"no rank for {self.value.producer()!r}"
+        return len(self.value.shape)
+
+    def declare(self, dtype: DType, ndim: int) -> Array:
+        """State the type and rank where ONNX cannot infer them."""
+        self.value.dtype = dtype
+        self.value.shape = ir.Shape([None] * ndim)
+        return self
+
+    def size(self, axis: int = 0) -> Array:
+        return op.Shape(self)[axis]
+
+    def astype(self, dtype: DType) -> Array:
+        return self if dtype == self.dtype else op.Cast(self, to=dtype)
+
+    def reshape(self, *sizes: Size) -> Array:
+        """A size of 0 means 0. Use -1 only where no other size can be 0."""
+        computed = any(isinstance(size, int) and size == -1 for size in sizes)
+        reshaped = op.Reshape(self, vector(sizes), allowzero=int(not computed))
+        return reshaped.declare(self.dtype, len(sizes))
+
+    def expand(self, *sizes: Size) -> Array:
+        return op.Expand(self, vector(sizes)).declare(self.dtype, len(sizes))
+
+    def transpose(self, *axes: int) -> Array:
+        return op.Transpose(self, perm=list(axes))
+
+    def sum(self, axis: int | None = None) -> Array:
+        """Counts, for booleans. ONNX Runtime adds int64 as doubles: exact below 2**53."""
+        return self._numeric()._reduce("ReduceSum", axis)
+
+    def max(self, axis: int | None = None) -> Array:
+        """Integers must fit 32 bits: see `maximum`."""
+        return self._reduce("ReduceMax", axis)
+
+    def min(self, axis: int | None = None) -> Array:
+        return self._reduce("ReduceMin", axis)
+
+    def any(self, axis: int | None = None) -> Array:
+        return self.astype(INT32).sum(axis) > 0
+
+    def all(self, axis: int | None = None) -> Array:
+        return (~self).astype(INT32).sum(axis) == 0
+
+    def cumsum(self, axis: int = 0, *, exclusive: bool = False) -> Array:
+        return op.CumSum(self._numeric(), axis, exclusive=int(exclusive))
+
+    def argmax(self, axis: int) -> Array:
+        """The first of equal values wins."""
+        return op.ArgMax(self, axis=axis, keepdims=0)
+
+    def _numeric(self) -> Array:
+        return self.astype(INT64) if self.dtype == BOOL else self
+
+    def _reduce(self, op_type: str, axis: int | None) -> Array:
+        # ONNX Runtime ignores a negative axis when the tensor is empty.
+        axes = [] if axis is None else [[axis % self.ndim]]
+        return call(op_type, self, *axes, keepdims=0)[0]
+
+    def __getitem__(self, key: Index | tuple[Index, ...]) -> Array:
+        """Index each axis in turn by an integer, a slice, `None`, an index array or a mask."""
+        result, axis = self, 0
+        for index in key if isinstance(key, tuple) else (key,):
+            before = result.ndim
+            result = result._index(index, axis)
+            axis += result.ndim - before + (index is not None)
+        return result
+
+    def _index(self, index: Index, axis: int) -> Array:
+        if index is None:
+            return op.Unsqueeze(self, [axis])
+        if isinstance(index, slice):
+            return self._slice(index, axis)
+        if isinstance(index, Array) and index.dtype == BOOL:
+            return op.Compress(self, index, axis=axis).declare(self.dtype, self.ndim)
+        if isinstance(index, Array) and self.ndim == index.ndim == 1:
+            return op.GatherElements(self, index)  # Six times as fast as Gather on vectors.
+        return op.Gather(self, index, axis=axis)
+
+    def _slice(self, index: slice, axis: int) -> Array:
+        if index.start is None and index.stop is None and index.step is None:
+            return self
+        start = 0 if index.start is None else index.start
+        stop = _TO_THE_END if index.stop is None else index.stop
+        step = 1 if index.step is None else index.step
+        sliced = op.Slice(self, vector([start]), vector([stop]), [axis], vector([step]))
+        return sliced.declare(self.dtype, self.ndim)
+
+    __add__, __radd__ = _binary("Add"), _binary("Add", swap=True)
+    __sub__, __rsub__ = _binary("Sub"), _binary("Sub", swap=True)
+    __mul__, __rmul__ = _binary("Mul"), _binary("Mul", swap=True)
+    __truediv__, __rtruediv__ = _binary("Div"), _binary("Div", swap=True)
+    __floordiv__, __rfloordiv__ = _binary("Div"), _binary("Div", swap=True)
+    __mod__, __pow__, __matmul__ = _binary("Mod"), _binary("Pow"), _binary("MatMul")
+    __lt__, __le__ = _binary("Less"), _binary("LessOrEqual")
+    __gt__, __ge__ = _binary("Greater"), _binary("GreaterOrEqual")
+    __and__, __or__, __xor__ = _logical("And"), _logical("Or"), _logical("Xor")
+
+    def __eq__(self, other: Operand) -> Array:  # type: ignore[override]
+        return op.Equal(self, other)
+
+    def __ne__(self, other: Operand) -> Array:  # type: ignore[override]
+        return ~(self == other)
+
+    def __neg__(self) -> Array:
+        return op.Neg(self)
+
+    def __invert__(self) -> Array:
+        return op.Not(self)
+
+    def __bool__(self) -> bool:
+        raise TypeError("an Array has no value while tracing: use `where` or `cond`")
+
+
+def constant(value: npt.ArrayLike, dtype: DType | None = None, name: str = "table") -> Array:
+    """A constant, stored in the main graph."""
+    array = np.asarray(value, None if dtype is None else dtype.numpy())
+    return initializer(ir.tensor(array), trace.unique(name))
+
+
+def initializer(tensor: ir.TensorProtocol, name: str) -> Array:
+    return Array(trace.builder().initializer(tensor, name))
+
+
+def vector(sizes: Sequence[Size]) -> Array | list[int]:
+    """Integers and scalar arrays as one int64 vector, for operators that take a shape."""
+    fixed = [size for size in sizes if isinstance(size, int)]
+    if len(fixed) == len(sizes):
+        return fixed
+    parts = [size[None] if isinstance(size, Array) else [size] for size in sizes]
+    return op.Concat(*parts, axis=0)

@@ -1,0 +1,107 @@
+"""NumPy's functions, for traced arrays."""
+
+import numpy as np
+import numpy.typing as npt
+
+from onnxbake.graphs.core.array import (
+    BOOL,
+    FLOAT,
+    INT64,
+    Array,
+    Operand,
+    Size,
+    call,
+    constant,
+    op,
+    vector,
+)
+
+
+def scalar(value: Operand) -> Array:
+    """A Python bool, int or float as an array. An array stays as it is."""
+    if isinstance(value, Array):
+        return value
+    return constant(value, {bool: BOOL, int: INT64, float: FLOAT}[type(value)], "scalar")
+
+
+def table(values: npt.ArrayLike) -> Array:
+    """An int64 constant that the file stores in the narrowest type that holds it."""
+    array = np.asarray(values, np.int64)
+    for narrow in (np.uint8, np.int16, np.uint16, np.int32):
+        if np.array_equal(array.astype(narrow), array):
+            return constant(array.astype(narrow)).astype(INT64)
+    return constant(array)
+
+
+def arange(count: Size) -> Array:
+    return op.Range(0, count, 1).declare(INT64, 1)
+
+
+def full(sizes: list[Size], value: Operand) -> Array:
+    return scalar(value).expand(*sizes)
+
+
+def where(condition: Array, yes: Operand, no: Operand) -> Array:
+    if isinstance(yes, Array) and yes.dtype == BOOL:  # ONNX Runtime has no Where for booleans.
+        return (condition & yes) | (~condition & no)
+    return op.Where(condition, yes, no)
+
+
+def maximum(a: Operand, b: Operand) -> Array:
+    """Integers must fit 32 bits: ONNX Runtime 1.23 misorders larger ones in Max and Min."""
+    return op.Max(a, b)
+
+
+def minimum(a: Operand, b: Operand) -> Array:
+    return op.Min(a, b)
+
+
+def clip(x: Array, low: Operand, high: Operand) -> Array:
+    return minimum(maximum(x, low), high)
+
+
+def concat(parts: list[Array], axis: int = 0) -> Array:
+    return op.Concat(*parts, axis=axis)
+
+
+def pad(x: Array, before: Size, after: Size, value: Operand, axis: int = -1) -> Array:
+    padded = op.Pad(x, vector([before, after]), value, [axis % x.ndim])
+    return padded.declare(x.dtype, x.ndim)
+
+
+def previous(x: Array, first: Operand) -> Array:
+    """Each element's left neighbour along the last axis."""
+    return pad(x, 1, 0, first)[*[slice(None)] * (x.ndim - 1), :-1]
+
+
+def following(x: Array, last: Operand) -> Array:
+    """Each element's right neighbour along the last axis."""
+    return pad(x, 0, 1, last)[*[slice(None)] * (x.ndim - 1), 1:]
+
+
+def nonzero(mask: Array) -> Array:
+    """The positions where a vector is true."""
+    return arange(mask.size())[mask]
+
+
+def isin(x: Array, members: Array) -> Array:
+    return (op.Unsqueeze(x, [x.ndim]) == members).any(-1)
+
+
+def take_along(x: Array, indices: Array, axis: int) -> Array:
+    return op.GatherElements(x, indices, axis=axis)
+
+
+def scatter(
+    x: Array, indices: Array, updates: Operand, axis: int = 0, reduction: str = "none"
+) -> Array:
+    """A copy of `x` with `x[indices] = updates`, or `+=` under `reduction="add"`."""
+    if not isinstance(updates, Array):
+        updates = op.Expand(constant(updates, x.dtype, "scalar"), op.Shape(indices))
+    return op.ScatterElements(x, indices, updates, axis=axis, reduction=reduction)
+
+
+def top_k(x: Array, k: Size) -> tuple[Array, Array]:
+    """The `k` largest values of the last axis, largest first, and their indices."""
+    values, indices = call("TopK", x, vector([k]), outputs=2)
+    return values.declare(x.dtype, x.ndim), indices.declare(INT64, x.ndim)

@@ -1,0 +1,53 @@
+"""The graph being traced, held in a context variable so that graph code passes no builder."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import onnx_ir as ir
+from onnxscript import GraphBuilder
+
+OPSETS = {"": 21, "com.microsoft": 1}
+
+_builder: ContextVar[GraphBuilder] = ContextVar("builder")
+_serials: ContextVar[Iterator[int]] = ContextVar("serials")
+
+
+def builder() -> GraphBuilder:
+    """The builder that new nodes go to."""
+    return _builder.get()
+
+
+def unique(name: str) -> str:
+    """`name` with a suffix that no other name of this model has."""
+    return f"{name}_{next(_serials.get())}"
+
+
+@contextmanager
+def model_graph(name: str) -> Iterator[ir.Graph]:
+    """Trace the main graph of a model."""
+    graph = ir.Graph([], [], nodes=[], name=name, opset_imports=dict(OPSETS))
+    _serials.set(itertools.count())
+    with building(GraphBuilder(graph)):
+        yield graph
+
+
+@contextmanager
+def building(target: GraphBuilder) -> Iterator[None]:
+    """Send new nodes to `target`."""
+    token = _builder.set(target)
+    try:
+        yield
+    finally:
+        _builder.reset(token)
+
+
+@contextmanager
+def scope(name: str) -> Iterator[None]:
+    """Prefix node names with `name/`, which groups them in Netron. Also works as a decorator."""
+    builder().push_module(name)
+    try:
+        yield
+    finally:
+        builder().pop_module()

@@ -1,0 +1,1 @@
+"""Search: parameters in effect, logits rules, sampling and the engines."""

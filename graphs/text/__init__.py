@@ -1,0 +1,1 @@
+"""The edges where text becomes numbers, and numbers text."""

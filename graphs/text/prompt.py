@@ -1,0 +1,50 @@
+"""From the caller's texts to the ids that the model reads."""
+
+from dataclasses import dataclass
+
+from onnxbake.graphs import limits
+from onnxbake.graphs.core.array import Array, constant
+from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.control import in_groups
+from onnxbake.graphs.core.functions import concat, full, minimum, where
+from onnxbake.graphs.core.ragged import compact
+from onnxbake.graphs.text import utf8
+from onnxbake.graphs.text.edges import Texts, group_size, row_count
+from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Tokenizer
+
+
+@dataclass(frozen=True)
+class Prompter:
+    tokenizer: Tokenizer
+    prefix: str
+    cuts_from_left: bool
+
+    def __call__(self, texts: Texts, templated: Array, max_length: Array) -> tuple[Array, Array]:
+        """Returns the ids [rows, length], padded with -1, and which rows were cut."""
+
+        def group(rows: slice) -> tuple[Array, Array]:
+            return self._encode(texts.read(rows), templated, max_length)
+
+        nothing = full([0, 0], NO_TOKEN), full([0], False)
+        return in_groups(row_count(texts, "text"), group_size(texts), group, nothing)
+
+    def _encode(self, rows: Array, templated: Array, max_length: Array) -> tuple[Array, Array]:
+        prefix = constant(utf8.as_rows([self.prefix]))
+        prefix = prefix[:, : where(templated, prefix.size(1), 0)]
+        rows = concat([prefix.expand(rows.size(0), prefix.size(1)), rows], axis=1)
+        encoding = self.tokenizer.encode(rows, "text")
+
+        # Only the caller's tokens are cut. They are those that end after the prefix.
+        is_token = encoding.ids != NO_TOKEN
+        is_own = encoding.ends > where(templated, len(self.prefix), 0)
+        fixed = (is_token & ~is_own).sum(1) + self.tokenizer.special_count
+        message = "max_input_length must leave room for the template and the special tokens"
+        room = require(max_length - fixed, (fixed <= max_length).all(), message)
+        own = is_own.sum(1)
+        message = f"a text must have at most {limits.INPUT_TOKENS} tokens: lower max_input_length"
+        room = require(room, (fixed + minimum(own, room) <= limits.INPUT_TOKENS).all(), message)
+
+        place = is_own.cumsum(1, exclusive=True)
+        fits = place >= (own - room)[:, None] if self.cuts_from_left else place < room[:, None]
+        ids = compact(encoding.ids, is_token & (fits | ~is_own), NO_TOKEN)
+        return self.tokenizer.add_special_tokens(ids), own > room

@@ -1,0 +1,101 @@
+"""String tensors to UTF-8 rows and back, with the operators of a stock ONNX Runtime."""
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxbake.graphs.core import trace
+from onnxbake.graphs.core.array import (
+    INT64,
+    STRING,
+    UINT8,
+    Array,
+    DType,
+    call_contrib,
+    initializer,
+    op,
+)
+from onnxbake.graphs.core.checks import check_name
+from onnxbake.graphs.core.control import while_loop
+from onnxbake.graphs.core.functions import arange, pad, table, where
+from onnxbake.graphs.core.ragged import compact
+from onnxbake.graphs.text import utf8
+
+_WORD = 2**32
+_CHUNK = 256
+
+
+def length_bound(strings: Array, name: str) -> tuple[Array, Array]:
+    """Two close bounds on the characters in the longest string, found with little memory."""
+    chunks = _tokens(strings, name, tokenexp=f"(?s).{{{_CHUNK}}}", mincharnum=_CHUNK).size(1)
+    return chunks * _CHUNK, (chunks + 1) * _CHUNK
+
+
+def to_utf8(strings: Array, name: str) -> Array:
+    """Strings [rows] as uint8 [rows, width].
+
+    No operator gives the bytes of a string. But MurmurHash3 of up to four bytes can be undone
+    once the length is known, so hash each character and work backwards.
+    """
+    characters = _tokens(strings, name, separators=[""], mincharnum=1)  # [rows, longest]
+    rows, longest = characters.size(0), characters.size(1)
+    characters = characters.reshape(rows * longest)
+    (hashes,) = call_contrib("MurmurHash3", characters, seed=0, positive=1)
+    hashes = hashes.declare(DType.UINT32, 1).astype(INT64)
+
+    size = (hashes != 0).astype(INT64)  # Only the empty string that pads a row hashes to 0.
+    for start in (0x80, 0x800, 0x10000):
+        longer = op.RegexFullMatch(characters, pattern=f"[\\x{{{start:x}}}-\\x{{10ffff}}]")
+        size = size + longer.astype(INT64)
+
+    data = (_unhash(hashes, size)[:, None] // table(256 ** np.arange(4))) & 0xFF
+    used = arange(4) < size[:, None]
+    data, used = data.reshape(rows, longest * 4), used.reshape(rows, longest * 4)
+    return compact(data, used, utf8.PADDING).astype(UINT8)
+
+
+def from_utf8(rows: Array) -> Array:
+    """uint8 [rows, width] as strings [rows]: one string a byte, then joined in pairs."""
+    pieces = np.array([bytes([byte]) for byte in range(utf8.PADDING)] + [b""], dtype=object)
+    one_byte = initializer(ir.StringTensor(pieces), trace.unique("bytes"))
+
+    def join_pairs(parts: Array) -> list[Array]:
+        return [op.StringConcat(parts[:, ::2], parts[:, 1::2])]
+
+    powers = table(2 ** np.arange(31))
+    width = powers[(powers < rows.size(1)).sum()]
+    parts = one_byte[pad(rows.astype(INT64), 0, width - rows.size(1), utf8.PADDING)]
+    (joined,) = while_loop(lambda parts: parts.size(1) > 1, join_pairs, [parts])
+    return joined.reshape(rows.size(0))
+
+
+def _tokens(strings: Array, name: str, **attributes: object) -> Array:
+    """The operator refuses invalid UTF-8 itself, so its node carries that message."""
+    node = check_name(utf8.invalid(name))
+    # An extra row, dropped again, keeps an empty batch from reaching the operator.
+    blank = initializer(ir.StringTensor(np.array([b""], dtype=object)), trace.unique("blank"))
+    strings = op.Concat(strings, blank, axis=0)
+    (tokens,) = call_contrib("Tokenizer", strings, mark=0, pad_value="", _name=node, **attributes)
+    return tokens.declare(STRING, 2)[:-1]
+
+
+def _unhash(h: Array, size: Array) -> Array:
+    """The bytes, as a little-endian integer, whose 32-bit MurmurHash3 with seed 0 is `h`."""
+    h = h ^ (h // 2**16)
+    h = _divide(h, 0xC2B2AE35)
+    h = h ^ (h // 2**13) ^ (h // 2**26)
+    h = _divide(h, 0x85EBCA6B)
+    h = h ^ (h // 2**16) ^ size
+    whole_block = _rotate_right(_divide((h - 0xE6546B64) & (_WORD - 1), 5), 13)
+    k = where(size == 4, whole_block, h)
+    return _divide(_rotate_right(_divide(k, 0x1B873593), 15), 0xCC9E2D51)
+
+
+def _divide(x: Array, odd: int) -> Array:
+    """Undo a multiplication modulo 2**32. A signed factor keeps the product within int64."""
+    inverse = (pow(odd, -1, _WORD) + _WORD // 2) % _WORD - _WORD // 2
+    return (x * inverse) & (_WORD - 1)
+
+
+def _rotate_right(x: Array, bits: int) -> Array:
+    low: int = 2**bits
+    return x // low + (x & (low - 1)) * (_WORD // low)

@@ -1,0 +1,84 @@
+"""UTF-8 to code points and back, for a whole batch at once.
+
+Text enters and leaves as uint8 rows padded with 0xFF, a byte that UTF-8 never uses. In between
+it is one flat vector of code points, with `ROW` before each row and after the last.
+"""
+
+import numpy as np
+
+from onnxbake.graphs.core.array import INT64, UINT8, Array
+from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.functions import following, minimum, nonzero, pad, table, where
+from onnxbake.graphs.core.ragged import repeat, to_rows
+
+PADDING = 0xFF
+ROW = 0x110000
+"""The first number past Unicode."""
+
+_ROW_BYTE = 256
+
+# By first byte, with _ROW_BYTE last: how many bytes the character has, and its share of the code.
+_BYTE = np.arange(257)
+_SIZE = np.select([_BYTE < 0x80, _BYTE < 0xE0, _BYTE < 0xF0, _BYTE < 0xF5], [1, 2, 3, 4], 0)
+_SIZE[0x80:0xC2], _SIZE[_ROW_BYTE] = 0, 1
+_HIGH_BITS = (_BYTE & np.array([0, 0x7F, 0x1F, 0x0F, 0x07])[_SIZE]) * 64 ** np.maximum(_SIZE - 1, 0)
+_HIGH_BITS[_ROW_BYTE] = ROW
+# The range of the second byte shuts out overlong forms, surrogates and codes past Unicode.
+_SECOND_LOW = np.select([_SIZE < 2, _BYTE == 0xE0, _BYTE == 0xF0], [0, 0xA0, 0x90], 0x80)
+_SECOND_HIGH = np.select([_SIZE < 2, _BYTE == 0xED, _BYTE == 0xF4], [256, 0x9F, 0x8F], 0xBF)
+
+
+def as_rows(texts: list[str]) -> np.ndarray[tuple[int, int], np.dtype[np.uint8]]:
+    """Python strings as padded rows, for constants."""
+    encoded = [text.encode() for text in texts]
+    width = max(map(len, encoded), default=0)
+    padded = b"".join(row.ljust(width, bytes([PADDING])) for row in encoded)
+    return np.frombuffer(padded, np.uint8).reshape(len(texts), width)
+
+
+def invalid(name: str) -> str:
+    return f"{name} must be valid UTF-8"
+
+
+def decode(rows: Array, name: str) -> Array:
+    """Padded rows as flat code points. Invalid UTF-8 fails the call, under `name`."""
+    rows = pad(rows.astype(INT64), 1, 0, _ROW_BYTE)
+    used = rows != PADDING
+    used = used | following(used, False)  # Padding inside a text stays, and is found invalid.
+    data = pad(rows.reshape(-1)[used.reshape(-1)], 0, 1, _ROW_BYTE)
+
+    starts = nonzero((data & 0x1C0) != 0x80)
+    size = following(starts, data.size()) - starts
+    data = pad(data, 0, 3, 0)
+    first, second, third, fourth = (data[offset:][starts] for offset in range(4))
+    valid = (size == table(_SIZE)[first]) & (second >= table(_SECOND_LOW)[first])
+    valid = valid & (second <= table(_SECOND_HIGH)[first])
+    size = require(size, valid.all(), invalid(name))
+
+    low_bits = (second & 63) * 4096 + (third & 63) * 64 + (fourth & 63)
+    return table(_HIGH_BITS)[first] + low_bits // table([0, 2**18, 2**12, 2**6, 1])[size]
+
+
+def sizes(codes: Array) -> Array:
+    """How many bytes each code point takes."""
+    extra = [(codes >= start).astype(INT64) for start in (0x80, 0x800, 0x10000)]
+    return 1 + extra[0] + extra[1] + extra[2]
+
+
+def to_bytes(codes: Array) -> tuple[Array, Array]:
+    """Each code point as its bytes, and the position that each byte came from.
+
+    Numbers past Unicode stay as they are.
+    """
+    size = where(codes >= ROW, 1, sizes(codes))
+    source, number = repeat(size)
+    codes, size = codes[source], size[source]
+    bits = codes // table([0, 1, 2**6, 2**12, 2**18])[size - number]
+    lead = bits + table([0, 0, 0xC0, 0xE0, 0xF0])[size]
+    return where(number == 0, lead, (bits & 63) + 0x80), source
+
+
+def encode(codes: Array) -> Array:
+    """Flat code points as padded rows."""
+    data, _ = to_bytes(codes)
+    return to_rows(minimum(data, PADDING), data == ROW, PADDING).astype(UINT8)

@@ -1,0 +1,1 @@
+"""A compiler from a `tokenizers` description to numeric ONNX operators."""

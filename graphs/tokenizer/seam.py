@@ -1,0 +1,31 @@
+"""What a task needs from a tokenizer."""
+
+from typing import NamedTuple, Protocol
+
+from onnxbake.graphs.core.array import Array
+
+NO_TOKEN = -1
+"""Pads rows of ids."""
+
+
+class Encoding(NamedTuple):
+    """The tokens of some texts, before special tokens are added. All are [rows, length]."""
+
+    ids: Array
+    starts: Array
+    ends: Array
+    """The range of the text that each token came from, in code points."""
+
+
+class Tokenizer(Protocol):
+    @property
+    def special_count(self) -> int:
+        """How many tokens `add_special_tokens` adds."""
+
+    def encode(self, rows: Array, name: str) -> Encoding:
+        """Tokenize padded UTF-8 rows. Errors call them `name`."""
+
+    def add_special_tokens(self, ids: Array) -> Array: ...
+
+    def decode(self, ids: Array) -> Array:
+        """Rows of ids as padded UTF-8, without special tokens or ids that have no token."""

@@ -1,0 +1,134 @@
+"""Text on its way through the tokenizer: the whole batch as one vector of code points.
+
+Numbers past Unicode are marks. No step matches, changes or reads across a mark, so rows and
+words need no bookkeeping of their own. A stream starts and ends with a `ROW`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from onnxbake.graphs.core.array import INT64, Array
+from onnxbake.graphs.core.control import cond
+from onnxbake.graphs.core.functions import (
+    arange,
+    following,
+    nonzero,
+    pad,
+    previous,
+    scatter,
+    table,
+    where,
+)
+from onnxbake.graphs.core.ragged import covered, follow, last_true, repeat
+from onnxbake.graphs.text.utf8 import ROW
+
+SPLIT = ROW + 1
+"""Between two words, or two tokens when decoding."""
+
+TOKEN = ROW + 2
+"""`TOKEN + id` is a token that is already known, such as an added token."""
+
+KEEP, DELETE = -2, -1
+"""Choices for `Stream.rewrite`, beside the index of a replacement."""
+
+
+class Spans(NamedTuple):
+    """Ranges `[start, end)` of a stream, in order."""
+
+    starts: Array
+    ends: Array
+
+
+class Stream(NamedTuple):
+    codes: Array
+    origins: Array
+    """Where in its row of the original text each code came from, in code points."""
+
+    @classmethod
+    def of(cls, codes: Array) -> Self:
+        return cls(codes, arange(codes.size()) - last_true(codes == ROW) - 1)
+
+    @property
+    def length(self) -> Array:
+        return self.codes.size()
+
+    @property
+    def is_text(self) -> Array:
+        return self.codes < ROW
+
+    @property
+    def opens_piece(self) -> Array:
+        """True for a character that follows a mark."""
+        return self.is_text & ~previous(self.is_text, False)
+
+    def with_codes(self, codes: Array) -> "Stream":
+        return Stream(codes, self.origins)
+
+    def take(self, positions: Array) -> "Stream":
+        return Stream(self.codes[positions], self.origins[positions])
+
+    def keep(self, mask: Array) -> "Stream":
+        return self.take(nonzero(mask))
+
+    def insert(self, before: Array, code: int) -> "Stream":
+        """Put `code` before each position of a mask. It takes the origin of that position."""
+        source, _ = repeat(before.astype(INT64) + 1)
+        positions = nonzero(before)
+        longer = self.take(source)
+        return longer.with_codes(scatter(longer.codes, positions + arange(positions.size()), code))
+
+    def rewrite(self, choices: Array, replacements: Sequence[Sequence[int]]) -> "Stream":
+        """Turn each code into `replacements[choice]`, or `KEEP` or `DELETE` it."""
+        entries = [*replacements, [KEEP], []]  # Where the negative choices point.
+        lengths = np.array([len(entry) for entry in entries])
+        source, number = repeat(table(lengths)[choices])
+        start = table(lengths.cumsum() - lengths)[choices[source]]
+        codes = table([code for entry in entries for code in entry])[start + number]
+        return Stream(where(codes == KEEP, self.codes[source], codes), self.origins[source])
+
+    def replace(self, spans: Spans, content: str) -> "Stream":
+        """Put `content` in the place of each span."""
+        choices = where(covered(*spans, self.length), DELETE, KEEP)
+        return self.rewrite(scatter(choices, spans.ends - 1, 0), [code_points(content)])
+
+    def when(self, needed: Array, change: Callable[[], "Stream"]) -> "Stream":
+        """Skip a change that most texts do not need."""
+        return Stream(*cond(needed, change, lambda: self))
+
+
+class Pieces(NamedTuple):
+    """What a model makes of a stream: `TOKEN + id` for each piece, among the stream's marks."""
+
+    codes: Array
+    starts: Array
+    ends: Array
+    """The range of the original text that each piece came from."""
+
+    @classmethod
+    def of(cls, stream: Stream, starts: Array, ids: Array) -> Self:
+        """Cut a stream at `starts`. Each mark is a piece of its own, whose id is not read."""
+        first = stream.take(starts)
+        last = following(starts, stream.length) - 1
+        codes = where(first.is_text, TOKEN + ids, first.codes)
+        return cls(codes, first.origins, stream.origins[last] + 1)
+
+
+def code_points(text: str) -> list[int]:
+    return [ord(character) for character in text]
+
+
+def leftmost(ends: Array) -> Spans:
+    """The matches that a scan from the left takes, skipping those that overlap an earlier one.
+
+    `ends` holds, for each position, where its match ends, or -1.
+    """
+    matches = ends >= 0
+    starts = nonzero(matches)
+    ends = ends[starts]
+    # From each match the scan goes on to the first that starts at or after its end.
+    jump = pad(matches.cumsum(exclusive=True)[ends], 0, 1, starts.size())
+    skipped = covered(arange(jump.size())[:-1] + 1, jump[:-1], jump.size())
+    taken = nonzero(follow(jump, ~skipped)[:-1])
+    return Spans(starts[taken], ends[taken])

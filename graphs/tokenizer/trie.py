@@ -1,0 +1,70 @@
+"""Finding a vocabulary's entries in a stream, from every position at once."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.control import while_loop
+from onnxbake.graphs.core.functions import concat, full, nonzero, scatter, table, where
+from onnxbake.graphs.text.utf8 import ROW
+from onnxbake.graphs.tokenizer.tables import SparseMatrix, look_up
+
+
+class Matches(NamedTuple):
+    """Every occurrence of every entry, overlapping ones included."""
+
+    starts: Array
+    ends: Array
+    values: Array
+
+
+class Trie:
+    """Maps strings to numbers of 0 or more."""
+
+    def __init__(self, entries: Mapping[str, int]) -> None:
+        edges: dict[tuple[int, int], int] = {}
+        values: dict[int, int] = {}
+        for key, value in entries.items():
+            node = 0
+            for character in key:
+                node = edges.setdefault((node, ord(character)), len(edges) + 1)
+            values[node] = value
+        parents, codes = np.array(list(edges), np.int64).reshape(-1, 2).T
+        self._values = np.full(len(edges) + 1, -1)
+        self._values[list(values)] = list(values.values())
+
+        # Symbols number the characters in use. All others, and marks, are symbol 0.
+        alphabet, symbols = np.unique(codes, return_inverse=True)
+        self._symbols = np.zeros(ROW, np.int64)
+        self._symbols[alphabet] = np.arange(len(alphabet)) + 1
+        shape = (len(edges) + 1, len(alphabet) + 1)
+        self._edges = SparseMatrix.pack(parents, symbols + 1, shape)
+        self._children = self._edges.by_slot(parents, symbols + 1, np.arange(len(edges)) + 1)
+
+    def matches(self, codes: Array) -> Matches:
+        """Walk down from all positions together. There are as many turns as the longest match."""
+        symbols = look_up(self._symbols, codes)
+
+        def descend(starts: Array, ends: Array, nodes: Array, *found: Array) -> list[Array]:
+            nodes = self._edges.get(self._children, nodes, symbols[ends])
+            alive = nonzero(nodes >= 0)
+            starts, ends, nodes = starts[alive], ends[alive] + 1, nodes[alive]
+            new = (starts, ends, table(self._values)[nodes])
+            return [starts, ends, nodes, *map(concat, map(list, zip(found, new, strict=True)))]
+
+        starts = nonzero(symbols > 0)
+        nothing = starts[:0]
+        state = [starts, starts, full([starts.size()], 0), nothing, nothing, nothing]
+        *_, starts, ends, values = while_loop(lambda walks, *_: walks.size() > 0, descend, state)
+        whole = nonzero(values >= 0)
+        return Matches(starts[whole], ends[whole], values[whole])
+
+
+def longest(matches: Matches, size: Array) -> tuple[Array, Array]:
+    """For each position, the end and the value of the longest match that starts there, or -1."""
+    none = full([size], -1)
+    ends = scatter(none, matches.starts, matches.ends, reduction="max")
+    values = where(matches.ends == ends[matches.starts], matches.values, -1)
+    return ends, scatter(none, matches.starts, values, reduction="max")

@@ -1,0 +1,39 @@
+"""Text in and text out of one ONNX file: `bake` makes a bundle, and `Bundle` runs it."""
+
+from typing import TYPE_CHECKING
+
+from onnxbake.bundle import Bundle, Cancellation, Result
+from onnxbake.errors import (
+    BakeError,
+    BundleError,
+    CancelledError,
+    InputError,
+    OnnxbakeError,
+    TruncationWarning,
+)
+
+if TYPE_CHECKING:
+    from onnxbake.builders.bake import bake
+
+__all__ = [
+    "BakeError",
+    "Bundle",
+    "BundleError",
+    "Cancellation",
+    "CancelledError",
+    "InputError",
+    "OnnxbakeError",
+    "Result",
+    "TruncationWarning",
+    "bake",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """Import `bake` on first use: running a bundle needs only onnxruntime and numpy."""
+        if name != "bake":
+            raise AttributeError(f"module 'onnxbake' has no attribute {name!r}")
+        from onnxbake.builders.bake import bake
+
+        return bake

@@ -1,0 +1,152 @@
+"""The Python wrapper. It feeds and reads tensors: the graph does all the work."""
+
+import os
+import secrets
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, overload
+
+from onnxbake import tensors
+from onnxbake.errors import BundleError, CancelledError, InputError, TruncationWarning, one_line
+from onnxbake.session import failed_check, open_session, run_options
+
+_FINISH_REASONS = ("eos", "length", "stop")
+_TEXT_INPUTS = ("text", "text_utf8")
+
+
+@dataclass(frozen=True)
+class Result:
+    """One generated sequence, and the input that it came from."""
+
+    output: str
+    output_ids: list[int]
+    score: float
+    finish_reason: str
+    """One of "eos", "length" and "stop"."""
+
+    input_ids: list[int]
+    truncated: bool
+
+
+class Cancellation:
+    """Ends the calls that were given it, from any thread. It cannot be reset."""
+
+    def __init__(self) -> None:
+        self._options = run_options()
+
+    def cancel(self) -> None:
+        self._options.terminate = True
+
+    @property
+    def cancelled(self) -> bool:
+        return bool(self._options.terminate)
+
+
+class Bundle:
+    """A baked model. Any number of threads may share one.
+
+    `threads` is how many cores a call may use. The default is all of them.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, threads: int | None = None) -> None:
+        self._session, self._metadata = open_session(path, threads)
+        self._inputs = {item.name: item for item in self._session.get_inputs()}
+        self._outputs = [item.name for item in self._session.get_outputs()]
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """The source model, the task, the baked defaults and the limits."""
+        return self._metadata
+
+    @property
+    def parameters(self) -> list[str]:
+        """The names that `generate` and `run` take for this bundle."""
+        return [name for name in self._inputs if name not in _TEXT_INPUTS]
+
+    @overload
+    def generate(  # type: ignore[overload-overlap]
+        self, text: str, *, cancellation: Cancellation | None = None, **parameters: Any
+    ) -> str: ...
+
+    @overload
+    def generate(
+        self, text: Iterable[str], *, cancellation: Cancellation | None = None, **parameters: Any
+    ) -> list[str]: ...
+
+    def generate(
+        self,
+        text: str | Iterable[str],
+        *,
+        cancellation: Cancellation | None = None,
+        **parameters: Any,
+    ) -> Any:
+        """A str for a str, and a list for a list. Warns if a text was cut.
+
+        When `num_return_sequences` is above 1, each str is a list of that many instead.
+        """
+        rows = self.run(text, cancellation=cancellation, **parameters)
+        if cut := [row for row, results in enumerate(rows) if results[0].truncated]:
+            which = "the text" if isinstance(text, str) else f"the texts at {cut}"
+            kept = f"only {len(rows[cut[0]][0].input_ids)} tokens of {which}"
+            message = f"the model read {kept}: split it, or raise max_input_length"
+            warnings.warn(message, TruncationWarning, stacklevel=2)
+        outputs = [[result.output for result in results] for results in rows]
+        plain = [texts[0] if len(texts) == 1 else texts for texts in outputs]
+        return plain[0] if isinstance(text, str) else plain
+
+    def run(
+        self,
+        text: str | Iterable[str],
+        *,
+        cancellation: Cancellation | None = None,
+        **parameters: Any,
+    ) -> list[list[Result]]:
+        """Every output of the graph: for each text, its `num_return_sequences` results."""
+        found = self._call(self._feeds(text, parameters), cancellation or Cancellation())
+
+        def result(row: int, number: int) -> Result:
+            at = row, number
+            as_bytes = found.get("output_utf8")
+            return Result(
+                output=found["output"][at] if as_bytes is None else tensors.from_utf8(as_bytes[at]),
+                output_ids=tensors.from_ids(found["output_ids"][at]),
+                score=float(found["scores"][at]),
+                finish_reason=_FINISH_REASONS[found["finish_reason"][at]],
+                input_ids=tensors.from_ids(found["input_ids"][row]),
+                truncated=bool(found["truncated"][row]),
+            )
+
+        rows, returns = found["scores"].shape
+        return [[result(row, number) for number in range(returns)] for row in range(rows)]
+
+    def _feeds(self, text: object, parameters: Mapping[str, Any]) -> dict[str, tensors.Tensor]:
+        feeds = {name: tensors.empty(i.type, len(i.shape)) for name, i in self._inputs.items()}
+        texts = tensors.as_list(text)
+        if "text_utf8" in feeds:
+            feeds["text_utf8"] = tensors.to_utf8("text", texts)
+        else:
+            feeds["text"] = tensors.to_strings("text", texts)
+        given = {name: value for name, value in parameters.items() if value is not None}
+        if "seed" in feeds and "seed" not in self._metadata["defaults"]:
+            given.setdefault("seed", secrets.randbits(63))
+        for name, value in given.items():
+            if name not in self.parameters:
+                raise InputError(
+                    f"{name} is not a parameter of this bundle, which takes"
+                    f" {', '.join(self.parameters) or 'none'}: check the name, or bake with --expose"
+                )
+            feeds[name] = tensors.to_tensor(name, value, self._inputs[name].type)
+        return feeds
+
+    def _call(
+        self, feeds: Mapping[str, tensors.Tensor], cancellation: Cancellation
+    ) -> dict[str, tensors.Tensor]:
+        try:
+            outputs = self._session.run(self._outputs, feeds, cancellation._options)
+        except Exception as error:
+            if cancellation.cancelled:
+                raise CancelledError("the call was cancelled") from None
+            fallback = BundleError(f"ONNX Runtime failed: {one_line(error)}")
+            raise failed_check(error) or fallback from error
+        return dict(zip(self._outputs, outputs, strict=True))

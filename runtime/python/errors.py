@@ -1,0 +1,30 @@
+"""What onnxbake raises. Each message is one line, with the cause and the cure."""
+
+
+class OnnxbakeError(Exception):
+    """The base of all errors."""
+
+
+class BakeError(OnnxbakeError):
+    """A model cannot be baked as asked."""
+
+
+class BundleError(OnnxbakeError):
+    """A file cannot be opened or run as a bundle."""
+
+
+class InputError(OnnxbakeError, ValueError):
+    """A text or a parameter is refused. The bundle still works."""
+
+
+class CancelledError(OnnxbakeError):
+    """A call was ended through its `Cancellation`."""
+
+
+class TruncationWarning(UserWarning):
+    """The model read only a part of a text."""
+
+
+def one_line(error: BaseException) -> str:
+    """Another library's message, fit to be quoted in ours."""
+    return " ".join(str(error).split())[:300] or type(error).__name__

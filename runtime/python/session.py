@@ -1,0 +1,57 @@
+"""Opening a bundle in ONNX Runtime, and reading the runtime's errors."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+from onnxbake.errors import BundleError, InputError, OnnxbakeError, one_line
+
+FORMAT = 1
+METADATA_KEY = "onnxbake"
+
+_FATAL_ONLY = 4
+_FAILED_CHECK = re.compile(r"\[onnxbake: (.*?)\]")
+
+
+def open_session(
+    path: str | os.PathLike[str], threads: int | None
+) -> tuple[onnxruntime.InferenceSession, dict[str, Any]]:
+    """Returns the session and the bundle's metadata."""
+    cure = "make one with `onnxbake build MODEL -o FILE`"
+    if not Path(path).is_file():
+        raise BundleError(f"{path} is not a file: check the path, or {cure}")
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _FATAL_ONLY  # Errors are raised, so they need no log.
+    options.intra_op_num_threads = threads or 0
+    options.enable_mem_pattern = False  # It would keep a plan for every shape that it meets.
+    try:
+        session = onnxruntime.InferenceSession(os.fspath(path), options, ["CPUExecutionProvider"])
+    except Exception as error:
+        message = f"{path} is no bundle, is damaged, or needs a newer onnxruntime"
+        fallback = BundleError(f"{message}: {cure} ({one_line(error)})")
+        raise failed_check(error) or fallback from error
+    try:
+        metadata = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+        is_newer = metadata["format"] > FORMAT
+    except (KeyError, TypeError, ValueError):
+        raise BundleError(f"{path} is an ONNX model but no bundle: {cure}") from None
+    if is_newer:
+        formats = f"format {metadata['format']}, and this onnxbake reads up to {FORMAT}"
+        raise BundleError(f"{path} is a bundle of the newer {formats}: upgrade onnxbake")
+    return session, metadata
+
+
+def run_options() -> onnxruntime.RunOptions:
+    options = onnxruntime.RunOptions()
+    options.log_severity_level = _FATAL_ONLY
+    return options
+
+
+def failed_check(error: Exception) -> OnnxbakeError | None:
+    """The graph's own message, if one of its checks caused the runtime's error."""
+    found = _FAILED_CHECK.search(str(error))
+    return InputError(found[1]) if found else None

@@ -1,0 +1,80 @@
+"""Python values to a bundle's tensors, and back."""
+
+import numbers
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from onnxbake.errors import InputError
+
+Tensor = npt.NDArray[Any]
+
+DTYPES: dict[str, Any] = {
+    "tensor(string)": object,
+    "tensor(uint8)": np.uint8,
+    "tensor(int64)": np.int64,
+    "tensor(float)": np.float32,
+}
+_PADDING = b"\xff"
+
+
+def empty(element_type: str, rank: int) -> Tensor:
+    """The tensor that means "not given"."""
+    return np.empty((0,) * rank, DTYPES[element_type])
+
+
+def as_list(value: object) -> list[object]:
+    if isinstance(value, np.ndarray):
+        return list(value.reshape(-1))
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return list(value)
+    return [value]
+
+
+def to_tensor(name: str, value: object, element_type: str) -> Tensor:
+    """One value, or several. An empty list clears a baked one."""
+    values = as_list(value)
+    if element_type == "tensor(uint8)":
+        return to_utf8(name, values or [""])
+    is_integer = element_type == "tensor(int64)"
+    kind = numbers.Integral if is_integer else numbers.Real
+    if not all(isinstance(item, kind | np.bool_) for item in values):
+        raise InputError(f"{name} must be {'an integer' if is_integer else 'a number'}: {value!r}")
+    try:
+        with np.errstate(over="ignore"):  # The graph refuses the infinity, and names the range.
+            return np.array(values or [-1], DTYPES[element_type])
+    except OverflowError:
+        raise InputError(f"{name} must fit in 64 bits: {value!r}") from None
+
+
+def to_strings(name: str, texts: Sequence[object]) -> Tensor:
+    return np.array([data.decode() for data in _encoded(name, texts)], object)
+
+
+def to_utf8(name: str, texts: Sequence[object]) -> Tensor:
+    rows = _encoded(name, texts)
+    width = max(map(len, rows), default=0)
+    padded = b"".join(row.ljust(width, _PADDING) for row in rows)
+    return np.frombuffer(padded, np.uint8).reshape(len(rows), width)
+
+
+def from_utf8(row: Tensor) -> str:
+    return row.tobytes().rstrip(_PADDING).decode()
+
+
+def from_ids(row: Tensor) -> list[int]:
+    return [token for token in row.tolist() if token >= 0]
+
+
+def _encoded(name: str, texts: Sequence[object]) -> list[bytes]:
+    rows = []
+    for text in texts:
+        if not isinstance(text, str):
+            raise InputError(f"{name} must be a str or a list of str, not {type(text).__name__}")
+        try:
+            rows.append(text.encode())
+        except UnicodeEncodeError:
+            raise InputError(f"{name} must be valid UTF-8: it has a lone surrogate") from None
+    return rows
