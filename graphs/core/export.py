@@ -7,6 +7,7 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 IR_VERSION = 10  # Newer ones are refused by ONNX Runtime's JavaScript packages.
+_LITERAL_SIZE = 8
 
 
 def to_proto(graph: ir.Graph) -> onnx.ModelProto:
@@ -14,18 +15,41 @@ def to_proto(graph: ir.Graph) -> onnx.ModelProto:
     passes.RemoveUnusedNodesPass()(model)
     passes.DeduplicateHashedInitializersPass()(model)
     passes.RemoveUnusedOpsetsPass()(model)
+    _copy_literals_inward(graph)
+    passes.RemoveUnusedNodesPass()(model)
     types = _strip_annotations(graph)
     proto = ir.serde.serialize_model(model)
     _declare_captures(proto.graph, types)
     return proto
 
 
-def _strip_annotations(graph: ir.Graph) -> dict[str, int]:
-    """Drop what tracing noted on nodes and inner values, and return each value's element type."""
+def _copy_literals_inward(graph: ir.Graph) -> None:
+    """Give each subgraph its own axes, shapes and scalars.
+
+    Shape inference cannot read an outer constant, and in ONNX Runtime 1.23 it then guesses wrong.
+    """
+    for number, inner in enumerate(graph.subgraphs()):
+        for node in inner:
+            for index, value in enumerate(node.inputs):
+                if value is None or value.const_value is None:
+                    continue
+                if value.const_value.size <= _LITERAL_SIZE:
+                    name = f"{value.name}_in_{number}"
+                    if name not in inner.initializers:
+                        inner.register_initializer(ir.val(name, const_value=value.const_value))
+                    node.replace_input_with(index, inner.initializers[name])
+
+
+def _strip_annotations(graph: ir.Graph) -> dict[str, onnx.ValueInfoProto]:
+    """Drop what tracing noted on nodes and inner values. Returns each value's type and rank."""
     values = list(graph.initializers.values())
     for each in (graph, *graph.subgraphs()):
         values += [*each.inputs, *(output for node in each for output in node.outputs)]
-    types = {value.name: int(value.dtype) for value in values if value.name and value.dtype}
+    types = {
+        value.name: onnx.helper.make_tensor_value_info(value.name, value.dtype, _sizes(value))
+        for value in values
+        if value.name and value.dtype
+    }
     for node in graph.all_nodes():
         node.metadata_props.clear()
         for output in node.outputs:
@@ -34,7 +58,11 @@ def _strip_annotations(graph: ir.Graph) -> dict[str, int]:
     return types
 
 
-def _declare_captures(graph: onnx.GraphProto, types: dict[str, int]) -> set[str]:
+def _sizes(value: ir.Value) -> list[int | None]:
+    return [size if isinstance(size, int) else None for size in value.shape or ()]
+
+
+def _declare_captures(graph: onnx.GraphProto, types: dict[str, onnx.ValueInfoProto]) -> set[str]:
     """Return the outer values that `graph` reads, and declare them in search subgraphs.
 
     Before version 1.28, ONNX Runtime does not pass outer types into those subgraphs.
@@ -46,12 +74,10 @@ def _declare_captures(graph: onnx.GraphProto, types: dict[str, int]) -> set[str]
             captured = _declare_captures(inner, types)
             reads |= captured
             if node.domain == "com.microsoft":
-                inner.value_info.extend(
-                    onnx.helper.make_tensor_value_info(name, types[name], None)
-                    for name in sorted(captured)
-                )
-    own = {output for node in graph.node for output in node.output}
-    return reads - own - {value.name for value in graph.input} - {""}
+                inner.value_info.extend(types[name] for name in sorted(captured))
+    made = {output for node in graph.node for output in node.output}
+    given = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
+    return reads - made - given - {""}
 
 
 def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:

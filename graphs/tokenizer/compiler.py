@@ -72,7 +72,7 @@ class GraphTokenizer:
         stream = Stream(rows, rows).rewrite(choices, entries)
         stream = decoders.fuse(self._run("decoder", decoders.DECODERS, stream))
         if self.clean_up_spaces:
-            stream = decoders.clean_up_spaces(stream, self.unicode)
+            stream = decoders.clean_up_spaces(stream)
         return utf8.encode(stream.codes)
 
     def _run(

@@ -15,7 +15,7 @@ from onnxbake.graphs.core.ragged import last_true, next_true
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer import regex_syntax as syntax
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.stream import Stream, leftmost
+from onnxbake.graphs.tokenizer.stream import Stream
 from onnxbake.graphs.tokenizer.tables import flags, look_up
 
 
@@ -32,8 +32,7 @@ def match_ends(codes: Array, pattern: Step, unicode: Unicode) -> Array:
 
 def replace(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     """The `Replace` step, of normalizers and decoders alike."""
-    ends = match_ends(stream.codes, step["pattern"], unicode)
-    return stream.when(ends.max() >= 0, lambda: stream.replace(leftmost(ends), step["content"]))
+    return stream.replace(match_ends(stream.codes, step["pattern"], unicode), [step["content"]])
 
 
 class _Matcher:

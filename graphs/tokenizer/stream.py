@@ -9,11 +9,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from onnxbake.graphs.core.array import INT64, Array
+from onnxbake.graphs.core.array import INT64, Array, Size
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import (
     arange,
     following,
+    full,
     nonzero,
     pad,
     previous,
@@ -88,10 +89,16 @@ class Stream(NamedTuple):
         codes = table([code for entry in entries for code in entry])[start + number]
         return Stream(where(codes == KEEP, self.codes[source], codes), self.origins[source])
 
-    def replace(self, spans: Spans, content: str) -> "Stream":
-        """Put `content` in the place of each span."""
-        choices = where(covered(*spans, self.length), DELETE, KEEP)
-        return self.rewrite(scatter(choices, spans.ends - 1, 0), [code_points(content)])
+    def replace(self, ends: Array, contents: Sequence[str], which: Size = 0) -> "Stream":
+        """Put `contents[which]` in the place of each match. `ends` is as for `leftmost`."""
+
+        def replaced() -> Stream:
+            spans = leftmost(ends)
+            choices = where(covered(*spans, self.length), DELETE, KEEP)
+            choices = scatter(choices, spans.ends - 1, full([spans.ends.size()], which))
+            return self.rewrite(choices, [code_points(content) for content in contents])
+
+        return self.when(ends.max() >= 0, replaced)
 
     def when(self, needed: Array, change: Callable[[], "Stream"]) -> "Stream":
         """Skip a change that most texts do not need."""

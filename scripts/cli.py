@@ -1,0 +1,70 @@
+"""The `onnxbake` command."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from onnxbake.errors import OnnxbakeError
+from onnxbake.scripts import command_build, command_inspect, command_run, command_verify
+
+_COMMANDS = {
+    "build": command_build,
+    "run": command_run,
+    "inspect": command_inspect,
+    "verify": command_verify,
+}
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parse(sys.argv[1:] if arguments is None else arguments)
+    _prepare_process()
+    try:
+        return int(options.command.execute(options))
+    except OnnxbakeError as error:
+        print(f"onnxbake: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("onnxbake: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="onnxbake", description="Text in and text out of one ONNX file."
+    )
+    parser.add_argument("--version", action="version", version=f"onnxbake {version('onnxbake')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        # No abbreviations: a flag added later must not change what a script means.
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        command.set_defaults(command=module)
+        module.add_arguments(command)
+    if arguments and arguments[0] in _COMMANDS:  # So that texts may follow flags.
+        return commands.choices[arguments[0]].parse_intermixed_args(arguments[1:])
+    return parser.parse_args(arguments)
+
+
+def _prepare_process() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
+    warnings.formatwarning = lambda message, *_, **__: f"onnxbake: warning: {message}\n"
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,84 @@
+"""Bake a model into one ONNX file."""
+
+import argparse
+import json
+import shlex
+import sys
+import time
+from typing import Any
+
+from onnxbake.graphs.parameters import PARAMETERS
+
+_WORDS = {"none": None, "null": None, "true": True, "false": False}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a hub id or a checkpoint folder")
+    add("-o", "--output", metavar="FILE", required=True, help="the bundle to write")
+    add("--task", metavar="generate", help="default: from the architecture")
+    add("--search", metavar="contrib", default="contrib", help="the search engine")
+    add("--tokenizer", metavar="graph", default="graph", help="how the tokenizer is built")
+    add("--precision", metavar="fp32", default="fp32", help="the type of the weights")
+    add("--io", metavar="both|text|bytes", default="both", help="string tensors, UTF-8 or both")
+    add("--expose", metavar="all|none|NAME,NAME", default="all", help="parameters to make inputs")
+    add(
+        "--set",
+        metavar="NAME=VALUE",
+        type=_setting,
+        action="append",
+        default=[],
+        help="a default to bake, such as num_beams=4 or suppress_tokens=3,7; may be repeated",
+    )
+    add("--preset", metavar="NAME", help="an entry of task_specific_params, such as summarization")
+    add("--prefix", metavar="TEXT", help="text to put before every input")
+    add("--revision", metavar="R", help="a branch, tag or commit on the hub")
+
+
+def execute(options: argparse.Namespace) -> int:
+    from onnxbake.builders.bake import bake  # The other commands start faster without it.
+
+    start = time.monotonic()
+    path = bake(
+        options.model,
+        options.output,
+        task=options.task,
+        search=options.search,
+        tokenizer=options.tokenizer,
+        io=options.io,
+        precision=options.precision,
+        expose=options.expose,
+        defaults=dict(options.set),
+        preset=options.preset,
+        prefix=options.prefix,
+        revision=options.revision,
+        progress=lambda stage: print(f"{stage} ...", file=sys.stderr),
+    )
+    size, seconds = path.stat().st_size / 1e6, time.monotonic() - start
+    print(f"Baked {options.model} into {path}: {size:.1f} MB, in {seconds:.0f} s.")
+    print(f'Try it with `onnxbake run {shlex.quote(str(path))} "some text"`.')
+    return 0
+
+
+def _setting(argument: str) -> tuple[str, Any]:
+    name, equals, text = argument.partition("=")
+    name = name.strip().replace("-", "_")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write {argument} as NAME=VALUE")
+    if text.lower() in _WORDS:
+        return name, _WORDS[text.lower()]
+    kind = PARAMETERS[name].kind if name in PARAMETERS else None
+    if kind == "strings" and not text.startswith('["'):
+        return name, text
+    try:
+        return name, json.loads(f"[{text.strip('[]')}]" if kind == "ids" else text)
+    except ValueError:
+        return name, _number_or_text(text)
+
+
+def _number_or_text(text: str) -> float | str:
+    """JSON has no `.5`."""
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -1,0 +1,68 @@
+"""Show a bundle's signature, defaults and operators, and a call to paste."""
+
+import argparse
+import json
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from onnxbake.bundle import Bundle
+from onnxbake.scripts.snippets import python_call
+
+if TYPE_CHECKING:
+    import onnx_ir as ir
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bundle", metavar="FILE", type=Path)
+    parser.add_argument("--call", action="store_true", help="print only the call")
+
+
+def execute(options: argparse.Namespace) -> int:
+    import onnx_ir as ir  # The other commands start faster without it.
+
+    path, metadata = options.bundle, dict(Bundle(options.bundle).metadata)
+    model = ir.load(path, format="protobuf")
+    call = python_call(path, model.graph)
+    if options.call:
+        print(call)
+        return 0
+    groups = {key: metadata.pop(key) for key in ("defaults", "limits", "versions")}
+    print(f"{path}: {path.stat().st_size / 1e6:.1f} MB, IR version {model.ir_version}")
+    print(*_pairs(metadata), sep="\n")
+    _section("Inputs (feed all; a first dimension of 0 means the default)", _values(model.graph.inputs))
+    _section("Outputs", _values(model.graph.outputs))
+    for title, values in groups.items():
+        _section(title.capitalize(), _pairs(values))
+    _section("Operators", _operators(model))
+    _section("A call to paste", [call])
+    return 0
+
+
+def _section(title: str, lines: Iterable[str]) -> None:
+    print(f"\n{title}:", *lines, sep="\n")
+
+
+def _pairs(values: dict[str, object]) -> list[str]:
+    return [f"  {key:<24}{json.dumps(value, ensure_ascii=False)}" for key, value in values.items()]
+
+
+def _values(values: Iterable["ir.Value"]) -> Iterable[str]:
+    for value in values:
+        axes = ", ".join(str(size).removeprefix(f"{value.name}_") for size in value.shape or ())
+        yield _wrap(f"  {value.name:<24}{str(value.dtype).lower()} [{axes}]. {value.doc_string}")
+
+
+def _operators(model: "ir.Model") -> Iterable[str]:
+    by_domain = defaultdict(set)
+    for node in model.graph.all_nodes():
+        by_domain[node.domain].add(node.op_type)
+    for domain, names in sorted(by_domain.items()):
+        opset = f"{domain or 'ai.onnx'} {model.opset_imports[domain]}"
+        yield _wrap(f"  {opset:<24}{', '.join(sorted(names))}")
+
+
+def _wrap(line: str) -> str:
+    return textwrap.fill(line, 100, subsequent_indent=" " * 26)

@@ -1,0 +1,38 @@
+"""The raw ONNX Runtime call for a given bundle, with no wrapper."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import onnx_ir as ir
+
+_TEXT = "translate English to German: How are you?"
+
+
+def python_call(path: Path, graph: "ir.Graph") -> str:
+    feeds = {value.name: _not_given(value) for value in graph.inputs}
+    if "text" in feeds:
+        feeds["text"] = "np.array([text], dtype=object)"
+        output, shown = "output", "output[0, 0]"
+    else:
+        feeds["text_utf8"] = "np.frombuffer(text.encode(), np.uint8)[None]"
+        output, shown = "output_utf8", r'output[0, 0].tobytes().rstrip(b"\xff").decode()'
+    lines = [
+        "import numpy as np",
+        "import onnxruntime",
+        "",
+        f"session = onnxruntime.InferenceSession({str(path.resolve())!r})",
+        f'text = "{_TEXT}"',
+        "inputs = {",
+        *(f'    "{name}": {feed},' for name, feed in feeds.items()),
+        "}",
+        f'(output,) = session.run(["{output}"], inputs)',
+        f"print({shown})",
+    ]
+    return "\n".join(lines)
+
+
+def _not_given(value: "ir.Value") -> str:
+    assert value.dtype is not None and value.shape is not None
+    dtype = value.dtype.numpy().name
+    return f"np.array([], np.{dtype})" if len(value.shape) == 1 else f"np.empty((0, 0), np.{dtype})"
