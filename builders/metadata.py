@@ -28,6 +28,7 @@ def describe(checkpoint: Checkpoint, defaults: Defaults, **choices: object) -> d
             "run_bytes": limits.RUN_BYTES,
             "rows": limits.ROWS,
             "input_tokens": limits.INPUT_TOKENS,
+            "rows_input_tokens": limits.BATCH_TOKENS,
             "rows_beams_tokens": limits.WORK,
         },
         "versions": {library: version(library) for library in _LIBRARIES},

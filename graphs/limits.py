@@ -6,10 +6,15 @@ RUN_BYTES = 2**14
 
 ROWS = 1024
 INPUT_TOKENS = 8192
-"""What the model reads of one text. Attention takes memory by the square of this."""
+"""What the model reads of one text. A batch may have the attention, rows x tokens², of one such."""
 
-WORK = 2**22
-"""Rows times beams (or samples) times new tokens."""
+BATCH_TOKENS = 2**17
+"""Rows times the tokens of the longest input."""
+
+WORK = 2**18
+"""Rows times beams (or samples) times new tokens, the last counted as at least `LEAST_LENGTH`."""
+
+LEAST_LENGTH = 64
 
 STOP_STRINGS = 64
 STOP_BYTES = 256

@@ -1,4 +1,8 @@
-"""What a search engine needs from a model. A model knows nothing of search or text."""
+"""What a search engine needs from a model. A model knows nothing of search or text.
+
+An engine must call the model in the main graph or in a direct subgraph of it. ONNX Runtime
+repacks a weight for fast products only that far in, and a beam step is half as fast without.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol

@@ -108,7 +108,9 @@ def main() -> None:
     }
     print("| Case | transformers, ms | onnxbake, ms | Ratio | Same text |\n|---|---|---|---|---|")
     for case in CASES:
-        calls = {name: partial(call, case.texts, **case.parameters) for name, call in rivals.items()}
+        calls = {
+            name: partial(call, case.texts, **case.parameters) for name, call in rivals.items()
+        }
         same = sum(a == b for a, b in zip(*(call() for call in calls.values()), strict=True))
         theirs, ours = measure(calls, options.repeats).values()
         ratio = statistics.median(theirs) / statistics.median(ours)

@@ -32,7 +32,9 @@ def execute(options: argparse.Namespace) -> int:
     groups = {key: metadata.pop(key) for key in ("defaults", "limits", "versions")}
     print(f"{path}: {path.stat().st_size / 1e6:.1f} MB, IR version {model.ir_version}")
     print(*_pairs(metadata), sep="\n")
-    _section("Inputs (feed all; a first dimension of 0 means the default)", _values(model.graph.inputs))
+    _section(
+        "Inputs (feed all; a first dimension of 0 means the default)", _values(model.graph.inputs)
+    )
     _section("Outputs", _values(model.graph.outputs))
     for title, values in groups.items():
         _section(title.capitalize(), _pairs(values))

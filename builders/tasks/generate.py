@@ -9,14 +9,14 @@ from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import full, isin, where
+from onnxbake.graphs.core.functions import full, isin, maximum, where
 from onnxbake.graphs.core.ragged import last_in_row
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.search.engine import Engine
 from onnxbake.graphs.search.settings import Settings, resolve
 from onnxbake.graphs.signature import add_output
-from onnxbake.graphs.text.edges import Io, text_input, text_output
+from onnxbake.graphs.text.edges import Io, row_count, text_input, text_output
 from onnxbake.graphs.text.prompt import Prompter
 from onnxbake.graphs.text.stop import cut_at_stop
 from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Tokenizer
@@ -37,8 +37,12 @@ def generate(
         texts = text_input("text", io, "The prompts.")
         arguments = Arguments(exposed, defaults.parameters, model.vocab_size)
         settings = resolve(arguments, defaults.start_token, defaults.early_stopping)
-        work = texts.count * settings.lanes * engine.check(settings)
-        message = f"rows x beams x new tokens must be at most {limits.WORK}: split the batch"
+        length = maximum(engine.check(settings), limits.LEAST_LENGTH)
+        work = row_count(texts, "text") * settings.lanes * length
+        message = (
+            f"rows x beams x new tokens (counted as {limits.LEAST_LENGTH} or more) must be at most"
+            f" {limits.WORK}: split the batch, or lower num_beams or max_new_tokens"
+        )
         work = require(arguments.checked(work), work <= limits.WORK, message)
 
     with scope("prompt"):

@@ -5,11 +5,12 @@ is named after its message, and that reads out of range when the condition is fa
 """
 
 from onnxbake.graphs.core.array import INT64, Array, op
+from onnxbake.graphs.core.trace import unique
 
 
 def check_name(message: str) -> str:
     """The node name for a message. Wrappers look for these brackets in the runtime's error."""
-    return f"[onnxbake: {message}]"
+    return unique(f"[onnxbake: {message}]")
 
 
 def require(x: Array, condition: Array, message: str) -> Array:

@@ -42,9 +42,10 @@ def _copy_literals_inward(graph: ir.Graph) -> None:
 
 def _strip_annotations(graph: ir.Graph) -> dict[str, onnx.ValueInfoProto]:
     """Drop what tracing noted on nodes and inner values. Returns each value's type and rank."""
-    values = list(graph.initializers.values())
+    values: list[ir.Value] = []
     for each in (graph, *graph.subgraphs()):
-        values += [*each.inputs, *(output for node in each for output in node.outputs)]
+        values += [*each.inputs, *each.initializers.values()]
+        values += [output for node in each for output in node.outputs]
     types = {
         value.name: onnx.helper.make_tensor_value_info(value.name, value.dtype, _sizes(value))
         for value in values

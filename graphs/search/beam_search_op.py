@@ -18,12 +18,12 @@ MAX_LENGTH = 4096
 """The operator's limit, with the start token."""
 
 Step = Callable[[Array, Sequence[Array]], tuple[Array, Sequence[Array]]]
-"""From the history [rows, time] and the cache, to logits [rows, vocab + 2] and the next cache."""
+"""From the history [rows, time] and the cache, to logits [rows, vocab + 3] and the next cache."""
 
 
 @dataclass(frozen=True)
 class BeamSearchOp:
-    """The operator's vocabulary is the model's and two more entries, `end` and `spare`."""
+    """The operator's vocabulary is the model's and three more entries."""
 
     vocab_size: int
     cache_shape: CacheShape
@@ -36,9 +36,14 @@ class BeamSearchOp:
         return self.vocab_size
 
     @property
+    def filler(self) -> int:
+        """A token that means nothing."""
+        return self.vocab_size + 1
+
+    @property
     def spare(self) -> int:
         """Never picked. It pads results, and a row that the operator has closed is fed it."""
-        return self.vocab_size + 1
+        return self.vocab_size + 2
 
     def __call__(
         self, step: Step, rows: Array, beams: Array, max_new_tokens: Array, length_penalty: Array

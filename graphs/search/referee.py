@@ -14,10 +14,9 @@ transformers would not have taken.
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import FLOAT, Array
-from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import arange, concat, full, pad, top_k, where
+from onnxbake.graphs.core.functions import arange, concat, full, top_k, where
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.search.rules import BANNED, ban
+from onnxbake.graphs.search.rules import BANNED
 from onnxbake.graphs.search.settings import Settings
 
 
@@ -44,37 +43,29 @@ class Tally(NamedTuple):
 
 
 @scope("referee")
-def judge(log_probs: Array, step: Array, tally: Tally, settings: Settings) -> tuple[Array, Tally]:
-    """Returns what to offer the operator at this step, counted from 1, and the new tally.
+def judge(
+    log_probs: Array, ends: Array, step: Array, tally: Tally, settings: Settings
+) -> tuple[Array, Tally]:
+    """Returns which candidates the operator may take at `step`, counted from 1, and the new tally.
 
-    `log_probs` are [texts * beams, vocab]. The offer is [texts, beams, vocab + 1]: its last
-    column ends a beam.
+    `log_probs` [texts, beams, candidates] are each beam's best, and `ends` marks EOS among them.
     """
-    texts, beams = tally.running.size(0), settings.beams
-    running = tally.running[:, :, None]
+
+    def best(*scores: Array) -> Array:
+        """The highest scores of each text, [texts, beams]."""
+        flat = [part.reshape(log_probs.size(0), -1) for part in scores]
+        return top_k(concat(flat, axis=1), settings.beams)[0]
+
+    totals = tally.running[:, :, None] + log_probs
     divisor = step.astype(FLOAT) ** settings.length_penalty
+    at_cap = step == settings.max_new_tokens
+    closing = ends | at_cap
+    counts = closing & (totals >= best(totals)[:, -1:, None]) & ~tally.done[:, :, None]
+    scores = where(counts, totals / divisor, BANNED)
 
-    def best(totals: Array) -> Array:
-        return top_k(totals.reshape(texts, -1), beams)[0]
-
-    def go_on() -> list[Array]:
-        continuing = ban(log_probs, settings.eos).reshape(texts, beams, -1)
-        ending = pad(log_probs[:, settings.eos], 0, 1, BANNED)[:, 0].reshape(texts, beams)
-        ending = where(tally.done, BANNED, ending)
-        kept, ended = best(running + continuing), tally.running + ending
-        among_best = ended >= best(concat([kept, ended], axis=1))[:, -1:]
-        newly_finished = where(among_best, ended / divisor, BANNED)
-        finished = best(concat([tally.finished, newly_finished], axis=1))
-        done = tally.done | (finished[:, -1:] >= kept[:, :1] / divisor)
-        return [concat([continuing, ending[:, :, None]], axis=2), kept, finished, done]
-
-    def close() -> list[Array]:
-        """At the cap EOS is a token like any other. Sink whatever will not make the final list."""
-        offer = log_probs.reshape(texts, beams, -1)
-        scores = where(tally.done[:, :, None], BANNED, (running + offer) / divisor)
-        bar = best(concat([tally.finished, best(scores)], axis=1))[:, -1:, None]
-        sunk = offer + bar * (step + 1).astype(FLOAT) ** settings.length_penalty
-        return [pad(where(scores >= bar, offer, sunk), 0, 1, BANNED), *tally]
-
-    offer, *updated = cond(step < settings.max_new_tokens, go_on, close)
-    return offer + where(running > BANNED, 0.0, BANNED), Tally(*updated)
+    finished = best(tally.finished, scores)
+    running = best(where(closing, BANNED, totals))
+    done = tally.done | (finished[:, -1:] >= running[:, :1] / divisor)
+    makes_the_list = counts & (scores >= finished[:, -1:, None])
+    allowed = (totals > BANNED) & (~closing | makes_the_list)
+    return allowed, Tally(running, finished, done)

@@ -1,63 +1,72 @@
-"""Logits rules, in transformers' order. Every engine applies these.
+"""Logits rules, with the effect that they have in transformers. Every engine applies these.
 
 `scores` are [rows, vocab]: log-probabilities under beam search, and raw logits otherwise.
 `history` is [rows, time]: the start token and the tokens generated so far.
 """
 
 import math
+from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import arange, scatter, take_along, where
+from onnxbake.graphs.core.functions import arange, concat, full, isin, scatter, take_along, where
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.search.settings import Settings
 
 BANNED = -math.inf
 
 
+class _Bans(NamedTuple):
+    """Both [rows, count]. Bans are gathered first, so that the scores are copied only once."""
+
+    ids: Array
+    applies: Array
+
+
 @scope("rules")
 def apply_rules(scores: Array, history: Array, settings: Settings) -> Array:
-    for rule in (_repetition_penalty, _no_repeat_ngram, _min_length, _forced_bos, _suppress):
-        scores = rule(scores, history, settings)
-    return scores
+    def forced() -> Array:
+        allowed = ~isin(settings.forced_bos, settings.suppressed)
+        only = (arange(scores.size(1)) == settings.forced_bos) & allowed
+        return where(only, 0.0, BANNED).expand(scores.size(0), scores.size(1))
+
+    def free() -> Array:
+        bans = [rule(history, settings) for rule in (_no_repeat_ngram, _min_length, _suppress)]
+        ids, applies = (concat(list(parts), axis=1) for parts in zip(*bans, strict=True))
+        penalized = _repetition_penalty(scores, history, settings.repetition_penalty)
+        return scatter(penalized, ids, where(applies, BANNED, 0.0), axis=1, reduction="add")
+
+    return cond((history.size(1) == 1) & (settings.forced_bos >= 0), forced, free)
 
 
-def ban(scores: Array, ids: Array) -> Array:
-    """Rule out the same `ids` in every row."""
-    return scatter(scores, ids[None].expand(scores.size(0), ids.size()), BANNED, axis=1)
-
-
-def _repetition_penalty(scores: Array, history: Array, settings: Settings) -> Array:
-    penalty = settings.repetition_penalty
+def _repetition_penalty(scores: Array, history: Array, penalty: Array) -> Array:
     seen = take_along(scores, history, axis=1)
     return scatter(scores, history, where(seen < 0, seen * penalty, seen / penalty), axis=1)
 
 
-def _no_repeat_ngram(scores: Array, history: Array, settings: Settings) -> Array:
+def _no_repeat_ngram(history: Array, settings: Settings) -> _Bans:
     size, time = settings.no_repeat_ngram_size, history.size(1)
 
-    def ban_repeats() -> Array:
+    def repeats() -> _Bans:
         windows = arange(time - size + 1)[:, None] + arange(size - 1)
         openings = history[:, windows]  # [rows, windows, size - 1]
-        repeats = (openings == history[:, None, time - size + 1 :]).all(2)
-        closings = history[:, size - 1 :]  # [rows, windows]
-        return scatter(scores, closings, where(repeats, BANNED, 0.0), axis=1, reduction="add")
+        same = (openings == history[:, None, time - size + 1 :]).all(2)
+        return _Bans(history[:, size - 1 :], same)
 
-    return cond((size > 0) & (size <= time), ban_repeats, lambda: scores)
+    def none() -> _Bans:
+        return _Bans(history[:, :0], full([history.size(0), 0], False))
 
-
-def _min_length(scores: Array, history: Array, settings: Settings) -> Array:
-    too_short = history.size(1) - 1 < settings.min_new_tokens
-    return ban(scores, settings.eos[: where(too_short, settings.eos.size(), 0)])
+    return _Bans(*cond((size > 0) & (size <= time), repeats, none))
 
 
-def _forced_bos(scores: Array, history: Array, settings: Settings) -> Array:
-    def force() -> Array:
-        only = where(arange(scores.size(1)) == settings.forced_bos, 0.0, BANNED)
-        return only.expand(scores.size(0), scores.size(1))
-
-    return cond((history.size(1) == 1) & (settings.forced_bos >= 0), force, lambda: scores)
+def _min_length(history: Array, settings: Settings) -> _Bans:
+    return _in_every_row(history, settings.eos, history.size(1) <= settings.min_new_tokens)
 
 
-def _suppress(scores: Array, _history: Array, settings: Settings) -> Array:
-    return ban(scores, settings.suppressed)
+def _suppress(history: Array, settings: Settings) -> _Bans:
+    return _in_every_row(history, settings.suppressed, True)
+
+
+def _in_every_row(history: Array, ids: Array, applies: Array | bool) -> _Bans:
+    rows, count = history.size(0), ids.size()
+    return _Bans(ids[None].expand(rows, count), full([rows, count], applies))

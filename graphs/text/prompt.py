@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array, constant
-from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import in_groups
 from onnxbake.graphs.core.functions import concat, full, minimum, where
 from onnxbake.graphs.core.ragged import compact
@@ -21,14 +21,17 @@ class Prompter:
 
     def __call__(self, texts: Texts, templated: Array, max_length: Array) -> tuple[Array, Array]:
         """Returns the ids [rows, length], padded with -1, and which rows were cut."""
+        count = row_count(texts, "text")
 
         def group(rows: slice) -> tuple[Array, Array]:
-            return self._encode(texts.read(rows), templated, max_length)
+            return self._encode(texts.read(rows), count, templated, max_length)
 
         nothing = full([0, 0], NO_TOKEN), full([0], False)
-        return in_groups(row_count(texts, "text"), group_size(texts), group, nothing)
+        return in_groups(count, group_size(texts), group, nothing)
 
-    def _encode(self, rows: Array, templated: Array, max_length: Array) -> tuple[Array, Array]:
+    def _encode(
+        self, rows: Array, count: Array, templated: Array, max_length: Array
+    ) -> tuple[Array, Array]:
         prefix = constant(utf8.as_rows([self.prefix]))
         prefix = prefix[:, : where(templated, prefix.size(1), 0)]
         rows = concat([prefix.expand(rows.size(0), prefix.size(1)), rows], axis=1)
@@ -41,10 +44,23 @@ class Prompter:
         message = "max_input_length must leave room for the template and the special tokens"
         room = require(max_length - fixed, (fixed <= max_length).all(), message)
         own = is_own.sum(1)
-        message = f"a text must have at most {limits.INPUT_TOKENS} tokens: lower max_input_length"
-        room = require(room, (fixed + minimum(own, room) <= limits.INPUT_TOKENS).all(), message)
+        length = (fixed + minimum(own, room)).max()
+        room = after(room, _within_limits(length, count))
 
         place = is_own.cumsum(1, exclusive=True)
         fits = place >= (own - room)[:, None] if self.cuts_from_left else place < room[:, None]
         ids = compact(encoding.ids, is_token & (fits | ~is_own), NO_TOKEN)
         return self.tokenizer.add_special_tokens(ids), own > room
+
+
+def _within_limits(length: Array, rows: Array) -> Array:
+    """A batch is padded to its longest text, so that one decides its memory."""
+    message = f"a text must have at most {limits.INPUT_TOKENS} tokens: lower max_input_length"
+    length = require(length, length <= limits.INPUT_TOKENS, message)
+    tokens = rows * length
+    fits = (tokens <= limits.BATCH_TOKENS) & (tokens * length <= limits.INPUT_TOKENS**2)
+    message = (
+        f"rows x input tokens must be at most {limits.BATCH_TOKENS}, and that x input tokens at"
+        f" most {limits.INPUT_TOKENS**2}: split the batch, or lower max_input_length"
+    )
+    return require(length, fits, message)

@@ -41,7 +41,9 @@ def _replace_each(stream: Stream, replacements: Mapping[str, str]) -> Stream:
     def replace_one(number: Array, codes: Array, origins: Array) -> list[Array]:
         pattern, positions = patterns[number], arange(codes.size())
         windows = pad(codes, 0, longest, ROW)[positions[:, None] + arange(longest)]
-        ends = where((windows == pattern).sum(1) == lengths[number], positions + lengths[number], -1)
+        ends = where(
+            (windows == pattern).sum(1) == lengths[number], positions + lengths[number], -1
+        )
         return [number + 1, *Stream(codes, origins).replace(ends, [*replacements.values()], number)]
 
     _, *done = while_loop(lambda n, *_: n < len(replacements), replace_one, [scalar(0), *stream])
