@@ -2,12 +2,13 @@
 
 import numbers
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.errors import BakeError
+from onnxbake.graphs.limits import STOP_BYTES, STOP_STRINGS
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS, PARAMETERS, Parameter, Value
 
 _ALIASES = {"stop_strings": "stop"}
@@ -56,13 +57,12 @@ def read_defaults(
     """A `chosen` value of None drops the checkpoint's setting."""
     config = checkpoint.json("config.json")
     base = {name: parameter.default for name, parameter in PARAMETERS.items()}
-    values = base | {"max_new_tokens": DEFAULT_NEW_TOKENS, "max_input_length": max_input_length}
-    own, fallback = _own_settings(checkpoint, config), dict(values)
-    values = _merge(values, {k: v for k, v in own.items() if v is not None})
-    values = _merge(values, _preset(config, preset))
-    values = _merge(values, chosen)
-    values |= {name: fallback.get(name) for name, value in chosen.items() if value is None}
-    _refuse_unsupported(values, chosen)
+    base |= {"max_new_tokens": DEFAULT_NEW_TOKENS, "max_input_length": max_input_length}
+    own = {k: v for k, v in _own_settings(checkpoint, config).items() if v is not None}
+    inherited = _merge(_merge(base, own), _preset(config, preset))
+    values = _merge(inherited, chosen)
+    values |= {name: base.get(name) for name, value in chosen.items() if value is None}
+    _refuse_unsupported(values, chosen, inherited)
 
     parameters = {
         name: _checked(parameter, values[name], vocab_size)
@@ -109,14 +109,15 @@ def _merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]
     return {key: value for key, value in lower.items() if key not in displaced} | upper
 
 
-def _refuse_unsupported(values: Mapping[str, Any], chosen: Mapping[str, Any]) -> None:
+def _refuse_unsupported(values: Mapping[str, Any], chosen: Mapping[str, Any], own: Collection[str]) -> None:
     for key, value in values.items():
-        if key in PARAMETERS or key in _OTHER_SETTINGS or value in (None, _NEUTRAL.get(key)):
+        if key in PARAMETERS or key in _OTHER_SETTINGS:
             continue
-        if key in chosen:
+        is_off = value in (None, _NEUTRAL.get(key))
+        if key in chosen and not (is_off and key in {*own, *_NEUTRAL}):
             names = ", ".join([*PARAMETERS, "early_stopping"])
             raise BakeError(f"{key} cannot be set: choose from {names}")
-        if key not in _WITHOUT_EFFECT:
+        if not is_off and key not in _WITHOUT_EFFECT:
             cure = f"to bake without it, add --set {key}=none"
             raise BakeError(f"the generation setting {key}={value} is not supported: {cure}")
 
@@ -126,7 +127,8 @@ def _checked(parameter: Parameter, value: Any, vocab_size: int) -> Value:
     items = list(value) if several and isinstance(value, list | tuple) else [value]
     low, high = parameter.bounds(vocab_size)
     if parameter.kind == "strings":
-        if all(isinstance(item, str) for item in items):
+        short = (isinstance(item, str) and len(item.encode()) <= STOP_BYTES for item in items)
+        if all(short) and len(items) <= STOP_STRINGS:
             return items
     elif parameter.kind == "number":
         if isinstance(value, numbers.Real) and low <= float(value) <= high:

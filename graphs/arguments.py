@@ -85,8 +85,7 @@ def _checked(tensor: Array, parameter: Parameter, vocab_size: int) -> Array:
     name, count = parameter.name, tensor.size(0)
     if parameter.kind == "strings":
         fits = (count <= limits.STOP_STRINGS) & (tensor.size(1) <= limits.STOP_BYTES)
-        size = f"at most {limits.STOP_STRINGS} strings of at most {limits.STOP_BYTES} bytes"
-        tensor = require(tensor, fits, f"{name} must be {size}")
+        tensor = require(tensor, fits, f"{name} must be {parameter.allowed()}")
         return after(tensor, utf8.decode(tensor, name))
 
     low, high = (constant(bound, tensor.dtype) for bound in parameter.bounds(vocab_size))

@@ -7,6 +7,8 @@ docs/bundle.md all come from here.
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from onnxbake.graphs.limits import STOP_BYTES, STOP_STRINGS
+
 Kind: TypeAlias = Literal["integer", "number", "id", "ids", "strings"]
 Value: TypeAlias = int | float | list[int] | list[str]
 
@@ -33,7 +35,7 @@ class Parameter:
             case "ids", _, _:
                 return f"token ids{ids}, or -1 alone"
             case "strings", _, _:
-                return "strings"
+                return f"at most {STOP_STRINGS} strings of at most {STOP_BYTES} bytes"
             case "integer", None, None:
                 return "an integer"
             case "integer", 0, 1:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import numpy.typing as npt
 
+from onnxbake.builders.config import from_json
 from onnxbake.builders.weights import Shape, Weights
 from onnxbake.graphs.core.array import Array, constant
 from onnxbake.graphs.core.functions import arange, clip, maximum
@@ -53,7 +54,7 @@ class Config:
     def read(cls, config: Mapping[str, Any]) -> Self:
         given = {key: value for key, value in config.items() if value is not None}
         given = (_MT5_DEFAULTS if config["model_type"] == "mt5" else {}) | given
-        projection = given.get("feed_forward_proj", "relu")
+        projection = str(given.get("feed_forward_proj", "relu"))
         activation = "gelu_new" if projection == "gated-gelu" else projection.removeprefix("gated-")
         derived = {
             "num_decoder_layers": given.get("num_layers", cls.num_layers),
@@ -61,8 +62,7 @@ class Config:
             "is_gated_act": projection.startswith("gated-"),
             "scale_decoder_outputs": given.get("tie_word_embeddings", True),
         }
-        names = {field.name for field in fields(cls)}
-        return cls(**{key: value for key, value in (derived | given).items() if key in names})
+        return from_json(cls, derived | given)
 
 
 class T5:

@@ -13,6 +13,8 @@ from onnxbake.session import failed_check, open_session, run_options
 
 _FINISH_REASONS = ("eos", "length", "stop")
 _TEXT_INPUTS = ("text", "text_utf8")
+_CLEARS: dict[str, list[object]] = {"suppress_tokens": [-1], "eos_token_id": [-1], "stop": [""]}
+"""What an empty list means. To the graph, an empty tensor would mean the default."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,8 @@ class Bundle:
                     f"{name} is not a parameter of this bundle, which takes"
                     f" {', '.join(self.parameters) or 'none'}: check the name, or bake with --expose"
                 )
-            feeds[name] = tensors.to_tensor(name, value, self._inputs[name].type)
+            values = tensors.as_list(value) or _CLEARS.get(name, [])
+            feeds[name] = tensors.to_tensor(name, values, self._inputs[name].type)
         return feeds
 
     def _call(

@@ -33,20 +33,19 @@ def as_list(value: object) -> list[object]:
     return [value]
 
 
-def to_tensor(name: str, value: object, element_type: str) -> Tensor:
-    """One value, or several. An empty list clears a baked one."""
-    values = as_list(value)
+def to_tensor(name: str, values: Sequence[object], element_type: str) -> Tensor:
     if element_type == "tensor(uint8)":
-        return to_utf8(name, values or [""])
+        return to_utf8(name, values)
+    given = ", ".join(map(repr, values))
     is_integer = element_type == "tensor(int64)"
     kind = numbers.Integral if is_integer else numbers.Real
     if not all(isinstance(item, kind | np.bool_) for item in values):
-        raise InputError(f"{name} must be {'an integer' if is_integer else 'a number'}: {value!r}")
+        raise InputError(f"{name} must be {'an integer' if is_integer else 'a number'}, not {given}")
     try:
         with np.errstate(over="ignore"):  # The graph refuses the infinity, and names the range.
-            return np.array(values or [-1], DTYPES[element_type])
+            return np.array(values, DTYPES[element_type])
     except OverflowError:
-        raise InputError(f"{name} must fit in 64 bits: {value!r}") from None
+        raise InputError(f"{name} must fit in 64 bits, not {given}") from None
 
 
 def to_strings(name: str, texts: Sequence[object]) -> Tensor:

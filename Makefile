@@ -1,0 +1,54 @@
+# Each target sets up what it needs, in .venv. Only Python 3.11 or later has to be there.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet
+PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
+SOURCE_FOLDERS := $(shell find builders graphs runtime/python scripts -type d -not -name __pycache__)
+
+.PHONY: demo test test-oldest test-install test-slow lint benchmark
+
+demo: $(VENV)/.linked
+	$(BIN)/onnxbake build google-t5/t5-small -o t5.onnx --preset translation_en_to_de
+	$(BIN)/onnxbake run t5.onnx "The house is wonderful."
+
+test: $(VENV)/.linked $(VENV)/.tools
+	$(PYTEST)
+
+# The same tests on the oldest ONNX Runtime and transformers that are supported.
+test-oldest: $(VENV)/.linked $(VENV)/.tools $(VENV)/.oldest
+	PYTHONPATH=$(abspath $(VENV)/oldest) $(PYTEST)
+
+test-install: $(VENV)/.linked $(VENV)/.tools
+	$(PYTEST) -m install
+
+test-slow: $(VENV)/.linked $(VENV)/.tools
+	$(PYTEST) -m slow --dist load
+
+lint: $(VENV)/.linked $(VENV)/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(VENV)/.linked $(VENV)/.tools
+	$(BIN)/python scripts/benchmark.py
+
+$(VENV)/.created:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) "pip>=25.1"
+	touch $@
+
+# The strict mode links each file into one package, which mypy needs. A new file needs a new link.
+$(VENV)/.linked: $(VENV)/.created pyproject.toml $(SOURCE_FOLDERS)
+	$(PIP) -e . --config-settings editable_mode=strict
+	touch $@
+
+$(VENV)/.tools: $(VENV)/.created pyproject.toml
+	$(PIP) --group test --group lint
+	touch $@
+
+$(VENV)/.oldest: $(VENV)/.created pyproject.toml
+	rm -rf $(VENV)/oldest
+	$(PIP) --target $(VENV)/oldest --group oldest
+	touch $@

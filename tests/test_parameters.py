@@ -1,0 +1,132 @@
+"""How the caller's parameters, the baked defaults and the checkpoint's settings combine."""
+
+import pytest
+from oracle import outcomes
+from texts import PROSE
+from tiny import EOS, PRESET, edit_json
+
+import onnxbake
+
+TEXTS = PROSE[:5]
+SAMPLING = {"do_sample": 1, "num_beams": 4, "seed": 3, "max_length": 9, "min_new_tokens": 6}
+LISTS = {"stop": ["e"], "suppress_tokens": [5, 6], "forced_bos_token_id": 9, "eos_token_id": [1, 7]}
+
+
+def lengths(bundle, **parameters):
+    return {len(row[0].output_ids) for row in bundle.run(TEXTS, **parameters)}
+
+
+@pytest.mark.parametrize(
+    ("baked", "given", "length"),
+    [
+        (None, {}, 256),
+        (None, {"max_length": 5}, 4),
+        (None, {"max_length": 5, "max_new_tokens": 7}, 7),
+        (None, {"min_new_tokens": 300}, 300),
+        (SAMPLING, {}, 8),
+        (SAMPLING, {"max_new_tokens": 3}, 3),
+        (SAMPLING, {"max_length": 13}, 12),
+    ],
+)
+def test_the_length_limit(shelf, baked, given, length):
+    bundle = shelf.bundle(defaults=baked) if baked else shelf.bundle()
+    assert lengths(bundle, eos_token_id=[], **given) == {length}
+
+
+def test_the_least_length(shelf):
+    """Every token ends a result, so results stop as soon as they may."""
+    bundle, nearly_all = shelf.bundle(defaults=SAMPLING), {"eos_token_id": range(3, 168)}
+    nearly_all |= {"do_sample": 0, "num_beams": 1, "repetition_penalty": 1e6}
+    assert min(lengths(bundle, **nearly_all)) == 7
+    assert min(lengths(bundle, min_length=3, **nearly_all)) == 3
+    assert min(lengths(bundle, min_length=3, min_new_tokens=4, **nearly_all)) == 5
+
+
+@pytest.mark.parametrize(
+    ("baked", "given", "same_as"),
+    [
+        (None, {"top_p": 0.9}, {"do_sample": 1, "top_p": 0.9}),
+        (None, {"top_k": 9}, {"do_sample": 1, "top_k": 9}),
+        (None, {"min_p": 0.1}, {"do_sample": 1, "min_p": 0.1}),
+        (None, {"temperature": 2}, {"do_sample": 1, "temperature": 2}),
+        (None, {"do_sample": 0, "top_p": 0.9, "temperature": 5}, {}),
+        (None, {"do_sample": 1, "temperature": 0}, {}),
+        (None, {"num_beams": 3, "temperature": 0}, {"num_beams": 3}),
+        (None, {"num_beams": 3, "top_k": 9, "do_sample": 0}, {"num_beams": 3}),
+        (SAMPLING, {}, {"do_sample": 1}),
+        (SAMPLING, {"num_beams": 1}, {"do_sample": 1}),
+        (SAMPLING, {"num_beams": 2}, {"num_beams": 2}),
+        (SAMPLING, {"do_sample": 0}, {"num_beams": 4}),
+        (SAMPLING, {"temperature": 0}, {"num_beams": 4}),
+    ],
+)
+def test_the_choice_between_sampling_and_beams(shelf, baked, given, same_as):
+    common = {"seed": 3, "max_length": 9, "min_new_tokens": 6}
+    bundle = shelf.bundle(defaults=baked) if baked else shelf.bundle()
+    found = bundle.run(TEXTS, **given, **({} if baked else common))
+    assert found == shelf.bundle().run(TEXTS, **same_as, **common)
+
+
+def test_baked_lists_apply_and_can_be_cleared(shelf):
+    baked, plain = shelf.bundle(defaults=LISTS), shelf.bundle()
+    assert baked.run(TEXTS) == plain.run(TEXTS, **LISTS) != plain.run(TEXTS)
+    cleared = {"stop": [], "suppress_tokens": [-1], "forced_bos_token_id": -1, "eos_token_id": EOS}
+    assert baked.run(TEXTS, **cleared) == plain.run(TEXTS)
+    with pytest.raises(onnxbake.InputError, match="stop needs num_beams to be 1"):
+        baked.run(TEXTS, num_beams=2, eos_token_id=EOS)
+
+
+@pytest.mark.parametrize("expose", ["all", "none"])
+def test_a_preset_brings_its_prefix_and_settings(shelf, oracle, expose):
+    bundle = shelf.bundle(preset="short", expose=expose)
+    settings = {key: value for key, value in PRESET.items() if key != "prefix"}
+    expected = oracle.expected([PRESET["prefix"] + text for text in TEXTS], **settings)
+    assert outcomes(bundle.run(TEXTS)) == expected
+
+
+def test_apply_template_leaves_the_prefix_out(shelf, oracle):
+    rows = shelf.bundle(preset="short", expose="all").run(TEXTS, apply_template=0)
+    assert [row[0].input_ids for row in rows] == oracle.tokenizer(TEXTS).input_ids
+
+
+def test_only_the_callers_text_is_cut(shelf, oracle):
+    bundle, text = shelf.bundle(preset="short", expose="all"), PROSE[0]
+    whole = oracle.tokenizer(PRESET["prefix"] + text).input_ids
+    fixed = len(oracle.tokenizer(PRESET["prefix"].strip()).input_ids)
+    for limit in (fixed, fixed + 1, len(whole) - 1, len(whole), 2**63 - 1):
+        ((result,),) = bundle.run(text, max_input_length=limit)
+        assert result.input_ids == [*whole[:-1][: limit - 1], EOS]
+        assert result.truncated == (limit < len(whole))
+    with pytest.raises(onnxbake.InputError, match="max_input_length must leave room"):
+        bundle.run(text, max_input_length=fixed - 1)
+
+
+def test_input_is_cut_at_the_tokenizers_limit(bundle, oracle):
+    texts = [" ".join(PROSE), "short"]
+    rows = bundle.run(texts, max_new_tokens=5)
+    assert [row[0].input_ids for row in rows] == oracle.tokenizer(texts, truncation=True).input_ids
+    assert [row[0].truncated for row in rows] == [True, False]
+
+
+def test_settings_stack_from_checkpoint_to_preset_to_user(folder, tmp_path):
+    own = {"max_new_tokens": 30, "num_beams": 2, "top_k": 7, "min_length": 3, "typical_p": 0.5}
+    edit_json(folder / "generation_config.json", **own, repetition_penalty=1.2, epsilon_cutoff=0)
+    edit_json(folder / "tokenizer_config.json", truncation_side="left")
+    chosen = {"num_beams": 5, "min_new_tokens": 1, "top_k": None, "typical_p": None}
+    path = onnxbake.bake(folder, tmp_path / "b.onnx", preset="short", prefix="a ", defaults=chosen)
+    bundle = onnxbake.Bundle(path)
+    defaults = bundle.metadata["defaults"]
+    expected = {"num_beams": 5, "max_length": 12, "min_new_tokens": 1, "top_k": 50}
+    assert (expected | {"repetition_penalty": 1.2}).items() <= defaults.items()
+    assert not {"max_new_tokens", "min_length"} & set(defaults)
+
+    ((whole,), (prefix,)) = bundle.run([PROSE[0], ""])
+    ((cut,),) = bundle.run(PROSE[0], max_input_length=len(prefix.input_ids) + 3)
+    assert cut.input_ids == prefix.input_ids[:-1] + whole.input_ids[-4:]
+
+
+def test_never_stopping_early_is_refused_with_beams(shelf):
+    bundle = shelf.bundle(defaults={"early_stopping": "never"})
+    assert bundle.run(TEXTS) == shelf.bundle().run(TEXTS)
+    with pytest.raises(onnxbake.InputError, match=r"early_stopping=never.*--search loop"):
+        bundle.run(TEXTS, num_beams=2)

@@ -1,0 +1,31 @@
+"""Running one piece of a graph on its own."""
+
+import numpy as np
+import onnx_ir as ir
+import onnxruntime
+
+from onnxbake.graphs.core.export import to_proto
+from onnxbake.graphs.core.trace import model_graph
+from onnxbake.graphs.signature import add_input, add_output
+
+
+def traced(function, *inputs):
+    """`inputs` are (dtype, rank) pairs. Returns a function from arrays to a list of arrays."""
+    with model_graph("test") as graph:
+        arrays = [
+            add_input(f"in{n}", ir.DataType[dtype], list("abc"[:rank]), "")
+            for n, (dtype, rank) in enumerate(inputs)
+        ]
+        for n, array in enumerate(function(*arrays)):
+            add_output(f"out{n}", array, list("abc"[: array.ndim]), "")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    session = onnxruntime.InferenceSession(to_proto(graph).SerializeToString(), options)
+    return lambda *values: session.run(None, {f"in{n}": v for n, v in enumerate(values)})
+
+
+def padded(rows):
+    width = max(map(len, rows), default=0)
+    return np.array([row + [-1] * (width - len(row)) for row in rows], np.int64).reshape(
+        len(rows), width
+    )
