@@ -16,22 +16,22 @@ _OTHER_SETTINGS = ("early_stopping", "decoder_start_token_id", "bos_token_id", "
 _SAMPLING = ("temperature", "top_k", "top_p", "min_p")
 _RIVALS = ({"max_length", "max_new_tokens"}, {"min_length", "min_new_tokens"})
 
-_WITHOUT_EFFECT = frozenset(
-    """
-    _from_model_config _commit_hash transformers_version pad_token_id use_cache cache_config
-    cache_implementation max_cache_len return_legacy_cache compile_config disable_compile
-    low_memory prefill_chunk_size output_attentions output_hidden_states output_scores
-    output_logits return_dict_in_generate num_assistant_tokens num_assistant_tokens_schedule
-    assistant_confidence_threshold assistant_lookbehind target_lookbehind is_assistant
-    """.split()
-)
+_WITHOUT_EFFECT = {
+    *("_from_model_config", "_commit_hash", "transformers_version", "pad_token_id", "use_cache"),
+    *("cache_config", "cache_implementation", "max_cache_len", "return_legacy_cache"),
+    *("compile_config", "disable_compile", "low_memory", "prefill_chunk_size"),
+    *("output_attentions", "output_hidden_states", "output_scores", "output_logits"),
+    *("return_dict_in_generate", "num_assistant_tokens", "num_assistant_tokens_schedule"),
+    *("assistant_confidence_threshold", "assistant_lookbehind", "target_lookbehind"),
+    "is_assistant",
+}
 """These tell transformers how to work, and change no token."""
 
 _NEUTRAL: dict[str, object] = {
     **dict.fromkeys(["typical_p", "encoder_repetition_penalty", "guidance_scale"], 1),
     **dict.fromkeys(["epsilon_cutoff", "eta_cutoff", "diversity_penalty", "penalty_alpha"], 0),
     **dict.fromkeys(["renormalize_logits", "remove_invalid_values", "token_healing"], False),
-    **dict.fromkeys(["bad_words_ids", "begin_suppress_tokens", "sequence_bias"], []),
+    **{name: [] for name in ("bad_words_ids", "begin_suppress_tokens", "sequence_bias")},
     **dict.fromkeys(["forced_eos_token_id", "exponential_decay_length_penalty"]),
     "encoder_no_repeat_ngram_size": 0,
     "num_beam_groups": 1,
@@ -109,7 +109,9 @@ def _merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]
     return {key: value for key, value in lower.items() if key not in displaced} | upper
 
 
-def _refuse_unsupported(values: Mapping[str, Any], chosen: Mapping[str, Any], own: Collection[str]) -> None:
+def _refuse_unsupported(
+    values: Mapping[str, Any], chosen: Mapping[str, Any], own: Collection[str]
+) -> None:
     for key, value in values.items():
         if key in PARAMETERS or key in _OTHER_SETTINGS:
             continue

@@ -41,7 +41,7 @@ def _having(prop: str) -> CodeMask:
 
 @cache
 def _every_character() -> str:
-    return np.r_[:0xD800, 0xE000:ROW].astype("<u4").tobytes().decode("utf-32-le")
+    return "".join(map(chr, [*range(0xD800), *range(0xE000, ROW)]))
 
 
 def _mask(characters: str) -> CodeMask:

@@ -102,7 +102,7 @@ class Layers:
         stored_as = f"{name}.T" if transposed else name
         if stored_as not in root.graph.initializers:
 
-            def read() -> ir.Tensor:
+            def read() -> ir.TensorProtocol:
                 array = self._weights.read(name)
                 return ir.Tensor(np.ascontiguousarray(array.T if transposed else array))
 

@@ -102,7 +102,7 @@ def main() -> None:
         bundle = onnxbake.Bundle(path, threads=options.threads)
     print(f"{options.model}: {size:.1f} MB, baked in {seconds:.1f} s, {options.threads} threads\n")
 
-    rivals = {
+    rivals: dict[str, Callable[..., list[str]]] = {
         "transformers": load_transformers(options.model, options.threads),
         "onnxbake": bundle.generate,
     }

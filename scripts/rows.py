@@ -14,7 +14,7 @@ from onnxbake.errors import InputError
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson")
 _UNDECODABLE = "\udcff"
-codecs.register_error("onnxbake", lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("onnxbake", lambda error: (_UNDECODABLE, error.end))
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _format(name: str, options: argparse.Namespace) -> str:
 
 def _open(name: str) -> io.BufferedReader:
     try:
-        return open(sys.stdin.fileno() if name == "-" else Path(name), "rb")
+        return open(sys.stdin.fileno(), "rb") if name == "-" else Path(name).open("rb")
     except OSError as error:
         raise InputError(f"cannot read {name} ({error.strerror}): check the path") from error
 

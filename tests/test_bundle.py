@@ -95,7 +95,7 @@ import sys, numpy, onnxruntime
 before = set(sys.modules)
 import onnxbake
 onnxbake.Bundle({str(shelf.path())!r}).generate("a", max_length=3)
-print(*sorted({{name.split(".")[0] for name in set(sys.modules) - before}} - sys.stdlib_module_names))
+print(*{{name.split(".")[0] for name in set(sys.modules) - before}} - sys.stdlib_module_names)
 """
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert set(printed.split()) - {"numpy", "onnxruntime"} == {"onnxbake"}

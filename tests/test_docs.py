@@ -32,5 +32,7 @@ def test_the_table_of_parameters_is_current():
 
 
 def test_links_lead_to_files():
-    links = [(p, link) for p in PAGES for link in re.findall(r"\]\((?!http|#)([^)#]+)", p.read_text())]
+    links = [
+        (p, link) for p in PAGES for link in re.findall(r"\]\((?!http|#)([^)#]+)", p.read_text())
+    ]
     assert links and [link for page, link in links if not (page.parent / link).exists()] == []

@@ -12,7 +12,9 @@ from oracle import Oracle
 pytestmark = pytest.mark.install
 
 ROOT = Path(__file__).parent.parent
-ARTICLE = Path(__file__).parent / "data" / "article.txt"  # Lincoln at Gettysburg, 1863: public domain.
+ARTICLE = (
+    Path(__file__).parent / "data" / "article.txt"
+)  # Lincoln at Gettysburg, 1863: public domain.
 RAW_CALL = """
 import sys, numpy as np, onnxruntime
 session = onnxruntime.InferenceSession("t5.onnx")

@@ -80,7 +80,10 @@ def _train_tokenizer(folder):
             model_writer=file,
             vocab_size=PIECES,
             character_coverage=1.0,
-            **{"pad_id": 0, "eos_id": EOS, "unk_id": 2, "bos_id": -1},
+            pad_id=0,
+            eos_id=EOS,
+            unk_id=2,
+            bos_id=-1,
             num_threads=1,
             minloglevel=2,
         )

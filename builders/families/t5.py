@@ -204,4 +204,5 @@ def position_buckets(
     ratio = np.maximum(distance, 1).astype(np.float32) / np.float32(exact)
     share = np.log(ratio, dtype=np.float64).astype(np.float32) / np.float32(math.log(reach / exact))
     shared = np.minimum(exact + (share * np.float32(count - exact)).astype(np.int64), count - 1)
-    return np.where(distance < exact, distance, shared) + count * (bidirectional & (offsets > 0))
+    side = np.where(bidirectional & (offsets > 0), count, 0)
+    return np.asarray(side + np.where(distance < exact, distance, shared))

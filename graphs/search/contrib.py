@@ -145,7 +145,7 @@ class _Search:
     def _offer_beams(
         self, logits: Array, history: Array, closed: Array, packed: Array
     ) -> tuple[Array, Array, Array]:
-        """Offer each beam's best tokens, then `end`, then one with the mass. Returns the tally too."""
+        """Offer each beam's best tokens, `end`, and one with the mass. Also returns the tally."""
         beams, rows, step = self.settings.beams, history.size(0), history.size(1)
         width = beams + self.pacers
         log_probs = apply_rules(op.LogSoftmax(logits), history, self.settings)

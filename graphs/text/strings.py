@@ -1,5 +1,7 @@
 """String tensors to UTF-8 rows and back, with the operators of a stock ONNX Runtime."""
 
+from typing import Any
+
 import numpy as np
 import onnx_ir as ir
 
@@ -68,7 +70,7 @@ def from_utf8(rows: Array) -> Array:
     return joined.reshape(rows.size(0))
 
 
-def _tokens(strings: Array, name: str, **attributes: object) -> Array:
+def _tokens(strings: Array, name: str, **attributes: Any) -> Array:
     """The operator refuses invalid UTF-8 itself, so its node carries that message."""
     node = check_name(utf8.invalid(name))
     # An extra row, dropped again, keeps an empty batch from reaching the operator.

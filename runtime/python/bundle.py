@@ -67,7 +67,7 @@ class Bundle:
         return [name for name in self._inputs if name not in _TEXT_INPUTS]
 
     @overload
-    def generate(  # type: ignore[overload-overlap]
+    def generate(
         self, text: str, *, cancellation: Cancellation | None = None, **parameters: Any
     ) -> str: ...
 
@@ -134,10 +134,9 @@ class Bundle:
             given.setdefault("seed", secrets.randbits(63))
         for name, value in given.items():
             if name not in self.parameters:
-                raise InputError(
-                    f"{name} is not a parameter of this bundle, which takes"
-                    f" {', '.join(self.parameters) or 'none'}: check the name, or bake with --expose"
-                )
+                takes = f"it takes {', '.join(self.parameters) or 'none'}"
+                cure = "check the name, or bake with --expose"
+                raise InputError(f"{name} is not a parameter of this bundle ({takes}): {cure}")
             values = tensors.as_list(value) or _CLEARS.get(name, [])
             feeds[name] = tensors.to_tensor(name, values, self._inputs[name].type)
         return feeds

@@ -40,7 +40,9 @@ def to_tensor(name: str, values: Sequence[object], element_type: str) -> Tensor:
     is_integer = element_type == "tensor(int64)"
     kind = numbers.Integral if is_integer else numbers.Real
     if not all(isinstance(item, kind | np.bool_) for item in values):
-        raise InputError(f"{name} must be {'an integer' if is_integer else 'a number'}, not {given}")
+        raise InputError(
+            f"{name} must be {'an integer' if is_integer else 'a number'}, not {given}"
+        )
     try:
         with np.errstate(over="ignore"):  # The graph refuses the infinity, and names the range.
             return np.array(values, DTYPES[element_type])
