@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
-PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
+PYTEST := env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -p xdist -n 2 --dist loadfile
 SOURCE_FOLDERS := $(shell find builders graphs runtime/python scripts -type d -not -name __pycache__)
 
 .PHONY: demo test test-oldest test-install test-slow lint benchmark

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.options import Options
 from onnxbake.errors import BakeError
 from onnxbake.graphs.limits import STOP_BYTES, STOP_STRINGS
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS, PARAMETERS, Parameter, Value
@@ -48,18 +49,15 @@ class Defaults:
 
 
 def read_defaults(
-    checkpoint: Checkpoint,
-    preset: str | None,
-    chosen: Mapping[str, Any],
-    vocab_size: int,
-    max_input_length: int,
+    checkpoint: Checkpoint, options: Options, vocab_size: int, max_input_length: int
 ) -> Defaults:
-    """A `chosen` value of None drops the checkpoint's setting."""
+    """Among the user's defaults, None drops the checkpoint's setting."""
     config = checkpoint.json("config.json")
+    chosen = {**options.defaults, **({} if options.prefix is None else {"prefix": options.prefix})}
     base = {name: parameter.default for name, parameter in PARAMETERS.items()}
     base |= {"max_new_tokens": DEFAULT_NEW_TOKENS, "max_input_length": max_input_length}
     own = {k: v for k, v in _own_settings(checkpoint, config).items() if v is not None}
-    inherited = _merge(_merge(base, own), _preset(config, preset))
+    inherited = _merge(_merge(base, own), _preset(config, options.preset))
     values = _merge(inherited, chosen)
     values |= {name: base.get(name) for name, value in chosen.items() if value is None}
     _refuse_unsupported(values, chosen, inherited)
@@ -73,7 +71,7 @@ def read_defaults(
         parameters |= {"temperature": 1.0, "do_sample": 0}
     elif not parameters["do_sample"] and (idle := [name for name in _SAMPLING if chosen.get(name)]):
         message = f"the baked {idle[0]} applies only when sampling: --set do_sample=1 turns it on"
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=4)
     early_stopping = values.get("early_stopping") or False
     if early_stopping not in (False, True, "never"):
         raise BakeError(f"early_stopping must be true, false or never, not {early_stopping!r}")

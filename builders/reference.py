@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.tokenizer import SourceTokenizer
+from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.weights import Weights
 from onnxbake.errors import OnnxbakeError
 

@@ -7,9 +7,11 @@ from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.reference import Reference
+from onnxbake.builders.tokenizers import check
+from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.bundle import Bundle, Result
 
-SAMPLE_TEXTS = (
+_PROMPTS = (
     "translate English to German: The library closes early on Fridays.",
     "summarize: The old bridge was closed in March after inspectors found cracks in two piers."
     " Repairs will take a year, and buses will use the ring road until then.",
@@ -29,13 +31,34 @@ class Comparison:
     differences: list[str]
 
 
+def verifier_for(bundle: Bundle, model: str | None = None) -> "Verifier | TokenizerVerifier":
+    """`model` replaces the source that the bundle names, such as a folder that has moved."""
+    metadata = bundle.metadata
+    source = (model, None) if model else (metadata["model"], metadata["revision"])
+    kind = {"generate": Verifier, "tokenize": TokenizerVerifier}[metadata["task"]]
+    return kind(bundle, Checkpoint.find(*source))
+
+
+class TokenizerVerifier:
+    sample_texts: Sequence[str] = check.TEXTS
+
+    def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
+        self._bundle, self._source = bundle, SourceTokenizer.load(checkpoint)
+
+    def cases(self) -> list[str]:
+        return ["tokens"]
+
+    def compare(self, texts: Sequence[str]) -> Iterator[Comparison]:
+        for text in texts:
+            found, expected = self._bundle.tokenize(text), self._source.encode(text)
+            yield Comparison(text, "tokens", list(_differ("input_ids", found, expected)))
+
+
 class Verifier:
-    def __init__(self, bundle: Bundle, model: str | None = None) -> None:
-        """`model` replaces the source that the bundle names, such as a folder that has moved."""
-        metadata = bundle.metadata
-        source = (model, None) if model else (metadata["model"], metadata["revision"])
-        self._bundle = bundle
-        self._reference = Reference(Checkpoint.find(*source), metadata["prefix"])
+    sample_texts: Sequence[str] = _PROMPTS
+
+    def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
+        self._bundle, self._reference = bundle, Reference(checkpoint, bundle.metadata["prefix"])
 
     def cases(self) -> dict[str, dict[str, int]]:
         """The baked defaults, then greedy and beam search where the bundle lets a caller choose."""
@@ -66,19 +89,20 @@ class Verifier:
     def _differences(
         self, text: str, results: list[Result], settings: Mapping[str, Any]
     ) -> Iterator[str]:
-        def differ(name: str, found: object, expected: object) -> Iterator[str]:
-            if found != expected:
-                yield f"{name}\n    bundle:       {found!r}\n    transformers: {expected!r}"
-
         ids = self._reference.input_ids(text, settings)
-        yield from differ("input_ids", results[0].input_ids, ids)
+        yield from _differ("input_ids", results[0].input_ids, ids)
         if settings["do_sample"]:  # Samples cannot be compared, but their decoding can.
             for result in results:
                 decoded = self._reference.decode(result.output_ids, settings)
-                yield from differ("output", result.output, decoded)
+                yield from _differ("output", result.output, decoded)
             return
         for result, expected in zip(results, self._reference.generate(ids, settings), strict=True):
-            yield from differ("output", result.output, expected.output)
-            yield from differ("output_ids", result.output_ids, expected.output_ids)
+            yield from _differ("output", result.output, expected.output)
+            yield from _differ("output_ids", result.output_ids, expected.output_ids)
             if not math.isclose(result.score, expected.score, rel_tol=1e-3, abs_tol=1e-4):
-                yield from differ("scores", result.score, expected.score)
+                yield from _differ("scores", result.score, expected.score)
+
+
+def _differ(name: str, found: object, expected: object) -> Iterator[str]:
+    if found != expected:
+        yield f"{name}\n    bundle:       {found!r}\n    transformers: {expected!r}"

@@ -42,9 +42,11 @@ class Weights:
     def read(self, name: str) -> npt.NDArray[np.float32]:
         return self._weights[name].read()
 
-    def first_of(self, *names: str) -> str:
-        """Of the names that a tied weight may be saved under, the first that is there."""
-        return next((name for name in names if name in self), names[-1])
+    def tied(self, name: str, shared: str) -> str:
+        """`shared`, unless the checkpoint has a different matrix under `name`."""
+        if name not in self or np.array_equal(self.read(name), self.read(shared)):
+            return shared
+        return name
 
     def expect(self, shapes: Mapping[str, Shape], unused: Collection[str] = ()) -> None:
         """Report every weight that is missing, unexpected or of another shape."""

@@ -2,14 +2,17 @@
 
 import queue
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from onnxbake.bundle import Bundle, Cancellation, Result
+from onnxbake.bundle import Cancellation
 from onnxbake.errors import BundleError, InputError
 from onnxbake.scripts.rows import Row
+
+Fields = dict[str, Any]
+"""One result, by output name."""
 
 _BATCHES_TO_SORT = 8
 _PAUSE_SECONDS = 0.05
@@ -17,14 +20,15 @@ _PAUSE_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Runner:
-    bundle: Bundle
-    parameters: Mapping[str, Any]
+    call: Callable[[list[str], Cancellation], list[list[Fields]]]
+    """From texts to the results of each."""
+
     batch_size: int
 
-    def __call__(self, rows: Iterator[Row]) -> Iterator[tuple[Row, list[Result]]]:
+    def __call__(self, rows: Iterator[Row]) -> Iterator[tuple[Row, list[Fields]]]:
         """Each row with its results, or with an error and none."""
         for window in _windows(rows, self.batch_size * _BATCHES_TO_SORT):
-            done: dict[int, tuple[Row, list[Result]]] = {}
+            done: dict[int, tuple[Row, list[Fields]]] = {}
             order = sorted(range(len(window)), key=lambda index: len(window[index].text))
             size = self.batch_size
             batches = [order[start : start + size] for start in range(0, len(order), size)]
@@ -35,7 +39,7 @@ class Runner:
                     yield done.pop(written)
                     written += 1
 
-    def _isolate(self, rows: list[Row]) -> list[tuple[Row, list[Result]]]:
+    def _isolate(self, rows: list[Row]) -> list[tuple[Row, list[Fields]]]:
         """Halve a batch that fails until the bad rows stand alone."""
         error = next((row.error for row in rows if row.error), None)
         if error is None:
@@ -47,15 +51,12 @@ class Runner:
             return [(replace(rows[0], error=error), [])]
         return self._isolate(rows[: len(rows) // 2]) + self._isolate(rows[len(rows) // 2 :])
 
-    def run(self, texts: list[str]) -> list[list[Result]]:
+    def run(self, texts: list[str]) -> list[list[Fields]]:
         """The call has a thread of its own, so that this one can see Ctrl-C and cancel it."""
         cancellation = Cancellation()
         with ThreadPoolExecutor(1) as worker:
             try:
-                call = worker.submit(
-                    self.bundle.run, texts, cancellation=cancellation, **self.parameters
-                )
-                return call.result()
+                return worker.submit(self.call, texts, cancellation).result()
             finally:
                 cancellation.cancel()
 

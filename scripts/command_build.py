@@ -16,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a hub id or a checkpoint folder")
     add("-o", "--output", metavar="FILE", required=True, help="the bundle to write")
-    add("--task", metavar="generate", help="default: from the architecture")
+    add("--task", metavar="generate|tokenize", help="default: generate")
     add("--search", metavar="contrib", default="contrib", help="the search engine")
-    add("--tokenizer", metavar="graph", default="graph", help="how the tokenizer is built")
+    add("--tokenizer", metavar="graph|extensions", default="graph", help="default: graph")
     add("--precision", metavar="fp32", default="fp32", help="the type of the weights")
     add("--io", metavar="both|text|bytes", default="both", help="string tensors, UTF-8 or both")
     add("--expose", metavar="all|none|NAME,NAME", default="all", help="parameters to make inputs")

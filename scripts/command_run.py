@@ -8,16 +8,17 @@ import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 from tqdm import tqdm
 
-from onnxbake.bundle import Bundle, Result
-from onnxbake.errors import OnnxbakeError
+from onnxbake.bundle import Bundle, Cancellation
+from onnxbake.errors import InputError, OnnxbakeError
 from onnxbake.graphs.parameters import PARAMETERS, Parameter
 from onnxbake.scripts import rows
-from onnxbake.scripts.batching import Runner
+from onnxbake.scripts.batching import Fields, Runner
 from onnxbake.scripts.rows import Row
 
 
@@ -41,8 +42,10 @@ def execute(options: argparse.Namespace) -> int:
     if not options.texts and not options.input:
         options.input = ["-"]
     source = rows.read_rows(options)
-    parameters = {name: getattr(options, name) for name in PARAMETERS}
-    runner = Runner(Bundle(options.bundle, threads=options.threads), parameters, options.batch_size)
+    bundle = Bundle(options.bundle, threads=options.threads)
+    call, main_output = _TASKS[bundle.metadata["task"]]
+    given = {name: value for name in PARAMETERS if (value := getattr(options, name)) is not None}
+    runner = Runner(partial(call, bundle, given), options.batch_size)
     runner.run([])  # A bad parameter is one error, not one for each row.
 
     as_json = options.json or rows.is_json(options)
@@ -54,23 +57,42 @@ def execute(options: argparse.Namespace) -> int:
             if row.error:
                 failed += 1
                 _report(f"error: {row.place}: {row.error}")
-            elif results[0].truncated:
-                read = f"the model read only {len(results[0].input_ids)} tokens"
+            elif results[0].get("truncated"):
+                read = f"the model read only {len(results[0]['input_ids'])} tokens"
                 _report(f"warning: {row.place}: {read}: split it, or raise --max-input-length")
-            for line in _records(row, results, options.json) if as_json else _lines(results):
+            shown = results if options.json else [{main_output: r[main_output]} for r in results]
+            for line in _records(row, shown) if as_json else _lines(shown):
                 tqdm.write(line, stream)
             stream.flush()
     return int(failed > 0)
 
 
-def _lines(results: list[Result]) -> list[str]:
+def _generate(
+    bundle: Bundle, parameters: Fields, texts: list[str], cancellation: Cancellation
+) -> list[list[Fields]]:
+    rows = bundle.run(texts, cancellation=cancellation, **parameters)
+    return [[dataclasses.asdict(result) for result in results] for results in rows]
+
+
+def _tokenize(
+    bundle: Bundle, parameters: Fields, texts: list[str], cancellation: Cancellation
+) -> list[list[Fields]]:
+    if parameters:
+        raise InputError(f"this bundle only tokenizes: drop {', '.join(parameters)}")
+    return [[{"input_ids": ids}] for ids in bundle.tokenize(texts, cancellation=cancellation)]
+
+
+_TASKS = {"generate": (_generate, "output"), "tokenize": (_tokenize, "input_ids")}
+"""How to call a bundle of each task, and the output to show."""
+
+
+def _lines(results: list[Fields]) -> list[str]:
     """A bad row leaves an empty line, so that the others keep their places."""
-    return [result.output for result in results] or [""]
+    return [str(value) for result in results for value in result.values()] or [""]
 
 
-def _records(row: Row, results: list[Result], everything: bool) -> list[str]:
-    fields = [dataclasses.asdict(r) if everything else {"output": r.output} for r in results]
-    fields = fields or [{"error": f"{row.place}: {row.error}"}]
+def _records(row: Row, results: list[Fields]) -> list[str]:
+    fields = results or [{"error": f"{row.place}: {row.error}"}]
     given = row.record or ({} if row.error else {"text": row.text})
     return [json.dumps(given | added, ensure_ascii=False) for added in fields]
 
@@ -83,17 +105,17 @@ def _output(path: Path | None) -> Iterator[TextIO]:
         return
     if path.is_dir():
         raise OnnxbakeError(f"{path} is a folder: name the file to write")
-    partial = path.with_name(f"{path.name}.{secrets.token_hex(2)}.partial")
+    unfinished = path.with_name(f"{path.name}.{secrets.token_hex(2)}.partial")
     try:
-        with partial.open("x", encoding="utf-8", errors="backslashreplace") as stream:
+        with unfinished.open("x", encoding="utf-8", errors="backslashreplace") as stream:
             yield stream
-        partial.replace(path)
+        unfinished.replace(path)
     except OSError as error:
         cure = "choose a folder that exists, is writable and has room"
         raise OnnxbakeError(f"cannot write {path} ({error.strerror}): {cure}") from error
     finally:
-        if partial.exists():
-            _report(f"the rows that were finished are in {partial}")
+        if unfinished.exists():
+            _report(f"the rows that were finished are in {unfinished}")
 
 
 def _report(message: str) -> None:

@@ -16,15 +16,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    from onnxbake.builders.verify import SAMPLE_TEXTS, Verifier  # Slow to import.
+    from onnxbake.builders.verify import verifier_for  # Slow to import.
 
     own = list(rows.read_rows(options))
     if bad := next((row for row in own if row.error), None):
         raise InputError(f"{bad.place}: {bad.error}")
     if options.input and not own:
         raise InputError(f"there is no text in {', '.join(options.input)}: check the input")
-    texts = [row.text for row in own] or SAMPLE_TEXTS
-    verifier = Verifier(Bundle(options.bundle), options.model)
+    verifier = verifier_for(Bundle(options.bundle), options.model)
+    texts = [row.text for row in own] or verifier.sample_texts
     cases = verifier.cases()
     total, different = len(texts) * len(cases), 0
     for comparison in tqdm(verifier.compare(texts), total=total, leave=False, disable=None):

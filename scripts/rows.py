@@ -4,6 +4,7 @@ import argparse
 import codecs
 import io
 import json
+import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -65,7 +66,7 @@ def _format(name: str, options: argparse.Namespace) -> str:
 
 def _open(name: str) -> io.BufferedReader:
     try:
-        return open(sys.stdin.fileno(), "rb") if name == "-" else Path(name).open("rb")
+        return os.fdopen(sys.stdin.fileno(), "rb") if name == "-" else Path(name).open("rb")
     except OSError as error:
         raise InputError(f"cannot read {name} ({error.strerror}): check the path") from error
 

@@ -7,16 +7,20 @@ if TYPE_CHECKING:
     import onnx_ir as ir
 
 _TEXT = "translate English to German: How are you?"
+_SHOWN = {
+    "output": "output[0, 0]",
+    "output_utf8": r'output[0, 0].tobytes().rstrip(b"\xff").decode()',
+    "input_ids": "output[0].tolist()",
+}
 
 
 def python_call(path: Path, graph: "ir.Graph") -> str:
     feeds = {value.name: _not_given(value) for value in graph.inputs}
     if "text" in feeds:
         feeds["text"] = "np.array([text], dtype=object)"
-        output, shown = "output", "output[0, 0]"
     else:
         feeds["text_utf8"] = "np.frombuffer(text.encode(), np.uint8)[None]"
-        output, shown = "output_utf8", r'output[0, 0].tobytes().rstrip(b"\xff").decode()'
+    output = str(graph.outputs[0].name)
     lines = [
         "import numpy as np",
         "import onnxruntime",
@@ -27,7 +31,7 @@ def python_call(path: Path, graph: "ir.Graph") -> str:
         *(f'    "{name}": {feed},' for name, feed in feeds.items()),
         "}",
         f'(output,) = session.run(["{output}"], inputs)',
-        f"print({shown})",
+        f"print({_SHOWN[output]})",
     ]
     return "\n".join(lines)
 

@@ -114,7 +114,7 @@ LFS_POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:0a\nsize 2
 BROKEN = [
     (without("config.json"), "has no config.json: copy or download"),
     (without("model.safetensors"), "has no model.safetensors: copy or download"),
-    (without("spiece.model"), "has no tokenizer.json or spiece.model"),
+    (without("spiece.model"), "has no tokenizer.json, spiece.model or other"),
     (writing("config.json", "{"), "config.json is not valid JSON"),
     (writing("model.safetensors", LFS_POINTER), "Git LFS pointer: run `git lfs pull`"),
     (writing("spiece.model", LFS_POINTER), "spiece.model is a Git LFS pointer"),

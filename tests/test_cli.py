@@ -9,7 +9,7 @@ from safetensors.numpy import load_file, save_file
 from test_parameters import LISTS, SAMPLING
 
 import onnxbake
-from onnxbake.builders.verify import SAMPLE_TEXTS, Verifier
+from onnxbake.builders.verify import verifier_for
 
 SCRIPT = Path(__file__).parent.parent / "scripts" / "build_bundle.py"
 
@@ -27,7 +27,7 @@ def test_build_bundle_reports_progress_and_bakes_the_settings(folder, tmp_path):
     command = [sys.executable, SCRIPT, folder, "-o", output, "--prefix", "go: ", *flags]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     stages = [line.split()[0] for line in done.stderr.splitlines()]
-    assert stages == ["Reading", "Building", "Writing", "Running"]
+    assert stages == ["Reading", "Compiling", "Building", "Writing", "Running"]
     assert f"into {output}: {output.stat().st_size / 1e6:.1f} MB" in done.stdout
 
     metadata = onnxbake.Bundle(output).metadata
@@ -73,6 +73,7 @@ def test_verify_passes_and_then_reports_each_difference(cli, shelf, folder):
 
 @pytest.mark.parametrize("baked", [LISTS, SAMPLING], ids=["lists", "sampling"])
 def test_verify_follows_the_baked_defaults(shelf, baked):
-    comparisons = list(Verifier(shelf.bundle(defaults=baked)).compare(SAMPLE_TEXTS))
-    assert len(comparisons) >= len(SAMPLE_TEXTS)
+    verifier = verifier_for(shelf.bundle(defaults=baked))
+    comparisons = list(verifier.compare(verifier.sample_texts))
+    assert len(comparisons) >= len(verifier.sample_texts)
     assert [comparison for comparison in comparisons if comparison.differences] == []

@@ -8,7 +8,7 @@ import tokenizers
 from traced import traced
 
 from onnxbake import tensors
-from onnxbake.builders.unicode import TokenizersUnicode
+from onnxbake.builders.tokenizers.unicode import TokenizersUnicode
 from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer import regex, regex_syntax

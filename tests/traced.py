@@ -1,6 +1,5 @@
 """Running one piece of a graph on its own."""
 
-import numpy as np
 import onnx_ir as ir
 import onnxruntime
 
@@ -22,10 +21,3 @@ def traced(function, *inputs):
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     session = onnxruntime.InferenceSession(to_proto(graph).SerializeToString(), options)
     return lambda *values: session.run(None, {f"in{n}": v for n, v in enumerate(values)})
-
-
-def padded(rows):
-    width = max(map(len, rows), default=0)
-    return np.array([row + [-1] * (width - len(row)) for row in rows], np.int64).reshape(
-        len(rows), width
-    )

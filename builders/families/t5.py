@@ -18,8 +18,8 @@ from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.layers import ACTIVATIONS, Layers
 from onnxbake.graphs.model import CacheShape
 
-_TIED = ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
-_HEAD = "lm_head.weight"
+_SHARED, _HEAD = "shared.weight", "lm_head.weight"
+_EMBEDDINGS = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
 _BIAS = "block.0.layer.0.SelfAttention.relative_attention_bias.weight"
 _NEVER_USED = "decoder.block.0.layer.1.EncDecAttention.relative_attention_bias.weight"
 
@@ -74,11 +74,12 @@ class T5:
         self.vocab_size = config.vocab_size
         self.cache_shape = CacheShape(config.num_decoder_layers, config.num_heads, config.d_kv)
 
-        shared = weights.first_of(*_TIED, _HEAD, _TIED[0])
-        self.encoder_embedding = weights.first_of(_TIED[1], shared)
-        self.decoder_embedding = weights.first_of(_TIED[2], shared)
-        self.head = weights.first_of(_HEAD, shared) if config.tie_word_embeddings else _HEAD
-        weights.expect(self._shapes(), unused=[*_TIED, _NEVER_USED])
+        shared = next((name for name in (_SHARED, *_EMBEDDINGS, _HEAD) if name in weights), _SHARED)
+        self.encoder_embedding, self.decoder_embedding = (
+            weights.tied(n, shared) for n in _EMBEDDINGS
+        )
+        self.head = weights.tied(_HEAD, shared) if config.tie_word_embeddings else _HEAD
+        weights.expect(self._shapes(), unused=[_SHARED, *_EMBEDDINGS, _HEAD, _NEVER_USED])
 
         self.norm = partial(layers.rms_norm, epsilon=config.layer_norm_epsilon)
         self.attend = partial(layers.attention, heads=config.num_heads, scale=1.0)

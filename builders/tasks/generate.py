@@ -1,9 +1,18 @@
 """Text generation: prompt, search, and the text of what was found."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-from onnxbake.builders.defaults import Defaults
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.defaults import Defaults, read_defaults
+from onnxbake.builders.families import family_for
+from onnxbake.builders.options import Options
+from onnxbake.builders.tokenizers.baked import baked_tokenizer
+from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.builders.weights import Weights
+from onnxbake.graphs.layers import Layers
+from onnxbake.graphs.search.contrib import ContribEngine
 from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import Array
@@ -16,7 +25,7 @@ from onnxbake.graphs.model import Model
 from onnxbake.graphs.search.engine import Engine
 from onnxbake.graphs.search.settings import Settings, resolve
 from onnxbake.graphs.signature import add_output
-from onnxbake.graphs.text.edges import Io, row_count, text_input, text_output
+from onnxbake.graphs.text.edges import row_count, text_input, text_output
 from onnxbake.graphs.text.prompt import Prompter
 from onnxbake.graphs.text.stop import cut_at_stop
 from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Tokenizer
@@ -24,18 +33,45 @@ from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Tokenizer
 _EOS, _LENGTH, _STOP = range(3)
 
 
-def generate(
-    model: Model,
-    prompter: Prompter,
-    engine: Engine,
-    defaults: Defaults,
-    exposed: Collection[str],
-    io: Io,
+def build(
+    checkpoint: Checkpoint, options: Options, report: Callable[[str], object]
+) -> dict[str, Any]:
+    """Trace the task into the current graph, and return its part of the metadata."""
+    config = checkpoint.json("config.json")
+    family, weights = family_for(config), Weights(checkpoint)
+    model, source = family(config, weights, Layers(weights)), SourceTokenizer.load(checkpoint)
+    longest = min(source.max_length, limits.INPUT_TOKENS)
+    defaults = read_defaults(checkpoint, options, model.vocab_size, longest)
+    report("Compiling and checking the tokenizer")
+    tokenizer = baked_tokenizer(source, options.tokenizer)
+
+    report("Building the graph")
+    prefix_ids = source.encode(defaults.prefix, special_tokens=False)
+    prompter = Prompter(tokenizer, defaults.prefix, prefix_ids, source.cuts_from_left)
+    _trace(model, prompter, ContribEngine(), defaults, options)
+    return {
+        "engine": options.search,
+        "precision": options.precision,
+        "prefix": defaults.prefix,
+        "defaults": {
+            **defaults.parameters,
+            "early_stopping": defaults.early_stopping,
+            "decoder_start_token_id": defaults.start_token,
+        },
+        "limits": {
+            "input_tokens": limits.INPUT_TOKENS,
+            "rows_input_tokens": limits.BATCH_TOKENS,
+            "rows_beams_tokens": limits.WORK,
+        },
+    }
+
+
+def _trace(
+    model: Model, prompter: Prompter, engine: Engine, defaults: Defaults, options: Options
 ) -> None:
-    """Trace the whole task into the current graph."""
     with scope("inputs"):
-        texts = text_input("text", io, "The prompts.")
-        arguments = Arguments(exposed, defaults.parameters, model.vocab_size)
+        texts = text_input("text", options.io, "The prompts.")
+        arguments = Arguments(options.exposed, defaults.parameters, model.vocab_size)
         settings = resolve(arguments, defaults.start_token, defaults.early_stopping)
         length = maximum(engine.check(settings), limits.LEAST_LENGTH)
         work = row_count(texts, "text") * settings.lanes * length
@@ -59,7 +95,7 @@ def generate(
         rows = tokens.reshape(ids.size(0) * settings.returns, tokens.size(2))
         text, stopped = _until_stop(tokenizer.decode(rows), settings)
         reason = where(stopped, _STOP, where(_ends_in_eos(rows, settings), _EOS, _LENGTH))
-        text_output("output", io, text, axes, "The generated text.")
+        text_output("output", options.io, text, axes, "The generated text.")
         add_output("output_ids", tokens, [*axes, "length"], "Its tokens, with EOS, padded with -1.")
         add_output("scores", scores, [*axes], "Each result's beam score, or 0 without beams.")
         doc = "Why it ended: 0 at EOS, 1 at the length limit, 2 at a stop string."

@@ -5,6 +5,7 @@ Every array knows its element type and its rank. Sizes are found at run time, as
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -16,7 +17,7 @@ from onnxbake.graphs.core import trace
 
 DType = ir.DataType
 BOOL, UINT8, INT32, INT64 = DType.BOOL, DType.UINT8, DType.INT32, DType.INT64
-FLOAT, STRING = DType.FLOAT, DType.STRING
+FLOAT, DOUBLE, STRING = DType.FLOAT, DType.DOUBLE, DType.STRING
 
 Operand: TypeAlias = "Array | float"
 Size: TypeAlias = "Array | int"
@@ -191,13 +192,20 @@ class Array:
 
 
 def constant(value: npt.ArrayLike, dtype: DType | None = None, name: str = "table") -> Array:
-    """A constant, stored in the main graph."""
+    """A constant in the main graph. Equal ones are stored once."""
     array = np.asarray(value, None if dtype is None else dtype.numpy())
-    return initializer(ir.tensor(array), trace.unique(name))
+    content = f"{array.dtype}{array.shape}".encode() + array.tobytes()
+    name = f"{name}_{hashlib.sha256(content).hexdigest()[:16]}"
+    root = trace.builder().root
+    if name not in root.graph.initializers:
+        root.initializer(ir.tensor(array), name, qualify=False)
+    return Array(root.graph.initializers[name])
 
 
-def initializer(tensor: ir.TensorProtocol, name: str) -> Array:
-    return Array(trace.builder().initializer(tensor, name))
+def string_constant(values: Sequence[bytes]) -> Array:
+    """A vector of strings, which need not be valid UTF-8."""
+    tensor = ir.StringTensor(np.array(values, dtype=object))
+    return Array(trace.builder().initializer(tensor, trace.unique("strings")))
 
 
 def vector(sizes: Sequence[Size]) -> Array | list[int]:

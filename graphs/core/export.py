@@ -12,11 +12,9 @@ _LITERAL_SIZE = 8
 
 def to_proto(graph: ir.Graph) -> onnx.ModelProto:
     model = ir.Model(graph, ir_version=IR_VERSION, producer_name="onnxbake")
-    passes.RemoveUnusedNodesPass()(model)
-    passes.DeduplicateHashedInitializersPass()(model)
-    passes.RemoveUnusedOpsetsPass()(model)
     _copy_literals_inward(graph)
     passes.RemoveUnusedNodesPass()(model)
+    passes.RemoveUnusedOpsetsPass()(model)
     types = _strip_annotations(graph)
     proto = ir.serde.serialize_model(model)
     _declare_captures(proto.graph, types)

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 import onnx_ir as ir
 from onnxscript import GraphBuilder
 
-OPSETS = {"": 21, "com.microsoft": 1}
+OPSETS = {"": 21, "com.microsoft": 1, "ai.onnx.contrib": 1}
 
 _builder: ContextVar[GraphBuilder] = ContextVar("builder")
 _serials: ContextVar[Iterator[int]] = ContextVar("serials")
@@ -28,9 +28,12 @@ def unique(name: str) -> str:
 def model_graph(name: str) -> Iterator[ir.Graph]:
     """Trace the main graph of a model."""
     graph = ir.Graph([], [], nodes=[], name=name, opset_imports=dict(OPSETS))
-    _serials.set(itertools.count())
-    with building(GraphBuilder(graph)):
-        yield graph
+    token = _serials.set(itertools.count())
+    try:
+        with building(GraphBuilder(graph)):
+            yield graph
+    finally:
+        _serials.reset(token)
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """From the caller's texts to the ids that the model reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array, constant
 from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import in_groups
-from onnxbake.graphs.core.functions import concat, full, minimum, where
+from onnxbake.graphs.core.functions import concat, full, minimum, pad, table, where
 from onnxbake.graphs.core.ragged import compact
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.text.edges import Texts, group_size, row_count
@@ -17,6 +18,9 @@ from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Tokenizer
 class Prompter:
     tokenizer: Tokenizer
     prefix: str
+    prefix_ids: Sequence[int]
+    """The tokens of the prefix alone."""
+
     cuts_from_left: bool
 
     def __call__(self, texts: Texts, templated: Array, max_length: Array) -> tuple[Array, Array]:
@@ -35,11 +39,12 @@ class Prompter:
         prefix = constant(utf8.as_rows([self.prefix]))
         prefix = prefix[:, : where(templated, prefix.size(1), 0)]
         rows = concat([prefix.expand(rows.size(0), prefix.size(1)), rows], axis=1)
-        encoding = self.tokenizer.encode(rows, "text")
+        ids = self.tokenizer.encode(rows, "text")
 
-        # Only the caller's tokens are cut. They are those that end after the prefix.
-        is_token = encoding.ids != NO_TOKEN
-        is_own = encoding.ends > where(templated, len(self.prefix), 0)
+        # Only the caller's tokens are cut. They start where a row leaves the prefix's own tokens.
+        of_prefix = pad(table(self.prefix_ids), 0, ids.size(1), NO_TOKEN)[: ids.size(1)]
+        is_token = ids != NO_TOKEN
+        is_own = is_token & (((ids != of_prefix).cumsum(1) > 0) | ~templated)
         fixed = (is_token & ~is_own).sum(1) + self.tokenizer.special_count
         message = "max_input_length must leave room for the template and the special tokens"
         room = require(max_length - fixed, (fixed <= max_length).all(), message)
@@ -49,7 +54,7 @@ class Prompter:
 
         place = is_own.cumsum(1, exclusive=True)
         fits = place >= (own - room)[:, None] if self.cuts_from_left else place < room[:, None]
-        ids = compact(encoding.ids, is_token & (fits | ~is_own), NO_TOKEN)
+        ids = compact(ids, is_token & (fits | ~is_own), NO_TOKEN)
         return self.tokenizer.add_special_tokens(ids), own > room
 
 

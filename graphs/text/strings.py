@@ -3,9 +3,7 @@
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
-from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import (
     INT64,
     STRING,
@@ -13,12 +11,12 @@ from onnxbake.graphs.core.array import (
     Array,
     DType,
     call_contrib,
-    initializer,
     op,
+    string_constant,
 )
 from onnxbake.graphs.core.checks import check_name
 from onnxbake.graphs.core.control import while_loop
-from onnxbake.graphs.core.functions import arange, pad, table, where
+from onnxbake.graphs.core.functions import arange, concat, pad, table, where
 from onnxbake.graphs.core.ragged import compact
 from onnxbake.graphs.text import utf8
 
@@ -57,8 +55,7 @@ def to_utf8(strings: Array, name: str) -> Array:
 
 def from_utf8(rows: Array) -> Array:
     """uint8 [rows, width] as strings [rows]: one string a byte, then joined in pairs."""
-    pieces = np.array([bytes([byte]) for byte in range(utf8.PADDING)] + [b""], dtype=object)
-    one_byte = initializer(ir.StringTensor(pieces), trace.unique("bytes"))
+    one_byte = string_constant([bytes([byte]) for byte in range(utf8.PADDING)] + [b""])
 
     def join_pairs(parts: Array) -> list[Array]:
         return [op.StringConcat(parts[:, ::2], parts[:, 1::2])]
@@ -74,8 +71,7 @@ def _tokens(strings: Array, name: str, **attributes: Any) -> Array:
     """The operator refuses invalid UTF-8 itself, so its node carries that message."""
     node = check_name(utf8.invalid(name))
     # An extra row, dropped again, keeps an empty batch from reaching the operator.
-    blank = initializer(ir.StringTensor(np.array([b""], dtype=object)), trace.unique("blank"))
-    strings = op.Concat(strings, blank, axis=0)
+    strings = concat([strings, string_constant([b""])])
     (tokens,) = call_contrib("Tokenizer", strings, mark=0, pad_value="", _name=node, **attributes)
     return tokens.declare(STRING, 2)[:-1]
 

@@ -8,24 +8,25 @@ import numpy as np
 
 from onnxbake.graphs.core.array import INT64, UINT8, Array
 from onnxbake.graphs.core.checks import require
-from onnxbake.graphs.core.functions import following, minimum, nonzero, pad, table, where
+from onnxbake.graphs.core.control import cond
+from onnxbake.graphs.core.functions import following, minimum, nonzero, pad, previous, table, where
 from onnxbake.graphs.core.ragged import repeat, to_rows
 
 PADDING = 0xFF
 ROW = 0x110000
 """The first number past Unicode."""
 
-_ROW_BYTE = 256
+INVALID = -1
 
-# By first byte, with _ROW_BYTE last: how many bytes the character has, and its share of the code.
-_BYTE = np.arange(257)
+# By first byte, with _OTHER for all that is no byte: the character's size, and its high bits.
+_OTHER = 256
+_BYTE = np.arange(_OTHER + 1)
 _SIZE = np.select([_BYTE < 0x80, _BYTE < 0xE0, _BYTE < 0xF0, _BYTE < 0xF5], [1, 2, 3, 4], 0)
-_SIZE[0x80:0xC2], _SIZE[_ROW_BYTE] = 0, 1
+_SIZE[0x80:0xC2], _SIZE[_OTHER] = 0, 1
 _HIGH_BITS = (_BYTE & np.array([0, 0x7F, 0x1F, 0x0F, 0x07])[_SIZE]) * 64 ** np.maximum(_SIZE - 1, 0)
-_HIGH_BITS[_ROW_BYTE] = ROW
 # The range of the second byte shuts out overlong forms, surrogates and codes past Unicode.
-_SECOND_LOW = np.select([_SIZE < 2, _BYTE == 0xE0, _BYTE == 0xF0], [0, 0xA0, 0x90], 0x80)
-_SECOND_HIGH = np.select([_SIZE < 2, _BYTE == 0xED, _BYTE == 0xF4], [256, 0x9F, 0x8F], 0xBF)
+_SECOND_LOW = np.select([_BYTE == 0xE0, _BYTE == 0xF0], [0xA0, 0x90], 0x80)
+_SECOND_HIGH = np.select([_SIZE < 2, _BYTE == 0xED, _BYTE == 0xF4], [0, 0x9F, 0x8F], 0xBF)
 
 
 def as_rows(texts: list[str]) -> np.ndarray[tuple[int, int], np.dtype[np.uint8]]:
@@ -42,21 +43,38 @@ def invalid(name: str) -> str:
 
 def decode(rows: Array, name: str) -> Array:
     """Padded rows as flat code points. Invalid UTF-8 fails the call, under `name`."""
-    rows = pad(rows.astype(INT64), 1, 0, _ROW_BYTE)
+    rows = pad(rows.astype(INT64), 1, 0, ROW)
     used = rows != PADDING
     used = used | following(used, False)  # Padding inside a text stays, and is found invalid.
-    data = pad(rows.reshape(-1)[used.reshape(-1)], 0, 1, _ROW_BYTE)
+    data = pad(rows.reshape(-1)[used.reshape(-1)], 0, 1, ROW)
 
-    starts = nonzero((data & 0x1C0) != 0x80)
-    size = following(starts, data.size()) - starts
-    data = pad(data, 0, 3, 0)
-    first, second, third, fourth = (data[offset:][starts] for offset in range(4))
-    valid = (size == table(_SIZE)[first]) & (second >= table(_SECOND_LOW)[first])
-    valid = valid & (second <= table(_SECOND_HIGH)[first])
-    size = require(size, valid.all(), invalid(name))
+    def checked() -> Array:
+        _, codes = from_bytes(data)
+        return require(codes, codes.min() != INVALID, invalid(name))
 
-    low_bits = (second & 63) * 4096 + (third & 63) * 64 + (fourth & 63)
-    return table(_HIGH_BITS)[first] + low_bits // table([0, 2**18, 2**12, 2**6, 1])[size]
+    return cond(((data >= 0x80) & (data < ROW)).any(), checked, lambda: data)
+
+
+def from_bytes(data: Array) -> tuple[Array, Array]:
+    """Read a vector of bytes. Returns where each character starts, and its code point.
+
+    Each longest start of a character that does not go on as it must is one `INVALID`. Numbers
+    past Unicode stay as they are.
+    """
+    first = minimum(data, _OTHER)
+    size = table(_SIZE)[first]
+    second, third, fourth = (pad(data, 0, 3, 0)[offset:][: data.size()] for offset in (1, 2, 3))
+    has_second = (second >= table(_SECOND_LOW)[first]) & (second <= table(_SECOND_HIGH)[first])
+    has_third = has_second & (size >= 3) & (third // 64 == 2)
+    has_fourth = has_third & (size == 4) & (fourth // 64 == 2)
+    inside = previous(has_second | previous(has_third | previous(has_fourth, False), False), False)
+
+    starts = nonzero(~inside)
+    size = size[starts]
+    low_bits = ((second & 63) * 4096 + (third & 63) * 64 + (fourth & 63))[starts]
+    codes = where(first == _OTHER, data, table(_HIGH_BITS)[first])[starts]
+    codes = codes + low_bits // table([1, 2**18, 2**12, 2**6, 1])[size]
+    return starts, where(following(starts, data.size()) - starts == size, codes, INVALID)
 
 
 def sizes(codes: Array) -> Array:

@@ -2,30 +2,73 @@
 
 from collections.abc import Sequence
 
-from onnxbake.graphs.core.functions import scatter, table
-from onnxbake.graphs.core.ragged import covered
-from onnxbake.graphs.errors import UnsupportedError
-from onnxbake.graphs.tokenizer.description import Step
-from onnxbake.graphs.tokenizer.stream import TOKEN, Stream, leftmost
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.functions import arange, maximum, nonzero, previous, scatter, table, where
+from onnxbake.graphs.core.ragged import covered, last_true, mask_at, next_true
+from onnxbake.graphs.tokenizer.description import Step, Unicode
+from onnxbake.graphs.tokenizer.pre_tokenizers import word_characters
+from onnxbake.graphs.tokenizer.stream import SPLIT, TOKEN, Spans, Stream, leftmost
+from onnxbake.graphs.tokenizer.tables import flags, member
 from onnxbake.graphs.tokenizer.trie import Trie, longest
 
 
-def mark_added_tokens(stream: Stream, tokens: Sequence[Step]) -> Stream:
-    """Turn each occurrence of a token's `content` into a mark."""
+def mark_added_tokens(
+    stream: Stream, tokens: Sequence[Step], unicode: Unicode, trim_offsets: bool
+) -> Stream:
+    """Turn each occurrence of a token's `content` into a mark.
+
+    A token's offsets take in the spaces that it strips, unless `trim_offsets` is set.
+    """
     if not tokens:
         return stream
-    for token in tokens:
-        for flag in ("single_word", "lstrip", "rstrip"):
-            if token[flag]:
-                raise UnsupportedError(f"{flag} on the added token {token['content']}")
     trie = Trie({token["content"]: number for number, token in enumerate(tokens)})
     matches = trie.matches(stream.codes)
 
-    def mark() -> Stream:
-        ends, numbers = longest(matches, stream.length)
-        spans = leftmost(ends)
-        ids = table([token["id"] for token in tokens])[numbers[spans.starts]]
-        marked = stream.with_codes(scatter(stream.codes, spans.ends - 1, TOKEN + ids))
-        return marked.keep(~covered(spans.starts, spans.ends - 1, stream.length))
+    def is_used(flag: str) -> bool:
+        return any(token[flag] for token in tokens)
 
-    return stream.when(matches.starts.size() > 0, mark)
+    def has(flag: str, numbers: Array) -> Array:
+        return flags([token[flag] for token in tokens])[numbers]
+
+    def marked() -> Stream:
+        all_ends, all_numbers = longest(matches, stream.length)
+        starts, ends = leftmost(all_ends)
+        if is_used("single_word"):
+            word = member(word_characters(unicode), stream.codes)
+            kept = nonzero(
+                ~(has("single_word", all_numbers[starts]) & (word[starts - 1] | word[ends]))
+            )
+            starts, ends = starts[kept], ends[kept]
+        numbers, exact = all_numbers[starts], Spans(starts, ends)
+        if is_used("lstrip") or is_used("rstrip"):
+            in_a_token = covered(starts, ends, stream.length)
+            solid = ~member(unicode.having("White_Space"), stream.codes) | in_a_token
+            ends = where(has("rstrip", numbers), next_true(solid)[ends], ends)
+            widened = maximum(last_true(solid)[starts - 1] + 1, previous(ends, 0))
+            starts = where(has("lstrip", numbers), widened, starts)
+        ids = table([token["id"] for token in tokens])[numbers]
+        return mark(
+            stream, Spans(starts, ends), ids, exact if trim_offsets else Spans(starts, ends)
+        )
+
+    return stream.when(matches.starts.size() > 0, marked)
+
+
+def mark_words(stream: Stream, entries: Trie) -> Stream:
+    """Turn each word that is an entry, as a whole, into a mark."""
+    words = stream.words
+    ids = entries.exactly(stream.codes, words)
+    found = nonzero(ids >= 0)
+    spans = Spans(words.starts[found], words.ends[found])
+    return stream.when(found.size() > 0, lambda: mark(stream, spans, ids[found], spans))
+
+
+def mark(stream: Stream, spans: Spans, ids: Array, offsets: Spans) -> Stream:
+    """Each span becomes a `SPLIT` and a token, with the origins of the two ends of `offsets`."""
+    first, last = stream.origins[offsets.starts], stream.origins[offsets.ends - 1]
+    kept = nonzero(~covered(spans.starts + 1, spans.ends, stream.length))
+    is_new = mask_at(spans.starts, stream.length)[kept]
+    places = nonzero(is_new) + arange(ids.size()) + 1
+    codes, origins = stream.take(kept).insert(is_new, SPLIT)
+    origins = scatter(scatter(origins, places - 1, first), places, last)
+    return Stream(scatter(codes, places, TOKEN + ids), origins)

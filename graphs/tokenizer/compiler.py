@@ -1,7 +1,7 @@
 """The tokenizer's stages, put in order."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import concat, full, nonzero, pad, where
@@ -11,67 +11,114 @@ from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer import decoders
 from onnxbake.graphs.tokenizer.added_tokens import mark_added_tokens
+from onnxbake.graphs.tokenizer.bpe import Bpe
 from onnxbake.graphs.tokenizer.description import Step, Unicode, compiler_for, steps
 from onnxbake.graphs.tokenizer.normalizers import NORMALIZERS
-from onnxbake.graphs.tokenizer.post_processors import POST_PROCESSORS, Template
+from onnxbake.graphs.tokenizer.post_processors import (
+    POST_PROCESSORS,
+    Slot,
+    texts_alone,
+    trim_offsets,
+)
 from onnxbake.graphs.tokenizer.pre_tokenizers import PRE_TOKENIZERS
 from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Encoding
 from onnxbake.graphs.tokenizer.stream import DELETE, KEEP, SPLIT, TOKEN, Pieces, Stream, code_points
-from onnxbake.graphs.tokenizer.unigram import unigram
+from onnxbake.graphs.tokenizer.unigram import SentencePieceUnigram, Unigram
+from onnxbake.graphs.tokenizer.wordpiece import WordPiece
 
-MODELS: dict[str, Callable[[Stream, Step], Pieces]] = {"Unigram": unigram}
+MODELS: dict[str, Callable[[Step], Callable[[Stream], Pieces]]] = {
+    "BPE": Bpe,
+    "SentencePieceUnigram": SentencePieceUnigram,
+    "Unigram": Unigram,
+    "WordPiece": WordPiece,
+}
 
 
-@dataclass(frozen=True)
+class Vocabulary(NamedTuple):
+    tokens: Sequence[str]
+    """The text of each id, as the decoder gets it."""
+
+    skipped: frozenset[int]
+    """The ids that decode to nothing."""
+
+
+class Templated(NamedTuple):
+    """One text or a pair, with the special tokens. All are [rows, length], padded with -1."""
+
+    ids: Array
+    type_ids: Array
+    texts: Array
+    """0 for a token of the first text, 1 for one of the second, and else -1."""
+
+    starts: Array
+    ends: Array
+
+
 class GraphTokenizer:
-    """A `Tokenizer` made of numeric `ai.onnx` operators."""
+    """A `Tokenizer` made of numeric `ai.onnx` operators, with offsets and pairs as well.
 
-    description: Step
-    """What `tokenizers.Tokenizer.to_str` gives."""
+    `description` has the form that `tokenizers.Tokenizer.to_str` gives.
+    """
 
-    unicode: Unicode
-    clean_up_spaces: bool
+    def __init__(
+        self, description: Step, vocabulary: Vocabulary, unicode: Unicode, clean_up_spaces: bool
+    ) -> None:
+        self.description, self.vocabulary = description, vocabulary
+        self._unicode, self._clean_up_spaces = unicode, clean_up_spaces
+        self._model = compiler_for(description["model"], MODELS, "model")(description["model"])
+        self._trims = [s for s in steps(description["post_processor"]) if s.get("trim_offsets")]
+        self.special_count = sum(slot.text is None for slot in self._template(pair=False))
 
-    @property
-    def special_count(self) -> int:
-        return sum(isinstance(item, int) for item in self._template())
+    def encode(self, rows: Array, name: str) -> Array:
+        return self.encode_with_offsets(rows, name).ids
 
     @scope("tokenizer")
-    def encode(self, rows: Array, name: str) -> Encoding:
+    def encode_with_offsets(self, rows: Array, name: str) -> Encoding:
         stream = Stream.of(utf8.decode(rows, name))
-        stream = mark_added_tokens(stream, self._added_tokens(normalized=False))
+        stream = self._mark_added_tokens(stream, normalized=False)
         stream = self._run("normalizer", NORMALIZERS, stream)
-        stream = mark_added_tokens(stream, self._added_tokens(normalized=True))
+        stream = self._mark_added_tokens(stream, normalized=True)
         stream = self._run("pre_tokenizer", PRE_TOKENIZERS, stream)
-        model = self.description["model"]
-        with scope(model["type"]):
-            pieces = compiler_for(model, MODELS, "model")(stream, model)
+        with scope(self.description["model"]["type"]):
+            pieces = self._model(stream)
         kept = nonzero(pieces.codes != SPLIT)
         opens = pieces.codes[kept] == utf8.ROW
         columns = (pieces.codes - TOKEN, pieces.starts, pieces.ends)
-        return Encoding(*(to_rows(column[kept], opens, NO_TOKEN) for column in columns))
+        encoding = Encoding(*(to_rows(column[kept], opens, NO_TOKEN) for column in columns))
+        for step in self._trims:
+            encoding = trim_offsets(encoding, step, self.vocabulary.tokens)
+        return encoding
+
+    def add_special_tokens(self, ids: Array) -> Array:
+        return self.apply_template(Encoding(ids, ids, ids)).ids
 
     @scope("tokenizer")
-    def add_special_tokens(self, ids: Array) -> Array:
-        rows = ids.size(0)
-        parts = [
-            ids if isinstance(item, str) else full([rows, 1], item) for item in self._template()
-        ]
-        joined = concat(parts, axis=1)
-        return compact(joined, joined != NO_TOKEN, NO_TOKEN)
+    def apply_template(self, *texts: Encoding) -> Templated:
+        rows = texts[0].ids.size(0)
+
+        def filled(slot: Slot) -> Templated:
+            if slot.text is None:
+                values = (slot.token or 0, slot.type_id, -1, 0, 0)
+                return Templated(*(full([rows, 1], value) for value in values))
+            ids, starts, ends = texts[slot.text]
+            return Templated(ids, ids * 0 + slot.type_id, ids * 0 + slot.text, starts, ends)
+
+        parts = [filled(slot) for slot in self._template(pair=len(texts) == 2)]
+        joined = Templated(*(concat(list(column), axis=1) for column in zip(*parts, strict=True)))
+        return Templated(*(compact(column, joined.ids != NO_TOKEN, -1) for column in joined))
 
     @scope("detokenizer")
     def decode(self, ids: Array) -> Array:
-        if self.description["decoder"] is None:
-            raise UnsupportedError("a tokenizer without a decoder")
-        texts = self._token_texts()
-        ids = where(ids < len(texts), ids, DELETE)  # A model may have more logits than tokens.
+        tokens, skipped = self.vocabulary
+        entries = [[] if n in skipped else [*code_points(t), SPLIT] for n, t in enumerate(tokens)]
+        ids = where(ids < len(tokens), ids, DELETE)  # A model may have more logits than tokens.
         choices = pad(pad(ids, 1, 0, KEEP).reshape(-1), 0, 1, KEEP)
         rows = full([choices.size()], utf8.ROW)
-        entries = [[] if text is None else [*code_points(text), SPLIT] for text in texts]
         stream = Stream(rows, rows).rewrite(choices, entries)
+        if self.description["decoder"] is None:
+            stream = decoders.join_with_spaces(stream)
         stream = decoders.fuse(self._run("decoder", decoders.DECODERS, stream))
-        if self.clean_up_spaces:
+        if self._clean_up_spaces:
             stream = decoders.clean_up_spaces(stream)
         return utf8.encode(stream.codes)
 
@@ -83,31 +130,24 @@ class GraphTokenizer:
     ) -> Stream:
         for step in steps(self.description[stage]):
             with scope(step["type"]):
-                stream = compiler_for(step, compilers, stage)(stream, step, self.unicode)
+                stream = compiler_for(step, compilers, stage)(stream, step, self._unicode)
         return stream
 
-    def _added_tokens(self, normalized: bool) -> list[Step]:
-        """The tokens that are looked for before the normalizer, or those looked for after it."""
+    def _mark_added_tokens(self, stream: Stream, normalized: bool) -> Stream:
+        """Some are looked for before the normalizer, and the others, normalized, after it."""
         tokens = [t for t in self.description["added_tokens"] if t["normalized"] == normalized]
         if normalized and (normalizer := self.description["normalizer"]):
-            return [
-                {**token, "content": self.unicode.normalize(normalizer, token["content"])}
-                for token in tokens
-            ]
-        return tokens
+            contents = (self._unicode.normalize(normalizer, token["content"]) for token in tokens)
+            tokens = [t | {"content": c} for t, c in zip(tokens, contents, strict=True) if c]
+        return mark_added_tokens(stream, tokens, self._unicode, bool(self._trims))
 
-    def _template(self) -> Template:
-        template: Template = ["A"]
-        for step in steps(self.description["post_processor"]):
-            outer = compiler_for(step, POST_PROCESSORS, "post-processor")(step)
-            template = [part for item in outer for part in (template if item == "A" else [item])]
-        return template
-
-    def _token_texts(self) -> list[str | None]:
-        """Each id's text, or None for an id that decodes to nothing."""
-        added = self.description["added_tokens"]
-        texts = dict(enumerate(piece for piece, _ in self.description["model"]["vocab"]))
-        texts |= {token["id"]: token["content"] for token in added}
-        special = {token["content"] for token in added if token["special"]}
-        known = {number: text for number, text in texts.items() if text not in special}
-        return [known.get(number) for number in range(max(texts) + 1)]
+    def _template(self, pair: bool) -> list[Slot]:
+        plain = texts_alone({}, pair)
+        templates = [
+            compiler_for(step, POST_PROCESSORS, "post_processor")(step, pair)
+            for step in steps(self.description["post_processor"])
+        ]
+        first, *more = [template for template in templates if template != plain] or [plain]
+        if more:
+            raise UnsupportedError("a tokenizer with several post-processors that add tokens")
+        return first

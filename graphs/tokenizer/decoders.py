@@ -4,14 +4,18 @@ from collections.abc import Callable, Mapping
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import while_loop
-from onnxbake.graphs.core.functions import arange, pad, scalar, table, where
-from onnxbake.graphs.core.ragged import last_true
+from onnxbake.graphs.core.functions import arange, pad, previous, scalar, table, where
+from onnxbake.graphs.core.ragged import last_true, next_true
 from onnxbake.graphs.text.utf8 import ROW
+from onnxbake.graphs.tokenizer import regex_syntax
+from onnxbake.graphs.tokenizer.byte_fallback import decode_bytes
+from onnxbake.graphs.tokenizer.byte_level import from_alphabet
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.regex import replace
+from onnxbake.graphs.tokenizer.regex import match_ends, replace
 from onnxbake.graphs.tokenizer.stream import SPLIT, Stream, code_points
 
-_CLEAN_UP = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
+_BEFORE_DO_NOT = {text: text.strip() for text in (" .", " ?", " !", " ,", " ' ", " n't", " 'm")}
+_AFTER_DO_NOT = {text: text.strip() for text in (" 's", " 've", " 're")}
 
 
 def metaspace(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
@@ -23,13 +27,48 @@ def metaspace(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
     return spaced.keep(~(meta & in_first_token))
 
 
-def fuse(stream: Stream) -> Stream:
+def wordpiece(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+    """Each token but the first loses its prefix, or else gains a space."""
+    if step["prefix"]:
+        stream = join_with_spaces(stream)
+        ends = match_ends(stream.codes, regex_syntax.literal(" " + step["prefix"]), unicode)
+        stream = stream.replace(where(_opens_later_token(stream), ends, -1), [""])
+    if step["cleanup"]:
+        return _replace_each(stream, _BEFORE_DO_NOT | {" do not": " don't"} | _AFTER_DO_NOT)
+    return stream
+
+
+def bpe(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+    ends = match_ends(stream.codes, regex_syntax.literal(step["suffix"]), unicode)
+    after_token = pad(stream.codes, 0, 1, ROW)[next_true(~stream.is_text) + 1]
+    return stream.replace(ends, [" ", ""], where(after_token == ROW, 1, 0))
+
+
+def strip(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
+    """Take up to `start` and `stop` copies of a character off each token's ends."""
+    other, positions = stream.codes != ord(step["content"]), arange(stream.length)
+    left, right = last_true(other), next_true(other)
+    leading = ~stream.is_text[left] & (positions - left <= step["start"])
+    trailing = ~stream.is_text[right] & (right - positions <= step["stop"])
+    return stream.keep(other | ~(leading | trailing))
+
+
+def fuse(stream: Stream, *_: object) -> Stream:
     return stream.keep(stream.codes != SPLIT)
+
+
+def join_with_spaces(stream: Stream) -> Stream:
+    """What happens when there is no decoder."""
+    return stream.insert(_opens_later_token(stream), ord(" "))
 
 
 def clean_up_spaces(stream: Stream) -> Stream:
     """transformers' `clean_up_tokenization_spaces`."""
-    return _replace_each(stream, {text: text.strip() for text in _CLEAN_UP})
+    return _replace_each(stream, _BEFORE_DO_NOT | _AFTER_DO_NOT)
+
+
+def _opens_later_token(stream: Stream) -> Array:
+    return (previous(stream.codes, ROW) == SPLIT) & (stream.codes != ROW)
 
 
 def _replace_each(stream: Stream, replacements: Mapping[str, str]) -> Stream:
@@ -39,11 +78,9 @@ def _replace_each(stream: Stream, replacements: Mapping[str, str]) -> Stream:
     lengths = table([len(text) for text in replacements])
 
     def replace_one(number: Array, codes: Array, origins: Array) -> list[Array]:
-        pattern, positions = patterns[number], arange(codes.size())
+        positions, length = arange(codes.size()), lengths[number]
         windows = pad(codes, 0, longest, ROW)[positions[:, None] + arange(longest)]
-        ends = where(
-            (windows == pattern).sum(1) == lengths[number], positions + lengths[number], -1
-        )
+        ends = where((windows == patterns[number]).sum(1) == length, positions + length, -1)
         return [number + 1, *Stream(codes, origins).replace(ends, [*replacements.values()], number)]
 
     _, *done = while_loop(lambda n, *_: n < len(replacements), replace_one, [scalar(0), *stream])
@@ -51,6 +88,12 @@ def _replace_each(stream: Stream, replacements: Mapping[str, str]) -> Stream:
 
 
 DECODERS: dict[str, Callable[[Stream, Step, Unicode], Stream]] = {
+    "BPEDecoder": bpe,
+    "ByteFallback": lambda stream, *_: decode_bytes(stream),
+    "ByteLevel": lambda stream, *_: from_alphabet(stream),
+    "Fuse": fuse,
     "Metaspace": metaspace,
     "Replace": replace,
+    "Strip": strip,
+    "WordPiece": wordpiece,
 }

@@ -26,6 +26,12 @@ class Unicode(Protocol):
     def having(self, prop: str) -> CodeMask:
         """The characters with a property, such as `Grapheme_Cluster_Break=Extend`."""
 
+    def set_apart(self, pre_tokenizer: Step, neighbour: str) -> CodeMask:
+        """The characters that a pre-tokenizer makes words of their own, between two `neighbour`."""
+
+    def mapping(self, normalizer: Step) -> Mapping[int, str]:
+        """What a normalizer makes of each character alone, for those that it changes."""
+
     def normalize(self, normalizer: Step, text: str) -> str: ...
 
 

@@ -19,20 +19,23 @@ from onnxbake.graphs.tokenizer.stream import Stream
 from onnxbake.graphs.tokenizer.tables import flags, look_up
 
 
-def match_ends(codes: Array, pattern: Step, unicode: Unicode) -> Array:
-    """Where the match that starts at each position ends, or -1.
+def match_ends(codes: Array, pattern: syntax.Node, unicode: Unicode) -> Array:
+    """Where the match that starts at each position ends, or -1."""
+    matcher = _Matcher(codes, sorted(set(_classes(pattern))), unicode)
+    return matcher.ends(pattern, matcher.positions)
 
-    `pattern` is `{"String": ...}` or `{"Regex": ...}`.
-    """
-    is_regex = "Regex" in pattern
-    node = syntax.parse(pattern["Regex"]) if is_regex else syntax.literal(pattern["String"])
-    matcher = _Matcher(codes, sorted(set(_classes(node))), unicode)
-    return matcher.ends(node, matcher.positions)
+
+def pattern_of(step: Step) -> syntax.Node:
+    """The `pattern` of a step: `{"String": ...}` or `{"Regex": ...}`."""
+    pattern = step["pattern"]
+    return (
+        syntax.parse(pattern["Regex"]) if "Regex" in pattern else syntax.literal(pattern["String"])
+    )
 
 
 def replace(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     """The `Replace` step, of normalizers and decoders alike."""
-    return stream.replace(match_ends(stream.codes, step["pattern"], unicode), [step["content"]])
+    return stream.replace(match_ends(stream.codes, pattern_of(step), unicode), [step["content"]])
 
 
 class _Matcher:

@@ -3,15 +3,20 @@
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.functions import nonzero
+from onnxbake.graphs.core.ragged import covered
+from onnxbake.graphs.tokenizer.trie import Matches
+
+RUN_TOO_LONG = "a text must have at most 16 KiB in a run that the tokenizer can nowhere split"
 
 
-def within_run_limit(cuts: Array, sizes: Array) -> Array:
-    """`cuts`, the positions where runs start, once no run is too long.
+def run_starts(matches: Matches, sizes: Array) -> Array:
+    """A mask of the positions that no vocabulary entry spans, once no run is too long.
 
     `sizes` are the bytes of each position. A run's first position is not counted, as it may be a
     space that the tokenizer added.
     """
-    offsets = sizes.cumsum()
-    longest = (offsets[cuts[1:] - 1] - offsets[cuts[:-1]]).max()
-    message = "a text must have at most 16 KiB in a run that the tokenizer can nowhere split"
-    return require(cuts, longest <= limits.RUN_BYTES, f"{message}: add a space")
+    is_start = ~covered(matches.starts + 1, matches.ends, sizes.size())
+    starts, offsets = nonzero(is_start), sizes.cumsum()
+    longest = (offsets[starts[1:] - 1] - offsets[starts[:-1]]).max()
+    return require(is_start, longest <= limits.RUN_BYTES, f"{RUN_TOO_LONG}: add a space")

@@ -22,8 +22,8 @@ class Tokenizer(Protocol):
     def special_count(self) -> int:
         """How many tokens `add_special_tokens` adds."""
 
-    def encode(self, rows: Array, name: str) -> Encoding:
-        """Tokenize padded UTF-8 rows. Errors call them `name`."""
+    def encode(self, rows: Array, name: str) -> Array:
+        """Padded UTF-8 rows as ids, without special tokens. Errors call the rows `name`."""
 
     def add_special_tokens(self, ids: Array) -> Array: ...
 

@@ -4,7 +4,7 @@ Numbers past Unicode are marks. No step matches, changes or reads across a mark,
 words need no bookkeeping of their own. A stream starts and ends with a `ROW`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,22 +14,24 @@ from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import (
     arange,
     following,
-    full,
     nonzero,
     pad,
     previous,
+    scalar,
     scatter,
     table,
     where,
 )
 from onnxbake.graphs.core.ragged import covered, follow, last_true, repeat
-from onnxbake.graphs.text.utf8 import ROW
+from onnxbake.graphs.text.utf8 import ROW, to_bytes
+from onnxbake.graphs.tokenizer.tables import look_up
 
 SPLIT = ROW + 1
 """Between two words, or two tokens when decoding."""
 
 TOKEN = ROW + 2
-"""`TOKEN + id` is a token that is already known, such as an added token."""
+"""`TOKEN + id` is an added token. Its origin is its last character's. A `SPLIT` before it has
+that of its first."""
 
 KEEP, DELETE = -2, -1
 """Choices for `Stream.rewrite`, beside the index of a replacement."""
@@ -64,6 +66,16 @@ class Stream(NamedTuple):
         """True for a character that follows a mark."""
         return self.is_text & ~previous(self.is_text, False)
 
+    @property
+    def closes_piece(self) -> Array:
+        """True for a character that a mark follows."""
+        return self.is_text & ~following(self.is_text, False)
+
+    @property
+    def words(self) -> Spans:
+        """The stretches of text between marks."""
+        return Spans(nonzero(self.opens_piece), nonzero(self.closes_piece) + 1)
+
     def with_codes(self, codes: Array) -> "Stream":
         return Stream(codes, self.origins)
 
@@ -90,15 +102,46 @@ class Stream(NamedTuple):
         return Stream(where(codes == KEEP, self.codes[source], codes), self.origins[source])
 
     def replace(self, ends: Array, contents: Sequence[str], which: Size = 0) -> "Stream":
-        """Put `contents[which]` in the place of each match. `ends` is as for `leftmost`."""
+        """Put `contents[which]` in the place of each match.
+
+        `ends` is as for `leftmost`. `which` is one number, or one for each position.
+        """
 
         def replaced() -> Stream:
             spans = leftmost(ends)
+            chosen = scalar(which).expand(self.length)[spans.starts]
             choices = where(covered(*spans, self.length), DELETE, KEEP)
-            choices = scatter(choices, spans.ends - 1, full([spans.ends.size()], which))
+            choices = scatter(choices, spans.ends - 1, chosen)
             return self.rewrite(choices, [code_points(content) for content in contents])
 
         return self.when(ends.max() >= 0, replaced)
+
+    def translate(self, mapping: Mapping[int, str]) -> "Stream":
+        """Like `str.translate`. One character for another takes only a look-up."""
+        shifts, choices = np.zeros(ROW, np.int64), np.full(ROW, KEEP)
+        entries: dict[tuple[int, ...], int] = {}
+        for code, text in mapping.items():
+            if len(text) == 1:
+                shifts[code] = ord(text) - code
+            else:  # With KEEP for the character itself, all that are only padded share an entry.
+                entry = tuple(KEEP if other == code else other for other in code_points(text))
+                choices[code] = entries.setdefault(entry, len(entries))
+        shifted = (
+            self.with_codes(self.codes + look_up(shifts, self.codes)) if shifts.any() else self
+        )
+        if not entries:
+            return shifted
+        chosen = look_up(choices, self.codes, KEEP)
+        return shifted.when(chosen.max() > KEEP, lambda: shifted.rewrite(chosen, list(entries)))
+
+    def as_bytes(self) -> "Stream":
+        """Each character as its UTF-8 bytes."""
+
+        def widened() -> Stream:
+            data, source = to_bytes(self.codes)
+            return Stream(data, self.origins[source])
+
+        return self.when((self.is_text & (self.codes >= 0x80)).any(), widened)
 
     def when(self, needed: Array, change: Callable[[], "Stream"]) -> "Stream":
         """Skip a change that most texts do not need."""
@@ -119,7 +162,8 @@ class Pieces(NamedTuple):
         first = stream.take(starts)
         last = following(starts, stream.length) - 1
         codes = where(first.is_text, TOKEN + ids, first.codes)
-        return cls(codes, first.origins, stream.origins[last] + 1)
+        begins = where(first.codes >= TOKEN, previous(first.origins, 0), first.origins)
+        return cls(codes, begins, stream.origins[last] + 1)
 
 
 def code_points(text: str) -> list[int]:

@@ -1,5 +1,6 @@
 """Compact look-up tables, held in tensors."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from onnxbake.graphs.text.utf8 import ROW
 Integers = npt.NDArray[np.int64]
 
 _PAGE = 128
+_MIXER = 1_000_003
 
 
 def look_up(values: npt.ArrayLike, codes: Array, marks: int = 0) -> Array:
@@ -86,3 +88,21 @@ def _find_shifts(rows: Integers, columns: Integers, row_count: int) -> Integers:
             taken[slots[fits[row]]] = True
             waiting = waiting[~fits[row]]
     return shifts
+
+
+class PairTable:
+    """Maps pairs of numbers to numbers, all of them 0 or more."""
+
+    def __init__(self, entries: Mapping[tuple[int, int], int]) -> None:
+        firsts, seconds = np.array(list(entries), np.int64).reshape(-1, 2).T
+        self._width = int(firsts.max(initial=0)) + 2
+        self._height = int(seconds.max(initial=0)) + 2
+        # Mixing the first number into the row gives all rows about as many entries.
+        rows = (seconds + firsts * _MIXER) % self._height
+        self._matrix = SparseMatrix.pack(rows, firsts, (self._height, self._width))
+        self._values = self._matrix.by_slot(rows, firsts, np.array(list(entries.values())))
+
+    def get(self, firsts: Array, seconds: Array) -> Array:
+        """The values, or -1 where there is none."""
+        firsts, seconds = minimum(firsts, self._width - 1), minimum(seconds, self._height - 1)
+        return self._matrix.get(self._values, (seconds + firsts * _MIXER) % self._height, firsts)

@@ -9,6 +9,7 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import concat, full, nonzero, scatter, table, where
 from onnxbake.graphs.text.utf8 import ROW
+from onnxbake.graphs.tokenizer.stream import Spans
 from onnxbake.graphs.tokenizer.tables import SparseMatrix, look_up
 
 
@@ -43,23 +44,33 @@ class Trie:
         self._edges = SparseMatrix.pack(parents, symbols + 1, shape)
         self._children = self._edges.by_slot(parents, symbols + 1, np.arange(len(edges)) + 1)
 
-    def matches(self, codes: Array) -> Matches:
-        """Walk down from all positions together. There are as many turns as the longest match."""
+    def matches(self, codes: Array, starts: Array | None = None) -> Matches:
+        """Walk down from `starts`, or from all positions, in as many turns as the longest match."""
         symbols = look_up(self._symbols, codes)
 
         def descend(starts: Array, ends: Array, nodes: Array, *found: Array) -> list[Array]:
             nodes = self._edges.get(self._children, nodes, symbols[ends])
             alive = nonzero(nodes >= 0)
             starts, ends, nodes = starts[alive], ends[alive] + 1, nodes[alive]
-            new = (starts, ends, table(self._values)[nodes])
-            return [starts, ends, nodes, *map(concat, map(list, zip(found, new, strict=True)))]
+            longer = [
+                concat([old, new]) for old, new in zip(found, (starts, ends, nodes), strict=True)
+            ]
+            return [starts, ends, nodes, *longer]
 
-        starts = nonzero(symbols > 0)
+        starts = nonzero(symbols > 0) if starts is None else starts
         nothing = starts[:0]
         state = [starts, starts, full([starts.size()], 0), nothing, nothing, nothing]
-        *_, starts, ends, values = while_loop(lambda walks, *_: walks.size() > 0, descend, state)
+        *_, starts, ends, nodes = while_loop(lambda walks, *_: walks.size() > 0, descend, state)
+        values = table(self._values)[nodes]
         whole = nonzero(values >= 0)
         return Matches(starts[whole], ends[whole], values[whole])
+
+    def exactly(self, codes: Array, spans: Spans) -> Array:
+        """For each span, the value of the entry that equals it, or -1."""
+        matches = self.matches(codes, spans.starts)
+        none = full([codes.size()], -1)
+        whole = nonzero(matches.ends == scatter(none, spans.starts, spans.ends)[matches.starts])
+        return scatter(none, matches.starts[whole], matches.values[whole])[spans.starts]
 
 
 def longest(matches: Matches, size: Array) -> tuple[Array, Array]:

@@ -105,7 +105,7 @@ class Bundle:
         **parameters: Any,
     ) -> list[list[Result]]:
         """Every output of the graph: for each text, its `num_return_sequences` results."""
-        found = self._call(self._feeds(text, parameters), cancellation or Cancellation())
+        found = self._call("generate", self._feeds(text, parameters), cancellation)
 
         def result(row: int, number: int) -> Result:
             at = row, number
@@ -121,6 +121,22 @@ class Bundle:
 
         rows, returns = found["scores"].shape
         return [[result(row, number) for number in range(returns)] for row in range(rows)]
+
+    @overload
+    def tokenize(self, text: str, *, cancellation: Cancellation | None = None) -> list[int]: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def tokenize(
+        self, text: Iterable[str], *, cancellation: Cancellation | None = None
+    ) -> list[list[int]]: ...
+
+    def tokenize(
+        self, text: str | Iterable[str], *, cancellation: Cancellation | None = None
+    ) -> Any:
+        """The ids of a str, or of each str in a list, from a bundle of the task `tokenize`."""
+        found = self._call("tokenize", self._feeds(text, {}), cancellation)
+        rows = [tensors.from_ids(row) for row in found["input_ids"]]
+        return rows[0] if isinstance(text, str) else rows
 
     def _feeds(self, text: object, parameters: Mapping[str, Any]) -> dict[str, tensors.Tensor]:
         feeds = {name: tensors.empty(i.type, len(i.shape)) for name, i in self._inputs.items()}
@@ -142,8 +158,12 @@ class Bundle:
         return feeds
 
     def _call(
-        self, feeds: Mapping[str, tensors.Tensor], cancellation: Cancellation
+        self, task: str, feeds: Mapping[str, tensors.Tensor], cancellation: Cancellation | None
     ) -> dict[str, tensors.Tensor]:
+        if (own := self._metadata["task"]) != task:
+            cure = f"call Bundle.{own}, or bake with --task {task}"
+            raise BundleError(f"this bundle's task is {own}: {cure}")
+        cancellation = cancellation or Cancellation()
         try:
             outputs = self._session.run(self._outputs, feeds, cancellation._options)
         except Exception as error:

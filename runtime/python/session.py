@@ -14,6 +14,8 @@ FORMAT = 1
 METADATA_KEY = "onnxbake"
 
 _FATAL_ONLY = 4
+_PROVIDERS = ["CPUExecutionProvider"]
+_EXTENSIONS_DOMAIN = "ai.onnx.contrib"
 _FAILED_CHECK = re.compile(r"\[onnxbake: (.*?)\]")
 
 
@@ -24,12 +26,10 @@ def open_session(
     cure = "make one with `onnxbake build MODEL -o FILE`"
     if not Path(path).is_file():
         raise BundleError(f"{path} is not a file: check the path, or {cure}")
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = _FATAL_ONLY  # Errors are raised, so they need no log.
-    options.intra_op_num_threads = threads or 0
-    options.enable_mem_pattern = False  # It would keep a plan for every shape that it meets.
     try:
-        session = onnxruntime.InferenceSession(os.fspath(path), options, ["CPUExecutionProvider"])
+        session = load(os.fspath(path), threads)
+    except OnnxbakeError:
+        raise
     except Exception as error:
         message = f"{path} is no bundle, is damaged, or needs a newer onnxruntime"
         fallback = BundleError(f"{message}: {cure} ({one_line(error)})")
@@ -43,6 +43,26 @@ def open_session(
         formats = f"format {metadata['format']}, and this onnxbake reads up to {FORMAT}"
         raise BundleError(f"{path} is a bundle of the newer {formats}: upgrade onnxbake")
     return session, metadata
+
+
+def load(model: str | bytes, threads: int | None) -> onnxruntime.InferenceSession:
+    """onnxruntime-extensions is imported only for a model that turns out to need it."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _FATAL_ONLY  # Errors are raised, so they need no log.
+    options.intra_op_num_threads = threads or 0
+    options.enable_mem_pattern = False  # It would keep a plan for every shape that it meets.
+    try:
+        return onnxruntime.InferenceSession(model, options, _PROVIDERS)
+    except Exception as error:
+        if _EXTENSIONS_DOMAIN not in str(error):
+            raise
+    try:
+        import onnxruntime_extensions
+    except ImportError:
+        needs = "a bundle baked with --tokenizer extensions needs that library"
+        raise BundleError(f"{needs}: run `pip install onnxruntime-extensions`") from None
+    options.register_custom_ops_library(onnxruntime_extensions.get_library_path())
+    return onnxruntime.InferenceSession(model, options, _PROVIDERS)
 
 
 def run_options() -> onnxruntime.RunOptions:

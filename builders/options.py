@@ -1,0 +1,47 @@
+"""The options of a bake, checked before any work."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from onnxbake.errors import BakeError
+from onnxbake.graphs.parameters import PARAMETERS
+from onnxbake.graphs.text.edges import Io
+
+_CHOICES = {
+    "task": ("generate", "tokenize"),
+    "search": ("contrib",),
+    "tokenizer": ("graph", "extensions"),
+    "precision": ("fp32",),
+    "io": get_args(Io),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    task: str
+    search: str
+    tokenizer: str
+    precision: str
+    io: Io
+    expose: str | Collection[str]
+    defaults: Mapping[str, Any]
+    preset: str | None
+    prefix: str | None
+
+    def __post_init__(self) -> None:
+        for option, choices in _CHOICES.items():
+            if (value := getattr(self, option)) not in choices:
+                cure = f"use {' or '.join(choices)}"
+                raise BakeError(f"this version has no --{option} {value}: {cure}")
+        for name in self.exposed:
+            if name not in PARAMETERS:
+                cure = f"use all, none, or {', '.join(PARAMETERS)}"
+                raise BakeError(f"cannot expose {name!r}: {cure}")
+
+    @property
+    def exposed(self) -> list[str]:
+        if not isinstance(self.expose, str):
+            return list(self.expose)
+        named = {"all": list(PARAMETERS), "none": []}
+        return named.get(self.expose, [name.strip() for name in self.expose.split(",")])

@@ -1,0 +1,47 @@
+"""The tokenizer alone: text in, `input_ids` out. It needs no weights."""
+
+from collections.abc import Callable
+from typing import Any
+
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.options import Options
+from onnxbake.builders.tokenizers.baked import baked_tokenizer
+from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.errors import BakeError
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.control import in_groups
+from onnxbake.graphs.core.functions import full
+from onnxbake.graphs.signature import add_output
+from onnxbake.graphs.text.edges import group_size, row_count, text_input
+from onnxbake.graphs.tokenizer.seam import NO_TOKEN
+
+
+def build(
+    checkpoint: Checkpoint, options: Options, report: Callable[[str], object]
+) -> dict[str, Any]:
+    """Trace the task into the current graph, and return its part of the metadata."""
+    given = {
+        "--set": options.defaults,
+        "--preset": options.preset,
+        "--prefix": options.prefix,
+        "--expose": options.expose != "all" and options.exposed,
+    }
+    for flag, value in given.items():
+        if value:
+            raise BakeError(f"--task tokenize has no template and no parameters: drop {flag}")
+    source = SourceTokenizer.load(checkpoint)
+    report("Compiling and checking the tokenizer")
+    tokenizer = baked_tokenizer(source, options.tokenizer)
+
+    report("Building the graph")
+    texts = text_input("text", options.io, "The texts.")
+
+    def encode(rows: slice) -> list[Array]:
+        return [tokenizer.add_special_tokens(tokenizer.encode(texts.read(rows), "text"))]
+
+    (ids,) = in_groups(
+        row_count(texts, "text"), group_size(texts), encode, [full([0, 0], NO_TOKEN)]
+    )
+    doc = "The tokens, with the special ones, padded with -1."
+    add_output("input_ids", ids, ["batch", "length"], doc)
+    return {"engine": None, "precision": None, "defaults": {}}

@@ -1,0 +1,28 @@
+"""The tokenizer that goes into a bundle: compiled, and compared with its source."""
+
+import warnings
+
+from onnxbake.builders.tokenizers.check import check
+from onnxbake.builders.tokenizers.extensions import on_extensions
+from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.errors import BakeError
+from onnxbake.graphs.tokenizer.seam import Tokenizer
+
+_SHOWN = 5
+
+
+def baked_tokenizer(source: SourceTokenizer, kind: str) -> Tokenizer:
+    """A difference fails the `graph` kind. The `extensions` kind is known to have some."""
+    graph = source.compile()
+    tokenizer: Tokenizer = graph if kind == "graph" else on_extensions(source, graph)
+    differences, cases = check(tokenizer, source, len(graph.vocabulary.tokens))
+    rate = f"differs from transformers on {len(differences)} of {cases} built-in cases"
+    if differences and kind == "graph":
+        cure = "this is a fault in onnxbake, so please report it with the model's name"
+        raise BakeError(f"the compiled tokenizer {rate} ({differences[0]}): {cure}")
+    if differences:
+        shortest = sorted(differences, key=lambda difference: len(str(difference.given)))
+        examples = "".join(f"\n  {difference}" for difference in shortest[:_SHOWN])
+        message = f"onnxruntime-extensions {rate}, and --tokenizer graph would not:{examples}"
+        warnings.warn(message, stacklevel=4)
+    return tokenizer

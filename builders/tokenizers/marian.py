@@ -1,0 +1,102 @@
+"""Marian's tokenizer, which runs on SentencePiece itself and has no description of its own.
+
+This writes one, with three steps that `tokenizers` lacks: `LanguageCode`, `SentencePiece` and
+`SentencePieceUnigram`.
+"""
+
+import base64
+from typing import Any
+
+from sentencepiece import sentencepiece_model_pb2
+
+from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.tokenizer.compiler import Vocabulary
+
+_META = "▁"
+_PYTHON_SPACE = r"[\s\x1c-\x1f]"
+_FLAGS = ("single_word", "lstrip", "rstrip")
+
+
+def describe_marian(tokenizer: Any) -> tuple[dict[str, Any], Vocabulary]:
+    source = read_sentencepiece(tokenizer.spm_source.serialized_model_proto())
+    _refuse_unsupported(tokenizer, source)
+    vocab, unk_id, eos_id = tokenizer.encoder, tokenizer.unk_token_id, tokenizer.eos_token_id
+    codes = {text: n for text, n in vocab.items() if text.startswith(">>") and text.endswith("<<")}
+    language_code = {"type": "LanguageCode", "codes": codes, "unk_id": unk_id}
+    pieces = [(piece.piece, piece.score) for piece in source.pieces if piece.type == piece.NORMAL]
+    first, second = ({"Sequence": {"id": text, "type_id": 0}} for text in "AB")
+    eos = {"SpecialToken": {"id": "eos", "type_id": 0}}
+    strip = _replace(rf"\A{_PYTHON_SPACE}+|{_PYTHON_SPACE}+\z", "")
+    description = {
+        "added_tokens": [
+            {"id": n, "content": token.content, "normalized": False}
+            | {flag: getattr(token, flag) for flag in _FLAGS}
+            for n, token in tokenizer.added_tokens_decoder.items()
+        ],
+        "normalizer": _sequence(language_code, *_normalizers(source.normalizer_spec)),
+        "pre_tokenizer": None,
+        "model": {
+            "type": "SentencePieceUnigram",
+            "pieces": pieces,
+            "vocab": vocab,
+            "unk_id": unk_id,
+        },
+        "post_processor": {
+            "type": "TemplateProcessing",
+            "single": [first, eos],
+            "pair": [first, second, eos],
+            "special_tokens": {"eos": {"ids": [eos_id]}},
+        },
+        "decoder": _sequence(_replace(_META, " "), {"type": "Fuse"}, strip),
+    }
+    return description, _vocabulary(tokenizer)
+
+
+def read_sentencepiece(content: bytes) -> Any:
+    return sentencepiece_model_pb2.ModelProto.FromString(content)
+
+
+def _refuse_unsupported(tokenizer: Any, source: Any) -> None:
+    trainer = source.trainer_spec
+    features = {
+        "a SentencePiece model that is not Unigram": trainer.model_type != trainer.UNIGRAM,
+        "byte_fallback": trainer.byte_fallback,
+        "treat_whitespace_as_suffix": trainer.treat_whitespace_as_suffix,
+        "user_defined_symbols": any(piece.type == piece.USER_DEFINED for piece in source.pieces),
+        "a denormalizer": source.denormalizer_spec.precompiled_charsmap,
+        "sp_model_kwargs": tokenizer.sp_model_kwargs,
+        "single_word": any(token.single_word for token in tokenizer.added_tokens_decoder.values()),
+    }
+    for feature, is_used in features.items():
+        if is_used:
+            raise UnsupportedError(f"{feature} in a Marian tokenizer")
+
+
+def _normalizers(spec: Any) -> list[dict[str, Any]]:
+    """SentencePiece's normalizer, step by step."""
+    charsmap = base64.b64encode(spec.precompiled_charsmap).decode()
+    space = _META if spec.escape_whitespaces else " "
+    steps = [
+        (charsmap, {"type": "SentencePiece", "precompiled_charsmap": charsmap}),
+        (spec.remove_extra_whitespaces, _replace(r"\A +|(?<= ) +", "")),
+        (spec.add_dummy_prefix, {"type": "Prepend", "prepend": " "}),
+        (spec.escape_whitespaces, _replace(" ", _META)),
+        (spec.remove_extra_whitespaces, _replace(rf"{space}+\z", "")),
+    ]
+    return [step for is_on, step in steps if is_on]
+
+
+def _vocabulary(tokenizer: Any) -> Vocabulary:
+    texts = tokenizer.decoder | {n: t.content for n, t in tokenizer.added_tokens_decoder.items()}
+    tokens = [texts.get(n, "") for n in range(max(texts) + 1)]
+    model = tokenizer.spm_target if tokenizer.separate_vocabs else tokenizer.spm_source
+    controls = (n for n, token in enumerate(tokens) if model.IsControl(model.PieceToId(token)))
+    return Vocabulary(tokens, frozenset([*tokenizer.all_special_ids, *controls]))
+
+
+def _replace(pattern: str, content: str) -> dict[str, Any]:
+    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
+
+
+def _sequence(*steps: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "Sequence", "steps": steps}

@@ -1,0 +1,85 @@
+"""Loading a checkpoint's tokenizer. The installed transformers is the truth about it."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.tokenizers.marian import describe_marian
+from onnxbake.builders.tokenizers.unicode import TokenizersUnicode
+from onnxbake.errors import BakeError, one_line
+from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.tokenizer.compiler import GraphTokenizer, Vocabulary
+
+_VOCABULARIES = ("tokenizer.json", "*.model", "*.spm", "vocab.txt", "vocab.json")
+
+
+@dataclass(frozen=True)
+class SourceTokenizer:
+    reference: Any
+    """transformers' own."""
+
+    @classmethod
+    def load(cls, checkpoint: Checkpoint) -> "SourceTokenizer":
+        _check_files(checkpoint)
+        import transformers  # Slow to import, so cheap errors come first.
+
+        names_a_class = checkpoint.has("config.json") or checkpoint.has("tokenizer_config.json")
+        kind = transformers.AutoTokenizer if names_a_class else transformers.PreTrainedTokenizerFast
+        try:
+            return cls(kind.from_pretrained(checkpoint.folder, trust_remote_code=False))
+        except Exception as error:
+            raise BakeError(
+                f"transformers cannot load the tokenizer of {checkpoint.name} ({one_line(error)}):"
+                " restore its files"
+            ) from error
+
+    @property
+    def max_length(self) -> int:
+        return int(self.reference.model_max_length)
+
+    @property
+    def cuts_from_left(self) -> bool:
+        return bool(self.reference.truncation_side == "left")
+
+    def encode(self, text: str, special_tokens: bool = True) -> list[int]:
+        return list(self.reference.encode(text, add_special_tokens=special_tokens, verbose=False))
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self.reference.decode(ids, skip_special_tokens=True))
+
+    def compile(self) -> GraphTokenizer:
+        reference = self.reference
+        if reference.split_special_tokens:
+            raise UnsupportedError("the tokenizer's split_special_tokens")
+        if hasattr(reference, "backend_tokenizer"):
+            description, vocabulary = _describe(reference.backend_tokenizer)
+        elif type(reference).__name__ == "MarianTokenizer":
+            description, vocabulary = describe_marian(reference)
+        else:
+            raise UnsupportedError(f"{type(reference).__name__}, a tokenizer written in Python,")
+        return GraphTokenizer(description, vocabulary, TokenizersUnicode(), self._cleans_up())
+
+    def _cleans_up(self) -> bool:
+        """Whether the setting has an effect: transformers 5 ignores it for BPE."""
+        override = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
+        backend = getattr(self.reference, "backend_tokenizer", None)
+        is_bpe = backend is not None and type(backend.model).__name__ == "BPE"
+        applies = not is_bpe or getattr(self.reference, override, True)
+        return bool(self.reference.clean_up_tokenization_spaces and applies)
+
+
+def _check_files(checkpoint: Checkpoint) -> None:
+    """Without its files, transformers 5 makes up an empty vocabulary."""
+    found = [path.name for pattern in _VOCABULARIES for path in checkpoint.folder.glob(pattern)]
+    checkpoint.path(found[0] if found else "tokenizer.json, spiece.model or other vocabulary")
+    if found[0] == "vocab.json":
+        checkpoint.path("merges.txt")
+
+
+def _describe(backend: Any) -> tuple[dict[str, Any], Vocabulary]:
+    description = json.loads(backend.to_str())
+    special = {token["content"] for token in description["added_tokens"] if token["special"]}
+    tokens = [backend.id_to_token(n) for n in range(max(backend.get_vocab().values()) + 1)]
+    skipped = frozenset(n for n, token in enumerate(tokens) if token is None or token in special)
+    return description, Vocabulary([token or "" for token in tokens], skipped)

@@ -1,0 +1,134 @@
+"""The BPE model: each word starts as single characters, and merges join them by rank."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.control import cond
+from onnxbake.graphs.core.functions import full, nonzero, pad, previous, scatter, where
+from onnxbake.graphs.core.ragged import covered
+from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.text.utf8 import ROW
+from onnxbake.graphs.tokenizer.added_tokens import mark_words
+from onnxbake.graphs.tokenizer.byte_fallback import byte_ids, spell_out
+from onnxbake.graphs.tokenizer.description import Step
+from onnxbake.graphs.tokenizer.merges import Merges, Pair, Symbols
+from onnxbake.graphs.tokenizer.runs import run_starts
+from onnxbake.graphs.tokenizer.stream import TOKEN, Pieces, Stream
+from onnxbake.graphs.tokenizer.tables import look_up
+from onnxbake.graphs.tokenizer.trie import Trie
+
+_LONG_WORD = 32
+"""Past this, it pays to look for the places where a word can be cut."""
+
+
+class Bpe:
+    def __init__(self, model: Step) -> None:
+        if model["dropout"]:
+            raise UnsupportedError("dropout in a BPE model")
+        self._vocab: Mapping[str, int] = model["vocab"]
+        self._prefix = model["continuing_subword_prefix"] or ""
+        self._suffix = model["end_of_word_suffix"] or ""
+        self._unk_id, self._fuse_unk = self._vocab.get(model["unk_token"]), model["fuse_unk"]
+        self._byte_ids = byte_ids(self._vocab) if model["byte_fallback"] else None
+        if self._byte_ids and (self._prefix or self._suffix):
+            raise UnsupportedError("byte_fallback in a BPE model with a prefix or a suffix")
+
+        merges = self._read_merges(model)
+        spellings = _spellings(merges)
+        self._merges = Merges(merges, spellings)
+        # Over symbols, not characters: `chr` only turns their ids into keys.
+        self._tokens = Trie(
+            {"".join(map(chr, spellings[t])): t for t in sorted(self._merges.reachable)}
+        )
+        unreachable = {
+            k: v for k, v in self._vocab.items() if len(k) > 1 and v not in self._merges.reachable
+        }
+        self._whole_words = Trie(unreachable) if model["ignore_merges"] else None
+
+    def __call__(self, stream: Stream) -> Pieces:
+        if self._whole_words:
+            stream = mark_words(stream, self._whole_words)
+        symbols = self._symbols(stream)
+        words, size = symbols.words, symbols.length
+
+        # Most words are one token, and need no merging.
+        whole = self._tokens.exactly(symbols.codes, words)
+        known = nonzero(whole >= 0)
+        ids = scatter(where(symbols.is_text, -1, 0), words.starts[known], whole[known])
+        rest = nonzero(whole < 0)
+        left = nonzero(covered(words.starts[rest], words.ends[rest], size))
+
+        def cut() -> Array:
+            return run_starts(self._tokens.matches(symbols.codes, left), full([size], 1))
+
+        longest = pad(words.ends - words.starts, 0, 1, 0).max()
+        opens_run = cond(longest > _LONG_WORD, cut, lambda: symbols.opens_piece)[left]
+        runs = opens_run.cumsum() - 1
+        merged = self._merges.apply(Symbols(symbols.codes[left], left), runs, opens_run.sum())
+        ids = scatter(ids, merged.positions, merged.ids)
+        starts = nonzero(ids >= 0)
+        return Pieces.of(symbols, starts, ids[starts])
+
+    def _symbols(self, stream: Stream) -> Stream:
+        """The stream with the id of a first symbol in the place of each character."""
+        ids = self._character_ids(stream)
+        missing = stream.is_text & (ids < 0)
+        symbols = stream.with_codes(where(stream.is_text, ids, stream.codes))
+
+        def repaired() -> Stream:
+            if self._byte_ids:
+                codes, source = spell_out(where(missing, stream.codes, ROW), self._byte_ids)
+                longer = symbols.take(source)
+                return longer.with_codes(where(missing[source], codes - TOKEN, longer.codes))
+            if self._unk_id is None:
+                return symbols.keep(~missing)
+            unknown = symbols.with_codes(where(missing, self._unk_id, symbols.codes))
+            return unknown.keep(~(missing & previous(missing, False) & self._fuse_unk))
+
+        return symbols.when(missing.any(), repaired)
+
+    def _character_ids(self, stream: Stream) -> Array:
+        """Each character's id, with the prefix and the suffix that its place asks for, or -1."""
+
+        def ids(prefix: str, suffix: str) -> Array:
+            values = np.full(ROW, -1)
+            for token, number in self._vocab.items():
+                if (
+                    len(token) == len(prefix + suffix) + 1
+                    and token == prefix + token[len(prefix)] + suffix
+                ):
+                    values[ord(token[len(prefix)])] = number
+            return look_up(values, stream.codes)
+
+        def with_suffix(prefix: str) -> Array:
+            plain = ids(prefix, "")
+            return (
+                where(stream.closes_piece, ids(prefix, self._suffix), plain)
+                if self._suffix
+                else plain
+            )
+
+        first = with_suffix("")
+        return (
+            where(stream.opens_piece, first, with_suffix(self._prefix)) if self._prefix else first
+        )
+
+    def _read_merges(self, model: Step) -> dict[Pair, int]:
+        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
+        vocab, skip = self._vocab, len(self._prefix)
+        return {(vocab[a], vocab[b]): vocab[a + b[skip:]] for a, b in pairs}
+
+
+def _spellings(merges: Mapping[Pair, int]) -> dict[int, tuple[int, ...]]:
+    """The first symbols of each token that a merge makes."""
+    parts = {token: pair for pair, token in merges.items()}
+    spellings: dict[int, tuple[int, ...]] = {}
+
+    def spell(token: int) -> tuple[int, ...]:
+        if token in parts and token not in spellings:
+            spellings[token] = spell(parts[token][0]) + spell(parts[token][1])
+        return spellings.get(token, (token,))
+
+    return {token: spell(token) for token in parts}

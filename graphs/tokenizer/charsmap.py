@@ -1,0 +1,135 @@
+"""SentencePiece's precompiled table of replacements, which two libraries apply differently."""
+
+import base64
+from dataclasses import dataclass
+
+import numpy as np
+import numpy.typing as npt
+
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.control import cond, while_loop
+from onnxbake.graphs.core.functions import (
+    arange,
+    concat,
+    following,
+    full,
+    nonzero,
+    scatter,
+    table,
+    where,
+)
+from onnxbake.graphs.core.ragged import covered, next_true
+from onnxbake.graphs.text import utf8
+from onnxbake.graphs.tokenizer.description import Step, Unicode
+from onnxbake.graphs.tokenizer.graphemes import cluster_starts
+from onnxbake.graphs.tokenizer.stream import DELETE, KEEP, Stream, code_points
+from onnxbake.graphs.tokenizer.tables import Integers, flags, look_up
+from onnxbake.graphs.tokenizer.trie import Matches, Trie, longest
+
+_SHORT_CLUSTER = 5
+_FIRST_COMBINING = 0x300
+
+
+@dataclass(frozen=True)
+class _Charsmap:
+    """A Darts double array over the bytes of the keys, and the NUL-terminated replacements.
+
+    From a `node`, a byte leads to the unit `node ^ byte` if that has the byte as its label. The
+    next node is `unit ^ offsets[unit]`, and holds the start of the replacement if `is_key[unit]`.
+    """
+
+    offsets: Integers
+    labels: Integers
+    is_key: npt.NDArray[np.bool_]
+    values: Integers
+    texts: bytes
+
+    @classmethod
+    def read(cls, step: Step) -> "_Charsmap":
+        blob = base64.b64decode(step["precompiled_charsmap"])
+        size = int.from_bytes(blob[:4], "little")
+        units = np.frombuffer(blob[4 : 4 + size], "<u4").astype(np.int64)
+        offsets = (units >> 10) << ((units & 0x200) >> 6)
+        is_value = units >= 2**31
+        labels, values = np.where(is_value, -1, units & 0xFF), np.where(is_value, units - 2**31, 0)
+        return cls(offsets, labels, (units & 0x100) > 0, values, blob[4 + size :])
+
+    def text(self, start: int) -> str:
+        return self.texts[start : self.texts.index(0, start)].decode()
+
+    def short_entries(self) -> dict[str, str]:
+        """The entries that fit a short cluster, and have no shorter entry as a prefix."""
+        entries = {}
+        level, every_byte = [(b"", int(self.offsets[0]))], np.arange(1, 256)
+        for _ in range(_SHORT_CLUSTER):
+            deeper = []
+            for prefix, node in level:
+                for byte in every_byte[self.labels[node ^ every_byte] == every_byte].tolist():
+                    key, unit = prefix + bytes([byte]), node ^ byte
+                    child = unit ^ int(self.offsets[unit])
+                    if self.is_key[unit]:
+                        entries[key.decode()] = self.text(self.values[child])
+                    else:
+                        deeper.append((key, child))
+            level = deeper
+        return entries
+
+
+def by_longest_match(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
+    """As SentencePiece does it: from the left, the longest key that matches is replaced."""
+    charsmap = _Charsmap.read(step)
+    text_starts, choices = np.unique(charsmap.values, return_inverse=True)
+    data, source = utf8.to_bytes(stream.codes)
+    data = where(data < utf8.ROW, data, 0)  # No key has a NUL.
+
+    def descend(starts: Array, at: Array, nodes: Array, *found: Array) -> list[Array]:
+        units = nodes ^ data[at]
+        alive = nonzero((table(charsmap.labels)[units] == data[at]) & (data[at] != 0))
+        starts, at, units = starts[alive], at[alive] + 1, units[alive]
+        nodes = units ^ table(charsmap.offsets)[units]
+        keys = nonzero(flags(charsmap.is_key)[units])
+        new = (source[starts[keys]], source[at[keys]], table(choices)[nodes[keys]])
+        return [starts, at, nodes, *(concat([a, b]) for a, b in zip(found, new, strict=True))]
+
+    starts = arange(data.size())
+    state = [starts, starts, full([data.size()], int(charsmap.offsets[0])), *[starts[:0]] * 3]
+    found = while_loop(lambda walks, *_: walks.size() > 0, descend, state)[3:]
+    ends, which = longest(Matches(*found), stream.length)
+    return stream.replace(ends, [charsmap.text(start) for start in text_starts], which)
+
+
+def by_cluster(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+    """As the `Precompiled` step of `tokenizers` does it, by grapheme clusters.
+
+    A cluster of under six bytes is replaced whole by the entry for its shortest prefix, if it has
+    one. In any other, each character is looked up alone.
+    """
+    entries = _Charsmap.read(step).short_entries() if step["precompiled_charsmap"] else {}
+    if not entries:
+        return stream
+    replacements = {text: number for number, text in enumerate(dict.fromkeys(entries.values()))}
+    choices = {key: replacements[text] for key, text in entries.items()}
+
+    singles = np.full(utf8.ROW, KEEP)
+    for key, choice in choices.items():
+        if len(key) == 1:
+            singles[ord(key)] = choice
+    alone = look_up(singles, stream.codes, KEEP)
+
+    def clustered() -> Array:
+        starts = cluster_starts(stream.codes, unicode)
+        ends = following(next_true(starts), stream.length - 1)
+        offsets = utf8.sizes(stream.codes).cumsum(exclusive=True)
+        short = starts & (offsets[ends] - offsets <= _SHORT_CLUSTER)
+        longer_keys = {key: choice for key, choice in choices.items() if len(key) > 1}
+        first, last, values = Trie(longer_keys).matches(stream.codes)
+        inside = nonzero(short[first] & (last <= ends[first]))
+        chosen = scatter(alone, first[inside], values[inside])
+        replaced = nonzero(short & (chosen != KEEP))
+        return where(covered(replaced + 1, ends[replaced], stream.length), DELETE, chosen)
+
+    # Below the combining marks, the only cluster of two characters is CR LF.
+    may_join = (stream.is_text & (stream.codes >= _FIRST_COMBINING)) | (stream.codes == 13)
+    chosen = cond(may_join.any(), clustered, lambda: alone)
+    contents = [code_points(text) for text in replacements]
+    return stream.when(chosen.max() > KEEP, lambda: stream.rewrite(chosen, contents))

@@ -1,0 +1,86 @@
+"""`--task tokenize`, and the check of the tokenizer in every bake."""
+
+import json
+import subprocess
+import sys
+
+import onnx
+import pytest
+import transformers
+from texts import TEXTS
+
+import onnxbake
+from onnxbake.graphs.tokenizer import decoders, pre_tokenizers
+
+GPT2 = "openai-community/gpt2"
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    """Baked with an empty cache, which then shows what was downloaded."""
+    folder = tmp_path_factory.mktemp("tokenize")
+    command = [sys.executable, "-m", "onnxbake.scripts.cli", "build", GPT2, "--task", "tokenize"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HUB_CACHE", str(folder / "cache"))
+        subprocess.run([*command, "--io", "bytes", "-o", folder / "gpt2.onnx"], check=True)
+    return folder / "gpt2.onnx"
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return transformers.AutoTokenizer.from_pretrained(GPT2)
+
+
+def test_ids_with_no_truncation(path, reference):
+    bundle, texts = onnxbake.Bundle(path), [*TEXTS, "", " ".join(TEXTS) * 3]
+    assert bundle.tokenize(texts) == reference(texts).input_ids
+    assert bundle.tokenize("hello") == reference("hello").input_ids
+    assert bundle.tokenize([]) == []
+    with pytest.raises(onnxbake.BundleError, match=r"call Bundle\.tokenize"):
+        bundle.generate("hello")
+    with pytest.raises(onnxbake.InputError, match="16 KiB in a run"):
+        bundle.tokenize("a" * 20_000)
+
+
+def test_no_weights_are_downloaded(path):
+    fetched = {file.suffix for file in (path.parent / "cache").glob("*/snapshots/*/*")}
+    assert fetched == {".json", ".txt"}
+
+
+def test_the_file_is_small_and_of_numeric_standard_operators(path):
+    model = onnx.load(path)
+    onnx.checker.check_model(model, full_check=True)
+    assert [opset.domain for opset in model.opset_import] == [""]
+    types = {tensor.data_type for tensor in model.graph.initializer}
+    assert not types & {onnx.TensorProto.STRING, onnx.TensorProto.DOUBLE}
+    assert [value.name for value in (*model.graph.input, *model.graph.output)] == [
+        "text_utf8",
+        "input_ids",
+    ]
+    assert path.stat().st_size < 5e6
+
+
+def test_the_commands_serve_it(cli, path, reference):
+    code, output, _ = cli("run", path, "Hello 😀", "again")
+    assert (code, [json.loads(line) for line in output.splitlines()]) == (
+        0,
+        reference(["Hello 😀", "again"]).input_ids,
+    )
+    assert cli("run", path, "Hello", "--num-beams", 2)[0] == 1
+    assert cli("verify", path, "Hello")[:2] == (0, "1 of 1 results equal transformers (tokens).\n")
+    call = cli("inspect", path, "--call")[1]
+    printed = subprocess.check_output([sys.executable, "-c", call], text=True)
+    assert json.loads(printed) == reference(call.split('text = "')[1].split('"')[0]).input_ids
+
+
+def test_options_of_generation_are_refused(folder, tmp_path):
+    with pytest.raises(onnxbake.BakeError, match="drop --prefix"):
+        onnxbake.bake(folder, tmp_path / "b.onnx", task="tokenize", prefix="a")
+
+
+@pytest.mark.parametrize("steps", [pre_tokenizers.PRE_TOKENIZERS, decoders.DECODERS], ids=len)
+def test_a_wrongly_compiled_step_fails_the_bake(folder, tmp_path, monkeypatch, steps):
+    monkeypatch.setitem(steps, "Metaspace", lambda stream, *_: stream)
+    with pytest.raises(onnxbake.BakeError, match=r"differs from transformers on \d+ of"):
+        onnxbake.bake(folder, tmp_path / "b.onnx")
+    assert list(tmp_path.iterdir()) == [folder]

@@ -1,0 +1,138 @@
+"""Small tokenizers with the pipelines and file layouts of models that cannot be downloaded."""
+
+import io
+import json
+
+import sentencepiece
+import tokenizers
+import transformers
+from texts import PROSE, TEXTS, generated_texts
+from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, processors, trainers
+
+CORPUS = [*PROSE * 3, *TEXTS, *generated_texts(400, seed=1)]
+
+_WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|%s| ?[^\s\p{L}\p{N}]+[\r\n]*"
+QWEN2 = _WORDS % r"\p{N}" + r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+LLAMA3 = _WORDS % r"\p{N}{1,3}" + r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+
+
+def write_json(path, content):
+    path.write_text(json.dumps(content))
+
+
+def train_sentencepiece(corpus=CORPUS, **options):
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(corpus),
+        model_writer=model,
+        **{"vocab_size": 900, "character_coverage": 0.96, "num_threads": 1, "minloglevel": 2}
+        | options,
+    )
+    return model.getvalue()
+
+
+def _byte_level(pattern, specials):
+    tokenizer = tokenizers.Tokenizer(models.BPE())
+    words = pre_tokenizers.Split(Regex(pattern), "isolated")
+    as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([words, as_bytes])
+    tokenizer.decoder = decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=1500, initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train_from_iterator(CORPUS, trainer)
+    tokenizer.add_special_tokens(specials)
+    return tokenizer
+
+
+def qwen2(folder):
+    """vocab.json and merges.txt alone. transformers adds NFC and the pattern."""
+    _byte_level(QWEN2, []).model.save(str(folder))
+    chat = ["<|im_start|>", "<|im_end|>"]
+    config = {"tokenizer_class": "Qwen2Tokenizer", "additional_special_tokens": chat}
+    write_json(folder / "tokenizer_config.json", config)
+
+
+def llama3(folder):
+    """As converted from tiktoken: a merge for every way to split a token, and ignore_merges."""
+    description = json.loads(_byte_level(LLAMA3, []).to_str())
+    vocab = description["model"]["vocab"]
+    vocab |= {word: len(vocab) + n for n, word in enumerate(["Ġneighbourly", "zzq", "9871"])}
+    splits = [(t[:n], t[n:]) for t in sorted(vocab, key=vocab.get) for n in range(1, len(t))]
+    merges = [(a, b) for a, b in splits if a in vocab and b in vocab]
+    description["model"] |= {"merges": merges, "ignore_merges": True}
+    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(description))
+    start = "<|begin_of_text|>"
+    tokenizer.add_special_tokens([start, "<|eot_id|>"])
+    template = processors.TemplateProcessing(
+        f"{start} $A", f"{start} $A {start}:1 $B:1", [(start, len(vocab))]
+    )
+    tokenizer.post_processor = processors.Sequence(
+        [processors.ByteLevel(trim_offsets=False), template]
+    )
+    fast = transformers.PreTrainedTokenizerFast
+    fast(tokenizer_object=tokenizer, clean_up_tokenization_spaces=True).save_pretrained(folder)
+
+
+def llama2(folder):
+    """tokenizer.model alone."""
+    options = {"normalization_rule_name": "identity", "remove_extra_whitespaces": False}
+    options |= {"split_digits": True, "allow_whitespace_only_pieces": True, "vocab_size": 1200}
+    model = train_sentencepiece(model_type="bpe", byte_fallback=True, **options)
+    (folder / "tokenizer.model").write_bytes(model)
+    config = {"tokenizer_class": "LlamaTokenizer", "legacy": False, "add_bos_token": True}
+    write_json(folder / "tokenizer_config.json", config)
+
+
+def llama2_legacy(folder):
+    """The tokenizer.json that Llama 2 was published with: Prepend, Replace, no pre-tokenizer."""
+    llama2(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder).backend_tokenizer
+    steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Sequence(steps), None
+    for path in list(folder.iterdir()):
+        path.unlink()
+    tokenizer.save(str(folder / "tokenizer.json"))
+
+
+def pegasus(folder):
+    """spiece.model alone, with Pegasus's symbol for a line break."""
+    ids = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
+    (folder / "spiece.model").write_bytes(train_sentencepiece(user_defined_symbols="<n>", **ids))
+    write_json(folder / "tokenizer_config.json", {"tokenizer_class": "PegasusTokenizer"})
+
+
+def marian(folder, separate_vocabs=False):
+    """Two SentencePiece models, and a vocab.json that lacks some of their pieces."""
+    sides = {"source": CORPUS, "target": [*TEXTS, *generated_texts(500, seed=2)]}
+    pieces = {}
+    for side, corpus in sides.items():
+        (folder / f"{side}.spm").write_bytes(train_sentencepiece(corpus))
+        model = sentencepiece.SentencePieceProcessor(str(folder / f"{side}.spm"))
+        pieces[side] = [model.id_to_piece(n) for n in range(1, len(model)) if n % 50]
+
+    def vocab(*names):
+        tokens = [
+            "</s>",
+            "<unk>",
+            ">>fra<<",
+            *sorted({p for n in names for p in pieces[n]}),
+            "<pad>",
+        ]
+        return {token: n for n, token in enumerate(dict.fromkeys(tokens))}
+
+    write_json(folder / "vocab.json", vocab("source") if separate_vocabs else vocab(*sides))
+    if separate_vocabs:
+        write_json(folder / "target_vocab.json", vocab("target"))
+    config = {"tokenizer_class": "MarianTokenizer", "separate_vocabs": separate_vocabs}
+    write_json(folder / "tokenizer_config.json", config)
+
+
+TRAINED = {
+    "qwen2": qwen2,
+    "llama2": llama2,
+    "llama2-legacy": llama2_legacy,
+    "llama3": llama3,
+    "pegasus": pegasus,
+    "marian": marian,
+    "marian-separate": lambda folder: marian(folder, separate_vocabs=True),
+}
