@@ -25,7 +25,7 @@ def train_sentencepiece(corpus=CORPUS, **options):
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(corpus),
         model_writer=model,
-        **{"vocab_size": 900, "character_coverage": 0.96, "num_threads": 1, "minloglevel": 2}
+        **{"vocab_size": 1400, "character_coverage": 0.98, "num_threads": 1, "minloglevel": 2}
         | options,
     )
     return model.getvalue()
@@ -76,7 +76,7 @@ def llama3(folder):
 def llama2(folder):
     """tokenizer.model alone."""
     options = {"normalization_rule_name": "identity", "remove_extra_whitespaces": False}
-    options |= {"split_digits": True, "allow_whitespace_only_pieces": True, "vocab_size": 1200}
+    options |= {"split_digits": True, "allow_whitespace_only_pieces": True, "vocab_size": 2000}
     model = train_sentencepiece(model_type="bpe", byte_fallback=True, **options)
     (folder / "tokenizer.model").write_bytes(model)
     config = {"tokenizer_class": "LlamaTokenizer", "legacy": False, "add_bos_token": True}

@@ -1,5 +1,6 @@
 """The BPE model: each word starts as single characters, and merges join them by rank."""
 
+import itertools
 from collections.abc import Mapping
 
 import numpy as np
@@ -35,17 +36,18 @@ class Bpe:
         if self._byte_ids and (self._prefix or self._suffix):
             raise UnsupportedError("byte_fallback in a BPE model with a prefix or a suffix")
 
-        merges = self._read_merges(model)
-        spellings = _spellings(merges)
-        self._merges = Merges(merges, spellings)
-        # Over symbols, not characters: `chr` only turns their ids into keys.
-        self._tokens = Trie(
-            {"".join(map(chr, spellings[t])): t for t in sorted(self._merges.reachable)}
-        )
-        unreachable = {
-            k: v for k, v in self._vocab.items() if len(k) > 1 and v not in self._merges.reachable
+        # A character's id depends on whether it opens its word, and whether it closes it.
+        self._forms = {
+            (opens, closes): self._characters("" if opens else self._prefix, self._suffix * closes)
+            for opens, closes in itertools.product((False, True), repeat=2)
         }
-        self._whole_words = Trie(unreachable) if model["ignore_merges"] else None
+        first = {number for form in self._forms.values() for number in form.values()}
+        first |= {*(self._byte_ids or ()), *([] if self._unk_id is None else [self._unk_id])}
+        lengths = {number: len(token) for token, number in self._vocab.items()}
+        self._merges = Merges(self._read_merges(model), lengths, first)
+        # Over symbols, not characters: `chr` only turns their ids into keys.
+        self._tokens = Trie({"".join(map(chr, s)): t for s, t in self._merges.tokens.items()})
+        self._whole_words = Trie(self._missed_by_merges()) if model["ignore_merges"] else None
 
     def __call__(self, stream: Stream) -> Pieces:
         if self._whole_words:
@@ -90,45 +92,34 @@ class Bpe:
         return symbols.when(missing.any(), repaired)
 
     def _character_ids(self, stream: Stream) -> Array:
-        """Each character's id, with the prefix and the suffix that its place asks for, or -1."""
+        """Each character's id in its place, or -1."""
 
-        def ids(prefix: str, suffix: str) -> Array:
-            values = np.full(ROW, -1)
-            for token, number in self._vocab.items():
-                if (
-                    len(token) == len(prefix + suffix) + 1
-                    and token == prefix + token[len(prefix)] + suffix
-                ):
-                    values[ord(token[len(prefix)])] = number
+        def ids(opens: bool, closes: bool) -> Array:
+            values, form = np.full(ROW, -1), self._forms[opens, closes]
+            values[list(map(ord, form))] = list(form.values())
             return look_up(values, stream.codes)
 
-        def with_suffix(prefix: str) -> Array:
-            plain = ids(prefix, "")
-            return (
-                where(stream.closes_piece, ids(prefix, self._suffix), plain)
-                if self._suffix
-                else plain
-            )
+        def by_end(opens: bool) -> Array:
+            inner = ids(opens, False)
+            return where(stream.closes_piece, ids(opens, True), inner) if self._suffix else inner
 
-        first = with_suffix("")
-        return (
-            where(stream.opens_piece, first, with_suffix(self._prefix)) if self._prefix else first
-        )
+        return where(stream.opens_piece, by_end(True), by_end(False)) if self._prefix else by_end(True)
+
+    def _characters(self, prefix: str, suffix: str) -> dict[str, int]:
+        """The ids of the characters that are tokens with this prefix and suffix."""
+        middles = ((token[len(prefix) :][:1], token) for token in self._vocab)
+        return {c: self._vocab[token] for c, token in middles if c and token == prefix + c + suffix}
+
+    def _missed_by_merges(self) -> dict[str, int]:
+        """The entries whose text would not become that entry, were it not for `ignore_merges`."""
+
+        def merged(text: str) -> int | None:
+            last = len(text) - 1
+            ids = tuple(self._forms[n == 0, n == last].get(c, -1) for n, c in enumerate(text))
+            return ids[0] if len(ids) == 1 else self._merges.tokens.get(ids)
+
+        return {text: n for text, n in self._vocab.items() if text and merged(text) != n}
 
     def _read_merges(self, model: Step) -> dict[Pair, int]:
-        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
         vocab, skip = self._vocab, len(self._prefix)
-        return {(vocab[a], vocab[b]): vocab[a + b[skip:]] for a, b in pairs}
-
-
-def _spellings(merges: Mapping[Pair, int]) -> dict[int, tuple[int, ...]]:
-    """The first symbols of each token that a merge makes."""
-    parts = {token: pair for pair, token in merges.items()}
-    spellings: dict[int, tuple[int, ...]] = {}
-
-    def spell(token: int) -> tuple[int, ...]:
-        if token in parts and token not in spellings:
-            spellings[token] = spell(parts[token][0]) + spell(parts[token][1])
-        return spellings.get(token, (token,))
-
-    return {token: spell(token) for token in parts}
+        return {(vocab[a], vocab[b]): vocab[a + b[skip:]] for a, b in model["merges"]}

@@ -1,7 +1,9 @@
 """BPE's merges: which of them can ever apply, and applying them to all words at once."""
 
+import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Set
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array
@@ -21,6 +23,7 @@ from onnxbake.graphs.core.ragged import last_true
 from onnxbake.graphs.tokenizer.tables import PairTable, flags
 
 Pair = tuple[int, int]
+Spelling = tuple[int, ...]
 
 
 class Symbols(NamedTuple):
@@ -32,18 +35,14 @@ class Symbols(NamedTuple):
 class Merges:
     """`merges` map a pair of ids to the id that they become, best first."""
 
-    def __init__(self, merges: Mapping[Pair, int], spellings: Mapping[int, Sequence[int]]) -> None:
-        """`spellings` give each token's first symbols, before any merge."""
-        ranks = {pair: rank for rank, pair in enumerate(merges)}
-        last_pairs = {token: _last_merge(list(s), ranks, merges) for token, s in spellings.items()}
-        self.reachable = {
-            token for token, pair in last_pairs.items() if pair in merges and merges[pair] == token
-        }
-        """The tokens that merges can make. Each is always made from the same pair."""
+    def __init__(self, merges: Mapping[Pair, int], lengths: Mapping[int, int], first: Set[int]) -> None:
+        """`lengths` are those of the tokens' texts. `first` are the ids that words start out as."""
+        last_pairs = _derivations(merges, lengths, first)
+        self.tokens = {spelling: merges[pair] for spelling, pair in last_pairs.items()}
+        """Each sequence of first symbols that merges into one token, and that token."""
 
-        used = sorted(
-            (pair for pair in map(last_pairs.get, self.reachable) if pair), key=ranks.__getitem__
-        )
+        ever_used = set(last_pairs.values())
+        used = [pair for pair in merges if pair in ever_used]
         self._ranks = PairTable({pair: rank for rank, pair in enumerate(used)})
         self._results = [*(merges[pair] for pair in used), -1]
         # A result that an earlier merge takes up may get in the way of the pair's next occurrence.
@@ -86,15 +85,34 @@ class Merges:
         return at[chosen]
 
 
-def _last_merge(
-    ids: list[int], ranks: Mapping[Pair, int], merges: Mapping[Pair, int]
-) -> Pair | None:
-    """The two symbols that merging leaves, or None if it stops before that."""
-    while len(ids) > 2:
-        pairs = list(itertools.pairwise(ids))
-        order = [ranks.get(pair, len(ranks)) for pair in pairs]
+def _derivations(merges: Mapping[Pair, int], lengths: Mapping[int, int], first: Set[int]) -> dict[Spelling, Pair]:
+    """Each spelling that merges into one token, with the pair that is merged last.
+
+    What happens inside a token does not depend on its neighbours, so no other merge ever applies.
+    """
+    ranks = {pair: rank for rank, pair in enumerate(merges)}
+
+    @functools.cache
+    def last_pair(spelling: Spelling) -> Spelling | None:
+        if len(spelling) == 2:
+            return spelling
+        order = [ranks.get(pair, len(ranks)) for pair in itertools.pairwise(spelling)]
         at = order.index(min(order))
-        if pairs[at] not in merges:
-            return None
-        ids[at : at + 2] = [merges[pairs[at]]]
-    return (ids[0], ids[1]) if len(ids) == 2 else None
+        merged = merges.get((spelling[at], spelling[at + 1]))
+        return None if merged is None else last_pair((*spelling[:at], merged, *spelling[at + 2 :]))
+
+    found: dict[Spelling, Pair] = {}
+    spellings: dict[int, list[Spelling]] = defaultdict(list, {token: [(token,)] for token in first})
+    grown = set(first)
+    while grown:  # One round finds all, unless a token's parts rank after it.
+        fresh, grown = grown, set()
+        for pair, token in merges.items():
+            if fresh.isdisjoint(pair) and grown.isdisjoint(pair):
+                continue
+            for left, right in itertools.product(spellings[pair[0]], spellings[pair[1]]):
+                whole = left + right
+                if whole not in found and len(whole) <= lengths[token] and last_pair(whole) == pair:
+                    found[whole] = pair
+                    spellings[token].append(whole)
+                    grown.add(token)
+    return found
