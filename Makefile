@@ -32,6 +32,7 @@ lint: $(VENV)/.linked $(VENV)/.tools
 
 benchmark: $(VENV)/.linked $(VENV)/.tools
 	$(BIN)/python scripts/benchmark.py
+	$(BIN)/python scripts/benchmark_tokenizers.py
 
 $(VENV)/.created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make PYTHON=python3.11")'

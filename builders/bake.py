@@ -2,17 +2,18 @@
 
 import json
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import onnx
 import onnx_ir as ir
 
-from onnxbake.builders import output as saving
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.metadata import describe
 from onnxbake.builders.options import Options
+from onnxbake.builders.output import explained, replacing
 from onnxbake.builders.tasks import generate, tokenize
 from onnxbake.bundle import Bundle
 from onnxbake.errors import BakeError, BundleError, InputError
@@ -21,6 +22,9 @@ from onnxbake.graphs.core.trace import model_graph
 from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.text.edges import Io
 from onnxbake.session import METADATA_KEY
+
+_OTHER_FORMATS = (".ort", ".safetensors", ".bin", ".json", ".model", ".spm", ".txt")
+"""ONNX Runtime reads `.ort` as its own format, and the others may be the checkpoint's files."""
 
 _GREETING = "Hello, world."
 _TASKS = {"generate": generate.build, "tokenize": tokenize.build}
@@ -54,14 +58,19 @@ def bake(
         task or "generate", search, tokenizer, precision, io, expose, defaults or {}, preset, prefix
     )
     report, path = progress or (lambda _: None), Path(output)
-    with saving.replacing(path) as temporary:
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise BakeError(f"{path} is named like a file of another kind: end it in .onnx")
+    with replacing(output, BakeError) as temporary, _removed_on_failure(temporary):
         report(f"Reading {model}")
         checkpoint = Checkpoint.find(os.fspath(model), revision)
         try:
             with model_graph("onnxbake") as graph:
                 of_task = _TASKS[options.task](checkpoint, options, report)
             report(f"Writing {path}")
-            saving.write(temporary, _serialize(graph, describe(checkpoint, options, of_task)), path)
+            content = _serialize(graph, describe(checkpoint, options, of_task))
+            with explained(path, BakeError):
+                temporary.write_bytes(content)
+            del content
             report("Running it once")
             _try_out(Bundle(temporary))
         except UnsupportedError as error:
@@ -72,6 +81,15 @@ def bake(
         except BundleError as error:
             raise BakeError(f"the bundle does not run, and was not kept: {error}") from error
     return path
+
+
+@contextmanager
+def _removed_on_failure(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
 
 
 def _serialize(graph: ir.Graph, metadata: Mapping[str, Any]) -> bytes:

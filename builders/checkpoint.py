@@ -56,10 +56,12 @@ class Checkpoint:
         path = self.folder / file
         try:
             with path.open("rb") as stream:
-                is_pointer = stream.read(len(_LFS_POINTER)) == _LFS_POINTER
+                start = stream.read(len(_LFS_POINTER))
         except OSError as error:
             raise BakeError(f"cannot read {path}: {error.strerror}") from error
-        if is_pointer:
+        if not start:
+            raise BakeError(f"{path} is empty: copy or download it again")
+        if start == _LFS_POINTER:
             raise BakeError(f"{path} is a Git LFS pointer: run `git lfs pull` in its folder")
         return path
 

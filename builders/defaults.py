@@ -15,7 +15,7 @@ from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS, PARAMETERS, Parameter
 _ALIASES = {"stop_strings": "stop"}
 _OTHER_SETTINGS = ("early_stopping", "decoder_start_token_id", "bos_token_id", "prefix")
 _SAMPLING = ("temperature", "top_k", "top_p", "min_p")
-_RIVALS = ({"max_length", "max_new_tokens"}, {"min_length", "min_new_tokens"})
+_MAXIMUM, _MINIMUM = {"max_length", "max_new_tokens"}, {"min_length", "min_new_tokens"}
 
 _WITHOUT_EFFECT = {
     *("_from_model_config", "_commit_hash", "transformers_version", "pad_token_id", "use_cache"),
@@ -57,7 +57,8 @@ def read_defaults(
     base = {name: parameter.default for name, parameter in PARAMETERS.items()}
     base |= {"max_new_tokens": DEFAULT_NEW_TOKENS, "max_input_length": max_input_length}
     own = {k: v for k, v in _own_settings(checkpoint, config).items() if v is not None}
-    inherited = _merge(_merge(base, own), _preset(config, options.preset))
+    preset = _preset(config, options.preset)
+    inherited = _merge(_merge(base, own), preset)
     values = _merge(inherited, chosen)
     values |= {name: base.get(name) for name, value in chosen.items() if value is None}
     _refuse_unsupported(values, chosen, inherited)
@@ -67,11 +68,12 @@ def read_defaults(
         for name, parameter in PARAMETERS.items()
         if values.get(name) is not None
     }
-    if parameters["temperature"] == 0:  # So that a caller's top_p can still turn sampling on.
-        parameters |= {"temperature": 1.0, "do_sample": 0}
-    elif not parameters["do_sample"] and (idle := [name for name in _SAMPLING if chosen.get(name)]):
-        message = f"the baked {idle[0]} applies only when sampling: --set do_sample=1 turns it on"
-        warnings.warn(message, stacklevel=4)
+    _settle_lengths(
+        parameters, chosen, has_maximum=not _MAXIMUM.isdisjoint([*own, *preset, *chosen])
+    )
+    _settle_sampling(parameters, chosen)
+    if not _is_text(prefix := values.get("prefix") or ""):
+        raise BakeError(f"the prefix must be text in valid UTF-8, not {prefix!r}")
     early_stopping = values.get("early_stopping") or False
     if early_stopping not in (False, True, "never"):
         raise BakeError(f"early_stopping must be true, false or never, not {early_stopping!r}")
@@ -79,8 +81,40 @@ def read_defaults(
         parameters,
         early_stopping=early_stopping if early_stopping == "never" else bool(early_stopping),
         start_token=_start_token(values, config, vocab_size),
-        prefix=str(values.get("prefix") or ""),
+        prefix=prefix,
     )
+
+
+def _settle_lengths(
+    parameters: dict[str, Any], chosen: Mapping[str, Any], has_maximum: bool
+) -> None:
+    """The user's minimum beats an inherited maximum, and any minimum beats the built-in one."""
+    fewest, most = (
+        parameters.get(f"{side}_new_tokens", parameters.get(f"{side}_length", 1) - 1)
+        for side in ("min", "max")
+    )
+    if fewest <= most or (has_maximum and _MINIMUM.isdisjoint(chosen)):
+        return
+    if not _MAXIMUM.isdisjoint(chosen):
+        raise BakeError("the minimum length that is set is above the maximum: change one of them")
+    parameters.pop("max_length", None)
+    parameters["max_new_tokens"] = fewest
+
+
+def _settle_sampling(parameters: dict[str, Value], chosen: Mapping[str, Any]) -> None:
+    """Point out a baked value that has no effect by default."""
+    if parameters["temperature"] == 0:  # So that a caller can still turn sampling on.
+        parameters |= {"temperature": 1.0, "do_sample": 0}
+    elif parameters["do_sample"] and parameters["num_beams"] != 1:
+        message = "sampling uses one beam: the baked num_beams applies only with do_sample=0"
+        warnings.warn(message, stacklevel=5)
+    elif not parameters["do_sample"] and (idle := [name for name in _SAMPLING if chosen.get(name)]):
+        message = f"the baked {idle[0]} applies only when sampling: --set do_sample=1 turns it on"
+        warnings.warn(message, stacklevel=5)
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and value.encode(errors="ignore").decode() == value
 
 
 def _own_settings(checkpoint: Checkpoint, config: Mapping[str, Any]) -> dict[str, Any]:
@@ -92,7 +126,8 @@ def _own_settings(checkpoint: Checkpoint, config: Mapping[str, Any]) -> dict[str
 
 
 def _preset(config: Mapping[str, Any], name: str | None) -> Mapping[str, Any]:
-    presets: dict[str, dict[str, Any]] = config.get("task_specific_params") or {}
+    entries = config.get("task_specific_params") or {}
+    presets = {key: entry for key, entry in entries.items() if isinstance(entry, dict)}
     if name is not None and name not in presets:
         cure = f"choose from {', '.join(presets)}" if presets else "use --prefix and --set"
         raise BakeError(f"this checkpoint has no preset {name}: {cure}")
@@ -103,7 +138,7 @@ def _merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]
     """A limit in `upper` also displaces the same limit under its other name."""
     upper = {_ALIASES.get(key, key): value for key, value in upper.items()}
     given = {key for key, value in upper.items() if value is not None}
-    displaced = {name for rivals in _RIVALS if rivals & given for name in rivals}
+    displaced = {name for rivals in (_MAXIMUM, _MINIMUM) if rivals & given for name in rivals}
     return {key: value for key, value in lower.items() if key not in displaced} | upper
 
 
@@ -127,7 +162,7 @@ def _checked(parameter: Parameter, value: Any, vocab_size: int) -> Value:
     items = list(value) if several and isinstance(value, list | tuple) else [value]
     low, high = parameter.bounds(vocab_size)
     if parameter.kind == "strings":
-        short = (isinstance(item, str) and len(item.encode()) <= STOP_BYTES for item in items)
+        short = (_is_text(item) and len(item.encode()) <= STOP_BYTES for item in items)
         if all(short) and len(items) <= STOP_STRINGS:
             return items
     elif parameter.kind == "number":

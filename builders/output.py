@@ -2,44 +2,42 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from onnxbake.errors import BakeError
+from onnxbake.errors import OnnxbakeError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields an empty file beside `path`, and renames it to `path` if the block ends well."""
-    if path.is_dir():
-        raise BakeError(
-            f"{path} is a folder: name the file to write, such as {path / 'model.onnx'}"
-        )
-    target = path.resolve()
-    temporary = target.with_name(f".onnxbake-{secrets.token_hex(4)}.tmp")
-    with _explained(path):
+def replacing(path: str | os.PathLike[str], error: type[OnnxbakeError]) -> Iterator[Path]:
+    """Yields an empty file beside `path`, which takes its place if the block ends well.
+
+    If it does not, the file is the caller's to remove or to keep. A link stays a link.
+    """
+    target = Path(os.path.realpath(path))
+    with explained(path, error):
+        if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+            raise error(f"{path} is a folder: name the file to write")
+        if target.exists() and not target.is_file():
+            raise error(f"{path} is a device or a pipe: name a file to write")
+        temporary = target.with_name(f"{target.name[:100]}.{secrets.token_hex(3)}.partial")
         temporary.touch(exist_ok=False)
-    try:
-        yield temporary
-        with _explained(path):
-            temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def write(temporary: Path, content: bytes, path: Path) -> None:
-    """Write the file that is to become `path`, all the way to the disk."""
-    with _explained(path), temporary.open("wb") as stream:
-        stream.write(content)
-        stream.flush()
-        os.fsync(stream.fileno())
+    yield temporary
+    with explained(path, error):
+        with temporary.open("ab") as stream:
+            os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: str | os.PathLike[str], error: type[OnnxbakeError]) -> Iterator[None]:
+    """Report the system's errors in the block as failures to write `path`."""
     try:
         yield
-    except OSError as error:
+    except OSError as cause:
         cure = "choose a folder that exists, is writable and has room"
-        raise BakeError(f"cannot write {path} ({error.strerror}): {cure}") from error
+        raise error(f"cannot write {path} ({cause.strerror}): {cure}") from cause

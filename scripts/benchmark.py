@@ -8,7 +8,7 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ import torch
 import transformers
 
 import onnxbake
+from onnxbake.scripts.timing import ARTICLE, measure, summary
 
 SENTENCES = [
     "The train to Hamburg leaves from the second platform.",
@@ -29,13 +30,6 @@ SENTENCES = [
     "Children under twelve must be accompanied by an adult.",
     "He forgot his keys in the office again.",
 ]
-PARAGRAPH = (
-    "The town council voted on Tuesday to rebuild the footbridge over the river, which has been"
-    " closed since a storm damaged it last winter. Engineers said that two of its piers had"
-    " shifted and that a repair would cost almost as much as a new crossing. Work is to begin in"
-    " April and should take nine months. Until then a free ferry will run every twenty minutes,"
-    " and shop owners on the far bank may apply for help with their rent. "
-)
 
 
 @dataclass(frozen=True)
@@ -54,7 +48,7 @@ class Case:
 TRANSLATIONS = [f"translate English to German: {sentence}" for sentence in SENTENCES]
 CASES = [
     Case("greedy, a sentence, 32 tokens", TRANSLATIONS[:1], beams=1, tokens=32),
-    Case("4 beams, an article, 64 tokens", ["summarize: " + PARAGRAPH * 4], beams=4, tokens=64),
+    Case("4 beams, an article, 64 tokens", ["summarize: " + ARTICLE], beams=4, tokens=64),
     Case("4 beams, 8 sentences, 24 tokens", TRANSLATIONS, beams=4, tokens=24),
 ]
 
@@ -69,22 +63,6 @@ def load_transformers(model: str, threads: int) -> Callable[..., list[str]]:
         return list(tokenizer.batch_decode(ids, skip_special_tokens=True))
 
     return generate
-
-
-def measure(calls: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, list[float]]:
-    """Milliseconds for each call, taken in turns."""
-    times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(repeats):
-        for name, call in calls.items():
-            time.sleep(0.2)  # Let the other library's threads stop spinning.
-            start = time.perf_counter()
-            call()
-            times[name].append((time.perf_counter() - start) * 1000)
-    return times
-
-
-def summary(times: list[float]) -> str:
-    return f"{statistics.median(times):.0f} ({min(times):.0f} to {max(times):.0f})"
 
 
 def main() -> None:
@@ -112,7 +90,7 @@ def main() -> None:
             name: partial(call, case.texts, **case.parameters) for name, call in rivals.items()
         }
         same = sum(a == b for a, b in zip(*(call() for call in calls.values()), strict=True))
-        theirs, ours = measure(calls, options.repeats).values()
+        theirs, ours = measure(calls, options.repeats, pause=0.2).values()
         ratio = statistics.median(theirs) / statistics.median(ours)
         cells = (case.name, summary(theirs), summary(ours), f"{ratio:.2f}")
         print(f"| {' | '.join(cells)} | {same} of {len(case.texts)} |")

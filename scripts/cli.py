@@ -32,9 +32,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("onnxbake: interrupted", file=sys.stderr)
         return _INTERRUPTED
-    except BrokenPipeError:  # The reader, such as `head`, has had enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _BROKEN_PIPE
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or exiting writes again.
+        if isinstance(error, BrokenPipeError):  # The reader, such as `head`, has had enough.
+            return _BROKEN_PIPE
+        print(f"onnxbake: error: {error}", file=sys.stderr)
+        return 1
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:

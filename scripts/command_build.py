@@ -73,6 +73,8 @@ def _setting(argument: str) -> tuple[str, Any]:
     try:
         return name, json.loads(f"[{text.strip('[]')}]" if kind == "ids" else text)
     except ValueError:
+        if kind == "strings":
+            raise argparse.ArgumentTypeError(f"{text} is not a whole JSON list") from None
         return name, _number_or_text(text)
 
 

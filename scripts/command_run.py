@@ -2,32 +2,25 @@
 
 import argparse
 import dataclasses
-import json
 import os
-import secrets
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from tqdm import tqdm
 
-from onnxbake.bundle import Bundle, Cancellation
-from onnxbake.errors import InputError, OnnxbakeError
+from onnxbake.bundle import Bundle, Cancellation, truncation_cure
+from onnxbake.errors import InputError
 from onnxbake.graphs.parameters import PARAMETERS, Parameter
-from onnxbake.scripts import rows
+from onnxbake.scripts import results, rows
 from onnxbake.scripts.batching import Fields, Runner
-from onnxbake.scripts.rows import Row
+from onnxbake.scripts.results import report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("bundle", metavar="FILE")
     rows.add_arguments(parser)
-    add("-o", "--output", metavar="FILE", type=Path, help="default: standard output")
-    add("--json", action="store_true", help="write JSON Lines with every output of the bundle")
+    results.add_arguments(parser)
     add("--batch-size", type=_positive, default=16, metavar="N", help="default: 16")
     add("--threads", type=_positive, metavar="N", help="default: all cores")
     group = parser.add_argument_group("generation parameters (default: as baked)")
@@ -38,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     for text in options.texts:
         if os.path.isfile(text):  # noqa: PTH113 (pathlib raises on a long text)
-            _report(f"warning: {text} is taken as a text: to read that file, write -i {text}")
+            report(f"warning: {text} is taken as a text: to read that file, write -i {text}")
     if not options.texts and not options.input:
         options.input = ["-"]
     source = rows.read_rows(options)
@@ -48,30 +41,31 @@ def execute(options: argparse.Namespace) -> int:
     runner = Runner(partial(call, bundle, given), options.batch_size)
     runner.run([])  # A bad parameter is one error, not one for each row.
 
-    as_json = options.json or rows.is_json(options)
-    typed = "-" in options.input and sys.stdin.isatty()
-    failed = 0
-    with _output(options.output) as stream:
-        hidden = typed or None  # None hides the bar unless it goes to a terminal.
-        for row, results in tqdm(runner(source), unit=" texts", delay=1, disable=hidden):
+    typed = "-" in options.input and os.isatty(0)
+    hidden = typed or None  # None hides the bar unless it goes to a terminal.
+    count = failed = 0
+    with results.opened(options.output, options.bundle) as stream:
+        writer = results.Writer(stream, options, main_output)
+        for row, found in tqdm(runner(source), unit=" texts", delay=1, disable=hidden):
+            count, failed = count + 1, failed + bool(row.error)
             if row.error:
-                failed += 1
-                _report(f"error: {row.place}: {row.error}")
-            elif results[0].get("truncated"):
-                read = f"the model read only {len(results[0]['input_ids'])} tokens"
-                _report(f"warning: {row.place}: {read}: split it, or raise --max-input-length")
-            shown = results if options.json else [{main_output: r[main_output]} for r in results]
-            for line in _records(row, shown) if as_json else _lines(shown):
-                tqdm.write(line, stream)
-            stream.flush()
+                report(f"error: {row.place}: {row.error}")
+            elif found[0].get("truncated"):
+                read = f"the model read only {len(found[0]['input_ids'])} tokens"
+                report(f"warning: {row.place}: {read}: {truncation_cure(bundle)}")
+            if count == 1 and not options.format and rows.looks_like_json(row):
+                report(f"warning: {row.place} is taken as a text: for JSON, add --format jsonl")
+            writer.write(row, found)
+        if count == 0 and options.output != "-":
+            raise InputError(f"the input has no text, so {options.output} is left as it was")
     return int(failed > 0)
 
 
 def _generate(
     bundle: Bundle, parameters: Fields, texts: list[str], cancellation: Cancellation
 ) -> list[list[Fields]]:
-    rows = bundle.run(texts, cancellation=cancellation, **parameters)
-    return [[dataclasses.asdict(result) for result in results] for results in rows]
+    found = bundle.run(texts, cancellation=cancellation, **parameters)
+    return [[dataclasses.asdict(result) for result in row] for row in found]
 
 
 def _tokenize(
@@ -86,49 +80,13 @@ _TASKS = {"generate": (_generate, "output"), "tokenize": (_tokenize, "input_ids"
 """How to call a bundle of each task, and the output to show."""
 
 
-def _lines(results: list[Fields]) -> list[str]:
-    """A bad row leaves an empty line, so that the others keep their places."""
-    return [str(value) for result in results for value in result.values()] or [""]
-
-
-def _records(row: Row, results: list[Fields]) -> list[str]:
-    fields = results or [{"error": f"{row.place}: {row.error}"}]
-    given = row.record or ({} if row.error else {"text": row.text})
-    return [json.dumps(given | added, ensure_ascii=False) for added in fields]
-
-
-@contextmanager
-def _output(path: Path | None) -> Iterator[TextIO]:
-    """A file is written under another name, which keeps the finished rows if the run fails."""
-    if path is None:
-        yield sys.stdout
-        return
-    if path.is_dir():
-        raise OnnxbakeError(f"{path} is a folder: name the file to write")
-    unfinished = path.with_name(f"{path.name}.{secrets.token_hex(2)}.partial")
-    try:
-        with unfinished.open("x", encoding="utf-8", errors="backslashreplace") as stream:
-            yield stream
-        unfinished.replace(path)
-    except OSError as error:
-        cure = "choose a folder that exists, is writable and has room"
-        raise OnnxbakeError(f"cannot write {path} ({error.strerror}): {cure}") from error
-    finally:
-        if unfinished.exists():
-            _report(f"the rows that were finished are in {unfinished}")
-
-
-def _report(message: str) -> None:
-    tqdm.write(f"onnxbake: {message}", sys.stderr)
-
-
 def _flag(parameter: Parameter) -> dict[str, Any]:
     if parameter.kind == "strings":
         return {"action": "append", "metavar": "TEXT"}
     if parameter.kind == "ids":
         return {"action": "extend", "type": _ids, "metavar": "ID,ID"}
     if parameter.allowed() == "0 or 1":
-        return {"type": int, "metavar": "0|1"}
+        return {"type": _switch, "metavar": "0|1"}
     is_number = parameter.kind == "number"
     return {"type": float if is_number else int, "metavar": "X" if is_number else "N"}
 
@@ -138,6 +96,12 @@ def _ids(text: str) -> list[int]:
         return [int(part) for part in text.split(",")]
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text} must be token ids, such as 3,7") from None
+
+
+def _switch(text: str) -> int:
+    if text.lower() not in ("0", "1", "false", "true"):
+        raise argparse.ArgumentTypeError(f"{text} must be 0 or 1")
+    return int(text.lower() in ("1", "true"))
 
 
 def _positive(text: str) -> int:

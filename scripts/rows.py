@@ -5,7 +5,6 @@ import codecs
 import io
 import json
 import os
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 from onnxbake.errors import InputError
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson")
+_STANDARD_INPUT = 0
 _UNDECODABLE = "\udcff"
 codecs.register_error("onnxbake", lambda error: (_UNDECODABLE, error.end))
 
@@ -46,6 +46,10 @@ def is_json(options: argparse.Namespace) -> bool:
     return any(_format(name, options) == "jsonl" for name in options.input)
 
 
+def looks_like_json(row: Row) -> bool:
+    return not row.record and row.text.lstrip().startswith(('{"', '[{"'))
+
+
 def read_rows(options: argparse.Namespace) -> Iterator[Row]:
     """Every file is opened now, so that a missing one stops the command before any work."""
     streams = [(name, _open(name)) for name in options.input]
@@ -66,7 +70,7 @@ def _format(name: str, options: argparse.Namespace) -> str:
 
 def _open(name: str) -> io.BufferedReader:
     try:
-        return os.fdopen(sys.stdin.fileno(), "rb") if name == "-" else Path(name).open("rb")
+        return os.fdopen(_STANDARD_INPUT, "rb") if name == "-" else Path(name).open("rb")
     except OSError as error:
         raise InputError(f"cannot read {name} ({error.strerror}): check the path") from error
 
@@ -88,7 +92,8 @@ def _from_json(row: Row, key: str) -> Row:
     try:
         record = json.loads(row.text)
     except (ValueError, RecursionError) as error:
-        return Row(row.place, error=f"this is not JSON ({error}): put one object on each line")
+        cause = getattr(error, "msg", error)  # Without its own line number.
+        return Row(row.place, error=f"this is not JSON ({cause}): put one object on each line")
     if isinstance(record, str):
         record = {key: record}
     if not isinstance(record, dict):

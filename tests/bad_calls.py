@@ -74,6 +74,7 @@ CALLS = [
     ("stop must be at most 64 strings", {"stop": rows(*[b"a"] * 65)}),
     ("stop must be at most 64 strings of at most 256 bytes", {"stop": rows(b"a" * 257)}),
     ("eos_token_id must be one id with beams", {"eos_token_id": [1, 2], "num_beams": 2}),
+    ("must not be among suppress_tokens", {"forced_bos_token_id": 5, "suppress_tokens": [4, 5]}),
     ("--search loop", {"max_new_tokens": 4096}),
     ("give rows in text or in text_utf8, not in both", {"text_utf8": rows(b"a")}),
     *(("must be valid UTF-8", as_bytes(b"fine", data)) for data in _INVALID_UTF8),

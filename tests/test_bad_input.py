@@ -1,6 +1,7 @@
 """The graph's own checks, met with no wrapper."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -44,7 +45,7 @@ def test_the_largest_batch_is_accepted(bundle):
 @pytest.mark.parametrize(
     "extreme",
     [
-        *({"length_penalty": value} for value in (3e38, -3e38, 60, -60)),
+        *({"length_penalty": value} for value in (3e38, -3e38, 1000, 60, -60)),
         *({"repetition_penalty": value} for value in (3e38, 1e-44)),
         {"no_repeat_ngram_size": 2**63 - 1},
         {"suppress_tokens": range(VOCAB)},
@@ -54,5 +55,5 @@ def test_the_largest_batch_is_accepted(bundle):
 )
 def test_extreme_values_in_range_give_valid_tokens(bundle, strategy, extreme):
     for (result,) in bundle.run(["a", "b", "c"], max_new_tokens=6, **strategy, **extreme):
-        assert 1 <= len(result.output_ids) <= 6
+        assert 1 <= len(result.output_ids) <= 6 and not math.isnan(result.score)
         assert all(0 <= token < VOCAB for token in result.output_ids)

@@ -1,6 +1,7 @@
 """What `bake` writes, and how it fails."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -119,6 +120,10 @@ BROKEN = [
     (writing("model.safetensors", LFS_POINTER), "Git LFS pointer: run `git lfs pull`"),
     (writing("spiece.model", LFS_POINTER), "spiece.model is a Git LFS pointer"),
     (writing("model.safetensors", "cut short"), "model.safetensors is damaged"),
+    (writing("spiece.model", ""), "spiece.model is empty"),
+    (editing("config", relative_attention_max_distance=16), "relative_attention_max_distance"),
+    (editing("config", architectures="T5Model"), "architecture T5Model"),
+    (editing("tokenizer_config", model_max_length="x"), "model_max_length"),
     (writing("tokenizer.json", "{}"), "cannot load the tokenizer"),
     (change_weights, "missing: decoder.final_layer_norm.weight; unexpected: extra.weight; wrong"),
     (editing("config", tie_word_embeddings=False), "missing: lm_head.weight"),
@@ -144,6 +149,9 @@ BAD_OPTIONS = [
     ({"defaults": {"eos_token_id": [1, 999]}}, "eos_token_id must be token ids from 0 to 167"),
     ({"defaults": {"stop": "a" * 300}}, "stop must be at most 64 strings"),
     ({"defaults": {"early_stopping": "soon"}}, "early_stopping must be"),
+    ({"prefix": "a\udcff"}, "prefix must be text in valid UTF-8"),
+    ({"defaults": {"stop": "a\udcff"}}, "stop must be"),
+    ({"defaults": {"min_length": 30, "max_length": 10}}, "minimum length that is set is above"),
     ({"defaults": {"max_length": 1}}, "max_length must be at least 2"),
     ({"defaults": {"max_new_tokens": 5000}}, "--search loop"),
     ({"defaults": {"num_beams": 2, "stop": "."}}, "stop needs num_beams to be 1"),
@@ -168,7 +176,12 @@ def test_a_failure_is_one_line_and_keeps_the_old_file(folder, tmp_path, damage, 
 
 
 def test_bad_paths(folder, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
     for model, output, message in [
+        (folder, tmp_path / "pipe", "is a device or a pipe"),
+        (folder, f"{tmp_path}/new/", "is a folder: name the file"),
+        (folder, folder / "model.safetensors", "named like a file of another kind"),
+        (folder, tmp_path / "b.ort", "end it in .onnx"),
         (folder, tmp_path / "nowhere" / "b.onnx", "cannot write .*: choose a folder that exists"),
         (folder, tmp_path, "is a folder: name the file"),
         (folder / "config.json", tmp_path / "b.onnx", "is a file: give the folder"),
@@ -176,6 +189,21 @@ def test_bad_paths(folder, tmp_path):
     ]:
         with pytest.raises(onnxbake.BakeError, match=message):
             onnxbake.bake(model, output)
+
+
+def test_a_token_without_an_embedding_is_named(folder, tmp_path):
+    edit_json(folder / "tokenizer_config.json", extra_ids=20)
+    bundle = onnxbake.Bundle(onnxbake.bake(folder, tmp_path / "b.onnx", expose="none"))
+    with pytest.raises(onnxbake.InputError, match="a token that the model has no embedding for"):
+        bundle.run("<extra_id_0> <extra_id_19>")
+
+
+def test_a_stock_session_loads_without_warnings(shelf, capfd):
+    paths = [shelf.path(), shelf.path(io="text", expose="max_length,num_beams,top_p")]
+    capfd.readouterr()
+    for path in paths:
+        onnxruntime.InferenceSession(path)
+    assert capfd.readouterr().err == ""
 
 
 def test_a_sampling_default_that_cannot_apply_is_pointed_out(folder, tmp_path):

@@ -80,6 +80,28 @@ def test_a_whole_file_as_one_text_with_every_output(run, bundle, tmp_path):
     assert list(tmp_path.iterdir()) == [output]
 
 
+def test_fields_of_the_input_are_not_lost_in_silence(run, bundle):
+    row = b'{"text": "a", "output": "gold", "error": "old"}'
+    _, output, errors = run("--format", "jsonl", "--output-field", "guess", stdin=row)
+    guess = bundle.generate("a", max_length=9)
+    assert json.loads(output) == {"text": "a", "output": "gold", "guess": guess}
+    assert "'error' is not copied" in errors
+    assert "'output' is not copied" in run("--format", "jsonl", stdin=row)[2]
+    assert "add --format jsonl" in run(stdin=row)[2]
+
+
+def test_an_output_file_keeps_its_link_and_its_mode(run, bundle, shelf, tmp_path):
+    target, link = tmp_path / "target.txt", tmp_path / "link.txt"
+    target.touch(0o600)
+    link.symlink_to(target)
+    assert run("a", "-o", link)[0] == 0
+    assert run("-o", link)[0] == 1  # An empty input.
+    assert "is the bundle" in run("a", "-o", shelf.path())[2]
+    assert link.is_symlink() and target.stat().st_mode & 0o777 == 0o600
+    assert target.read_text() == printed(bundle, ["a"])
+    assert set(tmp_path.iterdir()) == {target, link}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -23,6 +23,7 @@ def lengths(bundle, **parameters):
         (None, {"max_length": 5}, 4),
         (None, {"max_length": 5, "max_new_tokens": 7}, 7),
         (None, {"min_new_tokens": 300}, 300),
+        ({"min_new_tokens": 300}, {}, 300),
         (SAMPLING, {}, 8),
         (SAMPLING, {"max_new_tokens": 3}, 3),
         (SAMPLING, {"max_length": 13}, 12),

@@ -79,6 +79,11 @@ def test_the_narrowest_sampling_is_greedy(bundle, narrow):
     assert bundle.generate(PROSE[:8], max_new_tokens=12, **narrow) == greedy
 
 
+def test_no_temperature_brings_a_suppressed_token_back(bundle):
+    samples = draw(bundle, 2, 3, temperature=3e38, top_k=0, suppress_tokens=range(VOCAB - 2))
+    assert {token for ids in samples for token in ids} == {VOCAB - 2, VOCAB - 1}
+
+
 def test_a_seed_gives_the_same_sample_anywhere_in_a_batch(bundle):
     parameters = {"do_sample": 1, "seed": 7, "max_new_tokens": 12, "num_return_sequences": 3}
     alone = [bundle.generate(text, **parameters) for text in PROSE[:6]]

@@ -10,8 +10,8 @@ import pytest
 import tokenizers
 from texts import TEXTS, generated_texts
 from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers, trainers
-from trained import CORPUS
 from traced import traced
+from trained import CORPUS
 
 from onnxbake import tensors
 from onnxbake.builders.tokenizers.check import Probe

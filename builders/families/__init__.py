@@ -8,6 +8,7 @@ from onnxbake.builders.weights import Weights
 from onnxbake.errors import BakeError
 from onnxbake.graphs.layers import Layers
 from onnxbake.graphs.model import Model
+from onnxbake.tensors import as_list
 
 Family: TypeAlias = Callable[[Mapping[str, Any], Weights, Layers], Model]
 
@@ -25,11 +26,11 @@ _REFUSED = {
 
 
 def family_for(config: Mapping[str, Any]) -> Family:
-    model_type, architectures = config.get("model_type"), config.get("architectures") or []
+    model_type, architectures = config.get("model_type"), as_list(config.get("architectures") or [])
     family, supported = _FAMILIES.get(str(model_type), (None, ()))
     if family is None or not set(architectures) <= set(supported):
         known = " or ".join(names[0] for _, names in _FAMILIES.values())
-        found = f"{', '.join(architectures)} (model_type {model_type})".lstrip()
+        found = f"{', '.join(map(str, architectures))} (model_type {model_type})".lstrip()
         raise BakeError(f"the architecture {found} is not supported: use a {known} checkpoint")
     for key, cure in _REFUSED.items():
         if config.get(key):

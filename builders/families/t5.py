@@ -70,6 +70,12 @@ class T5:
         self.config = config = Config.read(raw_config)
         if config.dense_act_fn not in ACTIVATIONS:
             raise UnsupportedError(f"the activation {config.dense_act_fn} in config.json")
+        if (
+            not 2
+            <= config.relative_attention_num_buckets // 2
+            < config.relative_attention_max_distance
+        ):
+            raise UnsupportedError("a relative_attention_max_distance within half the buckets")
         self.weights, self.layers = weights, layers
         self.vocab_size = config.vocab_size
         self.cache_shape = CacheShape(config.num_decoder_layers, config.num_heads, config.d_kv)

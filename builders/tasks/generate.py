@@ -11,8 +11,6 @@ from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.weights import Weights
-from onnxbake.graphs.layers import Layers
-from onnxbake.graphs.search.contrib import ContribEngine
 from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import Array
@@ -21,7 +19,9 @@ from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import full, isin, maximum, where
 from onnxbake.graphs.core.ragged import last_in_row
 from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.layers import Layers
 from onnxbake.graphs.model import Model
+from onnxbake.graphs.search.contrib import ContribEngine
 from onnxbake.graphs.search.engine import Engine
 from onnxbake.graphs.search.settings import Settings, resolve
 from onnxbake.graphs.signature import add_output
@@ -61,6 +61,7 @@ def build(
         "limits": {
             "input_tokens": limits.INPUT_TOKENS,
             "rows_input_tokens": limits.BATCH_TOKENS,
+            "rows_input_tokens_squared": limits.INPUT_TOKENS**2,
             "rows_beams_tokens": limits.WORK,
         },
     }
@@ -86,6 +87,8 @@ def _trace(
         ids, truncated = prompter(texts, arguments.single("apply_template") == 1, max_length)
         message = "a text must have at least one token, as this tokenizer adds none"
         ids = require(ids, (ids != NO_TOKEN).any(1).all(), message)
+        message = "a text has a token that the model has no embedding for: resize the embeddings"
+        ids = require(ids, (ids < model.vocab_size).all(), message)
 
     tokenizer = prompter.tokenizer
     tokens, scores = engine.search(model, ids, settings, partial(_finished, tokenizer, settings))

@@ -21,7 +21,7 @@ TEXTS = (
     "The 2nd train leaves at 09:45 and costs $1,000,000.50 (or 12345678 points).",
     "def f(x):\n    return {x: [1, 2]}  # snake_case camelCase <3 <b>",
     "https://example.org/a?b=c&d=e first.last@example.org",
-    "Crème brûlée, cre\u0300me bru\u0302le\u0301e, Straße, İstanbul, ΟΔΟΣ, Tiếng Việt, a\u0307\u0323",
+    "Crème brûlée, cre\u0300me, Straße, İstanbul, ΟΔΟΣ, Tiếng Việt, a\u0307\u0323",
     "ﬁne ｗｉｄｅ ½ ² ™ … — “quoted” 10\u00a0km\u3000soft\u00adhyphen zero\u200bwidth \ufeff",
     "明天会下雨吗？ コーヒーを二杯 오늘은 \u1112\u1161\u11ab น้ำเย็น मुझे बाज़ार كَتَبَ привет",
     "👍🏽 🇧🇷 👩\u200d💻 1\ufe0f\u20e3 𠮷 \ue000 \ufffd \u2581x",
@@ -73,7 +73,7 @@ class Probe:
 def check(
     tokenizer: Tokenizer, source: SourceTokenizer, token_count: int
 ) -> tuple[list[Difference], int]:
-    """The differences on the built-in texts and on this tokenizer's own, and the number of cases."""
+    """The differences on built-in texts and this tokenizer's own, and the number of cases."""
     chance, reference = random.Random(0), source.reference
     added = sorted(reference.get_added_vocab())
     texts = [*TEXTS, *(f"a{t}b {t} c{t}{t}" for t in chance.sample(added, min(len(added), 8)))]

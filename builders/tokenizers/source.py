@@ -36,7 +36,10 @@ class SourceTokenizer:
 
     @property
     def max_length(self) -> int:
-        return int(self.reference.model_max_length)
+        length = self.reference.model_max_length
+        if not isinstance(length, int | float):
+            raise BakeError(f"the tokenizer's model_max_length is {length!r}: make it a number")
+        return int(length)
 
     @property
     def cuts_from_left(self) -> bool:

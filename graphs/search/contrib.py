@@ -24,6 +24,7 @@ from onnxbake.graphs.core.functions import (
 )
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
+from onnxbake.graphs.parameters import FLOAT_MAX
 from onnxbake.graphs.search.beam_search_op import MAX_LENGTH, BeamSearchOp
 from onnxbake.graphs.search.engine import Finished, Found
 from onnxbake.graphs.search.referee import Tally, judge
@@ -38,8 +39,12 @@ So a log-probability is offered as `x * _SCALE - _MARGIN`, beside a 0 for a toke
 picked. That one has all the mass, and nothing changes. The margin is lost in rounding.
 """
 
-_FLOOR = -(2.0**100)
-"""Stands for minus infinity, which the operator would rank below its banned spare entry."""
+_LEAST_BAD, _FLOOR, _WORST = -(2.0**99), -(2.0**100), -(2.0**101)
+"""Three grades of minus infinity, which the operator would rank below its banned spare entry.
+
+When the operator runs out of real candidates it must take any token rather than `end`. When the
+search is over it must take `end`.
+"""
 
 
 class ContribEngine:
@@ -53,7 +58,7 @@ class ContribEngine:
         if settings.early_stopping == "never":
             needs["num_beams must be 1 with early_stopping=never"] = one_beam
         for need, condition in needs.items():
-            most = require(most, condition, f"{need}, unless baked with --search loop")
+            most = require(most, condition, f"{need}, unless baked with --search loop (planned)")
         return most
 
     @scope("search")
@@ -105,7 +110,7 @@ class _Search:
         length_penalty = where(has_beams, settings.length_penalty, 0.0)
         tokens, scores = self.operator(self._step, rows, beams, cap, length_penalty)
 
-        tokens = tokens.reshape(-1, cap)
+        tokens = tokens.reshape(-1, cap)  # One row for each beam or sample.
         is_pacer = tokens[:, 0] == self.operator.filler
         tokens = where(tokens < self.model.vocab_size, tokens, -1)
         lengths = (tokens >= 0).sum(1)
@@ -115,7 +120,9 @@ class _Search:
         tokens = where(is_eos, self._first_eos(), tokens).reshape(self.texts, -1, cap)
 
         # It also counts the start token in the length of a beam that reaches the cap.
-        recount = ((cap + 1).astype(FLOAT) / cap.astype(FLOAT)) ** length_penalty
+        recount = minimum(
+            ((cap + 1).astype(FLOAT) / cap.astype(FLOAT)) ** length_penalty, FLOAT_MAX
+        )
         scores = scores.reshape(-1) / _SCALE * where(lengths == cap, recount, 1.0)
         scores = where(has_beams, where(is_pacer, BANNED, scores), 0.0)
         scores, order = top_k(scores.reshape(self.texts, -1), settings.returns)
@@ -147,29 +154,29 @@ class _Search:
     ) -> tuple[Array, Array, Array]:
         """Offer each beam's best tokens, `end`, and one with the mass. Also returns the tally."""
         beams, rows, step = self.settings.beams, history.size(0), history.size(1)
-        width = beams + self.pacers
+        lanes = self.pacers + beams  # A text's pacer has the best score, and so its first row.
         log_probs = apply_rules(op.LogSoftmax(logits), history, self.settings)
         log_probs, tokens = top_k(log_probs, minimum(beams + 1, self.model.vocab_size))
         # At the cap EOS stays an ordinary token, so that the operator keeps exactly these beams.
         ends = (tokens == self._first_eos()) & (step < self.settings.max_new_tokens)
 
         def by_text(x: Array) -> Array:
-            return x.reshape(self.texts, width, -1)[:, self.pacers :]
+            """[rows, candidates] as [texts, beams, candidates]."""
+            return x.reshape(self.texts, lanes, -1)[:, self.pacers :]
 
-        before = Tally.read(op.Flatten(packed, axis=1).declare(FLOAT, 2)[::width], beams)
+        before = Tally.read(op.Flatten(packed, axis=1).declare(FLOAT, 2)[::lanes], beams)
         allowed, tally = judge(by_text(log_probs), by_text(ends), step, before, self.settings)
-        allowed = pad(allowed, self.pacers, 0, False, axis=1).reshape(rows, -1)
-        over = (before.done | closed.reshape(self.texts, width)).all()
+        packed = tally.write()[:, None].expand(1, lanes, 1).reshape(rows, 1, -1, 1)
+        all_over = (before.done | closed.reshape(self.texts, lanes)).all()
+        allowed = pad(allowed, self.pacers, 0, False, axis=1).reshape(rows, -1) & ~all_over
 
-        offers = where(allowed & ~over, maximum(log_probs * _SCALE - _MARGIN, _FLOOR), _FLOOR)
-        ending = where(allowed & ends, offers, 2 * _FLOOR).max(1)[:, None]
-        # When all is over, `end` is the least bad choice, which makes the operator stop.
-        offers = concat([where(ends, _FLOOR, offers), where(over, _FLOOR / 2, ending)], axis=1)
-        paces = (arange(rows) % width < self.pacers) & ~over
-        heavy = where(paces, self.operator.filler, self.operator.spare)[:, None]
-        tokens = concat([pad(tokens, 0, 1, self.operator.end), heavy], axis=1)
-        packed = tally.write()[:, None].expand(1, width, 1).reshape(rows, 1, -1, 1)
-        return tokens, pad(offers, 0, 1, 0.0), packed
+        scaled = maximum(log_probs * _SCALE - _MARGIN, _FLOOR)
+        going_on = where(allowed & ~ends, scaled, _FLOOR)  # [rows, candidates]
+        ending = where(all_over, _LEAST_BAD, where(allowed & ends, scaled, _WORST).max(1))
+        paces = (arange(rows) % lanes < self.pacers) & ~all_over
+        with_mass = where(paces, self.operator.filler, self.operator.spare)
+        tokens = concat([pad(tokens, 0, 1, self.operator.end), with_mass[:, None]], axis=1)
+        return tokens, concat([going_on, ending[:, None], full([rows, 1], 0.0)], axis=1), packed
 
     def _first_eos(self) -> Array:
         return pad(self.settings.eos, 0, 1, -1)[0]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import arange, concat, full, isin, scatter, take_along, where
+from onnxbake.graphs.core.functions import arange, concat, full, scatter, take_along, where
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.search.settings import Settings
 
@@ -26,8 +26,7 @@ class _Bans(NamedTuple):
 @scope("rules")
 def apply_rules(scores: Array, history: Array, settings: Settings) -> Array:
     def forced() -> Array:
-        allowed = ~isin(settings.forced_bos, settings.suppressed)
-        only = (arange(scores.size(1)) == settings.forced_bos) & allowed
+        only = arange(scores.size(1)) == settings.forced_bos
         return where(only, 0.0, BANNED).expand(scores.size(0), scores.size(1))
 
     def free() -> Array:

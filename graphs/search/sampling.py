@@ -49,11 +49,12 @@ def _candidates(scores: Array, settings: Settings) -> tuple[Array, Array]:
     k = where(settings.top_k == 0, vocab, minimum(settings.top_k, vocab))
     bar = cond(k < vocab, lambda: top_k(scores, k)[0][:, -1:], lambda: scores.min(1)[:, None])
     best, tokens = top_k(scores, (scores >= bar).sum(1).max())  # Ties with the k-th stay in.
-    weights = where(best >= bar, op.Exp((best - best[:, :1]) / settings.temperature), 0.0)
+    is_first = arange(best.size(1)) == 0
+    allowed = (best >= bar) & ((best > -FLOAT_MAX) | is_first)
+    weights = where(allowed, op.Exp((best - best[:, :1]) / settings.temperature), 0.0)
 
     from_here_on = op.CumSum(weights, 1, reverse=1)
     in_nucleus = from_here_on > (1 - settings.top_p) * from_here_on[:, :1]
-    is_first = arange(weights.size(1)) == 0
     return where((in_nucleus & (weights >= settings.min_p)) | is_first, weights, 0.0), tokens
 
 

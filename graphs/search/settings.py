@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
-from onnxbake.graphs.core.functions import maximum, where
+from onnxbake.graphs.core.functions import isin, maximum, where
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 
@@ -50,6 +50,12 @@ def resolve(arguments: Arguments, start_token: int, early_stopping: bool | str) 
     returns = require(returns, sampling | (returns <= beams), message)
     message = "stop needs num_beams to be 1"
     beams = require(beams, (beams == 1) | (stops.size(0) == 0), message)
+    forced_bos, suppressed = (
+        arguments.single("forced_bos_token_id"),
+        arguments.ids("suppress_tokens"),
+    )
+    message = "forced_bos_token_id must not be among suppress_tokens"
+    beams = require(beams, ~isin(forced_bos, suppressed), message)
     return Settings(
         start_token=start_token,
         early_stopping=early_stopping,
@@ -67,8 +73,8 @@ def resolve(arguments: Arguments, start_token: int, early_stopping: bool | str) 
         repetition_penalty=arguments.single("repetition_penalty"),
         length_penalty=arguments.single("length_penalty"),
         no_repeat_ngram_size=arguments.single("no_repeat_ngram_size"),
-        forced_bos=arguments.single("forced_bos_token_id"),
-        suppressed=arguments.ids("suppress_tokens"),
+        forced_bos=forced_bos,
+        suppressed=suppressed,
         eos=arguments.ids("eos_token_id"),
         stops=stops,
     )

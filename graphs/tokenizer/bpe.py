@@ -103,7 +103,9 @@ class Bpe:
             inner = ids(opens, False)
             return where(stream.closes_piece, ids(opens, True), inner) if self._suffix else inner
 
-        return where(stream.opens_piece, by_end(True), by_end(False)) if self._prefix else by_end(True)
+        return (
+            where(stream.opens_piece, by_end(True), by_end(False)) if self._prefix else by_end(True)
+        )
 
     def _characters(self, prefix: str, suffix: str) -> dict[str, int]:
         """The ids of the characters that are tokens with this prefix and suffix."""

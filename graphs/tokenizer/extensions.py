@@ -4,20 +4,19 @@ Decoding stays in the graph. The library's decoders kill the process on empty id
 row in a batch, and fail on ids that a T5 model can produce, so no bundle calls them.
 """
 
+import base64
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import BOOL, FLOAT, INT32, INT64, Array, call, constant
-from onnxbake.graphs.core.checks import after, require
-from onnxbake.graphs.core.functions import arange, full, nonzero, pad, scatter, table, where
-from onnxbake.graphs.core.ragged import compact, histogram
+from onnxbake.graphs.core.checks import after
+from onnxbake.graphs.core.functions import arange, pad, table, where
+from onnxbake.graphs.core.ragged import compact
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.text import strings, utf8
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
 from onnxbake.graphs.tokenizer.description import Step
-from onnxbake.graphs.tokenizer.runs import RUN_TOO_LONG
 from onnxbake.graphs.tokenizer.seam import NO_TOKEN
 
 DOMAIN = "ai.onnx.contrib"
@@ -35,7 +34,9 @@ class ExtensionsTokenizer:
 
     @scope("tokenizer")
     def encode(self, rows: Array, name: str) -> Array:
-        return self.operator(after(rows, utf8.decode(rows, name)))
+        rows = after(rows, utf8.decode(rows, name))
+        # The library would end a text at its first NUL, and lose the rest.
+        return self.operator(compact(rows, rows.astype(INT64) != 0, utf8.PADDING))
 
     def add_special_tokens(self, ids: Array) -> Array:
         return self.graph.add_special_tokens(ids)
@@ -48,7 +49,13 @@ def sentencepiece(rows: Array, model: bytes, ids: Sequence[int]) -> Array:
     """`ids` are the tokenizer's, for each piece of the SentencePiece `model`."""
     off = constant([False], BOOL)
     inputs = (strings.from_utf8(rows), constant([0], INT64), constant([0], FLOAT), *[off] * 4)
-    pieces, bounds = call("SentencepieceTokenizer", *inputs, model=model, outputs=2, _domain=DOMAIN)
+    pieces, bounds = call(
+        "SentencepieceTokenizer",
+        *inputs,
+        model=base64.b64encode(model).decode(),
+        outputs=2,
+        _domain=DOMAIN,
+    )
     pieces, bounds = pieces.declare(INT32, 1).astype(INT64), bounds.declare(INT64, 1)
     index = bounds[:-1][:, None] + arange((bounds[1:] - bounds[:-1]).max())
     return pad(table(ids)[pieces], 0, 1, NO_TOKEN)[where(index < bounds[1:][:, None], index, -1)]

@@ -35,7 +35,9 @@ class Symbols(NamedTuple):
 class Merges:
     """`merges` map a pair of ids to the id that they become, best first."""
 
-    def __init__(self, merges: Mapping[Pair, int], lengths: Mapping[int, int], first: Set[int]) -> None:
+    def __init__(
+        self, merges: Mapping[Pair, int], lengths: Mapping[int, int], first: Set[int]
+    ) -> None:
         """`lengths` are those of the tokens' texts. `first` are the ids that words start out as."""
         last_pairs = _derivations(merges, lengths, first)
         self.tokens = {spelling: merges[pair] for spelling, pair in last_pairs.items()}
@@ -85,7 +87,9 @@ class Merges:
         return at[chosen]
 
 
-def _derivations(merges: Mapping[Pair, int], lengths: Mapping[int, int], first: Set[int]) -> dict[Spelling, Pair]:
+def _derivations(
+    merges: Mapping[Pair, int], lengths: Mapping[int, int], first: Set[int]
+) -> dict[Spelling, Pair]:
     """Each spelling that merges into one token, with the pair that is merged last.
 
     What happens inside a token does not depend on its neighbours, so no other merge ever applies.

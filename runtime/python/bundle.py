@@ -91,7 +91,7 @@ class Bundle:
         if cut := [row for row, results in enumerate(rows) if results[0].truncated]:
             which = "the text" if isinstance(text, str) else f"the texts at {cut}"
             kept = f"only {len(rows[cut[0]][0].input_ids)} tokens of {which}"
-            message = f"the model read {kept}: split it, or raise max_input_length"
+            message = f"the model read {kept}: {truncation_cure(self)}"
             warnings.warn(message, TruncationWarning, stacklevel=2)
         outputs = [[result.output for result in results] for results in rows]
         plain = [texts[0] if len(texts) == 1 else texts for texts in outputs]
@@ -172,3 +172,8 @@ class Bundle:
             fallback = BundleError(f"ONNX Runtime failed: {one_line(error)}")
             raise failed_check(error) or fallback from error
         return dict(zip(self._outputs, outputs, strict=True))
+
+
+def truncation_cure(bundle: Bundle) -> str:
+    how = "give" if "max_input_length" in bundle.parameters else "bake with"
+    return f"split it, or {how} a higher max_input_length"

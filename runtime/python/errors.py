@@ -27,4 +27,5 @@ class TruncationWarning(UserWarning):
 
 def one_line(error: BaseException) -> str:
     """Another library's message, fit to be quoted in ours."""
-    return " ".join(str(error).split())[:300] or type(error).__name__
+    cause = str(error).rpartition("Status Message:")[2]  # ONNX Runtime names it last.
+    return " ".join(cause.split())[:300] or type(error).__name__

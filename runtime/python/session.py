@@ -14,15 +14,18 @@ FORMAT = 1
 METADATA_KEY = "onnxbake"
 
 _FATAL_ONLY = 4
+_MOST_THREADS = 1024
 _PROVIDERS = ["CPUExecutionProvider"]
 _EXTENSIONS_DOMAIN = "ai.onnx.contrib"
-_FAILED_CHECK = re.compile(r"\[onnxbake: (.*?)\]")
+_FAILED_CHECK = re.compile(r"Name:'\[onnxbake: (.*?)\]")
 
 
 def open_session(
     path: str | os.PathLike[str], threads: int | None
 ) -> tuple[onnxruntime.InferenceSession, dict[str, Any]]:
     """Returns the session and the bundle's metadata."""
+    if threads is not None and not (isinstance(threads, int) and 1 <= threads <= _MOST_THREADS):
+        raise InputError(f"threads must be from 1 to {_MOST_THREADS}, not {threads!r}")
     cure = "make one with `onnxbake build MODEL -o FILE`"
     if not Path(path).is_file():
         raise BundleError(f"{path} is not a file: check the path, or {cure}")

@@ -1,0 +1,26 @@
+"""Print how often each kind of tokenizer gives AutoTokenizer's ids: `python tests/match_rates.py`."""
+
+from test_tokenizer_models import REAL, Pair
+from texts import PROSE, TEXTS, generated_texts
+
+from onnxbake.builders.tokenizers.check import Probe
+from onnxbake.builders.tokenizers.extensions import on_extensions
+from onnxbake.errors import BakeError
+
+SETS = [PROSE, TEXTS, generated_texts(10_000)]
+
+
+def rates(probe):
+    return ", ".join(str(len(texts) - len(probe.encoding_differences(texts))) for texts in SETS)
+
+
+if __name__ == "__main__":
+    print(f"Of {', '.join(str(len(texts)) for texts in SETS)} texts:\n")
+    print("| Tokenizer | graph | extensions |\n|---|---|---|")
+    for model in REAL:
+        pair = Pair(model)
+        try:
+            other = rates(Probe(on_extensions(pair.source, pair.graph), pair.source))
+        except BakeError:
+            other = "refused"
+        print(f"| {model} | {rates(pair)} | {other} |", flush=True)
