@@ -7,7 +7,9 @@ import argparse
 import random
 import statistics
 import tempfile
+from collections.abc import Collection
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import transformers
@@ -26,11 +28,18 @@ MODELS = [
 PROSE = (ARTICLE * 3)[:4096]
 
 
-def long_words(vocabulary: list[str]) -> list[str]:
-    """One letter, prose without its spaces, and whole tokens in a row, which few cuts divide."""
-    tokens = sorted(token for token in vocabulary if token.isascii() and token.isalpha())
-    mixed = "".join(random.Random(0).choices(tokens, k=RUN_BYTES))
-    words = ["a" * RUN_BYTES, "".join(filter(str.isalpha, ARTICLE * 20)), mixed]
+def long_words(vocabulary: Collection[str]) -> list[str]:
+    """One letter, prose without spaces, and many tokens in a row with no place to cut them."""
+    chance, chain = random.Random(0), "e"
+    pairs = {token for token in vocabulary if len(token) == 2}
+    tokens = sorted(
+        token
+        for token in vocabulary
+        if token.isascii() and token.isalpha() and set(map("".join, pairwise(token))) <= pairs
+    )
+    for token in chance.choices(tokens, k=RUN_BYTES):
+        chain += token if chain[-1] + token[0] in pairs else ""
+    words = ["a" * RUN_BYTES, "".join(filter(str.isalpha, ARTICLE * 20)), chain]
     return [word[:RUN_BYTES] for word in words]
 
 
@@ -46,7 +55,7 @@ def row(model: str, repeats: int) -> list[str]:
         "tenfold": partial(bundle.tokenize, PROSE * 10),
     }
     rust, ours, tenfold = map(statistics.median, measure(calls, repeats).values())
-    words = {word: partial(bundle.tokenize, word) for word in long_words(list(reference.vocab))}
+    words = {word: partial(bundle.tokenize, word) for word in long_words(reference.vocab)}
     slowest = max(map(statistics.median, measure(words, 3).values()))
     figures = (rust, ours, ours / rust, tenfold / ours, slowest, size)
     return [model, *(f"{figure:.1f}" for figure in figures)]

@@ -1,4 +1,4 @@
-"""Print how often each kind of tokenizer gives AutoTokenizer's ids: `python tests/match_rates.py`."""
+"""How often each kind of tokenizer gives AutoTokenizer's ids: `python tests/match_rates.py`."""
 
 from test_tokenizer_models import REAL, Pair
 from texts import PROSE, TEXTS, generated_texts

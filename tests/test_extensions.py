@@ -21,12 +21,13 @@ import sys, onnxbake
 from texts import TEXTS, generated_texts
 bundle = onnxbake.Bundle(sys.argv[1])
 every = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000, 7)]))
-batches = [[], [""], ["", "a", ""], ["\\0"], TEXTS, generated_texts(1000), [every[:9999], every[9999:]]]
-for batch in batches:
+edges = [[], [""], ["", "a", ""], ["\\0"], [every[:9999], every[9999:]]]
+for batch in [*edges, TEXTS, generated_texts(1000)]:
     if bundle.metadata["task"] == "tokenize":
         assert len(bundle.tokenize(batch)) == len(batch)
     else:
-        assert len(bundle.run([text[:40] for text in batch[:8]], max_new_tokens=2)) == len(batch[:8])
+        few = [text[:40] for text in batch[:8]]
+        assert len(bundle.run(few, max_new_tokens=2)) == len(few)
 if bundle.metadata["task"] == "generate":
     for token in (1, 32000, 32127):  # No text at all, a sentinel, and an id with no token.
         assert bundle.generate(["a", ""], forced_bos_token_id=token, max_new_tokens=1) == ["", ""]

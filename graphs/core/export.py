@@ -12,8 +12,9 @@ _LITERAL_SIZE = 8
 
 def to_proto(graph: ir.Graph) -> onnx.ModelProto:
     model = ir.Model(graph, ir_version=IR_VERSION, producer_name="onnxbake")
-    _copy_literals_inward(graph)
     passes.RemoveUnusedNodesPass()(model)
+    _copy_literals_inward(graph)
+    passes.RemoveUnusedNodesPass()(model)  # The main graph's copies that are now unused.
     passes.RemoveUnusedOpsetsPass()(model)
     types = _strip_annotations(graph)
     proto = ir.serde.serialize_model(model)
