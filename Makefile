@@ -42,7 +42,7 @@ $(VENV)/.created:
 
 # The strict mode links each file into one package, which mypy needs. A new file needs a new link.
 $(VENV)/.linked: $(VENV)/.created pyproject.toml $(SOURCE_FOLDERS)
-	$(PIP) -e . --config-settings editable_mode=strict
+	PYTHONWARNINGS=ignore $(PIP) -e . --config-settings editable_mode=strict
 	touch $@
 
 $(VENV)/.tools: $(VENV)/.created pyproject.toml
@@ -51,5 +51,5 @@ $(VENV)/.tools: $(VENV)/.created pyproject.toml
 
 $(VENV)/.oldest: $(VENV)/.created pyproject.toml
 	rm -rf $(VENV)/oldest
-	$(PIP) --target $(VENV)/oldest --group oldest
+	$(PIP) --no-warn-conflicts --target $(VENV)/oldest --group oldest
 	touch $@

@@ -35,7 +35,7 @@ def verifier_for(bundle: Bundle, model: str | None = None) -> "Verifier | Tokeni
     """`model` replaces the source that the bundle names, such as a folder that has moved."""
     metadata = bundle.metadata
     source = (model, None) if model else (metadata["model"], metadata["revision"])
-    kind = {"generate": Verifier, "tokenize": TokenizerVerifier}[metadata["task"]]
+    kind = TokenizerVerifier if metadata["task"] == "tokenize" else Verifier
     return kind(bundle, Checkpoint.find(*source))
 
 

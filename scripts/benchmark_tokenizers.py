@@ -7,7 +7,7 @@ import argparse
 import random
 import statistics
 import tempfile
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -49,7 +49,7 @@ def row(model: str, repeats: int) -> list[str]:
         path = onnxbake.bake(model, Path(folder) / "tokenizer.onnx", task="tokenize")
         size, bundle = path.stat().st_size / 1e6, onnxbake.Bundle(path, threads=1)
 
-    calls = {
+    calls: dict[str, Callable[[], object]] = {
         "rust": lambda: reference.backend_tokenizer.encode(PROSE).ids,
         "ours": partial(bundle.tokenize, PROSE),
         "tenfold": partial(bundle.tokenize, PROSE * 10),

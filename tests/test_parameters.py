@@ -85,6 +85,21 @@ def test_a_preset_brings_its_prefix_and_settings(shelf, oracle, expose):
     assert outcomes(bundle.run(TEXTS)) == expected
 
 
+@pytest.mark.parametrize(
+    "frozen",
+    [
+        LISTS | {"no_repeat_ngram_size": 1, "repetition_penalty": 1.2},
+        {"do_sample": 1, "top_k": 0, "top_p": 0.9, "seed": 5, "num_return_sequences": 2},
+    ],
+    ids=["rules", "sampling"],
+)
+def test_frozen_parameters_act_like_given_ones(shelf, frozen):
+    """The runtime folds these at load time, and so runs another graph."""
+    frozen = frozen | {"max_new_tokens": 12}
+    found = shelf.bundle(defaults=frozen, expose="none").run(TEXTS)
+    assert found == shelf.bundle().run(TEXTS, **frozen)
+
+
 def test_apply_template_leaves_the_prefix_out(shelf, oracle):
     rows = shelf.bundle(preset="short", expose="all").run(TEXTS, apply_template=0)
     assert [row[0].input_ids for row in rows] == oracle.tokenizer(TEXTS).input_ids

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import arange, concat, full, scatter, take_along, where
+from onnxbake.graphs.core.functions import arange, concat, full, maximum, scatter, take_along, where
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.search.settings import Settings
 
@@ -47,10 +47,10 @@ def _no_repeat_ngram(history: Array, settings: Settings) -> _Bans:
     size, time = settings.no_repeat_ngram_size, history.size(1)
 
     def repeats() -> _Bans:
-        windows = arange(time - size + 1)[:, None] + arange(size - 1)
-        openings = history[:, windows]  # [rows, windows, size - 1]
-        same = (openings == history[:, None, time - size + 1 :]).all(2)
-        return _Bans(history[:, size - 1 :], same)
+        windows = arange(time - size + 1)[:, None] + arange(maximum(size, 1))
+        ngrams = history[:, windows]  # [rows, windows, size]
+        same_opening = (ngrams[:, :, :-1] == history[:, None, time - size + 1 :]).all(2)
+        return _Bans(ngrams[:, :, -1], same_opening)
 
     def none() -> _Bans:
         return _Bans(history[:, :0], full([history.size(0), 0], False))
