@@ -8,7 +8,7 @@ from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import FLOAT, INT64, UINT8, Array, constant
 from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import concat, where
+from onnxbake.graphs.core.functions import concat, minimum, where
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.parameters import PARAMETERS, Parameter, Value
 from onnxbake.graphs.signature import add_input
@@ -19,10 +19,14 @@ _LARGE = 2**30
 
 
 class Arguments:
-    """A parameter that is not exposed is one that the caller never gives."""
+    """A parameter that is not exposed is one that the caller never gives.
+
+    Its empty tensor is made from `rows`, the size of the batch, so that it is no constant. ONNX
+    Runtime 1.23 fails to load nested `If` nodes whose conditions it can work out beforehand.
+    """
 
     def __init__(
-        self, exposed: Collection[str], defaults: Mapping[str, Value], vocab_size: int
+        self, exposed: Collection[str], defaults: Mapping[str, Value], vocab_size: int, rows: Array
     ) -> None:
         self.defaults = defaults
         self._tensors: dict[str, Array] = {}
@@ -32,7 +36,7 @@ class Arguments:
                     tensor = _add_input(parameter, defaults.get(name), vocab_size)
                     self._tensors[name] = _checked(tensor, parameter, vocab_size)
                 else:
-                    self._tensors[name] = _constant(parameter, [])
+                    self._tensors[name] = _constant(parameter, [])[: minimum(rows, 0)]
 
     def given(self, name: str) -> Array:
         return self._tensors[name].size(0) > 0

@@ -125,7 +125,9 @@ def test_the_longest_result_that_the_operator_allows(bundle):
     assert len(result.output_ids) == 4095
 
 
-@pytest.mark.parametrize("stops", [["e"], ["s ", "in"], ["never met"], ["é", "he", "t t", "a"]])
+@pytest.mark.parametrize(
+    "stops", [["e"], ["s ", "in", "t"], ["never met"], ["é", "he", "t t", "a"]]
+)
 def test_stop_strings(bundle, oracle, stops):
     stopped = bundle.run(PROSE, stop=stops, max_new_tokens=14)
     for (result,), (free,) in zip(stopped, bundle.run(PROSE, max_new_tokens=14), strict=True):

@@ -27,7 +27,10 @@ def through_codes():
 @pytest.mark.parametrize("name", BATCHES)
 def test_strings_become_utf8_and_back(name):
     texts = BATCHES[name]
-    run = traced(lambda s: [r := strings.to_utf8(s, "text"), strings.from_utf8(r)], ("STRING", 1))
+    run = traced(
+        lambda s: [r := strings.to_utf8(strings.valid(s, "text")), strings.from_utf8(r)],
+        ("STRING", 1),
+    )
     rows, back = run(np.array(texts, object))
     assert np.array_equal(rows, tensors.to_utf8("text", texts))
     assert back.tolist() == texts

@@ -35,15 +35,20 @@ def make_checkpoint(folder, variant):
     kind, options = VARIANTS[variant]
     sizes = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_heads": 3, "num_layers": 2}
     config = kind(vocab_size=VOCAB, decoder_start_token_id=0, **sizes | options)
-    torch.manual_seed(0)
     model = transformers.AutoModelForSeq2SeqLM.from_config(config)
+    folder.mkdir(exist_ok=True)
+    _train_tokenizer(folder)
+    pieces = sentencepiece.SentencePieceProcessor(str(folder / "spiece.model"))
     with torch.no_grad():
         if variant in _UNTIED:
             model.lm_head.weight = torch.nn.Parameter(torch.empty(VOCAB, config.d_model))
-        _randomize(model.eval())
+        for seed in range(100):
+            torch.manual_seed(seed)
+            _randomize(model.eval())
+            if _is_lively(model, [[*ids, EOS] for ids in pieces.encode(PROSE)]):
+                break
     model.save_pretrained(folder)
     edit_json(folder / "config.json", task_specific_params={"short": PRESET})
-    _train_tokenizer(folder)
 
 
 PRESET = {"prefix": "sum up: ", "num_beams": 3, "max_length": 12, "early_stopping": True}
@@ -55,7 +60,7 @@ def edit_json(path, **changes):
 
 def _randomize(model):
     """The default weights repeat one token for ever. These vary, and often reach EOS."""
-    for name, weight in model.named_parameters():
+    for name, weight in sorted(model.named_parameters()):
         if "layer_norm" in name:  # Mixed signs keep a tied head from echoing its input.
             weight.uniform_(0.5, 1.5).mul_(torch.randn_like(weight).sign())
         elif name == "shared.weight" or "relative_attention_bias" in name:
@@ -71,6 +76,14 @@ def _randomize(model):
     wins = [x.argmax(-1).flatten().bincount(minlength=VOCAB) for x in (logits, starts)]
     favourite = (wins[0] - 12 * wins[1]).argmax()
     model.lm_head.weight[EOS] = 1.4 * model.lm_head.weight[favourite]
+
+
+def _is_lively(model, prompts):
+    """Nearly every prompt has its own output, and about half of those reach EOS."""
+    ids = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, prompts)), batch_first=True)
+    outputs = model.generate(ids, attention_mask=ids > 0, max_new_tokens=14)
+    ended = (outputs == EOS).any(1).float().mean()
+    return len(outputs.unique(dim=0)) > 0.8 * len(prompts) and 0.4 < ended < 0.7
 
 
 def _train_tokenizer(folder):

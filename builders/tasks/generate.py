@@ -72,7 +72,7 @@ def _trace(
 ) -> None:
     with scope("inputs"):
         texts = text_input("text", options.io, "The prompts.")
-        arguments = Arguments(options.exposed, defaults.parameters, model.vocab_size)
+        arguments = Arguments(options.exposed, defaults.parameters, model.vocab_size, texts.count)
         settings = resolve(arguments, defaults.start_token, defaults.early_stopping)
         length = maximum(engine.check(settings), limits.LEAST_LENGTH)
         work = row_count(texts, "text") * settings.lanes * length

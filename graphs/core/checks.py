@@ -4,23 +4,25 @@ ONNX cannot raise an error, but a runtime names the node that fails. So a check 
 is named after its message, and that reads out of range when the condition is false.
 """
 
-from onnxbake.graphs.core.array import INT64, Array, op
+from onnxbake.graphs.core.array import BOOL, INT64, Array, op
 from onnxbake.graphs.core.trace import unique
-
-
-def check_name(message: str) -> str:
-    """The node name for a message. Wrappers look for these brackets in the runtime's error."""
-    return unique(f"[onnxbake: {message}]")
 
 
 def require(x: Array, condition: Array, message: str) -> Array:
     """`x`, available only once the scalar `condition` has been found true."""
-    zero = op.Gather([0], (~condition).astype(INT64), _name=check_name(message))
-    return op.Reshape(x, op.Shape(x) + zero, allowzero=1).declare(x.dtype, x.ndim)
+    name = unique(f"[onnxbake: {message}]")  # Wrappers look for these brackets in the error.
+    return _plus(x, op.Gather([0], (~condition).astype(INT64), _name=name))
 
 
 def after(x: Array, *checked: Array) -> Array:
     """`x`, available only once the other arrays, and so their checks, have been computed."""
-    sizes = op.Concat(*[op.Size(item)[None] for item in checked], axis=0)
-    zero = (sizes < 0).sum()
-    return op.Reshape(x, op.Shape(x) + zero, allowzero=1).declare(x.dtype, x.ndim)
+    numbers = [op.Size(item) if item.ndim else item.astype(INT64) for item in checked]
+    together = op.Concat(*(number[None] for number in numbers), axis=0)
+    return _plus(x, (together != together).sum())
+
+
+def _plus(x: Array, zero: Array) -> Array:
+    """`x`, by way of a zero that no optimizer can see through. A large `x` is not copied."""
+    if x.ndim:
+        return op.Reshape(x, op.Shape(x) + zero, allowzero=1).declare(x.dtype, x.ndim)
+    return x | zero.astype(BOOL) if x.dtype == BOOL else x + zero.astype(x.dtype)

@@ -41,13 +41,13 @@ class _Bytes:
 class _Strings:
     def __init__(self, name: str, doc: str) -> None:
         self._name = name
-        self._strings = add_input(name, STRING, ["batch"], doc)
+        self._strings = strings.valid(add_input(name, STRING, ["batch"], doc), name)
         self.count = self._strings.size()
-        at_least, at_most = strings.length_bound(self._strings[: limits.ROWS], name)
+        at_least, at_most = strings.length_bound(self._strings[: limits.ROWS])
         self.width = require(at_most, at_least <= limits.TEXT_BYTES, _too_long(name))
 
     def read(self, rows: slice) -> Array:
-        return _within_size(strings.to_utf8(self._strings[rows], self._name), self._name)
+        return _within_size(strings.to_utf8(self._strings[rows]), self._name)
 
 
 @dataclass

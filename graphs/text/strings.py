@@ -14,7 +14,7 @@ from onnxbake.graphs.core.array import (
     op,
     string_constant,
 )
-from onnxbake.graphs.core.checks import check_name
+from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import arange, concat, pad, table, where
 from onnxbake.graphs.core.ragged import compact
@@ -24,19 +24,25 @@ _WORD = 2**32
 _CHUNK = 256
 
 
-def length_bound(strings: Array, name: str) -> tuple[Array, Array]:
+def valid(strings: Array, name: str) -> Array:
+    """`strings`, once all are found to be UTF-8. The functions below need that."""
+    is_valid = op.RegexFullMatch(strings, pattern=r"[\x00-\x{d7ff}\x{e000}-\x{10ffff}]*")
+    return require(strings, is_valid.all(), utf8.invalid(name))
+
+
+def length_bound(strings: Array) -> tuple[Array, Array]:
     """Two close bounds on the characters in the longest string, found with little memory."""
-    chunks = _tokens(strings, name, tokenexp=f"(?s).{{{_CHUNK}}}", mincharnum=_CHUNK).size(1)
+    chunks = _tokens(strings, tokenexp=f"(?s).{{{_CHUNK}}}", mincharnum=_CHUNK).size(1)
     return chunks * _CHUNK, (chunks + 1) * _CHUNK
 
 
-def to_utf8(strings: Array, name: str) -> Array:
+def to_utf8(strings: Array) -> Array:
     """Strings [rows] as uint8 [rows, width].
 
     No operator gives the bytes of a string. But MurmurHash3 of up to four bytes can be undone
     once the length is known, so hash each character and work backwards.
     """
-    characters = _tokens(strings, name, separators=[""], mincharnum=1)  # [rows, longest]
+    characters = _tokens(strings, separators=[""], mincharnum=1)  # [rows, longest]
     rows, longest = characters.size(0), characters.size(1)
     characters = characters.reshape(rows * longest)
     (hashes,) = call_contrib("MurmurHash3", characters, seed=0, positive=1)
@@ -67,12 +73,10 @@ def from_utf8(rows: Array) -> Array:
     return joined.reshape(rows.size(0))
 
 
-def _tokens(strings: Array, name: str, **attributes: Any) -> Array:
-    """The operator refuses invalid UTF-8 itself, so its node carries that message."""
-    node = check_name(utf8.invalid(name))
+def _tokens(strings: Array, **attributes: Any) -> Array:
     # An extra row, dropped again, keeps an empty batch from reaching the operator.
     strings = concat([strings, string_constant([b""])])
-    (tokens,) = call_contrib("Tokenizer", strings, mark=0, pad_value="", _name=node, **attributes)
+    (tokens,) = call_contrib("Tokenizer", strings, mark=0, pad_value="", **attributes)
     return tokens.declare(STRING, 2)[:-1]
 
 

@@ -42,9 +42,8 @@ class Viterbi:
     @classmethod
     def in_doubles(cls, scores: npt.NDArray[np.float64]) -> "Viterbi":
         """Doubles add float32 scores without rounding, and so do integers, on any runtime."""
-        singles = scores.astype(np.float32).astype(np.float64)
-        if np.allclose(singles[:-1], scores[:-1], rtol=1e-14, atol=0):
-            return cls(np.round(np.append(singles[:-1], scores[-1]) * _SCALE).astype(np.int64))
+        if np.array_equal(scores[:-1].astype(np.float32), scores[:-1]):
+            return cls(np.round(scores * _SCALE).astype(np.int64))
         return cls(scores)
 
     @property
