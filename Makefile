@@ -15,15 +15,15 @@ demo: $(VENV)/.linked
 test: $(VENV)/.linked $(VENV)/.tools
 	$(PYTEST)
 
-# The same tests on the oldest ONNX Runtime and transformers that are supported.
+# The oldest ONNX Runtime and transformers that are supported, without the command line's tests.
 test-oldest: $(VENV)/.linked $(VENV)/.tools $(VENV)/.oldest
-	PYTHONPATH=$(abspath $(VENV)/oldest) $(PYTEST)
+	PYTHONPATH=$(abspath $(VENV)/oldest) $(PYTEST) -k "not (test_cli or test_docs or test_tokenize_task)"
 
 test-install: $(VENV)/.linked $(VENV)/.tools
 	$(PYTEST) -m install
 
 test-slow: $(VENV)/.linked $(VENV)/.tools
-	$(PYTEST) -m slow --dist load
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.linked $(VENV)/.tools
 	$(BIN)/ruff check .

@@ -78,7 +78,8 @@ CALLS = [
     ("--search loop", {"max_new_tokens": 4096}),
     ("give rows in text or in text_utf8, not in both", {"text_utf8": rows(b"a")}),
     *(("must be valid UTF-8", as_bytes(b"fine", data)) for data in _INVALID_UTF8),
-    *(("text must be valid UTF-8", {"text": np.array([data])}) for data in _INVALID_UTF8),
+    # With room for a NUL: ONNX Runtime 1.23 reads a bytes array up to one.
+    *(("text must be valid UTF-8", {"text": np.array([data], "S8")}) for data in _INVALID_UTF8),
     (f"text {_TOO_LONG}", lambda: {"text": ["a " * (MIB // 2) + "a"]}),
     (f"text {_TOO_LONG}", lambda: {"text": ["é " * (MIB // 2)]}),
     (f"text {_TOO_LONG}", lambda: {"text": ["a" * 64 * MIB]}),
