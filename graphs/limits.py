@@ -16,5 +16,8 @@ WORK = 2**18
 
 LEAST_LENGTH = 64
 
+TOKENIZE_BYTES = 2**26
+"""Rows times the longest text, when all tokens are returned."""
+
 STOP_STRINGS = 64
 STOP_BYTES = 256

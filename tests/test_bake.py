@@ -115,11 +115,12 @@ LFS_POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:0a\nsize 2
 BROKEN = [
     (without("config.json"), "has no config.json: copy or download"),
     (without("model.safetensors"), "has no model.safetensors: copy or download"),
-    (without("spiece.model"), "has no tokenizer.json, spiece.model or other"),
+    (without("spiece.model"), "has no tokenizer.json or "),
     (writing("config.json", "{"), "config.json is not valid JSON"),
     (writing("model.safetensors", LFS_POINTER), "Git LFS pointer: run `git lfs pull`"),
     (writing("spiece.model", LFS_POINTER), "spiece.model is a Git LFS pointer"),
     (writing("model.safetensors", "cut short"), "model.safetensors is damaged"),
+    (lambda f: (f / "spiece.model").rename(f / "my.model"), "spiece.model|cannot load"),
     (writing("spiece.model", ""), "spiece.model is empty"),
     (editing("config", relative_attention_max_distance=16), "relative_attention_max_distance"),
     (editing("config", architectures="T5Model"), "architecture T5Model"),

@@ -66,6 +66,13 @@ def test_byte_level_bpe(tmp_path):
     assert survives_hostile_input(path)
 
 
+def test_a_byte_outside_the_vocabulary_is_dropped(tmp_path):
+    model = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    path = onnxbake.bake(model, tmp_path / "b.onnx", task="tokenize", tokenizer="extensions")
+    expected = transformers.AutoTokenizer.from_pretrained(model)("a\x06b").input_ids
+    assert onnxbake.Bundle(path).tokenize("a\x06b") == expected
+
+
 def test_a_missing_library_is_named(tmp_path, monkeypatch):
     qwen2(tmp_path)
     path = onnxbake.bake(tmp_path, tmp_path / "b.onnx", task="tokenize", tokenizer="extensions")

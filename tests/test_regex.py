@@ -15,6 +15,7 @@ from onnxbake.graphs.tokenizer import regex, regex_syntax
 from onnxbake.graphs.tokenizer.stream import Stream
 
 PATTERNS = [
+    r"\n^",
     *(" {2,}", "aa", "a|ab", "ab|a", r"a+?b?", r"a{2,3}b{,2}", r"a{1,2}?", r"a++a|b", r"a*b"),
     *(r"\s+(?!\S)|\s+", r"(?<=a)b+", r"(?<!a)b(?=\s)", r"^a|b$", r"\Aa|b\z", r"(?:ab){1,2}a?"),
     *(r"(?i:s|ab)", r"a(?i)s|b", r"[^\s\]a]+", r"[a[1-2]]{2}", r"\.|\x61.", r"(a|b1)(?:1|b)??a"),
@@ -58,7 +59,11 @@ def test_replacing_equals_oniguruma(pattern):
     [
         (r"(a)\1", r"\1"),
         (r"\bword", r"\b"),
-        ("(ab)+", "repeats without a bound"),
+        ("(ab)+", "a group that repeats"),
+        ("(ab){1,400}", "over 16 times"),
+        ("a{3,1}", "reversed count"),
+        ("(?i:a|Fi)", "the case of fi"),
+        ("(?i)ß", "the case of ss"),
         ("a(?=bc)", "more than one character"),
         ("(?>a)", "(?>"),
         ("a*", "a match of no characters"),

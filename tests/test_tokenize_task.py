@@ -1,6 +1,7 @@
 """`--task tokenize`, and the check of the tokenizer in every bake."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -40,6 +41,29 @@ def test_ids_with_no_truncation(path, reference):
         bundle.generate("hello")
     with pytest.raises(onnxbake.InputError, match="16 KiB in a run"):
         bundle.tokenize("a" * 20_000)
+
+
+def test_runs_with_many_entries_stay_within_memory(path):
+    code = f"""
+import resource, onnxbake
+resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+bundle = onnxbake.Bundle({str(path)!r}, threads=1)
+for text in (("-" * 79 + "\\n") * 6000, "-" * 2**19, ["a"] * 999 + ["a " * 50_000]):
+    try:
+        print(len(bundle.tokenize(text)))
+    except onnxbake.InputError as error:
+        print(error)
+"""
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True, env=one_thread)
+    rulers, run, padding = printed.splitlines()
+    assert rulers == "18000" and "16 KiB in a run" in run and "at most 64 MiB" in padding
+
+
+def test_a_vocabulary_with_no_class_is_named(tmp_path):
+    (tmp_path / "vocab.txt").write_text("[UNK]\na\n")
+    with pytest.raises(onnxbake.BakeError, match="does not say which tokenizer"):
+        onnxbake.bake(tmp_path, tmp_path / "b.onnx", task="tokenize")
 
 
 def test_no_weights_are_downloaded(path):

@@ -131,7 +131,7 @@ def source_of(backend):
         encode=lambda text, **_: backend.encode(text).ids,
         decode=backend.decode,
     )
-    return SourceTokenizer(reference)
+    return SourceTokenizer(None, reference)
 
 
 def probe(backend):
@@ -225,6 +225,7 @@ LLAMA = [decoders.Replace("_", " "), decoders.ByteFallback(), decoders.Fuse()]
         *(decoders.WordPiece(prefix, cleanup) for prefix in ("##", "") for cleanup in BOTH),
         *(decoders.Metaspace("_", scheme) for scheme in ("always", "first", "never")),
         decoders.Strip("_", 1, 0),
+        decoders.Sequence([decoders.Fuse(), decoders.BPEDecoder("</w>")]),
         decoders.Sequence([*LLAMA, decoders.Strip(" ", 2, 0)]),
         decoders.Sequence([decoders.ByteFallback(), decoders.Metaspace("_")]),
         decoders.Sequence([decoders.ByteFallback(), decoders.WordPiece()]),
@@ -274,5 +275,20 @@ def test_decoders(decoder):
 def test_other_steps_are_refused_by_name(stage, step, named):
     backend = tokenizers.Tokenizer(models.BPE({"a": 0}, []))
     setattr(backend, stage, step)
+    with pytest.raises(UnsupportedError, match=named):
+        probe(backend)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "named"),
+    [
+        (["AB", "ab"], "the normalizer makes equal"),
+        ([AddedToken("<x>", rstrip=True), "\n"], "rstrip beside an added token"),
+    ],
+)
+def test_added_tokens_that_contend_are_refused(tokens, named):
+    backend = tokenizers.Tokenizer(models.BPE({"a": 0}, []))
+    backend.normalizer = normalizers.Lowercase()
+    backend.add_tokens(tokens)
     with pytest.raises(UnsupportedError, match=named):
         probe(backend)

@@ -9,8 +9,10 @@ from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
 from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.control import in_groups
 from onnxbake.graphs.core.functions import full
+from onnxbake.graphs.limits import TOKENIZE_BYTES
 from onnxbake.graphs.signature import add_output
 from onnxbake.graphs.text.edges import group_size, row_count, text_input
 from onnxbake.graphs.tokenizer.seam import NO_TOKEN
@@ -36,12 +38,19 @@ def build(
     report("Building the graph")
     texts = text_input("text", options.io, "The texts.")
 
+    count = row_count(texts, "text")
+    message = "rows x the longest text must be at most 64 MiB: split the batch"
+    count = require(count, count * texts.width <= TOKENIZE_BYTES, message)
+
     def encode(rows: slice) -> list[Array]:
         return [tokenizer.add_special_tokens(tokenizer.encode(texts.read(rows), "text"))]
 
-    (ids,) = in_groups(
-        row_count(texts, "text"), group_size(texts), encode, [full([0, 0], NO_TOKEN)]
-    )
+    (ids,) = in_groups(count, group_size(texts), encode, [full([0, 0], NO_TOKEN)])
     doc = "The tokens, with the special ones, padded with -1."
     add_output("input_ids", ids, ["batch", "length"], doc)
-    return {"engine": None, "precision": None, "defaults": {}}
+    return {
+        "engine": None,
+        "precision": None,
+        "defaults": {},
+        "limits": {"rows_text_bytes": TOKENIZE_BYTES},
+    }

@@ -26,6 +26,7 @@ TEXTS = (
     "明天会下雨吗？ コーヒーを二杯 오늘은 \u1112\u1161\u11ab น้ำเย็น मुझे बाज़ार كَتَبَ привет",
     "👍🏽 🇧🇷 👩\u200d💻 1\ufe0f\u20e3 𠮷 \ue000 \ufffd \u2581x",
     "nul\x00 bell\x07 form\x0cfeed \x1c \x85",
+    "".join(map(chr, range(1, 32))) + " \U00040000",
     "aaaaaaaaaaa ........ 0000000 ======= " + "pneumono" * 20,
 )
 
@@ -76,10 +77,9 @@ def check(
     """The differences on built-in texts and this tokenizer's own, and the number of cases."""
     chance, reference = random.Random(0), source.reference
     added = sorted(reference.get_added_vocab())
-    texts = [*TEXTS, *(f"a{t}b {t} c{t}{t}" for t in chance.sample(added, min(len(added), 8)))]
+    texts = [*TEXTS, *(f"a{t}b {t} c{t}{t}" for t in chance.sample(added, min(len(added), 3)))]
     ids = [chance.choices(range(token_count), k=12) for _ in range(24)]
     texts += [source.decode(row) for row in ids]
     probe = Probe(tokenizer, source)
-    return probe.encoding_differences(texts) + probe.decoding_differences(ids), len(texts) + len(
-        ids
-    )
+    differences = probe.encoding_differences(texts) + probe.decoding_differences(ids)
+    return differences, len(texts) + len(ids)

@@ -7,7 +7,7 @@ This writes one, with three steps that `tokenizers` lacks: `LanguageCode`, `Sent
 import base64
 from typing import Any
 
-from sentencepiece import sentencepiece_model_pb2
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.tokenizer.compiler import Vocabulary
@@ -18,7 +18,7 @@ _FLAGS = ("single_word", "lstrip", "rstrip")
 
 
 def describe_marian(tokenizer: Any) -> tuple[dict[str, Any], Vocabulary]:
-    source = read_sentencepiece(tokenizer.spm_source.serialized_model_proto())
+    source = ModelProto.FromString(tokenizer.spm_source.serialized_model_proto())
     _refuse_unsupported(tokenizer, source)
     vocab, unk_id, eos_id = tokenizer.encoder, tokenizer.unk_token_id, tokenizer.eos_token_id
     codes = {text: n for text, n in vocab.items() if text.startswith(">>") and text.endswith("<<")}
@@ -50,10 +50,6 @@ def describe_marian(tokenizer: Any) -> tuple[dict[str, Any], Vocabulary]:
         "decoder": _sequence(_replace(_META, " "), {"type": "Fuse"}, strip),
     }
     return description, _vocabulary(tokenizer)
-
-
-def read_sentencepiece(content: bytes) -> Any:
-    return sentencepiece_model_pb2.ModelProto.FromString(content)
 
 
 def _refuse_unsupported(tokenizer: Any, source: Any) -> None:

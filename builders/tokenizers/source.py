@@ -1,6 +1,7 @@
 """Loading a checkpoint's tokenizer. The installed transformers is the truth about it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,23 +17,29 @@ _VOCABULARIES = ("tokenizer.json", "*.model", "*.spm", "vocab.txt", "vocab.json"
 
 @dataclass(frozen=True)
 class SourceTokenizer:
+    checkpoint: Checkpoint
     reference: Any
     """transformers' own."""
 
     @classmethod
     def load(cls, checkpoint: Checkpoint) -> "SourceTokenizer":
-        _check_files(checkpoint)
+        has_class = _names_a_class(checkpoint)
+        _check_files(checkpoint, _VOCABULARIES)
+        if not has_class and not checkpoint.has("tokenizer.json"):
+            cure = 'add a tokenizer_config.json such as {"tokenizer_class": "BertTokenizer"}'
+            raise BakeError(f"{checkpoint.name} does not say which tokenizer it has: {cure}")
         import transformers  # Slow to import, so cheap errors come first.
 
-        names_a_class = checkpoint.has("config.json") or checkpoint.has("tokenizer_config.json")
-        kind = transformers.AutoTokenizer if names_a_class else transformers.PreTrainedTokenizerFast
+        kind = transformers.AutoTokenizer if has_class else transformers.PreTrainedTokenizerFast
         try:
-            return cls(kind.from_pretrained(checkpoint.folder, trust_remote_code=False))
+            reference = kind.from_pretrained(checkpoint.folder, trust_remote_code=False)
         except Exception as error:
             raise BakeError(
                 f"transformers cannot load the tokenizer of {checkpoint.name} ({one_line(error)}):"
-                " restore its files"
+                " restore its files, with no byte order marks"
             ) from error
+        _check_files(checkpoint, ["tokenizer.json", *reference.vocab_files_names.values()])
+        return cls(checkpoint, reference)
 
     @property
     def max_length(self) -> int:
@@ -72,15 +79,26 @@ class SourceTokenizer:
         return bool(self.reference.clean_up_tokenization_spaces and applies)
 
 
-def _check_files(checkpoint: Checkpoint) -> None:
+def _names_a_class(checkpoint: Checkpoint) -> bool:
+    own = (
+        checkpoint.json("tokenizer_config.json") if checkpoint.has("tokenizer_config.json") else {}
+    )
+    return checkpoint.has("config.json") or "tokenizer_class" in own
+
+
+def _check_files(checkpoint: Checkpoint, patterns: Sequence[str]) -> None:
     """Without its files, transformers 5 makes up an empty vocabulary."""
-    found = [path.name for pattern in _VOCABULARIES for path in checkpoint.folder.glob(pattern)]
-    checkpoint.path(found[0] if found else "tokenizer.json, spiece.model or other vocabulary")
-    if found[0] == "vocab.json":
+    found = [path.name for pattern in patterns for path in checkpoint.folder.glob(pattern)]
+    checkpoint.path(found[0] if found else " or ".join(dict.fromkeys(patterns)))
+    if found[0] == "vocab.json" and not checkpoint.has("source.spm"):
         checkpoint.path("merges.txt")
 
 
 def _describe(backend: Any) -> tuple[dict[str, Any], Vocabulary]:
+    if "decode" in vars(backend):  # As in CLIP's.
+        raise UnsupportedError("a tokenizer whose decoding is changed in Python")
+    if backend.get_vocab_size() == 0:
+        raise UnsupportedError("an empty vocabulary")
     description = json.loads(backend.to_str())
     special = {token["content"] for token in description["added_tokens"] if token["special"]}
     tokens = [backend.id_to_token(n) for n in range(max(backend.get_vocab().values()) + 1)]

@@ -1,9 +1,12 @@
 """Rows of unequal length, and spans within a vector, without a loop over their elements."""
 
+from collections.abc import Sequence
+
 from onnxbake.graphs.core.array import Array, Size
 from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import (
     arange,
+    concat,
     full,
     maximum,
     nonzero,
@@ -24,6 +27,11 @@ def repeat(counts: Array) -> tuple[Array, Array]:
     total = pad(ends, 1, 0, 0)[-1]
     source = histogram(ends, total + 1)[:-1].cumsum()
     return source, arange(total) - (ends - counts)[source]
+
+
+def append(lists: Sequence[Array], vectors: Sequence[Array], positions: Array) -> list[Array]:
+    """Each list, followed by these positions of its vector."""
+    return [concat([old, new[positions]]) for old, new in zip(lists, vectors, strict=True)]
 
 
 def histogram(positions: Array, size: Size) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, maximum, nonzero, previous, scatter, table, where
 from onnxbake.graphs.core.ragged import covered, last_true, mask_at, next_true
+from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.pre_tokenizers import word_characters
 from onnxbake.graphs.tokenizer.stream import SPLIT, TOKEN, Spans, Stream, leftmost
@@ -21,7 +22,12 @@ def mark_added_tokens(
     """
     if not tokens:
         return stream
-    trie = Trie({token["content"]: number for number, token in enumerate(tokens)})
+    contents = [token["content"] for token in tokens]
+    if len(set(contents)) < len(contents):
+        raise UnsupportedError("a pair of added tokens that the normalizer makes equal")
+    if any(token["rstrip"] for token in tokens) and any(text[0].isspace() for text in contents):
+        raise UnsupportedError("rstrip beside an added token that starts with a space")
+    trie = Trie({text: number for number, text in enumerate(contents)})
     matches = trie.matches(stream.codes)
 
     def is_used(flag: str) -> bool:

@@ -16,7 +16,7 @@ from onnxbake.graphs.tokenizer.byte_fallback import byte_ids, spell_out
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.merges import Merges, Pair, Symbols
 from onnxbake.graphs.tokenizer.runs import run_starts
-from onnxbake.graphs.tokenizer.stream import TOKEN, Pieces, Stream
+from onnxbake.graphs.tokenizer.stream import Pieces, Stream
 from onnxbake.graphs.tokenizer.tables import look_up
 from onnxbake.graphs.tokenizer.trie import Trie
 
@@ -63,7 +63,7 @@ class Bpe:
         left = nonzero(covered(words.starts[rest], words.ends[rest], size))
 
         def cut() -> Array:
-            return run_starts(self._tokens.matches(symbols.codes, left), full([size], 1))
+            return run_starts(self._tokens.farthest(symbols.codes, left), full([size], 1))
 
         longest = pad(words.ends - words.starts, 0, 1, 0).max()
         opens_run = cond(longest > _LONG_WORD, cut, lambda: symbols.opens_piece)[left]
@@ -81,9 +81,9 @@ class Bpe:
 
         def repaired() -> Stream:
             if self._byte_ids:
-                codes, source = spell_out(where(missing, stream.codes, ROW), self._byte_ids)
+                ids, source = spell_out(stream.codes, missing, self._byte_ids)
                 longer = symbols.take(source)
-                return longer.with_codes(where(missing[source], codes - TOKEN, longer.codes))
+                return longer.with_codes(where(missing[source], ids, longer.codes))
             if self._unk_id is None:
                 return symbols.keep(~missing)
             unknown = symbols.with_codes(where(missing, self._unk_id, symbols.codes))

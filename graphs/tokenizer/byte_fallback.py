@@ -9,28 +9,28 @@ from onnxbake.graphs.core.ragged import covered, histogram
 from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.byte_level import REPLACEMENT
-from onnxbake.graphs.tokenizer.stream import SPLIT, TOKEN, Stream
+from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
 from onnxbake.graphs.tokenizer.trie import Trie
 
 
 def byte_ids(vocab: Mapping[str, int]) -> list[int] | None:
-    """The id for each byte, or None if the vocabulary has no such tokens."""
-    ids = [vocab.get(f"<0x{byte:02X}>") for byte in range(256)]
-    if all(number is None for number in ids):
+    """The id for each byte of UTF-8, or None if the vocabulary has no such tokens."""
+    ids = {byte: vocab[name] for byte in range(256) if (name := f"<0x{byte:02X}>") in vocab}
+    if not ids:
         return None
-    # An ASCII character may have a token of its own instead.
-    ids[:128] = [
-        vocab.get(chr(n)) if number is None else number for n, number in enumerate(ids[:128])
-    ]
-    if None in ids:
-        raise UnsupportedError("byte_fallback with some of the 256 byte tokens missing")
-    return [number for number in ids if number is not None]
+    ids = {byte: vocab[chr(byte)] for byte in range(128) if chr(byte) in vocab} | ids
+    if not ids.keys() >= {*range(0xC0), *range(0xC2, 0xF5)}:
+        raise UnsupportedError("byte_fallback with some of the byte tokens missing")
+    return [ids.get(byte, ids[0]) for byte in range(256)]
 
 
-def spell_out(codes: Array, ids: list[int]) -> tuple[Array, Array]:
-    """Turn the characters among `codes` into `TOKEN + id` for each byte. Also gives the sources."""
-    data, source = utf8.to_bytes(codes)
-    return where(data < utf8.ROW, TOKEN + table(ids)[data & 0xFF], data), source
+def spell_out(codes: Array, unknown: Array, ids: list[int]) -> tuple[Array, Array]:
+    """Give each `unknown` character one place for each byte, and every other code one place.
+
+    Returns the byte token for each place, and the position that it came from.
+    """
+    data, source = utf8.to_bytes(where(unknown, codes, 0))
+    return table(ids)[data], source
 
 
 def decode_bytes(stream: Stream) -> Stream:

@@ -26,13 +26,12 @@ def from_alphabet(stream: Stream) -> Stream:
     """Join the tokens' bytes and read them. A token with any other character is plain text."""
     byte_of = np.full(utf8.ROW, -1)
     byte_of[_CHARACTERS] = _BYTES
-    data = look_up(byte_of, stream.codes)
+    values = look_up(byte_of, stream.codes)
     token = (~stream.is_text).cumsum()
-    plain = histogram(token[data < 0], token[-1] + 1)[token] > 0
+    plain = histogram(token[values < 0], token[-1] + 1)[token] > 0
     spelled = stream.is_text & ~plain
 
-    # A byte goes through `as_bytes` as a NUL, with its value in the place of its origin.
-    mixed = Stream(where(spelled, 0, stream.codes), where(spelled, data, 0))
-    mixed = mixed.keep(mixed.codes != SPLIT).as_bytes()
-    _, codes = utf8.from_bytes(mixed.codes + mixed.origins)
+    data, source = utf8.to_bytes(where(spelled, 0, stream.codes))
+    data = where(spelled[source], values[source], data)
+    _, codes = utf8.from_bytes(data[data != SPLIT])
     return Stream.of(where(codes == utf8.INVALID, REPLACEMENT, codes))

@@ -10,7 +10,6 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import cond, while_loop
 from onnxbake.graphs.core.functions import (
     arange,
-    concat,
     following,
     full,
     nonzero,
@@ -18,7 +17,7 @@ from onnxbake.graphs.core.functions import (
     table,
     where,
 )
-from onnxbake.graphs.core.ragged import covered, next_true
+from onnxbake.graphs.core.ragged import append, covered, next_true
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.graphemes import cluster_starts
@@ -88,8 +87,8 @@ def by_longest_match(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
         starts, at, units = starts[alive], at[alive] + 1, units[alive]
         nodes = units ^ table(charsmap.offsets)[units]
         keys = nonzero(flags(charsmap.is_key)[units])
-        new = (source[starts[keys]], source[at[keys]], table(choices)[nodes[keys]])
-        return [starts, at, nodes, *(concat([a, b]) for a, b in zip(found, new, strict=True))]
+        new = (source[starts], source[at], table(choices)[nodes])
+        return [starts, at, nodes, *append(found, new, keys)]
 
     starts = arange(data.size())
     state = [starts, starts, full([data.size()], int(charsmap.offsets[0])), *[starts[:0]] * 3]

@@ -90,7 +90,7 @@ class GraphTokenizer:
         return encoding
 
     def add_special_tokens(self, ids: Array) -> Array:
-        return self.apply_template(Encoding(ids, ids, ids)).ids
+        return self.apply_template(Encoding(ids, starts=ids * 0, ends=ids * 0)).ids
 
     @scope("tokenizer")
     def apply_template(self, *texts: Encoding) -> Templated:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import while_loop
-from onnxbake.graphs.core.functions import arange, pad, previous, scalar, table, where
+from onnxbake.graphs.core.functions import arange, following, pad, previous, scalar, table, where
 from onnxbake.graphs.core.ragged import last_true, next_true
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer import regex_syntax
@@ -40,8 +40,9 @@ def wordpiece(stream: Stream, step: Step, unicode: Unicode) -> Stream:
 
 def bpe(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     ends = match_ends(stream.codes, regex_syntax.literal(step["suffix"]), unicode)
-    after_token = pad(stream.codes, 0, 1, ROW)[next_true(~stream.is_text) + 1]
-    return stream.replace(ends, [" ", ""], where(after_token == ROW, 1, 0))
+    token_end = next_true(~stream.is_text)
+    is_last = ((stream.codes == ROW) | (following(stream.codes, ROW) == ROW))[token_end]
+    return stream.replace(ends, [" ", ""], where(is_last, 1, 0))
 
 
 def strip(stream: Stream, step: Step, _unicode: Unicode) -> Stream:

@@ -72,4 +72,6 @@ def byte_level_bpe(rows: Array, description: Step) -> Array:
         outputs=2,
         _domain=DOMAIN,
     )
-    return compact(ids.declare(INT64, 2), mask.declare(INT64, 2) == 1, NO_TOKEN)
+    # For a byte that the vocabulary lacks, the operator gives 2**32 - 1.
+    keep = (mask.declare(INT64, 2) == 1) & (ids.declare(INT64, 2) < 2**31)
+    return compact(ids, keep, NO_TOKEN)

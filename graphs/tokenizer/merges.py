@@ -10,7 +10,6 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import (
     arange,
-    concat,
     following,
     full,
     nonzero,
@@ -19,7 +18,7 @@ from onnxbake.graphs.core.functions import (
     table,
     where,
 )
-from onnxbake.graphs.core.ragged import last_true
+from onnxbake.graphs.core.ragged import append, last_true
 from onnxbake.graphs.tokenizer.tables import PairTable, flags
 
 Pair = tuple[int, int]
@@ -69,9 +68,7 @@ class Merges:
             at = self._occurrences(nonzero(going & (ranks == best)), ranks, runs)
             over, left = nonzero(~going), nonzero(scatter(going, at + 1, False))
             ids = scatter(ids, at, table(self._results)[ranks[at]])
-            finished = [
-                concat([old, new[over]]) for old, new in zip(done, (ids, positions), strict=True)
-            ]
+            finished = append(done, (ids, positions), over)
             return [ids[left], positions[left], runs[left], *finished]
 
         state = [*symbols, runs, runs[:0], runs[:0]]

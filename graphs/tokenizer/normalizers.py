@@ -20,13 +20,17 @@ def per_character(stream: Stream, step: Step, unicode: Unicode) -> Stream:
 
 
 def bert(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    def only(*names: str) -> Step:
-        return {"type": step["type"], **{name: name in names for name in _BERT_FLAGS}}
+    def only(**flags: bool) -> Step:
+        return {"type": step["type"], **dict.fromkeys(_BERT_FLAGS, False), **flags}
 
-    stream = per_character(stream, only(*(n for n in _BERT_FLAGS[:2] if step[n])), unicode)
-    if step["lowercase"] if step["strip_accents"] is None else step["strip_accents"]:
+    cleaning = only(
+        clean_text=step["clean_text"], handle_chinese_chars=step["handle_chinese_chars"]
+    )
+    stream = per_character(stream, cleaning, unicode)
+    strips_accents = step["lowercase"] if step["strip_accents"] is None else step["strip_accents"]
+    if strips_accents:
         stream = normal_forms.decomposed(stream, {"type": "NFD"}, unicode)
-        stripped = unicode.mapping(only("strip_accents"))
+        stripped = unicode.mapping(only(strip_accents=True))
         stream = stream.translate({code: "" for code, text in stripped.items() if not text})
     return per_character(stream, {"type": "Lowercase"}, unicode) if step["lowercase"] else stream
 

@@ -56,7 +56,9 @@ def trim_offsets(encoding: Encoding, step: Step, tokens: Sequence[str]) -> Encod
     """Leave the spaces at a token's ends out of its offsets."""
 
     def spaces(text: str) -> int:
-        return len(list(takewhile(lambda character: character in SPACE + " ", text)))
+        return len(
+            list(takewhile(lambda character: character == SPACE or character.isspace(), text))
+        )
 
     ids, starts, ends = encoding
     leading = table([*(spaces(token) for token in tokens), 0])[ids]

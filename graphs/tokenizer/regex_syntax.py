@@ -52,13 +52,20 @@ class Choice:
 
 Node: TypeAlias = Character | Repeat | Look | Chain | Choice
 
-_ANCHORS = {
-    "^": Look(Class(r"[^\n]"), behind=True, negative=True),
+_ANY = Class(r"[\s\S]")
+_START = Look(_ANY, behind=True, negative=True)
+_AFTER_NEWLINE = Look(Literal("\n"), behind=True, negative=False)
+_ANCHORS: dict[str, Node] = {
+    "^": Choice((_START, Chain((_AFTER_NEWLINE, Look(_ANY, behind=False, negative=False))))),
     "$": Look(Class(r"[^\n]"), behind=False, negative=True),
-    r"\A": Look(Class(r"[\s\S]"), behind=True, negative=True),
-    r"\z": Look(Class(r"[\s\S]"), behind=False, negative=True),
+    r"\A": _START,
+    r"\z": Look(_ANY, behind=False, negative=True),
 }
 _ESCAPE = r"\\(?:[pPx]\{[^}]*\}|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[sSdDwWhHrntfvae])"
+_MOST_COPIES = 16
+_FOLDS = frozenset(fold for code in range(0x10000) if len(fold := chr(code).casefold()) > 1)
+"""What one character may equal when case is ignored, such as "ss" for "ß"."""
+
 _SIGNS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 
 
@@ -113,8 +120,12 @@ class _Parser:
 
     def chain(self, ignore_case: bool) -> Node:
         parts: list[Node] = []
+        before = self.rest
         while self.rest and self.rest[0] not in "|)":
             parts.append(self.repeats(self.atom(ignore_case)))
+        source = before.removesuffix(self.rest).casefold()
+        if ignore_case and (folds := sorted(fold for fold in _FOLDS if fold in source)):
+            self.refuse(f"ignoring the case of {folds[0]}, which may be one character or more,")
         return parts[0] if len(parts) == 1 else Chain(tuple(parts))
 
     def atom(self, ignore_case: bool) -> Node:
@@ -163,10 +174,12 @@ class _Parser:
         return self.repeats(self.repeated(node, least, most, manner))
 
     def repeated(self, node: Node, least: int, most: int | None, manner: str) -> Node:
+        if most is not None and most < least:
+            self.refuse(f"the reversed count {{{least},{most}}}")
         if isinstance(node, Character):
             return Repeat(node, least, most, manner)
-        if most is None or manner == "+":
-            self.refuse("a group that repeats without a bound, or possessively,")
+        if most is None or most > _MOST_COPIES or manner == "+":
+            self.refuse(f"a group that repeats possessively or over {_MOST_COPIES} times")
         optional: Node = Chain(())
         for _ in range(most - least):
             options = (Chain((node, optional)), Chain(()))

@@ -5,12 +5,12 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.functions import nonzero
 from onnxbake.graphs.core.ragged import covered
-from onnxbake.graphs.tokenizer.trie import Matches
+from onnxbake.graphs.tokenizer.stream import Spans
 
 RUN_TOO_LONG = "a text must have at most 16 KiB in a run that the tokenizer can nowhere split"
 
 
-def run_starts(matches: Matches, sizes: Array) -> Array:
+def run_starts(matches: Spans, sizes: Array) -> Array:
     """A mask of the positions that no vocabulary entry spans, once no run is too long.
 
     `sizes` are the bytes of each position. A run's first position is not counted, as it may be a

@@ -30,8 +30,10 @@ SPLIT = ROW + 1
 """Between two words, or two tokens when decoding."""
 
 TOKEN = ROW + 2
-"""`TOKEN + id` is an added token. Its origin is its last character's. A `SPLIT` before it has
-that of its first."""
+"""`TOKEN + id` is a finished token, such as an added one.
+
+In a stream its origin is its last character's, and a `SPLIT` before it has that of its first.
+"""
 
 KEEP, DELETE = -2, -1
 """Choices for `Stream.rewrite`, beside the index of a replacement."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import while_loop
-from onnxbake.graphs.core.functions import concat, full, nonzero, scatter, table, where
+from onnxbake.graphs.core.functions import full, nonzero, scalar, scatter, table, where
+from onnxbake.graphs.core.ragged import append
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.stream import Spans
 from onnxbake.graphs.tokenizer.tables import SparseMatrix, look_up
@@ -52,18 +53,32 @@ class Trie:
             nodes = self._edges.get(self._children, nodes, symbols[ends])
             alive = nonzero(nodes >= 0)
             starts, ends, nodes = starts[alive], ends[alive] + 1, nodes[alive]
-            longer = [
-                concat([old, new]) for old, new in zip(found, (starts, ends, nodes), strict=True)
-            ]
-            return [starts, ends, nodes, *longer]
+            values = table(self._values)[nodes]
+            whole = nonzero(values >= 0)
+            return [starts, ends, nodes, *append(found, (starts, ends, values), whole)]
 
         starts = nonzero(symbols > 0) if starts is None else starts
-        nothing = starts[:0]
-        state = [starts, starts, full([starts.size()], 0), nothing, nothing, nothing]
-        *_, starts, ends, nodes = while_loop(lambda walks, *_: walks.size() > 0, descend, state)
-        values = table(self._values)[nodes]
-        whole = nonzero(values >= 0)
-        return Matches(starts[whole], ends[whole], values[whole])
+        state = [starts, starts, full([starts.size()], 0), *[starts[:0]] * 3]
+        return Matches(*while_loop(lambda walks, *_: walks.size() > 0, descend, state)[3:])
+
+    def farthest(self, codes: Array, starts: Array) -> Spans:
+        """The longest match from each start, or one position, in no particular order.
+
+        Unlike `matches`, this takes no more memory where a long run has many entries.
+        """
+        symbols = look_up(self._symbols, codes)
+
+        def descend(
+            depth: Array, starts: Array, ends: Array, nodes: Array, *done: Array
+        ) -> list[Array]:
+            nodes = self._edges.get(self._children, nodes, symbols[starts + depth])
+            finished, alive = append(done, (starts, ends), nonzero(nodes < 0)), nonzero(nodes >= 0)
+            starts, ends, nodes = starts[alive], ends[alive], nodes[alive]
+            ends = where(table(self._values)[nodes] >= 0, starts + depth + 1, ends)
+            return [depth + 1, starts, ends, nodes, *finished]
+
+        state = [scalar(0), starts, starts + 1, full([starts.size()], 0), starts[:0], starts[:0]]
+        return Spans(*while_loop(lambda _, walks, *__: walks.size() > 0, descend, state)[4:])
 
     def exactly(self, codes: Array, spans: Spans) -> Array:
         """For each span, the value of the entry that equals it, or -1."""

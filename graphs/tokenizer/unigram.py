@@ -9,7 +9,7 @@ from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.byte_fallback import byte_ids, spell_out
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.runs import run_starts
-from onnxbake.graphs.tokenizer.stream import Pieces, Spans, Stream
+from onnxbake.graphs.tokenizer.stream import TOKEN, Pieces, Spans, Stream
 from onnxbake.graphs.tokenizer.trie import Trie
 from onnxbake.graphs.tokenizer.viterbi import Viterbi
 
@@ -35,10 +35,9 @@ class Unigram:
             ids = where(is_unknown, self._unk_id, ids)
             kept = _first_of_each_run((ids == self._unk_id) & stream.is_text[starts])
             return Pieces.of(stream, starts[kept], ids[kept])
-        pieces = Pieces.of(stream, starts, ids)
-        codes = where(is_unknown, stream.codes[starts], pieces.codes)
-        codes, source = spell_out(codes, self._byte_ids)
-        return Pieces(codes, pieces.starts[source], pieces.ends[source])
+        spelled, source = spell_out(stream.codes[starts], is_unknown, self._byte_ids)
+        pieces = Pieces(*(column[source] for column in Pieces.of(stream, starts, ids)))
+        return pieces._replace(codes=where(is_unknown[source], TOKEN + spelled, pieces.codes))
 
 
 class SentencePieceUnigram:
@@ -65,7 +64,8 @@ class SentencePieceUnigram:
 
 def _best_path(stream: Stream, trie: Trie, viterbi: Viterbi) -> tuple[Array, Array]:
     matches = trie.matches(stream.codes)
-    return viterbi.best_path(matches, stream.is_text, run_starts(matches, utf8.sizes(stream.codes)))
+    is_cut = run_starts(Spans(matches.starts, matches.ends), utf8.sizes(stream.codes))
+    return viterbi.best_path(matches, stream.is_text, is_cut)
 
 
 def _first_of_each_run(is_unknown: Array) -> Array:
