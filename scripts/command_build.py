@@ -1,6 +1,7 @@
 """Bake a model into one ONNX file."""
 
 import argparse
+import gc
 import json
 import shlex
 import sys
@@ -36,9 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
+    start = time.monotonic()
+    gc.set_threshold(1_000_000)  # Little of what a bake makes is garbage. This saves a sixth.
     from onnxbake.builders.bake import bake  # The other commands start faster without it.
 
-    start = time.monotonic()
     path = bake(
         options.model,
         options.output,
@@ -57,6 +59,7 @@ def execute(options: argparse.Namespace) -> int:
     size, seconds = path.stat().st_size / 1e6, time.monotonic() - start
     print(f"Baked {options.model} into {path}: {size:.1f} MB, in {seconds:.0f} s.")
     print(f'Try it with `onnxbake run {shlex.quote(str(path))} "some text"`.')
+    gc.freeze()  # Nor is there any need to look through it all on exit.
     return 0
 
 
