@@ -17,7 +17,7 @@ from onnxbake.graphs.core import trace
 
 DType = ir.DataType
 BOOL, UINT8, INT32, INT64 = DType.BOOL, DType.UINT8, DType.INT32, DType.INT64
-FLOAT, DOUBLE, STRING = DType.FLOAT, DType.DOUBLE, DType.STRING
+FLOAT, STRING = DType.FLOAT, DType.STRING
 
 Operand: TypeAlias = "Array | float"
 Size: TypeAlias = "Array | int"
