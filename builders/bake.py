@@ -1,5 +1,6 @@
 """`onnxbake.bake`: from a checkpoint to a bundle that has been run once."""
 
+import gc
 import json
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -60,7 +61,7 @@ def bake(
     report, path = progress or (lambda _: None), Path(output)
     if path.suffix.lower() in _OTHER_FORMATS:
         raise BakeError(f"{path} is named like a file of another kind: end it in .onnx")
-    with replacing(output, BakeError) as temporary, _removed_on_failure(temporary):
+    with replacing(output, BakeError) as temporary, _removed_on_failure(temporary), _no_gc():
         report(f"Reading {model}")
         checkpoint = Checkpoint.find(os.fspath(model), revision)
         try:
@@ -90,6 +91,18 @@ def _removed_on_failure(path: Path) -> Iterator[None]:
     except BaseException:
         path.unlink(missing_ok=True)
         raise
+
+
+@contextmanager
+def _no_gc() -> Iterator[None]:
+    """Tracing makes many objects and little garbage, so collecting would take a sixth of it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _serialize(graph: ir.Graph, metadata: Mapping[str, Any]) -> bytes:

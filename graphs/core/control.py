@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import onnx_ir as ir
-from onnxscript import GraphBuilder
 
 from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import BOOL, INT64, Array, DType, Size, call, op
+from onnxbake.graphs.core.builder import Builder
 from onnxbake.graphs.core.functions import concat, maximum, minimum, pad, scalar
 
 Arrays = TypeVar("Arrays", bound=Array | Sequence[Array])
@@ -26,7 +26,7 @@ def subgraph(
     parent = trace.builder()
     graph = ir.Graph(inputs, [], nodes=[], name=name, opset_imports=dict(trace.OPSETS))
     # A scope that no other graph has keeps value names apart.
-    with trace.building(GraphBuilder(graph, parent=parent)), trace.scope(trace.unique(name)):
+    with trace.building(Builder(graph, parent=parent)), trace.scope(trace.unique(name)):
         for result in body(*map(Array, inputs)):
             producer = result.value.producer()
             made_here = producer is not None and producer.graph is graph

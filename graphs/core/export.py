@@ -9,12 +9,13 @@ from onnx_ir.passes import common as passes
 IR_VERSION = 10  # Newer ones are refused by ONNX Runtime's JavaScript packages.
 _LITERAL_SIZE = 8
 
+_Types = dict[str, tuple[ir.DataType, ir.Shape | None]]
+
 
 def to_proto(graph: ir.Graph) -> onnx.ModelProto:
     model = ir.Model(graph, ir_version=IR_VERSION, producer_name="onnxbake")
     passes.RemoveUnusedNodesPass()(model)
     _copy_literals_inward(graph)
-    passes.RemoveUnusedNodesPass()(model)  # The main graph's copies that are now unused.
     passes.RemoveUnusedOpsetsPass()(model)
     types = _strip_annotations(graph)
     proto = ir.serde.serialize_model(model)
@@ -37,19 +38,18 @@ def _copy_literals_inward(graph: ir.Graph) -> None:
                     if name not in inner.initializers:
                         inner.register_initializer(ir.val(name, const_value=value.const_value))
                     node.replace_input_with(index, inner.initializers[name])
+    for name, value in list(graph.initializers.items()):
+        if not value.uses() and not value.is_graph_output():
+            del graph.initializers[name]
 
 
-def _strip_annotations(graph: ir.Graph) -> dict[str, onnx.ValueInfoProto]:
-    """Drop what tracing noted on nodes and inner values. Returns each value's type and rank."""
+def _strip_annotations(graph: ir.Graph) -> _Types:
+    """Drop what tracing noted on inner values. Returns each value's type and shape."""
     values: list[ir.Value] = []
     for each in (graph, *graph.subgraphs()):
         values += [*each.inputs, *each.initializers.values()]
         values += [output for node in each for output in node.outputs]
-    types = {
-        value.name: onnx.helper.make_tensor_value_info(value.name, value.dtype, _sizes(value))
-        for value in values
-        if value.name and value.dtype
-    }
+    types = {item.name: (item.dtype, item.shape) for item in values if item.name and item.dtype}
     for node in graph.all_nodes():
         node.metadata_props.clear()
         for output in node.outputs:
@@ -58,11 +58,12 @@ def _strip_annotations(graph: ir.Graph) -> dict[str, onnx.ValueInfoProto]:
     return types
 
 
-def _sizes(value: ir.Value) -> list[int | None]:
-    return [size if isinstance(size, int) else None for size in value.shape or ()]
+def _value_info(name: str, dtype: ir.DataType, shape: ir.Shape | None) -> onnx.ValueInfoProto:
+    sizes = [size if isinstance(size, int) else None for size in shape or ()]
+    return onnx.helper.make_tensor_value_info(name, dtype, sizes)
 
 
-def _declare_captures(graph: onnx.GraphProto, types: dict[str, onnx.ValueInfoProto]) -> set[str]:
+def _declare_captures(graph: onnx.GraphProto, types: _Types) -> set[str]:
     """Return the outer values that `graph` reads, and declare them in search subgraphs.
 
     Before version 1.28, ONNX Runtime does not pass outer types into those subgraphs.
@@ -74,7 +75,9 @@ def _declare_captures(graph: onnx.GraphProto, types: dict[str, onnx.ValueInfoPro
             captured = _declare_captures(inner, types)
             reads |= captured
             if node.domain == "com.microsoft":
-                inner.value_info.extend(types[name] for name in sorted(captured))
+                inner.value_info.extend(
+                    _value_info(name, *types[name]) for name in sorted(captured)
+                )
     made = {output for node in graph.node for output in node.output}
     given = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
     return reads - made - given - {""}

@@ -6,15 +6,16 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 import onnx_ir as ir
-from onnxscript import GraphBuilder
+
+from onnxbake.graphs.core.builder import Builder
 
 OPSETS = {"": 21, "com.microsoft": 1, "ai.onnx.contrib": 1}
 
-_builder: ContextVar[GraphBuilder] = ContextVar("builder")
+_builder: ContextVar[Builder] = ContextVar("builder")
 _serials: ContextVar[Iterator[int]] = ContextVar("serials")
 
 
-def builder() -> GraphBuilder:
+def builder() -> Builder:
     """The builder that new nodes go to."""
     return _builder.get()
 
@@ -30,14 +31,14 @@ def model_graph(name: str) -> Iterator[ir.Graph]:
     graph = ir.Graph([], [], nodes=[], name=name, opset_imports=dict(OPSETS))
     token = _serials.set(itertools.count())
     try:
-        with building(GraphBuilder(graph)):
+        with building(Builder(graph)):
             yield graph
     finally:
         _serials.reset(token)
 
 
 @contextmanager
-def building(target: GraphBuilder) -> Iterator[None]:
+def building(target: Builder) -> Iterator[None]:
     """Send new nodes to `target`."""
     token = _builder.set(target)
     try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import numpy.typing as npt
@@ -18,9 +19,11 @@ _MIXER = 1_000_003
 
 def look_up(values: npt.ArrayLike, codes: Array, marks: int = 0) -> Array:
     """`values[code]`, from a table for all of Unicode. Equal pages of it are stored once."""
-    pages = np.append(values, [marks] * _PAGE).astype(np.int64).reshape(-1, _PAGE)
+    pages = np.concatenate([values, [marks] * _PAGE], dtype=np.int64).reshape(-1, _PAGE)
+    changes = np.append(True, (pages[1:] != pages[:-1]).any(1))  # Most repeat the one before.
     numbers: dict[bytes, int] = {}
-    page_of = np.array([numbers.setdefault(page.tobytes(), len(numbers)) for page in pages])
+    runs = [numbers.setdefault(page.tobytes(), len(numbers)) for page in pages[changes]]
+    page_of = np.array(runs)[changes.cumsum() - 1]
     distinct = np.frombuffer(b"".join(numbers), np.int64)
     codes = minimum(codes, ROW)
     return table(distinct)[table(page_of * _PAGE)[codes // _PAGE] + (codes & (_PAGE - 1))]
@@ -47,7 +50,7 @@ class SparseMatrix:
 
     @classmethod
     def pack(cls, rows: Integers, columns: Integers, shape: tuple[int, int]) -> "SparseMatrix":
-        shifts = _find_shifts(rows, columns, shape[0])
+        shifts = _find_shifts(np.array([rows, columns], np.int64).tobytes(), shape[0])
         owners = np.full(shifts.max() + shape[1], -1)
         owners[shifts[rows] + columns] = rows
         return cls(shifts, owners)
@@ -64,8 +67,10 @@ class SparseMatrix:
         return where(table(self.owners)[slots] == rows, table(values)[slots], -1)
 
 
-def _find_shifts(rows: Integers, columns: Integers, row_count: int) -> Integers:
+@lru_cache(maxsize=8)  # A bake traces its tokenizer twice.
+def _find_shifts(entries: bytes, row_count: int) -> Integers:
     """Try random shifts for many rows at once, the fullest rows first, and keep those that fit."""
+    rows, columns = np.frombuffer(entries, np.int64).reshape(2, -1)
     random = np.random.default_rng(0)
     shifts = np.zeros(row_count, np.int64)
     fullness = np.log2(np.bincount(rows, minlength=row_count)[rows]).astype(int)
