@@ -12,7 +12,7 @@ from huggingface_hub import errors as hub_errors
 
 from onnxbake.errors import BakeError, one_line
 
-_DESCRIPTIONS = ("*.json", "*.model", "*.txt", "*.spm")
+_DESCRIPTIONS = ("*.json", "*.model", "*.txt", "*.spm", "*.jinja")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _LFS_POINTER = b"version https://git-lfs"
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from onnxbake.errors import BakeError
+from onnxbake.graphs.layers.fused import FusedLayers
+from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.parameters import PARAMETERS
 from onnxbake.graphs.text.edges import Io
 
@@ -28,6 +30,8 @@ class Options:
     defaults: Mapping[str, Any]
     preset: str | None
     prefix: str | None
+    variant: str | None = None
+    portable: bool = False
 
     def __post_init__(self) -> None:
         for option, choices in _CHOICES.items():
@@ -45,3 +49,7 @@ class Options:
             return list(self.expose)
         named = {"all": list(PARAMETERS), "none": []}
         return named.get(self.expose, [name.strip() for name in self.expose.split(",")])
+
+    @property
+    def layers(self) -> Layers:
+        return Layers() if self.portable else FusedLayers()

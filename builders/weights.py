@@ -1,101 +1,84 @@
-"""A checkpoint's weights, read one at a time as float32."""
+"""A checkpoint's weights, as a family takes them: by name, with the shape that it expects."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable
+from fnmatch import fnmatchcase
 
 import numpy as np
-import numpy.typing as npt
-import safetensors
 
 from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.errors import BakeError, one_line
+from onnxbake.builders.weight_files import open_weights
+from onnxbake.errors import BakeError
+from onnxbake.graphs.transformer.description import Linear, Norm, Weight
 
-Shape = tuple[int, ...]
-
-_FILE = "model.safetensors"
-_INDEX = "model.safetensors.index.json"
-_FLOATS = ("F16", "BF16", "F32", "F64")
 _MOST_NAMES = 8
 
 
-@dataclass(frozen=True)
-class _Weight:
-    shape: Shape
-    read: Callable[[], npt.NDArray[np.float32]]
-
-
 class Weights:
+    """Taking a weight never fails. `check` then reports all that are amiss, at once."""
+
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self._source = checkpoint.name
-        self._weights: dict[str, _Weight] = {}
-        for file in _files(checkpoint):
-            self._weights |= _open(checkpoint.path(file))
+        self._source, self._stored = checkpoint.name, open_weights(checkpoint)
+        self._taken: dict[str, tuple[int, ...]] = {}
+        self._ignored: list[str] = []
 
     def __contains__(self, name: str) -> bool:
-        return name in self._weights
+        return name in self._stored
 
-    def shape(self, name: str) -> Shape:
-        return self._weights[name].shape
+    def rename(self, new_name: Callable[[str], str]) -> None:
+        """For checkpoints of one family that differ in their names, such as in a prefix."""
+        self._stored = {new_name(name): stored for name, stored in self._stored.items()}
 
-    def read(self, name: str) -> npt.NDArray[np.float32]:
-        return self._weights[name].read()
+    def ignore(self, *patterns: str) -> None:
+        """Name weights that a checkpoint may have and the model does not use. `*` is any text."""
+        self._ignored += patterns
 
-    def tied(self, name: str, shared: str) -> str:
+    def take(self, name: str, *shape: int) -> Weight:
+        self._taken[name] = shape
+        return Weight(name, shape, lambda: self._stored[name].read())
+
+    def linear(self, name: str, inputs: int, outputs: int, *, bias: bool = True) -> Linear:
+        weight = self.take(f"{name}.weight", outputs, inputs)
+        return Linear(weight, self.take(f"{name}.bias", outputs) if bias else None)
+
+    def layer_norm(self, name: str, width: int, epsilon: float) -> Norm:
+        return Norm(self.take(f"{name}.weight", width), self.take(f"{name}.bias", width), epsilon)
+
+    def rms_norm(self, name: str, width: int, epsilon: float) -> Norm:
+        return Norm(self.take(f"{name}.weight", width), None, epsilon)
+
+    def first_of(self, *names: str) -> str:
+        """A tied matrix is saved under any one of its names, or under several."""
+        self.ignore(*names)
+        return next((name for name in names if name in self), names[0])
+
+    def tied(self, name: str, shared: Weight) -> Weight:
         """`shared`, unless the checkpoint has a different matrix under `name`."""
-        if name not in self or np.array_equal(self.read(name), self.read(shared)):
+        self.ignore(name)
+        pair = [self._stored[each] for each in {name, shared.name} if each in self]
+        if len(pair) < 2 or np.array_equal(pair[0].read(), pair[1].read()):
             return shared
-        return name
+        return self.take(name, *shared.shape)
 
-    def expect(self, shapes: Mapping[str, Shape], unused: Collection[str] = ()) -> None:
-        """Report every weight that is missing, unexpected or of another shape."""
+    def check(self) -> None:
+        found = {name: self._stored[name] for name in self._taken if name in self}
+        if other := [f"{name} ({it.dtype})" for name, it in found.items() if not it.is_float]:
+            problem = f"{self._source} has quantized weights, {_some(other)}"
+            raise BakeError(f"{problem}: bake the original model")
+        left = (name for name in self._stored if name not in self._taken)
         problems = {
-            "missing": [name for name in shapes if name not in self],
-            "unexpected": [name for name in self._weights if name not in {*shapes, *unused}],
+            "missing": [name for name in self._taken if name not in self],
+            "unexpected": [n for n in left if not any(fnmatchcase(n, p) for p in self._ignored)],
             "wrong shape": [
-                f"{name} {list(self.shape(name))} instead of {list(shape)}"
-                for name, shape in shapes.items()
-                if name in self and self.shape(name) != shape
+                f"{name} {list(stored.shape)} instead of {list(self._taken[name])}"
+                for name, stored in found.items()
+                if stored.shape != self._taken[name]
             ],
         }
-        if found := [f"{kind}: {_some(names)}" for kind, names in problems.items() if names]:
+        if listed := [f"{kind}: {_some(names)}" for kind, names in problems.items() if names]:
             raise BakeError(
-                f"the weights of {self._source} do not fit its config.json ({'; '.join(found)}):"
+                f"the weights of {self._source} do not fit its config.json ({'; '.join(listed)}):"
                 " use the config and the weights of one checkpoint"
             )
-
-
-def _files(checkpoint: Checkpoint) -> list[str]:
-    checkpoint.fetch([_FILE])
-    if checkpoint.has(_FILE):
-        return [_FILE]
-    if checkpoint.has(_INDEX):
-        shards = sorted(set(checkpoint.json(_INDEX).get("weight_map", {}).values()))
-        checkpoint.fetch(shards)
-        return shards
-    raise BakeError(
-        f"{checkpoint.name} has no {_FILE}: copy or download the whole checkpoint, or if it has"
-        " only pytorch_model.bin, load it in transformers and call save_pretrained"
-    )
-
-
-def _open(path: Path) -> dict[str, _Weight]:
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            slices = {name: file.get_slice(name) for name in list(file.keys())}
-            found = {name: (s.get_dtype(), tuple(s.get_shape())) for name, s in slices.items()}
-    except safetensors.SafetensorError as error:
-        raise BakeError(f"{path} is damaged ({one_line(error)}): download it again") from error
-    if other := [f"{name} ({dtype})" for name, (dtype, _) in found.items() if dtype not in _FLOATS]:
-        raise BakeError(f"{path} has quantized weights, {_some(other)}: bake the original model")
-    return {name: _Weight(shape, partial(_read, path, name)) for name, (_, shape) in found.items()}
-
-
-def _read(path: Path, name: str) -> npt.NDArray[np.float32]:
-    """The file is mapped only for this read, so that memory does not hold all of it."""
-    with safetensors.safe_open(path, "numpy") as file:
-        return np.asarray(file.get_tensor(name), np.float32)
 
 
 def _some(names: list[str]) -> str:

@@ -11,7 +11,10 @@ from onnxbake.graphs.core.array import Array
 
 
 class CacheShape(NamedTuple):
-    """A cache is a key and a value for each layer, each [rows, heads, time, head_size]."""
+    """A cache is two float32 arrays for each layer, which start as [rows, heads, 0, head_size].
+
+    An engine only picks, repeats and drops their rows. All else in them is the model's affair.
+    """
 
     layers: int
     heads: int
@@ -19,19 +22,28 @@ class CacheShape(NamedTuple):
 
 
 class Model(Protocol):
-    @property
-    def vocab_size(self) -> int: ...
+    vocab_size: int
+    input_vocab_size: int
+    cache_shape: CacheShape
 
-    @property
-    def cache_shape(self) -> CacheShape: ...
+    max_positions: int | None
+    """The most tokens in an input, and in a result with its start token or its prompt."""
+
+    decoder_only: bool
+    """Whether a result continues its prompt. The first step then gets the prompt's last token."""
 
     def prefill(self, ids: Array) -> Sequence[Array]:
-        """Read `ids` [texts, length], padded with -1, into a memory that all steps share."""
+        """Read `ids` [texts, length] into a memory that all steps share.
+
+        There is at least one text, and each has a token. They are padded on the right with -1.
+        The first axis of each array in the memory is the texts: an engine may drop finished ones.
+        """
 
     def step(
         self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array]
     ) -> tuple[Array, list[Array]]:
         """Take one token for each of a text's beams or samples: `tokens` is [texts, lanes].
 
-        Returns the logits [texts * lanes, vocab] and the cache, one position longer.
+        Returns the logits [texts * lanes, vocab] and the cache, one position longer. A text may
+        be stepped past `max_positions`: that must not fail, and its logits are not used.
         """

@@ -114,7 +114,10 @@ def editing(file, **changes):
 LFS_POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:0a\nsize 242043056\n"
 BROKEN = [
     (without("config.json"), "has no config.json: copy or download"),
-    (without("model.safetensors"), "has no model.safetensors: copy or download"),
+    (
+        without("model.safetensors"),
+        "has no model.safetensors or pytorch_model.bin: copy or download",
+    ),
     (without("spiece.model"), "has no tokenizer.json or "),
     (writing("config.json", "{"), "config.json is not valid JSON"),
     (writing("model.safetensors", LFS_POINTER), "Git LFS pointer: run `git lfs pull`"),

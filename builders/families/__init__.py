@@ -1,20 +1,28 @@
-"""Model families, one file each, by the `model_type` in config.json."""
+"""Model families, by the `model_type` in config.json. Each describes a checkpoint's transformer."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from onnxbake.builders.families.t5 import T5
+from onnxbake.builders.families import bart, gpt2, llama, t5
 from onnxbake.builders.weights import Weights
 from onnxbake.errors import BakeError
-from onnxbake.graphs.layers import Layers
-from onnxbake.graphs.model import Model
+from onnxbake.graphs.transformer.description import Transformer
 from onnxbake.tensors import as_list
 
-Family: TypeAlias = Callable[[Mapping[str, Any], Weights, Layers], Model]
+Family: TypeAlias = Callable[[Mapping[str, Any], Weights], Transformer]
 
-_FAMILIES: dict[str, tuple[Family, tuple[str, ...]]] = {
-    "t5": (T5, ("T5ForConditionalGeneration", "T5WithLMHeadModel")),
-    "mt5": (T5, ("MT5ForConditionalGeneration", "T5ForConditionalGeneration")),
+FAMILIES: dict[str, tuple[Family, tuple[str, ...]]] = {
+    "t5": (t5.describe, ("T5ForConditionalGeneration", "T5WithLMHeadModel")),
+    "mt5": (t5.describe, ("MT5ForConditionalGeneration", "T5ForConditionalGeneration")),
+    "bart": (bart.BART, ("BartForConditionalGeneration", "BartModel")),
+    "mbart": (bart.MBART, ("MBartForConditionalGeneration",)),
+    "pegasus": (bart.PEGASUS, ("PegasusForConditionalGeneration",)),
+    "marian": (bart.MARIAN, ("MarianMTModel",)),
+    "m2m_100": (bart.nllb, ("M2M100ForConditionalGeneration",)),
+    "gpt2": (gpt2.describe, ("GPT2LMHeadModel",)),
+    "llama": (llama.LLAMA, ("LlamaForCausalLM",)),
+    "qwen2": (llama.QWEN2, ("Qwen2ForCausalLM",)),
+    "qwen3": (llama.QWEN3, ("Qwen3ForCausalLM",)),
 }
 """Each family, and the architectures of it that generate text."""
 
@@ -25,14 +33,17 @@ _REFUSED = {
 }
 
 
-def family_for(config: Mapping[str, Any]) -> Family:
-    model_type, architectures = config.get("model_type"), as_list(config.get("architectures") or [])
-    family, supported = _FAMILIES.get(str(model_type), (None, ()))
-    if family is None or not set(architectures) <= set(supported):
-        known = " or ".join(names[0] for _, names in _FAMILIES.values())
-        found = f"{', '.join(map(str, architectures))} (model_type {model_type})".lstrip()
-        raise BakeError(f"the architecture {found} is not supported: use a {known} checkpoint")
+def architectures(config: Mapping[str, Any]) -> list[str]:
+    return [str(name) for name in as_list(config.get("architectures") or [])]
+
+
+def family_for(config: Mapping[str, Any]) -> Family | None:
+    family, supported = FAMILIES.get(str(config.get("model_type")), (None, ()))
+    return family if set(architectures(config)) <= set(supported) else None
+
+
+def refuse_altered(config: Mapping[str, Any]) -> None:
+    """Refuse what changes the weights or the code of any family."""
     for key, cure in _REFUSED.items():
         if config.get(key):
             raise BakeError(f"{key} in config.json is not supported: {cure}")
-    return family

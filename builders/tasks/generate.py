@@ -6,11 +6,10 @@ from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.defaults import Defaults, read_defaults
-from onnxbake.builders.families import family_for
+from onnxbake.builders.models import load_model
 from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
-from onnxbake.builders.weights import Weights
 from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import Array
@@ -19,7 +18,6 @@ from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import full, isin, maximum, where
 from onnxbake.graphs.core.ragged import last_in_row
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.layers import Layers
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.search.contrib import ContribEngine
 from onnxbake.graphs.search.engine import Engine
@@ -37,9 +35,7 @@ def build(
     checkpoint: Checkpoint, options: Options, report: Callable[[str], object]
 ) -> dict[str, Any]:
     """Trace the task into the current graph, and return its part of the metadata."""
-    config = checkpoint.json("config.json")
-    family, weights = family_for(config), Weights(checkpoint)
-    model, source = family(config, weights, Layers(weights)), SourceTokenizer.load(checkpoint)
+    model, source = load_model(checkpoint, options), SourceTokenizer.load(checkpoint)
     longest = min(source.max_length, limits.INPUT_TOKENS)
     defaults = read_defaults(checkpoint, options, model.vocab_size, longest)
     report("Compiling and checking the tokenizer")

@@ -1,0 +1,164 @@
+"""BART, and the families that vary it: mBART, Pegasus, Marian and NLLB."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from onnxbake.builders.config import from_json, head_size
+from onnxbake.builders.weights import Weights
+from onnxbake.graphs.transformer.description import (
+    Attention,
+    Block,
+    FeedForward,
+    Floats,
+    Heads,
+    Linear,
+    PositionTable,
+    Stack,
+    Transformer,
+    Weight,
+)
+
+_HEAD, _BIAS = "lm_head.weight", "final_logits_bias"
+_EMBEDDINGS = ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
+_EPSILON = 1e-5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    vocab_size: int
+    decoder_vocab_size: int = 0
+    d_model: int = 1024
+    encoder_layers: int = 12
+    decoder_layers: int = 12
+    encoder_attention_heads: int = 16
+    decoder_attention_heads: int = 16
+    encoder_ffn_dim: int = 4096
+    decoder_ffn_dim: int = 4096
+    max_position_embeddings: int = 1024
+    activation_function: str = "gelu"
+    scale_embedding: bool = False
+    tie_word_embeddings: bool = True
+    share_encoder_decoder_embeddings: bool = True
+    pad_token_id: int = 1
+
+
+@dataclass(frozen=True)
+class Variant:
+    positions: Callable[[str, Config, Weights], PositionTable]
+    norms_first: bool
+    norms_embedding: bool
+
+    def __call__(self, raw: Mapping[str, Any], weights: Weights) -> Transformer:
+        config = from_json(Config, raw)
+        weights.rename(lambda name: name.removeprefix("model."))
+        weights.ignore("*coder.version", "*.embed_positions.*")
+        source, target = _embeddings(config, weights)
+        tied = config.tie_word_embeddings
+        head = weights.tied(_HEAD, target) if tied else weights.take(_HEAD, *target.shape)
+        bias = weights.take(_BIAS, 1, target.shape[0]) if _BIAS in weights else None
+        return Transformer(
+            encoder=self._stack("encoder", source, config, weights),
+            decoder=self._stack("decoder", target, config, weights),
+            head=Linear(head, bias),
+            max_positions=config.max_position_embeddings,
+        )
+
+    def _stack(self, side: str, embedding: Weight, config: Config, weights: Weights) -> Stack:
+        width = config.d_model
+        layers, count, inner = (
+            getattr(config, f"{side}_{size}") for size in ("layers", "attention_heads", "ffn_dim")
+        )
+        size = head_size(width, count)
+        norm = partial(weights.layer_norm, width=width, epsilon=_EPSILON)
+        square = partial(weights.linear, inputs=width, outputs=width)
+
+        def attention(name: str) -> Attention:
+            return Attention(
+                norm=norm(f"{name}_layer_norm"),
+                heads=Heads(count, count, size, scale=size**-0.5),
+                query=square(f"{name}.q_proj"),
+                key=square(f"{name}.k_proj"),
+                value=square(f"{name}.v_proj"),
+                output=square(f"{name}.out_proj"),
+            )
+
+        def block(name: str) -> Block:
+            feed_forward = FeedForward(
+                norm=norm(f"{name}.final_layer_norm"),
+                activation=config.activation_function,
+                up=weights.linear(f"{name}.fc1", width, inner),
+                down=weights.linear(f"{name}.fc2", inner, width),
+            )
+            across = attention(f"{name}.encoder_attn") if side == "decoder" else None
+            return Block(attention(f"{name}.self_attn"), feed_forward, across)
+
+        return Stack(
+            embedding=embedding,
+            embedding_scale=math.sqrt(width) if config.scale_embedding else 1.0,
+            embedding_norm=norm(f"{side}.layernorm_embedding") if self.norms_embedding else None,
+            positions=self.positions(f"{side}.embed_positions.weight", config, weights),
+            blocks=[block(f"{side}.layers.{number}") for number in range(layers)],
+            final_norm=norm(f"{side}.layer_norm") if self.norms_first else None,
+        )
+
+
+def _embeddings(config: Config, weights: Weights) -> tuple[Weight, Weight]:
+    """The encoder's and the decoder's. Only Marian can have two vocabularies."""
+    _, source, target = _EMBEDDINGS
+    shape = config.vocab_size, config.d_model
+    if config.share_encoder_decoder_embeddings:
+        shared = weights.take(weights.first_of(*_EMBEDDINGS, _HEAD), *shape)
+        return weights.tied(source, shared), weights.tied(target, shared)
+    target_shape = config.decoder_vocab_size or config.vocab_size, config.d_model
+    return weights.take(source, *shape), weights.take(
+        weights.first_of(target, _HEAD), *target_shape
+    )
+
+
+def _learned(name: str, config: Config, weights: Weights) -> PositionTable:
+    table = weights.take(name, config.max_position_embeddings + 2, config.d_model)
+    return PositionTable(table, offset=2)
+
+
+def _sinusoidal(name: str, config: Config, weights: Weights) -> PositionTable:
+    """transformers computes this table, but prefers one that the checkpoint has."""
+    length, width = shape = config.max_position_embeddings, config.d_model
+
+    def table() -> Floats:
+        angles = np.arange(length)[:, None] / 10000 ** (np.arange(width) // 2 * 2 / width)
+        return np.hstack([np.sin(angles[:, 0::2]), np.cos(angles[:, 1::2])]).astype(np.float32)
+
+    stored = name in weights
+    return PositionTable(weights.take(name, *shape) if stored else Weight("waves", shape, table))
+
+
+def _fairseq_sinusoidal(_name: str, config: Config, _weights: Weights) -> PositionTable:
+    """Float32 at each step, as in transformers."""
+    offset, half = config.pad_token_id + 1, config.d_model // 2
+    shape = config.max_position_embeddings + offset, config.d_model
+
+    def table() -> Floats:
+        rates = np.exp(np.arange(half, dtype=np.float32) * -(math.log(10000) / (half - 1)))
+        angles = np.arange(shape[0], dtype=np.float32)[:, None] * rates
+        waves = np.zeros(shape, np.float32)
+        waves[:, : 2 * half] = np.hstack([np.sin(angles), np.cos(angles)])
+        waves[config.pad_token_id] = 0
+        return waves
+
+    return PositionTable(Weight("waves", shape, table), offset, config.pad_token_id)
+
+
+BART = Variant(_learned, norms_first=False, norms_embedding=True)
+MBART = Variant(_learned, norms_first=True, norms_embedding=True)
+MARIAN = Variant(_sinusoidal, norms_first=False, norms_embedding=False)
+PEGASUS = Variant(_sinusoidal, norms_first=True, norms_embedding=False)
+
+
+def nllb(raw: Mapping[str, Any], weights: Weights) -> Transformer:
+    variant = Variant(_fairseq_sinusoidal, norms_first=True, norms_embedding=False)
+    return variant({"activation_function": "relu", "scale_embedding": True, **raw}, weights)

@@ -1,0 +1,87 @@
+"""GPT-2."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from onnxbake.builders.config import from_json, head_size, refuse_unless
+from onnxbake.builders.weights import Weights
+from onnxbake.graphs.transformer.description import (
+    Attention,
+    Block,
+    FeedForward,
+    Heads,
+    Linear,
+    PositionTable,
+    Stack,
+    Transformer,
+)
+
+_HEAD = "lm_head.weight"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    vocab_size: int = 50257
+    n_positions: int = 1024
+    n_embd: int = 768
+    n_layer: int = 12
+    n_head: int = 12
+    n_inner: int = 0
+    activation_function: str = "gelu_new"
+    layer_norm_epsilon: float = 1e-5
+    scale_attn_weights: bool = True
+    scale_attn_by_inverse_layer_idx: bool = False
+    tie_word_embeddings: bool = True
+
+
+def describe(raw: Mapping[str, Any], weights: Weights) -> Transformer:
+    refuse_unless(raw, add_cross_attention=False)
+    config = from_json(Config, raw)
+    weights.rename(lambda name: name.removeprefix("transformer."))
+    weights.ignore("h.*.attn.bias", "h.*.attn.masked_bias")  # Causal masks, in old checkpoints.
+    shape = config.vocab_size, config.n_embd
+    embedding = weights.take(weights.first_of("wte.weight", _HEAD), *shape)
+    decoder = Stack(
+        embedding=embedding,
+        positions=PositionTable(weights.take("wpe.weight", config.n_positions, config.n_embd)),
+        blocks=[_block(number, config, weights) for number in range(config.n_layer)],
+        final_norm=weights.layer_norm("ln_f", config.n_embd, config.layer_norm_epsilon),
+    )
+    tied = config.tie_word_embeddings
+    head = Linear(weights.tied(_HEAD, embedding) if tied else weights.take(_HEAD, *shape))
+    return Transformer(encoder=None, decoder=decoder, head=head, max_positions=config.n_positions)
+
+
+def _block(number: int, config: Config, weights: Weights) -> Block:
+    name, width, inner = f"h.{number}", config.n_embd, config.n_inner or 4 * config.n_embd
+    norm = partial(weights.layer_norm, width=width, epsilon=config.layer_norm_epsilon)
+
+    def linear(part: str, inputs: int, outputs: int, start: int = 0, stop: int = 0) -> Linear:
+        """GPT-2 stores [inputs, outputs], and the query, the key and the value side by side."""
+        weight = weights.take(f"{name}.{part}.weight", inputs, outputs).transposed()
+        bias = weights.take(f"{name}.{part}.bias", outputs)
+        return Linear(*(each.rows(start, stop or outputs) for each in (weight, bias)))
+
+    size = head_size(width, config.n_head)
+    scale = size**-0.5 if config.scale_attn_weights else 1.0
+    scale /= number + 1 if config.scale_attn_by_inverse_layer_idx else 1
+    query, key, value = (
+        linear("attn.c_attn", width, 3 * width, n * width, (n + 1) * width) for n in range(3)
+    )
+    attention = Attention(
+        norm=norm(f"{name}.ln_1"),
+        heads=Heads(config.n_head, config.n_head, size, scale),
+        query=query,
+        key=key,
+        value=value,
+        output=linear("attn.c_proj", width, width),
+    )
+    feed_forward = FeedForward(
+        norm=norm(f"{name}.ln_2"),
+        activation=config.activation_function,
+        up=linear("mlp.c_fc", width, inner),
+        down=linear("mlp.c_proj", inner, width),
+    )
+    return Block(attention, feed_forward)

@@ -1,0 +1,1 @@
+"""One transformer that serves every family: its description, and how it is run."""
