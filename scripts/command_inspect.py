@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onnxbake.bundle import Bundle
+from onnxbake.data_file import files
 from onnxbake.scripts.snippets import python_call
 
 if TYPE_CHECKING:
@@ -30,7 +31,8 @@ def execute(options: argparse.Namespace) -> int:
         print(call)
         return 0
     groups = {key: metadata.pop(key) for key in ("defaults", "limits", "versions")}
-    print(f"{path}: {path.stat().st_size / 1e6:.1f} MB, IR version {model.ir_version}")
+    size = sum(file.stat().st_size for file in files(path))
+    print(f"{path}: {size / 1e6:.1f} MB, IR version {model.ir_version}")
     print(*_pairs(metadata), sep="\n")
     _section(
         "Inputs (feed all; a first dimension of 0 means the default)", _values(model.graph.inputs)

@@ -11,7 +11,8 @@ from typing import TextIO
 
 from tqdm import tqdm
 
-from onnxbake.builders.output import explained, replacing
+from onnxbake.builders.output import beside, explained, replace, writable
+from onnxbake.data_file import files
 from onnxbake.errors import OnnxbakeError
 from onnxbake.scripts import rows
 from onnxbake.scripts.batching import Fields
@@ -70,18 +71,17 @@ def opened(output: str, bundle: str) -> Iterator[TextIO]:
     if output == "-":
         yield sys.stdout
         return
-    with replacing(output, OnnxbakeError) as unfinished:
-        try:
-            if Path(output).exists() and Path(output).samefile(bundle):
-                raise OnnxbakeError(f"{output} is the bundle: name another file to write")
-            with (
-                explained(output, OnnxbakeError),
-                unfinished.open("w", encoding="utf-8", errors="backslashreplace") as stream,
-            ):
+    target = writable(output, OnnxbakeError)
+    if target.exists() and any(map(target.samefile, files(Path(bundle)))):
+        raise OnnxbakeError(f"{output} is the bundle: name another file to write")
+    unfinished = beside(target)
+    try:
+        with explained(output, OnnxbakeError):
+            with unfinished.open("x", encoding="utf-8", errors="backslashreplace") as stream:
                 yield stream
-        except BaseException:
-            if unfinished.stat().st_size:
-                report(f"the rows that were finished are in {unfinished}")
-            else:
-                unfinished.unlink()
-            raise
+            replace(target, unfinished)
+    finally:
+        if unfinished.exists() and unfinished.stat().st_size:
+            report(f"the rows that were finished are in {unfinished}")
+        else:
+            unfinished.unlink(missing_ok=True)

@@ -3,11 +3,15 @@
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import onnxruntime
 
+from onnxbake.data_file import beside_its_data
 from onnxbake.errors import BundleError, InputError, OnnxbakeError, one_line
 
 FORMAT = 1
@@ -18,6 +22,18 @@ _MOST_THREADS = 1024
 _PROVIDERS = ["CPUExecutionProvider"]
 _EXTENSIONS_DOMAIN = "ai.onnx.contrib"
 _FAILED_CHECK = re.compile(r"Name:'\[onnxbake: (.*?)\]")
+
+_in_place = ContextVar("in_place", default=False)
+
+
+@contextmanager
+def weights_in_place() -> Iterator[None]:
+    """Sessions opened in the block use external weights where they lie: slower, but no copy."""
+    token = _in_place.set(True)
+    try:
+        yield
+    finally:
+        _in_place.reset(token)
 
 
 def open_session(
@@ -30,7 +46,7 @@ def open_session(
     if not Path(path).is_file():
         raise BundleError(f"{path} is not a file: check the path, or {cure}")
     try:
-        session = load(os.fspath(path), threads)
+        session = load(os.fspath(beside_its_data(Path(path))), threads)
     except OnnxbakeError:
         raise
     except Exception as error:
@@ -54,6 +70,7 @@ def load(model: str | bytes, threads: int | None) -> onnxruntime.InferenceSessio
     options.log_severity_level = _FATAL_ONLY  # Errors are raised, so they need no log.
     options.intra_op_num_threads = threads or 0
     options.enable_mem_pattern = False  # It would keep a plan for every shape that it meets.
+    options.add_session_config_entry("session.disable_prepacking", str(int(_in_place.get())))
     try:
         return onnxruntime.InferenceSession(model, options, _PROVIDERS)
     except Exception as error:

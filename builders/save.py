@@ -1,0 +1,69 @@
+"""Saving a bundle: as one file, or with a data file if it is too large for that."""
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import onnx
+import onnx_ir as ir
+
+from onnxbake.builders import streaming
+from onnxbake.builders.output import explained, replace, replace_pair, scratch
+from onnxbake.bundle import Bundle
+from onnxbake.data_file import peek
+from onnxbake.errors import BakeError
+from onnxbake.session import METADATA_KEY, weights_in_place
+
+_ONE_FILE_LIMIT = 2**31 - 2**24
+"""What protobuf can hold, less room for the tensors' names and the metadata."""
+
+
+def save(
+    graph: ir.Graph,
+    metadata: Mapping[str, Any],
+    target: Path,
+    try_out: Callable[[Bundle], object],
+) -> None:
+    """Put the bundle at `target`, from `output.writable`, unless `try_out` raises.
+
+    ONNX Runtime takes over twice a file's size in memory to load it. So `try_out` gets a twin:
+    the same graph, with references to the weights as they lie in the file that was written.
+    """
+    model, tensors = streaming.split(graph)
+    _describe(model, {**metadata, "external_data": None})
+    size = model.ByteSize() + sum(tensor.nbytes for tensor in tensors.values())
+    whole, data_path = size <= _ONE_FILE_LIMIT, target.with_name(f"{target.name}.data")
+    with (
+        explained(target, BakeError),
+        scratch(target) as main,
+        scratch(target) as data,
+        scratch(target) as twin,
+    ):
+        holder = main if whole else data
+        if whole:
+            with main.open("wb") as file:
+                offsets = streaming.write_whole(file, model, tensors)
+        else:
+            if data_path.is_dir():
+                raise BakeError(f"{data_path} is a folder: move it, or name another file to write")
+            with data.open("wb") as file:
+                offsets, stamp = streaming.write_data(file, tensors)
+            kept = streaming.referring(model, tensors, data_path.name, offsets)
+            facts = {"external_data_bytes": data.stat().st_size, "external_data_stamp": stamp}
+            _describe(kept, {**metadata, "external_data": data_path.name, **facts})
+            main.write_bytes(kept.SerializeToString())
+        onnx.save(streaming.referring(model, tensors, holder.name, offsets), twin, "protobuf")
+        with weights_in_place():
+            try_out(Bundle(twin))
+
+        if not whole:
+            replace_pair(target, main, data_path, data)
+        elif peek(target).get("external_data") == data_path.name:
+            replace_pair(target, main, data_path, None)
+        else:
+            replace(target, main)
+
+
+def _describe(model: onnx.ModelProto, metadata: Mapping[str, Any]) -> None:
+    onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(metadata)})

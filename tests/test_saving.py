@@ -1,0 +1,195 @@
+"""How bundles reach the disk: streamed into one file, or with a data file."""
+
+import errno
+import shutil
+import weakref
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+import onnxruntime
+import pytest
+
+import onnxbake
+from onnxbake.builders import save
+from onnxbake.graphs.core import trace
+from onnxbake.graphs.core.array import FLOAT, Array, op
+from onnxbake.graphs.signature import add_output
+from onnxbake.scripts.cli import main
+
+NAME = "my modèl 明.onnx"
+DATA = f"{NAME}.data"
+TEXTS = ["Hello, world.", "é 😀"]
+SIZE = 2**16
+
+
+def store(target, tensors, *, large=False, try_out=lambda _: None):
+    """Save a model that returns `tensors`, as floats."""
+    with trace.model_graph("test") as graph, pytest.MonkeyPatch.context() as patch:
+        for number, tensor in enumerate(tensors):
+            weight = Array(trace.builder().initializer(tensor, f"weight_{number}"))
+            if weight.dtype == ir.DataType.INT4:
+                weight = op.DequantizeLinear(weight, 1.0).declare(FLOAT, 1)
+            add_output(f"output_{number}", op.Cast(weight, to=FLOAT), ["size"], "")
+        if large:
+            patch.setattr(save, "_ONE_FILE_LIMIT", 0)
+        save.save(graph, {"format": 1}, target, try_out)
+
+
+def filled(value):
+    return [ir.tensor(np.full(SIZE, value, np.float32))]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def baked_pair(shelf, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pair")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(save, "_ONE_FILE_LIMIT", 0)
+        patch.setattr(save.streaming, "_SMALL", 1024)
+        onnxbake.bake(shelf.checkpoint("t5"), folder / NAME)
+    return folder.rename(folder.with_name("moved pàir")) / NAME
+
+
+@pytest.fixture
+def pair(tmp_path):
+    store(tmp_path / NAME, filled(1), large=True)
+    return tmp_path / NAME
+
+
+def test_a_moved_pair_gives_what_one_file_gives(baked_pair, bundle):
+    assert set(contents(baked_pair.parent)) == {NAME, DATA}
+    moved = onnxbake.Bundle(baked_pair)
+    assert (moved.metadata["external_data"], bundle.metadata["external_data"]) == (DATA, None)
+    options = {"num_beams": 3, "max_new_tokens": 8}
+    assert moved.run(TEXTS, **options) == bundle.run(TEXTS, **options)
+
+
+def test_a_pair_is_valid_and_can_be_mapped(baked_pair):
+    onnx.checker.check_model(baked_pair)
+    values = ir.load(baked_pair).graph.initializers.values()
+    outside = [v.const_value for v in values if isinstance(v.const_value, ir.ExternalTensor)]
+    assert 0 < len(outside) < len(values)
+    assert all(tensor.offset % 2**16 == 0 for tensor in outside)
+
+
+def test_the_commands_know_the_data_file(baked_pair, capsys):
+    before = contents(baked_pair.parent)
+    assert main(["inspect", str(baked_pair)]) == 0
+    assert f": {sum(map(len, before.values())) / 1e6:.1f} MB" in capsys.readouterr().out
+    assert main(["run", str(baked_pair), "a", "-o", str(baked_pair.with_name(DATA))]) == 1
+    assert contents(baked_pair.parent) == before
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_every_kind_of_tensor_is_kept_as_it_was_tried(tmp_path, large):
+    numbers = np.arange(SIZE + 1) % 13 - 6
+    source = tmp_path / "source.bin"
+    numbers.astype(np.float16).tofile(source)
+
+    def external(size):
+        place = {"shape": ir.Shape([size]), "name": "x", "base_dir": tmp_path}
+        return ir.ExternalTensor(source.name, 0, 2 * size, ir.DataType.FLOAT16, **place)
+
+    tensors = [
+        ir.tensor(numbers.astype(np.int8), ir.DataType.INT4),
+        ir.tensor(numbers.astype(np.int8)),
+        ir.serde.TensorProtoTensor(onnx.numpy_helper.from_array(numbers)),
+        ir.LazyTensor(lambda: ir.tensor(numbers * 1.0), ir.DataType.DOUBLE, ir.Shape([SIZE + 1])),
+        *map(external, [SIZE + 1, 3]),
+    ]
+    tried = []
+    path = tmp_path / NAME
+    store(path, tensors, large=large, try_out=lambda b: tried.extend(b._session.run(None, {})))
+    source.unlink()
+    assert set(contents(tmp_path)) == ({NAME, DATA} if large else {NAME})
+    for found in (tried, onnxruntime.InferenceSession(path).run(None, {})):
+        assert [x.tolist() for x in found] == [numbers.tolist()] * 5 + [numbers[:3].tolist()]
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_weights_are_read_once_and_one_at_a_time(tmp_path, large):
+    arrays, alive = [], []
+
+    def read():
+        alive.append(sum(array() is not None for array in arrays))
+        array = np.zeros(SIZE, np.float32)
+        arrays.append(weakref.ref(array))
+        return ir.Tensor(array)
+
+    tensors = [ir.LazyTensor(read, FLOAT, ir.Shape([SIZE])) for _ in range(3)]
+    store(tmp_path / NAME, tensors, large=large)
+    assert alive == [0, 0, 0]
+
+
+def of_another_bake(data):
+    store(data.with_name("other.onnx"), filled(2), large=True)
+    shutil.copy(data.with_name("other.onnx.data"), data)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (Path.unlink, f"needs {DATA} beside it, which is missing"),
+        (lambda data: data.write_bytes(data.read_bytes()[:-9]), f"{DATA} is cut short"),
+        (of_another_bake, f"{DATA} belongs to another bake"),
+    ],
+)
+def test_a_bad_data_file_is_named(pair, damage, message):
+    damage(pair.with_name(DATA))
+    with pytest.raises(onnxbake.BundleError, match=f"{message}.*: copy the two files"):
+        onnxbake.Bundle(pair)
+
+
+@pytest.mark.parametrize("was_large", [False, True])
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("failing", ["try-out", "rename"])
+def test_a_failure_keeps_the_old_files(tmp_path, monkeypatch, was_large, large, failing):
+    store(tmp_path / NAME, filled(1), large=was_large)
+    before, rename = contents(tmp_path), Path.replace
+
+    def fail(_):
+        raise OSError(errno.EACCES, "in use")
+
+    monkeypatch.setattr(Path, "replace", lambda a, b: fail(a) if b.name == NAME else rename(a, b))
+    try_out = fail if failing == "try-out" else id
+    with pytest.raises(onnxbake.BakeError, match=r"cannot write .*in use"):
+        store(tmp_path / NAME, filled(2), large=large, try_out=try_out)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_nothing_is_left_of_a_replaced_pair(pair, large):
+    store(pair, filled(2), large=large)
+    assert set(contents(pair.parent)) == ({NAME, DATA} if large else {NAME})
+    assert set(onnxbake.Bundle(pair)._session.run(None, {})[0]) == {2}
+
+
+def test_the_data_file_of_a_renamed_bundle_is_kept(pair):
+    renamed = pair.rename(pair.with_name("renamed.onnx"))
+    store(pair, filled(2))
+    assert set(onnxbake.Bundle(renamed)._session.run(None, {})[0]) == {1}
+
+
+def test_a_link_stays_a_link_and_the_data_lies_beside_its_target(shelf, tmp_path, monkeypatch):
+    target, link = tmp_path / "store" / NAME, tmp_path / "link.onnx"
+    target.parent.mkdir()
+    target.touch(0o600)
+    link.symlink_to(target)
+    monkeypatch.setattr(save, "_ONE_FILE_LIMIT", 0)
+    onnxbake.bake(shelf.checkpoint("t5"), link, task="tokenize")
+    modes = {path.name: path.stat().st_mode & 0o777 for path in target.parent.iterdir()}
+    assert link.is_symlink() and modes == {NAME: 0o600, DATA: 0o600}
+    assert onnxbake.Bundle(link).tokenize(TEXTS[0])
+
+
+def test_unusable_names_are_refused(shelf, tmp_path):
+    (tmp_path / DATA).mkdir()
+    with pytest.raises(onnxbake.BakeError, match=f"{DATA} is a folder"):
+        store(tmp_path / NAME, filled(1), large=True)
+    with pytest.raises(onnxbake.BakeError, match="choose a path in valid UTF-8"):
+        onnxbake.bake(shelf.checkpoint("t5"), tmp_path / "\udcff.onnx")
