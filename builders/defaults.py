@@ -64,7 +64,7 @@ def read_defaults(
     _refuse_unsupported(values, chosen, inherited)
 
     parameters = {
-        name: _checked(parameter, values[name], vocab_size)
+        name: checked_value(parameter, values[name], vocab_size)
         for name, parameter in PARAMETERS.items()
         if values.get(name) is not None
     }
@@ -157,7 +157,7 @@ def _refuse_unsupported(
             raise BakeError(f"the generation setting {key}={value} is not supported: {cure}")
 
 
-def _checked(parameter: Parameter, value: Any, vocab_size: int) -> Value:
+def checked_value(parameter: Parameter, value: Any, vocab_size: int) -> Value:
     several = parameter.kind in ("ids", "strings")
     items = list(value) if several and isinstance(value, list | tuple) else [value]
     low, high = parameter.bounds(vocab_size)

@@ -10,7 +10,7 @@ from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import concat, minimum, where
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.parameters import PARAMETERS, Parameter, Value
+from onnxbake.graphs.parameters import Parameter, Value
 from onnxbake.graphs.signature import add_input
 from onnxbake.graphs.text import utf8
 
@@ -26,11 +26,16 @@ class Arguments:
     """
 
     def __init__(
-        self, exposed: Collection[str], defaults: Mapping[str, Value], vocab_size: int, rows: Array
+        self,
+        parameters: Mapping[str, Parameter],
+        exposed: Collection[str],
+        defaults: Mapping[str, Value],
+        vocab_size: int,
+        rows: Array,
     ) -> None:
-        self.defaults = defaults
+        self._parameters, self.defaults = parameters, defaults
         self._tensors: dict[str, Array] = {}
-        for name, parameter in PARAMETERS.items():
+        for name, parameter in parameters.items():
             with scope(name):
                 if name in exposed:
                     tensor = _add_input(parameter, defaults.get(name), vocab_size)
@@ -43,10 +48,10 @@ class Arguments:
 
     def single(self, name: str, otherwise: float | None = None) -> Array:
         """The caller's value or the baked one, as a scalar. `otherwise` stands in for neither."""
-        default = self.defaults.get(name, otherwise)
+        parameter, default = self._parameters[name], self.defaults.get(name, otherwise)
         assert default is not None, name
-        value = concat([self._tensors[name], _constant(PARAMETERS[name], default)])[0]
-        is_count = PARAMETERS[name].kind == "integer" and PARAMETERS[name].low is not None
+        value = concat([self._tensors[name], _constant(parameter, default)])[0]
+        is_count = parameter.kind == "integer" and parameter.low is not None
         return where(value > _LARGE, _LARGE, value) if is_count else value
 
     def ids(self, name: str) -> Array:
@@ -64,7 +69,7 @@ class Arguments:
         return after(x, *self._tensors.values())
 
     def _several(self, name: str) -> Array:
-        baked = _constant(PARAMETERS[name], self.defaults[name])
+        baked = _constant(self._parameters[name], self.defaults[name])
         return cond(self.given(name), lambda: self._tensors[name], lambda: baked)
 
 

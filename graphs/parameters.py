@@ -1,4 +1,4 @@
-"""Every generation parameter, declared once.
+"""Every parameter of a call, declared once.
 
 Graph inputs, their checks, the metadata, the flags of `onnxbake run` and the table in
 docs/bundle.md all come from here.
@@ -81,4 +81,18 @@ _TABLE = (
     Parameter("apply_template", "integer", 1, "Whether to put the baked prefix first.", 0, 1),
 )
 
+_ANSWER_TABLE = (
+    Parameter("max_answer_length", "integer", 15, "Most tokens in an answer.", 1),
+    Parameter("handle_impossible_answer", "integer", 0, "Whether there may be no answer.", 0, 1),
+)
+
 PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
+"""Those of generation."""
+
+ANSWER_PARAMETERS = {parameter.name: parameter for parameter in _ANSWER_TABLE}
+
+PARAMETERS_BY_TASK = {
+    "generate": PARAMETERS,
+    "question-answering": ANSWER_PARAMETERS,
+    "tokenize": {},
+}

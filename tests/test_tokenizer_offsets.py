@@ -25,7 +25,7 @@ SAMPLE = [*TEXTS, *generated_texts(1000)]
         ("openai-community/gpt2", processors.ByteLevel(trim_offsets=True)),
     ],
 )
-def test_pairs_with_type_ids_and_offsets(model, post_processor):
+def test_pairs_with_type_ids_offsets_and_words(model, post_processor):
     source = SourceTokenizer.load(Checkpoint.find(model))
     backend = source.reference.backend_tokenizer
     backend.post_processor = post_processor or backend.post_processor
@@ -41,7 +41,8 @@ def test_pairs_with_type_ids_and_offsets(model, post_processor):
         expected = backend.encode(*texts)
         which = [-1 if number is None else number for number in expected.sequence_ids]
         offsets = [[span[side] for span in expected.offsets] for side in (0, 1)]
+        words = [-1 if number is None else number for number in expected.word_ids]
         rows = [row[found[0] >= 0].tolist() for row in found]
-        if rows != [expected.ids, expected.type_ids, which, *offsets]:
+        if rows != [expected.ids, expected.type_ids, which, *offsets, words]:
             wrong.append(texts)
     assert wrong == []

@@ -19,6 +19,7 @@ from onnxbake.graphs.core.functions import full, isin, maximum, where
 from onnxbake.graphs.core.ragged import last_in_row
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
+from onnxbake.graphs.parameters import PARAMETERS
 from onnxbake.graphs.search.contrib import ContribEngine
 from onnxbake.graphs.search.engine import Engine
 from onnxbake.graphs.search.settings import Settings, resolve
@@ -68,7 +69,9 @@ def _trace(
 ) -> None:
     with scope("inputs"):
         texts = text_input("text", options.io, "The prompts.")
-        arguments = Arguments(options.exposed, defaults.parameters, model.vocab_size, texts.count)
+        arguments = Arguments(
+            PARAMETERS, options.exposed, defaults.parameters, model.vocab_size, texts.count
+        )
         settings = resolve(arguments, defaults.start_token, defaults.early_stopping)
         length = maximum(engine.check(settings), limits.LEAST_LENGTH)
         work = row_count(texts, "text") * settings.lanes * length

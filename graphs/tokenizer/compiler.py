@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import concat, full, nonzero, pad, where
-from onnxbake.graphs.core.ragged import compact, to_rows
+from onnxbake.graphs.core.ragged import compact, last_true, to_rows
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.text import utf8
@@ -52,6 +52,7 @@ class Templated(NamedTuple):
 
     starts: Array
     ends: Array
+    words: Array
 
 
 class GraphTokenizer:
@@ -83,25 +84,33 @@ class GraphTokenizer:
             pieces = self._model(stream)
         kept = nonzero(pieces.codes != SPLIT)
         opens = pieces.codes[kept] == utf8.ROW
-        columns = (pieces.codes - TOKEN, pieces.starts, pieces.ends)
-        encoding = Encoding(*(to_rows(column[kept], opens, NO_TOKEN) for column in columns))
-        for step in self._trims:
-            encoding = trim_offsets(encoding, step, self.vocabulary.tokens)
-        return encoding
+        words = pieces.words - pieces.words[last_true(pieces.codes == utf8.ROW)] - 1
+        columns = (pieces.codes - TOKEN, pieces.starts, pieces.ends, words)
+        return Encoding(*(to_rows(column[kept], opens, NO_TOKEN) for column in columns))
 
     def add_special_tokens(self, ids: Array) -> Array:
-        return self.apply_template(Encoding(ids, starts=ids * 0, ends=ids * 0)).ids
+        return self._fill_template([Encoding(ids, *[ids * 0] * 3)]).ids
+
+    @scope("post_processor")
+    def apply_template(self, *texts: Encoding) -> Templated:
+        """Also trims the offsets, if the tokenizer does. That comes after any cutting."""
+        for step in self._trims:
+            texts = tuple(trim_offsets(text, step, self.vocabulary.tokens) for text in texts)
+        return self._fill_template(texts)
+
+    def special_tokens_of_a_pair(self) -> int:
+        return sum(slot.text is None for slot in self._template(pair=True))
 
     @scope("tokenizer")
-    def apply_template(self, *texts: Encoding) -> Templated:
+    def _fill_template(self, texts: Sequence[Encoding]) -> Templated:
         rows = texts[0].ids.size(0)
 
         def filled(slot: Slot) -> Templated:
             if slot.text is None:
-                values = (slot.token or 0, slot.type_id, -1, 0, 0)
+                values = (slot.token or 0, slot.type_id, -1, 0, 0, -1)
                 return Templated(*(full([rows, 1], value) for value in values))
-            ids, starts, ends = texts[slot.text]
-            return Templated(ids, ids * 0 + slot.type_id, ids * 0 + slot.text, starts, ends)
+            ids, *places = texts[slot.text]
+            return Templated(ids, ids * 0 + slot.type_id, ids * 0 + slot.text, *places)
 
         parts = [filled(slot) for slot in self._template(pair=len(texts) == 2)]
         joined = Templated(*(concat(list(column), axis=1) for column in zip(*parts, strict=True)))

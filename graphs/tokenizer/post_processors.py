@@ -60,11 +60,12 @@ def trim_offsets(encoding: Encoding, step: Step, tokens: Sequence[str]) -> Encod
             list(takewhile(lambda character: character == SPACE or character.isspace(), text))
         )
 
-    ids, starts, ends = encoding
+    ids, starts, ends, words = encoding
     leading = table([*(spaces(token) for token in tokens), 0])[ids]
     trailing = table([*(spaces(token[::-1]) for token in tokens), 0])[ids]
     if step["add_prefix_space"]:  # That space is not in the text.
         is_first = (arange(ids.size(1)) == 0) | (starts == 0)
         leading = leading - (is_first & (leading == 1)).astype(INT64)
     starts = minimum(starts + leading, ends)
-    return Encoding(ids, starts, where(ends >= trailing, maximum(ends - trailing, starts), ends))
+    ends = where(ends >= trailing, maximum(ends - trailing, starts), ends)
+    return Encoding(ids, starts, ends, words)

@@ -16,6 +16,9 @@ class Encoding(NamedTuple):
     ends: Array
     """The range of the text that each token came from, in code points."""
 
+    words: Array
+    """The number of each token's word in its text, as the pre-tokenizer cuts it."""
+
 
 class Tokenizer(Protocol):
     @property

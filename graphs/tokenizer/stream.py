@@ -158,6 +158,9 @@ class Pieces(NamedTuple):
     ends: Array
     """The range of the original text that each piece came from."""
 
+    words: Array
+    """How many words and added tokens the stream has, up to and with each piece."""
+
     @classmethod
     def of(cls, stream: Stream, starts: Array, ids: Array) -> Self:
         """Cut a stream at `starts`. Each mark is a piece of its own, whose id is not read."""
@@ -165,7 +168,8 @@ class Pieces(NamedTuple):
         last = following(starts, stream.length) - 1
         codes = where(first.is_text, TOKEN + ids, first.codes)
         begins = where(first.codes >= TOKEN, previous(first.origins, 0), first.origins)
-        return cls(codes, begins, stream.origins[last] + 1)
+        words = (stream.opens_piece | (stream.codes >= TOKEN)).cumsum()[starts]
+        return cls(codes, begins, stream.origins[last] + 1, words)
 
 
 def code_points(text: str) -> list[int]:
