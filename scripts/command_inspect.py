@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from onnxbake.bundle import Bundle
 from onnxbake.data_file import files
 from onnxbake.scripts.snippets import python_call
+from onnxbake.session import weights_in_place
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -24,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     import onnx_ir as ir  # The other commands start faster without it.
 
-    path, metadata = options.bundle, dict(Bundle(options.bundle).metadata)
+    with weights_in_place():
+        path, metadata = options.bundle, dict(Bundle(options.bundle).metadata)
     model = ir.load(path, format="protobuf")
     call = python_call(path, model.graph)
     if options.call:

@@ -10,11 +10,20 @@ from onnxscript import GraphBuilder
 _READ_BY_INFERENCE = 20
 """onnxscript shows constants up to this size to ONNX's inference."""
 
+_schemas: dict[Hashable, onnx.defs.OpSchema | None] = {}
 _inferred: dict[Hashable, list[tuple[ir.DataType | None, ir.Shape | None]]] = {}
 
 
 class Builder(GraphBuilder):
     """Inputs must be positional, and attributes named."""
+
+    def _get_schema(
+        self, op_type: str, domain: str, version: int | None
+    ) -> onnx.defs.OpSchema | None:
+        key = op_type, domain, version
+        if key not in _schemas:
+            _schemas[key] = super()._get_schema(*key)
+        return _schemas[key]
 
     def _partition_inputs_attributes(
         self, schema: onnx.defs.OpSchema | None, args: Sequence[Any], kwargs: dict[str, Any]
