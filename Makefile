@@ -17,13 +17,14 @@ test: $(VENV)/.linked $(VENV)/.tools
 
 # The oldest ONNX Runtime and transformers that are supported, without the command line's tests.
 test-oldest: $(VENV)/.linked $(VENV)/.tools $(VENV)/.oldest
-	PYTHONPATH=$(abspath $(VENV)/oldest) $(PYTEST) -k "not (test_cli or test_docs or test_tokenize_task)"
+	PYTHONPATH=$(abspath $(VENV)/oldest) $(PYTEST) -m "not slow and not install" -k "not (test_cli or test_docs or test_tokenize_task)"
 
 test-install: $(VENV)/.linked $(VENV)/.tools
 	$(PYTEST) -m install
 
-test-slow: $(VENV)/.linked $(VENV)/.tools
-	$(PYTEST) -m slow
+test-slow: $(VENV)/.linked $(VENV)/.tools $(VENV)/.oldest
+	$(PYTEST) -m "slow and not pipeline"
+	PYTHONPATH=$(abspath $(VENV)/oldest) $(PYTEST) -m "slow and pipeline"
 
 lint: $(VENV)/.linked $(VENV)/.tools
 	$(BIN)/ruff check .

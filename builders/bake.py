@@ -12,7 +12,7 @@ from onnxbake.builders.metadata import describe
 from onnxbake.builders.options import Options
 from onnxbake.builders.output import writable
 from onnxbake.builders.save import save
-from onnxbake.builders.tasks import generate, tokenize
+from onnxbake.builders.tasks import TASKS, task_of
 from onnxbake.bundle import Bundle
 from onnxbake.errors import BakeError, BundleError, InputError
 from onnxbake.graphs.core.trace import model_graph
@@ -21,9 +21,6 @@ from onnxbake.graphs.text.edges import Io
 
 _OTHER_FORMATS = (".ort", ".safetensors", ".bin", ".json", ".model", ".spm", ".txt")
 """ONNX Runtime reads `.ort` as its own format, and the others may be the checkpoint's files."""
-
-_GREETING = "Hello, world."
-_TASKS = {"generate": generate.build, "tokenize": tokenize.build}
 
 
 def bake(
@@ -48,9 +45,6 @@ def bake(
     with a few words before each stage. On any failure, `output` is left as it was.
     A bundle over 2 GB keeps its weights in a second file, named `output` + `.data`.
     """
-    options = Options(
-        task or "generate", search, tokenizer, precision, io, expose, defaults or {}, preset, prefix
-    )
     report, path = progress or (lambda _: None), Path(output)
     if path.suffix.lower() in _OTHER_FORMATS:
         raise BakeError(f"{path} is named like a file of another kind: end it in .onnx")
@@ -60,14 +54,18 @@ def bake(
 
     def try_out(bundle: Bundle) -> None:
         report("Running it once")
-        _try_out(bundle)
+        TASKS[options.task].try_out(bundle)
 
     with _no_gc():
         report(f"Reading {model}")
         checkpoint = Checkpoint.find(os.fspath(model), revision)
+        task = task or task_of(checkpoint)
+        options = Options(
+            task, search, tokenizer, precision, io, expose, defaults or {}, preset, prefix
+        )
         try:
             with model_graph("onnxbake") as graph:
-                of_task = _TASKS[options.task](checkpoint, options, report)
+                of_task = TASKS[options.task].build(checkpoint, options, report)
             report(f"Writing {path}")
             save(graph, describe(checkpoint, options, of_task), target, try_out)
         except UnsupportedError as error:
@@ -90,13 +88,3 @@ def _no_gc() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def _try_out(bundle: Bundle) -> None:
-    """An empty batch meets every check of the defaults. A text then meets the model."""
-    if bundle.metadata["task"] == "tokenize":
-        bundle.tokenize(_GREETING)
-        return
-    bundle.run([])
-    brief = {"max_new_tokens": 4} if "max_new_tokens" in bundle.parameters else {}
-    bundle.run(_GREETING, cancellation=None, **brief)

@@ -19,5 +19,11 @@ LEAST_LENGTH = 64
 TOKENIZE_BYTES = 2**26
 """Rows times the longest text, when all tokens are returned."""
 
+PAIR_BYTES = 2**24
+"""Rows times the longest question or context."""
+
+WINDOWS = 8192
+"""Those of all the contexts together."""
+
 STOP_STRINGS = 64
 STOP_BYTES = 256

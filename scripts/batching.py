@@ -20,8 +20,8 @@ _PAUSE_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Runner:
-    call: Callable[[list[str], Cancellation], list[list[Fields]]]
-    """From texts to the results of each."""
+    call: Callable[[list[Row], Cancellation], list[list[Fields]]]
+    """From rows to the results of each."""
 
     batch_size: int
 
@@ -44,19 +44,19 @@ class Runner:
         error = next((row.error for row in rows if row.error), None)
         if error is None:
             try:
-                return list(zip(rows, self.run([row.text for row in rows]), strict=True))
+                return list(zip(rows, self.run(rows), strict=True))
             except (InputError, BundleError) as failure:
                 error = str(failure)
         if len(rows) == 1:
             return [(replace(rows[0], error=error), [])]
         return self._isolate(rows[: len(rows) // 2]) + self._isolate(rows[len(rows) // 2 :])
 
-    def run(self, texts: list[str]) -> list[list[Fields]]:
+    def run(self, rows: list[Row]) -> list[list[Fields]]:
         """The call has a thread of its own, so that this one can see Ctrl-C and cancel it."""
         cancellation = Cancellation()
         with ThreadPoolExecutor(1) as worker:
             try:
-                return worker.submit(self.call, texts, cancellation).result()
+                return worker.submit(self.call, rows, cancellation).result()
             finally:
                 cancellation.cancel()
 

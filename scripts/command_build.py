@@ -8,7 +8,7 @@ import sys
 import time
 from typing import Any
 
-from onnxbake.graphs.parameters import PARAMETERS
+from onnxbake.graphs.parameters import PARAMETERS, PARAMETERS_BY_TASK
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a hub id or a checkpoint folder")
     add("-o", "--output", metavar="FILE", required=True, help="the bundle to write")
-    add("--task", metavar="generate|tokenize", help="default: generate")
+    add("--task", metavar="|".join(PARAMETERS_BY_TASK), help="default: from the architecture")
     add("--search", metavar="contrib", default="contrib", help="the search engine")
     add("--tokenizer", metavar="graph|extensions", default="graph", help="default: graph")
     add("--precision", metavar="fp32", default="fp32", help="the type of the weights")
@@ -58,9 +58,17 @@ def execute(options: argparse.Namespace) -> int:
     )
     size, seconds = path.stat().st_size / 1e6, time.monotonic() - start
     print(f"Baked {options.model} into {path}: {size:.1f} MB, in {seconds:.0f} s.")
-    print(f'Try it with `onnxbake run {shlex.quote(str(path))} "some text"`.')
+    print(f"Try it with `onnxbake run {shlex.quote(str(path))} {_example(options)}`.")
     gc.freeze()  # Nor is there any need to look through it all on exit.
     return 0
+
+
+def _example(options: argparse.Namespace) -> str:
+    from onnxbake.builders.checkpoint import Checkpoint
+    from onnxbake.builders.tasks import task_of
+
+    task = options.task or task_of(Checkpoint.find(options.model, options.revision))
+    return '"a question" --context "some text"' if task == "question-answering" else '"some text"'
 
 
 def _setting(argument: str) -> tuple[str, Any]:

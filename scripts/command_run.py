@@ -10,10 +10,11 @@ from tqdm import tqdm
 
 from onnxbake.bundle import Bundle, Cancellation, truncation_cure
 from onnxbake.errors import InputError
-from onnxbake.graphs.parameters import PARAMETERS, Parameter
+from onnxbake.graphs.parameters import PARAMETERS_BY_TASK, Parameter
 from onnxbake.scripts import results, rows
 from onnxbake.scripts.batching import Fields, Runner
 from onnxbake.scripts.results import report
+from onnxbake.scripts.rows import Row
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,9 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     results.add_arguments(parser)
     add("--batch-size", type=_positive, default=16, metavar="N", help="default: 16")
     add("--threads", type=_positive, metavar="N", help="default: all cores")
-    group = parser.add_argument_group("generation parameters (default: as baked)")
-    for name, parameter in PARAMETERS.items():
-        group.add_argument(f"--{name.replace('_', '-')}", help=parameter.help, **_flag(parameter))
+    for task, parameters in PARAMETERS_BY_TASK.items():
+        add = parser.add_argument_group(
+            f"parameters of {task} (default: as baked)" if parameters else None
+        ).add_argument
+        for name, parameter in parameters.items():
+            add(f"--{name.replace('_', '-')}", help=parameter.help, **_flag(parameter))
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -34,10 +38,12 @@ def execute(options: argparse.Namespace) -> int:
             report(f"warning: {text} is taken as a text: to read that file, write -i {text}")
     if not options.texts and not options.input:
         options.input = ["-"]
-    source = rows.read_rows(options)
+    source = rows.Source(options)
     bundle = Bundle(options.bundle, threads=options.threads)
-    call, main_output = _TASKS[bundle.metadata["task"]]
-    given = {name: value for name in PARAMETERS if (value := getattr(options, name)) is not None}
+    task = bundle.metadata["task"]
+    (call, main_output), texts = _TASKS[task], source.rows(task)
+    names = (name for parameters in PARAMETERS_BY_TASK.values() for name in parameters)
+    given = {name: value for name in names if (value := getattr(options, name)) is not None}
     runner = Runner(partial(call, bundle, given), options.batch_size)
     runner.run([])  # A bad parameter is one error, not one for each row.
 
@@ -46,7 +52,7 @@ def execute(options: argparse.Namespace) -> int:
     count = failed = 0
     with results.opened(options.output, options.bundle) as stream:
         writer = results.Writer(stream, options, main_output)
-        for row, found in tqdm(runner(source), unit=" texts", delay=1, disable=hidden):
+        for row, found in tqdm(runner(texts), unit=" texts", delay=1, disable=hidden):
             count, failed = count + 1, failed + bool(row.error)
             if row.error:
                 report(f"error: {row.place}: {row.error}")
@@ -62,21 +68,34 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def _generate(
-    bundle: Bundle, parameters: Fields, texts: list[str], cancellation: Cancellation
+    bundle: Bundle, parameters: Fields, batch: list[Row], cancellation: Cancellation
 ) -> list[list[Fields]]:
-    found = bundle.run(texts, cancellation=cancellation, **parameters)
+    found = bundle.run([row.text for row in batch], cancellation=cancellation, **parameters)
     return [[dataclasses.asdict(result) for result in row] for row in found]
 
 
+def _answer(
+    bundle: Bundle, parameters: Fields, batch: list[Row], cancellation: Cancellation
+) -> list[list[Fields]]:
+    questions, contexts = [row.text for row in batch], [row.context or "" for row in batch]
+    found = bundle.answer(questions, contexts, cancellation=cancellation, **parameters)
+    return [[dataclasses.asdict(answer)] for answer in found]
+
+
 def _tokenize(
-    bundle: Bundle, parameters: Fields, texts: list[str], cancellation: Cancellation
+    bundle: Bundle, parameters: Fields, batch: list[Row], cancellation: Cancellation
 ) -> list[list[Fields]]:
     if parameters:
         raise InputError(f"this bundle only tokenizes: drop {', '.join(parameters)}")
-    return [[{"input_ids": ids}] for ids in bundle.tokenize(texts, cancellation=cancellation)]
+    found = bundle.tokenize([row.text for row in batch], cancellation=cancellation)
+    return [[{"input_ids": ids}] for ids in found]
 
 
-_TASKS = {"generate": (_generate, "output"), "tokenize": (_tokenize, "input_ids")}
+_TASKS = {
+    "generate": (_generate, "output"),
+    "question-answering": (_answer, "answer"),
+    "tokenize": (_tokenize, "input_ids"),
+}
 """How to call a bundle of each task, and the output to show."""
 
 

@@ -55,7 +55,8 @@ class Writer:
         return main | others if self.options.json else main
 
     def _record(self, row: Row, fields: Fields) -> str:
-        given = row.record or ({} if row.error else {"text": row.text})
+        key = "text" if row.context is None else "question"
+        given = row.record or ({} if row.error else {key: row.text})
         ours = {*fields, "error"}
         for name in sorted(ours & given.keys() - self.replaced):
             self.replaced.add(name)

@@ -6,27 +6,35 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import onnx_ir as ir
 
-_TEXT = "translate English to German: How are you?"
+_TEXTS = {
+    "text": "translate English to German: How are you?",
+    "question": "Who won?",
+    "context": "The race was won by Ada.",
+}
 _SHOWN = {
     "output": "output[0, 0]",
     "output_utf8": r'output[0, 0].tobytes().rstrip(b"\xff").decode()',
+    "answer": "output[0]",
+    "answer_utf8": r'output[0].tobytes().rstrip(b"\xff").decode()',
     "input_ids": "output[0].tolist()",
 }
 
 
 def python_call(path: Path, graph: "ir.Graph") -> str:
     feeds = {value.name: _not_given(value) for value in graph.inputs}
-    if "text" in feeds:
-        feeds["text"] = "np.array([text], dtype=object)"
-    else:
-        feeds["text_utf8"] = "np.frombuffer(text.encode(), np.uint8)[None]"
+    texts = {name: text for name, text in _TEXTS.items() if {name, f"{name}_utf8"} & set(feeds)}
+    for name in texts:
+        if name in feeds:
+            feeds[name] = f"np.array([{name}], dtype=object)"
+        else:
+            feeds[f"{name}_utf8"] = f"np.frombuffer({name}.encode(), np.uint8)[None]"
     output = str(graph.outputs[0].name)
     lines = [
         "import numpy as np",
         "import onnxruntime",
         "",
         f"session = onnxruntime.InferenceSession({str(path.resolve())!r})",
-        f'text = "{_TEXT}"',
+        *(f'{name} = "{text}"' for name, text in texts.items()),
         "inputs = {",
         *(f'    "{name}": {feed},' for name, feed in feeds.items()),
         "}",

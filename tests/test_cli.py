@@ -74,6 +74,6 @@ def test_verify_passes_and_then_reports_each_difference(cli, shelf, folder):
 @pytest.mark.parametrize("baked", [LISTS, SAMPLING], ids=["lists", "sampling"])
 def test_verify_follows_the_baked_defaults(shelf, baked):
     verifier = verifier_for(shelf.bundle(defaults=baked))
-    comparisons = list(verifier.compare(verifier.sample_texts))
-    assert len(comparisons) >= len(verifier.sample_texts)
+    comparisons = list(verifier.compare(verifier.samples))
+    assert len(comparisons) >= len(verifier.samples)
     assert [comparison for comparison in comparisons if comparison.differences] == []

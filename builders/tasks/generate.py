@@ -10,6 +10,7 @@ from onnxbake.builders.models import load_model
 from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.bundle import Bundle
 from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import Array
@@ -62,6 +63,13 @@ def build(
             "rows_beams_tokens": limits.WORK,
         },
     }
+
+
+def try_out(bundle: Bundle) -> None:
+    """An empty batch meets every check of the defaults. A text then meets the model."""
+    bundle.run([])
+    brief = {"max_new_tokens": 4} if "max_new_tokens" in bundle.parameters else {}
+    bundle.run("Hello, world.", cancellation=None, **brief)
 
 
 def _trace(

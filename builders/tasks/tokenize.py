@@ -7,6 +7,7 @@ from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.bundle import Bundle
 from onnxbake.errors import BakeError
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
@@ -22,15 +23,9 @@ def build(
     checkpoint: Checkpoint, options: Options, report: Callable[[str], object]
 ) -> dict[str, Any]:
     """Trace the task into the current graph, and return its part of the metadata."""
-    given = {
-        "--set": options.defaults,
-        "--preset": options.preset,
-        "--prefix": options.prefix,
-        "--expose": options.expose != "all" and options.exposed,
-    }
-    for flag, value in given.items():
-        if value:
-            raise BakeError(f"--task tokenize has no template and no parameters: drop {flag}")
+    options.refuse_template()
+    if options.defaults:
+        raise BakeError("--task tokenize has no parameters: drop --set")
     source = SourceTokenizer.load(checkpoint)
     report("Compiling and checking the tokenizer")
     tokenizer = baked_tokenizer(source, options.tokenizer)
@@ -54,3 +49,7 @@ def build(
         "defaults": {},
         "limits": {"rows_text_bytes": TOKENIZE_BYTES},
     }
+
+
+def try_out(bundle: Bundle) -> None:
+    bundle.tokenize("Hello, world.")

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from onnxbake.bundle import Bundle, Cancellation, Result
+from onnxbake.bundle import Answer, Bundle, Cancellation, Result
 from onnxbake.errors import (
     BakeError,
     BundleError,
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from onnxbake.builders.bake import bake
 
 __all__ = [
+    "Answer",
     "BakeError",
     "Bundle",
     "BundleError",

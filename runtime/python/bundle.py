@@ -12,7 +12,8 @@ from onnxbake.errors import BundleError, CancelledError, InputError, TruncationW
 from onnxbake.session import failed_check, open_session, run_options
 
 _FINISH_REASONS = ("eos", "length", "stop")
-_TEXT_INPUTS = ("text", "text_utf8")
+_TEXT_INPUTS = ("text", "question", "context")
+_METHODS = {"question-answering": "answer"}
 _CLEARS: dict[str, list[object]] = {"suppress_tokens": [-1], "eos_token_id": [-1], "stop": [""]}
 """What an empty list means. To the graph, an empty tensor would mean the default."""
 
@@ -29,6 +30,16 @@ class Result:
 
     input_ids: list[int]
     truncated: bool
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`answer` is `context[start:end]`. No answer is the empty string, with both offsets 0."""
+
+    answer: str
+    score: float
+    start: int
+    end: int
 
 
 class Cancellation:
@@ -63,8 +74,8 @@ class Bundle:
 
     @property
     def parameters(self) -> list[str]:
-        """The names that `generate` and `run` take for this bundle."""
-        return [name for name in self._inputs if name not in _TEXT_INPUTS]
+        """The names that `generate`, `run` or `answer` take for this bundle."""
+        return [name for name in self._inputs if name.removesuffix("_utf8") not in _TEXT_INPUTS]
 
     @overload
     def generate(
@@ -105,13 +116,12 @@ class Bundle:
         **parameters: Any,
     ) -> list[list[Result]]:
         """Every output of the graph: for each text, its `num_return_sequences` results."""
-        found = self._call("generate", self._feeds(text, parameters), cancellation)
+        found = self._call("generate", {"text": text}, parameters, cancellation)
 
         def result(row: int, number: int) -> Result:
             at = row, number
-            as_bytes = found.get("output_utf8")
             return Result(
-                output=found["output"][at] if as_bytes is None else tensors.from_utf8(as_bytes[at]),
+                output=_text(found, "output", at),
                 output_ids=tensors.from_ids(found["output_ids"][at]),
                 score=float(found["scores"][at]),
                 finish_reason=_FINISH_REASONS[found["finish_reason"][at]],
@@ -121,6 +131,45 @@ class Bundle:
 
         rows, returns = found["scores"].shape
         return [[result(row, number) for number in range(returns)] for row in range(rows)]
+
+    @overload
+    def answer(
+        self,
+        question: str,
+        context: str,
+        *,
+        cancellation: Cancellation | None = None,
+        **parameters: Any,
+    ) -> Answer: ...
+
+    @overload
+    def answer(
+        self,
+        question: str | Iterable[str],
+        context: str | Iterable[str],
+        *,
+        cancellation: Cancellation | None = None,
+        **parameters: Any,
+    ) -> list[Answer]: ...
+
+    def answer(
+        self,
+        question: str | Iterable[str],
+        context: str | Iterable[str],
+        *,
+        cancellation: Cancellation | None = None,
+        **parameters: Any,
+    ) -> Any:
+        """An `Answer` for two str, and else a list. A str beside a list goes with each entry."""
+        questions, contexts = tensors.as_list(question), tensors.as_list(context)
+        texts = {
+            "question": questions * len(contexts) if isinstance(question, str) else questions,
+            "context": contexts * len(questions) if isinstance(context, str) else contexts,
+        }
+        found = self._call("question-answering", texts, parameters, cancellation)
+        numbers = zip(*(found[name].tolist() for name in ("scores", "start", "end")), strict=True)
+        answers = [Answer(_text(found, "answer", row), *rest) for row, rest in enumerate(numbers)]
+        return answers[0] if isinstance(question, str) and isinstance(context, str) else answers
 
     @overload
     def tokenize(self, text: str, *, cancellation: Cancellation | None = None) -> list[int]: ...  # type: ignore[overload-overlap]
@@ -134,17 +183,19 @@ class Bundle:
         self, text: str | Iterable[str], *, cancellation: Cancellation | None = None
     ) -> Any:
         """The ids of a str, or of each str in a list, from a bundle of the task `tokenize`."""
-        found = self._call("tokenize", self._feeds(text, {}), cancellation)
+        found = self._call("tokenize", {"text": text}, {}, cancellation)
         rows = [tensors.from_ids(row) for row in found["input_ids"]]
         return rows[0] if isinstance(text, str) else rows
 
-    def _feeds(self, text: object, parameters: Mapping[str, Any]) -> dict[str, tensors.Tensor]:
+    def _feeds(
+        self, texts: Mapping[str, object], parameters: Mapping[str, Any]
+    ) -> dict[str, tensors.Tensor]:
         feeds = {name: tensors.empty(i.type, len(i.shape)) for name, i in self._inputs.items()}
-        texts = tensors.as_list(text)
-        if "text_utf8" in feeds:
-            feeds["text_utf8"] = tensors.to_utf8("text", texts)
-        else:
-            feeds["text"] = tensors.to_strings("text", texts)
+        for name, text in texts.items():
+            if f"{name}_utf8" in feeds:
+                feeds[f"{name}_utf8"] = tensors.to_utf8(name, tensors.as_list(text))
+            else:
+                feeds[name] = tensors.to_strings(name, tensors.as_list(text))
         given = {name: value for name, value in parameters.items() if value is not None}
         if "seed" in feeds and "seed" not in self._metadata["defaults"]:
             given.setdefault("seed", secrets.randbits(63))
@@ -158,12 +209,16 @@ class Bundle:
         return feeds
 
     def _call(
-        self, task: str, feeds: Mapping[str, tensors.Tensor], cancellation: Cancellation | None
+        self,
+        task: str,
+        texts: Mapping[str, object],
+        parameters: Mapping[str, Any],
+        cancellation: Cancellation | None,
     ) -> dict[str, tensors.Tensor]:
         if (own := self._metadata["task"]) != task:
-            cure = f"call Bundle.{own}, or bake with --task {task}"
+            cure = f"call Bundle.{_METHODS.get(own, own)}, or bake with --task {task}"
             raise BundleError(f"this bundle's task is {own}: {cure}")
-        cancellation = cancellation or Cancellation()
+        feeds, cancellation = self._feeds(texts, parameters), cancellation or Cancellation()
         try:
             outputs = self._session.run(self._outputs, feeds, cancellation._options)
         except Exception as error:
@@ -172,6 +227,11 @@ class Bundle:
             fallback = BundleError(f"ONNX Runtime failed: {one_line(error)}")
             raise failed_check(error) or fallback from error
         return dict(zip(self._outputs, outputs, strict=True))
+
+
+def _text(found: Mapping[str, tensors.Tensor], name: str, at: int | tuple[int, int]) -> str:
+    as_bytes = found.get(f"{name}_utf8")
+    return str(found[name][at]) if as_bytes is None else tensors.from_utf8(as_bytes[at])
 
 
 def truncation_cure(bundle: Bundle) -> str:

@@ -1,14 +1,11 @@
-"""Comparing a bundle with transformers."""
+"""Comparing generated text, its tokens and its scores."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.reference import Reference
-from onnxbake.builders.tokenizers import check
-from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.builders.verify.comparison import Comparison, Sample, differ, scores_differ
 from onnxbake.bundle import Bundle, Result
 
 _PROMPTS = (
@@ -24,38 +21,8 @@ _PROMPTS = (
 _BATCH = 8
 
 
-@dataclass(frozen=True)
-class Comparison:
-    text: str
-    case: str
-    differences: list[str]
-
-
-def verifier_for(bundle: Bundle, model: str | None = None) -> "Verifier | TokenizerVerifier":
-    """`model` replaces the source that the bundle names, such as a folder that has moved."""
-    metadata = bundle.metadata
-    source = (model, None) if model else (metadata["model"], metadata["revision"])
-    kind = TokenizerVerifier if metadata["task"] == "tokenize" else Verifier
-    return kind(bundle, Checkpoint.find(*source))
-
-
-class TokenizerVerifier:
-    sample_texts: Sequence[str] = check.TEXTS
-
-    def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
-        self._bundle, self._source = bundle, SourceTokenizer.load(checkpoint)
-
-    def cases(self) -> list[str]:
-        return ["tokens"]
-
-    def compare(self, texts: Sequence[str]) -> Iterator[Comparison]:
-        for text in texts:
-            found, expected = self._bundle.tokenize(text), self._source.encode(text)
-            yield Comparison(text, "tokens", list(_differ("input_ids", found, expected)))
-
-
-class Verifier:
-    sample_texts: Sequence[str] = _PROMPTS
+class GenerationVerifier:
+    samples: Sequence[Sample] = tuple(map(Sample, _PROMPTS))
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         self._bundle, self._reference = bundle, Reference(checkpoint, bundle.metadata["prefix"])
@@ -76,8 +43,13 @@ class Verifier:
                 cases[name] = changes
         return cases
 
-    def compare(self, texts: Sequence[str]) -> Iterator[Comparison]:
+    def caveats(self) -> list[str]:
+        caveat = "Samples are random: for those, only the input ids and the decoding are compared."
+        return [caveat] if "sampled" in self.cases() else []
+
+    def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
         """The bundle gets the texts in batches, and transformers gets each alone."""
+        texts = [sample.text for sample in samples]
         for case, changes in self.cases().items():
             settings = {**self._bundle.metadata["defaults"], **changes}
             for start in range(0, len(texts), _BATCH):
@@ -90,19 +62,13 @@ class Verifier:
         self, text: str, results: list[Result], settings: Mapping[str, Any]
     ) -> Iterator[str]:
         ids = self._reference.input_ids(text, settings)
-        yield from _differ("input_ids", results[0].input_ids, ids)
+        yield from differ("input_ids", results[0].input_ids, ids)
         if settings["do_sample"]:  # Samples cannot be compared, but their decoding can.
             for result in results:
                 decoded = self._reference.decode(result.output_ids, settings)
-                yield from _differ("output", result.output, decoded)
+                yield from differ("output", result.output, decoded)
             return
         for result, expected in zip(results, self._reference.generate(ids, settings), strict=True):
-            yield from _differ("output", result.output, expected.output)
-            yield from _differ("output_ids", result.output_ids, expected.output_ids)
-            if not math.isclose(result.score, expected.score, rel_tol=1e-3, abs_tol=1e-4):
-                yield from _differ("scores", result.score, expected.score)
-
-
-def _differ(name: str, found: object, expected: object) -> Iterator[str]:
-    if found != expected:
-        yield f"{name}\n    bundle:       {found!r}\n    transformers: {expected!r}"
+            yield from differ("output", result.output, expected.output)
+            yield from differ("output_ids", result.output_ids, expected.output_ids)
+            yield from scores_differ(result.score, expected.score)

@@ -1,0 +1,58 @@
+"""Comparing answers, their offsets and their scores."""
+
+from collections.abc import Iterator, Sequence
+
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.verify.answer_reference import AnswerReference
+from onnxbake.builders.verify.comparison import Comparison, Sample, differ, scores_differ
+from onnxbake.bundle import Answer, Bundle
+
+_BRIDGE = (
+    "The old bridge was closed in March after inspectors found cracks in two piers. Repairs will"
+    " take a year, and buses will use the ring road until then. "
+)
+_CAFE = "😀 At Café Zoë in Kraków, a crème brûlée costs €7.50. 明天见! The owner is Łucja Żak."
+_SAMPLES = (
+    Sample("When was the bridge closed?", _BRIDGE),
+    Sample("Who painted the town hall?", _BRIDGE),
+    Sample("What does a crème brûlée cost?", _CAFE),
+    Sample("Who owns the café?", _BRIDGE * 14 + _CAFE),
+)
+_SWITCH = "handle_impossible_answer"
+
+
+class AnswerVerifier:
+    samples: Sequence[Sample] = _SAMPLES
+
+    def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
+        self._bundle, metadata = bundle, bundle.metadata
+        self._reference = AnswerReference(checkpoint, metadata["window"], metadata["overlap"])
+
+    def cases(self) -> dict[str, dict[str, int]]:
+        cases: dict[str, dict[str, int]] = {"defaults": {}}
+        if _SWITCH in self._bundle.parameters:
+            other = 1 - self._bundle.metadata["defaults"][_SWITCH]
+            cases[f"{_SWITCH}={other}"] = {_SWITCH: other}
+        return cases
+
+    def caveats(self) -> list[str]:
+        caveat = (
+            "This transformers has no question-answering pipeline, so onnxbake applied the"
+            " pipeline's rules to its tokens and logits. For the pipeline itself, install"
+            " transformers 4.57."
+        )
+        return [] if self._reference.has_pipeline else [caveat]
+
+    def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
+        for case, changes in self.cases().items():
+            settings = {**self._bundle.metadata["defaults"], **changes}
+            for question, context in samples:
+                found = self._bundle.answer(question, context, cancellation=None, **changes)
+                expected = self._reference.answer(question, context, **settings)
+                yield Comparison(question, case, list(_differences(found, expected)))
+
+
+def _differences(found: Answer, expected: Answer) -> Iterator[str]:
+    for name in ("answer", "start", "end"):
+        yield from differ(name, getattr(found, name), getattr(expected, name))
+    yield from scores_differ(found.score, expected.score)

@@ -1,0 +1,27 @@
+"""Comparing the ids of a bundle that only tokenizes."""
+
+from collections.abc import Iterator, Sequence
+
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.tokenizers import check
+from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.builders.verify.comparison import Comparison, Sample, differ
+from onnxbake.bundle import Bundle
+
+
+class TokenizerVerifier:
+    samples: Sequence[Sample] = tuple(map(Sample, check.TEXTS))
+
+    def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
+        self._bundle, self._source = bundle, SourceTokenizer.load(checkpoint)
+
+    def cases(self) -> list[str]:
+        return ["tokens"]
+
+    def caveats(self) -> list[str]:
+        return []
+
+    def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
+        for text, _ in samples:
+            found, expected = self._bundle.tokenize(text), self._source.encode(text)
+            yield Comparison(text, "tokens", list(differ("input_ids", found, expected)))

@@ -1,0 +1,1 @@
+"""Extractive question answering, as the pipeline of transformers 4.57 does it."""

@@ -1,0 +1,70 @@
+"""Questions and their contexts, as tokens. They lie end to end, so that none is padded."""
+
+from dataclasses import dataclass
+
+from onnxbake.graphs import limits
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.checks import after, require
+from onnxbake.graphs.core.control import in_groups
+from onnxbake.graphs.core.functions import concat, full, maximum, minimum, nonzero, pad
+from onnxbake.graphs.text import utf8
+from onnxbake.graphs.text.edges import Texts, group_size, row_count
+from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
+from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Encoding
+
+
+@dataclass(frozen=True)
+class Pairs:
+    tokens: Encoding
+    """Vectors: the first question, its context, the second question, and so on."""
+
+    question_lengths: Array
+    context_lengths: Array
+    """[rows], in tokens."""
+
+    codes: Array
+    """The contexts as code points, with `ROW` before each."""
+
+    def context_starts(self) -> Array:
+        """[rows]: where each context starts in `tokens`, and so where its question ends."""
+        return (self.question_lengths + self.context_lengths).cumsum() - self.context_lengths
+
+    def first_codes(self) -> Array:
+        """[rows]: where each context starts in `codes`."""
+        return nonzero(self.codes == utf8.ROW) + 1
+
+    def take(self, start: Array, stop: Array) -> Encoding:
+        """These tokens as one text."""
+        return Encoding(*(column[None, start:stop] for column in self.tokens))
+
+
+def pair_count(questions: Texts, contexts: Texts) -> Array:
+    count = row_count(contexts, "context")
+    message = "question and context must have the same number of rows: repeat the one that is short"
+    count = require(count, questions.count == count, message)
+    size = count * maximum(questions.width, contexts.width)
+    message = "rows x the longest question or context must be at most 16 MiB: split the batch"
+    return require(count, size <= limits.PAIR_BYTES, message)
+
+
+def read_pairs(tokenizer: GraphTokenizer, questions: Texts, contexts: Texts, count: Array) -> Pairs:
+    def read(rows: slice) -> list[Array]:
+        question, context = questions.read(rows), contexts.read(rows)
+        codes = utf8.decode(context, "context")
+        both = after(_interleaved(question, context), utf8.decode(question, "question"), codes)
+        encoding = tokenizer.encode_with_offsets(both, "context")
+        is_token = encoding.ids != NO_TOKEN
+        flat = (column.reshape(-1)[is_token.reshape(-1)] for column in encoding)
+        return [codes[:-1], is_token.sum(1), *flat]
+
+    size = minimum(group_size(questions), group_size(contexts))
+    nothing = [full([0], 0) for _ in range(2 + len(Encoding._fields))]
+    codes, lengths, *tokens = in_groups(count, size, read, nothing)
+    return Pairs(Encoding(*tokens), lengths[0::2], lengths[1::2], codes)
+
+
+def _interleaved(first: Array, second: Array) -> Array:
+    """Padded UTF-8 rows, from each in turn. One copy of the tokenizer then serves both."""
+    width = maximum(first.size(1), second.size(1))
+    wide = [pad(rows, 0, width - rows.size(1), utf8.PADDING) for rows in (first, second)]
+    return concat(wide, axis=1).reshape(2 * first.size(0), width)

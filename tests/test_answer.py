@@ -1,0 +1,273 @@
+"""Question answering on tiny models: the graph, the wrapper and the commands.
+
+The tests marked `pipeline` hold both the graph and `by_rules` to the pipeline of transformers 4.57.
+The others run on any version, with `by_rules` on the tokens and logits of transformers.
+"""
+
+import functools
+import io
+import json
+import shutil
+from contextlib import redirect_stdout
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import safetensors.numpy
+from tiny import edit_json
+from tiny_readers import WINDOW, approximately, generated_pairs, make_reader
+
+import onnxbake
+from onnxbake import Answer, tensors
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.verify.answer_reference import AnswerReference
+from onnxbake.scripts import cli
+
+OPTIONS = {
+    "bert": {},
+    "roberta": {"io": "bytes"},
+    "distilbert": {"io": "text", "expose": "max_answer_length"},
+    "xlm-roberta": {"io": "bytes"},
+}
+OPTIONS["distilbert"]["defaults"] = {"handle_impossible_answer": True, "max_answer_length": 4}
+FAMILIES = ["bert", "roberta", "distilbert", pytest.param("xlm-roberta", marks=pytest.mark.slow)]
+CONTEXT = "😀 The café by the bridge opens at nine.\r\nМост is closed, 明天 too. " * 4
+
+
+class Reader:
+    def __init__(self, folder, family):
+        self.folder, self.path = folder / family, folder / "reader.onnx"
+        make_reader(self.folder, family)
+        source = _as_of_old(self.folder, folder / "old") if family == "bert" else self.folder
+        self.bundle = onnxbake.Bundle(
+            onnxbake.bake(source, self.path, **OPTIONS[family]), threads=1
+        )
+        self.reference = AnswerReference(Checkpoint.find(str(self.folder)), WINDOW, WINDOW // 2)
+
+    def compare(self, expected, count):
+        """On the parameter grid, in batches. Returns the answers."""
+        answers = []
+        for seed, (longest, impossible) in enumerate(
+            [(15, 0), (15, 1), (1, 0), (3, 1), (2**62, 0)]
+        ):
+            wanted = {"max_answer_length": longest, "handle_impossible_answer": impossible}
+            given = {name: wanted[name] for name in self.bundle.parameters if seed}
+            pairs = generated_pairs(count, seed)
+            settings = self.bundle.metadata["defaults"] | given
+            settings["max_answer_length"] = min(settings["max_answer_length"], WINDOW)
+            found = self.bundle.answer(*zip(*pairs, strict=True), **given)
+            for pair, answer in zip(pairs, found, strict=True):
+                assert answer == approximately(expected(*pair, **settings)), (pair, settings)
+            answers += found
+        return answers
+
+
+def _as_of_old(folder, copy):
+    """Names and leftovers that checkpoints from the first years have."""
+    file = shutil.copytree(folder, copy) / "model.safetensors"
+    old = {"pooler.dense.bias": np.zeros(32), "embeddings.position_ids": np.arange(WINDOW)[None]}
+    for name, weight in safetensors.numpy.load(file.read_bytes()).items():
+        name = name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")
+        old[name.removeprefix("bert.")] = weight
+    safetensors.numpy.save_file(old, file, {"format": "pt"})
+    return copy
+
+
+@pytest.fixture(scope="session")
+def readers(tmp_path_factory):
+    return functools.cache(lambda family: Reader(tmp_path_factory.mktemp("reader"), family))
+
+
+@pytest.fixture
+def bundle(readers):
+    return readers("bert").bundle
+
+
+@pytest.fixture
+def command(readers, capsys, monkeypatch):
+    """In this process, which saves loading the libraries for each call."""
+    monkeypatch.setattr(cli, "_prepare_process", lambda: None)
+
+    def call(name, *arguments):
+        path = readers("bert").path
+        capsys.readouterr()
+        return cli.main([name, str(path), *map(str, arguments)]), *capsys.readouterr()
+
+    return call
+
+
+@pytest.mark.pipeline
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_bundle_and_the_rules_equal_the_pipeline(readers, family):
+    reference = readers(family).reference
+
+    def expected(*pair, **settings):
+        answer = reference.by_pipeline(*pair, **settings)
+        assert reference.by_rules(*pair, **settings) == approximately(answer), (pair, settings)
+        return answer
+
+    readers(family).compare(expected, count=8)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_bundle_equals_the_rules(readers, family):
+    answers = readers(family).compare(readers(family).reference.by_rules, count=8)
+    assert 0 < sum(answer.answer == "" for answer in answers) < len(answers) * 0.8
+
+
+def test_a_row_is_a_slice_and_the_same_to_the_bit_in_any_batch(bundle):
+    pairs = [*generated_pairs(16, seed=9), ("", CONTEXT), ("Who?", ""), ("a", "b" + " " * 600_000)]
+    found = bundle.answer(*zip(*pairs, strict=True))
+    assert found == [bundle.answer(*pair) for pair in pairs]
+    assert [a.answer for a in found] == [
+        c[a.start : a.end] for (_, c), a in zip(pairs, found, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("family", FAMILIES[:2])
+def test_empty_texts_and_batches(readers, family):
+    bundle, reference = readers(family).bundle, readers(family).reference
+    assert bundle.answer([], []) == bundle.answer("Who?", []) == []
+    assert bundle.answer(["Who?", ""], "") == [Answer("", 0.0, 0, 0)] * 2
+    assert bundle.answer("Who?", "", handle_impossible_answer=True) == Answer("", 1.0, 0, 0)
+    assert bundle.answer("", CONTEXT) == approximately(reference.by_rules("", CONTEXT, 15, 0))
+
+
+def test_a_str_goes_with_each_entry_of_a_list(bundle):
+    texts = ["the café", "a bridge"]
+    assert bundle.answer(iter(texts), CONTEXT) == [bundle.answer(text, CONTEXT) for text in texts]
+    assert bundle.answer("Who?", texts) == [bundle.answer("Who?", text) for text in texts]
+
+
+def test_the_longest_questions(readers, bundle):
+    assert bundle.metadata["limits"]["question_tokens"] == 20
+    for pair in [("a " * 20, "the café is open " * 5), ("a " * 43, "the café")]:
+        expected = readers("bert").reference.by_rules(*pair, 15, 0)
+        assert bundle.answer(*pair) == approximately(expected)
+
+
+@pytest.mark.parametrize(
+    ("question", "context", "parameters", "message"),
+    [
+        ("a " * 21, CONTEXT, {}, "question must have at most 20 tokens"),
+        ("a " * 44, "the café", {}, "fit with its whole context into 45"),
+        (["a", "b"], ["c"], {}, "the same number of rows"),
+        ([], ["c"], {}, "the same number of rows"),
+        (["a"] * 1025, "c", {}, "at most 1024 rows"),
+        ("a", "c" * (2**20 + 1), {}, "context_utf8 must be at most 1 MiB"),
+        ("a", ["c" * 2**15] + [""] * 600, {}, "at most 16 MiB"),
+        ("a " * 20, ["c " * 4200] * 2, {}, "must fit into 8192 windows"),
+        ("a", None, {}, "context must be a str"),
+        ("a", "c", {"max_answer_length": 0}, "max_answer_length must be at least 1"),
+        ([], [], {"handle_impossible_answer": 2}, "handle_impossible_answer must be 0 or 1"),
+        ("a", "c", {"num_beams": 2}, "num_beams is not a parameter"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_bad_input_is_named(bundle, question, context, parameters, message):
+    with pytest.raises(onnxbake.InputError, match=message):
+        bundle.answer(question, context, **parameters)
+
+
+def test_a_raw_session(readers, bundle):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    session = onnxruntime.InferenceSession(readers("bert").path, options)
+    nothing = {
+        item.name: tensors.empty(item.type, len(item.shape)) for item in session.get_inputs()
+    }
+    assert list(nothing)[:4] == ["question", "question_utf8", "context", "context_utf8"]
+    assert list(nothing)[4:] == ["max_answer_length", "handle_impossible_answer"]
+    good = {f"{name}_utf8": tensors.to_utf8("", [CONTEXT[:9]]) for name in ("question", "context")}
+    for name in good:
+        with pytest.raises(Exception, match=f"{name[:-5]} must be valid UTF-8"):
+            session.run(None, nothing | good | {name: np.array([[0xC3]], np.uint8)})
+    mixed = {"question": np.array(["Who?"], object), "context_utf8": tensors.to_utf8("", [CONTEXT])}
+    text, data, *rest = session.run(
+        ["answer", "answer_utf8", "scores", "start", "end"], nothing | mixed
+    )
+    assert Answer(text[0], *(column[0] for column in rest)) == bundle.answer("Who?", CONTEXT)
+    assert tensors.from_utf8(data[0]) == text[0]
+
+
+def test_only_the_layers_leave_the_standard_operators(readers):
+    def nodes(graph, depth):
+        for node in graph.node:
+            yield node, depth
+            for attribute in node.attribute:
+                yield from nodes(attribute.g, depth + 1)
+
+    found = list(nodes(onnx.load(readers("roberta").path).graph, 0))
+    assert {(n.op_type, depth) for n, depth in found if n.domain} == {("MultiHeadAttention", 1)}
+
+
+def test_the_methods_of_other_tasks_point_to_answer(bundle):
+    with pytest.raises(onnxbake.BundleError, match=r"call Bundle\.answer"):
+        bundle.generate("Who?")
+
+
+@pytest.mark.parametrize(
+    ("file", "changes", "options", "message"),
+    [
+        ("config", {"position_embedding_type": "relative_key"}, {}, "position_embedding_type"),
+        ("config", {"is_decoder": True}, {}, "is_decoder=True"),
+        ("config", {"num_hidden_layers": 1}, {}, "unexpected: encoder.layer.1"),
+        ("config", {"architectures": ["AlbertForQuestionAnswering"]}, {}, "Albert.* for answers"),
+        ("config", {"architectures": ["BertModel"]}, {"task": "question-answering"}, "BertModel"),
+        ("tokenizer_config", {"padding_side": "left"}, {}, "padding_side=left"),
+        ("config", {}, {"prefix": "a"}, "drop --prefix"),
+        ("config", {}, {"preset": "a"}, "drop --preset"),
+        ("config", {}, {"tokenizer": "extensions"}, "--tokenizer extensions gives no offsets"),
+        ("config", {}, {"expose": "num_beams"}, "cannot expose 'num_beams'"),
+        ("config", {}, {"defaults": {"num_beams": 2}}, "num_beams cannot be set"),
+        ("config", {}, {"defaults": {"max_answer_length": 0}}, "must be at least 1, not 0"),
+    ],
+)
+def test_what_cannot_be_baked_is_named(readers, tmp_path, file, changes, options, message):
+    folder = shutil.copytree(readers("bert").folder, tmp_path / "checkpoint")
+    edit_json(folder / f"{file}.json", **changes)
+    with pytest.raises(onnxbake.BakeError, match=message):
+        onnxbake.bake(folder, tmp_path / "b.onnx", **options)
+
+
+def test_run_with_one_context(command, bundle, tmp_path):
+    questions, file = ["Who?", "明天?"], tmp_path / "context.txt"
+    expected = bundle.answer(questions, CONTEXT, max_answer_length=2)
+    printed = "".join(f"{answer.answer}\n" for answer in expected)
+    flags = [*questions, "--max-answer-length", 2]
+    assert command("run", *flags, "--context", CONTEXT) == (0, printed, "")
+    file.write_bytes(CONTEXT.encode("utf-16"))
+    lines = command("run", *flags, "--context-file", file, "--json")[1].splitlines()
+    records = [{"question": q} | vars(a) for q, a in zip(questions, expected, strict=True)]
+    assert list(map(json.loads, lines)) == records
+
+
+def test_run_with_json_lines(command, bundle, tmp_path):
+    good, bad = {"id": 1, "question": "Who?", "page": CONTEXT}, {"question": "Who?"}
+    (file := tmp_path / "in.jsonl").write_text(f"{json.dumps(good)}\n{json.dumps(bad)}\n")
+    code, output, errors = command("run", "-i", file, "--context-field", "page")
+    first, second = map(json.loads, output.splitlines())
+    assert (code, first) == (1, good | {"answer": bundle.answer("Who?", CONTEXT).answer})
+    assert "in.jsonl:2: there is no string in the field 'page'" in second["error"] in errors
+
+
+def test_run_asks_for_a_context(command):
+    code, output, errors = command("run", "Who?")
+    assert (code, output) == (1, "") and "give --context or --context-file" in errors
+
+
+def test_the_call_to_paste_runs(command, bundle):
+    names, call = {}, command("inspect", "--call")[1]
+    with redirect_stdout(io.StringIO()) as printed:
+        exec(call, names)
+    assert printed.getvalue() == f"{bundle.answer(names['question'], names['context']).answer}\n"
+
+
+def test_verify_tells_equal_from_different(command, readers):
+    code, output, _ = command("verify", "Who?", "--context", CONTEXT)
+    assert code == 0 and "2 of 2 results equal transformers" in output
+    assert ("no question-answering pipeline" in output) != readers("bert").reference.has_pipeline
+    other = readers("distilbert").folder
+    code, output, _ = command("verify", "Who?", "--context", CONTEXT, "--model", other)
+    assert code == 1 and "DIFFERENT (defaults): 'Who?'" in output

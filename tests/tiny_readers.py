@@ -1,0 +1,91 @@
+"""Tiny random checkpoints that answer questions, and cases for them. Windows have 48 tokens."""
+
+import random
+from collections import Counter
+
+import pytest
+import tokenizers
+import torch
+import transformers
+from texts import PROSE, generated_texts
+from trained import train_sentencepiece, write_json
+
+WINDOW = 48
+_SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
+_BERT = _SIZES | {"intermediate_size": 40, "max_position_embeddings": WINDOW}
+_ROBERTA = _BERT | {"max_position_embeddings": WINDOW + 2, "type_vocab_size": 1}
+_DISTIL = _SIZES | {"hidden_dim": 40, "max_position_embeddings": WINDOW, "activation": "relu"}
+_WORDS = " ".join(PROSE).split()
+_CASES = ["café", "CAFÉ", "Café", "мост", "Мост", "МОСТ", "the", "The", "THE", "😀", "明天"]
+
+
+def _word_pieces(folder, lowercase):
+    letters = sorted(set("".join(_WORDS + _CASES)) - {"😀"})
+    common = [word for word, _ in Counter(_WORDS).most_common(100)]
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *common, *_CASES[:6]]
+    pieces += [f"##{piece}" for piece in [*letters, "ing", "ed", "er", "es", "tion"]]
+    (folder / "vocab.txt").write_text("\n".join(dict.fromkeys(pieces)), "utf-8")
+    return {"do_lower_case": lowercase}
+
+
+def _byte_pairs(folder):
+    """With a prefix space, the first token of each window keeps its space in its offsets."""
+    tokenizer, specials = tokenizers.ByteLevelBPETokenizer(), ["<s>", "<pad>", "</s>", "<unk>"]
+    options = {"vocab_size": 600, "special_tokens": [*specials, "<mask>"], "show_progress": False}
+    tokenizer.train_from_iterator(PROSE, **options)
+    tokenizer.save_model(str(folder))
+    return {"add_prefix_space": True}
+
+
+def _unigrams(folder):
+    (folder / "sentencepiece.bpe.model").write_bytes(train_sentencepiece())
+    return {}
+
+
+FAMILIES = {
+    "bert": (_BERT, lambda folder: _word_pieces(folder, lowercase=False)),
+    "distilbert": (_DISTIL, lambda folder: _word_pieces(folder, lowercase=True)),
+    "roberta": (_ROBERTA, _byte_pairs),
+    "xlm-roberta": (_ROBERTA, _unigrams),
+}
+
+
+def make_reader(folder, family):
+    sizes, write_tokenizer = FAMILIES[family]
+    folder.mkdir(exist_ok=True)
+    settings = write_tokenizer(folder) | {"model_max_length": WINDOW}
+    write_json(folder / "tokenizer_config.json", settings)
+    config = transformers.AutoConfig.for_model(family, **sizes)
+    config.save_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    config.vocab_size = len(tokenizer)
+    model = transformers.AutoModelForQuestionAnswering.from_config(config).requires_grad_(False)
+    torch.manual_seed(0)
+    for name, weight in sorted(model.named_parameters()):
+        if "norm.weight" in name.lower():
+            weight.uniform_(0.5, 1.5)
+        else:
+            weight.normal_(0, 1 if "_embeddings" in name else weight.shape[-1] ** -0.5 / 2)
+    # CLS gets a part of the head's direction, so that some questions have no answer.
+    head = model.qa_outputs.weight.mul_(4)
+    model.get_input_embeddings().weight[tokenizer.cls_token_id] += 2 * head.sum(0)
+    model.save_pretrained(folder)
+
+
+def generated_pairs(count, seed):
+    """Contexts of up to some tens of windows: prose, a few words in several cases, and noise."""
+    chance = random.Random(seed)
+    noise = generated_texts(count, seed, extra=["[CLS]", "<s>", "<pad>", "[PAD]"])
+
+    def context(number):
+        words = chance.choices([_WORDS, _CASES][number % 2], k=chance.choice([1, 2, 8, 25, 70]))
+        words.insert(chance.randint(0, len(words)), noise[number] * (number % 3 == 0))
+        return chance.choice([" ", " ", "  ", "\n"]).join(words)
+
+    questions = ["Who?", "the café?", "明天?", "a", "is it in the", " "]
+    return [(chance.choice(questions), context(number)) for number in range(count)]
+
+
+def approximately(answer):
+    """An `Answer` that equals those whose score differs only by rounding."""
+    return type(answer)(**vars(answer) | {"score": pytest.approx(answer.score, 1e-3, 1e-6)})
