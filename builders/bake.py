@@ -11,6 +11,7 @@ from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.metadata import describe
 from onnxbake.builders.options import Options
 from onnxbake.builders.output import writable
+from onnxbake.builders.portable import check_portable
 from onnxbake.builders.save import save
 from onnxbake.builders.tasks import TASKS, task_of
 from onnxbake.bundle import Bundle
@@ -28,21 +29,29 @@ def bake(
     output: str | os.PathLike[str],
     *,
     task: str | None = None,
-    search: str = "contrib",
+    search: str | None = None,
     tokenizer: str = "graph",
-    io: Io = "both",
+    io: Io | None = None,
+    portable: bool = False,
     precision: str = "fp32",
     expose: str | Collection[str] = "all",
     defaults: Mapping[str, Any] | None = None,
     preset: str | None = None,
     prefix: str | None = None,
+    system: str | None = None,
+    chat: bool = True,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
+    variant: str | None = None,
     revision: str | None = None,
     progress: Callable[[str], object] | None = None,
 ) -> Path:
     """Bake `model`, a hub id or a folder, into the file `output`, and return its path.
 
-    The options are those of `onnxbake build`, with `defaults` for `--set`. `progress` is called
-    with a few words before each stage. On any failure, `output` is left as it was.
+    The options are those of `onnxbake build`, with `defaults` for `--set` and `chat=False` for
+    `--no-chat`. `progress` is called with a few words before each stage.
+
+    On any failure, `output` is left as it was.
     A bundle over 2 GB keeps its weights in a second file, named `output` + `.data`.
     """
     report, path = progress or (lambda _: None), Path(output)
@@ -52,16 +61,31 @@ def bake(
     if str(target).encode(errors="replace").decode() != str(target):
         raise BakeError(f"ONNX Runtime cannot open {str(target)!a}: choose a path in valid UTF-8")
 
-    def try_out(bundle: Bundle) -> None:
+    def try_out(written: Path) -> None:
         report("Running it once")
-        TASKS[options.task].try_out(bundle)
+        if portable:
+            check_portable(written)
+        TASKS[options.task].try_out(Bundle(written))
 
     with _no_gc():
         report(f"Reading {model}")
         checkpoint = Checkpoint.find(os.fspath(model), revision)
-        task = task or task_of(checkpoint)
         options = Options(
-            task, search, tokenizer, precision, io, expose, defaults or {}, preset, prefix
+            task=task or task_of(checkpoint),
+            search=search or ("loop" if portable else "contrib"),
+            tokenizer=tokenizer,
+            precision=precision,
+            io=io or ("bytes" if portable else "both"),
+            portable=portable,
+            expose=expose,
+            defaults=defaults or {},
+            preset=preset,
+            prefix=prefix,
+            system=system,
+            chat=chat,
+            source_lang=source_lang,
+            target_lang=target_lang,
+            variant=variant,
         )
         try:
             with model_graph("onnxbake") as graph:

@@ -7,13 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.fixed import FIXED, read_fixed
 from onnxbake.builders.options import Options
+from onnxbake.builders.tokenizers.languages import target_settings
+from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
-from onnxbake.graphs.limits import STOP_BYTES, STOP_STRINGS
+from onnxbake.graphs.limits import INPUT_TOKENS, STOP_BYTES, STOP_STRINGS
+from onnxbake.graphs.model import Model
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS, PARAMETERS, Parameter, Value
+from onnxbake.graphs.search.settings import Fixed
 
 _ALIASES = {"stop_strings": "stop"}
-_OTHER_SETTINGS = ("early_stopping", "decoder_start_token_id", "bos_token_id", "prefix")
+_OTHER_SETTINGS = (*FIXED, "prefix")
 _SAMPLING = ("temperature", "top_k", "top_p", "min_p")
 _MAXIMUM, _MINIMUM = {"max_length", "max_new_tokens"}, {"min_length", "min_new_tokens"}
 
@@ -31,9 +36,9 @@ _WITHOUT_EFFECT = {
 _NEUTRAL: dict[str, object] = {
     **dict.fromkeys(["typical_p", "encoder_repetition_penalty", "guidance_scale"], 1),
     **dict.fromkeys(["epsilon_cutoff", "eta_cutoff", "diversity_penalty", "penalty_alpha"], 0),
-    **dict.fromkeys(["renormalize_logits", "remove_invalid_values", "token_healing"], False),
-    **{name: [] for name in ("bad_words_ids", "begin_suppress_tokens", "sequence_bias")},
-    **dict.fromkeys(["forced_eos_token_id", "exponential_decay_length_penalty"]),
+    **dict.fromkeys(["remove_invalid_values", "token_healing"], False),
+    **{name: [] for name in ("begin_suppress_tokens", "sequence_bias")},
+    "exponential_decay_length_penalty": None,
     "encoder_no_repeat_ngram_size": 0,
     "num_beam_groups": 1,
 }
@@ -43,19 +48,20 @@ _NEUTRAL: dict[str, object] = {
 @dataclass(frozen=True)
 class Defaults:
     parameters: dict[str, Value]
-    early_stopping: bool | str
-    start_token: int
+    fixed: Fixed
     prefix: str
 
 
-def read_defaults(
-    checkpoint: Checkpoint, options: Options, vocab_size: int, max_input_length: int
-) -> Defaults:
+def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> Defaults:
     """Among the user's defaults, None drops the checkpoint's setting."""
+    checkpoint, vocab_size = source.checkpoint, model.vocab_size
     config = checkpoint.json("config.json")
-    chosen = {**options.defaults, **({} if options.prefix is None else {"prefix": options.prefix})}
+    chosen = _chosen(source, options)
     base = {name: parameter.default for name, parameter in PARAMETERS.items()}
-    base |= {"max_new_tokens": DEFAULT_NEW_TOKENS, "max_input_length": max_input_length}
+    base["max_new_tokens"] = DEFAULT_NEW_TOKENS
+    if not model.decoder_only:  # A prompt to continue is cut only on request.
+        longest = min(source.max_length, INPUT_TOKENS)
+        base["max_input_length"] = min(longest, model.max_positions or longest)
     own = {k: v for k, v in _own_settings(checkpoint, config).items() if v is not None}
     preset = _preset(config, options.preset)
     inherited = _merge(_merge(base, own), preset)
@@ -74,15 +80,16 @@ def read_defaults(
     _settle_sampling(parameters, chosen)
     if not _is_text(prefix := values.get("prefix") or ""):
         raise BakeError(f"the prefix must be text in valid UTF-8, not {prefix!r}")
-    early_stopping = values.get("early_stopping") or False
-    if early_stopping not in (False, True, "never"):
-        raise BakeError(f"early_stopping must be true, false or never, not {early_stopping!r}")
-    return Defaults(
-        parameters,
-        early_stopping=early_stopping if early_stopping == "never" else bool(early_stopping),
-        start_token=_start_token(values, config, vocab_size),
-        prefix=prefix,
-    )
+    return Defaults(parameters, read_fixed(values, config, model), prefix)
+
+
+def _chosen(source: SourceTokenizer, options: Options) -> dict[str, Any]:
+    chosen = {**options.defaults, **({} if options.prefix is None else {"prefix": options.prefix})}
+    for name, value in target_settings(source.reference, options.target_lang).items():
+        if name in chosen:
+            raise BakeError(f"--target-lang sets {name}, which is given too: drop one of them")
+        chosen[name] = value
+    return chosen
 
 
 def _settle_lengths(
@@ -150,7 +157,7 @@ def _refuse_unsupported(
             continue
         is_off = value in (None, _NEUTRAL.get(key))
         if key in chosen and not (is_off and key in {*own, *_NEUTRAL}):
-            names = ", ".join([*PARAMETERS, "early_stopping"])
+            names = ", ".join([*PARAMETERS, *FIXED])
             raise BakeError(f"{key} cannot be set: choose from {names}")
         if not is_off and key not in _WITHOUT_EFFECT:
             cure = f"to bake without it, add --set {key}=none"
@@ -174,12 +181,3 @@ def checked_value(parameter: Parameter, value: Any, vocab_size: int) -> Value:
         if -1 not in items or len(items) == 1:
             return [int(item) for item in items] or [-1]
     raise BakeError(f"{parameter.name} must be {parameter.allowed(vocab_size)}, not {value!r}")
-
-
-def _start_token(values: Mapping[str, Any], config: Mapping[str, Any], vocab_size: int) -> int:
-    key = "decoder_start_token_id"
-    candidates = (values.get(key), config.get(key), values.get("bos_token_id"))
-    token = next((token for token in candidates if token is not None), None)
-    if not isinstance(token, int) or not 0 <= token < vocab_size:
-        raise BakeError(f"{key} must be a token id, not {token}: add --set {key}=ID (0 for T5)")
-    return token

@@ -22,6 +22,8 @@ def describe(
         "revision": checkpoint.revision,
         "task": options.task,
         "tokenizer": options.tokenizer,
+        "source_lang": options.source_lang,
+        "portable": options.portable,
         **of_task,
         "limits": _TEXT_LIMITS | of_task.get("limits", {}),
         "versions": {library: version(library) for library in _LIBRARIES},

@@ -12,11 +12,12 @@ from onnxbake.graphs.text.edges import Io
 
 _CHOICES = {
     "task": tuple(PARAMETERS_BY_TASK),
-    "search": ("contrib",),
+    "search": ("contrib", "loop"),
     "tokenizer": ("graph", "extensions"),
     "precision": ("fp32",),
     "io": get_args(Io),
 }
+_PORTABLE = {"search": "loop", "io": "bytes", "tokenizer": "graph"}
 
 
 @dataclass(frozen=True)
@@ -26,18 +27,25 @@ class Options:
     tokenizer: str
     precision: str
     io: Io
+    portable: bool
     expose: str | Collection[str]
     defaults: Mapping[str, Any]
     preset: str | None
     prefix: str | None
-    variant: str | None = None
-    portable: bool = False
+    system: str | None
+    chat: bool
+    source_lang: str | None
+    target_lang: str | None
+    variant: str | None
 
     def __post_init__(self) -> None:
         for option, choices in _CHOICES.items():
             if (value := getattr(self, option)) not in choices:
                 cure = f"use {' or '.join(choices)}"
                 raise BakeError(f"this version has no --{option} {value}: {cure}")
+        for option, needed in _PORTABLE.items():
+            if self.portable and (value := getattr(self, option)) != needed:
+                raise BakeError(f"--portable means --{option} {needed}: drop --{option} {value}")
         parameters = PARAMETERS_BY_TASK[self.task]
         for name in self.exposed:
             if name not in parameters:
@@ -46,11 +54,19 @@ class Options:
                 )
                 raise BakeError(f"cannot expose {name!r} in the task {self.task}: {cure}")
 
-    def refuse_template(self) -> None:
+    def refuse_generation(self) -> None:
         """For the tasks that generate nothing."""
-        for flag, value in {"--preset": self.preset, "--prefix": self.prefix}.items():
+        given = {
+            "--preset": self.preset,
+            "--prefix": self.prefix,
+            "--system": self.system,
+            "--no-chat": not self.chat,
+            "--target-lang": self.target_lang,
+            "--variant": self.variant,
+        }
+        for flag, value in given.items():
             if value:
-                raise BakeError(f"the task {self.task} has no template: drop {flag}")
+                raise BakeError(f"{flag} is for generating, not the task {self.task}: drop it")
 
     @property
     def exposed(self) -> list[str]:

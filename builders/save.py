@@ -10,7 +10,6 @@ import onnx_ir as ir
 
 from onnxbake.builders import streaming
 from onnxbake.builders.output import explained, replace, replace_pair, scratch
-from onnxbake.bundle import Bundle
 from onnxbake.data_file import peek
 from onnxbake.errors import BakeError
 from onnxbake.session import METADATA_KEY, weights_in_place
@@ -23,7 +22,7 @@ def save(
     graph: ir.Graph,
     metadata: Mapping[str, Any],
     target: Path,
-    try_out: Callable[[Bundle], object],
+    try_out: Callable[[Path], object],
 ) -> None:
     """Put the bundle at `target`, from `output.writable`, unless `try_out` raises.
 
@@ -55,7 +54,7 @@ def save(
             main.write_bytes(kept.SerializeToString())
         onnx.save(streaming.referring(model, tensors, holder.name, offsets), twin, "protobuf")
         with weights_in_place():
-            try_out(Bundle(twin))
+            try_out(twin)
 
         if not whole:
             replace_pair(target, main, data_path, data)

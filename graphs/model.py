@@ -7,7 +7,8 @@ repacks a weight for fast products only that far in, and a beam step is half as 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.array import Array, Size
+from onnxbake.graphs.core.functions import arange, full, scatter
 
 
 class CacheShape(NamedTuple):
@@ -19,6 +20,30 @@ class CacheShape(NamedTuple):
     layers: int
     heads: int
     head_size: int
+
+
+class Rows:
+    """The rows of a step. Each text has `lanes` of them, its beams or samples, until they finish.
+
+    `places` [rows] are those that are left, as `text * lanes + lane`. A memory keeps all its
+    texts: dropping some on a condition would make ONNX Runtime copy it at every step.
+    """
+
+    def __init__(self, places: Array, text_count: Array, lanes: Array) -> None:
+        self.places = places
+        self.texts = places // lanes
+        """[rows]: the text of each row, to index a memory with."""
+
+        rows = scatter(full([text_count * lanes], 0), places, arange(places.size()))
+        self._grid = rows.reshape(text_count, lanes)
+
+    def by_text(self, x: Array) -> Array:
+        """[rows, ...] as [texts, lanes, ...], with any row in the place of a finished one."""
+        return x[self._grid]
+
+    def by_row(self, x: Array, *sizes: Size) -> Array:
+        """[texts, lanes, ...] as [rows, *sizes]."""
+        return x.reshape(-1, *sizes)[self.places]
 
 
 class Model(Protocol):
@@ -36,14 +61,12 @@ class Model(Protocol):
         """Read `ids` [texts, length] into a memory that all steps share.
 
         There is at least one text, and each has a token. They are padded on the right with -1.
-        The first axis of each array in the memory is the texts: an engine may drop finished ones.
         """
 
     def step(
-        self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array]
+        self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array], rows: Rows
     ) -> tuple[Array, list[Array]]:
-        """Take one token for each of a text's beams or samples: `tokens` is [texts, lanes].
+        """Take one token for each row. Returns the logits [rows, vocab] and the next cache.
 
-        Returns the logits [texts * lanes, vocab] and the cache, one position longer. A text may
-        be stepped past `max_positions`: that must not fail, and its logits are not used.
+        A row may be stepped past `max_positions`: that must not fail, and its logits are not used.
         """

@@ -58,9 +58,9 @@ class Parameter:
 
 
 _TABLE = (
-    Parameter("max_length", "integer", None, "Most tokens in a result, with the start token.", 1),
+    Parameter("max_length", "integer", None, "Most tokens, with the start token or prompt.", 1),
     Parameter("max_new_tokens", "integer", None, "Most tokens to generate.", 1),
-    Parameter("min_length", "integer", None, "Fewest tokens before EOS, with the start token.", 0),
+    Parameter("min_length", "integer", None, "Fewest tokens before EOS, counted alike.", 0),
     Parameter("min_new_tokens", "integer", None, "Fewest tokens to generate before EOS.", 0),
     Parameter("num_beams", "integer", 1, "Beams to search with.", 1, 64),
     Parameter("num_return_sequences", "integer", 1, "Results for each text.", 1, 64),
@@ -78,7 +78,7 @@ _TABLE = (
     Parameter("eos_token_id", "ids", [-1], "Tokens that end a result."),
     Parameter("stop", "strings", [], "The output ends before the first of these strings."),
     Parameter("max_input_length", "integer", None, "Longer input is cut to this many tokens.", 1),
-    Parameter("apply_template", "integer", 1, "Whether to put the baked prefix first.", 0, 1),
+    Parameter("apply_template", "integer", 1, "Whether to use the prefix and chat template.", 0, 1),
 )
 
 _ANSWER_TABLE = (

@@ -8,6 +8,7 @@ import sys
 import time
 from typing import Any
 
+from onnxbake import data_file
 from onnxbake.graphs.parameters import PARAMETERS, PARAMETERS_BY_TASK
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
@@ -18,10 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help="a hub id or a checkpoint folder")
     add("-o", "--output", metavar="FILE", required=True, help="the bundle to write")
     add("--task", metavar="|".join(PARAMETERS_BY_TASK), help="default: from the architecture")
-    add("--search", metavar="contrib", default="contrib", help="the search engine")
+    add("--search", metavar="contrib|loop", help="default: contrib")
     add("--tokenizer", metavar="graph|extensions", default="graph", help="default: graph")
     add("--precision", metavar="fp32", default="fp32", help="the type of the weights")
-    add("--io", metavar="both|text|bytes", default="both", help="string tensors, UTF-8 or both")
+    add("--io", metavar="both|text|bytes", help="string tensors, UTF-8 or both (the default)")
+    add("--portable", action="store_true", help="loop search, bytes and standard operators only")
     add("--expose", metavar="all|none|NAME,NAME", default="all", help="parameters to make inputs")
     add(
         "--set",
@@ -33,6 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--preset", metavar="NAME", help="an entry of task_specific_params, such as summarization")
     add("--prefix", metavar="TEXT", help="text to put before every input")
+    add("--system", metavar="TEXT", help="a system message for the chat template")
+    add("--no-chat", dest="chat", action="store_false", help="leave the chat template out")
+    add("--source-lang", metavar="L", help="the language to translate from, such as eng_Latn")
+    add("--target-lang", metavar="L", help="the language to translate into")
+    add("--variant", metavar="NAME", help="which files of an Optimum export, such as q4f16")
     add("--revision", metavar="R", help="a branch, tag or commit on the hub")
 
 
@@ -48,16 +55,23 @@ def execute(options: argparse.Namespace) -> int:
         search=options.search,
         tokenizer=options.tokenizer,
         io=options.io,
+        portable=options.portable,
         precision=options.precision,
         expose=options.expose,
         defaults=dict(options.set),
         preset=options.preset,
         prefix=options.prefix,
+        system=options.system,
+        chat=options.chat,
+        source_lang=options.source_lang,
+        target_lang=options.target_lang,
+        variant=options.variant,
         revision=options.revision,
         progress=lambda stage: print(f"{stage} ...", file=sys.stderr),
     )
-    size, seconds = path.stat().st_size / 1e6, time.monotonic() - start
-    print(f"Baked {options.model} into {path}: {size:.1f} MB, in {seconds:.0f} s.")
+    files, seconds = data_file.files(path), time.monotonic() - start
+    size, names = sum(file.stat().st_size for file in files) / 1e6, " and ".join(map(str, files))
+    print(f"Baked {options.model} into {names}: {size:.1f} MB, in {seconds:.0f} s.")
     print(f"Try it with `onnxbake run {shlex.quote(str(path))} {_example(options)}`.")
     gc.freeze()  # Nor is there any need to look through it all on exit.
     return 0

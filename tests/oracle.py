@@ -1,24 +1,55 @@
 """transformers, called as its users call it, and sharing no code with onnxbake."""
 
+import json
+
 import pytest
 import torch
 import transformers
 
 
 class Oracle:
-    def __init__(self, model):
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-        self.model = transformers.AutoModelForSeq2SeqLM.from_pretrained(model, dtype=torch.float32)
+    def __init__(self, model, **tokenizer_options):
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(model, **tokenizer_options)
+        self.decoder_only = not transformers.AutoConfig.from_pretrained(model).is_encoder_decoder
+        kind = "AutoModelForCausalLM" if self.decoder_only else "AutoModelForSeq2SeqLM"
+        self.model = getattr(transformers, kind).from_pretrained(model, dtype=torch.float32)
+        self._known = {}
+
+    def input_ids(self, text):
+        if self.tokenizer.chat_template:
+            return self.chat_ids(text)
+        limit = getattr(self.model.config, "max_position_embeddings", None)
+        limit = limit and min(limit, self.tokenizer.model_max_length)
+        ids = self.tokenizer(text, truncation=True, max_length=limit).input_ids
+        return ids or [self.model.config.bos_token_id]
+
+    def chat_ids(self, text, system=None):
+        chat = [{"role": "system", "content": system}] if system else []
+        chat.append({"role": "user", "content": text})
+        options = {"add_generation_prompt": True, "return_dict": False}
+        return self.tokenizer.apply_chat_template(chat, **options)
 
     def generate(self, text, **parameters):
         """For one text alone: the ids, the text and the score of each result."""
-        inputs = self.tokenizer(text, return_tensors="pt", truncation=True)
+        key = json.dumps([text, parameters], sort_keys=True)  # Each engine asks the same.
+        if key not in self._known:
+            self._known[key] = self._generate(self.input_ids(text), parameters)
+        return self._known[key]
+
+    def _generate(self, ids, parameters):
+        eos = parameters.get("eos_token_id", self.model.generation_config.eos_token_id)
+        eos = [eos] if isinstance(eos, int) else eos
         found = self.model.generate(
-            **inputs, return_dict_in_generate=True, output_scores=True, **parameters
+            torch.tensor([ids]),
+            attention_mask=torch.ones(1, len(ids)),
+            return_dict_in_generate=True,
+            output_scores=True,
+            **{"pad_token_id": eos[0]} | parameters,
         )
-        eos = parameters.get("eos_token_id", [self.model.generation_config.eos_token_id]) or []
-        rows = [row[1:] for row in found.sequences.tolist()]
+        rows = found.sequences[:, len(ids) if self.decoder_only else 1 :].tolist()
         rows = [row[: next((n + 1 for n, t in enumerate(row) if t in eos), None)] for row in rows]
+        if "beam_indices" in found:  # They tell a beam from its padding.
+            rows = [row[: (i >= 0).sum()] for row, i in zip(rows, found.beam_indices, strict=True)]
         scores = found.get("sequences_scores", torch.zeros(len(rows))).tolist()
         return [(row, self.decode(row), score) for row, score in zip(rows, scores, strict=True)]
 

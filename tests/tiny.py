@@ -1,105 +1,145 @@
-"""Tiny random checkpoints, in the layout of real ones."""
+"""Tiny random checkpoints of every family, in the layouts of real ones."""
 
 import json
+from dataclasses import dataclass, field
 
-import sentencepiece
 import torch
+import trained
 import transformers
-from texts import PROSE
+from lively import make_lively
 
 EOS = 1
 PIECES = 160
 VOCAB = 168
-"""More logits than tokens, as in t5-small."""
-
-VARIANTS = {
-    "t5": (transformers.T5Config, {}),
-    "v1.1": (
-        transformers.T5Config,
-        {
-            "feed_forward_proj": "gated-gelu",
-            "tie_word_embeddings": False,
-            "relative_attention_num_buckets": 8,
-            "relative_attention_max_distance": 12,
-        },
-    ),
-    "mt5": (transformers.MT5Config, {"d_ff": 64, "num_layers": 3, "num_decoder_layers": 2}),
-    "gelu": (transformers.T5Config, {"feed_forward_proj": "gelu"}),
-    "gated-silu": (transformers.T5Config, {"feed_forward_proj": "gated-silu"}),
-}
-_UNTIED = ("v1.1", "mt5")
-_GAINS = {"q": 0.7, "o": 0.6}
-
-
-def make_checkpoint(folder, variant):
-    kind, options = VARIANTS[variant]
-    sizes = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_heads": 3, "num_layers": 2}
-    config = kind(vocab_size=VOCAB, decoder_start_token_id=0, **sizes | options)
-    model = transformers.AutoModelForSeq2SeqLM.from_config(config)
-    folder.mkdir(exist_ok=True)
-    _train_tokenizer(folder)
-    pieces = sentencepiece.SentencePieceProcessor(str(folder / "spiece.model"))
-    with torch.no_grad():
-        if variant in _UNTIED:
-            model.lm_head.weight = torch.nn.Parameter(torch.empty(VOCAB, config.d_model))
-        for seed in range(100):
-            torch.manual_seed(seed)
-            _randomize(model.eval())
-            if _is_lively(model, [[*ids, EOS] for ids in pieces.encode(PROSE)]):
-                break
-    model.save_pretrained(folder)
-    edit_json(folder / "config.json", task_specific_params={"short": PRESET})
-
+"""T5's. It has more logits than tokens, as in t5-small."""
 
 PRESET = {"prefix": "sum up: ", "num_beams": 3, "max_length": 12, "early_stopping": True}
+POSITIONS = 128
+
+_T5 = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_heads": 3, "num_layers": 2, "vocab_size": VOCAB}
+_BART = {"d_model": 32, "encoder_layers": 2, "decoder_layers": 2, "scale_embedding": True}
+_BART |= {"encoder_attention_heads": 4, "encoder_ffn_dim": 48, "max_position_embeddings": POSITIONS}
+_BART |= {"decoder_attention_heads": 2, "decoder_ffn_dim": 40}
+_GPT2 = {"n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": POSITIONS}
+_LLAMA = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2}
+_LLAMA |= {"num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": POSITIONS}
+_LLAMA3_ROPE = {"rope_type": "llama3", "factor": 8.0, "original_max_position_embeddings": 64}
+_LLAMA3_ROPE |= {"low_freq_factor": 1.0, "high_freq_factor": 4.0}
+_UNTIED = {"tie_word_embeddings": False}
+
+
+@dataclass(frozen=True)
+class Variant:
+    model_type: str
+    tokenizer: str
+    config: dict
+    start: str | None = None
+    """The special token that the decoder starts from."""
+
+    generation: dict = field(default_factory=dict)
+    """Settings of the checkpoint's own. The name of a special token stands for its id."""
+
+    chat: str | None = None
+
+
+def _t5(model_type="t5", **config):
+    return Variant(model_type, "t5", _T5 | config, "pad")
+
+
+VARIANTS = {
+    "t5": _t5(),
+    "v1.1": _t5(
+        feed_forward_proj="gated-gelu",
+        relative_attention_num_buckets=8,
+        relative_attention_max_distance=12,
+        **_UNTIED,
+    ),
+    "mt5": _t5("mt5", num_layers=3, num_decoder_layers=2, **_UNTIED),
+    "bart": Variant(
+        "bart", "bart", _BART | {"scale_embedding": False}, "eos", {"forced_bos_token_id": "bos"}
+    ),
+    "mbart": Variant("mbart", "mbart", _BART, "eos"),
+    "pegasus": Variant("pegasus", "pegasus", _BART | {"activation_function": "relu"}, "pad"),
+    "marian": Variant(
+        "marian",
+        "marian",
+        _BART | {"activation_function": "swish"},
+        "pad",
+        {"bad_words_ids": [["pad"]], "renormalize_logits": True},
+    ),
+    "nllb": Variant("m2m_100", "nllb", _BART, "eos"),
+    "gpt2": Variant("gpt2", "gpt2", _GPT2),
+    "llama": Variant(
+        "llama", "llama3", _LLAMA | {"rope_scaling": _LLAMA3_ROPE, "head_dim": 16}, chat="llama3"
+    ),
+    "qwen2": Variant("qwen2", "qwen2", _LLAMA | {"tie_word_embeddings": True}, chat="chatml"),
+    "qwen3": Variant("qwen3", "qwen2", _LLAMA | {"head_dim": 12, "rope_theta": 1e6}),
+}
+"""One or more of each family."""
+
+ODD_ONES = {
+    "t5-gelu": _t5(feed_forward_proj="gelu"),
+    "t5-silu": _t5(feed_forward_proj="gated-silu"),
+    "mbart50": Variant("mbart", "mbart50", _BART | _UNTIED, "eos"),
+    "marian-separate": Variant(
+        "marian",
+        "marian-separate",
+        _BART | {"share_encoder_decoder_embeddings": False, "decoder_vocab_size": 1400},
+        "eos",
+    ),
+    "gpt2-scaled": Variant(
+        "gpt2",
+        "gpt2",
+        _GPT2
+        | {"scale_attn_weights": False, "scale_attn_by_inverse_layer_idx": True, "n_inner": 40}
+        | _UNTIED,
+    ),
+    "llama2": Variant(
+        "llama",
+        "llama2",
+        _LLAMA
+        | {"rope_scaling": {"type": "linear", "factor": 4.0}, "num_key_value_heads": 4}
+        | {"attention_bias": True, "mlp_bias": True},
+        chat="llama2",
+    ),
+}
+"""The config features that are left."""
+
+
+def make_checkpoint(folder, name):
+    variant = (VARIANTS | ODD_ONES)[name]
+    folder.mkdir(exist_ok=True)
+    trained.FOR_MODELS[variant.tokenizer](folder)
+    if variant.chat:
+        (folder / "chat_template.jinja").write_text(trained.CHAT_TEMPLATES[variant.chat])
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    ids = {role: getattr(tokenizer, f"{role}_token_id") for role in ("bos", "eos", "pad")}
+    options = {f"{role}_token_id": token for role, token in ids.items()}
+    if variant.start:
+        options["decoder_start_token_id"] = ids[variant.start]
+    if variant.model_type in ("bart", "mbart", "pegasus", "marian"):
+        options["forced_eos_token_id"] = ids["eos"]
+    options |= {"vocab_size": max(tokenizer.get_vocab().values()) + 1} | variant.config
+    config = transformers.AutoConfig.for_model(
+        variant.model_type, **json.loads(json.dumps(options))
+    )
+    kind = (
+        transformers.AutoModelForSeq2SeqLM if variant.start else transformers.AutoModelForCausalLM
+    )
+    model = kind.from_config(config).eval()
+    if variant.config.get("tie_word_embeddings") is False:  # transformers 5 ties every T5.
+        model.lm_head.weight = torch.nn.Parameter(torch.empty_like(model.lm_head.weight))
+    model.generation_config.update(**_with_ids(variant.generation, ids))
+    make_lively(model, tokenizer)
+    model.save_pretrained(folder)
+    edit_json(folder / "config.json", task_specific_params={"short": PRESET})
 
 
 def edit_json(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-def _randomize(model):
-    """The default weights repeat one token for ever. These vary, and often reach EOS."""
-    for name, weight in sorted(model.named_parameters()):
-        if "layer_norm" in name:  # Mixed signs keep a tied head from echoing its input.
-            weight.uniform_(0.5, 1.5).mul_(torch.randn_like(weight).sign())
-        elif name == "shared.weight" or "relative_attention_bias" in name:
-            weight.normal_(0, 1)
-        else:
-            weight.normal_(0, _GAINS.get(name.split(".")[-2], 1) * weight.shape[1] ** -0.5)
-            weight -= weight.mean(1, keepdim=True)
-    ids = torch.randint(3, PIECES, (2, 64, 12))
-    logits = model(input_ids=ids[0], decoder_input_ids=ids[1]).logits
-    model.decoder.final_layer_norm.weight *= 2.5 / logits.std()
-    # The token that wins most often, but not as the first, lends its row to EOS.
-    starts = model(input_ids=ids[0], decoder_input_ids=ids[1, :, :1] * 0).logits
-    wins = [x.argmax(-1).flatten().bincount(minlength=VOCAB) for x in (logits, starts)]
-    favourite = (wins[0] - 12 * wins[1]).argmax()
-    model.lm_head.weight[EOS] = 1.4 * model.lm_head.weight[favourite]
-
-
-def _is_lively(model, prompts):
-    """Nearly every prompt has its own output, and about half of those reach EOS."""
-    ids = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, prompts)), batch_first=True)
-    outputs = model.generate(ids, attention_mask=ids > 0, max_new_tokens=14)
-    ended = (outputs == EOS).any(1).float().mean()
-    return len(outputs.unique(dim=0)) > 0.8 * len(prompts) and 0.4 < ended < 0.7
-
-
-def _train_tokenizer(folder):
-    with (folder / "spiece.model").open("wb") as file:
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter([*PROSE, "é 😀 明天"]),
-            model_writer=file,
-            vocab_size=PIECES,
-            character_coverage=1.0,
-            pad_id=0,
-            eos_id=EOS,
-            unk_id=2,
-            bos_id=-1,
-            num_threads=1,
-            minloglevel=2,
-        )
-    config = {"tokenizer_class": "T5Tokenizer", "extra_ids": 4, "model_max_length": 128}
-    config["clean_up_tokenization_spaces"] = True
-    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+def _with_ids(value, ids):
+    if isinstance(value, dict):
+        return {key: _with_ids(item, ids) for key, item in value.items()}
+    return [_with_ids(v, ids) for v in value] if isinstance(value, list) else ids.get(value, value)

@@ -1,5 +1,6 @@
 """Small tokenizers with the pipelines and file layouts of models that cannot be downloaded."""
 
+import functools
 import io
 import json
 
@@ -31,14 +32,14 @@ def train_sentencepiece(corpus=CORPUS, **options):
     return model.getvalue()
 
 
-def _byte_level(pattern, specials):
+def _byte_level(pattern, specials, size=1500):
     tokenizer = tokenizers.Tokenizer(models.BPE())
     words = pre_tokenizers.Split(Regex(pattern), "isolated")
     as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([words, as_bytes])
     tokenizer.decoder = decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
-    trainer = trainers.BpeTrainer(vocab_size=1500, initial_alphabet=alphabet, show_progress=False)
+    trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=alphabet, show_progress=False)
     tokenizer.train_from_iterator(CORPUS, trainer)
     tokenizer.add_special_tokens(specials)
     return tokenizer
@@ -70,7 +71,8 @@ def llama3(folder):
         [processors.ByteLevel(trim_offsets=False), template]
     )
     fast = transformers.PreTrainedTokenizerFast
-    fast(tokenizer_object=tokenizer, clean_up_tokenization_spaces=True).save_pretrained(folder)
+    options = {"bos_token": start, "eos_token": "<|eot_id|>", "clean_up_tokenization_spaces": True}
+    fast(tokenizer_object=tokenizer, **options).save_pretrained(folder)
 
 
 def llama2(folder):
@@ -127,6 +129,29 @@ def marian(folder, separate_vocabs=False):
     write_json(folder / "tokenizer_config.json", config)
 
 
+def t5(folder):
+    ids = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
+    corpus = [*PROSE, "é 😀 明天"]
+    model = train_sentencepiece(corpus, vocab_size=160, character_coverage=1.0, **ids)
+    (folder / "spiece.model").write_bytes(model)
+    config = {"tokenizer_class": "T5Tokenizer", "extra_ids": 4, "model_max_length": 128}
+    write_json(folder / "tokenizer_config.json", config | {"clean_up_tokenization_spaces": True})
+
+
+def vocab_and_merges(folder, kind, first=(), last=()):
+    _byte_level(QWEN2, [], 600).model.save(str(folder))
+    tokens = [*first, *json.loads((folder / "vocab.json").read_text()), *last]
+    write_json(folder / "vocab.json", {token: n for n, token in enumerate(tokens)})
+    write_json(folder / "tokenizer_config.json", {"tokenizer_class": kind})
+
+
+def multilingual(folder, kind, model_type="unigram", **config):
+    """sentencepiece.bpe.model alone. transformers adds the codes of the languages."""
+    model = train_sentencepiece(PROSE, model_type=model_type, vocab_size=300)
+    (folder / "sentencepiece.bpe.model").write_bytes(model)
+    write_json(folder / "tokenizer_config.json", {"tokenizer_class": kind, **config})
+
+
 TRAINED = {
     "qwen2": qwen2,
     "llama2": llama2,
@@ -135,4 +160,34 @@ TRAINED = {
     "pegasus": pegasus,
     "marian": marian,
     "marian-separate": lambda folder: marian(folder, separate_vocabs=True),
+}
+
+FOR_MODELS = TRAINED | {
+    "t5": t5,
+    "bart": functools.partial(
+        vocab_and_merges,
+        kind="BartTokenizer",
+        first=["<s>", "<pad>", "</s>", "<unk>"],
+        last=["<mask>"],
+    ),
+    "gpt2": functools.partial(vocab_and_merges, kind="GPT2Tokenizer", last=["<|endoftext|>"]),
+    "mbart": functools.partial(multilingual, kind="MBartTokenizer"),
+    "mbart50": functools.partial(multilingual, kind="MBart50Tokenizer"),
+    "nllb": functools.partial(multilingual, kind="NllbTokenizer", model_type="bpe"),
+}
+
+CHAT_TEMPLATES = {
+    "chatml": (
+        "{% if messages[0].role != 'system' %}<|im_start|>system\nBe kind.<|im_end|>\n{% endif %}"
+        "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+        "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+    ),
+    "llama3": (
+        "{{ bos_token }}{% for m in messages %}{{ m.role }}:\n\n{{ m.content | trim }}<|eot_id|>"
+        "{% endfor %}{% if add_generation_prompt %}the{% endif %}"
+    ),
+    "llama2": (
+        "{% if messages[0].role == 'system' %}{{ raise_exception('No system role') }}{% endif %}"
+        "{{ bos_token }}[INST] {{ messages[0].content.rstrip() }} [/INST]"
+    ),
 }

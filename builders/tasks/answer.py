@@ -43,17 +43,17 @@ def build(
     checkpoint: Checkpoint, options: Options, report: Callable[[str], object]
 ) -> dict[str, Any]:
     """Trace the task into the current graph, and return its part of the metadata."""
-    options.refuse_template()
+    options.refuse_generation()
     if options.tokenizer != "graph":
         problem = f"--tokenizer {options.tokenizer} gives no offsets, which answers need"
         raise BakeError(f"{problem}: drop it")
     defaults = _defaults(options)
-    model, source = _load_model(checkpoint), SourceTokenizer.load(checkpoint)
+    model, source = _load_model(checkpoint), SourceTokenizer.load(checkpoint, options.source_lang)
     for side in ("padding_side", "truncation_side"):
         if getattr(source.reference, side) != "right":
             raise UnsupportedError(f"the tokenizer's {side}=left")
     report("Compiling and checking the tokenizer")
-    tokenizer = baked_tokenizer(source, options.tokenizer)
+    tokenizer = baked_tokenizer(source, options)
     assert isinstance(tokenizer, GraphTokenizer)
 
     report("Building the graph")

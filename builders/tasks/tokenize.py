@@ -23,12 +23,12 @@ def build(
     checkpoint: Checkpoint, options: Options, report: Callable[[str], object]
 ) -> dict[str, Any]:
     """Trace the task into the current graph, and return its part of the metadata."""
-    options.refuse_template()
+    options.refuse_generation()
     if options.defaults:
         raise BakeError("--task tokenize has no parameters: drop --set")
-    source = SourceTokenizer.load(checkpoint)
+    source = SourceTokenizer.load(checkpoint, options.source_lang)
     report("Compiling and checking the tokenizer")
-    tokenizer = baked_tokenizer(source, options.tokenizer)
+    tokenizer = baked_tokenizer(source, options)
 
     report("Building the graph")
     texts = text_input("text", options.io, "The texts.")

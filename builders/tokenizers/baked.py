@@ -2,6 +2,7 @@
 
 import warnings
 
+from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.check import check
 from onnxbake.builders.tokenizers.extensions import on_extensions
 from onnxbake.builders.tokenizers.source import SourceTokenizer
@@ -11,9 +12,14 @@ from onnxbake.graphs.tokenizer.seam import Tokenizer
 _SHOWN = 5
 
 
-def baked_tokenizer(source: SourceTokenizer, kind: str) -> Tokenizer:
+def baked_tokenizer(source: SourceTokenizer, options: Options) -> Tokenizer:
     """A difference fails the `graph` kind. The `extensions` kind is known to have some."""
-    graph = source.compile()
+    if options.portable and source.round_scores():
+        effect = 'so a word with two equally good splits, such as "aaa", may get the other one'
+        warnings.warn(
+            f"--portable rounds the tokenizer's scores to float32, {effect}", stacklevel=4
+        )
+    graph, kind = source.compile(), options.tokenizer
     tokenizer: Tokenizer = graph if kind == "graph" else on_extensions(source, graph)
     differences, cases = check(tokenizer, source, len(graph.vocabulary.tokens))
     rate = f"differs from transformers on {len(differences)} of {cases} built-in cases"

@@ -5,7 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from tokenizers.models import Unigram
+
 from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.tokenizers.languages import set_source_language
 from onnxbake.builders.tokenizers.marian import describe_marian
 from onnxbake.builders.tokenizers.unicode import TokenizersUnicode
 from onnxbake.errors import BakeError, one_line
@@ -22,7 +26,7 @@ class SourceTokenizer:
     """transformers' own."""
 
     @classmethod
-    def load(cls, checkpoint: Checkpoint) -> "SourceTokenizer":
+    def load(cls, checkpoint: Checkpoint, language: str | None = None) -> "SourceTokenizer":
         has_class = _names_a_class(checkpoint)
         _check_files(checkpoint, _VOCABULARIES)
         if not has_class and not checkpoint.has("tokenizer.json"):
@@ -39,6 +43,7 @@ class SourceTokenizer:
                 " restore its files, with no byte order marks"
             ) from error
         _check_files(checkpoint, ["tokenizer.json", *reference.vocab_files_names.values()])
+        set_source_language(reference, language)
         return cls(checkpoint, reference)
 
     @property
@@ -57,6 +62,16 @@ class SourceTokenizer:
 
     def decode(self, ids: list[int]) -> str:
         return str(self.reference.decode(ids, skip_special_tokens=True))
+
+    def round_scores(self) -> bool:
+        """Make a Unigram model's scores float32, as in SentencePiece. Says if any changed."""
+        backend = getattr(self.reference, "backend_tokenizer", None)
+        if backend is None or not isinstance(backend.model, Unigram):
+            return False
+        model = json.loads(backend.to_str())["model"]
+        rounded = [(piece, float(np.float32(score))) for piece, score in model["vocab"]]
+        backend.model = Unigram(rounded, model["unk_id"], model["byte_fallback"])
+        return rounded != [tuple(entry) for entry in model["vocab"]]
 
     def compile(self) -> GraphTokenizer:
         reference = self.reference

@@ -22,24 +22,25 @@ _BATCH = 8
 
 
 class GenerationVerifier:
-    samples: Sequence[Sample] = tuple(map(Sample, _PROMPTS))
-
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
-        self._bundle, self._reference = bundle, Reference(checkpoint, bundle.metadata["prefix"])
+        self._bundle, self._reference = bundle, Reference(checkpoint, bundle.metadata)
+        defaults = bundle.metadata["defaults"]
+        has_tokens = (t for t in _PROMPTS if self._reference.input_ids(t, defaults))
+        self.samples: Sequence[Sample] = tuple(map(Sample, has_tokens))
 
     def cases(self) -> dict[str, dict[str, int]]:
         """The baked defaults, then greedy and beam search where the bundle lets a caller choose."""
         defaults, exposed = self._bundle.metadata["defaults"], set(self._bundle.parameters)
         sampling = defaults["do_sample"]
         cases: dict[str, dict[str, int]] = {"sampled" if sampling else "defaults": {}}
-        beams_work = not defaults["stop"] and len(defaults["eos_token_id"]) == 1
+        plain = len(defaults["eos_token_id"]) == 1 and defaults["early_stopping"] != "never"
+        beams_work = not defaults["stop"] and (plain or self._bundle.metadata["engine"] == "loop")
         options = {"greedy": 1} | ({"4 beams": 4} if beams_work else {})
         for name, beams in options.items():
             returns = min(defaults["num_return_sequences"], beams)
             wanted = {"do_sample": 0, "num_beams": beams, "num_return_sequences": returns}
             changes = {key: value for key, value in wanted.items() if value != defaults[key]}
-            refused = beams > 1 and defaults["early_stopping"] == "never"
-            if changes and set(changes) <= exposed and not refused:
+            if changes and set(changes) <= exposed:
                 cases[name] = changes
         return cases
 

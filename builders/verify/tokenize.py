@@ -13,7 +13,10 @@ class TokenizerVerifier:
     samples: Sequence[Sample] = tuple(map(Sample, check.TEXTS))
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
-        self._bundle, self._source = bundle, SourceTokenizer.load(checkpoint)
+        self._bundle, self._source = (
+            bundle,
+            SourceTokenizer.load(checkpoint, bundle.metadata.get("source_lang")),
+        )
 
     def cases(self) -> list[str]:
         return ["tokens"]

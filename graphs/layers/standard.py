@@ -10,6 +10,7 @@ from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import FLOAT, Array, call, constant, op, vector
 from onnxbake.graphs.core.functions import arange, concat, where
 from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.model import Rows
 from onnxbake.graphs.transformer.description import Heads, Linear, Norm, Rotary, Weight
 
 MASKED = -1e30
@@ -124,22 +125,22 @@ class Layers:
         past: Sequence[Array],
         prompt: Sequence[Array],
         mask: Array,
+        rows: Rows,
     ) -> tuple[Array, list[Array]]:
-        """One token of each lane attends to its text's prompt, and to its own `past`."""
-        texts, length, groups = mask.size(0), mask.size(4), heads.key_value_count
+        """One token of each row attends to its text's prompt, and to its own `past`."""
+        length, groups = mask.size(4), heads.key_value_count
         group = heads.count // groups
         query = _reshape(projections.query, 0, groups, group, -1) * heads.scale
         key, value = (
             concat([old, _reshape(new, 0, groups, 1, -1)], axis=2)  # [rows, groups, time, size]
             for old, new in zip(past, projections[1:], strict=True)
         )
-        shared = query.reshape(texts, -1, groups, group, heads.size) @ prompt[0] + mask
-        own = query @ key.transpose(0, 1, 3, 2)
-        weights = op.Softmax(concat([shared.reshape(-1, groups, group, length), own], axis=-1))
-        shared, own = call("Split", weights, vector([length, key.size(2)]), axis=-1, outputs=2)
-        shared = shared.declare(FLOAT, 4).reshape(texts, -1, groups, group, length) @ prompt[1]
-        result = shared.reshape(-1, groups, group, heads.size) + own.declare(FLOAT, 4) @ value
-        return _reshape(result, 0, 1, -1), [key, value]
+        shared = rows.by_row(rows.by_text(query) @ prompt[0] + mask, groups, group, length)
+        weights = op.Softmax(concat([shared, query @ key.transpose(0, 1, 3, 2)], axis=-1))
+        parts = call("Split", weights, vector([length, key.size(2)]), axis=-1, outputs=2)
+        shared, own = (part.declare(FLOAT, 4) for part in parts)
+        result = rows.by_row(rows.by_text(shared) @ prompt[1], groups, group, heads.size)
+        return _reshape(result + own @ value, 0, 1, -1), [key, value]
 
 
 def stored(weight: Weight) -> Array:

@@ -1,14 +1,48 @@
 """What a task needs from a search engine."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeAlias
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.model import Model
+from onnxbake.graphs.model import Model, Rows
+from onnxbake.graphs.search.plan import Plan
+from onnxbake.graphs.search.rules import apply_rules
+from onnxbake.graphs.search.sampling import pick
 from onnxbake.graphs.search.settings import Settings
 
-Finished: TypeAlias = Callable[[Array], Array]
-"""Says for rows of generated tokens, padded with -1, which have met an EOS or a stop string."""
+
+@dataclass(frozen=True)
+class Search:
+    """One call's search, for at least one text."""
+
+    model: Model
+    memory: Sequence[Array]
+    settings: Settings
+    plan: Plan
+    """With a row for each text."""
+
+    keys: Array
+    """[texts * lanes], for sampling."""
+
+    finished: Callable[[Array], Array]
+    """Says for rows of generated tokens, padded with -1, which have met an EOS or a stop string."""
+
+    @property
+    def texts(self) -> Array:
+        return self.plan.most.size()
+
+    def step(
+        self, generated: Array, cache: Sequence[Array], rows: Rows
+    ) -> tuple[Array, list[Array]]:
+        """The logits after `generated` [rows, time], and the next cache."""
+        tokens = self.plan.take(rows.texts).last_token(generated)
+        return self.model.step(tokens, cache, self.memory, rows)
+
+    def pick(self, logits: Array, generated: Array, rows: Rows) -> Array:
+        """Each row's next token, without beams."""
+        scores = apply_rules(logits, generated, self.plan.take(rows.texts), self.settings)
+        return pick(scores, self.keys[rows.places], generated.size(1) + 1, self.settings)
 
 
 class Found(NamedTuple):
@@ -20,8 +54,7 @@ class Found(NamedTuple):
 
 
 class Engine(Protocol):
-    def check(self, settings: Settings) -> Array:
-        """`settings.max_new_tokens`, available only once the engine is found able to search so."""
+    def check(self, settings: Settings, new_tokens: Array) -> Array:
+        """`new_tokens`, available only once the engine is found able to search so."""
 
-    def search(self, model: Model, ids: Array, settings: Settings, finished: Finished) -> Found:
-        """Generate for `ids` [texts, length], padded with -1."""
+    def run(self, search: Search) -> Found: ...

@@ -3,21 +3,34 @@
 from dataclasses import dataclass
 
 from onnxbake.graphs.arguments import Arguments
-from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.array import INT64, Array, constant
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.functions import isin, maximum, where
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """The settings that are baked and are no parameters, by their names in transformers."""
+
+    decoder_start_token_id: int | None
+    """None for a decoder-only model."""
+
+    bos_token_id: int | None
+    early_stopping: bool | str
+    forced_eos_token_id: list[int]
+    bad_words_ids: list[list[int]]
+    renormalize_logits: bool
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Scalars, but for the last three. Lengths count new tokens only."""
+    """The arrays are scalars, but for the last three."""
 
-    start_token: int
-    early_stopping: bool | str
-    max_new_tokens: Array
-    min_new_tokens: Array
+    fixed: Fixed
+    may_have_beams: bool
+    """False if `num_beams` is frozen at 1."""
+
     sampling: Array
     beams: Array
     returns: Array
@@ -42,8 +55,7 @@ class Settings:
 
 
 @scope("settings")
-def resolve(arguments: Arguments, start_token: int, early_stopping: bool | str) -> Settings:
-    most, fewest = _lengths(arguments, prompt_length=1)
+def resolve(arguments: Arguments, fixed: Fixed, may_have_beams: bool) -> Settings:
     sampling, beams = _strategy(arguments)
     returns, stops = arguments.single("num_return_sequences"), arguments.strings("stop")
     message = "num_return_sequences must be at most num_beams, unless sampling"
@@ -56,11 +68,13 @@ def resolve(arguments: Arguments, start_token: int, early_stopping: bool | str) 
     )
     message = "forced_bos_token_id must not be among suppress_tokens"
     beams = require(beams, ~isin(forced_bos, suppressed), message)
+    if fixed.forced_eos_token_id:
+        message = f"suppress_tokens must not hold the forced EOS, {fixed.forced_eos_token_id[0]}"
+        forced_eos = constant(fixed.forced_eos_token_id, INT64)
+        beams = require(beams, ~isin(forced_eos, suppressed).any(), message)
     return Settings(
-        start_token=start_token,
-        early_stopping=early_stopping,
-        max_new_tokens=most,
-        min_new_tokens=fewest,
+        fixed=fixed,
+        may_have_beams=may_have_beams,
         sampling=sampling,
         beams=beams,
         returns=returns,
@@ -78,27 +92,6 @@ def resolve(arguments: Arguments, start_token: int, early_stopping: bool | str) 
         eos=arguments.ids("eos_token_id"),
         stops=stops,
     )
-
-
-def _lengths(arguments: Arguments, prompt_length: int) -> tuple[Array, Array]:
-    """The most and the fewest new tokens."""
-
-    def bound(side: str, otherwise: int) -> tuple[Array, Array]:
-        """The caller beats the baked default. At one level, new tokens beat total length."""
-        new, total = f"{side}_new_tokens", f"{side}_length"
-        only_total_baked = total in arguments.defaults and new not in arguments.defaults
-        by_total = ~arguments.given(new) & (arguments.given(total) | only_total_baked)
-        value = where(
-            by_total, arguments.single(total, 0) - prompt_length, arguments.single(new, otherwise)
-        )
-        return value, arguments.given(new) | arguments.given(total)
-
-    most, most_given = bound("max", DEFAULT_NEW_TOKENS)
-    fewest, fewest_given = bound("min", 0)
-    most = require(most, most >= 1, "max_length must be at least 2: it counts the start token")
-    message = "min_length or min_new_tokens must not be above max_length or max_new_tokens"
-    most = require(most, ~(most_given & fewest_given) | (fewest <= most), message)
-    return where(fewest_given, maximum(most, fewest), most), fewest
 
 
 def _strategy(arguments: Arguments) -> tuple[Array, Array]:

@@ -4,22 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onnxbake.graphs import limits
-from onnxbake.graphs.core.array import Array, constant
+from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import in_groups
 from onnxbake.graphs.core.functions import concat, full, minimum, pad, table, where
 from onnxbake.graphs.core.ragged import compact
-from onnxbake.graphs.text import utf8
 from onnxbake.graphs.text.edges import Texts, group_size, row_count
+from onnxbake.graphs.text.template import Chat, prefixed
 from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Tokenizer
 
 
 @dataclass(frozen=True)
 class Prompter:
+    """A conversation spells out its special tokens, so with a `chat` the tokenizer adds none."""
+
     tokenizer: Tokenizer
     prefix: str
-    prefix_ids: Sequence[int]
-    """The tokens of the prefix alone."""
+    chat: Chat | None
+    opening: Sequence[int]
+    closing: Sequence[int]
+    """The template's own tokens, before and after the caller's."""
 
     cuts_from_left: bool
 
@@ -28,34 +32,40 @@ class Prompter:
         count = row_count(texts, "text")
 
         def group(rows: slice) -> tuple[Array, Array]:
-            return self._encode(texts.read(rows), count, templated, max_length)
+            messages = prefixed(texts.read(rows), self.prefix, templated)
+            if self.chat is not None:
+                conversations, typed = self.chat.wrap(messages, templated)
+                ids = self.tokenizer.encode(conversations, "text", plain=typed)
+                return self._cut(ids, count, templated, max_length, added=0)
+            ids, added = self.tokenizer.encode(messages, "text"), self.tokenizer.special_count
+            ids, was_cut = self._cut(ids, count, templated, max_length, added)
+            return self.tokenizer.add_special_tokens(ids), was_cut
 
         nothing = full([0, 0], NO_TOKEN), full([0], False)
         return in_groups(count, group_size(texts), group, nothing)
 
-    def _encode(
-        self, rows: Array, count: Array, templated: Array, max_length: Array
+    def _cut(
+        self, ids: Array, count: Array, templated: Array, max_length: Array, added: int
     ) -> tuple[Array, Array]:
-        prefix = constant(utf8.as_rows([self.prefix]))
-        prefix = prefix[:, : where(templated, prefix.size(1), 0)]
-        rows = concat([prefix.expand(rows.size(0), prefix.size(1)), rows], axis=1)
-        ids = self.tokenizer.encode(rows, "text")
-
-        # Only the caller's tokens are cut. They start where a row leaves the prefix's own tokens.
-        of_prefix = pad(table(self.prefix_ids), 0, ids.size(1), NO_TOKEN)[: ids.size(1)]
+        """Only the caller's tokens are cut. They start where a row leaves the `opening`."""
+        opening = pad(table(self.opening), 0, ids.size(1), NO_TOKEN)[: ids.size(1)]
+        closing = table(self.closing)[: where(templated, len(self.closing), 0)]
         is_token = ids != NO_TOKEN
-        is_own = is_token & (((ids != of_prefix).cumsum(1) > 0) | ~templated)
-        fixed = (is_token & ~is_own).sum(1) + self.tokenizer.special_count
+        is_rest = is_token & (((ids != opening).cumsum(1) > 0) | ~templated)
+        fixed, rest = (is_token & ~is_rest).sum(1) + added, is_rest.sum(1)
+        room = max_length - fixed
         message = "max_input_length must leave room for the template and the special tokens"
-        room = require(max_length - fixed, (fixed <= max_length).all(), message)
-        own = is_own.sum(1)
-        length = (fixed + minimum(own, room)).max()
-        room = after(room, _within_limits(length, count))
+        room = require(room, (room >= minimum(rest, closing.size())).all(), message)
+        room = after(room, _within_limits((fixed + minimum(rest, room)).max(), count))
 
-        place = is_own.cumsum(1, exclusive=True)
-        fits = place >= (own - room)[:, None] if self.cuts_from_left else place < room[:, None]
-        ids = compact(ids, is_token & (fits | ~is_own), NO_TOKEN)
-        return self.tokenizer.add_special_tokens(ids), own > room
+        place, was_cut = is_rest.cumsum(1, exclusive=True), rest > room
+        if self.cuts_from_left:
+            fits = place >= (rest - room)[:, None]
+        else:  # A row that is cut gets its closing back.
+            fits = place < where(was_cut, room - closing.size(), room)[:, None]
+        closings = where(was_cut[:, None] & (not self.cuts_from_left), closing[None], NO_TOKEN)
+        ids = concat([where(fits | ~is_rest, ids, NO_TOKEN), closings], axis=1)
+        return compact(ids, ids != NO_TOKEN, NO_TOKEN), was_cut
 
 
 def _within_limits(length: Array, rows: Array) -> Array:

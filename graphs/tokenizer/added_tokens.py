@@ -3,22 +3,37 @@
 from collections.abc import Sequence
 
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.functions import arange, maximum, nonzero, previous, scatter, table, where
+from onnxbake.graphs.core.functions import (
+    arange,
+    maximum,
+    minimum,
+    nonzero,
+    previous,
+    scatter,
+    table,
+    where,
+)
 from onnxbake.graphs.core.ragged import covered, last_true, mask_at, next_true
 from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.pre_tokenizers import word_characters
 from onnxbake.graphs.tokenizer.stream import SPLIT, TOKEN, Spans, Stream, leftmost
 from onnxbake.graphs.tokenizer.tables import flags, member
-from onnxbake.graphs.tokenizer.trie import Trie, longest
+from onnxbake.graphs.tokenizer.trie import Matches, Trie, longest
 
 
 def mark_added_tokens(
-    stream: Stream, tokens: Sequence[Step], unicode: Unicode, trim_offsets: bool
+    stream: Stream,
+    tokens: Sequence[Step],
+    unicode: Unicode,
+    trim_offsets: bool,
+    plain: Spans | None,
 ) -> Stream:
     """Turn each occurrence of a token's `content` into a mark.
 
     A token's offsets take in the spaces that it strips, unless `trim_offsets` is set.
+    No special token is found where it overlaps its row's range in `plain`.
     """
     if not tokens:
         return stream
@@ -35,6 +50,10 @@ def mark_added_tokens(
 
     def has(flag: str, numbers: Array) -> Array:
         return flags([token[flag] for token in tokens])[numbers]
+
+    if plain is not None and is_used("special"):
+        typed = has("special", matches.values) & _overlap(matches, stream, plain)
+        matches = Matches(*(column[~typed] for column in matches))
 
     def marked() -> Stream:
         all_ends, all_numbers = longest(matches, stream.length)
@@ -58,6 +77,13 @@ def mark_added_tokens(
         )
 
     return stream.when(matches.starts.size() > 0, marked)
+
+
+def _overlap(matches: Matches, stream: Stream, ranges: Spans) -> Array:
+    """Which matches came, in part, from within the range of their row."""
+    rows = (stream.codes == ROW).cumsum()[matches.starts] - 1
+    first, last = stream.origins[matches.starts], stream.origins[matches.ends - 1]
+    return maximum(first, ranges.starts[rows]) < minimum(last + 1, ranges.ends[rows])
 
 
 def mark_words(stream: Stream, entries: Trie) -> Stream:

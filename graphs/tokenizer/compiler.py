@@ -22,7 +22,16 @@ from onnxbake.graphs.tokenizer.post_processors import (
 )
 from onnxbake.graphs.tokenizer.pre_tokenizers import PRE_TOKENIZERS
 from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Encoding
-from onnxbake.graphs.tokenizer.stream import DELETE, KEEP, SPLIT, TOKEN, Pieces, Stream, code_points
+from onnxbake.graphs.tokenizer.stream import (
+    DELETE,
+    KEEP,
+    SPLIT,
+    TOKEN,
+    Pieces,
+    Spans,
+    Stream,
+    code_points,
+)
 from onnxbake.graphs.tokenizer.unigram import SentencePieceUnigram, Unigram
 from onnxbake.graphs.tokenizer.wordpiece import WordPiece
 
@@ -70,15 +79,15 @@ class GraphTokenizer:
         self._trims = [s for s in steps(description["post_processor"]) if s.get("trim_offsets")]
         self.special_count = sum(slot.text is None for slot in self._template(pair=False))
 
-    def encode(self, rows: Array, name: str) -> Array:
-        return self.encode_with_offsets(rows, name).ids
+    def encode(self, rows: Array, name: str, plain: Spans | None = None) -> Array:
+        return self.encode_with_offsets(rows, name, plain).ids
 
     @scope("tokenizer")
-    def encode_with_offsets(self, rows: Array, name: str) -> Encoding:
+    def encode_with_offsets(self, rows: Array, name: str, plain: Spans | None = None) -> Encoding:
         stream = Stream.of(utf8.decode(rows, name))
-        stream = self._mark_added_tokens(stream, normalized=False)
+        stream = self._mark_added_tokens(stream, plain, normalized=False)
         stream = self._run("normalizer", NORMALIZERS, stream)
-        stream = self._mark_added_tokens(stream, normalized=True)
+        stream = self._mark_added_tokens(stream, plain, normalized=True)
         stream = self._run("pre_tokenizer", PRE_TOKENIZERS, stream)
         with scope(self.description["model"]["type"]):
             pieces = self._model(stream)
@@ -142,13 +151,13 @@ class GraphTokenizer:
                 stream = compiler_for(step, compilers, stage)(stream, step, self._unicode)
         return stream
 
-    def _mark_added_tokens(self, stream: Stream, normalized: bool) -> Stream:
+    def _mark_added_tokens(self, stream: Stream, plain: Spans | None, normalized: bool) -> Stream:
         """Some are looked for before the normalizer, and the others, normalized, after it."""
         tokens = [t for t in self.description["added_tokens"] if t["normalized"] == normalized]
         if normalized and (normalizer := self.description["normalizer"]):
             contents = (self._unicode.normalize(normalizer, token["content"]) for token in tokens)
             tokens = [t | {"content": c} for t, c in zip(tokens, contents, strict=True) if c]
-        return mark_added_tokens(stream, tokens, self._unicode, bool(self._trims))
+        return mark_added_tokens(stream, tokens, self._unicode, bool(self._trims), plain)
 
     def _template(self, pair: bool) -> list[Slot]:
         plain = texts_alone({}, pair)

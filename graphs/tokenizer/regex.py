@@ -47,11 +47,13 @@ class _Matcher:
         masks = [np.append(unicode.matching(source), False) for source in classes]
         kinds = np.zeros(ROW + 1 if classes else 0, np.int64)
         for mask in masks:
-            kinds = np.unique(kinds * 2 + mask, return_inverse=True)[1]
+            kinds = kinds * 2 + mask
+            kinds = ((np.bincount(kinds) > 0).cumsum() - 1)[kinds]  # Without gaps.
         if classes:
-            kind, examples = look_up(kinds[:ROW], codes), np.unique(kinds, return_index=True)[1]
+            kind = look_up(kinds[:ROW], codes)
             for source, mask in zip(classes, masks, strict=True):
-                self.tests[syntax.Class(source)] = flags(mask[examples])[kind]
+                members = np.bincount(kinds[mask], minlength=kinds.max() + 1) > 0
+                self.tests[syntax.Class(source)] = flags(members)[kind]
 
     def test(self, character: syntax.Character) -> Array:
         if isinstance(character, syntax.Literal) and character not in self.tests:

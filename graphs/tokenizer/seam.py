@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.tokenizer.stream import Spans
 
 NO_TOKEN = -1
 """Pads rows of ids."""
@@ -25,8 +26,11 @@ class Tokenizer(Protocol):
     def special_count(self) -> int:
         """How many tokens `add_special_tokens` adds."""
 
-    def encode(self, rows: Array, name: str) -> Array:
-        """Padded UTF-8 rows as ids, without special tokens. Errors call the rows `name`."""
+    def encode(self, rows: Array, name: str, plain: Spans | None = None) -> Array:
+        """Padded UTF-8 rows as ids, without special tokens. Errors call the rows `name`.
+
+        `plain` is a range of each row, in code points, in which a special token is only text.
+        """
 
     def add_special_tokens(self, ids: Array) -> Array: ...
 

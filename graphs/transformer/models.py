@@ -6,7 +6,7 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, maximum
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.layers.standard import Layers, Projections
-from onnxbake.graphs.model import CacheShape, Model
+from onnxbake.graphs.model import CacheShape, Model, Rows
 from onnxbake.graphs.transformer.description import Heads, Stack, Transformer
 from onnxbake.graphs.transformer.stack import Runner
 
@@ -52,10 +52,10 @@ class _EncoderDecoder(_Decoding):
 
     @scope("decoder")
     def step(
-        self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array]
+        self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array], rows: Rows
     ) -> tuple[Array, list[Array]]:
         (mask, *encoded), longer = memory, list(cache)
-        texts, time = tokens.size(0), cache[0].size(2)
+        time = cache[0].size(2)
         bias = self._decoder.bias(arange(time + 1) - time)
         bias = None if bias is None else bias[None, :, None]
 
@@ -68,10 +68,12 @@ class _EncoderDecoder(_Decoding):
         def attend_across(number: int, heads: Heads, query: Array) -> Array:
             """A text's lanes are so many queries, so its keys and values are not repeated."""
             width = heads.count * heads.size
-            projections = Projections(query.reshape(texts, -1, width), *encoded[_pair(number)])
-            return self._layers.attention(projections, heads, mask=mask)[0].reshape(-1, 1, width)
+            projections = Projections(
+                rows.by_text(query.reshape(-1, width)), *encoded[_pair(number)]
+            )
+            return rows.by_row(self._layers.attention(projections, heads, mask=mask)[0], 1, width)
 
-        x = self._decoder.run(tokens.reshape(-1, 1), time[None, None], attend, attend_across)
+        x = self._decoder.run(tokens[:, None], time[None, None], attend, attend_across)
         return self._logits(x), longer
 
 
@@ -95,18 +97,18 @@ class _DecoderOnly(_Decoding):
 
     @scope("decoder")
     def step(
-        self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array]
+        self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array], rows: Rows
     ) -> tuple[Array, list[Array]]:
         (last, mask, *prompt), longer = memory, list(cache)
-        positions = (last + cache[0].size(2)).expand(1, tokens.size(1)).reshape(-1, 1)
+        positions = last[rows.texts] + cache[0].size(2)
 
         def attend(number: int, heads: Heads, projections: Projections) -> Array:
             result, longer[_pair(number)] = self._layers.attention_after_prompt(
-                projections, heads, cache[_pair(number)], prompt[_pair(number)], mask
+                projections, heads, cache[_pair(number)], prompt[_pair(number)], mask, rows
             )
             return result
 
-        return self._logits(self._decoder.run(tokens.reshape(-1, 1), positions, attend)), longer
+        return self._logits(self._decoder.run(tokens[:, None], positions, attend)), longer
 
 
 def _pair(number: int) -> slice:

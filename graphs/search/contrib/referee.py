@@ -44,11 +44,12 @@ class Tally(NamedTuple):
 
 @scope("referee")
 def judge(
-    log_probs: Array, ends: Array, step: Array, tally: Tally, settings: Settings
+    log_probs: Array, ends: Array, step: Array, cap: Array, tally: Tally, settings: Settings
 ) -> tuple[Array, Tally]:
     """Returns which candidates the operator may take at `step`, counted from 1, and the new tally.
 
     `log_probs` [texts, beams, candidates] are each beam's best, and `ends` marks EOS among them.
+    `cap` [texts] is each text's last step.
     """
 
     def best(*scores: Array) -> Array:
@@ -58,7 +59,7 @@ def judge(
 
     totals = tally.running[:, :, None] + log_probs
     divisor = step.astype(FLOAT) ** settings.length_penalty
-    at_cap = step == settings.max_new_tokens
+    at_cap = (step == cap)[:, None, None]
     closing = ends | at_cap
     counts = closing & (totals >= best(totals)[:, -1:, None]) & ~tally.done[:, :, None]
     scores = where(counts, totals / divisor, BANNED)

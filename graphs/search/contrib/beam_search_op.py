@@ -4,7 +4,6 @@ The operator expects to run an encoder and to carry cross-attention caches for e
 the encoder runs outside, once for each text, so the operator gets one-element stand-ins.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import onnx_ir as ir
@@ -13,37 +12,14 @@ from onnxbake.graphs.core.array import FLOAT, INT32, INT64, Array, call_contrib,
 from onnxbake.graphs.core.control import placeholder, subgraph
 from onnxbake.graphs.core.functions import full
 from onnxbake.graphs.model import CacheShape
-
-MAX_LENGTH = 4096
-"""The operator's limit, with the start token."""
-
-Step = Callable[[Array, Sequence[Array]], tuple[Array, Sequence[Array]]]
-"""From the history [rows, time] and the cache, to logits [rows, vocab + 3] and the next cache."""
+from onnxbake.graphs.search.contrib.vocabulary import Step, Vocabulary
 
 
 @dataclass(frozen=True)
 class BeamSearchOp:
-    """The operator's vocabulary is the model's and three more entries."""
-
-    vocab_size: int
+    vocabulary: Vocabulary
     cache_shape: CacheShape
-    start_token: int
     early_stopping: bool
-
-    @property
-    def end(self) -> int:
-        """The operator's EOS, which is an attribute and so cannot be the caller's."""
-        return self.vocab_size
-
-    @property
-    def filler(self) -> int:
-        """A token that means nothing."""
-        return self.vocab_size + 1
-
-    @property
-    def spare(self) -> int:
-        """Never picked. It pads results, and a row that the operator has closed is fed it."""
-        return self.vocab_size + 2
 
     def __call__(
         self, step: Step, rows: Array, beams: Array, max_new_tokens: Array, length_penalty: Array
@@ -59,7 +35,7 @@ class BeamSearchOp:
             "num_return_sequences": beams,
             "length_penalty": length_penalty[None],
             "repetition_penalty": None,
-            "vocab_mask": constant([True] * self.spare + [False]).astype(INT32),
+            "vocab_mask": constant([True] * self.vocabulary.spare + [False]).astype(INT32),
             "prefix_vocab_mask": None,
             "attention_mask": ones,
         }
@@ -69,9 +45,9 @@ class BeamSearchOp:
             model_type=1,
             encoder=self._encoder(),
             decoder=self._decoder(step),
-            decoder_start_token_id=self.start_token,
-            eos_token_id=self.end,
-            pad_token_id=self.spare,
+            decoder_start_token_id=0,
+            eos_token_id=self.vocabulary.end,
+            pad_token_id=self.vocabulary.spare,
             early_stopping=int(self.early_stopping),
             outputs=2,
         )
@@ -99,7 +75,7 @@ class BeamSearchOp:
         own, cross = self._names("past", "self"), self._names("past", "cross")
 
         def body(history: Array, _mask: Array, *caches: Array) -> list[Array]:
-            logits, cache = step(history.astype(INT64), caches[: len(own)])
+            logits, cache = step(history[:, 1:].astype(INT64), caches[: len(own)])
             return [logits[:, None], *cache]
 
         # With no fixed second dimension, `input_ids` is the whole history, not the last token.
@@ -111,6 +87,6 @@ class BeamSearchOp:
         names = ["logits", *self._names("present", "self")]
         for value, name in zip(graph.outputs, names, strict=True):
             value.name = name
-        graph.outputs[0].shape = ir.Shape([None, 1, self.spare + 1])
+        graph.outputs[0].shape = ir.Shape([None, 1, self.vocabulary.size])
         graph.outputs[1].shape = ir.Shape([None, heads, None, head_size])
         return graph

@@ -1,0 +1,98 @@
+"""The prompter of a bundle: its prefix and chat template, checked against transformers."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
+
+from onnxbake import tensors
+from onnxbake.builders.options import Options
+from onnxbake.builders.tokenizers.chat import MARK, SourceChat
+from onnxbake.builders.tokenizers.check import TEXTS, Difference
+from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.errors import BakeError, one_line
+from onnxbake.graphs.core.export import to_proto
+from onnxbake.graphs.core.functions import scalar
+from onnxbake.graphs.core.trace import model_graph
+from onnxbake.graphs.limits import INPUT_TOKENS
+from onnxbake.graphs.signature import add_output
+from onnxbake.graphs.text.edges import text_input
+from onnxbake.graphs.text.prompt import Prompter
+from onnxbake.graphs.text.template import Chat
+from onnxbake.graphs.tokenizer.seam import Tokenizer
+from onnxbake.session import load
+
+_WORDS = ("a", "The", "7")
+_NO_CHAT = "bake with --no-chat, and render conversations yourself"
+
+
+def read_chat(source: SourceTokenizer, options: Options) -> Chat | None:
+    """Render the checkpoint's template around a mark, and see what it does to spaces beside it."""
+    template = source.reference.chat_template if options.chat else None
+    if not template:
+        if options.system is not None:
+            raise BakeError("--system needs a chat template, and this bake has none: use --prefix")
+        return None
+    if options.tokenizer != "graph":
+        cause = f"--tokenizer {options.tokenizer} cannot keep a typed special token out of a chat"
+        raise BakeError(f"{cause}: use --tokenizer graph, or {_NO_CHAT}")
+    before, *after = _render(source, options.system, MARK).split(MARK)
+    if len(after) != 1:
+        raise BakeError(f"the chat template does not hold the message exactly once: {_NO_CHAT}")
+    if options.system and MARK not in _render(source, MARK, "Hello"):
+        raise BakeError("the chat template leaves out a system message: use --prefix, not --system")
+    if "strftime_now" in str(template):
+        warnings.warn("the chat template holds a date, which will stay today's", stacklevel=4)
+    plain = Chat(before, after[0])
+    start, end = (_render(source, options.system, text) for text in (f" {MARK}", f"{MARK} "))
+    return replace(
+        plain, trims_start=start == plain.render(MARK), trims_end=end == plain.render(MARK)
+    )
+
+
+def prompter_for(
+    source: SourceTokenizer,
+    tokenizer: Tokenizer,
+    prefix: str,
+    chat: Chat | None,
+    system: str | None,
+) -> Prompter:
+    """The template's own tokens are those that stay the same whatever word it holds."""
+    frame = chat or Chat("", "")
+    filled = [source.encode(frame.render(prefix + word), special_tokens=False) for word in _WORDS]
+    alone = source.encode(frame.render(prefix), special_tokens=False)
+    opening = common_start([*filled, alone])
+    closing = common_start([ids[::-1] for ids in filled])[::-1] if chat else []
+    prompter = Prompter(tokenizer, prefix, chat, opening, closing, source.cuts_from_left)
+    if chat is not None:
+        _check(prompter, source, system)
+    return prompter
+
+
+def _render(source: SourceTokenizer, system: str | None, message: str) -> str:
+    try:
+        return SourceChat(source.reference, system).render(message)
+    except Exception as error:  # A template may raise anything.
+        cure = _NO_CHAT if system is None else f"drop --system, or {_NO_CHAT}"
+        raise BakeError(f"the chat template fails ({one_line(error)}): {cure}") from error
+
+
+def common_start(rows: Sequence[list[int]]) -> list[int]:
+    columns = zip(*rows, strict=False)
+    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
+
+
+def _check(prompter: Prompter, source: SourceTokenizer, system: str | None) -> None:
+    """Run the prompter alone, beside `apply_chat_template`."""
+    with model_graph("probe") as graph:
+        ids, _ = prompter(text_input("text", "bytes", ""), scalar(True), scalar(INPUT_TOKENS))
+        add_output("ids", ids, ["batch", "length"], "")
+    texts = [*TEXTS, *(f"a {token} b" for token in source.reference.all_special_tokens[:4])]
+    session = load(to_proto(graph).SerializeToString(), threads=1)
+    (rows,) = session.run(None, {"text_utf8": tensors.to_utf8("text", texts)})
+    chat = SourceChat(source.reference, system)
+    for text, found in zip(texts, map(tensors.from_ids, rows), strict=True):
+        _render(source, system, prompter.prefix + text)  # Names a failure.
+        if found != (expected := chat.encode(prompter.prefix + text)):
+            problem = f"the chat template changes a message ({Difference(text, found, expected)})"
+            raise BakeError(f"{problem}, which a bundle cannot: {_NO_CHAT}")

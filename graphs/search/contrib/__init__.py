@@ -1,0 +1,1 @@
+"""The `contrib` engine, on ONNX Runtime's `BeamSearch` and `GreedySearch` operators."""

@@ -1,0 +1,1 @@
+"""The `loop` engine, on a standard ONNX `Loop`."""

@@ -1,0 +1,75 @@
+"""What a search needs to know of each text: where it starts, and how long it may get."""
+
+from typing import NamedTuple
+
+from onnxbake.graphs.arguments import Arguments
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.functions import (
+    arange,
+    concat,
+    full,
+    maximum,
+    minimum,
+    take_along,
+    where,
+)
+from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
+
+
+class Plan(NamedTuple):
+    opening: Array
+    """[rows, width]: the start token or the prompt, padded on the left with -1."""
+
+    most: Array
+    fewest: Array
+    """Both [rows], in new tokens."""
+
+    def take(self, rows: Array) -> "Plan":
+        return Plan(*(column[rows] for column in self))
+
+    def last_token(self, generated: Array) -> Array:
+        return concat([self.opening[:, -1:], generated], axis=1)[:, -1]
+
+
+@scope("plan")
+def plan_for(
+    ids: Array, arguments: Arguments, start_token: int | None, max_positions: int | None
+) -> Plan:
+    """With no `start_token`, results continue the prompts `ids`."""
+    opening = _to_the_right(ids) if start_token is None else full([ids.size(0), 1], start_token)
+    used = (opening >= 0).sum(1)
+    most, most_given = _bound(arguments, "max", used, DEFAULT_NEW_TOKENS)
+    fewest, fewest_given = _bound(arguments, "min", used, 0)
+
+    message = "max_length must be at least 2: it counts the start token"
+    if start_token is None:
+        message = (
+            "max_length must be above the prompt's length, which it counts: use max_new_tokens"
+        )
+    most = require(most, (most >= 1).all(), message)
+    message = "min_length or min_new_tokens must not be above max_length or max_new_tokens"
+    most = require(most, ~(most_given & fewest_given) | (fewest <= most).all(), message)
+    most = where(fewest_given, maximum(most, fewest), most)
+    if max_positions is not None:
+        most = minimum(most, max_positions - used)
+    return Plan(opening, most, fewest)
+
+
+def _bound(arguments: Arguments, side: str, used: Array, otherwise: int) -> tuple[Array, Array]:
+    """A limit in new tokens, and whether the caller gave it.
+
+    The caller beats the baked default. At one level, new tokens beat total length.
+    """
+    new, total = f"{side}_new_tokens", f"{side}_length"
+    only_total_baked = total in arguments.defaults and new not in arguments.defaults
+    by_total = ~arguments.given(new) & (arguments.given(total) | only_total_baked)
+    value = where(by_total, arguments.single(total, 0) - used, arguments.single(new, otherwise))
+    return value, arguments.given(new) | arguments.given(total)
+
+
+def _to_the_right(ids: Array) -> Array:
+    """Turn each row until its padding is on the left."""
+    width = ids.size(1)
+    return take_along(ids, (arange(width) + (ids >= 0).sum(1)[:, None]) % width, axis=1)
