@@ -3,7 +3,7 @@
 import gc
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -67,9 +67,10 @@ def bake(
             check_portable(written)
         TASKS[options.task].try_out(Bundle(written))
 
-    with _no_gc():
+    with _no_gc(), ExitStack() as cleanup:
         report(f"Reading {model}")
         checkpoint = Checkpoint.find(os.fspath(model), revision)
+        cleanup.callback(checkpoint.close)
         options = Options(
             task=task or task_of(checkpoint),
             search=search or ("loop" if portable else "contrib"),

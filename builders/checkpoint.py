@@ -1,9 +1,12 @@
 """Finding a checkpoint's files, in a folder or on the Hugging Face hub."""
 
+import glob
 import json
 import re
+import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +29,8 @@ class Checkpoint:
     revision: str | None
     """The commit, for a checkpoint from the hub."""
 
+    _temporary: ExitStack = field(default_factory=ExitStack, compare=False, repr=False)
+
     @classmethod
     def find(cls, model: str, revision: str | None = None) -> "Checkpoint":
         """From the hub, this fetches all but the weights."""
@@ -38,16 +43,25 @@ class Checkpoint:
             raise BakeError(f"{model} is a file: give the folder that holds config.json")
         if not _HUB_ID.fullmatch(model):
             raise BakeError(f"{model} is no folder and no hub id: check the path")
-        folder = _download(model, revision, _DESCRIPTIONS)
+        folder = _download(model, revision, _DESCRIPTIONS, ignored=["*/*"])
         return cls(model, folder, folder.name)
 
     def has(self, file: str) -> bool:
         return (self.folder / file).is_file()
 
+    def onnx_files(self) -> list[str]:
+        """Those at the top or one folder down, downloaded or not."""
+        if self.revision is not None:
+            with suppress(Exception):  # With no network, those in the cache will have to do.
+                files = huggingface_hub.list_repo_files(self.name, revision=self.revision)
+                return [file for file in files if file.endswith(".onnx")]
+        paths = [*self.folder.glob("*.onnx"), *self.folder.glob("*/*.onnx")]
+        return [path.relative_to(self.folder).as_posix() for path in paths]
+
     def fetch(self, files: Sequence[str]) -> None:
         """Download those of the files that the hub has. A folder has what it has."""
         if self.revision is not None and not all(map(self.has, files)):
-            _download(self.name, self.revision, files)
+            _download(self.name, self.revision, list(map(glob.escape, files)))
 
     def path(self, file: str) -> Path:
         """The path of a file that must be there, with its real content."""
@@ -75,11 +89,21 @@ class Checkpoint:
             raise BakeError(f"{path} must hold a JSON object: restore the file")
         return content
 
+    def temporary_folder(self) -> Path:
+        """For files made from the checkpoint. `close` removes it."""
+        folder = tempfile.TemporaryDirectory(prefix="onnxbake-", ignore_cleanup_errors=True)
+        return Path(self._temporary.enter_context(folder))
 
-def _download(model: str, revision: str | None, patterns: Sequence[str]) -> Path:
+    def close(self) -> None:
+        self._temporary.close()
+
+
+def _download(
+    model: str, revision: str | None, patterns: Sequence[str], ignored: Sequence[str] = ()
+) -> Path:
     try:
         folder = huggingface_hub.snapshot_download(
-            model, revision=revision, allow_patterns=list(patterns), ignore_patterns=["*/*"]
+            model, revision=revision, allow_patterns=list(patterns), ignore_patterns=list(ignored)
         )
     except hub_errors.RevisionNotFoundError as error:
         raise BakeError(f"{model} has no revision {revision}: check --revision") from error

@@ -1,22 +1,71 @@
-"""The `Model` that a checkpoint holds."""
+"""The `Model` that a checkpoint holds: by a family of ours, or from an export of Optimum's."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.families import FAMILIES, architectures, family_for, refuse_altered
+from onnxbake.builders.optimum import exporter
+from onnxbake.builders.optimum.source import load_export
+from onnxbake.builders.optimum.variants import choose, variants
 from onnxbake.builders.options import Options
+from onnxbake.builders.weight_files import weight_files
 from onnxbake.builders.weights import Weights
 from onnxbake.errors import BakeError
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.transformer.models import as_model
 
+_GENERATING = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "EncoderDecoderModel")
 
-def load_model(checkpoint: Checkpoint, options: Options) -> Model:
+
+class Loaded(NamedTuple):
+    model: Model
+    metadata: dict[str, Any]
+
+
+def load_model(checkpoint: Checkpoint, options: Options) -> Loaded:
     config = checkpoint.json("config.json")
-    if (family := family_for(config)) is None:
-        found = f"{', '.join(architectures(config))} (model_type {config.get('model_type')})"
-        cure = f"use a checkpoint that generates text, of the type {', '.join(FAMILIES)}"
-        raise BakeError(f"the architecture {found.lstrip()} is not supported: {cure}")
+    family = family_for(config)
+    if family is None and not _generates(config):
+        cure = f"use a checkpoint that generates text, such as of the type {', '.join(FAMILIES)}"
+        raise BakeError(f"{_architecture(config)} is not supported: {cure}")
+    has_own_way = family is not None and not options.variant and weight_files(checkpoint)
+    if not has_own_way and (options.variant or variants(checkpoint.onnx_files())):
+        return _from_export(checkpoint, config, options)
     refuse_altered(config)
+    if family is None:
+        _refuse_precision(options)
+        model, metadata = _from_export(
+            exporter.export(checkpoint, _architecture(config)), config, options
+        )
+        return Loaded(model, metadata | {"variant": None})
     weights = Weights(checkpoint)
     transformer = family(config, weights)
     weights.check()
-    return as_model(transformer, options.layers)
+    metadata = {"precision": options.precision, "variant": None}
+    return Loaded(as_model(transformer, options.layers), metadata)
+
+
+def _from_export(export: Checkpoint, config: Mapping[str, Any], options: Options) -> Loaded:
+    _refuse_precision(options)
+    choices, has_encoder = variants(export.onnx_files()), bool(config.get("is_encoder_decoder"))
+    files = choose(export.name, choices, options.variant, has_encoder)
+    model, precision = load_export(export, files, config, portable=options.portable)
+    return Loaded(model, {"precision": precision, "variant": files.variant})
+
+
+def _refuse_precision(options: Options) -> None:
+    if options.precision != "fp32":
+        cure = "drop --precision, and pick a quantized export with --variant"
+        raise BakeError(f"an export of Optimum's keeps the weights that it has: {cure}")
+
+
+def _generates(config: Mapping[str, Any]) -> bool:
+    """A masked language model's export looks like a cacheless decoder, so the name must tell."""
+    names = architectures(config)
+    return bool(names) and all(name.endswith(_GENERATING) for name in names)
+
+
+def _architecture(config: Mapping[str, Any]) -> str:
+    found = f"{', '.join(architectures(config))} (model_type {config.get('model_type')})"
+    return f"the architecture {found.lstrip()}"

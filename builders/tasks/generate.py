@@ -25,10 +25,8 @@ def build(
     checkpoint: Checkpoint, options: Options, report: Callable[[str], object]
 ) -> dict[str, Any]:
     """Trace the task into the current graph, and return its part of the metadata."""
-    model, source = (
-        load_model(checkpoint, options),
-        SourceTokenizer.load(checkpoint, options.source_lang),
-    )
+    model, of_model = load_model(checkpoint, options)
+    source = SourceTokenizer.load(checkpoint, options.source_lang)
     defaults, chat = read_defaults(source, options, model), read_chat(source, options)
     report("Compiling and checking the tokenizer")
     tokenizer = baked_tokenizer(source, options)
@@ -40,7 +38,7 @@ def build(
     generation.trace(options.io, options.exposed)
     return {
         "engine": options.search,
-        "precision": options.precision,
+        **of_model,
         "prefix": defaults.prefix,
         "chat": chat and {"system": options.system, **asdict(chat)},
         "target_lang": options.target_lang,

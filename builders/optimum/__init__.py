@@ -1,0 +1,1 @@
+"""Optimum's ONNX exports as a source. Only `exporter` needs Optimum itself."""

@@ -1,0 +1,88 @@
+"""The `Model` that an export's files hold."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import onnx_ir as ir
+
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.optimum.reader import read_graph
+from onnxbake.builders.optimum.variants import Files
+from onnxbake.errors import BakeError
+from onnxbake.graphs.exported import rewrites
+from onnxbake.graphs.exported.decoder import Export
+from onnxbake.graphs.exported.decoder_only import Cached, Cacheless
+from onnxbake.graphs.exported.encoder_decoder import EncoderDecoder
+from onnxbake.graphs.exported.part import ExportError, Part
+from onnxbake.graphs.exported.positions import add_position_ids
+from onnxbake.graphs.model import Model
+
+_PRECISIONS = {"FLOAT": "fp32", "FLOAT16": "fp16", "UINT8": "int8", "UINT4": "int4"}
+
+
+def load_export(
+    checkpoint: Checkpoint, files: Files, config: Mapping[str, Any], *, portable: bool
+) -> tuple[Model, str]:
+    """The model, and the precision of its weights."""
+
+    def parts(file: str) -> list[Part]:
+        graphs = [graph := read_graph(checkpoint, file, portable=portable)]
+        if any(value.name == rewrites.SWITCH for value in graph.inputs):
+            graphs = [rewrites.branch(graph, cached=cached) for cached in (False, True)]
+        if not files.encoder:
+            for each in graphs:
+                add_position_ids(each)
+        return [Part(file, each) for each in graphs]
+
+    encoder = parts(files.encoder)[0] if files.encoder else None
+    decoders = [part for file in files.decoders for part in parts(file)]
+    first, later = decoders[0], decoders[-1]
+    try:
+        vocab_size = _vocab_size(later, config)
+        input_vocab_size = (encoder and _size(config, "vocab_size")) or vocab_size
+        # T5 has `n_positions`, and yet no last position.
+        keys = ["max_position_embeddings", *([] if encoder else ["n_positions", "max_seq_len"])]
+        export = Export(encoder, first, later, vocab_size, input_vocab_size, _size(config, *keys))
+        return _as_model(export), _precision(later.graph)
+    except ExportError as error:
+        cure = "export the model again with `optimum-cli export onnx`, for text generation"
+        raise BakeError(f"{error}: {cure}") from error
+
+
+def _as_model(export: Export) -> Model:
+    if export.encoder:
+        return EncoderDecoder(export, export.encoder)
+    return Cached(export) if export.later.pasts else Cacheless(export)
+
+
+def _size(config: Mapping[str, Any], *keys: str) -> int | None:
+    for key in keys:
+        if (value := config.get(key)) is not None:
+            if not isinstance(value, int) or value < 2:
+                raise BakeError(f"{key} in config.json must be a whole number above 1: correct it")
+            return value
+    return None
+
+
+def _vocab_size(decoder: Part, config: Mapping[str, Any]) -> int:
+    decoder.expect(decoder.inputs, ["logits"])
+    match list(decoder.values["logits"].shape or ()):
+        case [_, _, int(size)]:
+            return size
+        case [_, _, _] | [] if stated := _size(config, "decoder_vocab_size", "vocab_size"):
+            return stated
+    raise ExportError(f"the logits of {decoder.name} are not [batch, length, vocabulary]")
+
+
+def _precision(graph: ir.Graph) -> str:
+    """That of most of the matrices. An embedding is often left as it was."""
+    counts: Counter[str] = Counter()
+    for node in graph:
+        for value in filter(None, node.inputs):
+            if (tensor := value.const_value) is not None and len(tensor.shape) > 1:
+                if node.op_type == "MatMulNBits":
+                    counts[f"int{node.attributes.get_int('bits', 4)}"] += 1
+                else:
+                    counts[_PRECISIONS.get(tensor.dtype.name, tensor.dtype.name.lower())] += 1
+    return max(counts, key=counts.__getitem__, default="fp32")

@@ -1,0 +1,1 @@
+"""Graphs that Optimum exported, inlined behind the model seam."""

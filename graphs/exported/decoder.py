@@ -1,0 +1,76 @@
+"""What exported decoders have in common, with an encoder or without."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import onnx_ir as ir
+
+from onnxbake.graphs.core.array import FLOAT, INT64, Array
+from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.functions import arange, concat
+from onnxbake.graphs.exported.part import ExportError, Part
+from onnxbake.graphs.model import CacheShape
+
+HISTORY = CacheShape(layers=1, heads=1, head_size=1)
+"""The cache of a decoder that has none. It holds the tokens, all of which each step reads."""
+
+
+@dataclass(frozen=True)
+class Export:
+    encoder: Part | None
+    first: Part
+    """The decoder that starts with no cache."""
+
+    later: Part
+    """The decoder that goes on. It may be `first` again, with or without a cache."""
+
+    vocab_size: int
+    input_vocab_size: int
+    max_positions: int | None
+
+    @property
+    def parts(self) -> list[Part]:
+        return list(filter(None, dict.fromkeys([self.encoder, self.first, self.later])))
+
+
+def checked(ids: Array, export: Export, ignores_padding: bool) -> Array:
+    """`ids`, unless a text's result would depend on the others."""
+    shared_scales = ("DynamicQuantizeLinear", "DynamicQuantizeMatMul")
+    nodes = (node for part in export.parts for node in part.graph)
+    if found := next((node.op_type for node in nodes if node.op_type in shared_scales), None):
+        cure = "send one text at a time, or bake another variant"
+        return require(ids, ids.size(0) == 1, f"this export's {found} mixes a batch's rows: {cure}")
+    if ignores_padding:
+        return ids
+    cause = "this export has no attention_mask or position_ids for texts of unequal length"
+    return require(ids, (ids >= 0).all(), f"{cause}: send one text at a time, or export it again")
+
+
+def cache_shape(decoder: Part, pasts: Sequence[str]) -> CacheShape:
+    """That of the first layer."""
+    if len(pasts) % 2:
+        raise ExportError(f"the caches of {decoder.name} are not pairs of a key and a value")
+    sizes = [past_sizes(decoder, name) for name in pasts]
+    return CacheShape(len(pasts) // 2, *sizes[0])
+
+
+def past_sizes(decoder: Part, name: str) -> tuple[int, int]:
+    match list(decoder.values[name].shape or ()):
+        case [ir.SymbolicDim(), int(heads), ir.SymbolicDim(), int(size)]:
+            return heads, size
+    found = f"{name} in {decoder.name} has the shape {decoder.values[name].shape}"
+    raise ExportError(f"{found}, not [any batch, heads, any length, head size]")
+
+
+def remember(tokens: Array, cache: Sequence[Array]) -> tuple[Array, list[Array]]:
+    """Add tokens to a `HISTORY` cache. Returns all so far, [rows, time], and the cache."""
+    longer = concat([cache[0], tokens.reshape(-1, 1, 1, 1).astype(FLOAT)], axis=2)
+    return longer[:, 0, :, 0].astype(INT64), [longer, longer]
+
+
+def logits_at(decoder: Part, given: Mapping[str, Array], positions: Array) -> Array:
+    """The logits [rows, vocab] at one position of each row. The head sees only that one."""
+    (hidden,) = decoder.run(given, {decoder.head_input: 3})
+    rows, length = hidden.size(0), hidden.size(1)
+    picked = hidden.reshape(rows * length, -1)[arange(rows) * length + positions]
+    return decoder.run({decoder.head_input: picked[:, None]}, {"logits": 3})[0][:, 0]

@@ -1,0 +1,38 @@
+"""What depends on what, in a graph whose nodes are sorted."""
+
+from collections.abc import Container, Iterable, Iterator
+
+import onnx_ir as ir
+
+
+def subgraphs(node: ir.Node) -> list[ir.Graph]:
+    attributes = node.attributes.values()
+    return [item.as_graph() for item in attributes if item.type == ir.AttributeType.GRAPH]
+
+
+def reads(node: ir.Node) -> Iterator[ir.Value]:
+    """The node's inputs, and those of the nodes in its subgraphs."""
+    yield from filter(None, node.inputs)
+    for graph in subgraphs(node):
+        for inner in graph:
+            yield from reads(inner)
+
+
+def upstream(wanted: Iterable[ir.Value], given: Container[ir.Value] = ()) -> set[ir.Value]:
+    """The wanted values and all that they are computed from, as far back as the given ones."""
+    pending, found = list(wanted), set()
+    while pending:
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            if value not in given and (node := value.producer()):
+                pending += reads(node)
+    return found
+
+
+def downstream(graph: ir.Graph, sources: Iterable[ir.Value]) -> set[ir.Value]:
+    """The sources, and all that depends on their contents rather than on their shapes alone."""
+    found = set(sources)
+    for node in graph:
+        if node.op_type not in ("Shape", "Size") and not found.isdisjoint(reads(node)):
+            found.update(node.outputs)
+    return found

@@ -1,0 +1,100 @@
+"""One exported graph, of which any stretch can be traced."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import onnx_ir as ir
+
+from onnxbake.graphs.core import trace
+from onnxbake.graphs.core.array import FLOAT, Array
+from onnxbake.graphs.exported import rewrites
+from onnxbake.graphs.exported.flow import downstream, upstream
+from onnxbake.graphs.exported.inline import Inliner
+
+_PAST, _PRESENT = "past_key_values.", "present."
+_BY_POSITION = ("Add", "Cast", "Div", "Identity", "MatMul", "MatMulNBits", "Mul", "Tanh")
+
+
+class ExportError(Exception):
+    """A graph is not laid out as Optimum's are. The message says how."""
+
+
+class Part:
+    """`name` is that of the file. Values go by their names."""
+
+    def __init__(self, name: str, graph: ir.Graph) -> None:
+        head_input = _head_input(graph)
+        rewrites.share_head(graph)
+        rewrites.widen_exponents(graph)
+        rewrites.name_apart(graph)
+        self.name, self.graph = name, graph
+        self.head_input = str(head_input.name) if head_input else "logits"
+        self.values = ir.convenience.create_value_mapping(graph, include_subgraphs=False)
+        self.outputs = [str(value.name) for value in graph.outputs]
+        used = upstream(graph.outputs)
+        self.inputs = [str(x.name) for x in graph.inputs if x in used and not x.is_initializer()]
+
+    @property
+    def pasts(self) -> list[str]:
+        return [name for name in self.inputs if name.startswith(_PAST)]
+
+    def expect(self, inputs: Collection[str], outputs: Collection[str]) -> None:
+        """Refuse a graph that needs more than these inputs, or that lacks one of the outputs."""
+        if unknown := [name for name in self.inputs if name not in inputs]:
+            raise ExportError(f"{self.name} has the unknown input {unknown[0]}")
+        if missing := [name for name in outputs if name not in self.outputs]:
+            raise ExportError(f"{self.name} has no output {missing[0]}")
+
+    def needs(self, wanted: Sequence[str], given: Sequence[str]) -> list[str]:
+        """Those of the `given` values that `run` would read."""
+        needed = upstream(self._named(wanted), set(self._named(given)))
+        return [name for name in given if self.values.get(name) in needed]
+
+    def affected_by(self, *names: str) -> set[ir.Value]:
+        return downstream(self.graph, self._named(names))
+
+    def heeds(self, name: str) -> bool:
+        """Whether the contents of this input reach an output."""
+        return not self.affected_by(name).isdisjoint(self.graph.outputs)
+
+    def run(self, given: Mapping[str, Array], wanted: Mapping[str, int]) -> list[Array]:
+        """Trace only the nodes that lead to the `wanted` values, whose ranks these are.
+
+        Inner values may be given, too, and names that the graph lacks are passed over. Arrays
+        are cast on the way in, and come out as float32.
+        """
+        known = {
+            self.values[name]: array.astype(self.values[name].dtype or array.dtype).value
+            for name, array in given.items()
+            if name in self.values
+        }
+        needed = upstream(self._named(wanted), known) - known.keys()
+        inliner = Inliner(self.name.rpartition("/")[2].removesuffix(".onnx"), known)
+        nodes = (node for node in self.graph if not needed.isdisjoint(node.outputs))
+        inliner.copy_nodes(nodes, trace.builder().graph)
+        return [
+            Array(inliner.copy_of(value)).declare(value.dtype or FLOAT, rank).astype(FLOAT)
+            for value, rank in zip(self._named(wanted), wanted.values(), strict=True)
+        ]
+
+    def _named(self, names: Collection[str]) -> list[ir.Value]:
+        return [self.values[name] for name in names if name in self.values]
+
+
+def present(past: str) -> str:
+    """The output that goes with a cache input."""
+    return _PRESENT + past.removeprefix(_PAST)
+
+
+def _head_input(graph: ir.Graph) -> ir.Value | None:
+    """The hidden states that the logits are computed from, each position by itself."""
+    value = next((value for value in graph.outputs if value.name == "logits"), None)
+    while value and (node := value.producer()) and node.op_type in _BY_POSITION:
+        varying = [
+            x for x in filter(None, node.inputs) if not upstream([x]).isdisjoint(graph.inputs)
+        ]
+        if len(varying) != 1:
+            break
+        value = varying[0]
+        if node.op_type.startswith("MatMul"):
+            break
+    return value

@@ -1,0 +1,202 @@
+"""Bundles give the tokens that Optimum gives for the same export, for each text alone."""
+
+import functools
+import shutil
+import tempfile
+from unittest import mock
+
+import onnx
+import pytest
+import torch
+import transformers
+from exports import POSITIONS, PROMPTS, SMALL, add_q4f16, export, make_model
+from tiny import edit_json
+
+import onnxbake
+
+pytestmark = [pytest.mark.optimum, pytest.mark.filterwarnings("ignore")]
+
+ENGINES = ["contrib"]
+BUNDLE = "bundle.onnx"
+GREEDY = {"max_new_tokens": 8}
+BEAMS = {"max_new_tokens": 6, "num_beams": 3}
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    @functools.cache
+    def make(kind, **options):
+        folder = tmp_path_factory.mktemp(kind)
+        return export(make_model(folder / "own", kind), folder / "my expört", **options)
+
+    return make
+
+
+@pytest.fixture(params=ENGINES)
+def bake(request, tmp_path):
+    def run(folder, **options):
+        with mock.patch("onnxbake.builders.bake.Bundle"):  # Spares loading it twice.
+            path = onnxbake.bake(
+                folder, tmp_path / BUNDLE, search=request.param, **SMALL, **options
+            )
+        return onnxbake.Bundle(path, threads=1)
+
+    return run
+
+
+class Optimum:
+    def __init__(self, folder, tolerance=1e-4, **options):
+        import onnxruntime
+        from optimum.onnxruntime import ORTModelForCausalLM, ORTModelForSeq2SeqLM
+
+        self.has_encoder = transformers.AutoConfig.from_pretrained(folder).is_encoder_decoder
+        kind = ORTModelForSeq2SeqLM if self.has_encoder else ORTModelForCausalLM
+        session = onnxruntime.SessionOptions()
+        session.intra_op_num_threads = 1
+        # ONNX Runtime 1.23 cannot load the fp16 export with its fusions on.
+        session.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        self.model = kind.from_pretrained(folder, session_options=session, **options)
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        self.settings = {"return_dict_in_generate": True, "output_scores": True}
+        self.settings["use_cache"], self.tolerance = options.get("use_cache", True), tolerance
+
+    def generate(self, text, **parameters):
+        ids = self.tokenizer(text, return_tensors="pt").input_ids
+        mask, start = torch.ones_like(ids), 1 if self.has_encoder else ids.shape[1]
+        found = self.model.generate(ids, attention_mask=mask, **self.settings, **parameters)
+        score = found.get("sequences_scores", torch.zeros(1)).item()
+        return found.sequences[0, start:].tolist(), pytest.approx(score, abs=self.tolerance)
+
+
+def outcomes(bundle, texts, **parameters):
+    return [(row[0].output_ids, row[0].score) for row in bundle.run(texts, **parameters)]
+
+
+def assert_agree(bundle, optimum):
+    for parameters in (GREEDY, BEAMS):
+        expected = [optimum.generate(text, **parameters) for text in PROMPTS]
+        assert len({tuple(ids) for ids, _ in expected}) > len(PROMPTS) / 2
+        assert outcomes(bundle, PROMPTS, **parameters) == expected
+        assert outcomes(bundle, PROMPTS[-1:], **parameters) == expected[-1:]
+
+
+def assert_reaches_the_last_position(bundle, optimum):
+    """The short text goes on long after the other has ended, so the cache outgrows the model."""
+    texts = [PROMPTS[2], PROMPTS[0]]
+    expected = [optimum.generate(text, max_length=POSITIONS, eos_token_id=None) for text in texts]
+    assert len(expected[1][0]) > POSITIONS - 5
+    assert outcomes(bundle, texts, eos_token_id=[-1]) == expected
+
+
+def weight_bytes(path):
+    """Of the fp32 matrices."""
+    tensors = onnx.load(path).graph.initializer
+    return sum(
+        len(t.raw_data) for t in tensors if t.name.startswith("weight_") and len(t.dims) == 2
+    )
+
+
+def without(folder, copy, *files):
+    return shutil.copytree(folder, copy, ignore=shutil.ignore_patterns(*files))
+
+
+@pytest.mark.parametrize(
+    ("dropped", "options"),
+    [
+        (["decoder_model.onnx", "*with_past*"], {"use_merged": True}),
+        (["*merged*"], {"use_merged": False}),
+        (["*merged*", "*with_past*"], {"use_merged": False, "use_cache": False}),
+    ],
+    ids=["merged", "split", "cacheless"],
+)
+def test_t5(exported, bake, tmp_path, dropped, options):
+    source = exported("t5", opset=14)
+    folder = without(source, tmp_path / "export", *dropped)
+    bundle = bake(folder)
+    assert_agree(bundle, Optimum(folder, **options))
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(source.parent / "own")
+    assert weight_bytes(tmp_path / BUNDLE) == sum(
+        x.nbytes for x in model.parameters() if x.ndim == 2
+    )
+    assert max(product_depths(onnx.load(tmp_path / BUNDLE).graph)) == 1
+
+
+def product_depths(graph, depth=0):
+    """How many subgraphs lie around each product with a weight."""
+    for node in graph.node:
+        if node.op_type == "MatMul" and node.input[1].startswith("weight_"):
+            yield depth
+        for attribute in node.attribute:
+            yield from product_depths(attribute.g, depth + 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("qwen2", {}),
+        ("qwen2", {"position_ids": False}),
+        ("gpt2", {"position_ids": False}),
+        ("gpt2", {"cache": False}),
+    ],
+    ids=str,
+)
+def test_decoder_only(exported, bake, kind, options):
+    folder = exported(kind, **options)
+    inputs = [value.name for value in onnx.load(folder / "model.onnx").graph.input]
+    assert ("position_ids" in inputs) == options.get("position_ids", True)
+    bundle, optimum = bake(folder), Optimum(folder, use_cache=options.get("cache", True))
+    assert_agree(bundle, optimum)
+    assert_reaches_the_last_position(bundle, optimum)
+
+
+def test_q4f16_keeps_its_weights_and_caches(exported, bake, tmp_path):
+    folder = shutil.copytree(exported("qwen2"), tmp_path / "export")
+    add_q4f16(folder)
+    graph = onnx.load(folder / "onnx/model_q4f16.onnx").graph
+    assert graph.input[-1].type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
+    bundle = bake(folder, variant="q4f16")
+    (folder / "model.onnx").unlink()
+    assert_agree(bundle, Optimum(folder, tolerance=1e-2, file_name="model_q4f16.onnx"))
+    assert (bundle.metadata["variant"], bundle.metadata["precision"]) == ("q4f16", "int4")
+    kept = {tensor.raw_data for tensor in onnx.load(tmp_path / BUNDLE).graph.initializer}
+    packed = {tensor.raw_data for tensor in graph.initializer if tensor.data_type == tensor.UINT8}
+    assert packed and packed <= kept
+
+
+def test_rows_that_share_a_scale_are_refused(exported, bake, tmp_path):
+    from onnxruntime.quantization import quantize_dynamic
+
+    source = exported("t5", opset=14)
+    folder = without(source, tmp_path / "export", "*.onnx")
+    for name in ("encoder_model", "decoder_model", "decoder_with_past_model"):
+        quantize_dynamic(source / f"{name}.onnx", folder / f"{name}_int8.onnx", reduce_range=True)
+    bundle, optimum = bake(folder), Optimum(folder, use_merged=False)
+    assert bundle.metadata["precision"] == "int8"
+    with pytest.raises(onnxbake.InputError, match=r"DynamicQuantizeLinear .* one text at a time"):
+        bundle.run(PROMPTS)
+    for text in PROMPTS:
+        assert outcomes(bundle, [text], **GREEDY) == [optimum.generate(text, **GREEDY)]
+
+
+@pytest.mark.parametrize("kind", ["opt", "blenderbot-small"])
+def test_an_architecture_with_no_family(exported, bake, kind, tmp_path, monkeypatch):
+    folder = exported(kind)
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    bundle, optimum = bake(folder.parent / "own"), Optimum(folder)
+    assert not list(scratch.glob("onnxbake*"))
+    assert_agree(bundle, optimum)
+    assert_reaches_the_last_position(bundle, optimum)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"num_hidden_layers": 3}, "lack model.decoder.layers.2"),
+        ({"model_type": "novel"}, "Optimum cannot export the architecture OPTForCausalLM"),
+    ],
+)
+def test_what_optimum_cannot_export(tmp_path, changes, message):
+    edit_json(make_model(tmp_path, "opt") / "config.json", **changes)
+    with pytest.raises(onnxbake.BakeError, match=message):
+        onnxbake.bake(tmp_path, tmp_path / "bundle.onnx")
