@@ -57,6 +57,7 @@ class Options:
     def refuse_generation(self) -> None:
         """For the tasks that generate nothing."""
         given = {
+            "--search": self.search != "contrib" and not self.portable,
             "--preset": self.preset,
             "--prefix": self.prefix,
             "--system": self.system,

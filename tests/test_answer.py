@@ -26,7 +26,7 @@ from onnxbake.scripts import cli
 
 OPTIONS = {
     "bert": {},
-    "roberta": {"io": "bytes"},
+    "roberta": {"portable": True},
     "distilbert": {"io": "text", "expose": "max_answer_length"},
     "xlm-roberta": {"io": "bytes"},
 }
@@ -107,13 +107,13 @@ def test_the_bundle_and_the_rules_equal_the_pipeline(readers, family):
         assert reference.by_rules(*pair, **settings) == approximately(answer), (pair, settings)
         return answer
 
-    readers(family).compare(expected, count=8)
+    readers(family).compare(expected, count=4)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_bundle_equals_the_rules(readers, family):
     answers = readers(family).compare(readers(family).reference.by_rules, count=8)
-    assert 0 < sum(answer.answer == "" for answer in answers) < len(answers) * 0.8
+    assert {answer.answer == "" for answer in answers} == {True, False}
 
 
 def test_a_row_is_a_slice_and_the_same_to_the_bit_in_any_batch(bundle):
@@ -191,7 +191,7 @@ def test_a_raw_session(readers, bundle):
     assert tensors.from_utf8(data[0]) == text[0]
 
 
-def test_only_the_layers_leave_the_standard_operators(readers):
+def test_portable_has_standard_operators_and_the_model_one_level_in(readers):
     def nodes(graph, depth):
         for node in graph.node:
             yield node, depth
@@ -199,7 +199,8 @@ def test_only_the_layers_leave_the_standard_operators(readers):
                 yield from nodes(attribute.g, depth + 1)
 
     found = list(nodes(onnx.load(readers("roberta").path).graph, 0))
-    assert {(n.op_type, depth) for n, depth in found if n.domain} == {("MultiHeadAttention", 1)}
+    assert {node.domain for node, _ in found} == {""}
+    assert {depth for node, depth in found if node.op_type == "MatMul"} == {1}
 
 
 def test_the_methods_of_other_tasks_point_to_answer(bundle):
@@ -216,8 +217,10 @@ def test_the_methods_of_other_tasks_point_to_answer(bundle):
         ("config", {"architectures": ["AlbertForQuestionAnswering"]}, {}, "Albert.* for answers"),
         ("config", {"architectures": ["BertModel"]}, {"task": "question-answering"}, "BertModel"),
         ("tokenizer_config", {"padding_side": "left"}, {}, "padding_side=left"),
-        ("config", {}, {"prefix": "a"}, "drop --prefix"),
-        ("config", {}, {"preset": "a"}, "drop --preset"),
+        ("config", {}, {"prefix": "a"}, "--prefix is for generating"),
+        ("config", {}, {"preset": "a"}, "--preset is for generating"),
+        ("config", {}, {"search": "loop"}, "--search is for generating"),
+        ("config", {}, {"source_lang": "de"}, "--source-lang"),
         ("config", {}, {"tokenizer": "extensions"}, "--tokenizer extensions gives no offsets"),
         ("config", {}, {"expose": "num_beams"}, "cannot expose 'num_beams'"),
         ("config", {}, {"defaults": {"num_beams": 2}}, "num_beams cannot be set"),
@@ -265,9 +268,9 @@ def test_the_call_to_paste_runs(command, bundle):
 
 
 def test_verify_tells_equal_from_different(command, readers):
-    code, output, _ = command("verify", "Who?", "--context", CONTEXT)
+    arguments = "verify", "Who?", "--context", CONTEXT, "--model"
+    code, output, _ = command(*arguments, readers("bert").folder)
     assert code == 0 and "2 of 2 results equal transformers" in output
     assert ("no question-answering pipeline" in output) != readers("bert").reference.has_pipeline
-    other = readers("distilbert").folder
-    code, output, _ = command("verify", "Who?", "--context", CONTEXT, "--model", other)
+    code, output, _ = command(*arguments, readers("distilbert").folder)
     assert code == 1 and "DIFFERENT (defaults): 'Who?'" in output

@@ -68,7 +68,7 @@ def make_reader(folder, family):
             weight.normal_(0, 1 if "_embeddings" in name else weight.shape[-1] ** -0.5 / 2)
     # CLS gets a part of the head's direction, so that some questions have no answer.
     head = model.qa_outputs.weight.mul_(4)
-    model.get_input_embeddings().weight[tokenizer.cls_token_id] += 2 * head.sum(0)
+    model.get_input_embeddings().weight[tokenizer.cls_token_id] += 3.5 * head.sum(0)
     model.save_pretrained(folder)
 
 
