@@ -9,6 +9,7 @@ from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.metadata import describe
+from onnxbake.builders.optimum.variants import refuse_overwriting
 from onnxbake.builders.options import Options
 from onnxbake.builders.output import writable
 from onnxbake.builders.portable import check_portable
@@ -71,6 +72,7 @@ def bake(
         report(f"Reading {model}")
         checkpoint = Checkpoint.find(os.fspath(model), revision)
         cleanup.callback(checkpoint.close)
+        refuse_overwriting(checkpoint.folder, target)
         options = Options(
             task=task or task_of(checkpoint),
             search=search or ("loop" if portable else "contrib"),

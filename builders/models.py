@@ -29,16 +29,13 @@ def load_model(checkpoint: Checkpoint, options: Options) -> Loaded:
     if family is None and not _generates(config):
         cure = f"use a checkpoint that generates text, such as of the type {', '.join(FAMILIES)}"
         raise BakeError(f"{_architecture(config)} is not supported: {cure}")
-    has_own_way = family is not None and not options.variant and weight_files(checkpoint)
-    if not has_own_way and (options.variant or variants(checkpoint.onnx_files())):
+    by_family = family and not options.variant and weight_files(checkpoint)
+    if not by_family and (options.variant or variants(checkpoint.onnx_files())):
         return _from_export(checkpoint, config, options)
     refuse_altered(config)
     if family is None:
         _refuse_precision(options)
-        model, metadata = _from_export(
-            exporter.export(checkpoint, _architecture(config)), config, options
-        )
-        return Loaded(model, metadata | {"variant": None})
+        return _from_export(exporter.export(checkpoint, _architecture(config)), config, options)
     weights = Weights(checkpoint)
     transformer = family(config, weights)
     weights.check()

@@ -66,7 +66,7 @@ def make_model(folder, kind):
     return folder
 
 
-def export(checkpoint, folder, *, cache=True, position_ids=True, opset=None):
+def export(checkpoint, folder, *, cache=True, position_ids=True, merged=False, opset=None):
     from optimum.exporters.onnx import main_export, model_configs
 
     config = transformers.AutoConfig.from_pretrained(checkpoint)
@@ -77,9 +77,25 @@ def export(checkpoint, folder, *, cache=True, position_ids=True, opset=None):
         main_export(
             str(checkpoint), folder, task + "-with-past" * cache, opset, do_validation=False
         )
+        if merged:
+            _merge_as_of_old(checkpoint, folder)
     for file in checkpoint.glob("tokenizer*"):
         shutil.copy(file, folder)
     return folder
+
+
+def _merge_as_of_old(checkpoint, folder):
+    """Optimum once gave decoder-only models two graphs as well. The first takes no cache."""
+    from optimum.exporters.onnx import export, model_configs
+    from optimum.onnx import merge_decoders
+
+    model = transformers.AutoModelForCausalLM.from_pretrained(checkpoint)
+    first, later = folder / "first.onnx", folder / "model.onnx"
+    config = model_configs.GPT2OnnxConfig(model.config, "text-generation", use_past=True)
+    export(model, config, first)
+    merge_decoders(first, later, save_path=folder / "decoder_model_merged.onnx")
+    first.unlink()
+    later.unlink()
 
 
 def add_q4f16(folder):
@@ -101,7 +117,7 @@ _FUSED = """
 fused (int64[B, N] input_ids, int64[B, T] attention_mask, float[B, 1, P, 16] key_in,
        float[B, 1, P, 16] value_in)
    => (float[B, N, 320] logits, float[B, 1, T, 16] key_out, float[B, 1, T, 16] value_out)
-<int64 one = {1}, int64[1] axis = {1}> {
+<int64 zero = {0}, int64 one = {1}, int64[1] axis = {1}> {
     x = Gather(embedding, input_ids)
     qkv = MatMul(x, projection)
     lengths = ReduceSum<keepdims = 0>(attention_mask, axis)
@@ -113,7 +129,12 @@ fused (int64[B, N] input_ids, int64[B, T] attention_mask, float[B, 1, P, 16] key
     mixed, key_out, value_out = com.microsoft.GroupQueryAttention
         <num_heads = 2, kv_num_heads = 1, do_rotary = 1>
         (qkv, , , key_in, value_in, last32, total32, cos, sin)
-    normed = SimplifiedLayerNormalization<axis = -1>(mixed, gain)
+    is_long = Greater(total, zero)
+    either = If(is_long) <
+        then_branch = long () => (float[32] same) { same = Identity(gain) },
+        else_branch = short () => (float[32] flipped) { flipped = Neg(gain) }
+    >
+    normed = SimplifiedLayerNormalization<axis = -1>(mixed, either)
     logits = MatMul(normed, head)
 }
 """

@@ -135,14 +135,15 @@ def product_depths(graph, depth=0):
     [
         ("qwen2", {}),
         ("qwen2", {"position_ids": False}),
-        ("gpt2", {"position_ids": False}),
+        ("gpt2", {"position_ids": False, "merged": True}),
         ("gpt2", {"cache": False}),
     ],
     ids=str,
 )
 def test_decoder_only(exported, bake, kind, options):
     folder = exported(kind, **options)
-    inputs = [value.name for value in onnx.load(folder / "model.onnx").graph.input]
+    (path,) = folder.glob("*.onnx")
+    inputs = [value.name for value in onnx.load(path).graph.input]
     assert ("position_ids" in inputs) == options.get("position_ids", True)
     bundle, optimum = bake(folder), Optimum(folder, use_cache=options.get("cache", True))
     assert_agree(bundle, optimum)

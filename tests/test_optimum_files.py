@@ -153,6 +153,11 @@ def test_a_family_comes_before_an_export_unless_a_variant_is_given(export):
             onnxbake.bake(export, export / "b.onnx", variant=variant)
 
 
+def test_an_export_is_not_overwritten(export):
+    with pytest.raises(onnxbake.BakeError, match="is a part of the export"):
+        onnxbake.bake(export, export / MODEL)
+
+
 def test_without_optimum_the_error_gives_the_install_command(export, monkeypatch):
     monkeypatch.setitem(sys.modules, "optimum.exporters.onnx", None)
     (export / MODEL).unlink()

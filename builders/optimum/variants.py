@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
+from onnxbake.data_file import peek
 from onnxbake.errors import BakeError
 
 DEFAULT = "default"
@@ -60,3 +62,10 @@ def choose(
         cure = "copy the whole export, or export it again without --monolith"
         raise BakeError(f"{source} has no {missing}: {cure}")
     return Files(name, roles.get(_ENCODER), [roles[role] for role in layout])
+
+
+def refuse_overwriting(folder: Path, target: Path) -> None:
+    """`model.onnx` is a likely name for a bundle, too."""
+    inside = target.is_relative_to(folder) and target.exists()
+    if inside and _FILE.fullmatch(target.relative_to(folder).as_posix()) and not peek(target):
+        raise BakeError(f"{target} is a part of the export: name another file to write")

@@ -42,7 +42,7 @@ def checked(ids: Array, export: Export, ignores_padding: bool) -> Array:
         return require(ids, ids.size(0) == 1, f"this export's {found} mixes a batch's rows: {cure}")
     if ignores_padding:
         return ids
-    cause = "this export has no attention_mask or position_ids for texts of unequal length"
+    cause = "this export lacks the mask or the position_ids for texts of unequal length"
     return require(ids, (ids >= 0).all(), f"{cause}: send one text at a time, or export it again")
 
 

@@ -37,9 +37,11 @@ class Inliner:
         return self._copies[value]
 
     def _fresh(self, value: ir.Value) -> ir.Value:
-        fresh = ir.Value(name=f"{self._prefix}.{next(self._serials)}" if value.name else "")
-        self._copies.setdefault(value, fresh)
-        return fresh
+        self._copies[value] = ir.Value(name=self._name() if value.name else "")
+        return self._copies[value]
+
+    def _name(self) -> str:
+        return f"{self._prefix}.{next(self._serials)}"
 
     def _attribute(self, attribute: ir.Attr) -> ir.Attr:
         if attribute.type != ir.AttributeType.GRAPH:
@@ -48,14 +50,10 @@ class Inliner:
         graph = ir.Graph(list(map(self._fresh, source.inputs)), [], nodes=[], name=source.name)
         self.copy_nodes(source, graph)
         for value in source.outputs:  # A subgraph cannot return a constant of the main graph.
-            output = self._fresh(value)
-            graph.append(
-                ir.node("Identity", [self.copy_of(value)], outputs=[output], name=output.name)
-            )
+            output = ir.Value(name=self._name(), type=value.type)
+            graph.append(ir.node("Identity", [self.copy_of(value)], outputs=[output]))
             graph.outputs.append(output)
-        for old, new in zip(
-            [*source.inputs, *source.outputs], [*graph.inputs, *graph.outputs], strict=True
-        ):
+        for old, new in zip(source.inputs, graph.inputs, strict=True):
             new.type = old.type
         return ir.AttrGraph(attribute.name, graph)
 
