@@ -1,16 +1,16 @@
 """Opening a checkpoint's weight files: safetensors or PyTorch's, whole or sharded."""
 
-import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors
 
 from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.pickles import Tensor, read_pickle
 from onnxbake.errors import BakeError, one_line
 from onnxbake.graphs.transformer.description import Floats
 
@@ -74,22 +74,24 @@ def _read(path: Path, name: str) -> Floats:
 
 
 def _open_pickle(path: Path) -> dict[str, Stored]:
+    def read(tensor: Tensor) -> Floats:
+        with _damage_explained(path):
+            return np.asarray(tensor.within(read_storage(tensor.storage)), np.float32)
+
+    with _damage_explained(path):
+        tensors, read_storage = read_pickle(path)
+        return {
+            str(name): Stored(tensor.dtype.name, tuple(tensor.shape), partial(read, tensor))
+            for name, tensor in tensors.items()
+        }
+
+
+@contextmanager
+def _damage_explained(path: Path) -> Iterator[None]:
     try:
-        import torch
-    except ImportError:
-        raise BakeError(f'reading {path} needs torch: run `pip install "torch>=2.6"`') from None
-    if torch.__version__ < "2.6":  # It compares as a version. Older ones can be made to run code.
-        raise BakeError(f'reading {path} safely needs a newer torch: `pip install "torch>=2.6"`')
-    try:
-        tensors = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-        return {name: _from_torch(tensor) for name, tensor in tensors.items()}
+        yield
     except Exception as error:  # A damaged pickle can raise anything.
         raise BakeError(
             f"{path} is damaged, or holds more than tensors, such as code, which is never run"
-            f" ({type(error).__name__}): download it again, or save it with save_pretrained"
+            f" ({one_line(error)}): download it again, or save it with save_pretrained"
         ) from error
-
-
-def _from_torch(tensor: Any) -> Stored:
-    dtype = str(tensor.dtype).removeprefix("torch.")
-    return Stored(dtype, tuple(tensor.shape), lambda: np.asarray(tensor.detach().float()))

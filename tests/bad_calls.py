@@ -45,7 +45,6 @@ _RANGES = {
     "max_input_length must be at least 1": [0, -1],
     "apply_template must be 0 or 1": [2, -1],
     "max_length must be at least 2": [1],
-    "max_length must be at most 4096": [4097, 2**63 - 1],
 }
 _SINGLE = [message.split()[0] for message in _RANGES if "ids" not in message]
 _INVALID_UTF8 = [
@@ -73,9 +72,8 @@ CALLS = [
     ("stop must be valid UTF-8", {"stop": rows(b"\xc3")}),
     ("stop must be at most 64 strings", {"stop": rows(*[b"a"] * 65)}),
     ("stop must be at most 64 strings of at most 256 bytes", {"stop": rows(b"a" * 257)}),
-    ("eos_token_id must be one id with beams", {"eos_token_id": [1, 2], "num_beams": 2}),
     ("must not be among suppress_tokens", {"forced_bos_token_id": 5, "suppress_tokens": [4, 5]}),
-    ("--search loop", {"max_new_tokens": 4096}),
+    (" must be at most ", {"max_length": 2**63 - 1}),
     ("give rows in text or in text_utf8, not in both", {"text_utf8": rows(b"a")}),
     *(("must be valid UTF-8", as_bytes(b"fine", data)) for data in _INVALID_UTF8),
     # With room for a NUL: ONNX Runtime 1.23 reads a bytes array up to one.

@@ -1,11 +1,14 @@
 import functools
+import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 import torch
+from filelock import FileLock
 from oracle import Oracle
 from tiny import make_checkpoint
 
@@ -15,39 +18,55 @@ torch.set_num_threads(1)  # The tests run in several processes.
 
 
 class Shelf:
-    """Tiny checkpoints and their bundles, each made once."""
+    """Tiny checkpoints and their bundles, each made once for all the processes of a run."""
 
-    def __init__(self, folders):
-        self._folders = folders
-        self.checkpoint = functools.cache(self._checkpoint)
+    def __init__(self, root):
+        self._root = root
         self.oracle = functools.cache(lambda variant="t5": Oracle(self.checkpoint(variant)))
-        self._baked = functools.cache(self._bake)
         self._opened = functools.cache(lambda path: onnxbake.Bundle(path, threads=1))
 
-    def path(self, variant="t5", **options):
-        return self._baked(variant, json.dumps(options, sort_keys=True))
+    def checkpoint(self, variant):
+        return self._once(variant, "my modèl", lambda folder: make_checkpoint(folder, variant))
+
+    def path(self, variant="t5", search="contrib", **options):
+        options = options if search == "contrib" else {"search": search, **options}
+        key = hashlib.sha256(json.dumps([variant, options], sort_keys=True).encode()).hexdigest()
+        bake = functools.partial(onnxbake.bake, self.checkpoint(variant), **options)
+        return self._once(key[:16], "tiny.onnx", bake)
 
     def bundle(self, variant="t5", **options):
         return self._opened(self.path(variant, **options))
 
-    def _checkpoint(self, variant):
-        folder = self._folders.mktemp("tiny") / "my modèl"
-        make_checkpoint(folder, variant)
-        return folder
-
-    def _bake(self, variant, options):
-        path = self._folders.mktemp("bundle") / "tiny.onnx"
-        return onnxbake.bake(self.checkpoint(variant), path, **json.loads(options))
+    def _once(self, key, name, make):
+        folder = self._root / key
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"):
+            if not (folder / "done").exists():
+                make(folder / name)
+                (folder / "done").touch()
+        return folder / name
 
 
 @pytest.fixture(scope="session")
 def shelf(tmp_path_factory):
-    return Shelf(tmp_path_factory)
+    own = tmp_path_factory.getbasetemp()
+    return Shelf((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "shelf")
+
+
+@pytest.fixture(params=["contrib", "loop"])
+def engine(request):
+    """A test that uses this, `baked` or `bundle` runs once for each engine."""
+    return request.param
 
 
 @pytest.fixture
-def bundle(shelf):
-    return shelf.bundle()
+def baked(shelf, engine):
+    return functools.partial(shelf.bundle, search=engine)
+
+
+@pytest.fixture
+def bundle(baked):
+    return baked()
 
 
 @pytest.fixture

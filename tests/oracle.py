@@ -66,3 +66,12 @@ class Oracle:
 
 def outcomes(rows):
     return [[(result.output_ids, result.output, result.score) for result in row] for row in rows]
+
+
+def check(bundle, oracle, prompts, baked=None, **parameters):
+    """The bundle equals transformers in a mixed batch, in a batch of two, and alone."""
+    parameters = {k: v for k, v in ({"max_new_tokens": 14} | parameters).items() if v is not None}
+    expected = oracle.expected(prompts, **parameters, **(baked or {}))
+    assert outcomes(bundle.run(prompts, **parameters)) == expected
+    assert outcomes(bundle.run(prompts[-2:], **parameters)) == expected[-2:]
+    assert outcomes(bundle.run(prompts[0], **parameters)) == expected[:1]

@@ -11,8 +11,8 @@ import pytest
 from tiny import VOCAB
 
 
-def test_each_bad_call_gets_its_named_error_and_the_session_survives(shelf):
-    command = [sys.executable, bad_calls.__file__, shelf.path()]
+def test_each_bad_call_gets_its_named_error_and_the_session_survives(shelf, engine):
+    command = [sys.executable, bad_calls.__file__, shelf.path(search=engine)]
     few_threads = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # Each one counts against the cap.
     done = subprocess.run(command, capture_output=True, timeout=300, check=True, env=few_threads)
     report = zip(bad_calls.CALLS, json.loads(done.stdout), strict=True)
@@ -29,8 +29,8 @@ def test_each_bad_call_gets_its_named_error_and_the_session_survives(shelf):
     ["a " * 2**19, "l" * 2**14, "明天会下雨吗" * 50_000, "น้ำเย็นหนึ่งแก้ว" * 20_000],
     ids=["1 MiB", "a 16 KiB word", "Chinese", "Thai"],
 )
-def test_texts_at_the_limits_are_accepted(bundle, oracle, text):
-    ((result,),) = bundle.run(text, max_new_tokens=1)
+def test_texts_at_the_limits_are_accepted(shelf, oracle, text):
+    ((result,),) = shelf.bundle().run(text, max_new_tokens=1)
     assert result.input_ids == oracle.tokenizer(text, truncation=True).input_ids
 
 

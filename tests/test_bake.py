@@ -10,10 +10,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import torch
-from oracle import Oracle, outcomes
 from safetensors.numpy import load_file, save_file
-from texts import PROSE, TEXTS
+from texts import TEXTS
 from tiny import edit_json
 
 import onnxbake
@@ -59,8 +57,8 @@ def test_io_and_expose_choose_the_signature(shelf, io, suffix):
 
 
 @pytest.mark.parametrize("texts", [[], [""], TEXTS[100:130]], ids=len)
-def test_raw_outputs_and_their_twins(shelf, texts):
-    session = onnxruntime.InferenceSession(shelf.path())
+def test_raw_outputs_and_their_twins(shelf, engine, texts):
+    session = onnxruntime.InferenceSession(shelf.path(search=engine))
     inputs = session.get_inputs()
     feeds = {item.name: onnxbake.tensors.empty(item.type, len(item.shape)) for item in inputs}
     feeds |= {"num_beams": np.array([3]), "num_return_sequences": np.array([2])}
@@ -79,17 +77,6 @@ def test_raw_outputs_and_their_twins(shelf, texts):
     assert ids.ravel().tolist() == [
         token for result in results for token in (result.output_ids + [-1] * 9)[: ids.shape[2]]
     ]
-
-
-def test_sharded_bfloat16_weights_and_settings_in_config_json(oracle, folder, tmp_path):
-    model = type(oracle.model).from_pretrained(folder, dtype=torch.bfloat16)
-    (folder / "model.safetensors").unlink()
-    model.save_pretrained(folder, max_shard_size="30KB")
-    expected = Oracle(folder).expected(PROSE[:4], num_beams=2, max_length=9)
-    (folder / "generation_config.json").unlink()
-    edit_json(folder / "config.json", num_beams=2, max_length=9)
-    bundle = onnxbake.Bundle(onnxbake.bake(folder, tmp_path / "b.onnx"))
-    assert outcomes(bundle.run(PROSE[:4])) == expected
 
 
 def change_weights(folder):
@@ -203,7 +190,11 @@ def test_a_token_without_an_embedding_is_named(folder, tmp_path):
 
 
 def test_a_stock_session_loads_without_warnings(shelf, capfd):
-    paths = [shelf.path(), shelf.path(io="text", expose="max_length,num_beams,top_p")]
+    paths = [
+        shelf.path(),
+        shelf.path("llama", search="loop"),
+        shelf.path(io="text", expose="max_length,num_beams,top_p"),
+    ]
     capfd.readouterr()
     for path in paths:
         onnxruntime.InferenceSession(path)

@@ -49,8 +49,8 @@ def test_bad_arguments(bundle, text, parameters, message):
         bundle.generate(text, **parameters)
 
 
-def test_threads_share_a_bundle(shelf):
-    bundle = onnxbake.Bundle(shelf.path())
+def test_threads_share_a_bundle(shelf, engine):
+    bundle = onnxbake.Bundle(shelf.path(search=engine))
 
     def call(n):
         strategy = {"num_beams": 1 + n % 4} if n % 3 else {"top_p": 0.9, "seed": n}

@@ -17,7 +17,7 @@ def lengths(bundle, **parameters):
 
 
 @pytest.mark.parametrize(
-    ("baked", "given", "length"),
+    ("defaults", "given", "length"),
     [
         (None, {}, 256),
         (None, {"max_length": 5}, 4),
@@ -29,14 +29,14 @@ def lengths(bundle, **parameters):
         (SAMPLING, {"max_length": 13}, 12),
     ],
 )
-def test_the_length_limit(shelf, baked, given, length):
-    bundle = shelf.bundle(defaults=baked) if baked else shelf.bundle()
+def test_the_length_limit(baked, defaults, given, length):
+    bundle = baked(defaults=defaults) if defaults else baked()
     assert lengths(bundle, eos_token_id=[], **given) == {length}
 
 
-def test_the_least_length(shelf):
+def test_the_least_length(baked):
     """Every token ends a result, so results stop as soon as they may."""
-    bundle, nearly_all = shelf.bundle(defaults=SAMPLING), {"eos_token_id": range(3, 168)}
+    bundle, nearly_all = baked(defaults=SAMPLING), {"eos_token_id": range(3, 168)}
     nearly_all |= {"do_sample": 0, "num_beams": 1, "repetition_penalty": 1e6}
     assert min(lengths(bundle, **nearly_all)) == 7
     assert min(lengths(bundle, min_length=3, **nearly_all)) == 3
@@ -44,7 +44,7 @@ def test_the_least_length(shelf):
 
 
 @pytest.mark.parametrize(
-    ("baked", "given", "same_as"),
+    ("defaults", "given", "same_as"),
     [
         (None, {"top_p": 0.9}, {"do_sample": 1, "top_p": 0.9}),
         (None, {"top_k": 9}, {"do_sample": 1, "top_k": 9}),
@@ -61,25 +61,25 @@ def test_the_least_length(shelf):
         (SAMPLING, {"temperature": 0}, {"num_beams": 4}),
     ],
 )
-def test_the_choice_between_sampling_and_beams(shelf, baked, given, same_as):
+def test_the_choice_between_sampling_and_beams(baked, defaults, given, same_as):
     common = {"seed": 3, "max_length": 9, "min_new_tokens": 6}
-    bundle = shelf.bundle(defaults=baked) if baked else shelf.bundle()
-    found = bundle.run(TEXTS, **given, **({} if baked else common))
-    assert found == shelf.bundle().run(TEXTS, **same_as, **common)
+    bundle = baked(defaults=defaults) if defaults else baked()
+    found = bundle.run(TEXTS, **given, **({} if defaults else common))
+    assert found == baked().run(TEXTS, **same_as, **common)
 
 
-def test_baked_lists_apply_and_can_be_cleared(shelf):
-    baked, plain = shelf.bundle(defaults=LISTS), shelf.bundle()
-    assert baked.run(TEXTS) == plain.run(TEXTS, **LISTS) != plain.run(TEXTS)
+def test_baked_lists_apply_and_can_be_cleared(baked):
+    listed, plain = baked(defaults=LISTS), baked()
+    assert listed.run(TEXTS) == plain.run(TEXTS, **LISTS) != plain.run(TEXTS)
     cleared = {"stop": [], "suppress_tokens": [-1], "forced_bos_token_id": -1, "eos_token_id": EOS}
-    assert baked.run(TEXTS, **cleared) == plain.run(TEXTS)
+    assert listed.run(TEXTS, **cleared) == plain.run(TEXTS)
     with pytest.raises(onnxbake.InputError, match="stop needs num_beams to be 1"):
-        baked.run(TEXTS, num_beams=2, eos_token_id=EOS)
+        listed.run(TEXTS, num_beams=2, eos_token_id=EOS)
 
 
 @pytest.mark.parametrize("expose", ["all", "none"])
-def test_a_preset_brings_its_prefix_and_settings(shelf, oracle, expose):
-    bundle = shelf.bundle(preset="short", expose=expose)
+def test_a_preset_brings_its_prefix_and_settings(baked, oracle, expose):
+    bundle = baked(preset="short", expose=expose)
     settings = {key: value for key, value in PRESET.items() if key != "prefix"}
     expected = oracle.expected([PRESET["prefix"] + text for text in TEXTS], **settings)
     assert outcomes(bundle.run(TEXTS)) == expected
@@ -93,20 +93,20 @@ def test_a_preset_brings_its_prefix_and_settings(shelf, oracle, expose):
     ],
     ids=["rules", "sampling"],
 )
-def test_frozen_parameters_act_like_given_ones(shelf, frozen):
+def test_frozen_parameters_act_like_given_ones(baked, frozen):
     """The runtime folds these at load time, and so runs another graph."""
     frozen = frozen | {"max_new_tokens": 12}
-    found = shelf.bundle(defaults=frozen, expose="none").run(TEXTS)
-    assert found == shelf.bundle().run(TEXTS, **frozen)
+    found = baked(defaults=frozen, expose="none").run(TEXTS)
+    assert found == baked().run(TEXTS, **frozen)
 
 
-def test_apply_template_leaves_the_prefix_out(shelf, oracle):
-    rows = shelf.bundle(preset="short", expose="all").run(TEXTS, apply_template=0)
+def test_apply_template_leaves_the_prefix_out(baked, oracle):
+    rows = baked(preset="short", expose="all").run(TEXTS, apply_template=0)
     assert [row[0].input_ids for row in rows] == oracle.tokenizer(TEXTS).input_ids
 
 
-def test_only_the_callers_text_is_cut(shelf, oracle):
-    bundle, text = shelf.bundle(preset="short", expose="all"), PROSE[0]
+def test_only_the_callers_text_is_cut(baked, oracle):
+    bundle, text = baked(preset="short", expose="all"), PROSE[0]
     whole = oracle.tokenizer(PRESET["prefix"] + text).input_ids
     fixed = len(oracle.tokenizer(PRESET["prefix"].strip()).input_ids)
     for limit in (fixed, fixed + 1, len(whole) - 1, len(whole), 2**63 - 1):
@@ -139,10 +139,3 @@ def test_settings_stack_from_checkpoint_to_preset_to_user(folder, tmp_path):
     ((whole,), (prefix,)) = bundle.run([PROSE[0], ""])
     ((cut,),) = bundle.run(PROSE[0], max_input_length=len(prefix.input_ids) + 3)
     assert cut.input_ids == prefix.input_ids[:-1] + whole.input_ids[-4:]
-
-
-def test_never_stopping_early_is_refused_with_beams(shelf):
-    bundle = shelf.bundle(defaults={"early_stopping": "never"})
-    assert bundle.run(TEXTS) == shelf.bundle().run(TEXTS)
-    with pytest.raises(onnxbake.InputError, match=r"early_stopping=never.*--search loop"):
-        bundle.run(TEXTS, num_beams=2)

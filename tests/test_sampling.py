@@ -109,3 +109,12 @@ def test_without_a_seed_calls_differ(shelf):
     """Once through the wrapper's random seed, and once through the graph's own."""
     for bundle in (shelf.bundle(), shelf.bundle(expose="temperature,min_new_tokens")):
         assert len({bundle.generate(TEXT, temperature=3, min_new_tokens=9) for _ in range(5)}) == 5
+
+
+@pytest.mark.parametrize("variant", ["t5", "bart", "llama"])
+def test_a_seed_gives_the_same_sample_on_both_engines(shelf, variant):
+    parameters = {"top_p": 0.9, "seed": 7, "max_new_tokens": 14, "num_return_sequences": 4}
+    contrib, loop = (shelf.bundle(variant, search=engine) for engine in ("contrib", "loop"))
+    rows = contrib.run(PROSE[:12], **parameters)
+    assert rows == loop.run(PROSE[:12], **parameters)
+    assert len({len(result.output_ids) for row in rows for result in row}) > 3

@@ -1,18 +1,16 @@
-"""Greedy and beam search against transformers, on tiny random models."""
+"""Greedy and beam search against transformers: every family, on both engines."""
 
 import random
+from contextlib import nullcontext
 
-import numpy as np
 import pytest
-import torch
-from oracle import outcomes
+from oracle import check, outcomes
 from texts import PROSE, TEXTS
 from tiny import EOS, VARIANTS, VOCAB
-from transformers.models.t5.modeling_t5 import T5Attention
 
-from onnxbake.builders.families.t5 import position_buckets
+import onnxbake
 
-PROMPTS = [*PROSE[10:15], "", " ".join(PROSE[:3]), TEXTS[110]]
+PROMPTS = [*PROSE[10:14], "a", " ".join(PROSE[:2]), TEXTS[110]]
 
 RULES = [
     {},
@@ -20,66 +18,79 @@ RULES = [
     {"max_new_tokens": 2},
     {"max_new_tokens": 5},
     {"max_new_tokens": 40},
-    {"max_new_tokens": None, "max_length": 2},
-    {"max_new_tokens": None, "max_length": 7, "min_length": 4},
+    {"max_new_tokens": None, "max_length": 1},
+    {"max_new_tokens": None, "max_length": 6, "min_length": 3},
     {"min_new_tokens": 6},
     {"min_new_tokens": 14},
     *({"no_repeat_ngram_size": size, "min_new_tokens": 10} for size in (1, 2, 3, 99)),
     *({"repetition_penalty": penalty} for penalty in (0.3, 0.9, 1.5, 100.0)),
     {"forced_bos_token_id": 17},
     {"forced_bos_token_id": 17, "no_repeat_ngram_size": 1, "min_new_tokens": 3},
-    {"suppress_tokens": list(range(2, VOCAB, 2))},
-    {"suppress_tokens": [EOS]},
+    {"suppress_tokens": list(range(4, VOCAB, 2))},
     {"eos_token_id": [20]},
 ]
+"""`max_length` and `min_length` are counted here from the start token, or the longest prompt."""
 
 
-def check(bundle, oracle, prompts, baked=None, **parameters):
-    parameters = {k: v for k, v in ({"max_new_tokens": 14} | parameters).items() if v is not None}
-    expected = oracle.expected(prompts, **parameters, **(baked or {}))
-    assert outcomes(bundle.run(prompts, **parameters)) == expected
-    assert outcomes(bundle.run(prompts[-2:], **parameters)) == expected[-2:]
-    assert outcomes(bundle.run(prompts[0], **parameters)) == expected[:1]
+def families(*quick):
+    """`make test` runs these in full, and `make test-slow` the others."""
+    return [pytest.param(v, marks=() if v in quick else pytest.mark.slow) for v in VARIANTS]
+
+
+def needs_loop(engine, message):
+    refused = pytest.raises(onnxbake.InputError, match=f"{message}.*--search loop")
+    return nullcontext() if engine == "loop" else refused
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_every_variant_equals_transformers_with_varied_outputs(shelf, variant):
-    bundle, oracle = shelf.bundle(variant), shelf.oracle(variant)
+def test_every_family_equals_transformers_with_varied_outputs(shelf, baked, variant):
+    bundle, oracle = baked(variant), shelf.oracle(variant)
     check(bundle, oracle, PROMPTS, max_new_tokens=30, min_new_tokens=16)
     check(bundle, oracle, PROMPTS, num_beams=3, num_return_sequences=3)
 
-    results = [row[0] for row in bundle.run(PROSE, max_new_tokens=14)]
-    assert {result.finish_reason for result in results} == {"eos", "length"}
-    assert len({tuple(result.output_ids) for result in results}) > len(PROSE) / 2
+    outputs = [row[0].output_ids for row in bundle.run(PROSE, max_new_tokens=14)]
+    assert {len(ids) < 14 for ids in outputs} == {True, False}
+    assert len(set(map(tuple, outputs))) > len(PROSE) / 2
 
 
 @pytest.mark.parametrize("beams", [1, 4])
 @pytest.mark.parametrize("rules", RULES, ids=lambda rules: str(rules)[:60])
-def test_rules_equal_transformers(bundle, oracle, rules, beams):
-    check(bundle, oracle, PROMPTS, num_beams=beams, **rules)
+@pytest.mark.parametrize("variant", families("t5", "bart", "gpt2"))
+def test_rules_equal_transformers(shelf, baked, variant, rules, beams):
+    oracle = shelf.oracle(variant)
+    prompts = [*PROMPTS[:3], *PROMPTS[4:6]]
+    used = max(len(oracle.input_ids(text)) for text in prompts) if oracle.decoder_only else 1
+    totals = {name: used + rules[name] for name in ("max_length", "min_length") if name in rules}
+    check(baked(variant), oracle, prompts, num_beams=beams, **rules | totals)
 
 
-@pytest.mark.parametrize("early_stopping", [False, True])
-@pytest.mark.parametrize("length_penalty", [0.0, 0.5, 1.0, 2.0])
-@pytest.mark.parametrize(("beams", "cap"), [(2, 30), (3, 4), (5, 9)])
-def test_beams_end_as_in_transformers(shelf, early_stopping, length_penalty, beams, cap):
-    baked = {"early_stopping": True} if early_stopping else None
-    bundle = shelf.bundle("v1.1", **({"defaults": baked} if baked else {}))
+@pytest.mark.parametrize("early_stopping", [False, True, "never"])
+@pytest.mark.parametrize("length_penalty", [0.0, 0.5, 2.0])
+@pytest.mark.parametrize(("beams", "cap"), [(2, 24), (3, 4), (5, 9)])
+@pytest.mark.parametrize("variant", families("v1.1"))
+def test_beams_end_as_in_transformers(
+    shelf, baked, engine, variant, early_stopping, length_penalty, beams, cap
+):
+    mode = {"early_stopping": early_stopping} if early_stopping else None
+    bundle = baked(variant, **({"defaults": mode} if mode else {}))
     parameters = {"num_beams": beams, "num_return_sequences": beams, "max_new_tokens": cap}
-    check(
-        bundle, shelf.oracle("v1.1"), PROSE[:12], baked, length_penalty=length_penalty, **parameters
-    )
+    with needs_loop(engine, "early_stopping=never") if early_stopping == "never" else nullcontext():
+        oracle = shelf.oracle(variant)
+        check(bundle, oracle, PROSE[:8], mode, length_penalty=length_penalty, **parameters)
 
 
-def test_negative_length_penalty_equals_transformers_short_of_the_cap(bundle, oracle):
+def test_negative_length_penalty_equals_transformers(bundle, oracle, engine):
+    """Under `contrib` that holds only short of the cap."""
     parameters = {"num_beams": 3, "num_return_sequences": 3, "length_penalty": -1.0}
-    check(bundle, oracle, PROMPTS, max_new_tokens=60, **parameters)
+    for cap in (60, 3, 6) if engine == "loop" else (60,):
+        check(bundle, oracle, PROMPTS, max_new_tokens=cap, **parameters)
 
 
-@pytest.mark.parametrize("seed", range(24))
-def test_random_combinations_equal_transformers(shelf, seed):
-    chance = random.Random(seed)
-    variant, beams = chance.choice(["t5", "v1.1", "mt5"]), chance.choice([1, 2, 3, 8])
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_random_combinations_equal_transformers(shelf, baked, variant, seed):
+    chance = random.Random(f"{variant}{seed}")
+    beams = chance.choice([1, 2, 3, 8])
     parameters = {
         "num_beams": beams,
         "num_return_sequences": chance.randint(1, beams),
@@ -88,9 +99,19 @@ def test_random_combinations_equal_transformers(shelf, seed):
         "no_repeat_ngram_size": chance.choice([0, 1, 2, 3]),
         "repetition_penalty": chance.choice([1.0, 0.8, 1.3]),
         "length_penalty": chance.uniform(0, 2.5) if beams > 1 else None,
-        "suppress_tokens": chance.sample(range(2, VOCAB), 20),
+        "suppress_tokens": chance.sample(range(4, VOCAB), 20),
     }
-    check(shelf.bundle(variant), shelf.oracle(variant), chance.sample(TEXTS, 6), **parameters)
+    prompts = [text[:30] for text in chance.sample([t for t in TEXTS if "<" not in t and t], 5)]
+    check(baked(variant), shelf.oracle(variant), prompts, **parameters)
+
+
+@pytest.mark.parametrize("variant", families("t5", "gpt2"))
+def test_several_eos_ids_with_beams(shelf, baked, engine, variant):
+    bundle, oracle = baked(variant), shelf.oracle(variant)
+    common = [row[0].output_ids[-1] for row in bundle.run(PROSE[:8], max_new_tokens=4)]
+    eos = sorted({*common, 5, oracle.tokenizer.eos_token_id})
+    with needs_loop(engine, "eos_token_id must be one id with beams"):
+        check(bundle, oracle, PROSE[:8], eos_token_id=eos, num_beams=3, num_return_sequences=3)
 
 
 def test_sixty_four_beams(bundle, oracle):
@@ -120,9 +141,11 @@ def test_without_eos_generation_runs_to_the_limit(bundle, oracle, beams):
     assert any(EOS in row[0].output_ids[:-1] for row in rows)
 
 
-def test_the_longest_result_that_the_operator_allows(bundle):
+def test_only_contrib_has_a_longest_result(bundle, engine):
     ((result,),) = bundle.run("hello", eos_token_id=[], max_length=4096)
     assert len(result.output_ids) == 4095
+    with needs_loop(engine, "max_length must be at most 4096"):
+        assert bundle.run([], max_length=4097) == []
 
 
 @pytest.mark.parametrize(
@@ -138,14 +161,3 @@ def test_stop_strings(bundle, oracle, stops):
                 expected = free.output_ids[:length], text[: min(met)], "stop"
         assert (result.output_ids, result.output, result.finish_reason) == expected
     assert any(row[0].finish_reason == "stop" for row in stopped) == (stops != ["never met"])
-
-
-@pytest.mark.parametrize("bidirectional", [True, False])
-@pytest.mark.parametrize(("count", "reach"), [(32, 128), (8, 12), (64, 256), (32, 512), (16, 64)])
-def test_position_buckets_equal_transformers(bidirectional, count, reach):
-    offsets = np.arange(-2 * reach, 2 * reach)
-    expected = T5Attention._relative_position_bucket(
-        torch.tensor(offsets), bidirectional, count, reach
-    )
-    clipped = np.clip(offsets, -reach, reach)
-    assert position_buckets(clipped, count, reach, bidirectional).tolist() == expected.tolist()

@@ -1,0 +1,112 @@
+"""Checkpoints as they come: shards, half precision, PyTorch's files, and old names and settings."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from oracle import Oracle, outcomes
+from safetensors.torch import load_file, save_file
+from texts import PROSE
+from tiny import edit_json
+
+import onnxbake
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.weight_files import open_weights
+
+BEAMS = {"num_beams": 2, "max_length": 9}
+
+
+def copy(shelf, variant, tmp_path):
+    folder = shutil.copytree(shelf.checkpoint(variant), tmp_path / "My Módels" / "要約 v2")
+    weights = load_file(folder / "model.safetensors")
+    weights = {name: tensor.clone() for name, tensor in weights.items()}
+    (folder / "model.safetensors").unlink()
+    return folder, weights
+
+
+def run(folder, **parameters):
+    bundle = onnxbake.Bundle(onnxbake.bake(folder, folder / "a búndle.onnx"))
+    return outcomes(bundle.run(PROSE[:4], **parameters))
+
+
+def test_sharded_bfloat16_weights(shelf, tmp_path):
+    folder, _ = copy(shelf, "t5", tmp_path)
+    model = type(shelf.oracle().model).from_pretrained(shelf.checkpoint("t5"), dtype=torch.bfloat16)
+    model.save_pretrained(folder, max_shard_size="30KB")
+    assert run(folder, **BEAMS) == Oracle(folder).expected(PROSE[:4], **BEAMS)
+
+
+def test_pegasus_in_an_old_float16_pickle_with_its_settings_in_config_json(shelf, tmp_path):
+    folder, _ = copy(shelf, "pegasus", tmp_path)
+    weights = {name: x.half() for name, x in shelf.oracle("pegasus").model.state_dict().items()}
+    torch.save(weights, folder / "pytorch_model.bin", _use_new_zipfile_serialization=False)
+    (folder / "generation_config.json").unlink()
+    edit_json(folder / "config.json", **BEAMS, length_penalty=0.6, normalize_before=True)
+    found = run(folder)
+    save_file(weights, folder / "model.safetensors")  # transformers cannot read that format.
+    assert found == Oracle(folder).expected(PROSE[:4]) and all(text for ((_, text, _),) in found)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_pickle_gives_the_values_that_torch_saved(tmp_path, zipped):
+    base = torch.randn(6, 8)
+    tensors = {"whole": base, "view": base[2:5, 1::3].T, "one": base[1, 2], "none": base[:0]}
+    tensors |= {str(t): base.to(t) for t in (torch.half, torch.bfloat16, torch.double, torch.long)}
+    tensors["parameter"] = torch.nn.Parameter(base * 2)
+    path = tmp_path / "pytorch_model.bin"
+    torch.save(tensors, path, _use_new_zipfile_serialization=zipped)
+
+    def read():
+        stored = open_weights(Checkpoint.find(str(tmp_path)))
+        return {name: tensor.read().tolist() for name, tensor in stored.items()}
+
+    assert read() == {name: tensor.float().tolist() for name, tensor in tensors.items()}
+    whole = path.read_bytes()
+    for length in (1, 30, len(whole) // 2, len(whole) - 9):
+        path.write_bytes(whole[:length])
+        with pytest.raises(onnxbake.BakeError, match="is damaged"):
+            read()
+
+
+def test_gpt2_in_sharded_pickles_with_no_prefix_and_its_masks(shelf, tmp_path):
+    folder, weights = copy(shelf, "gpt2", tmp_path)
+    weights = {name.removeprefix("transformer."): tensor for name, tensor in weights.items()}
+    weights["h.0.attn.bias"] = torch.ones(1, 1, 4, 4, dtype=torch.uint8)
+    files = {name: f"pytorch_model-0000{n % 2 + 1}-of-00002.bin" for n, name in enumerate(weights)}
+    for file in set(files.values()):
+        torch.save({n: x.bfloat16() for n, x in weights.items() if files[n] == file}, folder / file)
+    index = {"metadata": {}, "weight_map": files}
+    (folder / "pytorch_model.bin.index.json").write_text(json.dumps(index))
+    assert run(folder, max_new_tokens=9) == Oracle(folder).expected(PROSE[:4], max_new_tokens=9)
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_pickle_runs_no_code(shelf, tmp_path, zipped):
+    folder, weights = copy(shelf, "t5", tmp_path)
+    for content in ({**weights, "trap": Trap(tmp_path / "sprung")}, [1], {"model": weights}):
+        torch.save(content, folder / "pytorch_model.bin", _use_new_zipfile_serialization=zipped)
+        with pytest.raises(onnxbake.BakeError, match="is damaged, or holds more than tensors"):
+            run(folder)
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_integer_weights_and_a_missing_shard_are_named(shelf, tmp_path):
+    folder, weights = copy(shelf, "t5", tmp_path)
+    index = {"weight_map": dict.fromkeys(weights, "part.safetensors")}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    with pytest.raises(onnxbake.BakeError, match=r"has no part\.safetensors"):
+        run(folder)
+    save_file(
+        weights | {"shared.weight": weights["shared.weight"].char()}, folder / "part.safetensors"
+    )
+    with pytest.raises(onnxbake.BakeError, match=r"quantized weights, shared.weight \(I8\)"):
+        run(folder)
