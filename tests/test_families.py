@@ -96,7 +96,7 @@ def test_bad_words_renormalizing_and_a_forced_eos(shelf, baked):
         [oracle.input_ids(prompts[3])[-1], said[3][0]],
     ]
     words.append([oracle.tokenizer.eos_token_id])
-    settings = {"bad_words_ids": words, "renormalize_logits": True, "forced_eos_token_id": [7, 9]}
+    settings = {"bad_words_ids": words, "renormalize_logits": True, "forced_eos_token_id": 9}
     bundle = baked("gpt2", defaults=settings)
     check(bundle, oracle, prompts, settings)
     check(bundle, oracle, prompts, settings, num_beams=3, repetition_penalty=1.5, max_new_tokens=6)

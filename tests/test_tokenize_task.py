@@ -98,7 +98,7 @@ def test_the_commands_serve_it(cli, path, reference):
 
 
 def test_options_of_generation_are_refused(folder, tmp_path):
-    with pytest.raises(onnxbake.BakeError, match="drop --prefix"):
+    with pytest.raises(onnxbake.BakeError, match="--prefix is for generating"):
         onnxbake.bake(folder, tmp_path / "b.onnx", task="tokenize", prefix="a")
 
 

@@ -146,7 +146,7 @@ def vocab_and_merges(folder, kind, first=(), last=()):
 
 
 def multilingual(folder, kind, model_type="unigram", **config):
-    """sentencepiece.bpe.model alone. transformers adds the codes of the languages."""
+    """sentencepiece.bpe.model alone. For mBART, transformers adds the language codes."""
     model = train_sentencepiece(PROSE, model_type=model_type, vocab_size=300)
     (folder / "sentencepiece.bpe.model").write_bytes(model)
     write_json(folder / "tokenizer_config.json", {"tokenizer_class": kind, **config})
@@ -173,7 +173,12 @@ FOR_MODELS = TRAINED | {
     "gpt2": functools.partial(vocab_and_merges, kind="GPT2Tokenizer", last=["<|endoftext|>"]),
     "mbart": functools.partial(multilingual, kind="MBartTokenizer"),
     "mbart50": functools.partial(multilingual, kind="MBart50Tokenizer"),
-    "nllb": functools.partial(multilingual, kind="NllbTokenizer", model_type="bpe"),
+    "nllb": functools.partial(
+        multilingual,
+        kind="NllbTokenizer",
+        model_type="bpe",
+        additional_special_tokens=["deu_Latn", "eng_Latn", "fra_Latn"],
+    ),
 }
 
 CHAT_TEMPLATES = {

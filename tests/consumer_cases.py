@@ -1,0 +1,105 @@
+"""The cases that every wrapper must pass: `python tests/consumer_cases.py FOLDER`.
+
+FOLDER gets tiny bundles, and cases.json with what the Python wrapper makes of each call. A case has
+a `name`, a `bundle` file, a `task`, its `texts` by input name and its `parameters`. It then has
+`results` (for each row, with the fields of `Result` or `Answer`) or the graph's `error`.
+"""
+
+import dataclasses
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import transformers
+from texts import PROSE
+from tiny import make_checkpoint
+from tiny_readers import make_reader
+
+import onnxbake
+
+AWKWARD = ["😀 and 𠮷", "明天会下雨吗？", "nul\0in the middle", "\ufeffé\u0301 \ufffd", ""]
+BUNDLES = {
+    "t5": (make_checkpoint, "t5", {}),
+    "pegasus": (make_checkpoint, "pegasus", {}),
+    "qwen2": (make_checkpoint, "qwen2", {}),
+    "portable": (make_checkpoint, "gpt2", {"portable": True}),
+    "answers": (make_reader, "roberta", {"portable": True}),
+    "tokens": (make_checkpoint, "gpt2", {"task": "tokenize", "io": "text"}),
+}
+_SEARCHES = {
+    "greedy": {},
+    "beams": {"num_beams": 3, "num_return_sequences": 2, "length_penalty": 0.5},
+    "seeded sampling": {
+        "top_p": 0.9,
+        "temperature": 1.5,
+        "seed": -(2**52),
+        "num_return_sequences": 2,
+    },
+    "rules": {"stop": ["e", "明"], "suppress_tokens": [5, 6], "repetition_penalty": 1.3},
+    "a cleared list": {"eos_token_id": []},
+    "cut input": {"max_input_length": 60, "apply_template": 0},
+}
+_ERRORS = [{"num_beams": 65}, {"top_p": 1.5}, {"num_beams": 2, "top_k": 5}]
+
+
+def calls(name, tokenizer):
+    if name == "tokens":
+        yield "tokens", {"text": [*PROSE[:2], "明天", ""]}, {}
+    elif name == "answers":
+        contexts = [" ".join(PROSE[:9]), "😀明\0天", "", *AWKWARD[:3]]
+        texts = {"question": ["Who 😀?"] * len(contexts), "context": contexts}
+        yield "answers", texts, {}
+        yield "impossible answers", texts, {"handle_impossible_answer": 1, "max_answer_length": 3}
+        yield "a bad length", texts, {"max_answer_length": 0}
+    else:
+        yield from _generating(tokenizer)
+
+
+def _generating(tokenizer):
+    brief, prompts = {"max_new_tokens": 12}, [*PROSE[:3], *AWKWARD]
+    for name, parameters in _SEARCHES.items():
+        yield name, {"text": prompts}, brief | parameters
+    yield "one text", {"text": prompts[:1]}, brief
+    yield "no text", {"text": []}, brief
+    # With only their tokens left, samples spell these characters now and then.
+    kept = set(tokenizer("😀明\0", add_special_tokens=False).input_ids)
+    banned = sorted(set(tokenizer.get_vocab().values()) - kept - {tokenizer.eos_token_id})
+    parameters = {"suppress_tokens": banned, "top_k": 0, "temperature": 1e6, "seed": 1}
+    parameters |= {"max_new_tokens": 60, "num_return_sequences": 16, "min_new_tokens": 60}
+    yield "awkward output", {"text": ["a"]}, parameters
+    for parameters in _ERRORS:
+        yield f"bad {' and '.join(parameters)}", {"text": ["a"]}, parameters
+
+
+def outcome(bundle, texts, parameters):
+    method = {"generate": "run", "question-answering": "answer", "tokenize": "tokenize"}
+    try:
+        return {"results": getattr(bundle, method[bundle.metadata["task"]])(**texts, **parameters)}
+    except onnxbake.InputError as error:
+        return {"error": str(error)}
+
+
+def main(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    cases = []
+    for name, (make, variant, options) in BUNDLES.items():
+        with tempfile.TemporaryDirectory() as checkpoint:
+            make(Path(checkpoint), variant)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
+            bundle = onnxbake.Bundle(onnxbake.bake(checkpoint, folder / f"{name}.onnx", **options))
+        about = {"bundle": f"{name}.onnx", "task": bundle.metadata["task"]}
+        cases += [
+            {"name": f"{name}: {case}", **about, "texts": texts, "parameters": parameters}
+            | outcome(bundle, texts, parameters)
+            for case, texts, parameters in calls(name, tokenizer)
+        ]
+    rows = [row for case in cases for row in case.get("results", [])]
+    results = [result for row in rows for result in (row if isinstance(row, list) else [row])]
+    written = "".join(getattr(result, "output", "") for result in results)
+    assert {"😀", "明", "\0"} <= set(written), "no output has the awkward characters"
+    (folder / "cases.json").write_text(json.dumps(cases, default=dataclasses.asdict))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
