@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from onnxbake.bundle import Bundle
 from onnxbake.data_file import files
-from onnxbake.scripts.snippets import python_call
+from onnxbake.scripts.snippets import CALLS
 from onnxbake.session import weights_in_place
 
 if TYPE_CHECKING:
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", metavar="FILE", type=Path)
     parser.add_argument("--call", action="store_true", help="print only the call")
+    parser.add_argument(
+        "--language", choices=CALLS, default="python", help="of the call (default: python)"
+    )
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -28,7 +31,7 @@ def execute(options: argparse.Namespace) -> int:
     with weights_in_place():
         path, metadata = options.bundle, dict(Bundle(options.bundle).metadata)
     model = ir.load(path, format="protobuf")
-    call = python_call(path, model.graph)
+    call = CALLS[options.language](path, model.graph)
     if options.call:
         print(call)
         return 0

@@ -1,16 +1,13 @@
-"""The raw ONNX Runtime call for a given bundle, with no wrapper."""
+"""The call in Python."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from onnxbake.scripts.snippets.texts import example_texts
+
 if TYPE_CHECKING:
     import onnx_ir as ir
 
-_TEXTS = {
-    "text": "translate English to German: How are you?",
-    "question": "Who won?",
-    "context": "The race was won by Ada.",
-}
 _SHOWN = {
     "output": "output[0, 0]",
     "output_utf8": r'output[0, 0].tobytes().rstrip(b"\xff").decode()',
@@ -20,9 +17,9 @@ _SHOWN = {
 }
 
 
-def python_call(path: Path, graph: "ir.Graph") -> str:
+def call(path: Path, graph: "ir.Graph") -> str:
     feeds = {value.name: _not_given(value) for value in graph.inputs}
-    texts = {name: text for name, text in _TEXTS.items() if {name, f"{name}_utf8"} & set(feeds)}
+    texts = example_texts(graph)
     for name in texts:
         if name in feeds:
             feeds[name] = f"np.array([{name}], dtype=object)"
