@@ -1,40 +1,69 @@
-"""Real checkpoints against transformers. `make test-slow` runs every prompt."""
+"""Real checkpoints against transformers, on both engines. `make test-slow` runs them all."""
 
+import re
 from pathlib import Path
 
 import pytest
 from huggingface_hub import hf_hub_download
 from oracle import Oracle, outcomes
-from texts import real_prompts
+from texts import PROSE, TEXTS, real_prompts
 
 import onnxbake
+from onnxbake.scripts.timing import ARTICLE
 
-PROMPTS = real_prompts()
+T5, FLAN, GPT2 = "google-t5/t5-small", "google/flan-t5-small", "distilbert/distilgpt2"
+BART, SMOL = "facebook/bart-large-cnn", "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+TASKS = real_prompts()
+SPEECH = (Path(__file__).parent / "data" / "article.txt").read_text()
+_PASSAGES = [*ARTICLE.split("\n\n"), *re.split(r"\n+", SPEECH.strip()), ARTICLE, ARTICLE * 3]
+ARTICLES = [*_PASSAGES, *(" ".join(PROSE[n : n + 4]) for n in range(0, 44, 4))]
+OPENINGS = [*(" ".join(text.split()[:6]) for text in PROSE[:17]), "", TEXTS[110], SPEECH[:600]]
+QUESTIONS = [
+    *(f"Explain this: {text}" for text in PROSE[:16]),
+    "Hi",
+    "",
+    "明天会下雨吗？😀",
+    SPEECH,
+]
 
 
-@pytest.fixture(scope="module", params=["google-t5/t5-small", "google/flan-t5-small"])
-def baked(request, tmp_path_factory):
-    path = onnxbake.bake(request.param, tmp_path_factory.mktemp("real") / "model.onnx")
-    yield request.param, path, onnxbake.Bundle(path, threads=1), Oracle(request.param)
-    path.unlink()
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
-@pytest.mark.parametrize("beams", [1, 4])
 @pytest.mark.parametrize(
-    ("count", "cap"),
-    [(5, 20), *(pytest.param(len(PROMPTS), cap, marks=pytest.mark.slow) for cap in (12, 64))],
+    ("model", "prompts", "searches"),
+    [
+        (T5, TASKS[:5], [(1, 20), (4, 20)]),
+        (GPT2, OPENINGS[:3], [(1, 12), (3, 12)]),
+        slow(T5, TASKS, [(1, 12), (1, 64), (4, 12), (4, 64)]),
+        slow(FLAN, TASKS, [(1, 12), (1, 64), (4, 12), (4, 64)]),
+        slow(GPT2, OPENINGS, [(1, 32), (4, 16)]),
+        slow(SMOL, QUESTIONS, [(1, 32), (3, 12)]),
+        slow(BART, ARTICLES, [()]),
+    ],
+    ids=lambda value: value.split("/")[1] if isinstance(value, str) else len(value),
 )
-def test_outputs_equal_transformers_alone_and_in_mixed_batches(baked, beams, count, cap):
-    _, _, bundle, oracle = baked
-    prompts, parameters = PROMPTS[:count], {"num_beams": beams, "max_new_tokens": cap}
-    expected = oracle.expected(prompts, **parameters)
-    for size in (1, 8):
-        batches = [prompts[start : start + size] for start in range(0, count, size)]
-        assert [r for b in batches for r in outcomes(bundle.run(b, **parameters))] == expected
-
-
-def test_the_bundle_is_little_larger_than_the_checkpoint(baked):
-    model, path, bundle, _ = baked
+def test_outputs_equal_transformers_alone_and_in_mixed_batches(model, prompts, searches, tmp_path):
+    """Each search is its beams and its new tokens, or the checkpoint's own defaults."""
+    oracle, path = Oracle(model), tmp_path / "model.onnx"
     weights = Path(hf_hub_download(model, "model.safetensors"))
-    assert path.stat().st_size <= 1.15 * weights.stat().st_size
-    assert (bundle.metadata["model"], bundle.metadata["revision"]) == (model, weights.parent.name)
+    for engine in ("contrib", "loop"):
+        bundle = onnxbake.Bundle(onnxbake.bake(model, path, search=engine), threads=1)
+        assert (bundle.metadata["model"], bundle.metadata["revision"]) == (
+            model,
+            weights.parent.name,
+        )
+        assert path.stat().st_size <= 1.05 * 4 * oracle.model.num_parameters()
+        path.unlink()
+        for search in searches:
+            parameters = dict(zip(("num_beams", "max_new_tokens"), search, strict=False))
+            found = [row for batch in batches(prompts) for row in bundle.run(batch, **parameters)]
+            assert outcomes(found) == oracle.expected(prompts, **parameters)
+
+
+def batches(prompts):
+    """One text alone, then up to seven together, in turns."""
+    for start in range(0, len(prompts), 8):
+        yield from (prompts[start : start + 1], prompts[start + 1 : start + 8])
