@@ -2,7 +2,9 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet
+# uv installs torch in a tenth of pip's time. It compiles nothing, so Python must keep its bytecode.
+UV := env UV_NATIVE_TLS=1 $(BIN)/uv pip install --quiet --python $(BIN)/python
+unexport PYTHONDONTWRITEBYTECODE
 PYTEST := env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -p xdist -n 2 --dist loadfile
 SOURCE_FOLDERS := $(shell find builders graphs runtime/python scripts -type d -not -name __pycache__)
 
@@ -33,24 +35,26 @@ lint: $(VENV)/.linked $(VENV)/.tools
 
 benchmark: $(VENV)/.linked $(VENV)/.tools
 	$(BIN)/python scripts/benchmark.py
+	$(BIN)/python scripts/benchmark_memory.py
 	$(BIN)/python scripts/benchmark_tokenizers.py
 
 $(VENV)/.created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 	touch $@
 
 # The strict mode links each file into one package, which mypy needs. A new file needs a new link.
 $(VENV)/.linked: $(VENV)/.created pyproject.toml $(SOURCE_FOLDERS)
-	PYTHONWARNINGS=ignore $(PIP) -e . --config-settings editable_mode=strict
+	$(UV) --reinstall-package onnxbake -e . --config-setting editable_mode=strict
 	touch $@
 
 $(VENV)/.tools: $(VENV)/.created pyproject.toml
-	$(PIP) --group test --group lint
+	$(UV) --group test --group lint
 	touch $@
 
 $(VENV)/.oldest: $(VENV)/.created pyproject.toml
 	rm -rf $(VENV)/oldest
-	$(PIP) --no-warn-conflicts --target $(VENV)/oldest --group oldest
+	$(UV) --target $(VENV)/oldest --group oldest
+	$(UV) --target $(VENV)/oldest --group exporter --no-deps
 	touch $@

@@ -28,6 +28,7 @@ def load_model(checkpoint: Checkpoint, options: Options) -> Loaded:
     family = family_for(config)
     if family is None and not _generates(config):
         cure = f"use a checkpoint that generates text, such as of the type {', '.join(FAMILIES)}"
+        cure += ", or one that is trained for question answering"
         raise BakeError(f"{_architecture(config)} is not supported: {cure}")
     by_family = family and not options.variant and weight_files(checkpoint)
     if not by_family and (options.variant or variants(checkpoint.onnx_files())):

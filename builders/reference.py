@@ -1,6 +1,6 @@
 """transformers, called with the defaults that a bundle was baked with."""
 
-import math
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -40,6 +40,7 @@ class Reference:
             cure = "name the checkpoint that it was exported from with --model"
             raise OnnxbakeError(f"{checkpoint.name} has no weights for transformers: {cure}")
         self._torch, self._metadata = torch, metadata
+        self._positions: int = metadata["limits"].get("positions") or sys.maxsize
         source = SourceTokenizer.load(checkpoint, metadata.get("source_lang"))
         self.tokenizer, chat = source.reference, metadata.get("chat")
         self._chat = chat and SourceChat(self.tokenizer, chat["system"])
@@ -53,9 +54,10 @@ class Reference:
     def input_ids(self, text: str, settings: Mapping[str, Any]) -> list[int]:
         """transformers would cut a template too, which a bundle never does."""
         templated = settings["apply_template"]
-        ids, *frames = (self._encode(each, templated) for each in (text, "a", "7", "The", ""))
-        room = (self._positions or math.inf) - self._decoder_only
-        if len(ids) <= (limit := min(settings.get("max_input_length", math.inf), room)):
+        ids = self._encode(text, templated)
+        frames = [self._encode(word, templated) for word in ("a", "7", "The", "")]
+        room = self._positions - self._decoder_only
+        if len(ids) <= (limit := min(settings.get("max_input_length", room), room)):
             bos = settings.get("bos_token_id")
             return ids if ids or bos is None else [bos]
         if self.tokenizer.truncation_side == "left":
@@ -69,10 +71,6 @@ class Reference:
         if self._chat and templated:
             return list(self._chat.encode(text))
         return list(self.tokenizer.encode(text, add_special_tokens=not self._chat, verbose=False))
-
-    @property
-    def _positions(self) -> Any:
-        return self._metadata["limits"].get("positions")
 
     def decode(self, ids: list[int], settings: Mapping[str, Any]) -> str:
         text = str(self.tokenizer.decode(ids, skip_special_tokens=True))
@@ -93,7 +91,7 @@ class Reference:
             suppress_tokens=[token for token in settings["suppress_tokens"] if token >= 0] or None,
             forced_eos_token_id=settings.get("forced_eos_token_id") or None,
             bad_words_ids=settings.get("bad_words_ids") or None,
-            max_new_tokens=min(most, (self._positions or math.inf) - used),
+            max_new_tokens=min(most, self._positions - used),
             return_dict_in_generate=True,
             output_scores=beams,
             **{name: settings[name] for name in _PASSED_ON if name in settings},

@@ -16,7 +16,6 @@ import onnxbake
 
 pytestmark = [pytest.mark.optimum, pytest.mark.filterwarnings("ignore")]
 
-ENGINES = ["contrib"]
 BUNDLE = "bundle.onnx"
 GREEDY = {"max_new_tokens": 8}
 BEAMS = {"max_new_tokens": 6, "num_beams": 3}
@@ -32,13 +31,11 @@ def exported(tmp_path_factory):
     return make
 
 
-@pytest.fixture(params=ENGINES)
-def bake(request, tmp_path):
+@pytest.fixture
+def bake(engine, tmp_path):
     def run(folder, **options):
         with mock.patch("onnxbake.builders.bake.Bundle"):  # Spares loading it twice.
-            path = onnxbake.bake(
-                folder, tmp_path / BUNDLE, search=request.param, **SMALL, **options
-            )
+            path = onnxbake.bake(folder, tmp_path / BUNDLE, search=engine, **SMALL, **options)
         return onnxbake.Bundle(path, threads=1)
 
     return run

@@ -15,7 +15,6 @@ from tiny import edit_json
 import onnxbake
 from onnxbake.builders.optimum.variants import choose, variants
 
-ENGINES = ["contrib"]
 MODEL = "onnx/model.onnx"
 
 
@@ -58,8 +57,7 @@ def with_data(folder):
     return folder / "onnx/model.onnx_data"
 
 
-@pytest.mark.parametrize("search", ENGINES)
-def test_a_fused_export_from_the_hub(export, tmp_path, monkeypatch, search):
+def test_a_fused_export_from_the_hub(export, tmp_path, monkeypatch, engine):
     """The cache's files are links, and only those of the chosen variant are fetched."""
     with_data(export)
     for unwanted in ("onnx/model_q4.onnx", "onnx/config.json", "model.safetensors"):
@@ -80,7 +78,7 @@ def test_a_fused_export_from_the_hub(export, tmp_path, monkeypatch, search):
     monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
     monkeypatch.setattr(huggingface_hub, "list_repo_files", lambda *_, **__: files)
     path = onnxbake.bake(
-        "some/model", tmp_path / "b.onnx", variant="default", search=search, **SMALL
+        "some/model", tmp_path / "b.onnx", variant="default", search=engine, **SMALL
     )
     assert {file.name for file in snapshot.glob("onnx/*")} == {"model.onnx", "model.onnx_data"}
     assert not (snapshot / "model.safetensors").exists()
