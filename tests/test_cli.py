@@ -57,6 +57,11 @@ def test_inspect_prints_a_call_that_works(cli, shelf, io):
     assert printed == shelf.bundle(**options).generate(text) + "\n"
 
 
+def test_inspect_prints_the_call_in_another_language(cli, shelf):
+    code, call, _ = cli("inspect", shelf.path(), "--call", "--language", "java")
+    assert code == 0 and "public class Call" in call  # runtime/java compiles and runs it.
+
+
 def test_verify_passes_and_then_reports_each_difference(cli, shelf, folder):
     path = shelf.path(preset="short", expose="all")
     assert cli("verify", path)[:2] == (

@@ -1,0 +1,51 @@
+# Needs JDK 17 or later, Maven, and a Python with onnxbake and its test group.
+PYTHON ?= ../../.venv/bin/python
+ONNXBAKE_CASES ?= target/cases
+override ONNXBAKE_CASES := $(abspath $(ONNXBAKE_CASES))
+export ONNXBAKE_CASES
+
+CASES := $(ONNXBAKE_CASES)/cases.json
+MVN := MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" mvn --batch-mode --no-transfer-progress $(MAVEN_FLAGS)
+BUILD := $(PYTHON) -m onnxbake.scripts.cli build
+EXAMPLE := java -cp "target/classes:target/dependency/*"
+
+.PHONY: test fixtures lint format soak real arm64
+
+test:
+	$(MAKE) -j2 fixtures lint
+	$(MVN) surefire:test -DforkCount=2 -DargLine=-XX:TieredStopAtLevel=1
+
+fixtures: $(CASES)
+	$(PYTHON) ../../tests/java_fixtures.py $(ONNXBAKE_CASES) target/fixtures
+
+# The format, the compiler's warnings, and that Android has every API.
+lint:
+	$(MVN) spotless:check test-compile
+
+format:
+	$(MVN) spotless:apply
+
+# 10,000 calls on 8 threads. The heap is resident from the start, so any growth is native.
+soak: $(CASES)
+	$(MVN) test -Dtest=Soak -DargLine="-Xms64m -Xmx64m -XX:+AlwaysPreTouch -XX:TieredStopAtLevel=1"
+
+# The examples with real weights. They take about 1.2 GB of downloads.
+real:
+	$(MVN) compile dependency:3.8.1:copy-dependencies -DincludeScope=runtime
+	$(BUILD) google-t5/t5-small -o target/real.onnx --preset summarization
+	$(EXAMPLE) examples/Summarize.java target/real.onnx ../../tests/data/article.txt | grep nation
+	$(BUILD) deepset/bert-base-cased-squad2 -o target/real.onnx
+	$(EXAMPLE) examples/Ask.java target/real.onnx "Who won?" "The race was won by Ada." | grep -x Ada
+	$(BUILD) HuggingFaceTB/SmolLM2-135M-Instruct -o target/real.onnx
+	$(EXAMPLE) examples/Chat.java target/real.onnx "What is the capital of France?" | grep Paris
+	rm target/real.onnx
+
+# The cases of tiny T5 on an emulated arm64 JVM. It needs Debian 12 on x86-64.
+arm64: $(CASES) target/arm64/bin/java
+	$(MVN) test -Dtest=CasesTest -Dcases=t5 -Djvm=$(abspath target/arm64/bin/java)
+
+target/arm64/bin/java: arm64.sh
+	./arm64.sh target/arm64
+
+$(CASES):
+	$(PYTHON) ../../tests/consumer_cases.py $(ONNXBAKE_CASES)

@@ -1,0 +1,31 @@
+package onnxbake;
+
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Objects;
+
+/** What a call is given beside its texts. It is immutable. */
+final class Arguments {
+  static final Arguments NONE = new Arguments(Collections.emptyMap(), new Cancellation());
+
+  /** By the graph's names. Each is a String[], a long[] or a float[]. */
+  final Map<String, Object> parameters;
+
+  final Cancellation cancellation;
+
+  private Arguments(Map<String, Object> parameters, Cancellation cancellation) {
+    this.parameters = parameters;
+    this.cancellation = cancellation;
+  }
+
+  Arguments with(String name, Object values) {
+    Map<String, Object> more = new HashMap<>(parameters);
+    more.put(name, values);
+    return new Arguments(more, cancellation);
+  }
+
+  Arguments with(Cancellation cancellation) {
+    return new Arguments(parameters, Objects.requireNonNull(cancellation, "cancellation"));
+  }
+}

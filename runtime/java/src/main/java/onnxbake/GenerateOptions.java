@@ -1,0 +1,144 @@
+package onnxbake;
+
+/**
+ * The parameters of generation, named as in transformers. What is not set keeps its baked default.
+ *
+ * <p>It is immutable: each method returns a changed copy. The graph checks the values at the call.
+ */
+public final class GenerateOptions {
+  final Arguments arguments;
+
+  /** The baked defaults. */
+  public GenerateOptions() {
+    this(Arguments.NONE);
+  }
+
+  private GenerateOptions(Arguments arguments) {
+    this.arguments = arguments;
+  }
+
+  /** Most tokens in a result, with the start token or the prompt. */
+  public GenerateOptions withMaxLength(int tokens) {
+    return integer("max_length", tokens);
+  }
+
+  /** Most tokens to generate. */
+  public GenerateOptions withMaxNewTokens(int tokens) {
+    return integer("max_new_tokens", tokens);
+  }
+
+  /** Fewest tokens before EOS, with the start token or the prompt. */
+  public GenerateOptions withMinLength(int tokens) {
+    return integer("min_length", tokens);
+  }
+
+  /** Fewest tokens to generate before EOS. */
+  public GenerateOptions withMinNewTokens(int tokens) {
+    return integer("min_new_tokens", tokens);
+  }
+
+  /** Beams to search with, from 1 to 64. */
+  public GenerateOptions withNumBeams(int beams) {
+    return integer("num_beams", beams);
+  }
+
+  /** Results for each text. {@link Bundle#run} returns them. */
+  public GenerateOptions withNumReturnSequences(int results) {
+    return integer("num_return_sequences", results);
+  }
+
+  /** Size of n-grams that may not recur; 0 is off. */
+  public GenerateOptions withNoRepeatNgramSize(int size) {
+    return integer("no_repeat_ngram_size", size);
+  }
+
+  /** Sample among this many tokens; 0 for all. */
+  public GenerateOptions withTopK(int tokens) {
+    return integer("top_k", tokens);
+  }
+
+  /** Divides the logits; 0 means no sampling. */
+  public GenerateOptions withTemperature(double temperature) {
+    return number("temperature", temperature);
+  }
+
+  /** Sample among the likeliest tokens with this mass. */
+  public GenerateOptions withTopP(double mass) {
+    return number("top_p", mass);
+  }
+
+  /** Drop tokens below this share of the likeliest. */
+  public GenerateOptions withMinP(double share) {
+    return number("min_p", share);
+  }
+
+  /** Above 1, discourages repeats. */
+  public GenerateOptions withRepetitionPenalty(double penalty) {
+    return number("repetition_penalty", penalty);
+  }
+
+  /** A beam's score is divided by its length to this power. */
+  public GenerateOptions withLengthPenalty(double power) {
+    return number("length_penalty", power);
+  }
+
+  /** Whether to sample. If it is not set, a sampling parameter turns it on. */
+  public GenerateOptions withDoSample(boolean sample) {
+    return integer("do_sample", sample ? 1 : 0);
+  }
+
+  /** Makes sampling repeatable. If none is set or baked, each call gets a random one. */
+  public GenerateOptions withSeed(long seed) {
+    return integer("seed", seed);
+  }
+
+  /** The first token to generate; -1 clears the default. */
+  public GenerateOptions withForcedBosTokenId(long id) {
+    return integer("forced_bos_token_id", id);
+  }
+
+  /** Tokens never to generate. No ids clear the default. */
+  public GenerateOptions withSuppressTokens(long... ids) {
+    return ids("suppress_tokens", ids);
+  }
+
+  /** Tokens that end a result. With no ids, it runs to the length limit. */
+  public GenerateOptions withEosTokenId(long... ids) {
+    return ids("eos_token_id", ids);
+  }
+
+  /** Longer input is cut to this many tokens. */
+  public GenerateOptions withMaxInputLength(int tokens) {
+    return integer("max_input_length", tokens);
+  }
+
+  /** Whether to wrap the text in the baked prefix or chat template. */
+  public GenerateOptions withApplyTemplate(boolean apply) {
+    return integer("apply_template", apply ? 1 : 0);
+  }
+
+  /** The output ends before the first of these strings. No strings clear the default. */
+  public GenerateOptions withStop(String... strings) {
+    String[] rows = strings.length == 0 ? new String[] {""} : strings.clone();
+    return new GenerateOptions(arguments.with("stop", rows));
+  }
+
+  /** Lets another thread end the call. */
+  public GenerateOptions withCancellation(Cancellation cancellation) {
+    return new GenerateOptions(arguments.with(cancellation));
+  }
+
+  private GenerateOptions integer(String name, long value) {
+    return new GenerateOptions(arguments.with(name, new long[] {value}));
+  }
+
+  private GenerateOptions number(String name, double value) {
+    return new GenerateOptions(arguments.with(name, new float[] {(float) value}));
+  }
+
+  private GenerateOptions ids(String name, long[] ids) {
+    return ids.length == 0
+        ? integer(name, -1)
+        : new GenerateOptions(arguments.with(name, ids.clone()));
+  }
+}

@@ -1,0 +1,91 @@
+package onnxbake;
+
+import static ai.onnxruntime.OnnxTensor.createTensor;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import ai.onnxruntime.NodeInfo;
+import ai.onnxruntime.OnnxJavaType;
+import ai.onnxruntime.OnnxTensor;
+import ai.onnxruntime.OnnxValue;
+import ai.onnxruntime.OrtEnvironment;
+import ai.onnxruntime.OrtException;
+import ai.onnxruntime.TensorInfo;
+import java.nio.ByteBuffer;
+import java.nio.FloatBuffer;
+import java.nio.LongBuffer;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.Map;
+
+/** The input tensors of one call. */
+final class Inputs implements AutoCloseable {
+  private static final int MOST_BYTES = 1 << 30;
+
+  final Map<String, OnnxTensor> tensors = new HashMap<>();
+  private final OrtEnvironment env = OrtEnvironment.getEnvironment();
+
+  /** Values are String[], long[] or float[]. An input without one is fed as "not given". */
+  Inputs fill(Map<String, NodeInfo> inputs, Map<String, Object> values) throws OrtException {
+    for (NodeInfo input : inputs.values()) {
+      String name = input.getName();
+      tensors.put(name, tensor(name, ((TensorInfo) input.getInfo()).type, values.get(name)));
+    }
+    return this;
+  }
+
+  @Override
+  public void close() {
+    OnnxValue.close(tensors);
+  }
+
+  private OnnxTensor tensor(String name, OnnxJavaType type, Object value) throws OrtException {
+    if (type == OnnxJavaType.INT64) {
+      long[] integers = value == null ? new long[0] : (long[]) value;
+      return createTensor(env, LongBuffer.wrap(integers), new long[] {integers.length});
+    }
+    if (type == OnnxJavaType.FLOAT) {
+      float[] floats = value == null ? new float[0] : (float[]) value;
+      return createTensor(env, FloatBuffer.wrap(floats), new long[] {floats.length});
+    }
+    String[] texts = value == null ? new String[0] : (String[]) value;
+    for (String text : texts) {
+      check(name.replace("_utf8", ""), text);
+    }
+    return type == OnnxJavaType.STRING ? strings(name, texts) : utf8(name, texts);
+  }
+
+  private static void check(String name, String text) {
+    if (text == null) {
+      throw new InputException(name + " must not be null: leave it out, or give the empty string");
+    }
+    if (text.codePoints().anyMatch(point -> Character.getType(point) == Character.SURROGATE)) {
+      throw new InputException(name + " must be valid UTF-8: it has a lone surrogate");
+    }
+  }
+
+  /** JNI fills string tensors with modified UTF-8, which differs at NUL and above U+FFFF. */
+  private OnnxTensor strings(String name, String[] texts) throws OrtException {
+    for (String text : texts) {
+      if (text.chars().anyMatch(unit -> unit == 0 || Character.isSurrogate((char) unit))) {
+        String problem = " has NUL or a character above U+FFFF, which Java's string tensors garble";
+        throw new InputException(name + problem + ": bake with --io both");
+      }
+    }
+    return createTensor(env, texts, new long[] {texts.length});
+  }
+
+  private OnnxTensor utf8(String name, String[] texts) throws OrtException {
+    byte[][] rows = Arrays.stream(texts).map(text -> text.getBytes(UTF_8)).toArray(byte[][]::new);
+    int width = Arrays.stream(rows).mapToInt(row -> row.length).max().orElse(0);
+    if ((long) rows.length * width > MOST_BYTES) {
+      throw new InputException(name + " takes over 1 GiB with padding: give fewer or shorter rows");
+    }
+    byte[] padded = new byte[rows.length * width];
+    Arrays.fill(padded, Outputs.PADDING);
+    for (int row = 0; row < rows.length; row++) {
+      System.arraycopy(rows[row], 0, padded, row * width, rows[row].length);
+    }
+    long[] shape = {rows.length, width};
+    return createTensor(env, ByteBuffer.wrap(padded), shape, OnnxJavaType.UINT8);
+  }
+}

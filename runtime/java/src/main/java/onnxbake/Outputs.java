@@ -1,0 +1,89 @@
+package onnxbake;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import ai.onnxruntime.OnnxTensor;
+import ai.onnxruntime.OrtException;
+import ai.onnxruntime.OrtSession;
+import ai.onnxruntime.OrtUtil;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+
+/** Copies the output tensors of one call to the heap. Leading axes come out flattened. */
+final class Outputs {
+  static final byte PADDING = (byte) 0xFF;
+
+  private final OrtSession.Result result;
+
+  Outputs(OrtSession.Result result) {
+    this.result = result;
+  }
+
+  long[] longs(String name) {
+    return isEmpty(name) ? new long[0] : tensor(name).getLongBuffer().array();
+  }
+
+  float[] floats(String name) {
+    return isEmpty(name) ? new float[0] : tensor(name).getFloatBuffer().array();
+  }
+
+  byte[] bytes(String name) {
+    return isEmpty(name) ? new byte[0] : tensor(name).getByteBuffer().array();
+  }
+
+  /** Each row of token ids, without its padding. */
+  List<long[]> ids(String name) {
+    long[] flat = longs(name);
+    List<long[]> rows = new ArrayList<>();
+    for (int row = 0, count = rows(name), width = width(name); row < count; row++) {
+      rows.add(Arrays.stream(flat, row * width, (row + 1) * width).filter(id -> id >= 0).toArray());
+    }
+    return rows;
+  }
+
+  /** Each text, from the tensor's {@code _utf8} twin if the bundle has that. */
+  List<String> texts(String name) {
+    return result.get(name + "_utf8").isPresent() ? utf8(name + "_utf8") : strings(name);
+  }
+
+  private List<String> utf8(String name) {
+    byte[] flat = bytes(name);
+    List<String> texts = new ArrayList<>();
+    for (int row = 0, count = rows(name), width = width(name); row < count; row++) {
+      int length = width;
+      while (length > 0 && flat[row * width + length - 1] == PADDING) {
+        length--;
+      }
+      texts.add(new String(flat, row * width, length, UTF_8));
+    }
+    return texts;
+  }
+
+  private List<String> strings(String name) {
+    try {
+      return Arrays.asList(
+          isEmpty(name) ? new String[0] : OrtUtil.flattenString(tensor(name).getValue()));
+    } catch (OrtException error) {
+      throw Failures.ofRun(error);
+    }
+  }
+
+  private int rows(String name) {
+    long[] shape = tensor(name).getInfo().getShape();
+    return (int) Arrays.stream(shape, 0, shape.length - 1).reduce(1, (a, b) -> a * b);
+  }
+
+  private int width(String name) {
+    long[] shape = tensor(name).getInfo().getShape();
+    return (int) shape[shape.length - 1];
+  }
+
+  private boolean isEmpty(String name) {
+    return tensor(name).getInfo().getNumElements() == 0;
+  }
+
+  private OnnxTensor tensor(String name) {
+    return (OnnxTensor) result.get(name).get();
+  }
+}

@@ -1,0 +1,51 @@
+"""What the Java tests need beside the shared cases: `python tests/java_fixtures.py CASES FOLDER`.
+
+FOLDER gets, for each bundle, the Java call that `inspect` prints and what Python's call prints. It
+also gets a bundle that differs from the shared ones: it has a data file, only string tensors, a
+baked seed and few parameters.
+"""
+
+import sys
+import tempfile
+from contextlib import redirect_stdout
+from pathlib import Path
+from unittest.mock import patch
+
+import onnx_ir as ir
+from tiny import make_checkpoint
+
+import onnxbake
+from onnxbake.builders import save, streaming
+from onnxbake.scripts.snippets import CALLS
+
+
+def bake_unusual(path):
+    with (
+        tempfile.TemporaryDirectory() as checkpoint,
+        patch.object(save, "_ONE_FILE_LIMIT", 0),
+        patch.object(streaming, "_SMALL", 1024),
+    ):
+        make_checkpoint(Path(checkpoint), "t5")
+        defaults = {"seed": 7, "do_sample": 1, "max_new_tokens": 12}
+        prefix = '"format": 2, \\ é\n'
+        onnxbake.bake(checkpoint, path, io="text", expose="seed", defaults=defaults, prefix=prefix)
+
+
+def write_calls(bundle, folder):
+    folder.mkdir(exist_ok=True)
+    graph = ir.load(bundle).graph
+    (folder / "Call.java").write_text(CALLS["java"](bundle, graph), encoding="utf-8")
+    with (folder / "printed.txt").open("w", encoding="utf-8") as file, redirect_stdout(file):
+        exec(CALLS["python"](bundle, graph), {})
+
+
+def main(cases, folder):
+    unusual = folder / "my model" / "unusual.onnx"
+    unusual.parent.mkdir(parents=True, exist_ok=True)
+    bake_unusual(unusual)
+    for bundle in [unusual, *(cases / f"{name}.onnx" for name in ("t5", "answers", "tokens"))]:
+        write_calls(bundle, folder / bundle.stem)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
