@@ -13,6 +13,7 @@ from typing import Any
 import huggingface_hub
 from huggingface_hub import errors as hub_errors
 
+from onnxbake.data_file import peek
 from onnxbake.errors import BakeError, one_line
 
 _DESCRIPTIONS = ("*.json", "*.model", "*.txt", "*.spm", "*.jinja")
@@ -49,14 +50,18 @@ class Checkpoint:
     def has(self, file: str) -> bool:
         return (self.folder / file).is_file()
 
-    def onnx_files(self) -> list[str]:
+    def files(self) -> list[str]:
         """Those at the top or one folder down, downloaded or not."""
         if self.revision is not None:
             with suppress(Exception):  # With no network, those in the cache will have to do.
-                files = huggingface_hub.list_repo_files(self.name, revision=self.revision)
-                return [file for file in files if file.endswith(".onnx")]
-        paths = [*self.folder.glob("*.onnx"), *self.folder.glob("*/*.onnx")]
+                return list(huggingface_hub.list_repo_files(self.name, revision=self.revision))
+        paths = [*self.folder.glob("*.*"), *self.folder.glob("*/*.*")]
         return [path.relative_to(self.folder).as_posix() for path in paths]
+
+    def onnx_files(self) -> list[str]:
+        """A bundle that was written into the folder is not among them."""
+        names = (file for file in self.files() if file.endswith(".onnx"))
+        return [file for file in names if not (self.has(file) and peek(self.folder / file))]
 
     def fetch(self, files: Sequence[str]) -> None:
         """Download those of the files that the hub has. A folder has what it has."""

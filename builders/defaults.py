@@ -9,7 +9,7 @@ from typing import Any
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.fixed import FIXED, read_fixed
 from onnxbake.builders.options import Options
-from onnxbake.builders.tokenizers.languages import target_settings
+from onnxbake.builders.tokenizers.languages import target_settings, warn_without_target
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
 from onnxbake.graphs.limits import INPUT_TOKENS, STOP_BYTES, STOP_STRINGS
@@ -19,6 +19,7 @@ from onnxbake.graphs.search.settings import Fixed
 
 _ALIASES = {"stop_strings": "stop"}
 _OTHER_SETTINGS = (*FIXED, "prefix")
+_FORCES_BOS = "force_bos_token_to_be_generated"
 _SAMPLING = ("temperature", "top_k", "top_p", "min_p")
 _MAXIMUM, _MINIMUM = {"max_length", "max_new_tokens"}, {"min_length", "min_new_tokens"}
 
@@ -80,7 +81,12 @@ def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> De
     _settle_sampling(parameters, chosen)
     if not _is_text(prefix := values.get("prefix") or ""):
         raise BakeError(f"the prefix must be text in valid UTF-8, not {prefix!r}")
-    return Defaults(parameters, read_fixed(values, config, model), prefix)
+    fixed = read_fixed(values, config, model)
+    for name in ("decoder_start_token_id", "bos_token_id"):
+        if chosen.get(name) not in (None, getattr(fixed, name)):
+            raise BakeError(f"{name}={chosen[name]} has no meaning for this model: drop it")
+    warn_without_target(source.reference, fixed.decoder_start_token_id, values)
+    return Defaults(parameters, fixed, prefix)
 
 
 def _chosen(source: SourceTokenizer, options: Options) -> dict[str, Any]:
@@ -126,10 +132,13 @@ def _is_text(value: object) -> bool:
 
 def _own_settings(checkpoint: Checkpoint, config: Mapping[str, Any]) -> dict[str, Any]:
     """Older checkpoints keep their generation settings in config.json."""
-    if checkpoint.has("generation_config.json"):
-        return checkpoint.json("generation_config.json")
-    known = {*PARAMETERS, *_NEUTRAL, *_OTHER_SETTINGS} - {"prefix"}
-    return {key: value for key, value in config.items() if key in known}
+    has_own_file = checkpoint.has("generation_config.json")
+    known = {*PARAMETERS, *_NEUTRAL, *FIXED, _FORCES_BOS}
+    old = {key: value for key, value in config.items() if key in known}
+    settings = checkpoint.json("generation_config.json") if has_own_file else old
+    if settings.pop(_FORCES_BOS, False) and settings.get("forced_bos_token_id") is None:
+        settings["forced_bos_token_id"] = settings.get("bos_token_id")
+    return settings
 
 
 def _preset(config: Mapping[str, Any], name: str | None) -> Mapping[str, Any]:

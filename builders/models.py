@@ -9,7 +9,7 @@ from onnxbake.builders.optimum import exporter
 from onnxbake.builders.optimum.source import load_export
 from onnxbake.builders.optimum.variants import choose, variants
 from onnxbake.builders.options import Options
-from onnxbake.builders.weight_files import weight_files
+from onnxbake.builders.weight_files import lists_weights, weight_files
 from onnxbake.builders.weights import Weights
 from onnxbake.errors import BakeError
 from onnxbake.graphs.model import Model
@@ -30,8 +30,9 @@ def load_model(checkpoint: Checkpoint, options: Options) -> Loaded:
         cure = f"use a checkpoint that generates text, such as of the type {', '.join(FAMILIES)}"
         cure += ", or one that is trained for question answering"
         raise BakeError(f"{_architecture(config)} is not supported: {cure}")
-    by_family = family and not options.variant and weight_files(checkpoint)
-    if not by_family and (options.variant or variants(checkpoint.onnx_files())):
+    # An export beside the weights may be stale or quantized, so it is used only on request.
+    has_weights = lists_weights if family is None else weight_files
+    if options.variant or (not has_weights(checkpoint) and variants(checkpoint.onnx_files())):
         return _from_export(checkpoint, config, options)
     refuse_altered(config)
     if family is None:

@@ -45,9 +45,10 @@ def read_chat(source: SourceTokenizer, options: Options) -> Chat | None:
         warnings.warn("the chat template holds a date, which will stay today's", stacklevel=4)
     plain = Chat(before, after[0])
     start, end = (_render(source, options.system, text) for text in (f" {MARK}", f"{MARK} "))
-    return replace(
-        plain, trims_start=start == plain.render(MARK), trims_end=end == plain.render(MARK)
-    )
+    chat = Chat(before, after[0], start == plain.render(MARK), end == plain.render(MARK))
+    if not chat.trims_start and _render(source, options.system, "") != chat.render(""):
+        return replace(chat, before=before.rstrip(), lead=before[len(before.rstrip()) :])
+    return chat
 
 
 def prompter_for(
@@ -94,5 +95,7 @@ def _check(prompter: Prompter, source: SourceTokenizer, system: str | None) -> N
     for text, found in zip(texts, map(tensors.from_ids, rows), strict=True):
         _render(source, system, prompter.prefix + text)  # Names a failure.
         if found != (expected := chat.encode(prompter.prefix + text)):
-            problem = f"the chat template changes a message ({Difference(text, found, expected)})"
+            same = len(common_start([found, expected]))
+            difference = Difference(text, found[same:], expected[same:])
+            problem = f"the chat template changes a message (after {same} tokens, {difference})"
             raise BakeError(f"{problem}, which a bundle cannot: {_NO_CHAT}")

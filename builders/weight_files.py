@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +45,12 @@ def weight_files(checkpoint: Checkpoint) -> list[str]:
     return []
 
 
+def lists_weights(checkpoint: Checkpoint) -> bool:
+    """Whether it has any, without downloading them."""
+    names = {file.removesuffix(".index.json") for file in checkpoint.files()}
+    return not names.isdisjoint((_SAFETENSORS, _PICKLE))
+
+
 def open_weights(checkpoint: Checkpoint) -> dict[str, Stored]:
     if not (files := weight_files(checkpoint)):
         cure = "copy or download the whole checkpoint"
@@ -79,7 +85,8 @@ def _open_pickle(path: Path) -> dict[str, Stored]:
             return np.asarray(tensor.within(read_storage(tensor.storage)), np.float32)
 
     with _damage_explained(path):
-        tensors, read_storage = read_pickle(path)
+        tensors, read_each = read_pickle(path)
+        read_storage = lru_cache(1)(read_each)  # All tensors may share one.
         return {
             str(name): Stored(tensor.dtype.name, tuple(tensor.shape), partial(read, tensor))
             for name, tensor in tensors.items()

@@ -9,6 +9,7 @@ from texts import PROSE, TEXTS, generated_texts
 from tiny import edit_json
 
 import onnxbake
+from onnxbake.builders.verify import verifier_for
 
 SYSTEM = "Answer in Frénch. 😀"
 SHORT = [text[:20] for text in (*TEXTS, *generated_texts(150), " \t\x1ca\u3000\x85", "\n\n")]
@@ -19,10 +20,10 @@ def read(bundle, texts, **parameters):
 
 
 @pytest.mark.parametrize(
-    ("variant", "system"), [("qwen2", None), ("llama", None), ("llama", SYSTEM), ("llama2", None)]
+    ("variant", "system"), [("qwen2", None), ("llama", None), ("llama2", None), ("llama2", SYSTEM)]
 )
 def test_the_model_reads_what_apply_chat_template_gives(shelf, variant, system):
-    """The first template trims nothing, the second both ends, and the third the end."""
+    """The first template trims nothing. The last trims the system message and the user's as one."""
     oracle, bundle = (
         shelf.oracle(variant),
         shelf.bundle(variant, **({"system": system} if system else {})),
@@ -103,3 +104,10 @@ def test_a_template_that_cannot_be_baked_is_refused(shelf, tmp_path, template, o
     edit_json(folder / "tokenizer_config.json", chat_template=template)
     with pytest.raises(onnxbake.BakeError, match=message):
         onnxbake.bake(folder, tmp_path / "b.onnx", **options)
+
+
+def test_verify_compares_a_chat_that_is_cut_or_has_little_room(shelf):
+    for defaults in ({"max_length": 50}, {"max_input_length": 50, "max_new_tokens": 3}):
+        verifier = verifier_for(shelf.bundle("qwen2", defaults=defaults))
+        differences = [each.differences for each in verifier.compare(verifier.samples)]
+        assert len(differences) > 2 and not any(differences)

@@ -30,7 +30,7 @@ def test_config_features_equal_transformers(shelf, variant):
         ("llama", {"num_key_value_heads": 3}, "num_key_value_heads=3"),
         ("llama", {"mlp_bias": True}, "missing: layers.0.mlp.gate_proj.bias"),
         ("llama", {"hidden_size": None}, "config.json has no hidden_size"),
-        ("qwen2", {"use_sliding_window": True}, "use_sliding_window=True"),
+        ("qwen2", {"use_sliding_window": True, "max_window_layers": 1}, "use_sliding_window=True"),
         ("qwen3", {"layer_types": ["sliding_attention"] * 2}, "sliding_attention among"),
         ("qwen3", {"quantization_config": {"bits": 4}}, "quantization_config"),
         ("gpt2", {"add_cross_attention": True}, "add_cross_attention=True"),
@@ -62,6 +62,26 @@ def test_languages_are_named_as_transformers_documents(shelf, variant, source, t
     assert own in bundle.run("a")[0][0].input_ids
 
 
+def test_keys_without_effect_in_transformers_are_accepted(shelf, tmp_path):
+    folder = shutil.copytree(shelf.checkpoint("qwen2"), tmp_path / "checkpoint")
+    idle = {"attention_bias": True, "use_sliding_window": True, "sliding_window": 4}
+    edit_json(folder / "config.json", **idle, auto_map={"AutoModel": "code.Model"})
+    with pytest.warns(UserWarning, match="own code, which is never run"):
+        path = onnxbake.bake(folder, tmp_path / "b.onnx", chat=False, expose="max_new_tokens")
+    oracle = Oracle(folder)
+    oracle.tokenizer.chat_template = None
+    check(onnxbake.Bundle(path), oracle, PROSE[:2])
+
+
+def test_the_old_key_for_a_forced_bos_applies_and_nllb_asks_for_a_language(shelf, tmp_path):
+    folder = shutil.copytree(shelf.checkpoint("nllb"), tmp_path / "checkpoint")
+    (folder / "generation_config.json").unlink()
+    edit_json(folder / "config.json", force_bos_token_to_be_generated=True)
+    with pytest.warns(UserWarning, match="not told which language to write: bake with --target"):
+        bundle = onnxbake.Bundle(onnxbake.bake(folder, tmp_path / "b.onnx", expose="max_length"))
+    assert bundle.run("a", max_length=2)[0][0].output_ids == [Oracle(folder).tokenizer.bos_token_id]
+
+
 def test_marian_takes_its_target_language_as_a_prefix(shelf):
     ((result,),) = shelf.bundle("marian", target_lang="fra").run("a", max_new_tokens=1)
     assert result.input_ids == shelf.oracle("marian").input_ids(">>fra<< a")
@@ -74,6 +94,8 @@ def test_marian_takes_its_target_language_as_a_prefix(shelf):
         ("mbart", {"source_lang": "French"}, "no --source-lang French: .* fr_XX"),
         ("marian", {"source_lang": "fra"}, "no codes for --source-lang"),
         ("marian", {"target_lang": "fra", "prefix": "a"}, "--target-lang sets prefix"),
+        ("gpt2", {"defaults": {"decoder_start_token_id": 5}}, "=5 has no meaning"),
+        ("qwen2", {"defaults": {"max_length": 20}}, "max_length counts the prompt"),
         ("t5", {"target_lang": "de"}, "no codes for --target-lang"),
         ("t5", {"defaults": {"bad_words_ids": [[999]]}}, "bad_words_ids must hold token ids"),
         ("t5", {"defaults": {"forced_eos_token_id": "x"}}, "forced_eos_token_id must hold"),

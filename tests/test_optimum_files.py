@@ -1,6 +1,7 @@
 """What can be checked of exports without Optimum: the choice of files, bad files, fused graphs."""
 
 import fnmatch
+import json
 import shutil
 import sys
 
@@ -13,6 +14,8 @@ from exports import EOS, POSITIONS, PROMPTS, SMALL, VOCAB, make_fused
 from tiny import edit_json
 
 import onnxbake
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.optimum.source import load_export
 from onnxbake.builders.optimum.variants import choose, variants
 
 MODEL = "onnx/model.onnx"
@@ -162,6 +165,23 @@ def test_without_optimum_the_error_gives_the_install_command(export, monkeypatch
     edit_json(export / "config.json", model_type="opt", architectures=["OPTForCausalLM"])
     with pytest.raises(onnxbake.BakeError, match=r'OPTForCausalLM .* `pip install "optimum-onnx'):
         onnxbake.bake(export, export / "b.onnx")
+
+
+def test_an_export_beside_weights_is_only_offered_and_a_bundle_is_none(shelf, export, monkeypatch):
+    monkeypatch.setitem(sys.modules, "optimum.exporters.onnx", None)
+    shutil.copy(shelf.path(), export / "model_old.onnx")
+    shutil.copy(shelf.checkpoint("t5") / "model.safetensors", export)
+    edit_json(export / "config.json", model_type="opt", architectures=["OPTForCausalLM"])
+    with pytest.raises(onnxbake.BakeError, match=r"its own exports with --variant \(default\)"):
+        onnxbake.bake(export, export / "b.onnx")
+
+
+def test_longrope_ends_where_its_frequencies_would_change(export):
+    rope = {"rope_scaling": {"type": "longrope"}, "original_max_position_embeddings": 24}
+    config = json.loads((export / "config.json").read_text()) | rope
+    checkpoint = Checkpoint.find(str(export))
+    files = choose("", variants(checkpoint.onnx_files()), None, has_encoder=False)
+    assert load_export(checkpoint, files, config, portable=False)[0].max_positions == 24
 
 
 def editing(change):

@@ -192,7 +192,7 @@ CHAT_TEMPLATES = {
         "{% endfor %}{% if add_generation_prompt %}the{% endif %}"
     ),
     "llama2": (
-        "{% if messages[0].role == 'system' %}{{ raise_exception('No system role') }}{% endif %}"
-        "{{ bos_token }}[INST] {{ messages[0].content.rstrip() }} [/INST]"
+        "{% set rules = '<<SYS>>\\n' + messages[0].content + '\\n<</SYS>>\\n\\n' %}{{ bos_token }}"
+        "[INST] {{ (rules * (messages | length - 1) + messages[-1].content).strip() }} [/INST]"
     ),
 }

@@ -1,5 +1,6 @@
 """Model families, by the `model_type` in config.json. Each describes a checkpoint's transformer."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -28,7 +29,6 @@ FAMILIES: dict[str, tuple[Family, tuple[str, ...]]] = {
 
 _REFUSED = {
     "quantization_config": "bake the original model",
-    "auto_map": "it names the checkpoint's own code, which is never run",
     "pruned_heads": "bake the model from before pruning",
 }
 
@@ -47,3 +47,10 @@ def refuse_altered(config: Mapping[str, Any]) -> None:
     for key, cure in _REFUSED.items():
         if config.get(key):
             raise BakeError(f"{key} in config.json is not supported: {cure}")
+    if config.get("auto_map"):
+        from transformers import CONFIG_MAPPING  # Slow to import.
+
+        cause = "auto_map in config.json names the checkpoint's own code, which is never run"
+        if config.get("model_type") not in CONFIG_MAPPING:
+            raise BakeError(f"{cause}: use a model of a type that transformers has")
+        warnings.warn(f"{cause}: the model is baked as transformers has it", stacklevel=5)

@@ -37,6 +37,7 @@ class Config:
     tie_word_embeddings: bool = False
     attention_bias: bool = False
     mlp_bias: bool = False
+    max_window_layers: int = 0
 
     @property
     def heads(self) -> Heads:
@@ -50,14 +51,19 @@ class Config:
 @dataclass(frozen=True)
 class Variant:
     defaults: Mapping[str, Any] = field(default_factory=dict)
+    ignored: tuple[str, ...] = ()
+    """Keys of config.json that have no effect on this family in transformers."""
+
     biases_projections: bool = False
     norms_heads: bool = False
 
     def __call__(self, raw: Mapping[str, Any], weights: Weights) -> Transformer:
-        refuse_unless(raw, use_sliding_window=False, is_causal=True)
+        config = from_json(Config, {**self.defaults, **raw, **dict.fromkeys(self.ignored)})
+        refuse_unless(raw, is_causal=True)
+        if config.max_window_layers < config.num_hidden_layers:
+            refuse_unless(raw, use_sliding_window=False)
         if windowed := set(raw.get("layer_types") or ()) - {"full_attention"}:
             raise UnsupportedError(f"{windowed.pop()} among the layer_types in config.json")
-        config = from_json(Config, {**self.defaults, **raw})
         weights.rename(lambda name: name.removeprefix("model."))
         weights.ignore("*.rotary_emb.inv_freq")
         shape, tied = (config.vocab_size, config.hidden_size), config.tie_word_embeddings
@@ -102,6 +108,8 @@ class Variant:
         return Block(attention, feed_forward)
 
 
+_QWEN = {"max_position_embeddings": 32768, "max_window_layers": 28}
+
 LLAMA = Variant()
-QWEN2 = Variant({"max_position_embeddings": 32768}, biases_projections=True)
-QWEN3 = Variant({"max_position_embeddings": 32768, "head_dim": 128}, norms_heads=True)
+QWEN2 = Variant(_QWEN, ("attention_bias", "mlp_bias"), biases_projections=True)
+QWEN3 = Variant(_QWEN | {"head_dim": 128}, ("mlp_bias",), norms_heads=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.optimum.variants import variants
 from onnxbake.builders.weight_files import open_weights
 from onnxbake.errors import BakeError, one_line
 
@@ -20,7 +21,9 @@ def export(checkpoint: Checkpoint, architecture: str) -> Checkpoint:
         problem = (
             f"{architecture} is baked through Optimum, which is missing ({one_line(error)[:60]})"
         )
-        raise BakeError(f"{problem}: run `{_INSTALL}`") from error
+        ready = ", ".join(variants(checkpoint.onnx_files()))
+        other = f", or bake one of its own exports with --variant ({ready})" if ready else ""
+        raise BakeError(f"{problem}: run `{_INSTALL}`{other}") from error
     open_weights(checkpoint)  # Fetches them, and refuses damaged files and pickled code.
     folder = checkpoint.temporary_folder()
     try:

@@ -18,6 +18,7 @@ from onnxbake.graphs.exported.part import ExportError, Part
 from onnxbake.graphs.exported.positions import add_position_ids
 from onnxbake.graphs.model import Model
 
+_POSITIONS = "max_position_embeddings"
 _PRECISIONS = {"FLOAT": "fp32", "FLOAT16": "fp16", "UINT8": "int8", "UINT4": "int4"}
 
 
@@ -41,9 +42,8 @@ def load_export(
     try:
         vocab_size = _vocab_size(later, config)
         input_vocab_size = (encoder and _size(config, "vocab_size")) or vocab_size
-        # T5 has `n_positions`, and yet no last position.
-        keys = ["max_position_embeddings", *([] if encoder else ["n_positions", "max_seq_len"])]
-        export = Export(encoder, first, later, vocab_size, input_vocab_size, _size(config, *keys))
+        positions = _max_positions(config, has_encoder=encoder is not None)
+        export = Export(encoder, first, later, vocab_size, input_vocab_size, positions)
         return _as_model(export), _precision(later.graph)
     except ExportError as error:
         cure = "export the model again with `optimum-cli export onnx`, for text generation"
@@ -54,6 +54,15 @@ def _as_model(export: Export) -> Model:
     if export.encoder:
         return EncoderDecoder(export, export.encoder)
     return Cached(export) if export.later.pasts else Cacheless(export)
+
+
+def _max_positions(config: Mapping[str, Any], has_encoder: bool) -> int | None:
+    rope = config.get("rope_scaling") or config.get("rope_parameters")
+    if isinstance(rope, dict) and {rope.get("rope_type"), rope.get("type")} & {"longrope", "su"}:
+        # Past this, transformers switches to other frequencies, which a traced graph lacks.
+        return _size({**rope, **config}, "original_max_position_embeddings", _POSITIONS)
+    # T5 has `n_positions`, and yet no last position.
+    return _size(config, _POSITIONS, *([] if has_encoder else ["n_positions", "max_seq_len"]))
 
 
 def _size(config: Mapping[str, Any], *keys: str) -> int | None:

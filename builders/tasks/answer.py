@@ -10,6 +10,7 @@ from onnxbake.builders.families import architectures, bert, refuse_altered
 from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.builders.weight_files import weight_files
 from onnxbake.builders.weights import Weights
 from onnxbake.bundle import Bundle
 from onnxbake.errors import BakeError
@@ -99,6 +100,9 @@ def _load_model(checkpoint: Checkpoint) -> SpanModel:
         cure = f"use a checkpoint of {', '.join(name for _, name in _FAMILIES.values())}"
         raise BakeError(f"the architecture {found.lstrip()} is not supported for answers: {cure}")
     refuse_altered(config)
+    if not weight_files(checkpoint) and checkpoint.onnx_files():
+        cure = "bake the checkpoint that it was exported from"
+        raise BakeError(f"{checkpoint.name} is an export, which cannot answer questions: {cure}")
     weights = Weights(checkpoint)
     model = describe(config, weights)
     weights.check()

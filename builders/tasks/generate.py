@@ -1,6 +1,6 @@
 """Text generation: a checkpoint's model, tokenizer and settings, put together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -12,6 +12,7 @@ from onnxbake.builders.prompting import prompter_for, read_chat
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.bundle import Bundle
+from onnxbake.errors import InputError
 from onnxbake.graphs import limits
 from onnxbake.graphs.generation import Generation
 from onnxbake.graphs.search.contrib.engine import ContribEngine
@@ -57,4 +58,14 @@ def try_out(bundle: Bundle) -> None:
     """An empty batch meets every check of the defaults. A text then meets the model."""
     bundle.run([])
     brief = {"max_new_tokens": 4} if "max_new_tokens" in bundle.parameters else {}
-    bundle.run("Hello, world.", cancellation=None, **brief)
+    ((result, *_),) = bundle.run("Hello, world.", cancellation=None, **brief)
+    if not leaves_room(result.input_ids, bundle.metadata["defaults"]):
+        raise InputError(
+            f"max_length counts the prompt, and a short one has {len(result.input_ids)} tokens"
+        )
+
+
+def leaves_room(ids: Sequence[int], defaults: Mapping[str, Any]) -> bool:
+    """Whether a call with this prompt gets by with the baked length limit."""
+    counts_prompt = defaults["decoder_start_token_id"] is None and "max_new_tokens" not in defaults
+    return not counts_prompt or len(ids) < defaults["max_length"]

@@ -2,6 +2,8 @@
 
 import difflib
 import re
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
 from onnxbake.errors import BakeError
@@ -29,6 +31,13 @@ def target_settings(tokenizer: Any, language: str | None) -> dict[str, Any]:
     # The first mBART starts from the code. mBART-50 and NLLB start from EOS, and generate it.
     is_first_mbart = type(tokenizer).__name__.removesuffix("Fast") == "MBartTokenizer"
     return {"decoder_start_token_id" if is_first_mbart else "forced_bos_token_id": token}
+
+
+def warn_without_target(tokenizer: Any, start: int | None, settings: Mapping[str, Any]) -> None:
+    codes = tokenizer.convert_tokens_to_ids(_codes(tokenizer))
+    if codes and start not in codes and settings["forced_bos_token_id"] not in codes:
+        cure = "bake with --target-lang, or give forced_bos_token_id in each call"
+        warnings.warn(f"the model is not told which language to write: {cure}", stacklevel=5)
 
 
 def _codes(tokenizer: Any) -> list[str]:

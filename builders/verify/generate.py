@@ -5,8 +5,10 @@ from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.reference import Reference
+from onnxbake.builders.tasks.generate import leaves_room
 from onnxbake.builders.verify.comparison import Comparison, Sample, differ, scores_differ
 from onnxbake.bundle import Bundle, Result
+from onnxbake.errors import InputError
 
 _PROMPTS = (
     "translate English to German: The library closes early on Fridays.",
@@ -25,8 +27,9 @@ class GenerationVerifier:
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         self._bundle, self._reference = bundle, Reference(checkpoint, bundle.metadata)
         defaults = bundle.metadata["defaults"]
-        has_tokens = (t for t in _PROMPTS if self._reference.input_ids(t, defaults))
-        self.samples: Sequence[Sample] = tuple(map(Sample, has_tokens))
+        ids = {text: self._reference.input_ids(text, defaults) for text in (*_PROMPTS, "Hello")}
+        usable = [text for text, row in ids.items() if row and leaves_room(row, defaults)]
+        self.samples: Sequence[Sample] = tuple(map(Sample, usable[: len(_PROMPTS)]))
 
     def cases(self) -> dict[str, dict[str, int]]:
         """The baked defaults, then greedy and beam search where the bundle lets a caller choose."""
@@ -55,9 +58,15 @@ class GenerationVerifier:
             settings = {**self._bundle.metadata["defaults"], **changes}
             for start in range(0, len(texts), _BATCH):
                 batch = texts[start : start + _BATCH]
-                rows = self._bundle.run(batch, cancellation=None, **changes)
+                rows = self._run(batch, changes)
                 for text, results in zip(batch, rows, strict=True):
                     yield Comparison(text, case, list(self._differences(text, results, settings)))
+
+    def _run(self, texts: Sequence[str], changes: Mapping[str, int]) -> list[list[Result]]:
+        try:
+            return self._bundle.run(texts, cancellation=None, **changes)
+        except InputError:  # Some exports take one text at a time.
+            return [self._bundle.run(text, cancellation=None, **changes)[0] for text in texts]
 
     def _differences(
         self, text: str, results: list[Result], settings: Mapping[str, Any]

@@ -23,13 +23,16 @@ class Chat:
     after: str
     trims_start: bool = False
     trims_end: bool = False
+    lead: str = ""
+    """Spaces before the message that are trimmed with it, as after a system message in Llama 2."""
 
     def render(self, message: str) -> str:
-        message = message.lstrip() if self.trims_start else message
+        message = self.lead + (message.lstrip() if self.trims_start else message)
         return self.before + (message.rstrip() if self.trims_end else message) + self.after
 
     def wrap(self, messages: Array, templated: Array) -> tuple[Array, Spans]:
         """`render` for padded UTF-8 rows. Also returns where each message is, in code points."""
+        messages = prefixed(messages, self.lead, templated)
         if self.trims_start or self.trims_end:
             messages = cond(templated, lambda: self._trim(messages), lambda: messages)
         data, count = messages.astype(INT64), messages.size(0)

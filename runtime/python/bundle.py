@@ -235,5 +235,8 @@ def _text(found: Mapping[str, tensors.Tensor], name: str, at: int | tuple[int, i
 
 
 def truncation_cure(bundle: Bundle) -> str:
+    positions = bundle.metadata["limits"].get("positions")
     how = "give" if "max_input_length" in bundle.parameters else "bake with"
-    return f"split it, or {how} a higher max_input_length"
+    return f"split it, or {how} a higher max_input_length" + (
+        f" (the model has {positions} positions)" if positions else ""
+    )
