@@ -15,6 +15,7 @@ from tiny import make_checkpoint
 import onnxbake
 
 torch.set_num_threads(1)  # The tests run in several processes.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 class Shelf:

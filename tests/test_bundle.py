@@ -44,9 +44,9 @@ def test_cut_input_is_warned_about(bundle):
         ("\ud83d", {}, "text must be valid UTF-8"),
     ],
 )
-def test_bad_arguments(bundle, text, parameters, message):
+def test_bad_arguments(shelf, text, parameters, message):
     with pytest.raises(onnxbake.InputError, match=message):
-        bundle.generate(text, **parameters)
+        shelf.bundle().generate(text, **parameters)
 
 
 def test_threads_share_a_bundle(shelf, engine):

@@ -13,6 +13,11 @@ LINES = [PROSE[2], "é 😀 明天", PROSE[13], "a\u2028b\x0cc", PROSE[0]]
 
 
 @pytest.fixture
+def bundle(shelf):
+    return shelf.bundle()
+
+
+@pytest.fixture
 def run(cli, shelf):
     return lambda *arguments, **more: cli(
         "run", shelf.path(), "--max-length", 9, *arguments, **more

@@ -16,6 +16,7 @@ from onnxbake.graphs.core.functions import (
 )
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Rows
+from onnxbake.graphs.parameters import FLOAT_MAX
 from onnxbake.graphs.search.engine import Search
 from onnxbake.graphs.search.loop.state import UNREAL, Choice, Going, Results
 from onnxbake.graphs.search.rules import BANNED, beam_log_probs
@@ -52,6 +53,7 @@ def choose_beams(
 
     leading, chosen = best(totals)
     scores = _score(leading.totals, step, settings)
+    scores = where(scores > -FLOAT_MAX, scores, -FLOAT_MAX)  # Any result beats an empty place.
     scores = where(take_along(ends, chosen, axis=1), scores, BANNED)
     results, worst = _admit(leading.generated, scores, going.places, so_far)
 
@@ -84,5 +86,5 @@ def _may_improve(best: Array, worst: Array, step: Array, caps: Array, settings: 
     early_stopping, length = settings.fixed.early_stopping, step
     if early_stopping == "never":
         length = where(settings.length_penalty > 0, caps, step)
-    has_a_chance = _score(best, length, settings) > worst
+    has_a_chance = (_score(best, length, settings) > worst) | (worst == BANNED)
     return has_a_chance & (worst <= UNREAL) if early_stopping is True else has_a_chance

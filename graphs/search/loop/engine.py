@@ -9,6 +9,7 @@ from onnxbake.graphs.model import Rows
 from onnxbake.graphs.search.engine import Found, Search
 from onnxbake.graphs.search.loop.beams import choose_beams
 from onnxbake.graphs.search.loop.state import UNREAL, Choice, Going, Results
+from onnxbake.graphs.search.rules import BANNED
 from onnxbake.graphs.search.settings import Settings
 
 
@@ -21,7 +22,7 @@ class LoopEngine:
         count = search.texts * settings.lanes
         places, nothing = arange(count), full([count, 0], 0)
         going = Going(places, nothing, where(places % settings.beams == 0, 0.0, UNREAL))
-        results = Results(nothing, where(settings.beams > 1, UNREAL, full([count], 0.0)))
+        results = Results(nothing, where(settings.beams > 1, BANNED, full([count], 0.0)))
         cache = [full([count, heads, 0, head_size], 0.0)] * (2 * layers)
 
         state = [*going, *results, *cache]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from onnxbake.graphs.core.array import Array
 
 UNREAL = -1e9
-"""The score of a beam or a result that is not there yet, as in transformers."""
+"""The total that all beams but the first start with, as in transformers."""
 
 
 class Going(NamedTuple):
