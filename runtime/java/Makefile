@@ -1,5 +1,6 @@
-# Needs JDK 17 or later, Maven, and a Python with onnxbake and its test group.
-PYTHON ?= ../../.venv/bin/python
+# Needs JDK 17 or later and Maven. PYTHON must have onnxbake and its test group: the default is set up.
+VENV_PYTHON := ../../.venv/bin/python
+PYTHON ?= $(VENV_PYTHON)
 ONNXBAKE_CASES ?= target/cases
 override ONNXBAKE_CASES := $(abspath $(ONNXBAKE_CASES))
 export ONNXBAKE_CASES
@@ -9,13 +10,13 @@ MVN := MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" mvn --batch-mode --
 BUILD := $(PYTHON) -m onnxbake.scripts.cli build
 EXAMPLE := java -cp "target/classes:target/dependency/*"
 
-.PHONY: test fixtures lint format soak real arm64
+.PHONY: test python fixtures lint format soak real arm64
 
 test:
 	$(MAKE) -j2 fixtures lint
 	$(MVN) surefire:test -DforkCount=2 -DargLine=-XX:TieredStopAtLevel=1
 
-fixtures: $(CASES)
+fixtures: $(CASES) python
 	$(PYTHON) ../../tests/java_fixtures.py $(ONNXBAKE_CASES) target/fixtures
 
 # The format, the compiler's warnings, and that Android has every API.
@@ -30,8 +31,8 @@ soak: $(CASES)
 	$(MVN) test -Dtest=Soak -DargLine="-Xms64m -Xmx64m -XX:+AlwaysPreTouch -XX:TieredStopAtLevel=1"
 
 # The examples with real weights. They take about 1.2 GB of downloads.
-real:
-	$(MVN) compile dependency:3.8.1:copy-dependencies -DincludeScope=runtime
+real: python
+	$(MVN) compile org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DincludeScope=runtime
 	$(BUILD) google-t5/t5-small -o target/real.onnx --preset summarization
 	$(EXAMPLE) examples/Summarize.java target/real.onnx ../../tests/data/article.txt | grep nation
 	$(BUILD) deepset/bert-base-cased-squad2 -o target/real.onnx
@@ -47,5 +48,10 @@ arm64: $(CASES) target/arm64/bin/java
 target/arm64/bin/java: arm64.sh
 	./arm64.sh target/arm64
 
-$(CASES):
+$(CASES): | python
 	$(PYTHON) ../../tests/consumer_cases.py $(ONNXBAKE_CASES)
+
+python:
+ifeq ($(PYTHON),$(VENV_PYTHON))
+	$(MAKE) -C ../.. PYTHON=python3 .venv/.linked .venv/.tools
+endif
