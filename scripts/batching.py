@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
+from onnxbake.batches import run_by_length
 from onnxbake.bundle import Cancellation
-from onnxbake.errors import BundleError, InputError
+from onnxbake.errors import InputError, OnnxbakeError
 from onnxbake.scripts.rows import Row
 
 Fields = dict[str, Any]
@@ -28,31 +29,17 @@ class Runner:
     def __call__(self, rows: Iterator[Row]) -> Iterator[tuple[Row, list[Fields]]]:
         """Each row with its results, or with an error and none."""
         for window in _windows(rows, self.batch_size * _BATCHES_TO_SORT):
-            done: dict[int, tuple[Row, list[Fields]]] = {}
-            order = sorted(range(len(window)), key=lambda index: len(window[index].text))
-            size = self.batch_size
-            batches = [order[start : start + size] for start in range(0, len(order), size)]
-            written = 0
-            for batch in sorted(batches, key=min):
-                done.update(zip(batch, self._isolate([window[i] for i in batch]), strict=True))
-                while written in done:
-                    yield done.pop(written)
-                    written += 1
-
-    def _isolate(self, rows: list[Row]) -> list[tuple[Row, list[Fields]]]:
-        """Halve a batch that fails until the bad rows stand alone."""
-        error = next((row.error for row in rows if row.error), None)
-        if error is None:
-            try:
-                return list(zip(rows, self.run(rows), strict=True))
-            except (InputError, BundleError) as failure:
-                error = str(failure)
-        if len(rows) == 1:
-            return [(replace(rows[0], error=error), [])]
-        return self._isolate(rows[: len(rows) // 2]) + self._isolate(rows[len(rows) // 2 :])
+            results = run_by_length(self.run, window, lambda row: len(row.text), self.batch_size)
+            for row, found in zip(window, results, strict=True):
+                if isinstance(found, OnnxbakeError):
+                    yield replace(row, error=str(found)), []
+                else:
+                    yield row, found
 
     def run(self, rows: list[Row]) -> list[list[Fields]]:
         """The call has a thread of its own, so that this one can see Ctrl-C and cancel it."""
+        if error := next((row.error for row in rows if row.error), None):
+            raise InputError(error)
         cancellation = Cancellation()
         with ThreadPoolExecutor(1) as worker:
             try:
