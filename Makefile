@@ -8,7 +8,10 @@ unexport PYTHONDONTWRITEBYTECODE
 PYTEST := env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -p xdist -n 2 --dist loadfile
 SOURCE_FOLDERS := $(shell find builders graphs runtime/python scripts -type d -not -name __pycache__)
 
-.PHONY: demo test test-oldest test-install test-slow lint benchmark
+CASES := $(VENV)/cases
+WRAPPER := PYTHON=$(abspath $(BIN)/python) ONNXBAKE_CASES=$(abspath $(CASES))
+
+.PHONY: demo test test-oldest test-install test-java test-js test-spark test-slow lint benchmark
 
 demo: $(VENV)/.linked
 	$(BIN)/onnxbake build google-t5/t5-small -o t5.onnx --preset translation_en_to_de
@@ -17,12 +20,18 @@ demo: $(VENV)/.linked
 test: $(VENV)/.linked $(VENV)/.tools
 	$(PYTEST)
 
-# The oldest ONNX Runtime and transformers that are supported, without the command line's tests.
+# On the oldest ONNX Runtime and transformers that are supported, with Optimum.
 test-oldest: $(VENV)/.linked $(VENV)/.tools $(VENV)/.oldest
-	PYTHONPATH=$(abspath $(VENV)/oldest) $(PYTEST) -m "not slow and not install" -k "not (test_cli or test_docs or test_tokenize_task)"
+	PYTHONPATH=$(abspath $(VENV)/oldest) $(PYTEST) -m "(oldest or optimum or pipeline) and not slow"
 
 test-install: $(VENV)/.linked $(VENV)/.tools
-	$(PYTEST) -m install
+	$(PYTEST) -n 0 -m install tests/test_install.py
+
+test-java test-js: test-%: $(CASES)/cases.json
+	$(MAKE) -C runtime/$* test $(WRAPPER)
+
+test-spark: $(VENV)/.linked $(VENV)/.tools $(VENV)/.spark
+	$(PYTEST) -n 0 -m spark tests/test_spark.py
 
 test-slow: $(VENV)/.linked $(VENV)/.tools $(VENV)/.oldest
 	$(PYTEST) -m "slow and not pipeline"
@@ -38,6 +47,9 @@ benchmark: $(VENV)/.linked $(VENV)/.tools
 	$(BIN)/python scripts/benchmark_memory.py
 	$(BIN)/python scripts/benchmark_tokenizers.py
 
+$(CASES)/cases.json: $(VENV)/.linked $(VENV)/.tools $(shell find builders graphs tests -name '*.py')
+	$(BIN)/python tests/consumer_cases.py $(CASES)
+
 $(VENV)/.created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
@@ -49,8 +61,12 @@ $(VENV)/.linked: $(VENV)/.created pyproject.toml $(SOURCE_FOLDERS)
 	$(UV) --reinstall-package onnxbake -e . --config-setting editable_mode=strict
 	touch $@
 
-$(VENV)/.tools: $(VENV)/.created pyproject.toml
+$(VENV)/.tools: pyproject.toml | $(VENV)/.linked
 	$(UV) --group test --group lint
+	touch $@
+
+$(VENV)/.spark: $(VENV)/.tools
+	$(UV) --group spark
 	touch $@
 
 $(VENV)/.oldest: $(VENV)/.created pyproject.toml

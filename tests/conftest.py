@@ -10,7 +10,7 @@ import pytest
 import torch
 from filelock import FileLock
 from oracle import Oracle
-from tiny import make_checkpoint
+from tiny import bake_untried, make_checkpoint
 
 import onnxbake
 
@@ -32,7 +32,7 @@ class Shelf:
     def path(self, variant="t5", search="contrib", **options):
         options = options if search == "contrib" else {"search": search, **options}
         key = hashlib.sha256(json.dumps([variant, options], sort_keys=True).encode()).hexdigest()
-        bake = functools.partial(onnxbake.bake, self.checkpoint(variant), **options)
+        bake = functools.partial(bake_untried, self.checkpoint(variant), **options)
         return self._once(key[:16], "tiny.onnx", bake)
 
     def bundle(self, variant="t5", **options):

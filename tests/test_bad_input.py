@@ -11,6 +11,7 @@ import pytest
 from tiny import VOCAB
 
 
+@pytest.mark.oldest
 def test_each_bad_call_gets_its_named_error_and_the_session_survives(shelf, engine):
     command = [sys.executable, bad_calls.__file__, shelf.path(search=engine)]
     few_threads = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # Each one counts against the cap.
@@ -53,6 +54,7 @@ def test_the_largest_batch_is_accepted(bundle):
     ],
     ids=str,
 )
+@pytest.mark.oldest
 def test_extreme_values_in_range_give_valid_tokens(bundle, strategy, extreme):
     for (result,) in bundle.run(["a", "b", "c"], max_new_tokens=6, **strategy, **extreme):
         assert 1 <= len(result.output_ids) <= 6 and not math.isnan(result.score)

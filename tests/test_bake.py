@@ -57,6 +57,7 @@ def test_io_and_expose_choose_the_signature(shelf, io, suffix):
 
 
 @pytest.mark.parametrize("texts", [[], [""], TEXTS[100:130]], ids=len)
+@pytest.mark.oldest
 def test_raw_outputs_and_their_twins(shelf, engine, texts):
     session = onnxruntime.InferenceSession(shelf.path(search=engine))
     inputs = session.get_inputs()
@@ -190,6 +191,7 @@ def test_a_token_without_an_embedding_is_named(folder, tmp_path):
         bundle.run("<extra_id_0> <extra_id_19>")
 
 
+@pytest.mark.oldest
 def test_a_stock_session_loads_without_warnings(shelf, capfd):
     paths = [
         shelf.path(),

@@ -33,6 +33,7 @@ def test_the_model_reads_what_apply_chat_template_gives(shelf, variant, system):
 
 
 @pytest.mark.parametrize("variant", ["qwen2", "llama", "llama2"])
+@pytest.mark.oldest
 def test_a_typed_special_token_stays_plain_text(shelf, variant):
     tokenizer, bundle = shelf.oracle(variant).tokenizer, shelf.bundle(variant)
     specials = {n: token.content for n, token in tokenizer.added_tokens_decoder.items()}

@@ -31,6 +31,7 @@ def test_rows_reach_max_length_at_different_steps(
 
 @pytest.mark.parametrize("beams", [1, 3])
 @pytest.mark.parametrize("variant", ["gpt2", "llama"])
+@pytest.mark.oldest
 def test_generation_ends_at_the_last_position(shelf, baked, variant, beams):
     bundle, oracle = baked(variant), shelf.oracle(variant)
     prompts = ["a", " ".join(PROSE[:2]), PROSE[3]]
@@ -61,6 +62,7 @@ def test_an_empty_prompt_starts_from_bos_if_there_is_one(shelf, baked):
 
 
 @pytest.mark.parametrize("variant", ["gpt2", "qwen2", "bart"])
+@pytest.mark.oldest
 def test_one_frozen_beam_runs_on_greedy_search(shelf, variant):
     exposed = "max_length,max_new_tokens,eos_token_id,stop,repetition_penalty,top_p,seed"
     options = {"expose": f"{exposed},num_return_sequences"}

@@ -54,6 +54,7 @@ def test_what_is_not_implemented_is_refused_by_name(shelf, tmp_path, variant, ch
         ("mbart", "fr_XX", "de_DE", "decoder_start_token_id"),
     ],
 )
+@pytest.mark.oldest
 def test_languages_are_named_as_transformers_documents(shelf, variant, source, target, setting):
     oracle = Oracle(shelf.checkpoint(variant), src_lang=source)
     code, own = oracle.tokenizer.convert_tokens_to_ids([target, source])

@@ -3,14 +3,13 @@
 import functools
 import shutil
 import tempfile
-from unittest import mock
 
 import onnx
 import pytest
 import torch
 import transformers
 from exports import POSITIONS, PROMPTS, SMALL, add_q4f16, export, make_model
-from tiny import edit_json
+from tiny import bake_untried, edit_json
 
 import onnxbake
 
@@ -34,8 +33,7 @@ def exported(tmp_path_factory):
 @pytest.fixture
 def bake(engine, tmp_path):
     def run(folder, **options):
-        with mock.patch("onnxbake.builders.bake.Bundle"):  # Spares loading it twice.
-            path = onnxbake.bake(folder, tmp_path / BUNDLE, search=engine, **SMALL, **options)
+        path = bake_untried(folder, tmp_path / BUNDLE, search=engine, **SMALL, **options)
         return onnxbake.Bundle(path, threads=1)
 
     return run

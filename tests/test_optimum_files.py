@@ -60,6 +60,7 @@ def with_data(folder):
     return folder / "onnx/model.onnx_data"
 
 
+@pytest.mark.oldest
 def test_a_fused_export_from_the_hub(export, tmp_path, monkeypatch, engine):
     """The cache's files are links, and only those of the chosen variant are fetched."""
     with_data(export)

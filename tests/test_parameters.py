@@ -93,6 +93,7 @@ def test_a_preset_brings_its_prefix_and_settings(baked, oracle, expose):
     ],
     ids=["rules", "sampling"],
 )
+@pytest.mark.oldest
 def test_frozen_parameters_act_like_given_ones(baked, frozen):
     """The runtime folds these at load time, and so runs another graph."""
     frozen = frozen | {"max_new_tokens": 12}

@@ -59,6 +59,7 @@ def test_tokens_equal_the_reference_evaluator(shelf):
     )
 
 
+@pytest.mark.oldest
 def test_the_file_has_only_standard_operators(shelf):
     model = onnx.load(shelf.path(portable=True))
     onnx.checker.check_model(model, full_check=True)

@@ -91,12 +91,14 @@ def test_a_seed_gives_the_same_sample_anywhere_in_a_batch(bundle):
     assert bundle.generate(PROSE[5::-1], **parameters) == alone[::-1]
 
 
+@pytest.mark.oldest
 def test_every_bit_of_the_seed_counts(bundle):
     seeds = [0, 1, -1, 2**32, 2**32 + 1, 2**63 - 1, -(2**63)]
     samples = {bundle.generate(TEXT, temperature=3, min_new_tokens=9, seed=seed) for seed in seeds}
     assert len(samples) == len(seeds)
 
 
+@pytest.mark.oldest
 def test_different_texts_draw_independently(bundle):
     """At this temperature every token is as likely, so only the draws decide."""
     texts = [f"{a} {b}" for a in PROSE[:30] for b in "abcdefghijklmnopqrst"]
@@ -112,6 +114,7 @@ def test_without_a_seed_calls_differ(shelf):
 
 
 @pytest.mark.parametrize("variant", ["t5", "bart", "llama"])
+@pytest.mark.oldest
 def test_a_seed_gives_the_same_sample_on_both_engines(shelf, variant):
     parameters = {"top_p": 0.9, "seed": 7, "max_new_tokens": 14, "num_return_sequences": 4}
     contrib, loop = (shelf.bundle(variant, search=engine) for engine in ("contrib", "loop"))

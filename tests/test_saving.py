@@ -61,6 +61,7 @@ def pair(tmp_path):
     return tmp_path / NAME
 
 
+@pytest.mark.oldest
 def test_a_moved_pair_gives_what_one_file_gives(baked_pair, bundle):
     assert set(contents(baked_pair.parent)) == {NAME, DATA}
     moved = onnxbake.Bundle(baked_pair)

@@ -43,6 +43,7 @@ def needs_loop(engine, message):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.oldest
 def test_every_family_equals_transformers_with_varied_outputs(shelf, baked, variant):
     bundle, oracle = baked(variant), shelf.oracle(variant)
     check(bundle, oracle, PROMPTS, max_new_tokens=30, min_new_tokens=16)
@@ -133,6 +134,7 @@ def test_several_eos_ids_end_greedy_search(bundle, oracle):
 
 
 @pytest.mark.parametrize("beams", [1, 3])
+@pytest.mark.oldest
 def test_without_eos_generation_runs_to_the_limit(bundle, oracle, beams):
     rows = bundle.run(PROMPTS, eos_token_id=[-1], max_new_tokens=14, num_beams=beams)
     parameters = {"eos_token_id": [VOCAB + 1], "max_new_tokens": 14, "num_beams": beams}
@@ -151,6 +153,7 @@ def test_only_contrib_has_a_longest_result(bundle, engine):
 @pytest.mark.parametrize(
     "stops", [["e"], ["s ", "in", "t"], ["never met"], ["é", "he", "t t", "a"]]
 )
+@pytest.mark.oldest
 def test_stop_strings(bundle, oracle, stops):
     stopped = bundle.run(PROSE, stop=stops, max_new_tokens=14)
     for (result,), (free,) in zip(stopped, bundle.run(PROSE, max_new_tokens=14), strict=True):

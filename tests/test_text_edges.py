@@ -25,6 +25,7 @@ def through_codes():
 
 
 @pytest.mark.parametrize("name", BATCHES)
+@pytest.mark.oldest
 def test_strings_become_utf8_and_back(name):
     texts = BATCHES[name]
     run = traced(

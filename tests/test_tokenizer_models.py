@@ -39,6 +39,7 @@ def pair(request, tmp_path_factory):
     return Pair(str(folder))
 
 
+@pytest.mark.oldest
 def test_awkward_texts_together_and_alone(pair):
     assert pair.encoding_differences(TEXTS) == []
     assert [d for text in [*TEXTS, ""] for d in pair.encoding_differences([text])] == []
@@ -70,6 +71,7 @@ def test_long_words_and_text_without_spaces(pair):
     assert pair.encoding_differences([joined, "明天会下雨吗" * 3000, " ".join(PROSE), *runs]) == []
 
 
+@pytest.mark.oldest
 def test_decoding_random_ids(pair):
     chance, size = random.Random(0), len(pair.graph.vocabulary.tokens)
     cleaned = pair.source.encode("a . b ? ! , ' n't 'm 's 've 're n t m s ve re do not 😀é")

@@ -2,11 +2,14 @@
 
 import json
 from dataclasses import dataclass, field
+from unittest import mock
 
 import torch
 import trained
 import transformers
 from lively import make_lively
+
+import onnxbake
 
 EOS = 1
 PIECES = 160
@@ -133,6 +136,15 @@ def make_checkpoint(folder, name):
     make_lively(model, tokenizer)
     model.save_pretrained(folder)
     edit_json(folder / "config.json", task_specific_params={"short": PRESET})
+
+
+def bake_untried(checkpoint, path, **options):
+    """Without the trial run, which takes a third of the time: the test will run the bundle."""
+    with (
+        mock.patch("onnxbake.builders.bake.Bundle"),
+        mock.patch("onnxbake.builders.tasks.generate.try_out"),
+    ):
+        return onnxbake.bake(checkpoint, path, **options)
 
 
 def edit_json(path, **changes):
