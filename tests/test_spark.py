@@ -192,4 +192,4 @@ def test_another_task_is_refused(generate, table, shelf):
 def test_without_the_extra_the_import_gives_the_command():
     code = "import sys; sys.modules['pandas'] = None; import onnxbake.spark"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
-    assert done.stderr.endswith("needs pandas: run `pip install 'onnxbake[spark]'`\n")
+    assert done.stderr.endswith("needs pandas: run `pip install 'pyspark[sql]>=4.0'`\n")

@@ -20,7 +20,7 @@ try:
 
     from onnxbake import spark_files
 except ModuleNotFoundError as error:
-    message = f"onnxbake.spark needs {error.name}: run `pip install 'onnxbake[spark]'`"
+    message = f"onnxbake.spark needs {error.name}: run `pip install 'pyspark[sql]>=4.0'`"
     raise ModuleNotFoundError(message, name=error.name) from None
 
 __all__ = ["generate"]
