@@ -1,4 +1,4 @@
-"""What `--portable` promises: a valid file of `ai.onnx` operators, with no strings or float64."""
+"""What `--portable` promises: a valid file of `ai.onnx` operators, of types that all runtimes have."""
 
 from pathlib import Path
 
@@ -7,7 +7,8 @@ import onnx_ir as ir
 
 from onnxbake.errors import BakeError, one_line
 
-_BANNED_TYPES = (ir.DataType.STRING, ir.DataType.DOUBLE)
+_BANNED_TYPES = (ir.DataType.STRING, ir.DataType.DOUBLE, ir.DataType.INT16, ir.DataType.UINT16)
+"""What onnxruntime-web/webgpu lacks."""
 
 
 def check_portable(path: Path) -> None:

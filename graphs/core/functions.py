@@ -25,9 +25,9 @@ def scalar(value: Operand) -> Array:
 
 
 def table(values: npt.ArrayLike) -> Array:
-    """An int64 constant that the file stores in the narrowest type that holds it."""
+    """An int64 constant that the file stores in a narrower type, if one holds it."""
     array = np.asarray(values, np.int64)
-    for narrow in (np.uint8, np.int16, np.uint16, np.int32):
+    for narrow in (np.uint8, np.int32):  # onnxruntime-web/webgpu casts no 16-bit integers.
         if np.array_equal(array.astype(narrow), array):
             return constant(array.astype(narrow)).astype(INT64)
     return constant(array)
