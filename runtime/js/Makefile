@@ -1,0 +1,49 @@
+# Each target installs what it needs. Node has to be there, and for tests a PYTHON with onnxbake.
+PYTHON ?= python3
+ONNXBAKE_CASES ?= build/cases
+PORT ?= 8000
+export ONNXBAKE_CASES
+
+BIN := node_modules/.bin
+INSTALLED := node_modules/.package-lock.json
+TEST := node --test --test-reporter=spec --test-concurrency=2
+IN_BROWSER := browser demo
+IN_NODE := $(filter-out $(IN_BROWSER),$(patsubst test/%.test.ts,%,$(wildcard test/*.test.ts)))
+
+.PHONY: demo build lint test test-node test-browser fixtures chromium
+
+demo: build
+	node build/demo/serve.js $(PORT)
+
+build: $(INSTALLED)
+	$(BIN)/tsc
+
+lint: $(INSTALLED)
+	$(BIN)/biome ci --error-on-warnings .
+
+# In parallel, because much of the time goes into waiting for downloads.
+test:
+	$(MAKE) --jobs --output-sync --no-print-directory lint test-node test-browser
+
+test-node: build fixtures
+	$(TEST) $(IN_NODE:%=build/test/%.test.js)
+
+test-browser: build fixtures chromium
+	$(TEST) $(IN_BROWSER:%=build/test/%.test.js)
+
+fixtures: $(ONNXBAKE_CASES)/cases.json
+	$(PYTHON) test/fixtures.py $(ONNXBAKE_CASES) build/fixtures
+
+$(ONNXBAKE_CASES)/cases.json:
+	$(PYTHON) ../../tests/consumer_cases.py $(ONNXBAKE_CASES)
+
+chromium:
+	@command -v chromium >/dev/null && exit; \
+	if [ "$$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then \
+		echo "chromium is not on PATH: install it, as with 'sudo apt-get install chromium'" >&2; exit 1; \
+	fi; \
+	apt-get update -qq && apt-get install -qq --no-install-recommends chromium >/dev/null
+
+# onnxruntime-node's install script would only download the CUDA provider.
+$(INSTALLED): package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund

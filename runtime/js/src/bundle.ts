@@ -1,0 +1,130 @@
+/** The JavaScript wrapper. It feeds and reads tensors: the graph does all the work. */
+
+import type { InferenceSession } from "onnxruntime-common";
+import { BundleError, failedCheck, InputError, oneLine } from "./errors.js";
+import { asList, toFeeds } from "./feeds.js";
+import { type Outputs, toAnswers, toResults, toTokens } from "./outputs.js";
+import { inTurn, openSession, QUIET } from "./session.js";
+import type {
+  Answer,
+  AnswerOptions,
+  GenerateOptions,
+  Metadata,
+  OpenOptions,
+  Result,
+  Runtime,
+  Source,
+} from "./types.js";
+
+type Texts = string | readonly string[];
+
+const TEXT_INPUT = /^(text|question|context)(_utf8)?$/;
+const METHODS = { generate: "generate", "question-answering": "answer", tokenize: "tokenize" };
+
+/** A baked model. Calls may overlap: they run one after another. */
+export class Bundle {
+  /** The source model, the task, the baked defaults and the limits. */
+  readonly metadata: Metadata;
+  /** The names of the options that this bundle takes. */
+  readonly parameters: readonly string[];
+
+  readonly #ort: Runtime;
+  #session: InferenceSession | undefined;
+
+  private constructor(ort: Runtime, session: InferenceSession, metadata: Metadata) {
+    this.#ort = ort;
+    this.#session = session;
+    this.metadata = metadata;
+    this.parameters = session.inputNames.filter((name) => !TEXT_INPUT.test(name));
+  }
+
+  static async open(ort: Runtime, source: Source, options: OpenOptions = {}): Promise<Bundle> {
+    if (!ort?.InferenceSession) {
+      const cure = "call Bundle.open(ort, file), with onnxruntime-node or onnxruntime-web as ort";
+      throw new InputError(`the first argument is no ONNX Runtime: ${cure}`);
+    }
+    return new Bundle(ort, ...(await openSession(ort, source, options)));
+  }
+
+  /** A string for a string, and an array for an array. Warns on the console if a text was cut. */
+  generate(text: string, options?: GenerateOptions): Promise<string>;
+  generate(texts: readonly string[], options?: GenerateOptions): Promise<string[]>;
+  async generate(text: Texts, options: GenerateOptions = {}): Promise<unknown> {
+    if (Number(options.num_return_sequences ?? this.metadata.defaults.num_return_sequences) > 1) {
+      throw new InputError("generate gives one result a text: for num_return_sequences, call run");
+    }
+    const results = (await this.run(text, options)).flat();
+    const cut = results.flatMap(({ truncated }, row) => (truncated ? [row] : []));
+    if (cut.length) {
+      const which = typeof text === "string" ? "the text" : `the texts at ${cut.join(", ")}`;
+      const cure = "split it, or set a higher max_input_length";
+      console.warn(`onnxbake: the model read only a part of ${which}: ${cure}`);
+    }
+    const outputs = results.map(({ output }) => output);
+    return typeof text === "string" ? outputs[0] : outputs;
+  }
+
+  /** Every output of the graph: for each text, its `num_return_sequences` results. */
+  async run(text: Texts, options: GenerateOptions = {}): Promise<Result[][]> {
+    return toResults(await this.#call("generate", { text }, options));
+  }
+
+  /** An answer for two strings, and else an array. A string beside an array goes with each entry. */
+  answer(question: string, context: string, options?: AnswerOptions): Promise<Answer>;
+  answer(questions: readonly string[], context: Texts, options?: AnswerOptions): Promise<Answer[]>;
+  answer(question: Texts, contexts: readonly string[], options?: AnswerOptions): Promise<Answer[]>;
+  async answer(question: Texts, context: Texts, options: AnswerOptions = {}): Promise<unknown> {
+    const rows = (text: Texts, other: Texts) =>
+      typeof text === "string" ? asList(other).map(() => text) : (asList(text) as string[]);
+    const texts = { question: rows(question, context), context: rows(context, question) };
+    const outputs = await this.#call("question-answering", texts, options);
+    const answers = toAnswers(outputs, texts.context);
+    return typeof question === "string" && typeof context === "string" ? answers[0] : answers;
+  }
+
+  /** The ids of a string, or of each string in an array, from a bundle of the task `tokenize`. */
+  tokenize(text: string): Promise<number[]>;
+  tokenize(texts: readonly string[]): Promise<number[][]>;
+  async tokenize(text: Texts): Promise<unknown> {
+    const rows = toTokens(await this.#call("tokenize", { text }, {}));
+    return typeof text === "string" ? rows[0] : rows;
+  }
+
+  /** Frees the model's memory, once the calls already made have ended. */
+  async release(): Promise<void> {
+    const session = this.#session;
+    this.#session = undefined;
+    await inTurn(async () => session?.release());
+  }
+
+  async #call(task: Metadata["task"], texts: object, options: object): Promise<Outputs> {
+    const [session, own] = [this.#session, this.metadata.task];
+    if (!session) throw new BundleError("this bundle was released: open it again");
+    if (own !== task) {
+      const cure = `call ${METHODS[own]}, or bake with --task ${task}`;
+      throw new BundleError(`this bundle's task is ${own}: ${cure}`);
+    }
+    const feeds = toFeeds(this.#ort, session, { ...this.#given(options), ...texts });
+    try {
+      return await inTurn(() => session.run(feeds, QUIET));
+    } catch (cause) {
+      throw (
+        failedCheck(cause) ?? new BundleError(`ONNX Runtime failed: ${oneLine(cause)}`, { cause })
+      );
+    }
+  }
+
+  #given(options: object): Record<string, unknown> {
+    const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value != null));
+    const unknown = Object.keys(given).find((name) => !this.parameters.includes(name));
+    if (unknown !== undefined) {
+      const takes = `it takes ${this.parameters.join(", ") || "none"}`;
+      const cure = "check the name, or bake with --expose";
+      throw new InputError(`${unknown} is not a parameter of this bundle (${takes}): ${cure}`);
+    }
+    if (!("seed" in this.metadata.defaults)) {
+      given.seed ??= crypto.getRandomValues(new BigInt64Array(1));
+    }
+    return given;
+  }
+}

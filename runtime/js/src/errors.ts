@@ -1,0 +1,30 @@
+/** The base of all errors. Each message is one line, with the cause and the cure. */
+export class OnnxbakeError extends Error {
+  override name = "OnnxbakeError";
+}
+
+/** A file cannot be opened or run as a bundle. */
+export class BundleError extends OnnxbakeError {
+  override name = "BundleError";
+}
+
+/** A text or a parameter is refused. The bundle still works. */
+export class InputError extends OnnxbakeError {
+  override name = "InputError";
+}
+
+/** The graph's own message, if one of its checks caused the runtime's error. */
+export function failedCheck(cause: unknown): InputError | undefined {
+  const message = /Name:'\[onnxbake: (.*?)\]/.exec(String(cause))?.[1];
+  return message ? new InputError(message, { cause }) : undefined;
+}
+
+/** Another library's message, fit to be quoted in ours. */
+export function oneLine(error: unknown): string {
+  const message = error instanceof Error ? error.message : String(error);
+  return message
+    .replace(/.*Status Message:/s, "")
+    .replace(/\s+/g, " ")
+    .trim()
+    .slice(0, 300);
+}

@@ -1,0 +1,93 @@
+/** Texts and parameters as a bundle's input tensors. */
+
+import type { InferenceSession, Tensor } from "onnxruntime-common";
+import { InputError } from "./errors.js";
+import type { Runtime } from "./types.js";
+
+const PADDING = 0xff;
+const LONE_SURROGATE = /\p{Surrogate}/u;
+
+/** What an empty array means. To the graph, an empty tensor would mean the default. */
+const CLEARS: Record<string, unknown[]> = { suppress_tokens: [-1], eos_token_id: [-1], stop: [""] };
+
+export function asList(value: unknown): unknown[] {
+  return Array.isArray(value) || ArrayBuffer.isView(value) ? Array.from(value as []) : [value];
+}
+
+/** A tensor for every input. Those without a value are empty, which means "not given". */
+export function toFeeds(
+  ort: Runtime,
+  session: InferenceSession,
+  values: Record<string, unknown>,
+): Record<string, Tensor> {
+  const feeds: Record<string, Tensor> = {};
+  for (const { name, type } of session.inputMetadata as InferenceSession.TensorValueMetadata[]) {
+    const key = name.replace(/_utf8$/, "");
+    const isGiven = key in values && !session.inputNames.includes(`${name}_utf8`);
+    const items = isGiven ? asList(values[key]) : [];
+    feeds[name] = toTensor(ort, key, type, (isGiven && !items.length && CLEARS[key]) || items);
+  }
+  return feeds;
+}
+
+function toTensor(ort: Runtime, name: string, type: Tensor.Type, items: unknown[]): Tensor {
+  const each = <T>(convert: (name: string, item: unknown) => T) =>
+    items.map((item) => convert(name, item));
+  switch (type) {
+    case "uint8":
+      return utf8(ort, each(text));
+    case "string":
+      return new ort.Tensor(type, each(textWithoutNul));
+    case "int64":
+      return new ort.Tensor(type, BigInt64Array.from(each(integer)));
+    default:
+      return new ort.Tensor("float32", Float32Array.from(each(real)));
+  }
+}
+
+function utf8(ort: Runtime, texts: string[]): Tensor {
+  const encoder = new TextEncoder();
+  const rows = texts.map((row) => encoder.encode(row));
+  const width = rows.reduce((widest, row) => Math.max(widest, row.length), 0);
+  const bytes = new Uint8Array(rows.length * width).fill(PADDING);
+  for (const [index, row] of rows.entries()) bytes.set(row, index * width);
+  return new ort.Tensor("uint8", bytes, [rows.length, width]);
+}
+
+function text(name: string, item: unknown): string {
+  if (typeof item !== "string") {
+    throw new InputError(`${name} must be a string or an array of strings, not ${shown(item)}`);
+  }
+  if (LONE_SURROGATE.test(item)) {
+    throw new InputError(`${name} must be valid UTF-8: it has a lone surrogate`);
+  }
+  return item;
+}
+
+function textWithoutNul(name: string, item: unknown): string {
+  const checked = text(name, item);
+  if (checked.includes("\0")) {
+    throw new InputError(`${name} has a NUL, which ends a string tensor: bake with --io both`);
+  }
+  return checked;
+}
+
+function integer(name: string, item: unknown): bigint {
+  if (typeof item === "boolean" || Number.isSafeInteger(item)) return BigInt(item as number);
+  if (typeof item === "bigint") {
+    if (BigInt.asIntN(64, item) === item) return item;
+    throw new InputError(`${name} must fit in 64 bits, with a sign, not ${item}`);
+  }
+  const wanted = Number.isInteger(item) ? "a bigint beyond 2 ** 53" : "an integer";
+  throw new InputError(`${name} must be ${wanted}, not ${shown(item)}`);
+}
+
+function real(name: string, item: unknown): number {
+  if (typeof item === "number") return item;
+  throw new InputError(`${name} must be a number, not ${shown(item)}`);
+}
+
+function shown(item: unknown): string {
+  if (typeof item === "string") return JSON.stringify(item);
+  return item && typeof item === "object" ? "an object" : String(item);
+}

@@ -1,0 +1,70 @@
+/** Paths, URLs, blobs and bytes, all read in one way. */
+
+import { BundleError, InputError, oneLine } from "./errors.js";
+import type { Source } from "./types.js";
+
+export interface OpenFile {
+  readonly name: string;
+  readonly size: number;
+  /** What ONNX Runtime loads. It maps the weights of a path, so they are not read here. */
+  readonly content: string | Uint8Array;
+  read(start: number, end: number): Uint8Array;
+  /** Where another file of the same folder would be. */
+  beside?(name: string): Source;
+}
+
+/** Not an import, which bundlers for the browser would try to resolve. */
+const builtin = globalThis.process?.getBuiltinModule;
+const IS_NODE = builtin !== undefined;
+
+export async function openFile(source: Source): Promise<OpenFile> {
+  if (source instanceof Uint8Array) return inMemory("the file", source);
+  if (source instanceof ArrayBuffer) return inMemory("the file", new Uint8Array(source));
+  if (!(typeof source === "string" || source instanceof URL || source instanceof Blob)) {
+    throw new InputError(`a file must be a path, a URL, a Blob or bytes, not ${typeof source}`);
+  }
+  const name = source instanceof Blob ? ((source as File).name ?? "the file") : String(source);
+  try {
+    if (source instanceof Blob) return inMemory(name, new Uint8Array(await source.arrayBuffer()));
+    if (IS_NODE && typeof source === "string") return onDisk(source);
+    if (IS_NODE && name.startsWith("file:")) return onDisk(builtin("url").fileURLToPath(source));
+    return await fetched(new URL(source, globalThis.location?.href));
+  } catch (cause) {
+    throw new BundleError(`cannot read ${name} (${oneLine(cause)}): check that it is there`, {
+      cause,
+    });
+  }
+}
+
+function inMemory(name: string, content: Uint8Array): OpenFile {
+  return { name, content, size: content.length, read: (...range) => content.subarray(...range) };
+}
+
+async function fetched(url: URL): Promise<OpenFile> {
+  const response = await fetch(url);
+  if (!response.ok) throw new Error(`HTTP status ${response.status}`);
+  const file = inMemory(url.href, new Uint8Array(await response.arrayBuffer()));
+  return { ...file, beside: (name) => new URL(encodeURIComponent(name), url) };
+}
+
+function onDisk(name: string): OpenFile {
+  const [fs, path] = [builtin("fs"), builtin("path")];
+  const status = fs.statSync(name);
+  if (!status.isFile()) throw new Error("not a file");
+  fs.accessSync(name, fs.constants.R_OK);
+  return {
+    name,
+    size: status.size,
+    content: name,
+    beside: (other) => path.join(path.dirname(name), other),
+    read(start, end) {
+      const bytes = new Uint8Array(end - start);
+      const descriptor = fs.openSync(name, "r");
+      try {
+        return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, bytes.length, start));
+      } finally {
+        fs.closeSync(descriptor);
+      }
+    },
+  };
+}

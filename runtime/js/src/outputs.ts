@@ -1,0 +1,68 @@
+/** A bundle's output tensors as plain values. */
+
+import type { InferenceSession, Tensor } from "onnxruntime-common";
+import type { Answer, Result } from "./types.js";
+
+export type Outputs = InferenceSession.ReturnType;
+
+const PADDING = 0xff;
+const FINISH_REASONS = ["eos", "length", "stop"] as const;
+
+export function toResults(outputs: Outputs): Result[][] {
+  const [rows = 0, returns = 0] = (outputs.scores as Tensor).dims;
+  return times(rows, (row) =>
+    times(returns, (number) => {
+      const at = row * returns + number;
+      return {
+        output: text(outputs, "output", at),
+        output_ids: ids(outputs.output_ids, at),
+        score: scalar(outputs.scores, at),
+        finish_reason: FINISH_REASONS[scalar(outputs.finish_reason, at) as 0 | 1 | 2],
+        input_ids: ids(outputs.input_ids, row),
+        truncated: scalar(outputs.truncated, row) !== 0,
+      };
+    }),
+  );
+}
+
+export function toAnswers(outputs: Outputs, contexts: readonly string[]): Answer[] {
+  return contexts.map((context, row) => ({
+    answer: text(outputs, "answer", row),
+    score: scalar(outputs.scores, row),
+    start: utf16Offset(context, scalar(outputs.start, row)),
+    end: utf16Offset(context, scalar(outputs.end, row)),
+  }));
+}
+
+export function toTokens({ input_ids }: Outputs): number[][] {
+  return times(input_ids?.dims[0] ?? 0, (row) => ids(input_ids, row));
+}
+
+function text(outputs: Outputs, name: string, at: number): string {
+  const utf8 = outputs[`${name}_utf8`];
+  if (!utf8) return String(outputs[name]?.data[at]);
+  const bytes = (vector(utf8, at) as Uint8Array).filter((byte) => byte !== PADDING);
+  return new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes); // Keeps a leading U+FEFF.
+}
+
+function ids(tensor: Tensor | undefined, at: number): number[] {
+  return Array.from(vector(tensor as Tensor, at) as BigInt64Array, Number).filter((id) => id >= 0);
+}
+
+function scalar(tensor: Tensor | undefined, at: number): number {
+  return Number(tensor?.data[at]);
+}
+
+/** One run along the last axis. */
+function vector({ data, dims }: Tensor, at: number): Tensor.DataType {
+  const width = dims.at(-1) ?? 0;
+  return data.slice(at * width, (at + 1) * width);
+}
+
+function utf16Offset(text: string, codePoints: number): number {
+  return Array.from(text).slice(0, codePoints).join("").length;
+}
+
+function times<T>(length: number, make: (index: number) => T): T[] {
+  return Array.from({ length }, (_, index) => make(index));
+}

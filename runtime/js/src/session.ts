@@ -1,0 +1,53 @@
+/** Opening a bundle in ONNX Runtime. */
+
+import type { InferenceSession } from "onnxruntime-common";
+import { dataFileOptions } from "./data-file.js";
+import { BundleError, oneLine } from "./errors.js";
+import { openFile } from "./files.js";
+import { readMetadata } from "./metadata.js";
+import type { Metadata, OpenOptions, Runtime, Source } from "./types.js";
+
+/** Errors are thrown, so they need no log. */
+export const QUIET = { logSeverityLevel: 4 } as const;
+
+let last: Promise<unknown> = Promise.resolve();
+
+/** Some builds of onnxruntime-web take one call at a time, even across sessions. */
+export function inTurn<T>(work: () => Promise<T>): Promise<T> {
+  const result = last.then(work);
+  last = result.then(
+    () => {},
+    () => {},
+  );
+  return result;
+}
+
+export async function openSession(
+  ort: Runtime,
+  source: Source,
+  options: OpenOptions,
+): Promise<[InferenceSession, Metadata]> {
+  const file = await openFile(source);
+  const metadata = readMetadata(file);
+  if (metadata.tokenizer === "extensions") {
+    const problem = "needs onnxruntime-extensions, which JavaScript cannot load";
+    throw new BundleError(`${file.name} ${problem}: bake with --tokenizer graph`);
+  }
+  const settings = {
+    ...QUIET,
+    enableMemPattern: false, // It would keep a plan for every shape that it meets.
+    ...(await dataFileOptions(file, metadata, options.data)),
+    ...options.session,
+  };
+  try {
+    const create = () => ort.InferenceSession.create(file.content as string, settings);
+    return [await inTurn(create), metadata];
+  } catch (cause) {
+    const cure = metadata.portable
+      ? "check that it is version 1.23 or later, with enough memory"
+      : "use version 1.23 or later, and bake with --portable for onnxruntime-web/webgpu";
+    throw new BundleError(`ONNX Runtime cannot load ${file.name} (${oneLine(cause)}): ${cure}`, {
+      cause,
+    });
+  }
+}

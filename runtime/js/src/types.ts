@@ -1,0 +1,103 @@
+/** The public types. Parameters and results have the names that they have in the graph. */
+
+import type {
+  InferenceSession,
+  InferenceSessionFactory,
+  TensorConstructor,
+} from "onnxruntime-common";
+
+/** The module `onnxruntime-node`, or an entry point of `onnxruntime-web`. */
+export interface Runtime {
+  readonly InferenceSession: InferenceSessionFactory;
+  readonly Tensor: TensorConstructor;
+}
+
+/** A file. A string is a path in Node, and a URL elsewhere. */
+export type Source = string | URL | Blob | Uint8Array | ArrayBuffer;
+
+export interface OpenOptions {
+  /** The data file of a bundle over 2 GB. For a path or a URL, it is found beside the bundle. */
+  data?: Source | undefined;
+  /** Passed to ONNX Runtime, as in `{ intraOpNumThreads: 2 }`. */
+  session?: InferenceSession.SessionOptions | undefined;
+}
+
+export interface Metadata {
+  readonly format: number;
+  readonly model: string;
+  readonly task: "generate" | "question-answering" | "tokenize";
+  readonly defaults: Readonly<Record<string, unknown>>;
+  readonly limits: Readonly<Record<string, number | null>>;
+  readonly [key: string]: unknown;
+}
+
+/** What is left out has its baked default. An empty array clears a baked list. */
+export interface GenerateOptions {
+  /** Most tokens in a result, with the start token or the prompt. */
+  max_length?: number | undefined;
+  /** Most tokens to generate. */
+  max_new_tokens?: number | undefined;
+  /** Fewest tokens before EOS, with the start token or the prompt. */
+  min_length?: number | undefined;
+  /** Fewest tokens to generate before EOS. */
+  min_new_tokens?: number | undefined;
+  /** Beams to search with. */
+  num_beams?: number | undefined;
+  /** Results for each text. More than one needs `run`. */
+  num_return_sequences?: number | undefined;
+  /** Size of n-grams that may not recur. */
+  no_repeat_ngram_size?: number | undefined;
+  /** Sample among this many tokens; 0 for all. */
+  top_k?: number | undefined;
+  /** Divides the logits; 0 means no sampling. */
+  temperature?: number | undefined;
+  /** Sample among the likeliest tokens with this mass. */
+  top_p?: number | undefined;
+  /** Drop tokens below this share of the likeliest. */
+  min_p?: number | undefined;
+  /** Above 1, discourages repeats. */
+  repetition_penalty?: number | undefined;
+  /** A beam's score is divided by length ** this. */
+  length_penalty?: number | undefined;
+  /** Whether to sample. */
+  do_sample?: boolean | undefined;
+  /** Makes sampling repeatable. Any signed 64-bit integer; beyond 2 ** 53, give a bigint. */
+  seed?: number | bigint | undefined;
+  /** The first token to generate; -1 clears the default. */
+  forced_bos_token_id?: number | undefined;
+  /** Tokens never to generate. */
+  suppress_tokens?: readonly number[] | undefined;
+  /** Tokens that end a result. */
+  eos_token_id?: number | readonly number[] | undefined;
+  /** The output ends before the first of these strings. */
+  stop?: string | readonly string[] | undefined;
+  /** Longer input is cut to this many tokens. */
+  max_input_length?: number | undefined;
+  /** Whether to wrap the text in the baked prefix or chat template. */
+  apply_template?: boolean | undefined;
+}
+
+export interface AnswerOptions {
+  /** Most tokens in an answer, before it is widened to whole words. */
+  max_answer_length?: number | undefined;
+  /** Whether there may be no answer. */
+  handle_impossible_answer?: boolean | undefined;
+}
+
+/** One generated sequence, and the input that it came from. */
+export interface Result {
+  output: string;
+  output_ids: number[];
+  score: number;
+  finish_reason: "eos" | "length" | "stop";
+  input_ids: number[];
+  truncated: boolean;
+}
+
+/** `answer` is `context.slice(start, end)`. No answer is the empty string, with both offsets 0. */
+export interface Answer {
+  answer: string;
+  score: number;
+  start: number;
+  end: number;
+}

@@ -1,0 +1,34 @@
+/** One headless Chromium and one server, for the tests of a file. */
+
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { after, type TestContext } from "node:test";
+import { chromium, type Page } from "playwright-core";
+import { serve } from "../demo/server.js";
+import { CASES, FIXTURES } from "./expected.js";
+
+const executablePath = (process.env.PATH ?? "")
+  .split(delimiter)
+  .map((folder) => join(folder, "chromium"))
+  .find(existsSync);
+assert(executablePath, "chromium is not on PATH: install it, as with `apt-get install chromium`");
+
+const browser = await chromium.launch({
+  executablePath,
+  // Optimizing the WebAssembly would take longer than the tiny bundles run.
+  args: ["--disable-gpu", "--disable-quic", "--js-flags=--liftoff-only"],
+});
+const { server, url } = await serve(0, { "/cases/": CASES, "/fixtures/": FIXTURES });
+
+after(async () => {
+  await browser.close();
+  server.close();
+});
+
+export async function openPage(t: TestContext): Promise<Page> {
+  const page = await browser.newPage();
+  t.after(() => page.close());
+  await page.goto(url);
+  return page;
+}

@@ -1,0 +1,47 @@
+/** The files that the tests read, and the comparison with what Python gave. */
+
+import assert from "node:assert/strict";
+import { existsSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import type { TestContext } from "node:test";
+import { fileURLToPath } from "node:url";
+import type { Case, Outcome } from "./cases.js";
+
+export const CASES = resolve(process.env.ONNXBAKE_CASES ?? "");
+export const FIXTURES = fileURLToPath(new URL("../fixtures", import.meta.url));
+export const PAIR = "a pair #1.onnx";
+
+const file = join(CASES, "cases.json");
+const cure = "set ONNXBAKE_CASES to a folder made by `python tests/consumer_cases.py FOLDER`";
+assert(existsSync(file), `${file} is missing: ${cure}`);
+
+const all: Case[] = JSON.parse(readFileSync(file, "utf8"));
+export const BUNDLES = [...new Set(all.map(({ bundle }) => bundle))];
+
+export function casesOf(bundle: string): Case[] {
+  const cases = all.filter((each) => each.bundle === bundle);
+  assert(cases.length, `no case has ${bundle}`);
+  return cases;
+}
+
+export function caseNamed(name: string): Case {
+  return all.find((each) => each.name === name) ?? assert.fail(`no case is named ${name}`);
+}
+
+export async function compare(t: TestContext, cases: Case[], found: Outcome[]): Promise<void> {
+  for (const [index, { name, results, error }] of cases.entries()) {
+    const expected = results ? { results } : { error };
+    await t.test(name, () => assert.deepEqual(withCloseScores(found[index], expected), expected));
+  }
+}
+
+/** `found`, with each score replaced by the expected one if only rounding parts them. */
+function withCloseScores(found: unknown, expected: unknown, key = ""): unknown {
+  if (key === "score" && Math.abs(Number(found) - Number(expected)) < 1e-4) return expected;
+  if (!(found instanceof Object && expected instanceof Object)) return found;
+  const entries = Object.entries(found).map(([name, value]) => [
+    name,
+    withCloseScores(value, Reflect.get(expected, name), name),
+  ]);
+  return Array.isArray(found) ? entries.map(([, value]) => value) : Object.fromEntries(entries);
+}

@@ -1,0 +1,60 @@
+"""What the tests need beside the shared cases: `python fixtures.py CASES FOLDER`.
+
+FOLDER gets a bundle with a data file, one with only strings to read, and printed.json.
+"""
+
+import contextlib
+import io
+import json
+import sys
+from pathlib import Path
+from unittest import mock
+
+import onnx
+import onnx_ir as ir
+
+import onnxbake
+from onnxbake.builders import save
+from onnxbake.scripts.cli import main as command
+
+
+def with_data_file(source: Path, target: Path) -> None:
+    """Save the bundle again as if it were too large, which is faster than baking one."""
+    model, metadata = ir.load(source), onnxbake.Bundle(source).metadata
+    with (
+        mock.patch.object(save, "_ONE_FILE_LIMIT", 0),
+        mock.patch.object(save.streaming, "to_proto", lambda _: ir.to_proto(model)),
+    ):
+        save.save(model.graph, metadata, target, lambda _: None)
+
+
+def with_string_output(source: Path, target: Path) -> None:
+    model = onnx.load(source)
+    model.graph.output.remove(next(v for v in model.graph.output if v.name == "answer_utf8"))
+    onnx.save(model, target)
+
+
+def printed_call(bundle: Path, language: str) -> str:
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        command(["inspect", str(bundle), "--call", "--language", language])
+    return printed.getvalue()
+
+
+def call_and_output(bundle: Path) -> dict[str, str]:
+    """The call that `onnxbake inspect` prints in JavaScript, and the output of its Python twin."""
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        exec(printed_call(bundle, "python"), {})
+    return {"name": bundle.name, "call": printed_call(bundle, "js"), "output": output.getvalue()}
+
+
+def main(cases: Path, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with_data_file(cases / "answers.onnx", folder / "a pair #1.onnx")
+    with_string_output(cases / "answers.onnx", folder / "strings.onnx")
+    bundles = [cases / f"{name}.onnx" for name in ("portable", "answers", "tokens")]
+    calls = [call_and_output(bundle) for bundle in (*bundles, folder / "strings.onnx")]
+    (folder / "printed.json").write_text(json.dumps(calls))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

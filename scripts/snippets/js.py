@@ -1,0 +1,53 @@
+"""The call in JavaScript, as an ES module for Node."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from onnxbake.scripts.snippets.texts import example_texts
+
+if TYPE_CHECKING:
+    import onnx_ir as ir
+
+_DECODED = 'new TextDecoder("utf-8", { ignoreBOM: true }).decode(output.data)'
+_SHOWN = {
+    "output_utf8": _DECODED,
+    "answer_utf8": _DECODED,
+    "output": "output.data[0]",
+    "answer": "output.data[0]",
+    "input_ids": '`[${output.data.join(", ")}]`',
+}
+"""Bytes come first, because JavaScript's string tensors end at NUL."""
+
+_NOT_GIVEN = {
+    "STRING": 'new ort.Tensor("string", [])',
+    "INT64": 'new ort.Tensor("int64", [])',
+    "FLOAT": 'new ort.Tensor("float32", [])',
+    "UINT8": 'new ort.Tensor("uint8", [], [0, 0])',
+}
+
+
+def call(path: Path, graph: "ir.Graph") -> str:
+    feeds = {value.name: _NOT_GIVEN[str(value.dtype)] for value in graph.inputs}
+    texts = []
+    for name, text in example_texts(graph).items():
+        if f"{name}_utf8" in feeds:
+            texts.append(f'const {name} = new TextEncoder().encode("{text}");')
+            feeds[f"{name}_utf8"] = f'new ort.Tensor("uint8", {name}, [1, {name}.length])'
+        else:
+            texts.append(f'const {name} = "{text}";')
+            feeds[name] = f'new ort.Tensor("string", [{name}])'
+    output = next(name for name in _SHOWN if name in {value.name for value in graph.outputs})
+    lines = [
+        "// npm install onnxruntime-node && node call.mjs",
+        'import * as ort from "onnxruntime-node";',
+        "",
+        f"const session = await ort.InferenceSession.create({json.dumps(str(path.resolve()))});",
+        *texts,
+        "const inputs = {",
+        *(f"  {name}: {feed}," for name, feed in feeds.items()),
+        "};",
+        f'const {{ {output}: output }} = await session.run(inputs, ["{output}"]);',
+        f"console.log({_SHOWN[output]});",
+    ]
+    return "\n".join(lines)
