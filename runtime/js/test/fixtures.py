@@ -30,7 +30,7 @@ def with_data_file(source: Path, target: Path) -> None:
 
 def with_string_output(source: Path, target: Path) -> None:
     model = onnx.load(source)
-    model.graph.output.remove(next(v for v in model.graph.output if v.name == "answer_utf8"))
+    model.graph.output.remove(next(v for v in model.graph.output if v.name == "output_utf8"))
     onnx.save(model, target)
 
 
@@ -50,9 +50,8 @@ def call_and_output(bundle: Path) -> dict[str, str]:
 def main(cases: Path, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with_data_file(cases / "answers.onnx", folder / "a pair #1.onnx")
-    with_string_output(cases / "answers.onnx", folder / "strings.onnx")
-    bundles = [cases / f"{name}.onnx" for name in ("portable", "answers", "tokens")]
-    calls = [call_and_output(bundle) for bundle in (*bundles, folder / "strings.onnx")]
+    with_string_output(cases / "t5.onnx", folder / "strings.onnx")
+    calls = [call_and_output(cases / f"{name}.onnx") for name in ("t5", "answers", "tokens")]
     (folder / "printed.json").write_text(json.dumps(calls))
 
 

@@ -51,7 +51,7 @@ for (const [source, message] of REFUSED) {
 }
 
 test("reads strings where a bundle has no bytes", async (t) => {
-  const cases = [caseNamed("answers: impossible answers")];
+  const cases = [caseNamed("t5: beams")];
   await compare(t, cases, await outcomes(ort, join(FIXTURES, "strings.onnx"), cases));
 });
 
