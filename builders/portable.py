@@ -1,4 +1,4 @@
-"""What `--portable` promises: a valid file of `ai.onnx` operators, of types that all runtimes have."""
+"""What `--portable` promises: a valid file of `ai.onnx` operators and common types."""
 
 from pathlib import Path
 
