@@ -105,7 +105,11 @@ def test_every_kind_of_tensor_is_kept_as_it_was_tried(tmp_path, large):
     ]
     tried = []
     path = tmp_path / NAME
-    store(path, tensors, large=large, try_out=lambda b: tried.extend(b._session.run(None, {})))
+
+    def try_out(twin):
+        tried.extend(onnxbake.Bundle(twin)._session.run(None, {}))
+
+    store(path, tensors, large=large, try_out=try_out)
     source.unlink()
     assert set(contents(tmp_path)) == ({NAME, DATA} if large else {NAME})
     for found in (tried, onnxruntime.InferenceSession(path).run(None, {})):
