@@ -47,7 +47,7 @@ benchmark: $(VENV)/.linked $(VENV)/.tools
 	$(BIN)/python scripts/benchmark_memory.py
 	$(BIN)/python scripts/benchmark_tokenizers.py
 
-$(CASES)/cases.json: $(VENV)/.linked $(VENV)/.tools $(shell find builders graphs tests -name '*.py')
+$(CASES)/cases.json: $(VENV)/.linked $(VENV)/.tools $(shell find builders graphs runtime/python tests -name '*.py')
 	$(BIN)/python tests/consumer_cases.py $(CASES)
 
 $(VENV)/.created:

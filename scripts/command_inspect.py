@@ -3,6 +3,7 @@
 import argparse
 import json
 import textwrap
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -32,6 +33,9 @@ def execute(options: argparse.Namespace) -> int:
         path, metadata = options.bundle, dict(Bundle(options.bundle).metadata)
     model = ir.load(path, format="protobuf")
     call = CALLS[options.language](path, model.graph)
+    if metadata["tokenizer"] == "extensions":
+        cure = "register onnxruntime-extensions in the session's options, which JavaScript cannot"
+        warnings.warn(f"this bundle needs a second library: {cure}", stacklevel=1)
     if options.call:
         print(call)
         return 0

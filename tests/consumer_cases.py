@@ -38,7 +38,7 @@ _SEARCHES = {
     },
     "rules": {"stop": ["e", "明"], "suppress_tokens": [5, 6], "repetition_penalty": 1.3},
     "a cleared list": {"eos_token_id": []},
-    "cut input": {"max_input_length": 60, "apply_template": 0},
+    "cut input": {"max_input_length": 48, "apply_template": 1},
 }
 _ERRORS = [{"num_beams": 65}, {"top_p": 1.5}, {"num_beams": 2, "top_k": 5}]
 
@@ -94,10 +94,13 @@ def main(folder):
             | outcome(bundle, texts, parameters)
             for case, texts, parameters in calls(name, tokenizer)
         ]
+    wrong = [c["name"] for c in cases if ("error" in c) != ("bad" in c["name"])]
+    assert not wrong, f"only the bad calls may fail, and they must: {wrong}"
     rows = [row for case in cases for row in case.get("results", [])]
     results = [result for row in rows for result in (row if isinstance(row, list) else [row])]
     written = "".join(getattr(result, "output", "") for result in results)
     assert {"😀", "明", "\0"} <= set(written), "no output has the awkward characters"
+    assert any(getattr(result, "truncated", False) for result in results), "no input is cut"
     (folder / "cases.json").write_text(json.dumps(cases, default=dataclasses.asdict))
 
 

@@ -114,13 +114,16 @@ def test_a_seed_gives_the_same_under_any_partitioning(
 def test_null_bad_and_long_rows(generate, table, shelf, returns):
     options = {"max_input_length": 12, "num_beams": 2, "num_return_sequences": returns, **SHORT}
     texts = ["a", None, b"caf\xe9", "l" * 20_000, "a b " * 20, *[None] * 5]
-    found = generate(table(texts), shelf.path(), "text", output="new", **options)
-    short, null, invalid, run, long, *nulls = collected(found, "new", "new_truncated", "new_error")
+    frame = table(texts).selectExpr("id", "if(id = 9, repeat('a ', 600000), text) as text")
+    found = generate(frame, shelf.path(), "text", output="new", **options)
+    short, null, invalid, run, long, *nulls, huge = collected(
+        found, "new", "new_truncated", "new_error"
+    )
     expected = shelf.bundle().generate([texts[0], texts[4]], **options)
     assert [short, long] == [(expected[0], False, None), (expected[1], True, None)]
     assert {null, *nulls} == {(None, None, None)}
     assert invalid[:2] == run[:2] == (None, None)
-    assert "not valid UTF-8" in invalid[2] and "at most 16 KiB" in run[2]
+    assert "not valid UTF-8" in invalid[2] and "at most 16 KiB" in run[2] and "1 MiB" in huge[2]
 
 
 def test_other_columns_are_untouched(generate, table, shelf):

@@ -100,7 +100,8 @@ def _generate_chunks(
     chunks: Iterator[pd.Series], bundle: Bundle, parameters: dict[str, Any], batch_size: int
 ) -> Iterator[pd.DataFrame]:
     def call(rows: list[bytes]) -> list[list[Result]]:
-        return bundle.run([_decoded(row) for row in rows], **parameters)
+        longest = bundle.metadata["limits"]["text_bytes"]
+        return bundle.run([_decoded(row, longest) for row in rows], **parameters)
 
     size = batch_size * _BATCHES_TO_SORT
     for chunk in chunks:
@@ -111,7 +112,9 @@ def _generate_chunks(
             yield pd.DataFrame(records, columns=["output", "truncated", "error"], dtype=object)
 
 
-def _decoded(row: bytes) -> str:
+def _decoded(row: bytes, longest: int) -> str:
+    if len(row) > longest:  # The graph would say so only after the batch was padded to it.
+        raise InputError("text must be at most 1 MiB a row: split the text")
     try:
         return row.decode()
     except UnicodeDecodeError:
@@ -120,7 +123,9 @@ def _decoded(row: bytes) -> str:
 
 
 def _record(found: list[Result] | OnnxbakeError) -> tuple[object, bool | None, str | None]:
-    if isinstance(found, OnnxbakeError):
+    if isinstance(found, InputError):
         return None, None, str(found)
+    if isinstance(found, OnnxbakeError):
+        raise found  # No fault of the row's, such as a lack of memory: Spark may try again.
     outputs = [result.output for result in found]
     return outputs if len(outputs) > 1 else outputs[0], found[0].truncated, None

@@ -33,18 +33,26 @@ public class Call {{
     }}
   }}
 
+  static String firstText(OnnxTensor output) {{
+    var bytes = output.getByteBuffer();
+    long[] shape = output.getInfo().getShape();
+    int end = 0;
+    while (end < shape[shape.length - 1] && bytes.get(end) != (byte) 0xFF) end++;
+    return UTF_8.decode(bytes.limit(end)).toString();
+  }}
+
   static OnnxTensor utf8(OrtEnvironment env, byte[] bytes, long... shape) throws OrtException {{
     return createTensor(env, ByteBuffer.wrap(bytes), shape, OnnxJavaType.UINT8);
   }}
 }}"""
 _SHOWN = {
-    "output_utf8": "UTF_8.decode(output.getByteBuffer())",
-    "answer_utf8": "UTF_8.decode(output.getByteBuffer())",
+    "output_utf8": "firstText(output)",
+    "answer_utf8": "firstText(output)",
     "output": "((String[][]) output.getValue())[0][0]",
     "answer": "((String[]) output.getValue())[0]",
     "input_ids": "Arrays.toString(output.getLongBuffer().array())",
 }
-"""Bytes come first, because Java's string tensors garble emoji. One result has no padding."""
+"""Bytes come first, because Java's string tensors garble emoji."""
 
 _NOT_GIVEN = {
     "STRING": "createTensor(env, new String[0], new long[] {0})",

@@ -9,7 +9,8 @@ from onnxbake.scripts.snippets.texts import example_texts
 if TYPE_CHECKING:
     import onnx_ir as ir
 
-_DECODED = 'new TextDecoder("utf-8", { ignoreBOM: true }).decode(output.data)'
+_DECODED = 'new TextDecoder("utf-8", { ignoreBOM: true }).decode(first)'
+_FIRST = "const first = output.data.subarray(0, output.dims.at(-1)).filter((byte) => byte !== 255);"
 _SHOWN = {
     "output_utf8": _DECODED,
     "answer_utf8": _DECODED,
@@ -48,6 +49,7 @@ def call(path: Path, graph: "ir.Graph") -> str:
         *(f"  {name}: {feed}," for name, feed in feeds.items()),
         "};",
         f'const {{ {output}: output }} = await session.run(inputs, ["{output}"]);',
+        *([_FIRST] if output.endswith("_utf8") else []),
         f"console.log({_SHOWN[output]});",
     ]
     return "\n".join(lines)

@@ -25,7 +25,7 @@ import java.util.logging.Logger;
  * }
  * }</pre>
  *
- * <p>Whatever fails throws an {@link OnnxbakeException}.
+ * <p>A bad file, text or parameter throws an {@link OnnxbakeException}.
  */
 public final class Bundle implements AutoCloseable {
   private static final int MOST_THREADS = 1024;
