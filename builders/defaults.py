@@ -79,7 +79,7 @@ def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> De
         parameters, chosen, has_maximum=not _MAXIMUM.isdisjoint([*own, *preset, *chosen])
     )
     _settle_sampling(parameters, chosen)
-    if not _is_text(prefix := values.get("prefix") or ""):
+    if not is_text(prefix := values.get("prefix") or ""):
         raise BakeError(f"the prefix must be text in valid UTF-8, not {prefix!r}")
     fixed = read_fixed(values, config, model)
     for name in ("decoder_start_token_id", "bos_token_id"):
@@ -126,7 +126,7 @@ def _settle_sampling(parameters: dict[str, Value], chosen: Mapping[str, Any]) ->
         warnings.warn(message, stacklevel=5)
 
 
-def _is_text(value: object) -> bool:
+def is_text(value: object) -> bool:
     return isinstance(value, str) and value.encode(errors="ignore").decode() == value
 
 
@@ -178,7 +178,7 @@ def checked_value(parameter: Parameter, value: Any, vocab_size: int) -> Value:
     items = list(value) if several and isinstance(value, list | tuple) else [value]
     low, high = parameter.bounds(vocab_size)
     if parameter.kind == "strings":
-        short = (_is_text(item) and len(item.encode()) <= STOP_BYTES for item in items)
+        short = (is_text(item) and len(item.encode()) <= STOP_BYTES for item in items)
         if all(short) and len(items) <= STOP_STRINGS:
             return items
     elif parameter.kind == "number":

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from onnxbake import tensors
+from onnxbake.builders.defaults import is_text
 from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.chat import MARK, SourceChat
 from onnxbake.builders.tokenizers.check import TEXTS, Difference
@@ -33,6 +34,8 @@ def read_chat(source: SourceTokenizer, options: Options) -> Chat | None:
         if options.system is not None:
             raise BakeError("--system needs a chat template, and this bake has none: use --prefix")
         return None
+    if not is_text(options.system or ""):
+        raise BakeError(f"--system must be text in valid UTF-8, not {options.system!a}")
     if options.tokenizer != "graph":
         cause = f"--tokenizer {options.tokenizer} cannot keep a typed special token out of a chat"
         raise BakeError(f"{cause}: use --tokenizer graph, or {_NO_CHAT}")

@@ -4,6 +4,7 @@ Each figure comes from a process of its own, which holds nothing but the bundle.
 """
 
 import argparse
+import ctypes
 import multiprocessing
 import re
 import tempfile
@@ -20,12 +21,21 @@ from onnxbake.scripts.timing import ARTICLE
 from onnxbake.scripts.workloads import T5
 
 _WORDS = ARTICLE.split()
-_LENGTHS = (64, 640)
+_LENGTHS = (64, 320, 640)
 
 
 def megabytes(field: str) -> float:
     (kilobytes,) = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
     return int(kilobytes) * 1024 / 1e6
+
+
+def held(path: Path) -> str:
+    """The MB that an open bundle takes, once the allocator has given back what loading freed."""
+    before = megabytes("VmRSS")
+    bundle = onnxbake.Bundle(path)
+    bundle.run("a", max_new_tokens=1)
+    ctypes.CDLL(None).malloc_trim(0)
+    return f"{megabytes('VmRSS') - before:.0f}"
 
 
 def over_calls(path: Path) -> str:
@@ -61,6 +71,7 @@ def cancelling(path: Path) -> str:
 
 
 _MEASURES: dict[str, Callable[[Path], str]] = {
+    "MB held": held,
     "MB after 100 and 1,000 calls": over_calls,
     **{f"MB added by {length} tokens": partial(growth, length) for length in _LENGTHS},
     "ms to cancel": cancelling,

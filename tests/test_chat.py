@@ -95,6 +95,7 @@ def test_a_template_hides_no_invalid_utf8(shelf, variant):
         ("{{ messages[0].content | replace('\\n', ' ') }}", {}, "changes a message.*--no-chat"),
         ("{{ messages[-1].content }}", {"system": "a"}, "leaves out a system message"),
         ("{{ raise_exception('No system') }}", {"system": "a"}, r"\(No system\): drop --system"),
+        ("{{ messages[0].content }}", {"system": "a\udcff"}, "--system must be text in valid"),
         ("{% if %}", {}, "the chat template fails"),
         ("{{ messages[0].content }}", {"system": "a", "chat": False}, "--system needs a chat"),
         ("{{ messages[0].content }}", {"tokenizer": "extensions"}, "use --tokenizer graph"),
