@@ -83,7 +83,8 @@ VARIANTS = {
 ODD_ONES = {
     "t5-gelu": _t5(feed_forward_proj="gelu"),
     "t5-silu": _t5(feed_forward_proj="gated-silu"),
-    "mbart50": Variant("mbart", "mbart50", _BART | _UNTIED, "eos"),
+    "mbart50": Variant("mbart", "mbart50", _BART, "eos"),
+    "mbart-untied": Variant("mbart", "mbart", _BART | _UNTIED, "eos"),
     "marian-separate": Variant(
         "marian",
         "marian-separate",
