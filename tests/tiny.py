@@ -12,7 +12,6 @@ from lively import make_lively
 import onnxbake
 
 EOS = 1
-PIECES = 160
 VOCAB = 168
 """T5's. It has more logits than tokens, as in t5-small."""
 
