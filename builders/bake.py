@@ -35,6 +35,8 @@ def bake(
     io: Io | None = None,
     portable: bool = False,
     precision: str = "fp32",
+    shortlist: bool = True,
+    speculation: bool = True,
     expose: str | Collection[str] = "all",
     defaults: Mapping[str, Any] | None = None,
     preset: str | None = None,
@@ -50,7 +52,7 @@ def bake(
     """Bake `model`, a hub id or a folder, into the file `output`, and return its path.
 
     The options are those of `onnxbake build`, with `defaults` for `--set` and `chat=False` for
-    `--no-chat`. `progress` is called with a few words before each stage.
+    `--no-chat` and its like. `progress` is called with a few words before each stage.
 
     On any failure, `output` is left as it was.
     A bundle over 2 GB keeps its weights in a second file, named `output` + `.data`.
@@ -78,6 +80,8 @@ def bake(
             search=search or ("loop" if portable else "contrib"),
             tokenizer=tokenizer,
             precision=precision,
+            shortlist=shortlist,
+            speculation=speculation,
             io=io or ("bytes" if portable else "both"),
             portable=portable,
             expose=expose,

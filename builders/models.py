@@ -41,7 +41,7 @@ def load_model(checkpoint: Checkpoint, options: Options) -> Loaded:
     weights = Weights(checkpoint)
     transformer = family(config, weights)
     weights.check()
-    metadata = {"precision": options.precision, "variant": None}
+    metadata = {"precision": options.precision, "variant": None, "shortlist": options.shortlist}
     return Loaded(as_model(transformer, options.layers), metadata)
 
 
@@ -50,7 +50,7 @@ def _from_export(export: Checkpoint, config: Mapping[str, Any], options: Options
     choices, has_encoder = variants(export.onnx_files()), bool(config.get("is_encoder_decoder"))
     files = choose(export.name, choices, options.variant, has_encoder)
     model, precision = load_export(export, files, config, portable=options.portable)
-    return Loaded(model, {"precision": precision, "variant": files.variant})
+    return Loaded(model, {"precision": precision, "variant": files.variant, "shortlist": False})
 
 
 def _refuse_precision(options: Options) -> None:

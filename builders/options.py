@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from onnxbake.errors import BakeError
 from onnxbake.graphs.layers.fused import FusedLayers
+from onnxbake.graphs.layers.precision import PRECISIONS
 from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.parameters import PARAMETERS_BY_TASK
 from onnxbake.graphs.text.edges import Io
@@ -14,7 +15,7 @@ _CHOICES = {
     "task": tuple(PARAMETERS_BY_TASK),
     "search": ("contrib", "loop"),
     "tokenizer": ("graph", "extensions"),
-    "precision": ("fp32",),
+    "precision": tuple(PRECISIONS),
     "io": get_args(Io),
 }
 _PORTABLE = {"search": "loop", "io": "bytes", "tokenizer": "graph"}
@@ -26,6 +27,8 @@ class Options:
     search: str
     tokenizer: str
     precision: str
+    shortlist: bool
+    speculation: bool
     io: Io
     portable: bool
     expose: str | Collection[str]
@@ -58,6 +61,8 @@ class Options:
         """For the tasks that generate nothing."""
         given = {
             "--search": self.search != "contrib" and not self.portable,
+            "--no-shortlist": not self.shortlist,
+            "--no-speculation": not self.speculation,
             "--preset": self.preset,
             "--prefix": self.prefix,
             "--system": self.system,
@@ -78,4 +83,5 @@ class Options:
 
     @property
     def layers(self) -> Layers:
-        return Layers() if self.portable else FusedLayers()
+        kind = Layers if self.portable else FusedLayers
+        return kind(PRECISIONS[self.precision], self.shortlist)

@@ -97,7 +97,7 @@ class Generation:
         plan = plan._replace(most=where(count == 0, 1, plan.most))
 
         finished, keys = partial(self._finished, settings), sample_keys(ids, settings)
-        search = Search(model, model.prefill(ids), settings, plan, keys, finished)
+        search = Search(model, ids, model.prefill(ids), settings, plan, keys, finished)
         tokens, scores = (part[:count] for part in self.engine.run(search))
         return Found(tokens[:, :, : pad((tokens >= 0).sum(2).reshape(-1), 0, 1, 0).max()], scores)
 

@@ -4,8 +4,8 @@ An engine must call the model in the main graph or in a direct subgraph of it. O
 repacks a weight for fast products only that far in, and a beam step is half as fast without.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
 
 from onnxbake.graphs.core.array import Array, Size
 from onnxbake.graphs.core.functions import arange, full, scatter
@@ -46,6 +46,20 @@ class Rows:
         return x.reshape(-1, *sizes)[self.places]
 
 
+class Demand(NamedTuple):
+    """Which logits a search depends on. A model may save time on the others."""
+
+    best: Array
+    """[rows * count]: so many of the largest."""
+
+    tail: Array
+    """Whether the rest count too, if only a little."""
+
+
+Logits: TypeAlias = Callable[[Demand], Array]
+"""Gives [rows * count, vocab]."""
+
+
 class Model(Protocol):
     vocab_size: int
     input_vocab_size: int
@@ -57,6 +71,9 @@ class Model(Protocol):
     decoder_only: bool
     """Whether a result continues its prompt. The first step then gets the prompt's last token."""
 
+    reads_ahead: bool
+    """Whether a step can take several tokens a row. The third axis of its cache is then time."""
+
     def prefill(self, ids: Array) -> Sequence[Array]:
         """Read `ids` [texts, length] into a memory that all steps share.
 
@@ -65,8 +82,8 @@ class Model(Protocol):
 
     def step(
         self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array], rows: Rows
-    ) -> tuple[Array, list[Array]]:
-        """Take one token for each row. Returns the logits [rows, vocab] and the next cache.
+    ) -> tuple[Logits, list[Array]]:
+        """Take `tokens` [rows, count]. Returns the logits after each, and the next cache.
 
         A row may be stepped past `max_positions`: that must not fail, and its logits are not used.
         """

@@ -21,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--task", metavar="|".join(PARAMETERS_BY_TASK), help="default: from the architecture")
     add("--search", metavar="contrib|loop", help="default: contrib")
     add("--tokenizer", metavar="graph|extensions", default="graph", help="default: graph")
-    add("--precision", metavar="fp32", default="fp32", help="the type of the weights")
+    add("--precision", metavar="fp32|int8|int4", default="fp32", help="default: fp32")
+    add("--no-shortlist", dest="shortlist", action="store_false", help="score all tokens alike")
+    add("--no-speculation", dest="speculation", action="store_false", help="one token a step")
     add("--io", metavar="both|text|bytes", help="string tensors, UTF-8 or both (the default)")
     add("--portable", action="store_true", help="loop search, bytes and standard operators only")
     add("--expose", metavar="all|none|NAME,NAME", default="all", help="parameters to make inputs")
@@ -57,6 +59,8 @@ def execute(options: argparse.Namespace) -> int:
         io=options.io,
         portable=options.portable,
         precision=options.precision,
+        shortlist=options.shortlist,
+        speculation=options.speculation,
         expose=options.expose,
         defaults=dict(options.set),
         preset=options.preset,

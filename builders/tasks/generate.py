@@ -19,7 +19,8 @@ from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.engine import Engine
 from onnxbake.graphs.search.loop.engine import LoopEngine
 
-_ENGINES: dict[str, Engine] = {"contrib": ContribEngine(), "loop": LoopEngine()}
+_DRAFTS = {"fp32": (0, 2, 3, 3, 5, 7), "int8": (0, 0, 2, 3, 3, 5), "int4": (0, 0, 1, 2, 3, 3)}
+"""The fewer bytes a step reads, the more each further token adds to its time."""
 
 
 def build(
@@ -34,12 +35,15 @@ def build(
     prompter = prompter_for(source, tokenizer, defaults.prefix, chat, options.system)
 
     report("Building the graph")
-    engine = _ENGINES[options.search]
+    speculates = options.search == "loop" and options.speculation and model.reads_ahead
+    drafts = _DRAFTS[options.precision] if speculates else ()
+    engine: Engine = LoopEngine(drafts) if options.search == "loop" else ContribEngine()
     generation = Generation(model, prompter, engine, defaults.parameters, defaults.fixed)
     generation.trace(options.io, options.exposed)
     return {
         "engine": options.search,
         **of_model,
+        "speculation": speculates,
         "prefix": defaults.prefix,
         "chat": chat and {"system": options.system, **asdict(chat)},
         "target_lang": options.target_lang,

@@ -64,6 +64,11 @@ def concat(parts: list[Array], axis: int = 0) -> Array:
     return op.Concat(*parts, axis=axis)
 
 
+def keeping_reshape(x: Array, *sizes: int) -> Array:
+    """A size of 0 stays as it is, so no node has to work out the shape."""
+    return op.Reshape(x, list(sizes)).declare(x.dtype, len(sizes))
+
+
 def pad(x: Array, before: Size, after: Size, value: Operand, axis: int = -1) -> Array:
     padded = op.Pad(x, vector([before, after]), value, [axis % x.ndim])
     return padded.declare(x.dtype, x.ndim)

@@ -12,14 +12,14 @@ from onnxbake.graphs.core.functions import arange, full, maximum, minimum, pad, 
 from onnxbake.graphs.exported import decoder
 from onnxbake.graphs.exported.padding import padding_side
 from onnxbake.graphs.exported.part import present
-from onnxbake.graphs.model import Rows
+from onnxbake.graphs.model import Logits, Rows
 
 _INPUTS = ("input_ids", "attention_mask", "position_ids", "num_logits_to_keep")
 _NO_LIMIT = 2**30
 
 
 class _DecoderOnly:
-    decoder_only = True
+    decoder_only, reads_ahead = True, False
 
     def __init__(self, export: decoder.Export) -> None:
         self._export = export
@@ -41,14 +41,14 @@ class Cacheless(_DecoderOnly):
 
     def step(
         self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array], rows: Rows
-    ) -> tuple[Array, list[Array]]:
+    ) -> tuple[Logits, list[Array]]:
         history, longer = decoder.remember(tokens, cache)
         last, prompt = (x[rows.texts] for x in memory)
         places = last[:, None] + arange(history.size(1))
         ids = scatter(pad(prompt, 0, history.size(1) - 1, 0), places, history, axis=1)
         given = _from_the_start(ids[:, : self._last_position + 1])
         newest = minimum(places[:, -1], self._last_position)
-        return decoder.logits_at(self._export.later, given, newest), longer
+        return lambda _: decoder.logits_at(self._export.later, given, newest), longer
 
 
 class Cached(_DecoderOnly):
@@ -78,7 +78,7 @@ class Cached(_DecoderOnly):
 
     def step(
         self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array], rows: Rows
-    ) -> tuple[Array, list[Array]]:
+    ) -> tuple[Logits, list[Array]]:
         (last, *prompt), (*own, clock, _) = memory, cache
         texts, time = rows.texts, clock.size(2)
         # A graph may have tables no longer than its positions. Only finished rows lose by the cut.
@@ -90,11 +90,11 @@ class Cached(_DecoderOnly):
         positions = minimum(last[texts] + time, most)[:, None]
         width = past[0].size(2)
         columns = width - arange(width + 1) if on_left else arange(width + 1)
-        given = _inputs(tokens[:, None], columns <= positions, positions)
+        given = _inputs(tokens, columns <= positions, positions)
         given |= dict(zip(self._pasts, past, strict=True))
         logits, *longer = self._export.later.run(given, {"logits": 3, **self._presents})
         clock = full([texts.size(), 1, time + 1, 1], 0.0)
-        return logits[:, 0], [*longer, clock, clock]
+        return lambda _: logits[:, 0], [*longer, clock, clock]
 
 
 def _inputs(ids: Array, mask: Array, positions: Array) -> dict[str, Array]:

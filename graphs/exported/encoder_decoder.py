@@ -6,7 +6,7 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import full, maximum
 from onnxbake.graphs.exported import decoder
 from onnxbake.graphs.exported.part import Part, present
-from onnxbake.graphs.model import Rows
+from onnxbake.graphs.model import Logits, Rows
 
 _MASK, _STATES = "encoder_attention_mask", "encoder_hidden_states"
 _INPUTS = ("input_ids", "decoder_attention_mask", _MASK, _STATES)
@@ -15,7 +15,7 @@ _INPUTS = ("input_ids", "decoder_attention_mask", _MASK, _STATES)
 class EncoderDecoder:
     """The first decoder gives only the cross-attention caches. The later one takes every step."""
 
-    decoder_only = False
+    decoder_only = reads_ahead = False
 
     def __init__(self, export: decoder.Export, encoder: Part) -> None:
         self._export, self._encoder = export, encoder
@@ -49,20 +49,20 @@ class EncoderDecoder:
 
     def step(
         self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array], rows: Rows
-    ) -> tuple[Array, list[Array]]:
+    ) -> tuple[Logits, list[Array]]:
         later = self._export.later
         given = {name: x[rows.texts] for name, x in zip(self._memory, memory, strict=True)}
         if not self._pasts:
             history, longer = decoder.remember(tokens, cache)
             ids = history[:, : self.max_positions]
             given |= _tokens(ids, ids.size(1))
-            return decoder.logits_at(later, given, ids.size(1) - 1), longer
+            return lambda _: decoder.logits_at(later, given, ids.size(1) - 1), longer
         if self.max_positions:
             cache = [array[:, :, : self.max_positions - 1] for array in cache]
-        given |= _tokens(tokens[:, None], cache[0].size(2) + 1)
+        given |= _tokens(tokens, cache[0].size(2) + 1)
         given |= dict(zip(self._pasts, cache, strict=True))
         logits, *longer = later.run(given, self._outputs)
-        return logits[:, 0], longer
+        return lambda _: logits[:, 0], longer
 
 
 def _tokens(ids: Array, total: Array | int) -> dict[str, Array]:

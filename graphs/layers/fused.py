@@ -1,14 +1,18 @@
-"""Layers in fp32 on ONNX Runtime's fused operators, where it has them."""
+"""Layers on ONNX Runtime's fused operators, where it has them."""
 
 from collections.abc import Callable, Sequence
 
 from onnxbake.graphs.core.array import FLOAT, INT32, Array, call_contrib, constant, op
 from onnxbake.graphs.core.functions import arange
-from onnxbake.graphs.layers.standard import MASKED, TANH_GELUS, Layers, Projections, stored
+from onnxbake.graphs.layers.fused_products import FusedProducts
+from onnxbake.graphs.layers.standard import MASKED, TANH_GELUS, Layers, Projections
+from onnxbake.graphs.layers.stored import stored
 from onnxbake.graphs.transformer.description import Heads, Norm, Rotary
 
 
 class FusedLayers(Layers):
+    products = FusedProducts()
+
     def activation(self, x: Array, name: str) -> Array:
         return _fused("FastGelu", x) if name in TANH_GELUS else super().activation(x, name)
 
@@ -41,14 +45,12 @@ class FusedLayers(Layers):
         mask: Array | None = None,
         bias: Array | None = None,
         past: Sequence[Array] = (),
-        causal: bool = False,
     ) -> tuple[Array, list[Array]]:
         result, *present = call_contrib(
             "MultiHeadAttention",
             *(*projections, None, mask, bias, *past),
             num_heads=heads.count,
             scale=heads.scale,
-            unidirectional=int(causal),
             mask_filter_value=MASKED,
             outputs=1 + len(past),
         )

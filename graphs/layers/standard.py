@@ -1,16 +1,17 @@
-"""Layers in fp32 on `ai.onnx` operators. Hidden states are [batch, time, width]."""
+"""Layers on `ai.onnx` operators. Hidden states are [batch, time, width]."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
-import numpy as np
-import onnx_ir as ir
-
-from onnxbake.graphs.core import trace
-from onnxbake.graphs.core.array import FLOAT, Array, call, constant, op, vector
-from onnxbake.graphs.core.functions import arange, concat, where
+from onnxbake.graphs.core.array import FLOAT, Array, Size, call, constant, op
+from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, where
 from onnxbake.graphs.errors import UnsupportedError
-from onnxbake.graphs.model import Rows
+from onnxbake.graphs.layers.head import Head
+from onnxbake.graphs.layers.precision import Precision, fitting
+from onnxbake.graphs.layers.products import Products
+from onnxbake.graphs.layers.stored import stored
+from onnxbake.graphs.layers.tables import rows_of
 from onnxbake.graphs.transformer.description import Heads, Linear, Norm, Rotary, Weight
 
 MASKED = -1e30
@@ -30,18 +31,37 @@ class Projections(NamedTuple):
     value: Array
 
 
+@dataclass(frozen=True)
 class Layers:
+    precision: Precision
+    shortlist: bool
+    products: ClassVar = Products()
+
     def embedding(self, ids: Array, table: Weight) -> Array:
-        return stored(table)[ids]
+        return rows_of(table, ids, self.precision.embeddings)
+
+    def lookup(self, rows: Array, table: Weight) -> Array:
+        """In a table that is too small to be worth rounding."""
+        return stored(table)[rows]
 
     def linear(self, x: Array, linear: Linear) -> Array:
-        product = x @ stored(linear.weight.transposed())
-        return product if linear.bias is None else product + stored(linear.bias)
+        return self.linears(x, linear)[0]
 
-    def head(self, x: Array, head: Linear) -> Array:
-        """Logits [batch * time, vocab]. A matrix that is also the embedding is stored once."""
-        bias = [] if head.bias is None else [stored(head.bias)]
-        return op.Gemm(op.Flatten(x, axis=2), stored(head.weight), *bias, transB=1)
+    def linears(self, x: Array, *linears: Linear, keys_and_values: bool = False) -> list[Array]:
+        """Several layers on one input, as one product."""
+        bits = self.precision.keys_and_values if keys_and_values else self.precision.matrices
+        weight = Weight.stacked([linear.weight for linear in linears])
+        parts = [self.products(x, weight, fitting(bits, weight))]
+        if len(linears) > 1:
+            sizes = [linear.weight.shape[0] for linear in linears]
+            parts = call("Split", *parts, sizes, axis=2, outputs=len(sizes))
+        return [
+            part if linear.bias is None else part + stored(linear.bias)
+            for part, linear in zip(parts, linears, strict=True)
+        ]
+
+    def head(self, linear: Linear) -> Head:
+        return Head(linear, self.precision, self.products, self.shortlist)
 
     def activation(self, x: Array, name: str) -> Array:
         if name not in _ACTIVATIONS:
@@ -56,8 +76,8 @@ class Layers:
         return x, x / op.Sqrt(op.ReduceMean(x**2.0, [-1]) + norm.epsilon) * weight
 
     def norm_heads(self, x: Array, norm: Norm) -> Array:
-        _, normed = self.norm(_reshape(x, 0, 0, -1, *norm.weight.shape), None, norm)
-        return _reshape(normed, 0, 0, -1)
+        _, normed = self.norm(keeping_reshape(x, 0, 0, -1, *norm.weight.shape), None, norm)
+        return keeping_reshape(normed, 0, 0, -1)
 
     def rotation(self, positions: Array, rotary: Rotary) -> Callable[[Array], Array]:
         """What turns each head of a query or a key by its `positions` [batch, time]."""
@@ -66,15 +86,11 @@ class Layers:
         cos, sin = concat([cos, cos], axis=-1), concat([-sin, sin], axis=-1)
 
         def rotate(x: Array) -> Array:
-            x = _reshape(x, 0, 0, -1, 2 * len(rotary.frequencies))
+            x = keeping_reshape(x, 0, 0, -1, 2 * len(rotary.frequencies))
             first, second = call("Split", x, axis=-1, num_outputs=2, outputs=2)
-            return _reshape(x * cos + concat([second, first], axis=-1) * sin, 0, 0, -1)
+            return keeping_reshape(x * cos + concat([second, first], axis=-1) * sin, 0, 0, -1)
 
         return rotate
-
-    def split_heads(self, x: Array, heads: Heads) -> Array:
-        """[batch, time, width] as [batch, heads, time, size]."""
-        return _reshape(x, 0, 0, -1, heads.size).transpose(0, 2, 1, 3)
 
     def key_mask(self, visible: Array) -> Array:
         """For `attention`, from booleans [batch, keys]."""
@@ -88,70 +104,34 @@ class Layers:
         mask: Array | None = None,
         bias: Array | None = None,
         past: Sequence[Array] = (),
-        causal: bool = False,
     ) -> tuple[Array, list[Array]]:
         """Returns the result and, given a `past` key and value, those with the new ones added.
 
-        The key and the value may come from `split_heads`. `bias` is [1, heads, queries, keys].
+        The key and the value may come from `split_heads`. `bias` is [1, heads or 1, queries, keys].
         """
-        query, *pair = (x if x.ndim == 4 else self.split_heads(x, heads) for x in projections)
+        query, *pair = (x if x.ndim == 4 else split_heads(x, heads) for x in projections)
         present = [concat([old, new], axis=2) for old, new in zip(past, pair, strict=False)]
         key, value = present or pair
         scores = query @ key.transpose(0, 1, 3, 2) * heads.scale
         for term in (bias, mask):
             scores = scores if term is None else scores + term
-        if causal:
-            time = arange(query.size(2))
-            scores = scores + where(time <= time[:, None], 0.0, MASKED)
-        return _reshape((op.Softmax(scores) @ value).transpose(0, 2, 1, 3), 0, 0, -1), present
+        result = (op.Softmax(scores) @ value).transpose(0, 2, 1, 3)
+        return keeping_reshape(result, 0, 0, -1), present
 
-    def prompt_mask(self, visible: Array) -> Array:
-        """For `attention_after_prompt`, from booleans [texts, length]."""
-        return where(visible, 0.0, MASKED)[:, None, None, None]
-
-    def prompt_attention(self, projections: Projections, heads: Heads) -> tuple[Array, list[Array]]:
-        """Causal attention. Also returns the key and the value, for `attention_after_prompt`."""
-        key, value = (self.split_heads(x, heads) for x in projections[1:])
-        for_each_query = (_repeat_heads(x, heads) for x in (key, value))
-        result, _ = self.attention(
-            Projections(projections.query, *for_each_query), heads, causal=True
-        )
-        return result, [key.transpose(0, 1, 3, 2)[:, None], value[:, None]]
-
-    def attention_after_prompt(
-        self,
-        projections: Projections,
-        heads: Heads,
-        past: Sequence[Array],
-        prompt: Sequence[Array],
-        mask: Array,
-        rows: Rows,
-    ) -> tuple[Array, list[Array]]:
-        """One token of each row attends to its text's prompt, and to its own `past`."""
-        length, groups = mask.size(4), heads.key_value_count
-        group = heads.count // groups
-        query = _reshape(projections.query, 0, groups, group, -1) * heads.scale
-        key, value = (
-            concat([old, _reshape(new, 0, groups, 1, -1)], axis=2)  # [rows, groups, time, size]
-            for old, new in zip(past, projections[1:], strict=True)
-        )
-        shared = rows.by_row(rows.by_text(query) @ prompt[0] + mask, groups, group, length)
-        weights = op.Softmax(concat([shared, query @ key.transpose(0, 1, 3, 2)], axis=-1))
-        parts = call("Split", weights, vector([length, key.size(2)]), axis=-1, outputs=2)
-        shared, own = (part.declare(FLOAT, 4) for part in parts)
-        result = rows.by_row(rows.by_text(shared) @ prompt[1], groups, group, heads.size)
-        return _reshape(result + own @ value, 0, 1, -1), [key, value]
+    def causal_attention(self, projections: Projections, heads: Heads) -> Array:
+        pair = (_repeat_heads(split_heads(x, heads), heads) for x in projections[1:])
+        bias = causal_mask(projections.query.size(1), 0)[None, None]
+        return self.attention(Projections(projections.query, *pair), heads, bias=bias)[0]
 
 
-def stored(weight: Weight) -> Array:
-    """A weight of the main graph."""
-    root = trace.builder().root
-    if weight.name not in root.graph.initializers:
-        tensor = ir.LazyTensor(
-            lambda: ir.Tensor(np.ascontiguousarray(weight.read())), FLOAT, ir.Shape(weight.shape)
-        )
-        root.initializer(tensor, weight.name, qualify=False)
-    return Array(root.graph.initializers[weight.name])
+def split_heads(x: Array, heads: Heads) -> Array:
+    """[batch, time, width] as [batch, heads, time, size]."""
+    return keeping_reshape(x, 0, 0, -1, heads.size).transpose(0, 2, 1, 3)
+
+
+def causal_mask(count: Array, earlier: Size) -> Array:
+    """[count, earlier + count]: what to add to the scores of `count` new tokens."""
+    return where(arange(count + earlier) <= (arange(count) + earlier)[:, None], 0.0, MASKED)
 
 
 def _repeat_heads(x: Array, heads: Heads) -> Array:
@@ -159,9 +139,4 @@ def _repeat_heads(x: Array, heads: Heads) -> Array:
     group = heads.count // heads.key_value_count
     if group == 1:
         return x
-    return _reshape(x[:, :, None].expand(1, 1, group, 1, 1), 0, heads.count, -1, heads.size)
-
-
-def _reshape(x: Array, *sizes: int) -> Array:
-    """A size of 0 stays as it is, so no node has to work out the shape."""
-    return op.Reshape(x, list(sizes)).declare(FLOAT, len(sizes))
+    return keeping_reshape(x[:, :, None].expand(1, 1, group, 1, 1), 0, heads.count, -1, heads.size)

@@ -5,11 +5,24 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.functions import concat
 from onnxbake.graphs.model import Model, Rows
 from onnxbake.graphs.search.plan import Plan
-from onnxbake.graphs.search.rules import apply_rules
+from onnxbake.graphs.search.rules import Rules
 from onnxbake.graphs.search.sampling import pick
 from onnxbake.graphs.search.settings import Settings
+
+
+class Prediction(NamedTuple):
+    """What a step makes of each token that it took."""
+
+    logits: Array
+    """[rows * count, vocab]"""
+
+    rules: Rules
+
+    def log_probs(self) -> Array:
+        return self.rules.on_log_probs(self.logits)
 
 
 @dataclass(frozen=True)
@@ -17,6 +30,9 @@ class Search:
     """One call's search, for at least one text."""
 
     model: Model
+    ids: Array
+    """[texts, length]: what the model has read into its `memory`."""
+
     memory: Sequence[Array]
     settings: Settings
     plan: Plan
@@ -33,15 +49,20 @@ class Search:
         return self.plan.most.size()
 
     def step(
-        self, generated: Array, cache: Sequence[Array], rows: Rows
-    ) -> tuple[Array, list[Array]]:
-        """The logits after `generated` [rows, time], and the next cache."""
-        tokens = self.plan.take(rows.texts).last_token(generated)
-        return self.model.step(tokens, cache, self.memory, rows)
+        self, generated: Array, cache: Sequence[Array], rows: Rows, draft: Array | None = None
+    ) -> tuple[Prediction, list[Array]]:
+        """Predict after `generated` [rows, time], and after each token of a `draft` [rows, n]."""
+        plan = self.plan.take(rows.texts).after(generated)
+        tokens = plan.opening[:, -1:]
+        if draft is not None:
+            tokens, plan = concat([tokens, draft], axis=1), plan.along(draft)
+        logits, cache = self.model.step(tokens, cache, self.memory, rows)
+        rules = Rules(plan, self.settings)
+        return Prediction(logits(rules.demand()), rules), cache
 
-    def pick(self, logits: Array, generated: Array, rows: Rows) -> Array:
-        """Each row's next token, without beams."""
-        scores = apply_rules(logits, generated, self.plan.take(rows.texts), self.settings)
+    def pick(self, prediction: Prediction, generated: Array, rows: Rows) -> Array:
+        """Each next token, without beams. Sampling takes no draft."""
+        scores = prediction.rules.on_scores(prediction.logits)
         return pick(scores, self.keys[rows.places], generated.size(1) + 1, self.settings)
 
 

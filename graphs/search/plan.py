@@ -11,6 +11,7 @@ from onnxbake.graphs.core.functions import (
     full,
     maximum,
     minimum,
+    pad,
     take_along,
     where,
 )
@@ -29,8 +30,17 @@ class Plan(NamedTuple):
     def take(self, rows: Array) -> "Plan":
         return Plan(*(column[rows] for column in self))
 
-    def last_token(self, generated: Array) -> Array:
-        return concat([self.opening[:, -1:], generated], axis=1)[:, -1]
+    def after(self, generated: Array) -> "Plan":
+        """What is left once `generated` [rows, time] has joined the opening."""
+        time = generated.size(1)
+        return Plan(concat([self.opening, generated], axis=1), self.most - time, self.fewest - time)
+
+    def along(self, draft: Array) -> "Plan":
+        """For each row, `n + 1` rows: after none of its `draft` [rows, n], after one, and so on."""
+        whole, used = self.after(draft).opening, arange(draft.size(1) + 1)
+        windows = pad(whole, draft.size(1), 0, -1)[:, used[:, None] + arange(whole.size(1))]
+        most, fewest = ((limit[:, None] - used).reshape(-1) for limit in (self.most, self.fewest))
+        return Plan(windows.reshape(-1, whole.size(1)), most, fewest)
 
 
 @scope("plan")

@@ -17,10 +17,14 @@ from onnxbake.graphs.core.functions import (
     where,
 )
 from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.model import Demand
 from onnxbake.graphs.search.plan import Plan
 from onnxbake.graphs.search.settings import Settings
 
 BANNED = -math.inf
+
+_LOWERED = 64
+"""Room for those of the best tokens that a repetition penalty lowers."""
 
 
 class _Bans(NamedTuple):
@@ -30,38 +34,60 @@ class _Bans(NamedTuple):
     applies: Array
 
 
-def beam_log_probs(logits: Array, generated: Array, plan: Plan, settings: Settings) -> Array:
-    """Under beam search the rules apply to log-probabilities, and otherwise to logits."""
-    scores = apply_rules(op.LogSoftmax(logits), generated, plan, settings)
-    return op.LogSoftmax(scores) if settings.fixed.renormalize_logits else scores
+class Rules:
+    """Those for the next token of each row, whose history so far is the opening of its `plan`."""
 
+    @scope("rules")
+    def __init__(self, plan: Plan, settings: Settings) -> None:
+        self._history, self._settings = history, _ = plan.opening, settings
+        bans = [
+            _no_repeat_ngram(history, settings.no_repeat_ngram_size),
+            _in_every_row(history, settings.eos, (plan.fewest > 0)[:, None]),
+            _in_every_row(history, settings.suppressed, full([1], True)),
+            *([_bad_words(history, settings)] if settings.fixed.bad_words_ids else []),
+        ]
+        ids, applies = (concat(list(parts), axis=1) for parts in zip(*bans, strict=True))
+        self._bans = _Bans(ids, applies & (ids >= 0))
+        self._opens = ((history >= 0).sum(1) == 1) & (settings.forced_bos >= 0)
+        self._closes = (plan.most == 1) & bool(settings.fixed.forced_eos_token_id)
 
-@scope("rules")
-def apply_rules(scores: Array, generated: Array, plan: Plan, settings: Settings) -> Array:
-    """`scores` are [rows, vocab], and `generated` [rows, time]."""
-    history = concat([plan.opening, generated], axis=1)  # Padded on the left with -1.
-    step, fixed = generated.size(1) + 1, settings.fixed
-    bans = [
-        _no_repeat_ngram(history, settings.no_repeat_ngram_size),
-        _in_every_row(history, settings.eos, (step <= plan.fewest)[:, None]),
-        _in_every_row(history, settings.suppressed, full([1], True)),
-        *([_bad_words(history, settings)] if fixed.bad_words_ids else []),
-    ]
-    ids, applies = (concat(list(parts), axis=1) for parts in zip(*bans, strict=True))
-    penalties = where(applies & (ids >= 0), BANNED, 0.0)
-    opens = ((history >= 0).sum(1) == 1) & (settings.forced_bos >= 0)
-    closes = (step == plan.most) & bool(fixed.forced_eos_token_id)
+    @scope("rules")
+    def demand(self) -> Demand:
+        """Each token that a rule takes out or lowers makes room for one from further down."""
+        settings, penalty = self._settings, self._settings.repetition_penalty
+        wanted = where(settings.sampling, settings.top_k, settings.beams)
+        best = self._bans.applies.sum(1) + wanted + where(penalty == 1.0, 0, _LOWERED)
+        return Demand(best, (settings.beams > 1) | (wanted == 0) | (penalty < 1.0))
 
-    def free() -> Array:
-        penalized = _repetition_penalty(scores, history, settings.repetition_penalty)
-        return scatter(penalized, ids, penalties, axis=1, reduction="add")
+    def on_log_probs(self, logits: Array) -> Array:
+        """Under beam search the rules apply to log-probabilities, and otherwise to logits."""
+        scores = self.on_scores(op.LogSoftmax(logits))
+        return op.LogSoftmax(scores) if self._settings.fixed.renormalize_logits else scores
 
-    def some_forced() -> Array:
-        vocab, eos = arange(scores.size(1)), constant([*fixed.forced_eos_token_id, -1], INT64)
-        forced = where(closes[:, None], isin(vocab, eos), vocab == settings.forced_bos)
-        return where((opens | closes)[:, None], where(forced, 0.0, BANNED), free())
+    @scope("rules")
+    def on_scores(self, scores: Array) -> Array:
+        """[rows, vocab]. They are copied once, unless a rule other than a ban is on."""
+        settings, closes, penalty = self._settings, self._closes, self._settings.repetition_penalty
+        is_forced = self._opens | closes
 
-    return cond((opens | closes).any(), some_forced, free)
+        def banned(scores: Array) -> Array:
+            penalties = where(self._bans.applies, BANNED, 0.0)
+            return scatter(scores, self._bans.ids, penalties, axis=1, reduction="add")
+
+        def free() -> Array:
+            return banned(_repetition_penalty(scores, self._history, penalty))
+
+        def some_forced() -> Array:
+            vocab = arange(scores.size(1))
+            is_eos = isin(vocab, constant([*settings.fixed.forced_eos_token_id, -1], INT64))
+            forced = where(closes[:, None], is_eos, vocab == settings.forced_bos)
+            return where(is_forced[:, None], where(forced, 0.0, BANNED), free())
+
+        return cond(
+            is_forced.any() | (penalty != 1.0),
+            lambda: cond(is_forced.any(), some_forced, free),
+            lambda: banned(scores),
+        )
 
 
 def _repetition_penalty(scores: Array, history: Array, penalty: Array) -> Array:

@@ -18,6 +18,15 @@ class Weight:
     shape: tuple[int, ...]
     read: Callable[[], Floats]
 
+    @staticmethod
+    def stacked(weights: "Sequence[Weight]") -> "Weight":
+        first, *others = weights
+        if not others:
+            return first
+        shape = sum(weight.shape[0] for weight in weights), *first.shape[1:]
+        name = f"{first.name}.and_{len(others)}"
+        return Weight(name, shape, lambda: np.concatenate([weight.read() for weight in weights]))
+
     def transposed(self) -> "Weight":
         return Weight(f"{self.name}.T", self.shape[::-1], lambda: self.read().T)
 

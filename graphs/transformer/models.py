@@ -1,14 +1,19 @@
 """A `Transformer` as a `Model`: with an encoder, or as a decoder alone."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.functions import arange, maximum
+from onnxbake.graphs.core.functions import arange, keeping_reshape, maximum, pad
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.layers.standard import Layers, Projections
-from onnxbake.graphs.model import CacheShape, Model, Rows
+from onnxbake.graphs.layers.after_prompt import AfterPrompt, remembered
+from onnxbake.graphs.layers.standard import Layers, Projections, causal_mask, split_heads
+from onnxbake.graphs.model import CacheShape, Logits, Model, Rows
 from onnxbake.graphs.transformer.description import Heads, Stack, Transformer
 from onnxbake.graphs.transformer.stack import Runner
+
+_UNROLLED = 4
+"""Padded to a multiple of this, an input is summed in the same order in every batch."""
 
 
 def as_model(transformer: Transformer, layers: Layers) -> Model:
@@ -18,20 +23,22 @@ def as_model(transformer: Transformer, layers: Layers) -> Model:
 
 
 class _Decoding:
+    reads_ahead = True
+
     def __init__(self, transformer: Transformer, layers: Layers) -> None:
         self._transformer, self._layers = transformer, layers
         self._decoder = Runner(transformer.decoder, layers)
         blocks = transformer.decoder.blocks
-        heads = blocks[0].attention.heads
+        self._heads = heads = blocks[0].attention.heads
         self.vocab_size = transformer.head.weight.shape[0]
         self.input_vocab_size = (transformer.encoder or transformer.decoder).embedding.shape[0]
         self.max_positions = transformer.max_positions
         self.decoder_only = transformer.encoder is None
         self.cache_shape = CacheShape(len(blocks), heads.key_value_count, heads.size)
 
-    def _logits(self, x: Array) -> Array:
+    def _logits(self, x: Array) -> Logits:
         scale = self._transformer.output_scale
-        return self._layers.head(x if scale == 1 else x * scale, self._transformer.head)
+        return partial(self._layers.head(self._transformer.head), x if scale == 1 else x * scale)
 
 
 class _EncoderDecoder(_Decoding):
@@ -42,22 +49,24 @@ class _EncoderDecoder(_Decoding):
     @scope("encoder")
     def prefill(self, ids: Array) -> list[Array]:
         """The mask, then each decoder block's cross-attention key and value."""
+        ids = pad(ids, 0, -ids.size(1) % _UNROLLED, -1)
         layers, encoded = self._layers, self._encoder.encode(ids)
         parts = [block.cross_attention for block in self._transformer.decoder.blocks]
         return [layers.key_mask(ids >= 0)] + [
-            layers.split_heads(layers.linear(encoded, linear), part.heads)
+            split_heads(x, part.heads)
             for part in filter(None, parts)
-            for linear in (part.key, part.value)
+            for x in layers.linears(encoded, part.key, part.value, keys_and_values=True)
         ]
 
     @scope("decoder")
     def step(
         self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array], rows: Rows
-    ) -> tuple[Array, list[Array]]:
+    ) -> tuple[Logits, list[Array]]:
         (mask, *encoded), longer = memory, list(cache)
-        time = cache[0].size(2)
-        bias = self._decoder.bias(arange(time + 1) - time)
-        bias = None if bias is None else bias[None, :, None]
+        time, count = cache[0].size(2), tokens.size(1)
+        positions, bias = arange(count) + time, causal_mask(count, time)[None, None]
+        if (relative := self._decoder.bias(arange(time + count) - positions[:, None])) is not None:
+            bias = bias + relative.transpose(2, 0, 1)
 
         def attend(number: int, heads: Heads, projections: Projections) -> Array:
             result, longer[_pair(number)] = self._layers.attention(
@@ -68,12 +77,12 @@ class _EncoderDecoder(_Decoding):
         def attend_across(number: int, heads: Heads, query: Array) -> Array:
             """A text's lanes are so many queries, so its keys and values are not repeated."""
             width = heads.count * heads.size
-            projections = Projections(
-                rows.by_text(query.reshape(-1, width)), *encoded[_pair(number)]
-            )
-            return rows.by_row(self._layers.attention(projections, heads, mask=mask)[0], 1, width)
+            query = keeping_reshape(rows.by_text(query), 0, -1, width)
+            projections = Projections(query, *encoded[_pair(number)])
+            result, _ = self._layers.attention(projections, heads, mask=mask)
+            return rows.by_row(result, count, width)
 
-        x = self._decoder.run(tokens[:, None], time[None, None], attend, attend_across)
+        x = self._decoder.run(tokens, positions[None], attend, attend_across)
         return self._logits(x), longer
 
 
@@ -82,33 +91,31 @@ class _DecoderOnly(_Decoding):
 
     @scope("prefill")
     def prefill(self, ids: Array) -> list[Array]:
-        """Where each prompt's last token is, the mask, then each block's key and value."""
-        layers, positions = self._layers, arange(ids.size(1))[None]
-        last = (ids >= 0).sum(1)[:, None] - 1
-        memory = [last, layers.prompt_mask(positions < last)]
+        """Where each prompt's last token is, then each block's key and value."""
+        memory = [(ids >= 0).sum(1) - 1]
 
         def attend(_number: int, heads: Heads, projections: Projections) -> Array:
-            result, kept = layers.prompt_attention(projections, heads)
-            memory.extend(kept)
-            return result
+            memory.extend(remembered(projections, heads))
+            return self._layers.causal_attention(projections, heads)
 
-        self._decoder.run(maximum(ids, 0), positions, attend)
+        self._decoder.run(maximum(ids, 0), arange(ids.size(1))[None], attend)
         return memory
 
     @scope("decoder")
     def step(
         self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array], rows: Rows
-    ) -> tuple[Array, list[Array]]:
-        (last, mask, *prompt), longer = memory, list(cache)
-        positions = last[rows.texts] + cache[0].size(2)
+    ) -> tuple[Logits, list[Array]]:
+        (last, *prompt), longer = memory, list(cache)
+        time, count, lengths = cache[0].size(2), tokens.size(1), last[rows.texts]
+        attention = AfterPrompt(rows, self._heads, count, time, lengths, prompt[0].size(3))
 
         def attend(number: int, heads: Heads, projections: Projections) -> Array:
-            result, longer[_pair(number)] = self._layers.attention_after_prompt(
-                projections, heads, cache[_pair(number)], prompt[_pair(number)], mask, rows
-            )
+            pair = _pair(number)
+            result, longer[pair] = attention(projections, heads, cache[pair], prompt[pair])
             return result
 
-        return self._logits(self._decoder.run(tokens[:, None], positions, attend)), longer
+        positions = lengths[:, None] + time + arange(count)
+        return self._logits(self._decoder.run(tokens, positions, attend)), longer
 
 
 def _pair(number: int) -> slice:

@@ -1,5 +1,6 @@
 """Running an encoder or a decoder. Hidden states are [batch, time, width]."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -62,32 +63,32 @@ class Runner:
         return self.layers.norm(x, update, self.stack.final_norm)[1]
 
     def bias(self, offsets: Array) -> Array | None:
-        """[heads, offsets]: the bias, if there is one, for keys that far after their query."""
+        """[*offsets, heads]: the bias, if there is one, for keys that far after their query."""
         if not isinstance(self.stack.positions, RelativeBias):
             return None
         by_offset = self.stack.positions.by_offset
         reach = by_offset.shape[0] // 2
         rows = clip(offsets, -reach, reach) + reach
-        return self.layers.embedding(rows, by_offset).transpose(1, 0)
+        return self.layers.lookup(rows, by_offset)
 
     def _bias_among(self, length: Array) -> Array | None:
         """[1, heads, length, length]. Each row is the one above, shifted, so copies suffice."""
         span = 2 * length
         if (bias := self.bias(arange(span + 1) - length)) is None:
             return None
-        heads, rows = bias.size(0), bias[:, None].expand(1, length, 1)
+        heads, rows = bias.size(1), bias.transpose(1, 0)[:, None].expand(1, length, 1)
         shifted = rows.reshape(heads, -1)[:, : length * span].reshape(heads, length, span)
         return shifted[None, :, :, length:]
 
     def _embed(self, ids: Array, positions: Array, type_ids: Array | None) -> Array:
-        stack, embedding = self.stack, self.layers.embedding
-        x = embedding(ids, stack.embedding)
+        stack, lookup = self.stack, self.layers.lookup
+        x = self.layers.embedding(ids, stack.embedding)
         if stack.embedding_scale != 1:
             x = x * stack.embedding_scale
         if stack.token_types is not None and type_ids is not None:
-            x = x + embedding(maximum(type_ids, 0), stack.token_types)
+            x = x + lookup(maximum(type_ids, 0), stack.token_types)
         if isinstance(stack.positions, PositionTable):
-            x = x + embedding(_rows_of(stack.positions, ids, positions), stack.positions.table)
+            x = x + lookup(_rows_of(stack.positions, ids, positions), stack.positions.table)
         return self.layers.norm(x, None, stack.embedding_norm)[1] if stack.embedding_norm else x
 
     def _rotation(self, ids: Array, positions: Array) -> Callable[[Array], Array]:
@@ -102,9 +103,10 @@ class Runner:
         linear = self.layers.linear
 
         def own(number: int, part: Attention, x: Array) -> Array:
-            query = rotate(self._each_head(linear(x, part.query), part.query_norm))
-            key = rotate(self._each_head(linear(x, part.key), part.key_norm))
-            projections = Projections(query, key, linear(x, part.value))
+            linears = part.query, part.key, part.value
+            query, key, value = self.layers.linears(x, *linears, keys_and_values=True)
+            query = rotate(self._each_head(query, part.query_norm))
+            projections = Projections(query, rotate(self._each_head(key, part.key_norm)), value)
             return linear(attend(number, part.heads, projections), part.output)
 
         def across(number: int, part: Attention, x: Array) -> Array:
@@ -122,9 +124,8 @@ class Runner:
         return x if norm is None else self.layers.norm_heads(x, norm)
 
     def _feed_forward(self, part: FeedForward, x: Array) -> Array:
-        hidden = self.layers.activation(self.layers.linear(x, part.up), part.activation)
-        if part.factor is not None:
-            hidden = hidden * self.layers.linear(x, part.factor)
+        up, *factors = self.layers.linears(x, *filter(None, [part.up, part.factor]))
+        hidden = math.prod(factors, start=self.layers.activation(up, part.activation))
         return self.layers.linear(hidden, part.down)
 
 

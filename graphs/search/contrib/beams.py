@@ -20,8 +20,8 @@ from onnxbake.graphs.parameters import FLOAT_MAX
 from onnxbake.graphs.search.contrib.beam_search_op import BeamSearchOp
 from onnxbake.graphs.search.contrib.offers import FLOOR, Offers
 from onnxbake.graphs.search.contrib.referee import Tally, judge
-from onnxbake.graphs.search.engine import Found, Search
-from onnxbake.graphs.search.rules import BANNED, beam_log_probs
+from onnxbake.graphs.search.engine import Found, Prediction, Search
+from onnxbake.graphs.search.rules import BANNED
 
 _SCALE, _MARGIN = 2.0**56, 64.0
 """The operator normalizes what it is offered, which transformers does not do after its rules.
@@ -75,23 +75,23 @@ class BeamSearch:
 
     def _step(self, generated: Array, cache: Sequence[Array]) -> tuple[Array, Sequence[Array]]:
         *cache, tally, _ = cache
-        closed = self.plan.last_token(generated) == self.vocabulary.spare
+        closed = pad(generated, 1, 0, 0)[:, -1] == self.vocabulary.spare
         generated = minimum(generated, self.vocabulary.model_size - 1)
-        logits, cache = self.search.step(generated, cache, self.rows)
+        prediction, cache = self.search.step(generated, cache, self.rows)
         tokens, scores, tally = cond(
             self.settings.beams > 1,
-            lambda: self._offer(logits, generated, closed, tally),
-            lambda: (*self.offers.one(logits, generated, self.rows), tally),
+            lambda: self._offer(prediction, generated, closed, tally),
+            lambda: (*self.offers.one(prediction, generated, self.rows), tally),
         )
         return self.offers.as_logits(tokens, scores), [*cache, tally, tally]
 
     def _offer(
-        self, logits: Array, generated: Array, closed: Array, packed: Array
+        self, prediction: Prediction, generated: Array, closed: Array, packed: Array
     ) -> tuple[Array, Array, Array]:
         """Offer each beam's best tokens, `end`, and one with the mass. Also returns the tally."""
         beams, lanes, vocabulary = self.settings.beams, self.lanes, self.vocabulary
         rows, step, caps = generated.size(0), generated.size(1) + 1, self.search.plan.most
-        log_probs = beam_log_probs(logits, generated, self.plan, self.settings)
+        log_probs = prediction.log_probs()
         log_probs, tokens = top_k(log_probs, minimum(beams + 1, vocabulary.model_size))
         # At the cap EOS stays an ordinary token, so that the operator keeps exactly these beams.
         ends = (tokens == self.offers.first_eos) & (step < self.plan.most)[:, None]

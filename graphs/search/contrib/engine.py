@@ -50,5 +50,5 @@ def _step(
     offers: Offers, rows: Rows, generated: Array, cache: Sequence[Array]
 ) -> tuple[Array, Sequence[Array]]:
     generated = minimum(generated, offers.vocabulary.model_size - 1)
-    logits, cache = offers.search.step(generated, cache, rows)
-    return offers.as_logits(*offers.one(logits, generated, rows)), cache
+    prediction, cache = offers.search.step(generated, cache, rows)
+    return offers.as_logits(*offers.one(prediction, generated, rows)), cache

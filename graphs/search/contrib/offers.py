@@ -4,7 +4,7 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, full, pad, scatter, where
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.search.contrib.vocabulary import Vocabulary
-from onnxbake.graphs.search.engine import Search
+from onnxbake.graphs.search.engine import Prediction, Search
 
 FLOOR = -(2.0**100)
 """Stands for minus infinity, which `BeamSearch` would rank below its banned spare entry."""
@@ -16,9 +16,9 @@ class Offers:
         self.first_eos = pad(search.settings.eos, 0, 1, -1)[0]
         """The token that the operator's `end` stands for."""
 
-    def one(self, logits: Array, generated: Array, rows: Rows) -> tuple[Array, Array]:
+    def one(self, prediction: Prediction, generated: Array, rows: Rows) -> tuple[Array, Array]:
         """Pick the token here, and leave the operator no other choice."""
-        token = self.search.pick(logits, generated, rows)
+        token = self.search.pick(prediction, generated, rows)
         # A token that ends a row in any other way is kept, and the row ends a step later.
         is_full = generated.size(1) >= self.search.plan.most[rows.texts]
         ends = (token == self.first_eos) | is_full | self.search.finished(generated)

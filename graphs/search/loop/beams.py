@@ -17,9 +17,9 @@ from onnxbake.graphs.core.functions import (
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.parameters import FLOAT_MAX
-from onnxbake.graphs.search.engine import Search
+from onnxbake.graphs.search.engine import Prediction, Search
 from onnxbake.graphs.search.loop.state import UNREAL, Choice, Going, Results
-from onnxbake.graphs.search.rules import BANNED, beam_log_probs
+from onnxbake.graphs.search.rules import BANNED
 from onnxbake.graphs.search.settings import Settings
 
 
@@ -33,11 +33,11 @@ class _Beams(NamedTuple):
 
 @scope("beams")
 def choose_beams(
-    search: Search, logits: Array, rows: Rows, going: Going, so_far: Results
+    search: Search, prediction: Prediction, rows: Rows, going: Going, so_far: Results
 ) -> Choice:
     settings, plan, beams = search.settings, search.plan.take(rows.texts), search.settings.beams
     step, caps = going.generated.size(1) + 1, plan.most[::beams][:, None]
-    log_probs = beam_log_probs(logits, going.generated, plan, settings)
+    log_probs = prediction.log_probs()
     # Of any beam's tokens, at most this many can be among the best, with or without those that end.
     count = minimum(beams + settings.eos.size(), search.model.vocab_size)
     log_probs, tokens = top_k(log_probs, count)

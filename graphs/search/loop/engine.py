@@ -1,19 +1,26 @@
 """Greedy search, sampling and beam search in one `Loop`, from which finished rows drop out."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
-from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.control import cond, while_loop
-from onnxbake.graphs.core.functions import arange, concat, full, nonzero, scatter, where
+from onnxbake.graphs.core.functions import arange, concat, full, nonzero, pad, where
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.search.engine import Found, Search
 from onnxbake.graphs.search.loop.beams import choose_beams
+from onnxbake.graphs.search.loop.drafts import draft_for
 from onnxbake.graphs.search.loop.state import UNREAL, Choice, Going, Results
 from onnxbake.graphs.search.rules import BANNED
 from onnxbake.graphs.search.settings import Settings
 
 
+@dataclass(frozen=True)
 class LoopEngine:
+    drafts: Sequence[int] = ()
+    """As `draft_for` takes them. With none, a step always gets one token."""
+
     def check(self, settings: Settings, new_tokens: Array) -> Array:
         return new_tokens
 
@@ -25,35 +32,60 @@ class LoopEngine:
         results = Results(nothing, where(settings.beams > 1, BANNED, full([count], 0.0)))
         cache = [full([count, heads, 0, head_size], 0.0)] * (2 * layers)
 
-        state = [*going, *results, *cache]
-        state = while_loop(lambda places, *_: places.size() > 0, partial(_turn, search), state)
+        turn = partial(_turn, search, self.drafts)
+        state = while_loop(lambda places, *_: places.size() > 0, turn, [*going, *results, *cache])
         _, (tokens, scores), _ = _unpack(state)
         best = places.reshape(search.texts, -1)[:, : settings.returns]
         return Found(tokens[best], scores[best])
 
 
-def _turn(search: Search, *state: Array) -> list[Array]:
+def _turn(search: Search, drafts: Sequence[int], *state: Array) -> list[Array]:
     """The model runs outside the `If`, since ONNX Runtime repacks no weights inside it."""
     going, results, cache = _unpack(list(state))
-    rows = Rows(going.places, search.texts, search.settings.lanes)
-    logits, cache = search.step(going.generated, cache, rows)
+    rows, settings = Rows(going.places, search.texts, search.settings.lanes), search.settings
+    draft = draft_for(search, going.generated, drafts) if drafts else None
+    prediction, cache = search.step(going.generated, cache, rows, draft)
 
     def one() -> list[Array]:
-        return _choose_one(search, logits, rows, going, results).flat()
+        tokens = search.pick(prediction, going.generated, rows)[:, None]
+        if draft is not None:
+            tokens = _confirmed(search, tokens.reshape(draft.size(0), -1), draft, going.generated)
+        return _go_on(search, tokens, rows, going, results).flat()
 
     def beams() -> list[Array]:
-        return choose_beams(search, logits, rows, going, results).flat()
+        return choose_beams(search, prediction, rows, going, results).flat()
 
-    settings = search.settings
     sources, *chosen = cond(settings.beams > 1, beams, one) if settings.may_have_beams else one()
-    return [*chosen, *(part[sources] for part in cache)]
+
+    def of_rows_left() -> list[Array]:
+        return [part[sources] for part in cache]
+
+    def of_tokens_kept() -> list[Array]:
+        time = _unpack(chosen)[0].generated.size(1)
+        return [part[:, :, :time] for part in cache]
+
+    if draft is None:
+        return [*chosen, *of_rows_left()]
+    return [*chosen, *cond(draft.size(1) > 0, of_tokens_kept, of_rows_left)]
 
 
-def _choose_one(search: Search, logits: Array, rows: Rows, going: Going, so_far: Results) -> Choice:
-    tokens = search.pick(logits, going.generated, rows)
-    generated = concat([going.generated, tokens[:, None]], axis=1)
-    column = scatter(full([so_far.tokens.size(0)], -1), going.places, tokens)
-    results = Results(concat([so_far.tokens, column[:, None]], axis=1), so_far.scores)
+def _confirmed(search: Search, picks: Array, draft: Array, generated: Array) -> Array:
+    """The `picks` [rows, n + 1] up to the first that is not as drafted, or that ends the row."""
+
+    def cut() -> Array:
+        places, time = arange(draft.size(1)), generated.size(1)
+        whole = concat([generated, draft], axis=1)
+        so_far = where(arange(whole.size(1)) <= time + places[:, None], whole, -1)
+        stops = (picks[0, :-1] != draft[0]) | search.finished(so_far)
+        return picks[:, : (stops.cumsum() == 0).sum() + 1]
+
+    return cond(draft.size(1) > 0, cut, lambda: picks)
+
+
+def _go_on(search: Search, tokens: Array, rows: Rows, going: Going, so_far: Results) -> Choice:
+    generated = concat([going.generated, tokens], axis=1)
+    widened = pad(so_far.tokens, 0, tokens.size(1), -1)
+    results = Results(op.ScatterND(widened, going.places[:, None], generated), so_far.scores)
     has_room = generated.size(1) < search.plan.most[rows.texts]
     left = nonzero(has_room & ~search.finished(generated))
     return Choice(left, Going(going.places[left], generated[left], going.totals[left]), results)

@@ -1,0 +1,23 @@
+"""Looking up rows of an embedding that is stored at 32, 16 or 8 bits."""
+
+import numpy as np
+
+from onnxbake.graphs.core.array import FLOAT, FLOAT16, INT8, Array
+from onnxbake.graphs.layers import rounding
+from onnxbake.graphs.layers.stored import encoded, stored
+from onnxbake.graphs.transformer.description import Floats, Weight
+
+
+def rows_of(table: Weight, ids: Array, bits: int) -> Array:
+    if bits == 32:
+        return stored(table)[ids]
+    encode, dtype = {16: (_to_fp16, FLOAT16), 8: (rounding.to_int8, INT8)}[bits]
+    parts = {"rows": (dtype, table.shape), "row_scales": (FLOAT, (table.shape[0], 1))}
+    codes, scales = encoded(table, encode, **parts)
+    return codes[ids].astype(FLOAT) * scales[ids]
+
+
+def _to_fp16(values: Floats) -> tuple[Floats, Floats]:
+    """A power of two brings each row into range, and changes no digit."""
+    _, exponents = np.frexp(np.maximum(values.max(1), -values.min(1))[:, None])
+    return np.ldexp(values, -exponents), np.ldexp(np.float32(1), exponents)

@@ -1,0 +1,55 @@
+"""onnxruntime-genai, as its model builder makes a model by default. It has no T5 and no BART."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from onnxbake.scripts.rivals.rival import Generate, Output, read_prompting, save_prompting
+
+
+class GenAI:
+    def supports(self, has_encoder: bool, precision: str) -> bool:
+        return not has_encoder
+
+    def convert(self, model: str, precision: str, folder: Path) -> None:
+        from huggingface_hub import snapshot_download
+
+        source = snapshot_download(model, allow_patterns=["*.json", "*.safetensors", "*.txt"])
+        with tempfile.TemporaryDirectory() as cache:
+            command = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", "cpu"]
+            command += ["-i", source, "-o", str(folder), "-p", precision, "-c", cache]
+            command += ["--extra_options", "hf_token=false", "hf_remote=false"]
+            # In a clone of this project, it would import our folder `builders` for its own.
+            subprocess.run(command, check=True, capture_output=True, cwd=cache)
+        save_prompting(model, folder)
+
+    def loader(self, threads: int) -> Callable[[Path], Generate]:
+        import onnxruntime_genai as genai
+
+        def load(folder: Path) -> Generate:
+            config, session = genai.Config(str(folder)), {"intra_op_num_threads": threads}
+            config.overlay(json.dumps({"model": {"decoder": {"session_options": session}}}))
+            model = genai.Model(config)
+            tokenizer, (template, _) = genai.Tokenizer(model), read_prompting(folder)
+
+            def one(text: str, num_beams: int, max_new_tokens: int, min_new_tokens: int = 0) -> Output:
+                prompt, search = tokenizer.encode(template.format(text)), genai.GeneratorParams(model)
+                search.set_search_options(
+                    do_sample=False,
+                    num_beams=num_beams,
+                    min_length=len(prompt) + min_new_tokens,
+                    max_length=len(prompt) + max_new_tokens,
+                )
+                generator, ids = genai.Generator(model, search), []
+                generator.append_tokens(prompt)
+                while not generator.is_done():
+                    generator.generate_next_token()
+                    ids.append(int(generator.get_next_tokens()[0]))
+                return Output(tokenizer.decode(ids), ids)
+
+            return lambda texts, **parameters: [one(text, **parameters) for text in texts]
+
+        return load

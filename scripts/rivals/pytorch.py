@@ -1,0 +1,52 @@
+"""transformers, on torch."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from onnxbake.scripts.rivals.rival import Generate, Output
+
+
+class Transformers:
+    def supports(self, has_encoder: bool, precision: str) -> bool:
+        return precision == "fp32"
+
+    def convert(self, model: str, precision: str, folder: Path) -> None:
+        for part in pretrained(model):
+            part.save_pretrained(folder)
+
+    def loader(self, threads: int) -> Callable[[Path], Generate]:
+        import torch
+        from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM  # noqa: F401
+
+        torch.set_num_threads(threads)
+        return lambda folder: partial(_generate, *pretrained(str(folder)))
+
+
+def pretrained(model: str) -> tuple[Any, Any]:
+    """The network at fp32, and its tokenizer."""
+    import torch
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    has_encoder = transformers.AutoConfig.from_pretrained(model).is_encoder_decoder
+    kind = transformers.AutoModelForSeq2SeqLM if has_encoder else transformers.AutoModelForCausalLM
+    network = kind.from_pretrained(model, dtype=torch.float32)
+    return network, transformers.AutoTokenizer.from_pretrained(model)
+
+
+def encoded(tokenizer: Any, texts: list[str]) -> Any:
+    if tokenizer.chat_template:
+        render = partial(tokenizer.apply_chat_template, add_generation_prompt=True)
+        texts = render([[{"role": "user", "content": text}] for text in texts], tokenize=False)
+    return tokenizer(texts, return_tensors="pt", padding=len(texts) > 1)
+
+
+def _generate(network: Any, tokenizer: Any, texts: list[str], **parameters: Any) -> list[Output]:
+    inputs, eos = encoded(tokenizer, texts), tokenizer.eos_token_id
+    used = 1 if network.config.is_encoder_decoder else inputs.input_ids.shape[1]
+    rows = network.generate(**inputs, **parameters)[:, used:].tolist()
+    rows = [row[: row.index(eos) + 1] if eos in row else row for row in rows]
+    return [Output(tokenizer.decode(row, skip_special_tokens=True), row) for row in rows]
