@@ -42,8 +42,10 @@ lint: $(VENV)/.linked $(VENV)/.tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: $(VENV)/.linked $(VENV)/.tools
+benchmark: $(VENV)/.linked $(VENV)/.tools $(VENV)/.benchmark
 	$(BIN)/python scripts/benchmark.py
+	$(BIN)/python scripts/benchmark_quality.py
+	$(BIN)/python scripts/benchmark_levers.py
 	$(BIN)/python scripts/benchmark_memory.py
 	$(BIN)/python scripts/benchmark_tokenizers.py
 
@@ -65,8 +67,8 @@ $(VENV)/.tools: pyproject.toml | $(VENV)/.linked
 	$(UV) --group test --group lint
 	touch $@
 
-$(VENV)/.spark: $(VENV)/.tools
-	$(UV) --group spark
+$(VENV)/.spark $(VENV)/.benchmark: $(VENV)/.%: $(VENV)/.tools
+	$(UV) --group $*
 	touch $@
 
 $(VENV)/.oldest: $(VENV)/.created pyproject.toml

@@ -77,7 +77,22 @@ class Reference:
         stops = [text.index(stop) for stop in settings["stop"] if stop and stop in text]
         return text[: min(stops, default=len(text))]
 
-    def generate(self, ids: list[int], settings: Mapping[str, Any]) -> list[Expected]:
+    def agreements(
+        self, ids: list[int], tokens: list[int], settings: Mapping[str, Any]
+    ) -> list[bool]:
+        """For each of `tokens`, whether greedy search picks it after the ones before it."""
+        agreed: list[bool] = []
+
+        def follow(_history: Any, scores: Any) -> Any:
+            token = tokens[min(len(agreed), len(tokens) - 1)]
+            agreed.append(int(scores.argmax()) == token)
+            return self._torch.zeros_like(scores).index_fill(1, self._torch.tensor(token), 1.0)
+
+        if tokens:
+            self.generate(ids, settings, logits_processor=[follow])
+        return agreed[: len(tokens)]
+
+    def generate(self, ids: list[int], settings: Mapping[str, Any], **more: Any) -> list[Expected]:
         eos = [token for token in settings["eos_token_id"] if token >= 0]
         forced, beams = settings["forced_bos_token_id"], settings["num_beams"] > 1
         used = len(ids) if self._decoder_only else 1
@@ -95,6 +110,7 @@ class Reference:
             return_dict_in_generate=True,
             output_scores=beams,
             **{name: settings[name] for name in _PASSED_ON if name in settings},
+            **more,
         )
         scores = found.sequences_scores.tolist() if beams else [0.0]
         rows = [self._until_finished(row[used:], eos, settings) for row in found.sequences.tolist()]

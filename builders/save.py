@@ -24,11 +24,7 @@ def save(
     target: Path,
     try_out: Callable[[Path], object],
 ) -> None:
-    """Put the bundle at `target`, from `output.writable`, unless `try_out` raises.
-
-    ONNX Runtime takes over twice a file's size in memory to load it. So `try_out` gets a twin:
-    the same graph, with references to the weights as they lie in the file that was written.
-    """
+    """Put the bundle at `target`, from `output.writable`, unless `try_out` raises."""
     model, tensors = streaming.split(graph)
     _describe(model, {**metadata, "external_data": None})
     size = model.ByteSize() + sum(tensor.nbytes for tensor in tensors.values())
@@ -39,10 +35,9 @@ def save(
         scratch(target) as data,
         scratch(target) as twin,
     ):
-        holder = main if whole else data
         if whole:
             with main.open("wb") as file:
-                offsets = streaming.write_whole(file, model, tensors)
+                streaming.write_whole(file, model, tensors)
         else:
             if data_path.is_dir():
                 raise BakeError(f"{data_path} is a folder: move it, or name another file to write")
@@ -52,9 +47,10 @@ def save(
             facts = {"external_data_bytes": data.stat().st_size, "external_data_stamp": stamp}
             _describe(kept, {**metadata, "external_data": data_path.name, **facts})
             main.write_bytes(kept.SerializeToString())
-        onnx.save(streaming.referring(model, tensors, holder.name, offsets), twin, "protobuf")
+            # The data file does not have its name yet, so a twin refers to it by the one it has.
+            onnx.save(streaming.referring(model, tensors, data.name, offsets), twin, "protobuf")
         with weights_in_place():
-            try_out(twin)
+            try_out(main if whole else twin)
 
         if not whole:
             replace_pair(target, main, data_path, data)

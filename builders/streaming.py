@@ -9,14 +9,11 @@ import onnx
 import onnx_ir as ir
 
 from onnxbake.graphs.core.export import to_proto
+from onnxbake.mapping import ALIGNMENT, SMALL
 
 Tensors = Mapping[str, ir.TensorProtocol]
 Offsets = dict[str, int]
 
-_SMALL = 2**14
-"""Tensors under this many bytes stay with the graph, where shape inference can read them."""
-
-_CACHE_LINE = 64
 _MAPPING_UNIT = 2**16
 """Windows maps files from multiples of this, and other systems from a divisor of it."""
 
@@ -31,7 +28,7 @@ def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
             tensor = value.const_value
             if tensor is None or tensor.dtype == ir.DataType.STRING:
                 continue
-            if each is graph and tensor.nbytes >= _SMALL:
+            if each is graph and tensor.nbytes >= SMALL:
                 large[name], value.const_value = tensor, _stand_in(name, tensor)
             elif isinstance(tensor, ir.ExternalTensor):
                 (value.const_value,) = ir.external_data.convert_tensors_from_external([tensor])
@@ -42,9 +39,8 @@ def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
     return model, {name: tensor for name, tensor in large.items() if name in graph.initializers}
 
 
-def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Tensors) -> Offsets:
-    """Write an ordinary ONNX file. Returns where each tensor's bytes are in it."""
-    offsets = {}
+def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Tensors) -> None:
+    """Write an ordinary ONNX file."""
     fields = {field.name: value for field, value in model.ListFields()}
     graph, metadata = fields.pop("graph"), fields.pop("metadata_props")
     file.write(onnx.ModelProto(**fields).SerializeToString())
@@ -54,12 +50,10 @@ def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Tensors) -> Off
             with _field(file, onnx.GraphProto.INITIALIZER_FIELD_NUMBER):
                 file.write(_without_data(name, tensor).SerializeToString())
                 with _field(file, onnx.TensorProto.DOC_STRING_FIELD_NUMBER):  # Aligns the data.
-                    file.write(b" " * (-(file.tell() + 1 + _LENGTH_BYTES) % _CACHE_LINE))
+                    file.write(b" " * (-(file.tell() + 1 + _LENGTH_BYTES) % ALIGNMENT))
                 with _field(file, onnx.TensorProto.RAW_DATA_FIELD_NUMBER):
-                    offsets[name] = file.tell()
                     file.write(_read(tensor))
     file.write(onnx.ModelProto(metadata_props=metadata).SerializeToString())
-    return offsets
 
 
 def write_data(file: BinaryIO, tensors: Tensors) -> tuple[Offsets, str]:

@@ -8,6 +8,8 @@ from onnxbake.bundle import Bundle
 from onnxbake.errors import InputError
 from onnxbake.scripts import rows
 
+_LEAST_AGREEMENT = 0.5
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", metavar="FILE")
@@ -30,13 +32,27 @@ def execute(options: argparse.Namespace) -> int:
     verifier = verifier_for(bundle, options.model)
     samples = [Sample(row.text, row.context or "") for row in own] or verifier.samples
     cases = verifier.cases()
-    total, different = len(samples) * len(cases), 0
-    for comparison in tqdm(verifier.compare(samples), total=total, leave=False, disable=None):
-        if comparison.differences:
-            different += 1
-            tqdm.write(f"DIFFERENT ({comparison.case}): {comparison.text[:200]!r}")
-            tqdm.write("\n".join(f"  {difference}" for difference in comparison.differences))
+    total, comparisons = len(samples) * len(cases), []
+    for each in tqdm(verifier.compare(samples), total=total, leave=False, disable=None):
+        comparisons.append(each)
+        if differences := [*each.differences, *each.drift]:
+            verdict = "DIFFERENT" if each.differences else "ROUNDED"
+            tqdm.write(f"{verdict} ({each.case}): {each.text[:200]!r}")
+            tqdm.write("\n".join(f"  {difference}" for difference in differences))
     for caveat in verifier.caveats():
         print(caveat)
-    print(f"{total - different} of {total} results equal transformers ({', '.join(cases)}).")
-    return int(different > 0)
+    equal = sum(not (each.differences or each.drift) for each in comparisons)
+    print(f"{equal} of {total} results equal transformers ({', '.join(cases)}).")
+    is_sound = _report_tokens([it for each in comparisons for it in each.agreements])
+    return int(not is_sound or any(each.differences for each in comparisons))
+
+
+def _report_tokens(agreements: list[bool]) -> bool:
+    """Returns whether the share is high enough."""
+    if not agreements:
+        return True
+    share = sum(agreements) / len(agreements)
+    print(f"{share:.1%} of {len(agreements)} greedy tokens are what fp32 picks in their place.")
+    if share < _LEAST_AGREEMENT:
+        print("That is too few: check --model, or bake with a higher --precision.")
+    return share >= _LEAST_AGREEMENT

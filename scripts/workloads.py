@@ -7,6 +7,7 @@ from onnxbake.scripts.timing import ARTICLE
 
 T5, BART = "google-t5/t5-small", "facebook/bart-large-cnn"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PRECISIONS = {T5: ("fp32", "int8"), BART: ("fp32", "int8"), SMOL: ("fp32", "int8", "int4")}
 
 _SENTENCES = [
     "The train to Hamburg leaves from the second platform.",
@@ -28,7 +29,7 @@ class Workload:
     parameters: dict[str, Any]
 
 
-def _exactly(tokens: int, beams: int = 1) -> dict[str, Any]:
+def exactly(tokens: int, beams: int = 1) -> dict[str, Any]:
     return {"num_beams": beams, "min_new_tokens": tokens, "max_new_tokens": tokens}
 
 
@@ -36,15 +37,13 @@ def _to_german(texts: list[str]) -> list[str]:
     return [f"translate English to German: {text}" for text in texts]
 
 
-_UNEVEN = _to_german([*_SENTENCES, *_SENTENCES[1:], ARTICLE.split("\n\n")[0]])
 _LONG_PROMPT = f"{ARTICLE}\n\n{ARTICLE}\n\nWhat will the new bridge look like?"
 
 WORKLOADS = [
-    Workload(T5, "greedy, a sentence, 32 tokens", _to_german(_SENTENCES[:1]), _exactly(32)),
-    Workload(T5, "4 beams, an article, 64 tokens", [f"summarize: {ARTICLE}"], _exactly(64, 4)),
-    Workload(T5, "4 beams, 8 sentences, 24 tokens", _to_german(_SENTENCES), _exactly(24, 4)),
-    Workload(T5, "greedy, 15 sentences and a paragraph", _UNEVEN, {"max_new_tokens": 200}),
+    Workload(T5, "greedy, a sentence, 32 tokens", _to_german(_SENTENCES[:1]), exactly(32)),
+    Workload(T5, "4 beams, an article, 64 tokens", [f"summarize: {ARTICLE}"], exactly(64, 4)),
+    Workload(T5, "4 beams, 8 sentences, 24 tokens", _to_german(_SENTENCES), exactly(24, 4)),
     Workload(BART, "its defaults, an article", [ARTICLE], {}),
-    Workload(SMOL, "greedy, a question, 32 tokens", ["Why is the sky blue?"], _exactly(32)),
-    Workload(SMOL, "greedy, a 750-token prompt, 32 tokens", [_LONG_PROMPT], _exactly(32)),
+    Workload(SMOL, "greedy, a question, 32 tokens", ["Why is the sky blue?"], exactly(32)),
+    Workload(SMOL, "greedy, a 750-token prompt, 32 tokens", [_LONG_PROMPT], exactly(32)),
 ]

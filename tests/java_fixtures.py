@@ -23,7 +23,7 @@ def bake_unusual(path):
     with (
         tempfile.TemporaryDirectory() as checkpoint,
         patch.object(save, "_ONE_FILE_LIMIT", 0),
-        patch.object(streaming, "_SMALL", 1024),
+        patch.object(streaming, "SMALL", 1024),
     ):
         make_checkpoint(Path(checkpoint), "t5")
         defaults = {"seed": 7, "do_sample": 1, "max_new_tokens": 12}

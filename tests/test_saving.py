@@ -50,7 +50,7 @@ def baked_pair(shelf, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(save, "_ONE_FILE_LIMIT", 0)
-        patch.setattr(save.streaming, "_SMALL", 1024)
+        patch.setattr(save.streaming, "SMALL", 1024)
         onnxbake.bake(shelf.checkpoint("t5"), folder / NAME)
     return folder.rename(folder.with_name("moved pàir")) / NAME
 

@@ -19,9 +19,6 @@ from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.engine import Engine
 from onnxbake.graphs.search.loop.engine import LoopEngine
 
-_DRAFTS = {"fp32": (0, 2, 3, 3, 5, 7), "int8": (0, 0, 2, 3, 3, 5), "int4": (0, 0, 1, 2, 3, 3)}
-"""The fewer bytes a step reads, the more each further token adds to its time."""
-
 
 def build(
     checkpoint: Checkpoint, options: Options, report: Callable[[str], object]
@@ -35,9 +32,10 @@ def build(
     prompter = prompter_for(source, tokenizer, defaults.prefix, chat, options.system)
 
     report("Building the graph")
-    speculates = options.search == "loop" and options.speculation and model.reads_ahead
-    drafts = _DRAFTS[options.precision] if speculates else ()
-    engine: Engine = LoopEngine(drafts) if options.search == "loop" else ContribEngine()
+    # Rounding magnifies the last-bit differences between a step of one token and one of several.
+    may_speculate = options.search == "loop" and options.precision == "fp32" and model.reads_ahead
+    speculates = may_speculate and options.speculation
+    engine: Engine = LoopEngine(speculates) if options.search == "loop" else ContribEngine()
     generation = Generation(model, prompter, engine, defaults.parameters, defaults.fixed)
     generation.trace(options.io, options.exposed)
     return {

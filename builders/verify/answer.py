@@ -4,7 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.verify.answer_reference import AnswerReference
-from onnxbake.builders.verify.comparison import Comparison, Sample, differ, scores_differ
+from onnxbake.builders.verify.comparison import (
+    Comparison,
+    Sample,
+    differ,
+    is_rounded,
+    scores_differ,
+)
 from onnxbake.bundle import Answer, Bundle
 
 _BRIDGE = (
@@ -49,10 +55,14 @@ class AnswerVerifier:
             for question, context in samples:
                 found = self._bundle.answer(question, context, cancellation=None, **changes)
                 expected = self._reference.answer(question, context, **settings)
-                yield Comparison(question, case, list(_differences(found, expected)))
+                drift = list(_differences(found, expected))
+                if is_rounded(self._bundle):
+                    yield Comparison(question, case, [], drift)
+                else:
+                    scores = scores_differ(found.score, expected.score)
+                    yield Comparison(question, case, [*drift, *scores])
 
 
 def _differences(found: Answer, expected: Answer) -> Iterator[str]:
     for name in ("answer", "start", "end"):
         yield from differ(name, getattr(found, name), getattr(expected, name))
-    yield from scores_differ(found.score, expected.score)

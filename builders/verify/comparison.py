@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from onnxbake.bundle import Bundle
+
 
 class Sample(NamedTuple):
     text: str
@@ -17,6 +19,13 @@ class Comparison:
     text: str
     case: str
     differences: list[str]
+    """Those that no bundle may have."""
+
+    drift: Sequence[str] = ()
+    """Those that rounded weights can explain."""
+
+    agreements: Sequence[bool] = ()
+    """For each greedy token of such a bundle: whether fp32 picks it after the same tokens."""
 
 
 class Verifier(Protocol):
@@ -30,6 +39,10 @@ class Verifier(Protocol):
         """Where the comparison is weaker than it seems."""
 
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]: ...
+
+
+def is_rounded(bundle: Bundle) -> bool:
+    return bool(bundle.metadata["precision"] != "fp32")
 
 
 def differ(name: str, found: object, expected: object) -> Iterator[str]:

@@ -6,7 +6,13 @@ from typing import Any
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.reference import Reference
 from onnxbake.builders.tasks.generate import leaves_room
-from onnxbake.builders.verify.comparison import Comparison, Sample, differ, scores_differ
+from onnxbake.builders.verify.comparison import (
+    Comparison,
+    Sample,
+    differ,
+    is_rounded,
+    scores_differ,
+)
 from onnxbake.bundle import Bundle, Result
 from onnxbake.errors import InputError
 
@@ -60,7 +66,7 @@ class GenerationVerifier:
                 batch = texts[start : start + _BATCH]
                 rows = self._run(batch, changes)
                 for text, results in zip(batch, rows, strict=True):
-                    yield Comparison(text, case, list(self._differences(text, results, settings)))
+                    yield self._compare(text, case, results, settings)
 
     def _run(self, texts: Sequence[str], changes: Mapping[str, int]) -> list[list[Result]]:
         try:
@@ -68,17 +74,23 @@ class GenerationVerifier:
         except InputError:  # Some exports take one text at a time.
             return [self._bundle.run(text, cancellation=None, **changes)[0] for text in texts]
 
-    def _differences(
-        self, text: str, results: list[Result], settings: Mapping[str, Any]
-    ) -> Iterator[str]:
-        ids = self._reference.input_ids(text, settings)
-        yield from differ("input_ids", results[0].input_ids, ids)
-        if settings["do_sample"]:  # Samples cannot be compared, but their decoding can.
+    def _compare(
+        self, text: str, case: str, results: list[Result], settings: Mapping[str, Any]
+    ) -> Comparison:
+        reference, rounded = self._reference, is_rounded(self._bundle)
+        ids, drift = reference.input_ids(text, settings), list[str]()
+        faults = list(differ("input_ids", results[0].input_ids, ids))
+        if settings["do_sample"] or rounded:  # Whatever the tokens, their decoding must be right.
             for result in results:
-                decoded = self._reference.decode(result.output_ids, settings)
-                yield from differ("output", result.output, decoded)
-            return
-        for result, expected in zip(results, self._reference.generate(ids, settings), strict=True):
-            yield from differ("output", result.output, expected.output)
-            yield from differ("output_ids", result.output_ids, expected.output_ids)
-            yield from scores_differ(result.score, expected.score)
+                decoded = reference.decode(result.output_ids, settings)
+                faults += differ("output", result.output, decoded)
+        if settings["do_sample"]:
+            return Comparison(text, case, faults)
+        for result, expected in zip(results, reference.generate(ids, settings), strict=True):
+            drift += differ("output", result.output, expected.output)
+            drift += differ("output_ids", result.output_ids, expected.output_ids)
+            drift += () if rounded else scores_differ(result.score, expected.score)
+        if not rounded:
+            return Comparison(text, case, faults + drift)
+        greedy = results[0].output_ids if settings["num_beams"] == 1 else []
+        return Comparison(text, case, faults, drift, reference.agreements(ids, greedy, settings))

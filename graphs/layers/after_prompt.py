@@ -61,10 +61,12 @@ class AfterPrompt:
         parts = call("Split", weights, self._widths, axis=-1, outputs=2)
         shared, own = (part.declare(FLOAT, 4) for part in parts)
         result = self._times_shared(shared, prompt[1]) + own @ value
-        by_token = keeping_reshape(result, 0, 0, -1, heads.count // heads.key_value_count * heads.size)
+        by_token = keeping_reshape(
+            result, 0, 0, -1, heads.count // heads.key_value_count * heads.size
+        )
         return keeping_reshape(by_token.transpose(0, 2, 1, 3), 0, 0, -1), [key, value]
 
     def _times_shared(self, x: Array, shared: Array) -> Array:
-        """`x` [rows, groups, queries, n] times each row's text of `shared` [texts, groups, n, m]."""
+        """`x` [rows, groups, queries, n] times its text's `shared` [texts, groups, n, m]."""
         product = op.Flatten(x, axis=3)[self._to_texts] @ shared
         return op.Flatten(product, axis=3)[self._to_rows]

@@ -65,7 +65,9 @@ def to_int8(weights: Floats, *, in_pairs: bool = False) -> tuple[npt.NDArray[np.
 def to_int4(weights: Floats) -> Nibbles:
     """Of several ranges for each block, the one with the least squared error."""
     blocks, size = weights.reshape(-1, BLOCK), _CHUNK // BLOCK
-    chunks = (_search(blocks[start : start + size].T.copy()) for start in range(0, len(blocks), size))
+    chunks = (
+        _search(blocks[start : start + size].T.copy()) for start in range(0, len(blocks), size)
+    )
     codes, zeros, scales = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
     rows = len(weights)
     return Nibbles(codes.reshape(rows, -1), zeros.reshape(rows, -1), scales.reshape(rows, -1))

@@ -4,15 +4,16 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import onnxruntime
 
-from onnxbake.data_file import beside_its_data
+from onnxbake.data_file import beside_its_data, peek
 from onnxbake.errors import BundleError, InputError, OnnxbakeError, one_line
+from onnxbake.mapping import referring_to
 
 FORMAT = 1
 METADATA_KEY = "onnxbake"
@@ -21,6 +22,7 @@ _FATAL_ONLY = 4
 _MOST_THREADS = 1024
 _PROVIDERS = ["CPUExecutionProvider"]
 _EXTENSIONS_DOMAIN = "ai.onnx.contrib"
+_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 _FAILED_CHECK = re.compile(r"Name:'\[onnxbake: (.*?)\]")
 
 _in_place = ContextVar("in_place", default=False)
@@ -28,7 +30,7 @@ _in_place = ContextVar("in_place", default=False)
 
 @contextmanager
 def weights_in_place() -> Iterator[None]:
-    """Sessions opened in the block use external weights where they lie: slower, but no copy."""
+    """Sessions opened in the block use the weights where they lie: slower, but no copy."""
     token = _in_place.set(True)
     try:
         yield
@@ -46,7 +48,7 @@ def open_session(
     if not Path(path).is_file():
         raise BundleError(f"{path} is not a file: check the path, or {cure}")
     try:
-        session = load(os.fspath(beside_its_data(Path(path))), threads)
+        session = _load_file(beside_its_data(Path(path)), threads)
     except OnnxbakeError:
         raise
     except Exception as error:
@@ -64,13 +66,26 @@ def open_session(
     return session, metadata
 
 
-def load(model: str | bytes, threads: int | None) -> onnxruntime.InferenceSession:
+def _load_file(path: Path, threads: int | None) -> onnxruntime.InferenceSession:
+    """With its weights mapped. ONNX Runtime maps a data file itself, and knows other formats."""
+    real, model = path.resolve(), None
+    if not peek(path).get("external_data"):
+        with suppress(ValueError, OSError):
+            model = referring_to(real)
+    return load(model, threads, real.parent) if model else load(os.fspath(path), threads)
+
+
+def load(
+    model: str | bytes, threads: int | None, folder: Path | None = None
+) -> onnxruntime.InferenceSession:
     """onnxruntime-extensions is imported only for a model that turns out to need it."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY  # Errors are raised, so they need no log.
     options.intra_op_num_threads = threads or 0
     options.enable_mem_pattern = False  # It would keep a plan for every shape that it meets.
     options.add_session_config_entry("session.disable_prepacking", str(int(_in_place.get())))
+    if folder:
+        options.add_session_config_entry(_DATA_FOLDER, os.fspath(folder))
     try:
         return onnxruntime.InferenceSession(model, options, _PROVIDERS)
     except Exception as error:

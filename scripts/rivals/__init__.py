@@ -3,8 +3,8 @@
 from onnxbake.scripts.rivals.bundles import BundleRival
 from onnxbake.scripts.rivals.ctranslate import CTranslate2
 from onnxbake.scripts.rivals.genai import GenAI
-from onnxbake.scripts.rivals.rival import Rival
 from onnxbake.scripts.rivals.pytorch import Transformers
+from onnxbake.scripts.rivals.rival import Rival
 
 RIVALS: dict[str, Rival] = {
     "transformers": Transformers(),

@@ -7,7 +7,7 @@ from typing import Any
 import onnxbake
 from onnxbake.scripts.rivals.rival import Generate, Output
 
-_FILE = "bundle.onnx"
+FILE = "bundle.onnx"
 
 
 class BundleRival:
@@ -18,11 +18,11 @@ class BundleRival:
         return True
 
     def convert(self, model: str, precision: str, folder: Path) -> None:
-        onnxbake.bake(model, folder / _FILE, precision=precision, **self._options)
+        onnxbake.bake(model, folder / FILE, precision=precision, **self._options)
 
     def loader(self, threads: int) -> Callable[[Path], Generate]:
         def load(folder: Path) -> Generate:
-            bundle = onnxbake.Bundle(folder / _FILE, threads=threads)
+            bundle = onnxbake.Bundle(folder / FILE, threads=threads)
             return lambda texts, **parameters: [
                 Output(best.output, best.output_ids) for best, *_ in bundle.run(texts, **parameters)
             ]

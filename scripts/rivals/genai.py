@@ -35,13 +35,19 @@ class GenAI:
             model = genai.Model(config)
             tokenizer, (template, _) = genai.Tokenizer(model), read_prompting(folder)
 
-            def one(text: str, num_beams: int, max_new_tokens: int, min_new_tokens: int = 0) -> Output:
-                prompt, search = tokenizer.encode(template.format(text)), genai.GeneratorParams(model)
+            def one(
+                text: str, num_beams: int, max_new_tokens: int, min_new_tokens: int = 0, **more: int
+            ) -> Output:
+                prompt, search = (
+                    tokenizer.encode(template.format(text)),
+                    genai.GeneratorParams(model),
+                )
                 search.set_search_options(
                     do_sample=False,
                     num_beams=num_beams,
                     min_length=len(prompt) + min_new_tokens,
                     max_length=len(prompt) + max_new_tokens,
+                    **more,
                 )
                 generator, ids = genai.Generator(model, search), []
                 generator.append_tokens(prompt)

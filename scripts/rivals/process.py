@@ -11,6 +11,7 @@ from typing import Any
 from onnxbake.scripts.rivals import RIVALS
 from onnxbake.scripts.rivals.rival import Generate, Output
 
+_BATCH = 10
 _loaded: list[Generate] = []
 
 
@@ -18,7 +19,7 @@ class Process:
     """Converts the model into a folder under `store`, unless that is there, and opens it."""
 
     def __init__(self, name: str, model: str, precision: str, store: Path, threads: int) -> None:
-        folder = store / f"{Path(model).name}-{precision}-{name}"
+        self.folder = folder = store / f"{Path(model).name}-{precision}-{name}"
         if not folder.exists():
             with _process() as converter:
                 converter.submit(_convert, name, model, precision, folder).result()
@@ -28,6 +29,10 @@ class Process:
 
     def generate(self, texts: list[str], **parameters: Any) -> list[Output]:
         return self._process.submit(_generate, texts, parameters).result()
+
+    def in_batches(self, texts: list[str], **parameters: Any) -> list[Output]:
+        batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
+        return [output for batch in batches for output in self.generate(batch, **parameters)]
 
     def peak_bytes(self) -> int:
         return self._process.submit(_peak_bytes).result()

@@ -1,6 +1,5 @@
 """Greedy search, sampling and beam search in one `Loop`, from which finished rows drop out."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,8 +17,8 @@ from onnxbake.graphs.search.settings import Settings
 
 @dataclass(frozen=True)
 class LoopEngine:
-    drafts: Sequence[int] = ()
-    """As `draft_for` takes them. With none, a step always gets one token."""
+    speculates: bool
+    """Whether a step may get drafted tokens too."""
 
     def check(self, settings: Settings, new_tokens: Array) -> Array:
         return new_tokens
@@ -32,18 +31,18 @@ class LoopEngine:
         results = Results(nothing, where(settings.beams > 1, BANNED, full([count], 0.0)))
         cache = [full([count, heads, 0, head_size], 0.0)] * (2 * layers)
 
-        turn = partial(_turn, search, self.drafts)
+        turn = partial(_turn, search, self.speculates)
         state = while_loop(lambda places, *_: places.size() > 0, turn, [*going, *results, *cache])
         _, (tokens, scores), _ = _unpack(state)
         best = places.reshape(search.texts, -1)[:, : settings.returns]
         return Found(tokens[best], scores[best])
 
 
-def _turn(search: Search, drafts: Sequence[int], *state: Array) -> list[Array]:
+def _turn(search: Search, speculates: bool, *state: Array) -> list[Array]:
     """The model runs outside the `If`, since ONNX Runtime repacks no weights inside it."""
     going, results, cache = _unpack(list(state))
     rows, settings = Rows(going.places, search.texts, search.settings.lanes), search.settings
-    draft = draft_for(search, going.generated, drafts) if drafts else None
+    draft = draft_for(search, going.generated) if speculates else None
     prediction, cache = search.step(going.generated, cache, rows, draft)
 
     def one() -> list[Array]:

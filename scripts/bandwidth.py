@@ -1,0 +1,33 @@
+"""How fast this machine reads memory, and how much of it a bundle's step has to read."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from onnxbake.builders.optimum.skim import skim
+from onnxbake.scripts.timing import measure
+
+_BYTES = 2**30
+
+
+def bytes_per_second(threads: int) -> float:
+    """The best of several passes over more than any cache holds."""
+    parts = np.array_split(np.ones(_BYTES // 4, np.float32), threads)
+    with ThreadPoolExecutor(threads) as pool:
+        times = measure({"read": lambda: list(pool.map(np.max, parts))}, repeats=7)
+    return _BYTES / min(times["read"]) * 1000
+
+
+def bytes_per_step(bundle: Path) -> int:
+    """The matrices of a greedy step, without their scales, the cache or the prompt's memory."""
+    graph = skim(bundle).graph
+    step = max((it.g for node in graph.node for it in node.attribute), key=lambda g: len(g.node))
+    matrices = {node.input[1] for node in step.node if node.op_type.startswith("MatMul")}
+    return sum(
+        math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+        for tensor in graph.initializer
+        if tensor.name in matrices
+    )
