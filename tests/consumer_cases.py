@@ -24,6 +24,8 @@ BUNDLES = {
     "pegasus": (make_checkpoint, "pegasus", {}),
     "qwen2": (make_checkpoint, "qwen2", {}),
     "portable": (make_checkpoint, "gpt2", {"portable": True}),
+    "int4": (make_checkpoint, "qwen2", {"precision": "int4"}),
+    "portable-int4": (make_checkpoint, "t5", {"precision": "int4", "portable": True}),
     "answers": (make_reader, "roberta", {"portable": True}),
     "tokens": (make_checkpoint, "gpt2", {"task": "tokenize", "io": "text"}),
 }
@@ -52,6 +54,8 @@ def calls(name, tokenizer):
         yield "answers", texts, {}
         yield "impossible answers", texts, {"handle_impossible_answer": 1, "max_answer_length": 3}
         yield "a bad length", texts, {"max_answer_length": 0}
+    elif name.endswith("int4"):  # Brief, since rounding magnifies what processors differ by.
+        yield "greedy", {"text": PROSE[:2]}, {"max_new_tokens": 4}
     else:
         yield from _generating(tokenizer)
 

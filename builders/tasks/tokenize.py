@@ -26,6 +26,8 @@ def build(
     options.refuse_generation()
     if options.defaults:
         raise BakeError("--task tokenize has no parameters: drop --set")
+    if options.precision != "fp32":
+        raise BakeError("--task tokenize has no weights to round: drop --precision")
     source = SourceTokenizer.load(checkpoint, options.source_lang)
     report("Compiling and checking the tokenizer")
     tokenizer = baked_tokenizer(source, options)

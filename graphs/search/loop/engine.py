@@ -9,7 +9,7 @@ from onnxbake.graphs.core.functions import arange, concat, full, nonzero, pad, w
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.search.engine import Found, Search
 from onnxbake.graphs.search.loop.beams import choose_beams
-from onnxbake.graphs.search.loop.drafts import draft_for
+from onnxbake.graphs.search.loop.drafts import Drafter
 from onnxbake.graphs.search.loop.state import UNREAL, Choice, Going, Results
 from onnxbake.graphs.search.rules import BANNED
 from onnxbake.graphs.search.settings import Settings
@@ -31,18 +31,18 @@ class LoopEngine:
         results = Results(nothing, where(settings.beams > 1, BANNED, full([count], 0.0)))
         cache = [full([count, heads, 0, head_size], 0.0)] * (2 * layers)
 
-        turn = partial(_turn, search, self.speculates)
+        turn = partial(_turn, search, Drafter(search) if self.speculates else None)
         state = while_loop(lambda places, *_: places.size() > 0, turn, [*going, *results, *cache])
         _, (tokens, scores), _ = _unpack(state)
         best = places.reshape(search.texts, -1)[:, : settings.returns]
         return Found(tokens[best], scores[best])
 
 
-def _turn(search: Search, speculates: bool, *state: Array) -> list[Array]:
+def _turn(search: Search, drafter: Drafter | None, *state: Array) -> list[Array]:
     """The model runs outside the `If`, since ONNX Runtime repacks no weights inside it."""
     going, results, cache = _unpack(list(state))
     rows, settings = Rows(going.places, search.texts, search.settings.lanes), search.settings
-    draft = draft_for(search, going.generated) if speculates else None
+    draft = drafter(going.generated) if drafter else None
     prediction, cache = search.step(going.generated, cache, rows, draft)
 
     def one() -> list[Array]:

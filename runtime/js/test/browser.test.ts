@@ -34,7 +34,7 @@ test("onnxruntime-web", async (t) => {
 
 test("onnxruntime-web/webgpu, on its wasm provider", async (t) => {
   const page = await openPage(t);
-  for (const bundle of ["portable.onnx", "answers.onnx"]) {
+  for (const bundle of ["portable.onnx", "portable-int4.onnx", "answers.onnx"]) {
     const cases = casesOf(bundle);
     await compare(t, cases, await outcomes(page, WEBGPU, `cases/${bundle}`, cases));
   }

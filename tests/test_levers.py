@@ -1,0 +1,82 @@
+"""The shortlist and speculation change no token. Every test of one text meets both, too."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import onnxruntime
+import pytest
+import torch
+from oracle import check, outcomes
+from texts import PROSE
+
+import onnxbake
+
+LONG = {"max_new_tokens": 40, "min_new_tokens": 40}
+
+
+def repeating(oracle, count=3):
+    """With only so many tokens left to pick, an output soon repeats itself."""
+    kept = range(20, 20 + count)
+    banned = [token for token in range(oracle.model.config.vocab_size) if token not in kept]
+    return LONG | {"suppress_tokens": banned}
+
+
+def steps_taken(path, text, parameters, tmp_path, monkeypatch):
+    options = onnxruntime.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+    monkeypatch.setattr(onnxruntime, "SessionOptions", lambda: options)
+    bundle = onnxbake.Bundle(path, threads=1)
+    bundle.run(text, **parameters)
+    events = json.loads(Path(bundle._session.end_profiling()).read_text())
+    monkeypatch.undo()
+    return max(Counter(it["name"] for it in events if "/decoder/" in it["name"]).values())
+
+
+@pytest.mark.parametrize("variant", ["t5", "bart", "llama"])
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {},
+        {"no_repeat_ngram_size": 5},
+        {"repetition_penalty": 1.4},
+        {"max_new_tokens": 23, "min_new_tokens": 23},
+        {"min_new_tokens": 17, "eos_token_id": [21]},
+    ],
+    ids=str,
+)
+def test_drafted_tokens_obey_every_rule(shelf, variant, rules):
+    bundle, oracle = shelf.bundle(variant, search="loop"), shelf.oracle(variant)
+    parameters = repeating(oracle) | rules
+    parameters["suppress_tokens"].remove(oracle.model.config.eos_token_id)
+    for text in PROSE[:2]:
+        assert outcomes(bundle.run([text], **parameters)) == oracle.expected([text], **parameters)
+
+
+def test_a_stop_string_inside_a_draft_ends_the_row(shelf):
+    bundle, parameters = shelf.bundle(search="loop"), repeating(shelf.oracle(), 2)
+    whole = bundle.generate(PROSE[0], **parameters)
+    for length in range(len(whole) // 2, len(whole) // 2 + 8):
+        stop = {"stop": [whole[:length]]}
+        undrafted, _ = bundle.run([PROSE[0]] * 2, **parameters, **stop)
+        assert bundle.run([PROSE[0]], **parameters, **stop) == [undrafted]
+        assert len(undrafted[0].output_ids) < 40
+
+
+def test_speculation_saves_steps_unless_it_is_off(shelf, tmp_path, monkeypatch):
+    call = PROSE[0], repeating(shelf.oracle(), 2), tmp_path, monkeypatch
+    assert steps_taken(shelf.path(search="loop"), *call) < 25
+    assert steps_taken(shelf.path(search="loop", shortlist=False, speculation=False), *call) == 40
+
+
+def test_with_both_off_a_bundle_equals_transformers_too(shelf, oracle):
+    bundle = shelf.bundle(search="loop", shortlist=False, speculation=False)
+    assert (bundle.metadata["shortlist"], bundle.metadata["speculation"]) == (False, False)
+    check(bundle, oracle, PROSE[:3])
+
+
+@pytest.mark.parametrize("count", [40, 150, 400])
+def test_banning_the_best_tokens_does_not_empty_the_shortlist(shelf, baked, count):
+    oracle = shelf.oracle("gpt2")
+    logits = oracle.model(torch.tensor([oracle.input_ids(PROSE[0])])).logits[0, -1]
+    check(baked("gpt2"), oracle, PROSE[:3], suppress_tokens=logits.topk(count).indices.tolist())

@@ -1,0 +1,49 @@
+"""The Python wrapper has ONNX Runtime map a bundle's weights from the bundle itself."""
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+import pytest
+from test_saving import NAME, SIZE, store
+
+from onnxbake.mapping import referring_to
+from onnxbake.session import open_session
+
+VALUES = [np.arange(SIZE, dtype=np.float32), np.ones(3, np.float32), np.ones(SIZE + 1, np.int8)]
+
+
+@pytest.fixture
+def path(tmp_path):
+    store(tmp_path / NAME, map(ir.tensor, VALUES))
+    return tmp_path / NAME
+
+
+def assert_gives_the_values(path):
+    for found, expected in zip(open_session(path, 1)[0].run(None, {}), VALUES, strict=True):
+        np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.oldest
+def test_large_tensors_become_references_to_the_file(path):
+    model = onnx.load_from_string(referring_to(path))
+    assert sum(tensor.data_location == tensor.EXTERNAL for tensor in model.graph.initializer) == 2
+    assert model.ByteSize() < 2000
+    assert_gives_the_values(path)
+
+
+def test_a_link_from_another_folder_opens(path, tmp_path):
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links" / "other.onnx").symlink_to(path)
+    assert_gives_the_values(tmp_path / "links" / "other.onnx")
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_a_file_that_another_tool_saved_opens(path, external):
+    onnx.save(onnx.load(path), other := path.with_name("b.onnx"), save_as_external_data=external)
+    assert_gives_the_values(other)
+
+
+def test_an_open_bundle_outlives_a_new_bake_of_its_file(path):
+    session, _ = open_session(path, 1)
+    store(path, [ir.tensor(np.zeros(SIZE, np.float32))])
+    np.testing.assert_array_equal(session.run(None, {})[0], VALUES[0])

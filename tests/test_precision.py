@@ -1,0 +1,85 @@
+"""`--precision int8` and `int4` on whole bundles, and what `verify` says of them."""
+
+import itertools
+
+import pytest
+from oracle import outcomes
+from safetensors.numpy import load_file, save_file
+from texts import PROSE
+from tiny import VARIANTS
+from tiny_readers import make_reader
+
+import onnxbake
+from onnxbake.builders.verify import verifier_for
+from onnxbake.builders.verify.comparison import Sample
+from onnxbake.scripts.cli import main
+
+PROMPTS = [*PROSE[:6], "a", " ".join(PROSE[:2])]
+KINDS = {"contrib": {}, "loop": {"search": "loop"}, "portable": {"portable": True}}
+AGREEMENT = {"int8": 0.9, "int4": 0.6}
+"""Random weights make close calls, so these are far below what real models reach."""
+
+_QUICK = {
+    ("t5", "int8", "contrib"): (),
+    ("qwen2", "int4", "loop"): pytest.mark.oldest,
+    ("bart", "int4", "portable"): (),
+}
+each_bundle = pytest.mark.parametrize(
+    ("variant", "precision", "kind"),
+    [
+        pytest.param(*case, marks=_QUICK.get(case, pytest.mark.slow))
+        for case in itertools.product(VARIANTS, AGREEMENT, KINDS)
+    ],
+)
+
+
+@each_bundle
+def test_most_tokens_are_those_of_fp32(shelf, variant, precision, kind):
+    bundle = shelf.bundle(variant, precision=precision, **KINDS[kind])
+    oracle, brief = shelf.oracle(variant), {"max_new_tokens": 8}
+    found = [row[0].output_ids for row in bundle.run(PROSE[:16], **brief)]
+    expected = [oracle.generate(text, **brief)[0][0] for text in PROSE[:16]]
+    agreed = []
+    for ours, theirs in zip(found, expected, strict=True):
+        same = [a == b for a, b in zip(ours, theirs, strict=False)]
+        agreed += same if all(same) else same[: same.index(False) + 1]
+    assert sum(agreed) / len(agreed) > AGREEMENT[precision]
+    assert bundle.metadata["precision"] == precision
+
+
+@each_bundle
+def test_a_row_gets_the_same_result_in_any_batch(shelf, variant, precision, kind):
+    bundle = shelf.bundle(variant, precision=precision, **KINDS[kind])
+    for search in [{}, {"num_beams": 3}, {"top_k": 0, "seed": 1, "num_return_sequences": 2}]:
+        alone = [bundle.run(text, max_new_tokens=12, **search)[0] for text in PROMPTS]
+        assert outcomes(bundle.run(PROMPTS, max_new_tokens=12, **search)) == outcomes(alone)
+
+
+def test_verify_reports_quality_and_fails_only_on_a_broken_bundle(shelf, folder, capsys):
+    command = ["verify", str(shelf.path(precision="int8")), *PROSE[:2]]
+    assert main(command) == 0
+    report = capsys.readouterr().out
+    assert "greedy tokens are what fp32 picks" in report and "DIFFERENT" not in report
+
+    weights = load_file(folder / "model.safetensors")
+    weights["decoder.final_layer_norm.weight"] *= -1
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    assert main([*command, "--model", str(folder)]) == 1
+    report = capsys.readouterr().out
+    assert report.count("ROUNDED") == 4 and "\n0.0% of " in report and "too few" in report
+
+
+@pytest.mark.parametrize("precision", ["int8", pytest.param("int4", marks=pytest.mark.slow)])
+def test_answers_are_mostly_those_of_fp32_in_any_batch(tmp_path, precision):
+    make_reader(tmp_path, "bert")
+    bundle = onnxbake.Bundle(onnxbake.bake(tmp_path, tmp_path / "b.onnx", precision=precision))
+    comparisons = list(verifier_for(bundle).compare([Sample("Who?", it) for it in PROSE[:10]]))
+    assert not any(each.differences for each in comparisons)
+    assert sum(not each.drift for each in comparisons) >= AGREEMENT[precision] * len(comparisons)
+    alone = [bundle.answer("Who?", context) for context in PROMPTS]
+    assert bundle.answer(["Who?"] * len(PROMPTS), PROMPTS) == alone
+
+
+def test_a_tokenizer_has_no_precision(shelf, tmp_path):
+    with pytest.raises(onnxbake.BakeError, match="no weights to round: drop --precision"):
+        onnxbake.bake(shelf.checkpoint("t5"), tmp_path / "b", task="tokenize", precision="int8")

@@ -1,0 +1,101 @@
+"""Rounded products and tables, on their own, against NumPy."""
+
+import numpy as np
+import pytest
+from traced import traced
+
+from onnxbake.graphs.layers import rounding
+from onnxbake.graphs.layers.fused_products import FusedProducts
+from onnxbake.graphs.layers.precision import fitting
+from onnxbake.graphs.layers.products import Products
+from onnxbake.graphs.layers.tables import rows_of
+from onnxbake.graphs.transformer.description import Weight
+
+pytestmark = pytest.mark.oldest
+
+ERRORS = {8: 0.03, 4: 0.15}
+each_product = pytest.mark.parametrize(
+    ("kind", "bits"), [(kind, bits) for kind in (Products, FusedProducts) for bits in ERRORS]
+)
+
+
+def normal(seed, *shape):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def weight_of(values):
+    return Weight("weight", values.shape, lambda: values)
+
+
+def product(kind, bits, values):
+    weight = weight_of(values)
+    run = traced(lambda x: [kind()(x, weight, fitting(bits, weight))], ("FLOAT", 3))
+    return lambda x: run(x)[0]
+
+
+def error(found, expected):
+    """That of the worst row."""
+    return (np.linalg.norm(found - expected, axis=-1) / np.linalg.norm(expected, axis=-1)).max()
+
+
+@each_product
+@pytest.mark.parametrize(("inputs", "size"), [(96, 1), (256, 1e-9), (64, 1e7), (40, 1), (7, 1)])
+def test_products_are_close_at_any_shape_and_magnitude(kind, bits, inputs, size):
+    weights, x = normal(0, 50, inputs) * size, normal(1, 2, 3, inputs)
+    x[1] *= 1e4
+    assert 0 < error(product(kind, bits, weights)(x), x @ weights.T) < ERRORS[bits]
+
+
+@each_product
+@pytest.mark.parametrize("mixed", [False, True])
+def test_the_largest_codes_do_not_overflow(kind, bits, mixed):
+    """They would on x86 without VNNI, which adds pairs of products in 16 bits."""
+    weights = np.ones((16, 128), np.float32) * np.sign(normal(0, 16, 1))
+    weights = rounding.mixed(weights) if mixed else weights
+    x = weights[None]
+    assert error(product(kind, bits, weights)(x), x @ weights.T) < ERRORS[bits]
+
+
+@pytest.mark.parametrize("kind", [Products, FusedProducts])
+def test_one_huge_input_does_not_drown_the_others(kind):
+    weights, x = normal(0, 64, 256), normal(1, 1, 4, 256)
+    weights[:, 5], x[..., 5] = 0, 100
+    unmixed = np.rint(x / 100 * 127) * 100 / 127 @ weights.T
+    assert error(product(kind, 8, weights)(x), x @ weights.T) < error(unmixed, x @ weights.T) / 2
+
+
+@each_product
+def test_a_row_gets_the_same_bits_in_any_batch(kind, bits):
+    run, x = product(kind, bits, normal(0, 70, 96)), normal(1, 9, 2, 96)
+    x[3], x[4] = 0, x[4] * 1e6
+    together = run(x)
+    assert not together[3].any()
+    for row in range(len(x)):
+        np.testing.assert_array_equal(run(x[row : row + 1, :1]), together[row : row + 1, :1])
+
+
+@each_product
+def test_a_matrix_of_zeros_gives_zeros(kind, bits):
+    found = product(kind, bits, np.zeros((8, 32), np.float32))(normal(0, 1, 2, 32))
+    np.testing.assert_allclose(found, 0, atol=1e-20)
+
+
+def test_four_bits_lose_less_than_plain_rounding():
+    weights = np.random.default_rng(0).standard_t(5, (300, 256)).astype(np.float32)
+    blocks = weights.reshape(300, -1, rounding.BLOCK)
+    low, high = blocks.min(2, keepdims=True), blocks.max(2, keepdims=True)
+    step = (high - low) / 15
+    zero = np.rint(-low / step)
+    plain = ((np.rint(blocks / step) + zero).clip(0, 15) - zero) * step
+    codes, zeros, scales = rounding.to_int4(weights)
+    ours = (codes.reshape(blocks.shape) - zeros[..., None].astype(float)) * scales[..., None]
+    assert codes.max() == 15
+    assert np.square(ours - blocks).sum() < 0.92 * np.square(plain - blocks).sum()
+
+
+@pytest.mark.parametrize(("bits", "most"), [(16, 1e-3), (8, 1e-2)])
+def test_rows_of_a_table_are_close_at_any_magnitude(bits, most):
+    table = normal(0, 4, 24) * np.array([[1e-12], [1], [1e3], [1e9]], np.float32)
+    ids = np.array([[3, 0], [1, 2]])
+    (found,) = traced(lambda x: [rows_of(weight_of(table), x, bits)], ("INT64", 2))(ids)
+    assert 0 < error(found, table[ids]) < most
