@@ -24,8 +24,8 @@ def bytes_per_second(threads: int) -> float:
 def bytes_per_step(bundle: Path) -> int:
     """The matrices of a greedy step, without their scales, the cache or the prompt's memory."""
     graph = skim(bundle).graph
-    step = max((it.g for node in graph.node for it in node.attribute), key=lambda g: len(g.node))
-    matrices = {node.input[1] for node in step.node if node.op_type.startswith("MatMul")}
+    inner = (node for outer in graph.node for it in outer.attribute for node in it.g.node)
+    matrices = {node.input[1] for node in inner if node.op_type.startswith("MatMul")}
     return sum(
         math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
         for tensor in graph.initializer

@@ -17,7 +17,8 @@ LONG = {"max_new_tokens": 40, "min_new_tokens": 40}
 
 def repeating(oracle, count=3):
     """With only so many tokens left to pick, an output soon repeats itself."""
-    kept = range(20, 20 + count)
+    config = oracle.model.generation_config
+    kept = [*range(20, 20 + count), config.eos_token_id, config.forced_bos_token_id]
     banned = [token for token in range(oracle.model.config.vocab_size) if token not in kept]
     return LONG | {"suppress_tokens": banned}
 
@@ -48,7 +49,6 @@ def steps_taken(path, text, parameters, tmp_path, monkeypatch):
 def test_drafted_tokens_obey_every_rule(shelf, variant, rules):
     bundle, oracle = shelf.bundle(variant, search="loop"), shelf.oracle(variant)
     parameters = repeating(oracle) | rules
-    parameters["suppress_tokens"].remove(oracle.model.config.eos_token_id)
     for text in PROSE[:2]:
         assert outcomes(bundle.run([text], **parameters)) == oracle.expected([text], **parameters)
 

@@ -155,6 +155,11 @@ def test_a_family_comes_before_an_export_unless_a_variant_is_given(export):
             onnxbake.bake(export, export / "b.onnx", variant=variant)
 
 
+def test_an_export_is_not_rounded(export):
+    with pytest.raises(onnxbake.BakeError, match="drop --precision, and pick a quantized export"):
+        onnxbake.bake(export, export / "b.onnx", precision="int8")
+
+
 def test_an_export_is_not_overwritten(export):
     with pytest.raises(onnxbake.BakeError, match="is a part of the export"):
         onnxbake.bake(export, export / MODEL)

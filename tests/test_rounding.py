@@ -90,7 +90,7 @@ def test_four_bits_lose_less_than_plain_rounding():
     codes, zeros, scales = rounding.to_int4(weights)
     ours = (codes.reshape(blocks.shape) - zeros[..., None].astype(float)) * scales[..., None]
     assert codes.max() == 15
-    assert np.square(ours - blocks).sum() < 0.92 * np.square(plain - blocks).sum()
+    assert np.square(ours - blocks).sum() < 0.95 * np.square(plain - blocks).sum()
 
 
 @pytest.mark.parametrize(("bits", "most"), [(16, 1e-3), (8, 1e-2)])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import (
     arange,
     concat,
@@ -37,10 +38,14 @@ class Plan(NamedTuple):
 
     def along(self, draft: Array) -> "Plan":
         """For each row, `n + 1` rows: after none of its `draft` [rows, n], after one, and so on."""
-        whole, used = self.after(draft).opening, arange(draft.size(1) + 1)
-        windows = pad(whole, draft.size(1), 0, -1)[:, used[:, None] + arange(whole.size(1))]
-        most, fewest = ((limit[:, None] - used).reshape(-1) for limit in (self.most, self.fewest))
-        return Plan(windows.reshape(-1, whole.size(1)), most, fewest)
+
+        def widened() -> Plan:
+            whole, used = self.after(draft).opening, arange(draft.size(1) + 1)
+            windows = pad(whole, draft.size(1), 0, -1)[:, used[:, None] + arange(whole.size(1))]
+            most, fewest = ((it[:, None] - used).reshape(-1) for it in (self.most, self.fewest))
+            return Plan(windows.reshape(-1, whole.size(1)), most, fewest)
+
+        return Plan(*cond(draft.size(1) > 0, widened, lambda: self))
 
 
 @scope("plan")

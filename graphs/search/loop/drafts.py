@@ -22,22 +22,23 @@ class Drafter:
     @scope("draft")
     def __init__(self, search: Search) -> None:
         self._is_alone = (search.texts * search.settings.lanes == 1) & ~search.settings.sampling
-        self._prompt = pad(minimum(search.ids[0], search.model.vocab_size - 1), _REACH, 0, 0)
+        self._prompt = pad(minimum(search.ids[0], search.model.vocab_size - 1), _REACH, 0, -1)
         self._most = search.plan.most[0] - 1
 
     @scope("draft")
     def __call__(self, generated: Array) -> Array:
-        """[rows, n]"""
+        """[rows, n]. A step whose last token is new pays for a few nodes only."""
+        seen = concat([self._prompt, generated[0]])
 
         def guess() -> Array:
-            seen = concat([self._prompt, generated[0]])
             back = constant(range(-1, -1 - _REACH, -1), INT64)
             starts = op.Range(_REACH, seen.size(), 1).declare(INT64, 1)
             differs = seen[starts[:, None] + back] != seen[back]  # [starts, reach], latest first
             matches = (differs.cumsum(1) == 0).sum(1)
             start = starts[op.ArgMax(matches, keepdims=0, select_last_index=1)]
-            count = minimum(constant(_LENGTHS, INT64)[matches.max()], self._most - time)
+            room = self._most - generated.size(1)
+            count = minimum(constant(_LENGTHS, INT64)[matches.max()], room)
             return seen[None, start : start + count]
 
-        time = generated.size(1)
-        return cond(self._is_alone & (time > 0), guess, lambda: generated[:, :0])
+        recurs = (seen == seen[-1]).sum() > 1
+        return cond(self._is_alone & recurs, guess, lambda: generated[:, :0])
