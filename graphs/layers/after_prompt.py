@@ -12,10 +12,14 @@ _LANES = 16
 """Padded to a multiple of this, a prompt is summed in the same order in every batch."""
 
 
-def remembered(projections: Projections, heads: Heads) -> list[Array]:
+def padding_for(length: Array) -> Array:
+    """What `remembered` adds before and after prompts of that length."""
+    return pad((-length % _LANES)[None], 1, 0, 0)
+
+
+def remembered(projections: Projections, heads: Heads, padding: Array) -> list[Array]:
     """A prompt's key [texts, groups, size, length] and value [texts, groups, length, size]."""
-    spare = -projections.key.size(1) % _LANES
-    key, value = (split_heads(pad(x, 0, spare, 0.0, axis=1), heads) for x in projections[1:])
+    key, value = (split_heads(op.Pad(x, padding, 0.0, [1]), heads) for x in projections[1:])
     return [key.transpose(0, 1, 3, 2), value]
 
 

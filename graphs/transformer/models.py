@@ -6,7 +6,7 @@ from functools import partial
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, keeping_reshape, maximum, pad
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.layers.after_prompt import AfterPrompt, remembered
+from onnxbake.graphs.layers.after_prompt import AfterPrompt, padding_for, remembered
 from onnxbake.graphs.layers.standard import Layers, Projections, causal_mask, split_heads
 from onnxbake.graphs.model import CacheShape, Logits, Model, Rows
 from onnxbake.graphs.transformer.description import Heads, Stack, Transformer
@@ -92,10 +92,10 @@ class _DecoderOnly(_Decoding):
     @scope("prefill")
     def prefill(self, ids: Array) -> list[Array]:
         """Where each prompt's last token is, then each block's key and value."""
-        memory = [(ids >= 0).sum(1) - 1]
+        memory, padding = [(ids >= 0).sum(1) - 1], padding_for(ids.size(1))
 
         def attend(_number: int, heads: Heads, projections: Projections) -> Array:
-            memory.extend(remembered(projections, heads))
+            memory.extend(remembered(projections, heads, padding))
             return self._layers.causal_attention(projections, heads)
 
         self._decoder.run(maximum(ids, 0), arange(ids.size(1))[None], attend)
