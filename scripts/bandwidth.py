@@ -5,9 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import onnx
 
-from onnxbake.builders.optimum.skim import skim
 from onnxbake.scripts.timing import measure
 
 _BYTES = 2**30
@@ -23,6 +21,10 @@ def bytes_per_second(threads: int) -> float:
 
 def bytes_per_step(bundle: Path) -> int:
     """The matrices of a greedy step, without their scales, the cache or the prompt's memory."""
+    import onnx  # Late, since every rival's process imports this module.
+
+    from onnxbake.builders.optimum.skim import skim
+
     graph = skim(bundle).graph
     inner = (node for outer in graph.node for it in outer.attribute for node in it.g.node)
     matrices = {node.input[1] for node in inner if node.op_type.startswith("MatMul")}

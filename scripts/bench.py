@@ -23,7 +23,8 @@ class Bench:
     def parse(parser: argparse.ArgumentParser) -> tuple["Bench", argparse.Namespace]:
         parser.add_argument("--model", default="", help="only models whose name has this in it")
         parser.add_argument("--threads", type=int, default=os.cpu_count())
-        parser.add_argument("--store", type=Path, help="a folder that keeps the converted models")
+        store = "a folder that keeps the converted models: empty it when a converter changes"
+        parser.add_argument("--store", type=Path, help=store)
         options = parser.parse_args()
         if not (models := [model for model in PRECISIONS if options.model in model]):
             parser.error(f"--model must be part of one of {', '.join(PRECISIONS)}")

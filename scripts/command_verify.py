@@ -43,16 +43,16 @@ def execute(options: argparse.Namespace) -> int:
         print(caveat)
     equal = sum(not (each.differences or each.drift) for each in comparisons)
     print(f"{equal} of {total} results equal transformers ({', '.join(cases)}).")
-    is_sound = _report_tokens([it for each in comparisons for it in each.agreements])
+    is_sound = _report_choices([it for each in comparisons for it in each.agreements])
     return int(not is_sound or any(each.differences for each in comparisons))
 
 
-def _report_tokens(agreements: list[bool]) -> bool:
+def _report_choices(agreements: list[bool]) -> bool:
     """Returns whether the share is high enough."""
     if not agreements:
         return True
     share = sum(agreements) / len(agreements)
-    print(f"{share:.1%} of {len(agreements)} greedy tokens are what fp32 picks in their place.")
+    print(f"{share:.1%} of {len(agreements)} tokens or answers are what fp32 picks there.")
     if share < _LEAST_AGREEMENT:
         print("That is too few: check --model, or bake with a higher --precision.")
     return share >= _LEAST_AGREEMENT

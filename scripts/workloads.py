@@ -19,6 +19,11 @@ _SENTENCES = [
     "Children under twelve must be accompanied by an adult.",
     "He forgot his keys in the office again.",
 ]
+_LONG_SENTENCE = (
+    "Although the train to Hamburg usually leaves from the second platform, passengers should"
+    " check the screens this weekend, because engineers are replacing several old signals."
+)
+"""Its translation has over 32 tokens. An output that is forced on would repeat, and draft well."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ def _to_german(texts: list[str]) -> list[str]:
 _LONG_PROMPT = f"{ARTICLE}\n\n{ARTICLE}\n\nWhat will the new bridge look like?"
 
 WORKLOADS = [
-    Workload(T5, "greedy, a sentence, 32 tokens", _to_german(_SENTENCES[:1]), exactly(32)),
+    Workload(T5, "greedy, a sentence, 32 tokens", _to_german([_LONG_SENTENCE]), exactly(32)),
     Workload(T5, "4 beams, an article, 64 tokens", [f"summarize: {ARTICLE}"], exactly(64, 4)),
     Workload(T5, "4 beams, 8 sentences, 24 tokens", _to_german(_SENTENCES), exactly(24, 4)),
     Workload(BART, "its defaults, an article", [ARTICLE], {}),

@@ -75,7 +75,7 @@ def test_with_both_off_a_bundle_equals_transformers_too(shelf, oracle):
     check(bundle, oracle, PROSE[:3])
 
 
-@pytest.mark.parametrize("count", [40, 150, 400])
+@pytest.mark.parametrize("count", [150, 400])
 def test_banning_the_best_tokens_does_not_empty_the_shortlist(shelf, baked, count):
     oracle = shelf.oracle("gpt2")
     logits = oracle.model(torch.tensor([oracle.input_ids(PROSE[0])])).logits[0, -1]

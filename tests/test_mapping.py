@@ -1,11 +1,14 @@
 """The Python wrapper has ONNX Runtime map a bundle's weights from the bundle itself."""
 
+import shutil
+
 import numpy as np
 import onnx
 import onnx_ir as ir
 import pytest
 from test_saving import NAME, SIZE, store
 
+import onnxbake
 from onnxbake.mapping import referring_to
 from onnxbake.session import open_session
 
@@ -47,3 +50,15 @@ def test_an_open_bundle_outlives_a_new_bake_of_its_file(path):
     session, _ = open_session(path, 1)
     store(path, [ir.tensor(np.zeros(SIZE, np.float32))])
     np.testing.assert_array_equal(session.run(None, {})[0], VALUES[0])
+
+
+def test_a_copy_into_an_open_bundle_is_refused_and_a_rename_is_harmless(shelf, tmp_path):
+    path, other = shutil.copy(shelf.path(), tmp_path / "a.onnx"), shelf.path(search="loop")
+    first = onnxbake.Bundle(path)
+    expected = first.generate("The house.")
+    shutil.copy(path, tmp_path / "new").replace(path)
+    second = onnxbake.Bundle(path)
+    shutil.copy(other, path)
+    assert first.generate("The house.") == expected
+    with pytest.raises(onnxbake.BundleError, match="was written to while it was open: open it"):
+        second.generate("The house.")

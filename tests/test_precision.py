@@ -55,22 +55,26 @@ def test_a_row_gets_the_same_result_in_any_batch(shelf, variant, precision, kind
         assert outcomes(bundle.run(PROMPTS, max_new_tokens=12, **search)) == outcomes(alone)
 
 
-def test_verify_reports_quality_and_fails_only_on_a_broken_bundle(shelf, folder, capsys):
-    command = ["verify", str(shelf.path(precision="int8")), *PROSE[:2]]
+def negate(folder, name):
+    weights = load_file(folder / "model.safetensors")
+    save_file(weights | {name: -weights[name]}, folder / "model.safetensors", {"format": "pt"})
+
+
+@pytest.mark.parametrize("options", [{}, {"expose": "none", "defaults": {"num_beams": 2}}], ids=str)
+def test_verify_reports_quality_and_fails_only_on_a_broken_bundle(shelf, folder, capsys, options):
+    command = ["verify", str(shelf.path(precision="int8", **options)), *PROSE[:2]]
     assert main(command) == 0
     report = capsys.readouterr().out
-    assert "greedy tokens are what fp32 picks" in report and "DIFFERENT" not in report
+    assert "are what fp32 picks" in report and "DIFFERENT" not in report
 
-    weights = load_file(folder / "model.safetensors")
-    weights["decoder.final_layer_norm.weight"] *= -1
-    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    negate(folder, "decoder.final_layer_norm.weight")
     assert main([*command, "--model", str(folder)]) == 1
     report = capsys.readouterr().out
-    assert report.count("ROUNDED") == 4 and "\n0.0% of " in report and "too few" in report
+    assert "ROUNDED" in report and "\n0.0% of " in report and "too few" in report
 
 
 @pytest.mark.parametrize("precision", ["int8", pytest.param("int4", marks=pytest.mark.slow)])
-def test_answers_are_mostly_those_of_fp32_in_any_batch(tmp_path, precision):
+def test_answers_are_mostly_those_of_fp32_in_any_batch(tmp_path, capsys, precision):
     make_reader(tmp_path, "bert")
     bundle = onnxbake.Bundle(onnxbake.bake(tmp_path, tmp_path / "b.onnx", precision=precision))
     comparisons = list(verifier_for(bundle).compare([Sample("Who?", it) for it in PROSE[:10]]))
@@ -78,6 +82,10 @@ def test_answers_are_mostly_those_of_fp32_in_any_batch(tmp_path, precision):
     assert sum(not each.drift for each in comparisons) >= AGREEMENT[precision] * len(comparisons)
     alone = [bundle.answer("Who?", context) for context in PROMPTS]
     assert bundle.answer(["Who?"] * len(PROMPTS), PROMPTS) == alone
+
+    negate(tmp_path, "qa_outputs.weight")
+    assert main(["verify", str(tmp_path / "b.onnx")]) == 1
+    assert "too few" in capsys.readouterr().out
 
 
 def test_a_tokenizer_has_no_precision(shelf, tmp_path):

@@ -57,7 +57,7 @@ class AnswerVerifier:
                 expected = self._reference.answer(question, context, **settings)
                 drift = list(_differences(found, expected))
                 if is_rounded(self._bundle):
-                    yield Comparison(question, case, [], drift)
+                    yield Comparison(question, case, [], drift, [not drift])
                 else:
                     scores = scores_differ(found.score, expected.score)
                     yield Comparison(question, case, [*drift, *scores])

@@ -25,7 +25,7 @@ class Comparison:
     """Those that rounded weights can explain."""
 
     agreements: Sequence[bool] = ()
-    """For each greedy token of such a bundle: whether fp32 picks it after the same tokens."""
+    """For each token or answer of such a bundle: whether fp32 would choose it in that place."""
 
 
 class Verifier(Protocol):

@@ -92,5 +92,15 @@ class GenerationVerifier:
             drift += () if rounded else scores_differ(result.score, expected.score)
         if not rounded:
             return Comparison(text, case, faults + drift)
-        greedy = results[0].output_ids if settings["num_beams"] == 1 else []
-        return Comparison(text, case, faults, drift, reference.agreements(ids, greedy, settings))
+        return Comparison(text, case, faults, drift, self._agreements(ids, results[0], settings))
+
+    def _agreements(self, ids: list[int], best: Result, settings: Mapping[str, Any]) -> list[bool]:
+        """Beams leave the greedy path on purpose, so they count only if nothing else can."""
+        if settings["num_beams"] > 1 and not self._only_beams():
+            return []
+        greedy = {**settings, "num_beams": 1, "num_return_sequences": 1}
+        return self._reference.agreements(ids, best.output_ids, greedy)
+
+    def _only_beams(self) -> bool:
+        baked = self._bundle.metadata["defaults"]["num_beams"]
+        return all(changes.get("num_beams", baked) > 1 for changes in self.cases().values())

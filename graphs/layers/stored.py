@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -11,6 +11,7 @@ import onnx_ir as ir
 
 from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import FLOAT, Array, DType
+from onnxbake.graphs.core.builder import Builder
 from onnxbake.graphs.transformer.description import Floats, Weight
 
 Encode: TypeAlias = Callable[[Floats], Sequence[npt.NDArray[Any]]]
@@ -22,9 +23,9 @@ def stored(weight: Weight) -> Array:
 
 def encoded(weight: Weight, encode: Encode, **parts: tuple[DType, Sequence[int]]) -> list[Array]:
     """The arrays that `encode` makes of a weight. `parts` gives their names, types and shapes."""
-    root, unsaved = trace.builder().root, {}
+    root, unsaved = trace.builder().root, dict[str, npt.NDArray[Any]]()
 
-    def read(part: str) -> ir.Tensor:
+    def read(part: str) -> ir.TensorProtocol:
         if part not in unsaved:
             unsaved.update(zip(parts, encode(weight.read()), strict=True))
         dtype, shape = parts[part]
@@ -40,4 +41,4 @@ def encoded(weight: Weight, encode: Encode, **parts: tuple[DType, Sequence[int]]
 
 def at_load() -> AbstractContextManager[None]:
     """Trace into the main graph, where a runtime computes once what depends on weights alone."""
-    return trace.building(trace.builder().root)
+    return trace.building(cast(Builder, trace.builder().root))

@@ -4,14 +4,15 @@ import numpy as np
 
 from onnxbake.graphs.core.array import FLOAT, FLOAT16, INT8, Array
 from onnxbake.graphs.layers import rounding
-from onnxbake.graphs.layers.stored import encoded, stored
+from onnxbake.graphs.layers.stored import Encode, encoded, stored
 from onnxbake.graphs.transformer.description import Floats, Weight
 
 
 def rows_of(table: Weight, ids: Array, bits: int) -> Array:
     if bits == 32:
         return stored(table)[ids]
-    encode, dtype = {16: (_to_fp16, FLOAT16), 8: (rounding.to_int8, INT8)}[bits]
+    encode: Encode = _to_fp16 if bits == 16 else rounding.to_int8
+    dtype = FLOAT16 if bits == 16 else INT8
     parts = {"rows": (dtype, table.shape), "row_scales": (FLOAT, (table.shape[0], 1))}
     codes, scales = encoded(table, encode, **parts)
     return codes[ids].astype(FLOAT) * scales[ids]

@@ -23,9 +23,6 @@ from onnxbake.graphs.search.settings import Settings
 
 BANNED = -math.inf
 
-_LOWERED = 64
-"""Room for those of the best tokens that a repetition penalty lowers."""
-
 
 class _Bans(NamedTuple):
     """Both [rows, count]. Bans are gathered first, so that the scores are copied only once."""
@@ -39,7 +36,8 @@ class Rules:
 
     @scope("rules")
     def __init__(self, plan: Plan, settings: Settings) -> None:
-        self._history, self._settings = history, _ = plan.opening, settings
+        history = plan.opening
+        self._history, self._settings = history, settings
         bans = [
             _no_repeat_ngram(history, settings.no_repeat_ngram_size),
             _in_every_row(history, settings.eos, (plan.fewest > 0)[:, None]),
@@ -48,7 +46,8 @@ class Rules:
         ]
         ids, applies = (concat(list(parts), axis=1) for parts in zip(*bans, strict=True))
         self._bans = _Bans(ids, applies & (ids >= 0))
-        self._opens = ((history >= 0).sum(1) == 1) & (settings.forced_bos >= 0)
+        self._lengths = (history >= 0).sum(1)
+        self._opens = (self._lengths == 1) & (settings.forced_bos >= 0)
         self._closes = (plan.most == 1) & bool(settings.fixed.forced_eos_token_id)
 
     @scope("rules")
@@ -56,7 +55,7 @@ class Rules:
         """Each token that a rule takes out or lowers makes room for one from further down."""
         settings, penalty = self._settings, self._settings.repetition_penalty
         wanted = where(settings.sampling, settings.top_k, settings.beams)
-        best = self._bans.applies.sum(1) + wanted + where(penalty == 1.0, 0, _LOWERED)
+        best = self._bans.applies.sum(1) + wanted + where(penalty == 1.0, 0, self._lengths)
         return Demand(best, (settings.beams > 1) | (wanted == 0) | (penalty < 1.0))
 
     def on_log_probs(self, logits: Array) -> Array:

@@ -5,10 +5,12 @@ import secrets
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, overload
 
-from onnxbake import tensors
+from onnxbake import data_file, tensors
 from onnxbake.errors import BundleError, CancelledError, InputError, TruncationWarning, one_line
+from onnxbake.mapping import Watch
 from onnxbake.session import failed_check, open_session, run_options
 
 _FINISH_REASONS = ("eos", "length", "stop")
@@ -64,6 +66,7 @@ class Bundle:
 
     def __init__(self, path: str | os.PathLike[str], *, threads: int | None = None) -> None:
         self._session, self._metadata = open_session(path, threads)
+        self._watches = [Watch(file) for file in data_file.files(Path(path))]
         self._inputs = {item.name: item for item in self._session.get_inputs()}
         self._outputs = [item.name for item in self._session.get_outputs()]
 
@@ -219,6 +222,8 @@ class Bundle:
             cure = f"call Bundle.{_METHODS.get(own, own)}, or bake with --task {task}"
             raise BundleError(f"this bundle's task is {own}: {cure}")
         feeds, cancellation = self._feeds(texts, parameters), cancellation or Cancellation()
+        for watch in self._watches:
+            watch.check()
         try:
             outputs = self._session.run(self._outputs, feeds, cancellation._options)
         except Exception as error:

@@ -4,9 +4,12 @@ It maps only what a model calls external data. So it gets the model without its 
 and references to where those lie in the same file.
 """
 
+import os
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 
+from onnxbake.errors import BundleError
 from onnxbake.wire import Field, sized
 
 SMALL = 2**14
@@ -18,6 +21,24 @@ ALIGNMENT = 64
 _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
 _EXTERNAL_DATA, _KEY, _VALUE = 13, 1, 2
 _IS_EXTERNAL = bytes([14 << 3, 1])
+
+
+class Watch:
+    """A write into a mapped file changes the weights of an open bundle. A rename does not."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._descriptor = path, os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+        self._opened = self._state()
+
+    def check(self) -> None:
+        if self._state() != self._opened:
+            cure = "open it again, and next time rename the new file over the old one"
+            raise BundleError(f"{self._path} was written to while it was open: {cure}")
+
+    def _state(self) -> tuple[int, int]:
+        status = os.fstat(self._descriptor)
+        return status.st_size, status.st_mtime_ns
 
 
 def referring_to(path: Path) -> bytes:

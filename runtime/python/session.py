@@ -71,6 +71,7 @@ def _load_file(path: Path, threads: int | None) -> onnxruntime.InferenceSession:
     real, model = path.resolve(), None
     if not peek(path).get("external_data"):
         with suppress(ValueError, OSError):
+            os.fspath(real).encode()  # ONNX Runtime takes the folder as UTF-8.
             model = referring_to(real)
     return load(model, threads, real.parent) if model else load(os.fspath(path), threads)
 

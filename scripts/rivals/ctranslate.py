@@ -38,7 +38,7 @@ class CTranslate2:
                 prompts = tokenizer.encode_batch([template.format(text) for text in texts])
                 search = _translate if has_encoder else _continue
                 found = search(network, [it.tokens for it in prompts], defaults | parameters)
-                rows = [[tokenizer.token_to_id(token) for token in row] for row in found]
+                rows: list[Any] = [list(map(tokenizer.token_to_id, row)) for row in found]
                 return list(map(Output, tokenizer.decode_batch(rows), rows))
 
             return generate
