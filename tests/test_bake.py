@@ -41,9 +41,10 @@ def test_the_file_is_valid_and_describes_itself(shelf):
 
 
 @pytest.mark.parametrize(("variant", "copies"), [("t5", 1), ("v1.1", 2)])
-def test_a_tied_matrix_is_stored_once(shelf, variant, copies):
+def test_a_tied_matrix_is_stored_once_and_in_bytes_for_the_shortlist(shelf, variant, copies):
     tensors = onnx.load(shelf.path(variant)).graph.initializer
-    assert sum(sorted(tensor.dims) == [32, 168] for tensor in tensors) == copies
+    types = sorted(tensor.data_type for tensor in tensors if sorted(tensor.dims) == [32, 168])
+    assert types == [onnx.TensorProto.FLOAT] * copies + [onnx.TensorProto.INT8]
 
 
 @pytest.mark.parametrize(("io", "suffix"), [("text", ""), ("bytes", "_utf8")])

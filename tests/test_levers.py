@@ -4,13 +4,16 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 import pytest
 import torch
 from oracle import check, outcomes
 from texts import PROSE
+from traced import traced
 
 import onnxbake
+from onnxbake.graphs.core.functions import top_k_of_many
 
 LONG = {"max_new_tokens": 40, "min_new_tokens": 40}
 
@@ -80,3 +83,15 @@ def test_banning_the_best_tokens_does_not_empty_the_shortlist(shelf, baked, coun
     oracle = shelf.oracle("gpt2")
     logits = oracle.model(torch.tensor([oracle.input_ids(PROSE[0])])).logits[0, -1]
     check(baked("gpt2"), oracle, PROSE[:3], suppress_tokens=logits.topk(count).indices.tolist())
+
+
+@pytest.mark.oldest
+@pytest.mark.parametrize("width", [1, 6, 97, 1024, 50257])
+def test_the_quick_search_finds_the_largest_values(width):
+    run = traced(lambda x, k: top_k_of_many(x, k, width), ("FLOAT", 2), ("INT64", 0))
+    x = np.random.default_rng(width).permuted(np.tile(np.arange(width, dtype="f"), (3, 1)), axis=1)
+    x[0].sort()  # So that the largest share their chunks.
+    for k in {min(k, width) for k in (1, 5, 40, 2000)}:
+        values, places = run(x, np.array(k))
+        np.testing.assert_array_equal(places, np.argsort(-x)[:, :k])
+        np.testing.assert_array_equal(values, -np.sort(-x)[:, :k])

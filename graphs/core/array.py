@@ -214,4 +214,4 @@ def vector(sizes: Sequence[Size]) -> Array | list[int]:
     if len(fixed) == len(sizes):
         return fixed
     parts = [size[None] if isinstance(size, Array) else [size] for size in sizes]
-    return op.Concat(*parts, axis=0)
+    return op.Concat(*parts, axis=0) if len(parts) > 1 else parts[0]

@@ -17,6 +17,7 @@ def to_proto(graph: ir.Graph) -> onnx.ModelProto:
     passes.RemoveUnusedNodesPass()(model)
     _copy_literals_inward(graph)
     passes.RemoveUnusedOpsetsPass()(model)
+    _shorten_names(graph)
     types = _strip_annotations(graph)
     proto = ir.serde.serialize_model(model)
     _declare_captures(proto.graph, types)
@@ -41,6 +42,13 @@ def _copy_literals_inward(graph: ir.Graph) -> None:
     for name, value in list(graph.initializers.items()):
         if not value.uses() and not value.is_graph_output():
             del graph.initializers[name]
+
+
+def _shorten_names(graph: ir.Graph) -> None:
+    """Inner values get numbers. Their nodes' names say where they are from."""
+    inner = (it for node in graph.all_nodes() for it in node.outputs if not it.is_graph_output())
+    for number, value in enumerate(inner):
+        value.name = value.name and f"v_{number}"
 
 
 def _strip_annotations(graph: ir.Graph) -> _Types:

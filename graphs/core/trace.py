@@ -50,8 +50,9 @@ def building(target: Builder) -> Iterator[None]:
 @contextmanager
 def scope(name: str) -> Iterator[None]:
     """Prefix node names with `name/`, which groups them in Netron. Also works as a decorator."""
-    builder().push_module(name)
+    target = builder()
+    target.push_module(name)
     try:
         yield
     finally:
-        builder().pop_module()
+        target.pop_module()

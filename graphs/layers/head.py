@@ -8,7 +8,14 @@ from dataclasses import dataclass
 
 from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import arange, keeping_reshape, minimum, scatter, top_k, where
+from onnxbake.graphs.core.functions import (
+    arange,
+    keeping_reshape,
+    minimum,
+    scatter,
+    top_k_of_many,
+    where,
+)
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.layers.precision import Precision, fitting
 from onnxbake.graphs.layers.products import Products
@@ -49,7 +56,7 @@ class Head:
     def _rough(self, x: Array) -> Array:
         weight = self.linear.weight
         product = self.products(x, weight, fitting(self.precision.rough_head, weight))
-        return self._biased(op.Flatten(product, axis=2))
+        return self._biased(keeping_reshape(product, 0, weight.shape[0]))
 
     def _biased(self, logits: Array) -> Array:
         return logits if self.linear.bias is None else logits + stored(self.linear.bias)
@@ -57,7 +64,7 @@ class Head:
     def _rescored(self, x: Array, rough: Array, demand: Demand) -> Array:
         weight, bias = self.linear.weight, self.linear.bias
         lengths = minimum(demand.best + _SPARE, min(_LONGEST, weight.shape[0]))
-        before, tokens = top_k(rough, lengths.max())
+        before, tokens = top_k_of_many(rough, lengths.max(), weight.shape[0])
         rows = rows_of(weight, tokens, self.precision.embeddings)  # [rows, length, width]
         exact = op.Flatten(rows @ keeping_reshape(x, 0, -1, 1), axis=1)
         if bias is not None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.functions import concat
+from onnxbake.graphs.core.functions import concat, top_k_of_many
 from onnxbake.graphs.model import Model, Rows
 from onnxbake.graphs.search.plan import Plan
 from onnxbake.graphs.search.rules import Rules
@@ -20,9 +20,6 @@ class Prediction(NamedTuple):
     """[rows * count, vocab]"""
 
     rules: Rules
-
-    def log_probs(self) -> Array:
-        return self.rules.on_log_probs(self.logits)
 
 
 @dataclass(frozen=True)
@@ -59,6 +56,11 @@ class Search:
         logits, cache = self.model.step(tokens, cache, self.memory, rows)
         rules = Rules(plan, self.settings)
         return Prediction(logits(rules.demand()), rules), cache
+
+    def likeliest(self, prediction: Prediction, count: Array) -> tuple[Array, Array]:
+        """For beams: each row's `count` best log-probabilities, and their tokens."""
+        log_probs = prediction.rules.on_log_probs(prediction.logits)
+        return top_k_of_many(log_probs, count, self.model.vocab_size)
 
     def pick(self, prediction: Prediction, generated: Array, rows: Rows) -> Array:
         """Each next token, without beams. Sampling takes no draft."""

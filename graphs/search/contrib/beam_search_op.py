@@ -76,7 +76,7 @@ class BeamSearchOp:
 
         def body(history: Array, _mask: Array, *caches: Array) -> list[Array]:
             logits, cache = step(history[:, 1:].astype(INT64), caches[: len(own)])
-            return [logits[:, None], *cache]
+            return [logits, *cache]
 
         # With no fixed second dimension, `input_ids` is the whole history, not the last token.
         inputs = [

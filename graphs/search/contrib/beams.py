@@ -39,8 +39,7 @@ When the search is over it must take `end`.
 
 class BeamSearch:
     def __init__(self, search: Search) -> None:
-        self.search, self.settings, self.offers = search, search.settings, Offers(search)
-        self.texts, self.vocabulary = search.texts, self.offers.vocabulary
+        self.search, self.settings, self.texts = search, search.settings, search.texts
         self.early_stopping = self.settings.fixed.early_stopping is True
         paced = (self.texts > 2) & (self.settings.beams > 1) & (not self.early_stopping)
         self.pacers = paced.astype(INT64)
@@ -53,6 +52,8 @@ class BeamSearch:
         self.lanes = self.settings.lanes + self.pacers  # A pacer has its text's first row.
         self.rows = Rows(arange(self.texts * self.lanes), self.texts, self.lanes)
         self.plan = search.plan.take(self.rows.texts)
+        self.offers = Offers(search, self.rows.places.size())
+        self.vocabulary = self.offers.vocabulary
 
     def run(self) -> Found:
         settings, shape, most = self.settings, self.search.model.cache_shape, self.plan.most
@@ -91,8 +92,8 @@ class BeamSearch:
         """Offer each beam's best tokens, `end`, and one with the mass. Also returns the tally."""
         beams, lanes, vocabulary = self.settings.beams, self.lanes, self.vocabulary
         rows, step, caps = generated.size(0), generated.size(1) + 1, self.search.plan.most
-        log_probs = prediction.log_probs()
-        log_probs, tokens = top_k(log_probs, minimum(beams + 1, vocabulary.model_size))
+        count = minimum(beams + 1, vocabulary.model_size)
+        log_probs, tokens = self.search.likeliest(prediction, count)
         # At the cap EOS stays an ordinary token, so that the operator keeps exactly these beams.
         ends = (tokens == self.offers.first_eos) & (step < self.plan.most)[:, None]
 

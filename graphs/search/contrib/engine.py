@@ -38,9 +38,10 @@ class ContribEngine:
 
 
 def _one_beam(search: Search) -> Found:
-    offers, lanes = Offers(search), search.settings.lanes
-    rows = Rows(arange(search.texts * lanes), search.texts, lanes)
-    step, count, longest = partial(_step, offers, rows), rows.places.size(), search.plan.most.max()
+    lanes, longest = search.settings.lanes, search.plan.most.max()
+    count = search.texts * lanes
+    offers, rows = Offers(search, count), Rows(arange(count), search.texts, lanes)
+    step = partial(_step, offers, rows)
     tokens = greedy_search(step, offers.vocabulary, search.model.cache_shape, count, longest)
     tokens = offers.as_results(tokens, search.plan.most[rows.texts])
     return Found(tokens.reshape(search.texts, lanes, longest), full([search.texts, lanes], 0.0))

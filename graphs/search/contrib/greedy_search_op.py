@@ -43,7 +43,7 @@ def _decoder(step: Step, vocabulary: Vocabulary, shape: CacheShape) -> ir.Graph:
         cache = [op.Reshape(x, op.Shape(x, start=1), allowzero=1).declare(FLOAT, 4) for x in cache]
         logits, longer = step(history[:, 1:].astype(INT64), cache)
         history = history[None, :, None, :, None].expand(2, 1, heads, 1, head_size)
-        return [logits[:, None], history, *(x[None] for x in longer)]
+        return [logits, history, *(x[None] for x in longer)]
 
     names = ["input_ids", "position_ids", "attention_mask"]
     inputs = [placeholder(INT32, [None] * 2, name) for name in names]

@@ -11,10 +11,12 @@ FLOOR = -(2.0**100)
 
 
 class Offers:
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, rows: Array) -> None:
         self.search, self.vocabulary = search, Vocabulary(search.model.vocab_size)
         self.first_eos = pad(search.settings.eos, 0, 1, -1)[0]
         """The token that the operator's `end` stands for."""
+
+        self._nothing = full([rows, 1, self.vocabulary.size], FLOOR)
 
     def one(self, prediction: Prediction, generated: Array, rows: Rows) -> tuple[Array, Array]:
         """Pick the token here, and leave the operator no other choice."""
@@ -25,8 +27,8 @@ class Offers:
         return where(ends, self.vocabulary.end, token)[:, None], full([token.size(), 1], 0.0)
 
     def as_logits(self, tokens: Array, scores: Array) -> Array:
-        nothing = full([tokens.size(0), self.vocabulary.size], FLOOR)
-        return scatter(nothing, tokens, scores, axis=1)
+        """[rows, 1, vocab]"""
+        return scatter(self._nothing, tokens[:, None], scores[:, None], axis=2)
 
     def as_results(self, taken: Array, most: Array) -> Array:
         """Rows of tokens, padded with -1, and with the EOS that the operator has dropped."""

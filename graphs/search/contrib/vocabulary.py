@@ -10,7 +10,7 @@ MAX_LENGTH = 4096
 """The operators' limit, with the start token."""
 
 Step: TypeAlias = Callable[[Array, Sequence[Array]], tuple[Array, Sequence[Array]]]
-"""From the generated tokens [rows, time] and the cache, to logits and the next cache."""
+"""From generated tokens [rows, time] and a cache, to logits [rows, 1, vocab] and the next cache."""
 
 
 @dataclass(frozen=True)

@@ -37,10 +37,9 @@ def choose_beams(
 ) -> Choice:
     settings, plan, beams = search.settings, search.plan.take(rows.texts), search.settings.beams
     step, caps = going.generated.size(1) + 1, plan.most[::beams][:, None]
-    log_probs = prediction.log_probs()
     # Of any beam's tokens, at most this many can be among the best, with or without those that end.
     count = minimum(beams + settings.eos.size(), search.model.vocab_size)
-    log_probs, tokens = top_k(log_probs, count)
+    log_probs, tokens = search.likeliest(prediction, count)
     totals = (going.totals[:, None] + log_probs).reshape(-1, beams * count)  # [texts, candidates]
     ends = isin(tokens, settings.eos).reshape(-1, beams * count) | (step == caps)
 
