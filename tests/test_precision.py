@@ -36,13 +36,10 @@ each_bundle = pytest.mark.parametrize(
 @each_bundle
 def test_most_tokens_are_those_of_fp32(shelf, variant, precision, kind):
     bundle = shelf.bundle(variant, precision=precision, **KINDS[kind])
-    oracle, brief = shelf.oracle(variant), {"max_new_tokens": 8}
-    found = [row[0].output_ids for row in bundle.run(PROSE[:16], **brief)]
-    expected = [oracle.generate(text, **brief)[0][0] for text in PROSE[:16]]
-    agreed = []
-    for ours, theirs in zip(found, expected, strict=True):
-        same = [a == b for a, b in zip(ours, theirs, strict=False)]
-        agreed += same if all(same) else same[: same.index(False) + 1]
+    reference, brief = verifier_for(bundle)._reference, {"max_new_tokens": 8}
+    settings, agreed = bundle.metadata["defaults"] | brief, []
+    for (found,) in bundle.run(PROSE[:24], **brief):
+        agreed += reference.agreements(found.input_ids, found.output_ids, settings)
     assert sum(agreed) / len(agreed) > AGREEMENT[precision]
     assert bundle.metadata["precision"] == precision
 
@@ -52,7 +49,12 @@ def test_a_row_gets_the_same_result_in_any_batch(shelf, variant, precision, kind
     bundle = shelf.bundle(variant, precision=precision, **KINDS[kind])
     for search in [{}, {"num_beams": 3}, {"top_k": 0, "seed": 1, "num_return_sequences": 2}]:
         alone = [bundle.run(text, max_new_tokens=12, **search)[0] for text in PROMPTS]
-        assert outcomes(bundle.run(PROMPTS, max_new_tokens=12, **search)) == outcomes(alone)
+        # The pacer of `contrib` adds 1e-8 to a score.
+        expected = [
+            [(*rest, pytest.approx(score, rel=0, abs=1e-7)) for *rest, score in row]
+            for row in outcomes(alone)
+        ]
+        assert outcomes(bundle.run(PROMPTS, max_new_tokens=12, **search)) == expected
 
 
 def negate(folder, name):
