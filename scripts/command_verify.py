@@ -9,6 +9,8 @@ from onnxbake.errors import InputError
 from onnxbake.scripts import rows
 
 _LEAST_AGREEMENT = 0.5
+_FEWEST_JUDGED = 8
+"""Among fewer, one near tie could fail a sound bundle."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +55,6 @@ def _report_choices(agreements: list[bool]) -> bool:
         return True
     share = sum(agreements) / len(agreements)
     print(f"{share:.1%} of {len(agreements)} tokens or answers are what fp32 picks there.")
-    if share < _LEAST_AGREEMENT:
+    if is_broken := share < _LEAST_AGREEMENT and len(agreements) >= _FEWEST_JUDGED:
         print("That is too few: check --model, or bake with a higher --precision.")
-    return share >= _LEAST_AGREEMENT
+    return not is_broken

@@ -88,6 +88,7 @@ def test_answers_are_mostly_those_of_fp32_in_any_batch(tmp_path, capsys, precisi
     negate(tmp_path, "qa_outputs.weight")
     assert main(["verify", str(tmp_path / "b.onnx")]) == 1
     assert "too few" in capsys.readouterr().out
+    assert main(["verify", str(tmp_path / "b.onnx"), "Who?", "--context", PROSE[0]]) == 0
 
 
 def test_a_tokenizer_has_no_precision(shelf, tmp_path):

@@ -122,6 +122,8 @@ def top_k_of_many(x: Array, k: Size, width: int) -> tuple[Array, Array]:
     The `k` largest values lie in the `k` chunks with the largest maxima, which are quick to find.
     """
     size = max(size for size in range(1, min(isqrt(width), _CHUNK) + 1) if width % size == 0)
+    if size == 1:
+        return top_k(x, k)
     _, chunks = top_k(keeping_reshape(x, 0, width // size, size).max(2), minimum(k, width // size))
     places = op.Flatten(chunks[:, :, None] * size + constant(range(size), INT64), axis=1)
     values, best = top_k(take_along(x, places, axis=1), k)
