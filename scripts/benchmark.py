@@ -70,7 +70,7 @@ def main() -> None:
 
 def _size(rival: Process) -> str:
     rival.generate(["Why is the sky blue?"], **exactly(32))
-    megabytes = f"{rival.file_bytes / 1e6:.1f} / {rival.peak_bytes() / 1e6:.0f}"
+    megabytes = f"{rival.file_bytes / 1e6:.1f} / {rival.peak_megabytes():.0f}"
     return f"{megabytes} / {rival.load_seconds:.1f}"
 
 

@@ -6,7 +6,6 @@ Each figure comes from a process of its own, which holds nothing but the bundle.
 import argparse
 import ctypes
 import multiprocessing
-import re
 import tempfile
 import threading
 import time
@@ -17,16 +16,12 @@ from functools import partial
 from pathlib import Path
 
 import onnxbake
+from onnxbake.scripts.resident import megabytes
 from onnxbake.scripts.timing import ARTICLE
 from onnxbake.scripts.workloads import T5
 
 _WORDS = ARTICLE.split()
 _LENGTHS = (64, 320, 640)
-
-
-def megabytes(field: str) -> float:
-    (kilobytes,) = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(kilobytes) * 1024 / 1e6
 
 
 def held(path: Path) -> str:

@@ -1,13 +1,13 @@
 """A rival in a process of its own, so that its memory and its threads are its own."""
 
 import multiprocessing
-import re
 import shutil
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from onnxbake.scripts.resident import megabytes
 from onnxbake.scripts.rivals import RIVALS
 from onnxbake.scripts.rivals.rival import Generate, Output
 
@@ -34,8 +34,8 @@ class Process:
         batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
         return [output for batch in batches for output in self.generate(batch, **parameters)]
 
-    def peak_bytes(self) -> int:
-        return self._process.submit(_peak_bytes).result()
+    def peak_megabytes(self) -> float:
+        return self._process.submit(megabytes, "VmHWM").result()
 
     def close(self) -> None:
         self._process.shutdown()
@@ -61,9 +61,3 @@ def _load(name: str, folder: Path, threads: int) -> float:
 
 def _generate(texts: list[str], parameters: dict[str, Any]) -> list[Output]:
     return _loaded[0](texts, **parameters)
-
-
-def _peak_bytes() -> int:
-    """Linux only. `getrusage` would count the parent's peak too."""
-    (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(kilobytes) * 1024
