@@ -8,7 +8,7 @@ from onnxbake.errors import BakeError
 from onnxbake.graphs.layers.fused import FusedLayers
 from onnxbake.graphs.layers.precision import PRECISIONS
 from onnxbake.graphs.layers.standard import Layers
-from onnxbake.graphs.parameters import PARAMETERS_BY_TASK
+from onnxbake.graphs.parameters import EXPOSED_BY_ALL, PARAMETERS_BY_TASK
 from onnxbake.graphs.text.edges import Io
 
 _CHOICES = {
@@ -76,10 +76,11 @@ class Options:
 
     @property
     def exposed(self) -> list[str]:
-        if not isinstance(self.expose, str):
-            return list(self.expose)
-        named = {"all": list(PARAMETERS_BY_TASK[self.task]), "none": []}
-        return named.get(self.expose, [name.strip() for name in self.expose.split(",")])
+        """The parameters that become inputs. `all` may stand beside other names."""
+        words = self.expose.split(",") if isinstance(self.expose, str) else self.expose
+        released = [name for name in PARAMETERS_BY_TASK[self.task] if name in EXPOSED_BY_ALL]
+        groups = {"all": released, "none": []}
+        return [name for word in words for name in groups.get(word.strip(), [word.strip()])]
 
     @property
     def layers(self) -> Layers:

@@ -96,3 +96,18 @@ PARAMETERS_BY_TASK = {
     "question-answering": ANSWER_PARAMETERS,
     "tokenize": {},
 }
+
+EXPOSED_BY_ALL = frozenset(
+    [
+        *("max_length", "max_new_tokens", "min_length", "min_new_tokens", "num_beams"),
+        *("num_return_sequences", "no_repeat_ngram_size", "top_k", "temperature", "top_p", "min_p"),
+        *("repetition_penalty", "length_penalty", "do_sample", "seed", "forced_bos_token_id"),
+        *("suppress_tokens", "eos_token_id", "stop", "max_input_length", "apply_template"),
+        *("max_answer_length", "handle_impossible_answer"),
+    ]
+)
+"""What `--expose all`, the default, means. Never add to it.
+
+A raw caller must feed every input, so one more would break that caller at the next bake. A later
+parameter becomes an input only if `--expose` names it.
+"""

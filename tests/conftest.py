@@ -11,6 +11,7 @@ import torch
 from filelock import FileLock
 from oracle import Oracle
 from tiny import bake_untried, make_checkpoint
+from tiny_readers import make_reader
 
 import onnxbake
 
@@ -28,6 +29,10 @@ class Shelf:
 
     def checkpoint(self, variant):
         return self._once(variant, "my modèl", lambda folder: make_checkpoint(folder, variant))
+
+    def reader(self, family):
+        """A checkpoint that answers questions."""
+        return self._once(f"reader-{family}", "reader", lambda folder: make_reader(folder, family))
 
     def path(self, variant="t5", search="contrib", **options):
         options = options if search == "contrib" else {"search": search, **options}

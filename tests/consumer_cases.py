@@ -3,10 +3,13 @@
 FOLDER gets tiny bundles, and cases.json with what the Python wrapper makes of each call. A case has
 a `name`, a `bundle` file, a `task`, its `texts` by input name and its `parameters`. It then has
 `results` (for each row, with the fields of `Result` or `Answer`) or the graph's `error`.
+
+The bundles of earlier releases, from tests/released, are copied in with their recorded cases.
 """
 
 import dataclasses
 import json
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -18,6 +21,7 @@ from tiny_readers import make_reader
 
 import onnxbake
 
+RELEASED = Path(__file__).parent / "released"
 AWKWARD = ["😀 and 𠮷", "明天会下雨吗？", "nul\0in the middle", "\ufeffé\u0301 \ufffd", ""]
 BUNDLES = {
     "t5": (make_checkpoint, "t5", {}),
@@ -105,6 +109,10 @@ def main(folder):
     written = "".join(getattr(result, "output", "") for result in results)
     assert {"😀", "明", "\0"} <= set(written), "no output has the awkward characters"
     assert any(getattr(result, "truncated", False) for result in results), "no input is cut"
+    for released in RELEASED.glob("format_*"):
+        for file in released.glob("*.onnx*"):
+            shutil.copy(file, folder)
+        cases += json.loads((released / "cases.json").read_text())
     (folder / "cases.json").write_text(json.dumps(cases, default=dataclasses.asdict))
 
 

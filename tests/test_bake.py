@@ -12,10 +12,10 @@ import onnxruntime
 import pytest
 from safetensors.numpy import load_file, save_file
 from texts import TEXTS
-from tiny import edit_json
+from tiny import bake_untried, edit_json
 
 import onnxbake
-from onnxbake.graphs.parameters import PARAMETERS
+from onnxbake.graphs.parameters import PARAMETERS, Parameter
 
 OUTPUTS = ["output_ids", "scores", "finish_reason", "input_ids", "truncated"]
 
@@ -25,8 +25,6 @@ def test_the_file_is_valid_and_describes_itself(shelf):
     onnx.checker.check_model(model, full_check=True)
     assert model.ir_version == 10
     assert {o.domain: o.version for o in model.opset_import} == {"": 21, "com.microsoft": 1}
-    assert [value.name for value in model.graph.input] == ["text", "text_utf8", *PARAMETERS]
-    assert [value.name for value in model.graph.output] == ["output", "output_utf8", *OUTPUTS]
 
     values = [*model.graph.input, *model.graph.output]
     sizes = [size.dim_param for value in values for size in value.type.tensor_type.shape.dim]
@@ -55,6 +53,14 @@ def test_io_and_expose_choose_the_signature(shelf, io, suffix):
     assert [v.name for v in graph.output] == [f"output{suffix}", *OUTPUTS]
     found = shelf.bundle(**options).run(TEXTS, max_length=9, num_beams=2)
     assert found == shelf.bundle().run(TEXTS, max_length=9, num_beams=2)
+
+
+def test_a_later_parameter_is_an_input_only_by_name(shelf, tmp_path, monkeypatch):
+    released = shelf.bundle().parameters
+    monkeypatch.setitem(PARAMETERS, "later", Parameter("later", "integer", 0, "A new one."))
+    for expose, expected in {"all": released, "all,later": [*released, "later"]}.items():
+        path = bake_untried(shelf.checkpoint("t5"), tmp_path / "b.onnx", expose=expose)
+        assert [value.name for value in onnx.load(path).graph.input[2:]] == expected
 
 
 @pytest.mark.parametrize("texts", [[], [""], TEXTS[100:130]], ids=len)
