@@ -77,7 +77,7 @@ def bake(
         refuse_overwriting(checkpoint.folder, target)
         options = Options(
             task=task or task_of(checkpoint),
-            search=search or ("loop" if portable else "contrib"),
+            search=search or ("loop" if portable else None),
             tokenizer=tokenizer,
             precision=precision,
             shortlist=shortlist,

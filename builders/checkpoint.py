@@ -17,8 +17,18 @@ from onnxbake.data_file import peek
 from onnxbake.errors import BakeError, one_line
 
 _DESCRIPTIONS = ("*.json", "*.model", "*.txt", "*.spm", "*.jinja")
+_ALWAYS_READ = (
+    *("config.json", "tokenizer_config.json", "tokenizer.json", "chat_template.jinja"),
+    *("special_tokens_map.json", "added_tokens.json"),
+)
+"""The descriptions that transformers downloads for any tokenizer, and so has in its cache."""
+
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _LFS_POINTER = b"version https://git-lfs"
+
+
+class NotCachedError(BakeError):
+    """The hub cannot be reached, and its local cache lacks a file."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,10 @@ class Checkpoint:
             raise BakeError(f"{model} is a file: give the folder that holds config.json")
         if not _HUB_ID.fullmatch(model):
             raise BakeError(f"{model} is no folder and no hub id: check the path")
-        folder = _download(model, revision, _DESCRIPTIONS, ignored=["*/*"])
+        try:
+            folder = _download(model, revision, _DESCRIPTIONS, ignored=["*/*"])
+        except NotCachedError:  # Offline, the cache may lack files that nobody reads.
+            folder = _download(model, revision, _ALWAYS_READ)
         return cls(model, folder, folder.name)
 
     def has(self, file: str) -> bool:
@@ -66,7 +79,19 @@ class Checkpoint:
     def fetch(self, files: Sequence[str]) -> None:
         """Download those of the files that the hub has. A folder has what it has."""
         if self.revision is not None and not all(map(self.has, files)):
-            _download(self.name, self.revision, list(map(glob.escape, files)))
+            try:
+                _download(self.name, self.revision, list(map(glob.escape, files)))
+            except NotCachedError as error:
+                missing = next(file for file in files if not self.has(file))
+                raise NotCachedError(
+                    f"the hub cannot be reached, and the cache has no {missing} of {self.name}:"
+                    " bake it once online, or name a folder with the whole checkpoint"
+                ) from error
+
+    def fetched(self, file: str) -> bool:
+        """Whether the checkpoint has this file, which is downloaded if need be."""
+        self.fetch([file])
+        return self.has(file)
 
     def path(self, file: str) -> Path:
         """The path of a file that must be there, with its real content."""
@@ -116,7 +141,8 @@ def _download(
         cure = "accept its terms on its hub page, then run `hf auth login`"
         raise BakeError(f"{model} is gated: {cure}") from error
     except Exception as error:  # The hub's client has many, and they differ by version.
-        raise BakeError(
+        is_not_cached = isinstance(error, hub_errors.LocalEntryNotFoundError)
+        raise (NotCachedError if is_not_cached else BakeError)(
             f"{model} is no folder, and the Hugging Face hub did not serve it: check the name and"
             f" the network, or run `hf auth login` if it is private ({type(error).__name__}:"
             f" {one_line(error)[:80]})"

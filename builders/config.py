@@ -1,9 +1,10 @@
-"""A family's config dataclass, filled from config.json."""
+"""Reading config.json, and filling a family's config dataclass from it."""
 
 from collections.abc import Mapping
 from dataclasses import MISSING, fields
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
+from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.errors import BakeError
 from onnxbake.graphs.errors import UnsupportedError
 
@@ -13,14 +14,37 @@ if TYPE_CHECKING:
 Config = TypeVar("Config", bound="DataclassInstance")
 
 
-def from_json(kind: type[Config], values: Mapping[str, Any]) -> Config:
-    """Take the keys that the dataclass has, and check them. A null counts as left out.
+def read_config(checkpoint: Checkpoint) -> dict[str, Any]:
+    """The model's config.json. Refuses files that make transformers load another model."""
+    if checkpoint.fetched("adapter_config.json"):
+        raise BakeError(
+            f"{checkpoint.name} has a PEFT adapter (adapter_config.json), which is not supported:"
+            " merge it with peft's merge_and_unload, and save that model in a new folder"
+        )
+    config = checkpoint.json("config.json")
+    if "configuration_files" in config:
+        raise BakeError(
+            "configuration_files in config.json, which picks a config by the version of"
+            " transformers, is not supported: copy the right one over config.json, without that key"
+        )
+    return config
 
-    An integer is a size, and so above 0, unless it is an id or its default is 0.
+
+def from_json(kind: type[Config], values: Mapping[str, Any]) -> Config:
+    """Take the keys that the dataclass has, and check them.
+
+    An integer is a size, and so above 0, unless it is an id or its default is 0. A null turns a
+    switch off, and otherwise counts as left out. The dataclass may have an `attribute_map` from
+    aliases to its own names. As in transformers, an alias beats the name that it stands for.
     """
     hints, given = get_type_hints(kind), {}
+    aliases: Mapping[str, str] = getattr(kind, "attribute_map", {})
+    keys = {name: alias for alias, name in aliases.items() if values.get(alias) is not None}
     for field in fields(kind):
-        name, hint, value = field.name, hints[field.name], values.get(field.name)
+        name, hint = keys.get(field.name, field.name), hints[field.name]
+        value = values.get(name)
+        if value is None and hint is bool and name in values:
+            value = False
         if value is None:
             if field.default is MISSING:
                 raise BakeError(f"config.json has no {name}: restore the file")
@@ -31,7 +55,7 @@ def from_json(kind: type[Config], values: Mapping[str, Any]) -> Config:
         least = 0 if name.endswith("_id") or field.default == 0 else 1
         if hint is int and value < least:
             raise BakeError(f"{name} in config.json must be at least {least}: correct it")
-        given[name] = hint(value)
+        given[field.name] = hint(value)
     return kind(**given)
 
 

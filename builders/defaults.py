@@ -3,11 +3,11 @@
 import numbers
 import warnings
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.fixed import FIXED, read_fixed
+from onnxbake.builders.generation_config import NEUTRAL, has_no_effect, read_generation_config
 from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.languages import target_settings, warn_without_target
 from onnxbake.builders.tokenizers.source import SourceTokenizer
@@ -19,31 +19,8 @@ from onnxbake.graphs.search.settings import Fixed
 
 _ALIASES = {"stop_strings": "stop"}
 _OTHER_SETTINGS = (*FIXED, "prefix")
-_FORCES_BOS = "force_bos_token_to_be_generated"
 _SAMPLING = ("temperature", "top_k", "top_p", "min_p")
 _MAXIMUM, _MINIMUM = {"max_length", "max_new_tokens"}, {"min_length", "min_new_tokens"}
-
-_WITHOUT_EFFECT = {
-    *("_from_model_config", "_commit_hash", "transformers_version", "pad_token_id", "use_cache"),
-    *("cache_config", "cache_implementation", "max_cache_len", "return_legacy_cache"),
-    *("compile_config", "disable_compile", "low_memory", "prefill_chunk_size"),
-    *("output_attentions", "output_hidden_states", "output_scores", "output_logits"),
-    *("return_dict_in_generate", "num_assistant_tokens", "num_assistant_tokens_schedule"),
-    *("assistant_confidence_threshold", "assistant_lookbehind", "target_lookbehind"),
-    "is_assistant",
-}
-"""These tell transformers how to work, and change no token."""
-
-_NEUTRAL: dict[str, object] = {
-    **dict.fromkeys(["typical_p", "encoder_repetition_penalty", "guidance_scale"], 1),
-    **dict.fromkeys(["epsilon_cutoff", "eta_cutoff", "diversity_penalty", "penalty_alpha"], 0),
-    **dict.fromkeys(["remove_invalid_values", "token_healing"], False),
-    **{name: [] for name in ("begin_suppress_tokens", "sequence_bias")},
-    "exponential_decay_length_penalty": None,
-    "encoder_no_repeat_ngram_size": 0,
-    "num_beam_groups": 1,
-}
-"""Settings that have no graph, each with the value that turns it off."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +28,11 @@ class Defaults:
     parameters: dict[str, Value]
     fixed: Fixed
     prefix: str
+    chosen: dict[str, Any]
+    """What the user set, for `verify`. None is a setting of the checkpoint that was dropped."""
+
+    length_is_ceiling: bool
+    """Whether the length limit is the checkpoint's own, and above the usual default."""
 
 
 def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> Defaults:
@@ -63,18 +45,19 @@ def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> De
     if not model.decoder_only:  # A prompt to continue is cut only on request.
         longest = min(source.max_length, INPUT_TOKENS)
         base["max_input_length"] = min(longest, model.max_positions or longest)
-    own = {k: v for k, v in _own_settings(checkpoint, config).items() if v is not None}
+    own = read_generation_config(checkpoint)
     preset = _preset(config, options.preset)
     inherited = _merge(_merge(base, own), preset)
     values = _merge(inherited, chosen)
     values |= {name: base.get(name) for name, value in chosen.items() if value is None}
     _refuse_unsupported(values, chosen, inherited)
 
-    parameters = {
+    parameters: dict[str, Any] = {
         name: checked_value(parameter, values[name], vocab_size)
         for name, parameter in PARAMETERS.items()
         if values.get(name) is not None
     }
+    checked = dict(parameters)
     _settle_lengths(
         parameters, chosen, has_maximum=not _MAXIMUM.isdisjoint([*own, *preset, *chosen])
     )
@@ -86,7 +69,15 @@ def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> De
         if chosen.get(name) not in (None, getattr(fixed, name)):
             raise BakeError(f"{name}={chosen[name]} has no meaning for this model: drop it")
     warn_without_target(source.reference, fixed.decoder_start_token_id, values)
-    return Defaults(parameters, fixed, prefix)
+    checked |= {**asdict(fixed), "prefix": prefix}
+    most = max(parameters.get(name, 0) for name in _MAXIMUM)
+    return Defaults(
+        parameters,
+        fixed,
+        prefix,
+        chosen={name: None if it is None else checked.get(name, it) for name, it in chosen.items()},
+        length_is_ceiling=most > DEFAULT_NEW_TOKENS and not any(map(chosen.get, _MAXIMUM)),
+    )
 
 
 def _chosen(source: SourceTokenizer, options: Options) -> dict[str, Any]:
@@ -130,17 +121,6 @@ def is_text(value: object) -> bool:
     return isinstance(value, str) and value.encode(errors="ignore").decode() == value
 
 
-def _own_settings(checkpoint: Checkpoint, config: Mapping[str, Any]) -> dict[str, Any]:
-    """Older checkpoints keep their generation settings in config.json."""
-    has_own_file = checkpoint.has("generation_config.json")
-    known = {*PARAMETERS, *_NEUTRAL, *FIXED, _FORCES_BOS}
-    old = {key: value for key, value in config.items() if key in known}
-    settings = checkpoint.json("generation_config.json") if has_own_file else old
-    if settings.pop(_FORCES_BOS, False) and settings.get("forced_bos_token_id") is None:
-        settings["forced_bos_token_id"] = settings.get("bos_token_id")
-    return settings
-
-
 def _preset(config: Mapping[str, Any], name: str | None) -> Mapping[str, Any]:
     entries = config.get("task_specific_params") or {}
     presets = {key: entry for key, entry in entries.items() if isinstance(entry, dict)}
@@ -164,11 +144,11 @@ def _refuse_unsupported(
     for key, value in values.items():
         if key in PARAMETERS or key in _OTHER_SETTINGS:
             continue
-        is_off = value in (None, _NEUTRAL.get(key))
-        if key in chosen and not (is_off and key in {*own, *_NEUTRAL}):
+        is_off = value in (None, NEUTRAL.get(key))
+        if key in chosen and not (is_off and key in {*own, *NEUTRAL}):
             names = ", ".join([*PARAMETERS, *FIXED])
             raise BakeError(f"{key} cannot be set: choose from {names}")
-        if not is_off and key not in _WITHOUT_EFFECT:
+        if not is_off and not has_no_effect(key, value):
             cure = f"to bake without it, add --set {key}=none"
             raise BakeError(f"the generation setting {key}={value} is not supported: {cure}")
 

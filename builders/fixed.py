@@ -41,7 +41,8 @@ def read_fixed(values: Mapping[str, Any], config: Mapping[str, Any], model: Mode
 
 def _start(values: Mapping[str, Any], config: Mapping[str, Any], model: Model) -> int:
     key = "decoder_start_token_id"
-    candidates = (values.get(key), config.get(key), values.get("bos_token_id"))
+    # transformers tries the first two, and fails without them.
+    candidates = (values.get(key), values.get("bos_token_id"), config.get(key))
     token = next((token for token in candidates if token is not None), None)
     if not isinstance(token, int) or not 0 <= token < model.vocab_size:
         raise BakeError(f"{key} must be a token id, not {token}: add --set {key}=ID (0 for T5)")

@@ -1,9 +1,11 @@
 """The `Model` that a checkpoint holds: by a family of ours, or from an export of Optimum's."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.config import read_config
 from onnxbake.builders.families import FAMILIES, architectures, family_for, refuse_altered
 from onnxbake.builders.optimum import exporter
 from onnxbake.builders.optimum.source import load_export
@@ -15,6 +17,7 @@ from onnxbake.errors import BakeError
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.transformer.models import as_model
 
+_CUSTOM_GENERATE = "custom_generate/generate.py"
 _GENERATING = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "EncoderDecoderModel")
 
 
@@ -24,7 +27,7 @@ class Loaded(NamedTuple):
 
 
 def load_model(checkpoint: Checkpoint, options: Options) -> Loaded:
-    config = checkpoint.json("config.json")
+    config = read_config(checkpoint)
     family = family_for(config)
     if family is None and not _generates(config):
         cure = f"use a checkpoint that generates text, such as of the type {', '.join(FAMILIES)}"
@@ -35,6 +38,9 @@ def load_model(checkpoint: Checkpoint, options: Options) -> Loaded:
     if options.variant or (not has_weights(checkpoint) and variants(checkpoint.onnx_files())):
         return _from_export(checkpoint, config, options)
     refuse_altered(config)
+    if _CUSTOM_GENERATE in checkpoint.files():
+        cause = f"{_CUSTOM_GENERATE} is the checkpoint's own code, which is never run"
+        warnings.warn(f"{cause}: the bundle searches as transformers does", stacklevel=4)
     if family is None:
         _refuse_precision(options)
         return _from_export(exporter.export(checkpoint, _architecture(config)), config, options)

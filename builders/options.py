@@ -24,7 +24,9 @@ _PORTABLE = {"search": "loop", "io": "bytes", "tokenizer": "graph"}
 @dataclass(frozen=True)
 class Options:
     task: str
-    search: str
+    search: str | None
+    """None leaves the choice to the task."""
+
     tokenizer: str
     precision: str
     shortlist: bool
@@ -43,7 +45,8 @@ class Options:
 
     def __post_init__(self) -> None:
         for option, choices in _CHOICES.items():
-            if (value := getattr(self, option)) not in choices:
+            value = getattr(self, option)
+            if value not in choices and (option, value) != ("search", None):
                 cure = f"use {' or '.join(choices)}"
                 raise BakeError(f"this version has no --{option} {value}: {cure}")
         for option, needed in _PORTABLE.items():
@@ -60,7 +63,7 @@ class Options:
     def refuse_generation(self) -> None:
         """For the tasks that generate nothing."""
         given = {
-            "--search": self.search != "contrib" and not self.portable,
+            "--search": self.search == "loop" and not self.portable,
             "--no-shortlist": not self.shortlist,
             "--no-speculation": not self.speculation,
             "--preset": self.preset,

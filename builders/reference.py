@@ -1,4 +1,8 @@
-"""transformers, called with the defaults that a bundle was baked with."""
+"""transformers, loaded and called as a user would, for `verify` to compare a bundle with.
+
+It is told what the user chose at the bake, and nothing that onnxbake read from the checkpoint.
+Otherwise a file or a key that the bake misread would be misread here too.
+"""
 
 import sys
 from collections.abc import Mapping
@@ -6,59 +10,79 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.pretrained import load_pretrained
 from onnxbake.builders.prompting import common_start
 from onnxbake.builders.tokenizers.chat import SourceChat
-from onnxbake.builders.tokenizers.source import SourceTokenizer
-from onnxbake.builders.weight_files import weight_files
-from onnxbake.errors import OnnxbakeError
+from onnxbake.builders.tokenizers.languages import set_source_language
+from onnxbake.graphs.limits import INPUT_TOKENS
+from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 
-_PASSED_ON = (
-    *("min_length", "min_new_tokens", "num_beams"),
-    *("num_return_sequences", "no_repeat_ngram_size", "repetition_penalty", "length_penalty"),
-    *("early_stopping", "decoder_start_token_id", "renormalize_logits"),
-)
+_NOT_FOR_GENERATE = ("seed", "max_input_length", "apply_template", "prefix")
+_TOKEN_SETTINGS = ("eos_token_id", "suppress_tokens", "forced_bos_token_id")
+"""In these, -1 is a bundle's way to say "none"."""
 
 
 @dataclass(frozen=True)
 class Expected:
-    output: str
     output_ids: list[int]
     score: float
 
 
 class Reference:
-    """`settings` are a bundle's baked defaults, with any changes. Nothing here samples."""
+    """`changes` are the parameters of one call. Nothing here samples."""
 
     def __init__(self, checkpoint: Checkpoint, metadata: Mapping[str, Any]) -> None:
-        try:
-            import torch
-        except ImportError:
-            raise OnnxbakeError('this needs torch: run `pip install "torch>=2.6"`') from None
+        self.model, self.caveats = load_pretrained(checkpoint)
+        import torch
         import transformers
 
-        if not weight_files(checkpoint):
-            cure = "name the checkpoint that it was exported from with --model"
-            raise OnnxbakeError(f"{checkpoint.name} has no weights for transformers: {cure}")
-        self._torch, self._metadata = torch, metadata
-        self._positions: int = metadata["limits"].get("positions") or sys.maxsize
-        source = SourceTokenizer.load(checkpoint, metadata.get("source_lang"))
-        self.tokenizer, chat = source.reference, metadata.get("chat")
-        self._chat = chat and SourceChat(self.tokenizer, chat["system"])
-        self._decoder_only = metadata["defaults"]["decoder_start_token_id"] is None
-        kind = "AutoModelForCausalLM" if self._decoder_only else "AutoModelForSeq2SeqLM"
-        self.model = getattr(transformers, kind).from_pretrained(
-            checkpoint.folder, dtype=torch.float32, trust_remote_code=False
+        self._torch, config = torch, self.model.config
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(
+            checkpoint.folder, trust_remote_code=False
         )
-        self.model.generation_config = transformers.GenerationConfig()
+        set_source_language(self.tokenizer, metadata.get("source_lang"))
+        self._decoder_only = not config.is_encoder_decoder
+        positions = metadata["limits"]["positions"]  # T5 has no last position, whatever it says.
+        positions = positions and getattr(config, "max_position_embeddings", positions)
+        self._positions: int = positions or sys.maxsize
+        self._max_new_tokens: int = metadata["limits"].get("new_tokens", sys.maxsize)
 
-    def input_ids(self, text: str, settings: Mapping[str, Any]) -> list[int]:
+        options = metadata.get("options") or self._guess_options(metadata)
+        has_chat = options["chat"] and self.tokenizer.chat_template
+        system = (metadata["chat"] or {}).get("system")
+        self._chat = SourceChat(self.tokenizer, system) if has_chat else None
+        preset = config.task_specific_params[options["preset"]] if options["preset"] else {}
+        own = self.model.generation_config.to_diff_dict()
+        if metadata["defaults"].get("max_length") == self.model.generation_config.max_length:
+            own["max_length"] = metadata["defaults"].get("max_length")  # 4.57 hides its default.
+        self._settings = _over(_over(own, preset), options["set"])
+        self._chosen = {*preset, *options["set"]}
+
+    def _guess_options(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
+        self.caveats.append(
+            "This bundle does not record what was set at its bake, so transformers was given all"
+            " its defaults. Bake it again to have those checked too."
+        )
+        chosen = {**metadata["defaults"], "prefix": metadata["prefix"]}
+        return {"preset": None, "chat": bool(metadata["chat"]), "set": chosen}
+
+    def settings(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """The checkpoint's settings, under the preset's, the user's and those of the call."""
+        return _over(self._settings, changes)
+
+    def samples(self, changes: Mapping[str, Any]) -> bool:
+        settings = self.settings(changes)
+        return bool(settings.get("do_sample")) and settings.get("temperature") != 0
+
+    def input_ids(self, text: str) -> list[int]:
         """transformers would cut a template too, which a bundle never does."""
-        templated = settings["apply_template"]
-        ids = self._encode(text, templated)
-        frames = [self._encode(word, templated) for word in ("a", "7", "The", "")]
+        ids = self._encode(text)
+        frames = [self._encode(word) for word in ("a", "7", "The", "")]
         room = self._positions - self._decoder_only
-        if len(ids) <= (limit := min(settings.get("max_input_length", room), room)):
-            bos = settings.get("bos_token_id")
+        usual = room if self._decoder_only else min(self.tokenizer.model_max_length, INPUT_TOKENS)
+        if len(ids) <= (limit := int(min(self._settings.get("max_input_length") or usual, room))):
+            bos = self._settings.get("bos_token_id")
+            bos = getattr(self.model.config, "bos_token_id", None) if bos is None else bos
             return ids if ids or bos is None else [bos]
         if self.tokenizer.truncation_side == "left":
             opening = common_start([ids, *frames])
@@ -66,19 +90,18 @@ class Reference:
         closing = common_start([frame[::-1] for frame in frames[:-1]])[::-1]
         return [*ids[: limit - len(closing)], *closing]
 
-    def _encode(self, text: str, templated: bool) -> list[int]:
-        text = self._metadata["prefix"] * templated + text
+    def _encode(self, text: str) -> list[int]:
+        templated = self._settings.get("apply_template") != 0
+        text = (self._settings.get("prefix") or "") * templated + text
         if self._chat and templated:
             return list(self._chat.encode(text))
         return list(self.tokenizer.encode(text, add_special_tokens=not self._chat, verbose=False))
 
-    def decode(self, ids: list[int], settings: Mapping[str, Any]) -> str:
-        text = str(self.tokenizer.decode(ids, skip_special_tokens=True))
-        stops = [text.index(stop) for stop in settings["stop"] if stop and stop in text]
-        return text[: min(stops, default=len(text))]
+    def decode(self, ids: list[int]) -> str:
+        return str(self.tokenizer.decode(ids, skip_special_tokens=True))
 
     def agreements(
-        self, ids: list[int], tokens: list[int], settings: Mapping[str, Any]
+        self, ids: list[int], tokens: list[int], changes: Mapping[str, Any]
     ) -> list[bool]:
         """For each of `tokens`, whether greedy search picks it after the ones before it."""
         agreed: list[bool] = []
@@ -89,43 +112,61 @@ class Reference:
             return self._torch.zeros_like(scores).index_fill(1, self._torch.tensor(token), 1.0)
 
         if tokens:
-            self.generate(ids, settings, logits_processor=[follow])
+            greedy = {**changes, "num_beams": 1, "num_return_sequences": 1}
+            self.generate(ids, greedy, logits_processor=[follow])
         return agreed[: len(tokens)]
 
-    def generate(self, ids: list[int], settings: Mapping[str, Any], **more: Any) -> list[Expected]:
-        eos = [token for token in settings["eos_token_id"] if token >= 0]
-        forced, beams = settings["forced_bos_token_id"], settings["num_beams"] > 1
-        used = len(ids) if self._decoder_only else 1
-        most = settings.get("max_new_tokens") or settings["max_length"] - used
+    def generate(self, ids: list[int], changes: Mapping[str, Any], **more: Any) -> list[Expected]:
+        settings, used = self.settings(changes), len(ids) if self._decoder_only else 1
+        arguments = self._arguments(settings, {*self._chosen, *changes})
+        has_beams = (settings.get("num_beams") or 1) > 1
         found = self.model.generate(
             self._torch.tensor([ids]),
             attention_mask=self._torch.ones(1, len(ids)),
-            eos_token_id=eos or None,
-            pad_token_id=eos[0] if eos else None,
-            forced_bos_token_id=forced if forced >= 0 else None,
-            suppress_tokens=[token for token in settings["suppress_tokens"] if token >= 0] or None,
-            forced_eos_token_id=settings.get("forced_eos_token_id") or None,
-            bad_words_ids=settings.get("bad_words_ids") or None,
-            max_new_tokens=min(most, self._positions - used),
+            tokenizer=self.tokenizer,
             return_dict_in_generate=True,
-            output_scores=beams,
-            **{name: settings[name] for name in _PASSED_ON if name in settings},
-            **more,
+            output_scores=has_beams,
+            **arguments | self._lengths(settings, used) | {"do_sample": False} | more,
         )
-        scores = found.sequences_scores.tolist() if beams else [0.0]
-        rows = [self._until_finished(row[used:], eos, settings) for row in found.sequences.tolist()]
-        return [
-            Expected(self.decode(row, settings), row, score)
-            for row, score in zip(rows, scores, strict=True)
-        ]
+        rows = found.sequences[:, used:].tolist()
+        if not has_beams:
+            return [Expected(rows[0], 0.0)]
+        lengths = (found.beam_indices >= 0).sum(1).tolist()  # The rest of a row is padding.
+        beams = zip(rows, lengths, found.sequences_scores.tolist(), strict=True)
+        return [Expected(row[:length], score) for row, length, score in beams]
 
-    def _until_finished(
-        self, row: list[int], eos: list[int], settings: Mapping[str, Any]
-    ) -> list[int]:
-        for length, token in enumerate(row, 1):
-            if token in eos or (settings["stop"] and self._has_stop(row[:length], settings)):
-                return row[:length]
-        return row
+    def _arguments(self, settings: Mapping[str, Any], chosen: set[str]) -> dict[str, Any]:
+        """What was chosen, as `generate` takes it. The model knows the checkpoint's settings."""
+        defaults = {"num_beams": 1, "num_return_sequences": 1, "length_penalty": 1.0}
+        arguments = {}
+        for name in {"stop_strings" if key == "stop" else key for key in chosen}:
+            value = settings[name]
+            if name in _TOKEN_SETTINGS and value in (-1, [-1]):
+                value = None
+            if name not in _NOT_FOR_GENERATE and hasattr(self.model.generation_config, name):
+                arguments[name] = defaults.get(name) if value in (None, []) else value
+        return arguments
 
-    def _has_stop(self, ids: list[int], settings: Mapping[str, Any]) -> bool:
-        return self.decode(ids, settings) != self.decode(ids, {"stop": []})
+    def _lengths(self, settings: Mapping[str, Any], used: int) -> dict[str, Any]:
+        """A bundle has its own default length, ends at the last position, and heeds a minimum."""
+        most, fewest = (
+            settings.get(f"{side}_new_tokens") or (settings.get(f"{side}_length") or used) - used
+            for side in ("max", "min")
+        )
+        if not most or not self._chosen.isdisjoint(["min_length", "min_new_tokens"]):
+            most = max(most or DEFAULT_NEW_TOKENS, fewest)
+        most = min(most, self._positions - used, self._max_new_tokens)
+        lengths = {"max_new_tokens": most, "min_new_tokens": max(fewest, 0)}
+        return lengths | {"max_length": None, "min_length": 0}
+
+
+def _over(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    """A length in `upper` also displaces that length under its other name."""
+    merged = dict(lower)
+    for side in ("max", "min"):
+        names = f"{side}_length", f"{side}_new_tokens"
+        if any(upper.get(name) is not None for name in names):
+            merged |= dict.fromkeys(names)
+    if "stop" in upper:
+        merged["stop_strings"] = [stop for stop in upper["stop"] or () if stop]
+    return merged | dict(upper)

@@ -8,6 +8,7 @@ from typing import BinaryIO
 import onnx
 import onnx_ir as ir
 
+from onnxbake.errors import BakeError
 from onnxbake.graphs.core.export import to_proto
 from onnxbake.mapping import ALIGNMENT, SMALL
 
@@ -32,7 +33,13 @@ def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
                 large[name], value.const_value = tensor, _stand_in(name, tensor)
             elif isinstance(tensor, ir.ExternalTensor):
                 (value.const_value,) = ir.external_data.convert_tensors_from_external([tensor])
-    model = to_proto(graph)
+    try:
+        model = to_proto(graph)
+    except ir.serde.SerdeError as error:  # It wraps whatever reading a small weight has raised.
+        cause: BaseException | None = error
+        while cause is not None and not isinstance(cause, BakeError):
+            cause = cause.__cause__
+        raise cause or error from None
     for index in reversed(range(len(model.graph.initializer))):
         if model.graph.initializer[index].name in large:
             del model.graph.initializer[index]

@@ -4,17 +4,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import safetensors
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint import Checkpoint, NotCachedError
 from onnxbake.builders.pickles import Tensor, read_pickle
 from onnxbake.errors import BakeError, one_line
 from onnxbake.graphs.transformer.description import Floats
 
 _SAFETENSORS, _PICKLE = "model.safetensors", "pytorch_model.bin"
+_INDEX = ".index.json"
+_USUAL_FILES = (_SAFETENSORS, _SAFETENSORS + _INDEX, _PICKLE, _PICKLE + _INDEX)
+"""In the order in which transformers looks for them."""
+
+_DISTRIBUTED_SHARDS = "shard-?????-model-?????-of-?????.safetensors"
 _FLOATS = ("F16", "BF16", "F32", "F64", "float16", "bfloat16", "float32", "float64")
 
 
@@ -31,34 +36,60 @@ class Stored:
 
 def weight_files(checkpoint: Checkpoint) -> list[str]:
     """The files that transformers would load, downloaded if need be. There may be none."""
-    for file in (_SAFETENSORS, _PICKLE):
-        checkpoint.fetch([file])
-        if checkpoint.has(file):
-            return [file]
-        if checkpoint.has(index := f"{file}.index.json"):
-            weight_map = checkpoint.json(index).get("weight_map")
-            if not isinstance(weight_map, dict) or not weight_map:
-                raise BakeError(f"{checkpoint.path(index)} has no weight_map: restore the file")
-            shards = sorted(set(map(str, weight_map.values())))
-            checkpoint.fetch(shards)
-            return shards
+    if shard := next(checkpoint.folder.glob(_DISTRIBUTED_SHARDS), None):
+        raise BakeError(
+            f"{shard} is part of a distributed checkpoint, which is not supported: load the model"
+            " with transformers, and save it in a new folder"
+        )
+    not_cached = None
+    for file in _candidates(checkpoint):
+        try:
+            if checkpoint.fetched(file):
+                return _shards(checkpoint, file) if file.endswith(_INDEX) else [file]
+        except NotCachedError as error:  # The cache may have the weights in the next format.
+            not_cached = not_cached or error
+    if not_cached:
+        raise not_cached
     return []
 
 
 def lists_weights(checkpoint: Checkpoint) -> bool:
     """Whether it has any, without downloading them."""
-    names = {file.removesuffix(".index.json") for file in checkpoint.files()}
-    return not names.isdisjoint((_SAFETENSORS, _PICKLE))
+    return not set(checkpoint.files()).isdisjoint(_candidates(checkpoint))
 
 
 def open_weights(checkpoint: Checkpoint) -> dict[str, Stored]:
     if not (files := weight_files(checkpoint)):
+        whole = [file for file in _candidates(checkpoint) if not file.endswith(_INDEX)]
+        expected = " or ".join(whole or _candidates(checkpoint))
         cure = "copy or download the whole checkpoint"
-        raise BakeError(f"{checkpoint.name} has no {_SAFETENSORS} or {_PICKLE}: {cure}")
+        raise BakeError(f"{checkpoint.name} has no {expected}: {cure}")
     found: dict[str, Stored] = {}
     for path in map(checkpoint.path, files):
-        found |= _open_pickle(path) if path.suffix == ".bin" else _open_safetensors(path)
+        found |= _open_safetensors(path) if path.suffix == ".safetensors" else _open_pickle(path)
     return found
+
+
+def _candidates(checkpoint: Checkpoint) -> tuple[str, ...]:
+    """config.json may name the weight file. transformers then looks for no other."""
+    config = checkpoint.json("config.json") if checkpoint.has("config.json") else {}
+    if (named := config.get("transformers_weights")) is None:
+        return _USUAL_FILES
+    path = PurePosixPath(str(named))
+    is_inside = not path.is_absolute() and ".." not in path.parts
+    if not (is_inside and path.name.removesuffix(_INDEX).endswith(".safetensors")):
+        problem = f"transformers_weights in config.json is {named!r}"
+        raise BakeError(f"{problem}: name a safetensors file or index inside the checkpoint")
+    return (str(path),)
+
+
+def _shards(checkpoint: Checkpoint, index: str) -> list[str]:
+    weight_map = checkpoint.json(index).get("weight_map")
+    if not isinstance(weight_map, dict) or not weight_map:
+        raise BakeError(f"{checkpoint.path(index)} has no weight_map: restore the file")
+    shards = sorted(set(map(str, weight_map.values())))
+    checkpoint.fetch(shards)
+    return shards
 
 
 def _open_safetensors(path: Path) -> dict[str, Stored]:
@@ -82,10 +113,12 @@ def _read(path: Path, name: str) -> Floats:
 def _open_pickle(path: Path) -> dict[str, Stored]:
     def read(tensor: Tensor) -> Floats:
         with _damage_explained(path):
-            return np.asarray(tensor.within(read_storage(tensor.storage)), np.float32)
+            return np.asarray(
+                tensor.within(read_storage(tensor.storage), is_big_endian), np.float32
+            )
 
     with _damage_explained(path):
-        tensors, read_each = read_pickle(path)
+        tensors, read_each, is_big_endian = read_pickle(path)
         read_storage = lru_cache(1)(read_each)  # All tensors may share one.
         return {
             str(name): Stored(tensor.dtype.name, tuple(tensor.shape), partial(read, tensor))

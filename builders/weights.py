@@ -8,7 +8,7 @@ import numpy as np
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.weight_files import open_weights
 from onnxbake.errors import BakeError
-from onnxbake.graphs.transformer.description import Linear, Norm, Weight
+from onnxbake.graphs.transformer.description import Floats, Linear, Norm, Weight
 
 _MOST_NAMES = 8
 
@@ -26,7 +26,12 @@ class Weights:
 
     def rename(self, new_name: Callable[[str], str]) -> None:
         """For checkpoints of one family that differ in their names, such as in a prefix."""
-        self._stored = {new_name(name): stored for name, stored in self._stored.items()}
+        old_names: dict[str, str] = {}
+        for name in self._stored:
+            if (other := old_names.setdefault(new_name(name), name)) != name:
+                problem = f"{self._source} has both {other} and {name}, which name one weight"
+                raise BakeError(f"{problem}: save it again with save_pretrained")
+        self._stored = {new: self._stored[old] for new, old in old_names.items()}
 
     def ignore(self, *patterns: str) -> None:
         """Name weights that a checkpoint may have and the model does not use. `*` is any text."""
@@ -34,7 +39,7 @@ class Weights:
 
     def take(self, name: str, *shape: int) -> Weight:
         self._taken[name] = shape
-        return Weight(name, shape, lambda: self._stored[name].read())
+        return Weight(name, shape, lambda: finite(self._stored[name].read(), name))
 
     def linear(self, name: str, inputs: int, outputs: int, *, bias: bool = True) -> Linear:
         weight = self.take(f"{name}.weight", outputs, inputs)
@@ -79,6 +84,16 @@ class Weights:
                 f"the weights of {self._source} do not fit its config.json ({'; '.join(listed)}):"
                 " use the config and the weights of one checkpoint"
             )
+
+
+def finite(values: Floats, name: str) -> Floats:
+    """The values of the weight `name`, unless one is NaN or infinite."""
+    if not np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
+        raise BakeError(
+            f"the weight {name} holds NaN or infinity, as after a training run that diverged or"
+            " overflowed float16: bake an earlier checkpoint"
+        )
+    return values
 
 
 def _some(names: list[str]) -> str:

@@ -2,26 +2,23 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import INT64, Array
 from onnxbake.graphs.core.checks import after, require
-from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import concat, full, isin, maximum, minimum, pad, where
-from onnxbake.graphs.core.ragged import last_in_row
+from onnxbake.graphs.core.functions import arange, concat, full, maximum, minimum, pad, where
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.parameters import PARAMETERS, Value
-from onnxbake.graphs.search.engine import Engine, Found, Search
-from onnxbake.graphs.search.plan import plan_for
+from onnxbake.graphs.search.engine import Engine, Found, Search, ends_in_eos
+from onnxbake.graphs.search.plan import plan_for, under_ceiling
 from onnxbake.graphs.search.sampling import sample_keys
 from onnxbake.graphs.search.settings import Fixed, Settings, resolve
 from onnxbake.graphs.signature import add_output
 from onnxbake.graphs.text.edges import Io, Texts, row_count, text_input, text_output
 from onnxbake.graphs.text.prompt import Prompter
-from onnxbake.graphs.text.stop import cut_at_stop
+from onnxbake.graphs.text.stop import StopStrings, StopVocabulary
 from onnxbake.graphs.tokenizer.seam import NO_TOKEN
 
 _EOS, _LENGTH, _STOP = range(3)
@@ -35,6 +32,11 @@ class Generation:
     engine: Engine
     defaults: Mapping[str, Value]
     fixed: Fixed
+    length_is_ceiling: bool
+    """Whether the baked length limit is the checkpoint's own, and above the usual default."""
+
+    stop_vocabulary: StopVocabulary | None
+    """None if `stop` is neither exposed nor baked."""
 
     def trace(self, io: Io, exposed: Collection[str]) -> None:
         with scope("inputs"):
@@ -44,13 +46,15 @@ class Generation:
             settings = resolve(arguments, self.fixed, may_have_beams)
             sequences = arguments.checked(row_count(texts, "text") * settings.lanes)
         ids, truncated = self._prompts(texts, arguments, sequences)
-        tokens, scores = self._search(ids, arguments, settings, sequences)
+        (tokens, scores), stops = self._search(ids, arguments, settings, sequences)
 
         with scope("outputs"):
             axes = {"batch": ids.size(0), "n": settings.returns}
             rows = tokens.reshape(ids.size(0) * settings.returns, tokens.size(2))
-            text, stopped = _until_stop(self.prompter.tokenizer.decode(rows), settings)
-            reason = where(stopped, _STOP, where(_ends_in_eos(rows, settings), _EOS, _LENGTH))
+            text, stopped = self.prompter.tokenizer.decode(rows), full([rows.size(0)], False)
+            if stops is not None:
+                text, stopped = stops.cut(text, rows, arange(rows.size(0)) // settings.returns)
+            reason = where(stopped, _STOP, where(ends_in_eos(rows, settings), _EOS, _LENGTH))
             text_output("output", io, text, axes, "The generated text.")
             doc = "Its tokens, with EOS, padded with -1."
             add_output("output_ids", tokens, [*axes, "length"], doc)
@@ -87,45 +91,28 @@ class Generation:
     @scope("search")
     def _search(
         self, ids: Array, arguments: Arguments, settings: Settings, sequences: Array
-    ) -> Found:
+    ) -> tuple[Found, StopStrings | None]:
         # An engine needs a text. An empty batch gets one of one token, and one step.
         count, model = ids.size(0), self.model
         missing = (count == 0).astype(INT64)
         ids = pad(pad(ids, 0, missing, 0), 0, missing, 0, axis=0)
         plan = plan_for(ids, arguments, self.fixed.decoder_start_token_id, model.max_positions)
-        ids = after(ids, _within_work(sequences, self.engine.check(settings, plan.most.max())))
+        expected, max_steps = plan.most, None
+        if self.length_is_ceiling:
+            plan, expected = under_ceiling(plan, arguments, self.engine.max_new_tokens)
+            max_steps = limits.WORK // maximum(sequences, 1)
+        expected = after(expected, self.engine.check(settings, plan.most.max()))
+        ids = after(ids, _within_work(sequences, expected.max()))
         plan = plan._replace(most=where(count == 0, 1, plan.most))
 
-        finished, keys = partial(self._finished, settings), sample_keys(ids, settings)
-        search = Search(model, ids, model.prefill(ids), settings, plan, keys, finished)
+        vocabulary, keys = self.stop_vocabulary, sample_keys(ids, settings)
+        stops = StopStrings(vocabulary, settings.stops, plan.opening) if vocabulary else None
+        search = Search(model, ids, model.prefill(ids), settings, plan, keys, stops, max_steps)
         tokens, scores = (part[:count] for part in self.engine.run(search))
-        return Found(tokens[:, :, : pad((tokens >= 0).sum(2).reshape(-1), 0, 1, 0).max()], scores)
-
-    def _finished(self, settings: Settings, rows: Array) -> Array:
-        at_eos = _ends_in_eos(rows, settings)
-        return cond(
-            settings.stops.size(0) > 0,
-            lambda: at_eos | cut_at_stop(self.prompter.tokenizer.decode(rows), settings.stops)[1],
-            lambda: at_eos,
-        )
+        longest = pad((tokens >= 0).sum(2).reshape(-1), 0, 1, 0).max()
+        return Found(tokens[:, :, :longest], scores), stops
 
 
 def _within_work(sequences: Array, new_tokens: Array) -> Array:
     work = sequences * maximum(new_tokens, limits.LEAST_LENGTH)
-    message = (
-        f"rows x beams x new tokens (counted as {limits.LEAST_LENGTH} or more) must be at most"
-        f" {limits.WORK}: split the batch, or lower num_beams or max_new_tokens"
-    )
-    return require(work, work <= limits.WORK, message)
-
-
-def _ends_in_eos(rows: Array, settings: Settings) -> Array:
-    return isin(last_in_row(rows, NO_TOKEN), settings.eos)
-
-
-def _until_stop(text: Array, settings: Settings) -> tuple[Array, Array]:
-    return cond(
-        settings.stops.size(0) > 0,
-        lambda: cut_at_stop(text, settings.stops),
-        lambda: (text, full([text.size(0)], False)),
-    )
+    return require(work, work <= limits.WORK, limits.TOO_MUCH_WORK)

@@ -15,6 +15,10 @@ WORK = 2**18
 """Rows times beams (or samples) times new tokens, the last counted as at least `LEAST_LENGTH`."""
 
 LEAST_LENGTH = 64
+TOO_MUCH_WORK = (
+    f"rows x beams x new tokens (counted as {LEAST_LENGTH} or more) must be at most {WORK}: split"
+    " the batch, or lower num_beams or max_new_tokens"
+)
 
 TOKENIZE_BYTES = 2**26
 """Rows times the longest text, when all tokens are returned."""

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help="a hub id or a checkpoint folder")
     add("-o", "--output", metavar="FILE", required=True, help="the bundle to write")
     add("--task", metavar="|".join(PARAMETERS_BY_TASK), help="default: from the architecture")
-    add("--search", metavar="contrib|loop", help="default: contrib")
+    add("--search", metavar="contrib|loop", help="default: contrib, unless beams need loop")
     add("--tokenizer", metavar="graph|extensions", default="graph", help="default: graph")
     add("--precision", metavar="fp32|int8|int4", default="fp32", help="default: fp32")
     add("--no-shortlist", dest="shortlist", action="store_false", help="score all tokens alike")

@@ -35,7 +35,7 @@ class Shelf:
         return self._once(f"reader-{family}", "reader", lambda folder: make_reader(folder, family))
 
     def path(self, variant="t5", search="contrib", **options):
-        options = options if search == "contrib" else {"search": search, **options}
+        options = options if options.get("portable") else {"search": search, **options}
         key = hashlib.sha256(json.dumps([variant, options], sort_keys=True).encode()).hexdigest()
         bake = functools.partial(bake_untried, self.checkpoint(variant), **options)
         return self._once(key[:16], "tiny.onnx", bake)

@@ -28,6 +28,12 @@ _COMMON = {
 _OWN = {
     "qwen2": {"intermediate_size": 64, "num_key_value_heads": 2},
     "gpt2": {},
+    "gpt_neox": {
+        "intermediate_size": 64,
+        "rotary_emb_base": 3,
+        "rotary_pct": 0.5,
+        "rope_scaling": {"rope_type": "linear", "factor": 2.0},
+    },
     "opt": {"ffn_dim": 64, "word_embed_proj_dim": 64},
     "t5": {
         "d_kv": 16,

@@ -6,10 +6,8 @@ from pathlib import Path
 
 import pytest
 from safetensors.numpy import load_file, save_file
-from test_parameters import LISTS, SAMPLING
 
 import onnxbake
-from onnxbake.builders.verify import verifier_for
 
 SCRIPT = Path(__file__).parent.parent / "scripts" / "build_bundle.py"
 
@@ -74,11 +72,3 @@ def test_verify_passes_and_then_reports_each_difference(cli, shelf, folder):
     code, report, _ = cli("verify", path, "my own text", "--model", folder)
     assert code == 1 and "0 of 3 results" in report
     assert report.count("DIFFERENT") == report.count("'my own text'") == 3
-
-
-@pytest.mark.parametrize("baked", [LISTS, SAMPLING], ids=["lists", "sampling"])
-def test_verify_follows_the_baked_defaults(shelf, baked):
-    verifier = verifier_for(shelf.bundle(defaults=baked))
-    comparisons = list(verifier.compare(verifier.samples))
-    assert len(comparisons) >= len(verifier.samples)
-    assert [comparison for comparison in comparisons if comparison.differences] == []

@@ -1,6 +1,7 @@
 """Bundles give the tokens that Optimum gives for the same export, for each text alone."""
 
 import functools
+import json
 import shutil
 import tempfile
 
@@ -9,9 +10,13 @@ import pytest
 import torch
 import transformers
 from exports import POSITIONS, PROMPTS, SMALL, add_q4f16, export, make_model
+from oracle import Oracle
+from oracle import outcomes as all_outcomes
+from safetensors.torch import load_file, save_file
 from tiny import bake_untried, edit_json
 
 import onnxbake
+from onnxbake.builders.verify import verifier_for
 
 pytestmark = [pytest.mark.optimum, pytest.mark.filterwarnings("ignore")]
 
@@ -196,3 +201,51 @@ def test_what_optimum_cannot_export(tmp_path, changes, message):
     edit_json(make_model(tmp_path, "opt") / "config.json", **changes)
     with pytest.raises(onnxbake.BakeError, match=message):
         onnxbake.bake(tmp_path, tmp_path / "bundle.onnx")
+
+
+def saved_by_transformers_5(folder, dropped, **keys):
+    config = json.loads((folder / "config.json").read_text())
+    config = {key: value for key, value in config.items() if key not in dropped}
+    (folder / "config.json").write_text(
+        json.dumps(config | keys | {"transformers_version": "5.2.0"})
+    )
+
+
+def test_a_config_of_transformers_5_keeps_its_rope(tmp_path):
+    folder = make_model(tmp_path / "neox", "gpt_neox")
+    expected = Oracle(folder).expected(PROMPTS, **GREEDY)
+    rope = {"rope_type": "linear", "factor": 2.0, "rope_theta": 3, "partial_rotary_factor": 0.5}
+    old_keys = ["rotary_emb_base", "rope_theta", "rotary_pct", "partial_rotary_factor"]
+    saved_by_transformers_5(folder, [*old_keys, "rope_scaling"], rope_parameters=rope)
+    assert Oracle(folder).expected(PROMPTS, **GREEDY) != expected
+    bundle = onnxbake.Bundle(bake_untried(folder, tmp_path / BUNDLE, **SMALL))
+    assert all_outcomes(bundle.run(PROMPTS, **GREEDY)) == expected
+    assert "translated its config" in verifier_for(bundle).caveats()[0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"new_gate": False}, "transformers 5.2.0 saved new_gate in config.json"),
+        ({"rope_parameters": {"full_attention": {"rope_theta": 3}}}, "saved rope_parameters"),
+        ({"rope_parameters": {"rope_theta": 3}}, "saved rope_theta"),
+        ({"num_hidden_layers": 1}, "would leave out model.decoder.layers.1"),
+    ],
+)
+def test_what_only_transformers_5_can_read_is_refused(tmp_path, keys, message):
+    saved_by_transformers_5(make_model(tmp_path, "opt"), [], **keys)
+    with pytest.raises(onnxbake.BakeError, match=message):
+        onnxbake.bake(tmp_path, tmp_path / BUNDLE)
+
+
+@pytest.mark.parametrize(
+    ("factor", "message"), [(2, "does not load .* as it is saved"), (torch.nan, "holds NaN")]
+)
+def test_a_head_that_is_not_tied_as_the_config_says_or_not_finite(tmp_path, factor, message):
+    file = make_model(tmp_path, "opt") / "model.safetensors"
+    weights = load_file(file)
+    weights["lm_head.weight"] = weights["model.decoder.embed_tokens.weight"] * 2
+    weights["model.decoder.embed_tokens.weight"] *= factor / 2
+    save_file(weights, file, {"format": "pt"})
+    with pytest.raises(onnxbake.BakeError, match=message):
+        onnxbake.bake(tmp_path, tmp_path / BUNDLE)

@@ -1,11 +1,16 @@
 """How the caller's parameters, the baked defaults and the checkpoint's settings combine."""
 
+import shutil
+
 import pytest
-from oracle import outcomes
+from oracle import Oracle, outcomes
 from texts import PROSE
 from tiny import EOS, PRESET, edit_json
 
 import onnxbake
+from onnxbake.graphs import limits
+from onnxbake.graphs.search.contrib.engine import ContribEngine
+from onnxbake.graphs.search.loop.engine import LoopEngine
 
 TEXTS = PROSE[:5]
 SAMPLING = {"do_sample": 1, "num_beams": 4, "seed": 3, "max_length": 9, "min_new_tokens": 6}
@@ -140,3 +145,37 @@ def test_settings_stack_from_checkpoint_to_preset_to_user(folder, tmp_path):
     ((whole,), (prefix,)) = bundle.run([PROSE[0], ""])
     ((cut,),) = bundle.run(PROSE[0], max_input_length=len(prefix.input_ids) + 3)
     assert cut.input_ids == prefix.input_ids[:-1] + whole.input_ids[-4:]
+
+
+@pytest.fixture(scope="module")
+def fine_tune(shelf, tmp_path_factory):
+    """As fine-tuning tools and Qwen save one: the whole context as its limit, and several EOS."""
+    folder = shutil.copytree(shelf.checkpoint("qwen3"), tmp_path_factory.mktemp("own") / "tuned")
+    edit_json(folder / "config.json", max_position_embeddings=131072)
+    eos = [shelf.oracle("qwen3").tokenizer.eos_token_id, *range(4, 600, 9)]
+    edit_json(folder / "generation_config.json", max_length=131072, eos_token_id=eos)
+    return folder
+
+
+def test_the_checkpoints_own_length_is_a_ceiling(fine_tune, engine, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "WORK", 1024)  # So that a few hundred steps reach it.
+    monkeypatch.setattr(ContribEngine, "max_new_tokens", 300)
+    monkeypatch.setattr(LoopEngine, "max_new_tokens", 1024)
+    bundle = onnxbake.Bundle(onnxbake.bake(fine_tune, tmp_path / "b.onnx", search=engine))
+    assert outcomes(bundle.run(TEXTS[:4])) == Oracle(fine_tune).expected(TEXTS[:4])
+    ((endless,),) = bundle.run("a", eos_token_id=[])
+    assert len(endless.output_ids) == {"contrib": 300, "loop": 1024}[engine]
+
+    # Rows that really run past the limit on work are refused, and never cut to fit their batch.
+    for parameters in ({"top_k": 1, "num_return_sequences": 4}, {"max_new_tokens": 1025}):
+        with pytest.raises(onnxbake.InputError, match="rows x beams x new tokens"):
+            bundle.run("a", eos_token_id=[], **parameters)
+
+
+def test_beams_work_by_default_on_a_checkpoint_that_samples(fine_tune, tmp_path):
+    folder, stages = shutil.copytree(fine_tune, tmp_path / "sampling"), []
+    edit_json(folder / "generation_config.json", do_sample=True, temperature=0.7, top_p=0.8)
+    bundle = onnxbake.Bundle(onnxbake.bake(folder, tmp_path / "b.onnx", progress=stages.append))
+    assert "Choosing --search loop, since contrib has no beam search with several" in str(stages)
+    expected = Oracle(folder).expected(TEXTS, num_beams=4, do_sample=False, max_new_tokens=9)
+    assert outcomes(bundle.run(TEXTS, num_beams=4, max_new_tokens=9)) == expected

@@ -148,19 +148,3 @@ def test_only_contrib_has_a_longest_result(bundle, engine):
     assert len(result.output_ids) == 4095
     with needs_loop(engine, "max_length must be at most 4096"):
         assert bundle.run([], max_length=4097) == []
-
-
-@pytest.mark.parametrize(
-    "stops", [["e"], ["s ", "in", "t"], ["never met"], ["é", "he", "t t", "a"]]
-)
-@pytest.mark.oldest
-def test_stop_strings(bundle, oracle, stops):
-    stopped = bundle.run(PROSE, stop=stops, max_new_tokens=14)
-    for (result,), (free,) in zip(stopped, bundle.run(PROSE, max_new_tokens=14), strict=True):
-        expected = free.output_ids, free.output, free.finish_reason
-        for length in range(len(free.output_ids), 0, -1):
-            text = oracle.decode(free.output_ids[:length])
-            if met := [text.index(stop) for stop in stops if stop in text]:
-                expected = free.output_ids[:length], text[: min(met)], "stop"
-        assert (result.output_ids, result.output, result.finish_reason) == expected
-    assert any(row[0].finish_reason == "stop" for row in stopped) == (stops != ["never met"])

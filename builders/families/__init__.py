@@ -1,35 +1,45 @@
 """Model families, by the `model_type` in config.json. Each describes a checkpoint's transformer."""
 
-import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any
 
 from onnxbake.builders.families import bart, gpt2, llama, t5
+from onnxbake.builders.families.shared_keys import refuse_altered, refuse_other_attention
 from onnxbake.builders.weights import Weights
-from onnxbake.errors import BakeError
 from onnxbake.graphs.transformer.description import Transformer
 from onnxbake.tensors import as_list
 
-Family: TypeAlias = Callable[[Mapping[str, Any], Weights], Transformer]
+__all__ = ["FAMILIES", "Family", "architectures", "family_for", "refuse_altered"]
 
-FAMILIES: dict[str, tuple[Family, tuple[str, ...]]] = {
-    "t5": (t5.describe, ("T5ForConditionalGeneration", "T5WithLMHeadModel")),
-    "mt5": (t5.describe, ("MT5ForConditionalGeneration", "T5ForConditionalGeneration")),
-    "bart": (bart.BART, ("BartForConditionalGeneration", "BartModel")),
-    "mbart": (bart.MBART, ("MBartForConditionalGeneration",)),
-    "pegasus": (bart.PEGASUS, ("PegasusForConditionalGeneration",)),
-    "marian": (bart.MARIAN, ("MarianMTModel",)),
-    "m2m_100": (bart.nllb, ("M2M100ForConditionalGeneration",)),
-    "gpt2": (gpt2.describe, ("GPT2LMHeadModel",)),
-    "llama": (llama.LLAMA, ("LlamaForCausalLM",)),
-    "qwen2": (llama.QWEN2, ("Qwen2ForCausalLM",)),
-    "qwen3": (llama.QWEN3, ("Qwen3ForCausalLM",)),
-}
-"""Each family, and the architectures of it that generate text."""
 
-_REFUSED = {
-    "quantization_config": "bake the original model",
-    "pruned_heads": "bake the model from before pruning",
+@dataclass(frozen=True)
+class Family:
+    describe: Callable[[Mapping[str, Any], Weights], Transformer]
+    architectures: tuple[str, ...]
+    """Those of its classes in transformers that generate text."""
+
+    standardize: Callable[[Mapping[str, Any]], Mapping[str, Any]] = dict
+    """What its config class does to the keys that all models share."""
+
+    def __call__(self, config: Mapping[str, Any], weights: Weights) -> Transformer:
+        transformer = self.describe(config, weights)
+        refuse_other_attention(self.standardize(config), transformer)
+        return transformer
+
+
+FAMILIES = {
+    "t5": Family(t5.t5, ("T5ForConditionalGeneration", "T5WithLMHeadModel")),
+    "mt5": Family(t5.mt5, ("MT5ForConditionalGeneration", "T5ForConditionalGeneration")),
+    "bart": Family(bart.BART, ("BartForConditionalGeneration", "BartModel")),
+    "mbart": Family(bart.MBART, ("MBartForConditionalGeneration",)),
+    "pegasus": Family(bart.PEGASUS, ("PegasusForConditionalGeneration",)),
+    "marian": Family(bart.MARIAN, ("MarianMTModel",)),
+    "m2m_100": Family(bart.nllb, ("M2M100ForConditionalGeneration",)),
+    "gpt2": Family(gpt2.describe, ("GPT2LMHeadModel",)),
+    "llama": Family(llama.LLAMA, ("LlamaForCausalLM",)),
+    "qwen2": Family(llama.QWEN2, ("Qwen2ForCausalLM",), llama.standardize_qwen),
+    "qwen3": Family(llama.QWEN3, ("Qwen3ForCausalLM",), llama.standardize_qwen),
 }
 
 
@@ -38,19 +48,5 @@ def architectures(config: Mapping[str, Any]) -> list[str]:
 
 
 def family_for(config: Mapping[str, Any]) -> Family | None:
-    family, supported = FAMILIES.get(str(config.get("model_type")), (None, ()))
-    return family if set(architectures(config)) <= set(supported) else None
-
-
-def refuse_altered(config: Mapping[str, Any]) -> None:
-    """Refuse what changes the weights or the code of any family."""
-    for key, cure in _REFUSED.items():
-        if config.get(key):
-            raise BakeError(f"{key} in config.json is not supported: {cure}")
-    if config.get("auto_map"):
-        from transformers import CONFIG_MAPPING  # Slow to import.
-
-        cause = "auto_map in config.json names the checkpoint's own code, which is never run"
-        if config.get("model_type") not in CONFIG_MAPPING:
-            raise BakeError(f"{cause}: use a model of a type that transformers has")
-        warnings.warn(f"{cause}: the model is baked as transformers has it", stacklevel=5)
+    family = FAMILIES.get(str(config.get("model_type")))
+    return family if family and set(architectures(config)) <= set(family.architectures) else None

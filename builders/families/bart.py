@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,6 +30,12 @@ _EPSILON = 1e-5
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    attribute_map: ClassVar = {
+        "hidden_size": "d_model",
+        "num_attention_heads": "encoder_attention_heads",
+        "num_hidden_layers": "encoder_layers",
+    }
+
     vocab_size: int
     decoder_vocab_size: int = 0
     d_model: int = 1024
@@ -52,8 +58,11 @@ class Variant:
     positions: Callable[[str, Config, Weights], PositionTable]
     norms_first: bool
     norms_embedding: bool
+    may_have_two_vocabularies: bool = False
 
     def __call__(self, raw: Mapping[str, Any], weights: Weights) -> Transformer:
+        if not self.may_have_two_vocabularies:
+            raw = {**raw, "share_encoder_decoder_embeddings": True}
         config = from_json(Config, raw)
         weights.rename(lambda name: name.removeprefix("model."))
         weights.ignore("*coder.version", "*.embed_positions.*")
@@ -155,7 +164,9 @@ def _fairseq_sinusoidal(_name: str, config: Config, _weights: Weights) -> Positi
 
 BART = Variant(_learned, norms_first=False, norms_embedding=True)
 MBART = Variant(_learned, norms_first=True, norms_embedding=True)
-MARIAN = Variant(_sinusoidal, norms_first=False, norms_embedding=False)
+MARIAN = Variant(
+    _sinusoidal, norms_first=False, norms_embedding=False, may_have_two_vocabularies=True
+)
 PEGASUS = Variant(_sinusoidal, norms_first=True, norms_embedding=False)
 
 

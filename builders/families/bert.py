@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from onnxbake.builders.config import from_json, head_size, refuse_unless
 from onnxbake.builders.weights import Weights
@@ -37,6 +37,12 @@ class Config:
 @dataclass(frozen=True, kw_only=True)
 class DistilConfig:
     """The first fields of `Config`, under DistilBERT's names."""
+
+    attribute_map: ClassVar = {
+        "hidden_size": "dim",
+        "num_attention_heads": "n_heads",
+        "num_hidden_layers": "n_layers",
+    }
 
     vocab_size: int
     dim: int = 768
@@ -86,15 +92,15 @@ def roberta(raw: Mapping[str, Any], weights: Weights) -> SpanModel:
 
 def distilbert(raw: Mapping[str, Any], weights: Weights) -> SpanModel:
     """A checkpoint holds its position table, also under `sinusoidal_pos_embds`."""
+    refuse_unless(raw, is_causal=False)
     values = vars(from_json(DistilConfig, raw)).values()
     config = Config(**dict(zip((field.name for field in fields(Config)), values, strict=False)))
     return _describe(config, weights, _DISTIL_NAMES, has_token_types=False)
 
 
 def _config(raw: Mapping[str, Any]) -> Config:
-    refuse_unless(
-        raw, position_embedding_type="absolute", is_decoder=False, add_cross_attention=False
-    )
+    refuse_unless(raw, position_embedding_type="absolute", add_cross_attention=False)
+    refuse_unless(raw, is_decoder=False, is_causal=False)
     return from_json(Config, raw)
 
 

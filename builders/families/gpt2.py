@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from onnxbake.builders.config import from_json, head_size, refuse_unless
 from onnxbake.builders.weights import Weights
@@ -23,6 +23,13 @@ _HEAD = "lm_head.weight"
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    attribute_map: ClassVar = {
+        "hidden_size": "n_embd",
+        "max_position_embeddings": "n_positions",
+        "num_attention_heads": "n_head",
+        "num_hidden_layers": "n_layer",
+    }
+
     vocab_size: int = 50257
     n_positions: int = 1024
     n_embd: int = 768

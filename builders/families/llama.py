@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from onnxbake.builders.config import from_json, head_size, refuse_unless
+from onnxbake.builders.config import from_json, head_size
 from onnxbake.builders.families.rotary import read_rotary
 from onnxbake.builders.weights import Weights
 from onnxbake.graphs.errors import UnsupportedError
@@ -37,7 +37,6 @@ class Config:
     tie_word_embeddings: bool = False
     attention_bias: bool = False
     mlp_bias: bool = False
-    max_window_layers: int = 0
 
     @property
     def heads(self) -> Heads:
@@ -58,12 +57,8 @@ class Variant:
     norms_heads: bool = False
 
     def __call__(self, raw: Mapping[str, Any], weights: Weights) -> Transformer:
-        config = from_json(Config, {**self.defaults, **raw, **dict.fromkeys(self.ignored)})
-        refuse_unless(raw, is_causal=True)
-        if config.max_window_layers < config.num_hidden_layers:
-            refuse_unless(raw, use_sliding_window=False)
-        if windowed := set(raw.get("layer_types") or ()) - {"full_attention"}:
-            raise UnsupportedError(f"{windowed.pop()} among the layer_types in config.json")
+        given = {key: value for key, value in raw.items() if key not in self.ignored}
+        config = from_json(Config, {**self.defaults, **given})
         weights.rename(lambda name: name.removeprefix("model."))
         weights.ignore("*.rotary_emb.inv_freq")
         shape, tied = (config.vocab_size, config.hidden_size), config.tie_word_embeddings
@@ -108,7 +103,23 @@ class Variant:
         return Block(attention, feed_forward)
 
 
-_QWEN = {"max_position_embeddings": 32768, "max_window_layers": 28}
+@dataclass(frozen=True, kw_only=True)
+class _QwenWindow:
+    num_hidden_layers: int
+    use_sliding_window: bool = False
+    max_window_layers: int = 0
+    """So many layers come before the first one with a window."""
+
+
+def standardize_qwen(raw: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Qwen's `sliding_window` counts only under `use_sliding_window`, and only in later layers."""
+    config = from_json(_QwenWindow, {"max_window_layers": 28, **raw})
+    is_used = config.use_sliding_window and config.max_window_layers < config.num_hidden_layers
+    window = raw.get("sliding_window", 4096) if is_used else None
+    return {**raw, "sliding_window": window, "attention_chunk_size": None}
+
+
+_QWEN = {"max_position_embeddings": 32768}
 
 LLAMA = Variant()
 QWEN2 = Variant(_QWEN, ("attention_bias", "mlp_bias"), biases_projections=True)

@@ -43,6 +43,7 @@ class _Llama3(_Linear):
         return np.asarray((1 - kept) * frequencies / self.factor + kept * frequencies, np.float32)
 
 
+_ORIGINAL = "original_max_position_embeddings"
 _TYPES: dict[str, type[_Plain]] = {"default": _Plain, "linear": _Linear, "llama3": _Llama3}
 
 
@@ -50,7 +51,11 @@ def read_rotary(config: Mapping[str, Any], head_size: int, max_positions: int) -
     own = config.get("rope_scaling") or config.get("rope_parameters") or {}
     if not isinstance(own, dict):
         raise BakeError(f"the RoPE settings in config.json are {own!r}: make them an object")
-    settings = {"original_max_position_embeddings": max_positions, **config, **own}
+    if nested := [key for key, value in own.items() if isinstance(value, dict)]:
+        raise UnsupportedError(f"a RoPE for each layer type ({nested[0]}) in config.json")
+    settings = {_ORIGINAL: max_positions, **config, **own}
+    if config.get(_ORIGINAL) is not None:  # This one key is taken from the top level first.
+        settings[_ORIGINAL] = config[_ORIGINAL]
     refuse_unless(settings, partial_rotary_factor=1)
     name = str(own.get("rope_type") or own.get("type") or "default")
     if name not in _TYPES:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import numpy.typing as npt
@@ -32,12 +32,18 @@ _MT5_DEFAULTS = {
     "num_layers": 8,
     "num_heads": 6,
     "feed_forward_proj": "gated-gelu",
-    "scale_decoder_outputs": False,
 }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    attribute_map: ClassVar = {
+        "hidden_size": "d_model",
+        "num_attention_heads": "num_heads",
+        "num_hidden_layers": "num_layers",
+        "head_dim": "d_kv",
+    }
+
     vocab_size: int = 32128
     d_model: int = 512
     d_kv: int = 64
@@ -54,8 +60,16 @@ class Config:
     scale_decoder_outputs: bool
 
 
-def describe(raw: Mapping[str, Any], weights: Weights) -> Transformer:
-    config = _read(raw)
+def t5(raw: Mapping[str, Any], weights: Weights) -> Transformer:
+    return _describe(_read(raw), weights)
+
+
+def mt5(raw: Mapping[str, Any], weights: Weights) -> Transformer:
+    """mT5 has other defaults, and never scales the decoder's output."""
+    return _describe(_read({**_MT5_DEFAULTS, **raw, "scale_decoder_outputs": False}), weights)
+
+
+def _describe(config: Config, weights: Weights) -> Transformer:
     shape = config.vocab_size, config.d_model
     shared = weights.take(weights.first_of(*_EMBEDDINGS, _HEAD), *shape)
     tied = config.tie_word_embeddings
@@ -71,7 +85,6 @@ def describe(raw: Mapping[str, Any], weights: Weights) -> Transformer:
 
 def _read(raw: Mapping[str, Any]) -> Config:
     given = {key: value for key, value in raw.items() if value is not None}
-    given = (_MT5_DEFAULTS if raw["model_type"] == "mt5" else {}) | given
     projection = str(given.get("feed_forward_proj", "relu"))
     activation = "gelu_new" if projection == "gated-gelu" else projection.removeprefix("gated-")
     derived = {

@@ -2,12 +2,17 @@
 
 import gc
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.newer_config import is_saved_by_newer, load_config
 from onnxbake.builders.optimum.variants import variants
-from onnxbake.builders.weight_files import open_weights
+from onnxbake.builders.weight_files import Stored, open_weights
+from onnxbake.builders.weights import finite
 from onnxbake.errors import BakeError, one_line
 
 _INSTALL = 'pip install "optimum-onnx>=0.1" "torch>=2.6"'
@@ -24,11 +29,11 @@ def export(checkpoint: Checkpoint, architecture: str) -> Checkpoint:
         ready = ", ".join(variants(checkpoint.onnx_files()))
         other = f", or bake one of its own exports with --variant ({ready})" if ready else ""
         raise BakeError(f"{problem}: run `{_INSTALL}`{other}") from error
-    open_weights(checkpoint)  # Fetches them, and refuses damaged files and pickled code.
+    stored = open_weights(checkpoint)  # Fetches them, and refuses damaged files and pickled code.
     folder = checkpoint.temporary_folder()
     try:
         with warnings.catch_warnings(action="ignore"):
-            model = _load(checkpoint)
+            model = _load(checkpoint, stored)
             task = "text2text-generation" if model.config.is_encoder_decoder else "text-generation"
             onnx_export_from_model(
                 model, folder, task=f"{task}-with-past", no_post_process=True, do_validation=False
@@ -45,14 +50,15 @@ def export(checkpoint: Checkpoint, architecture: str) -> Checkpoint:
     return Checkpoint(f"Optimum's export of {checkpoint.name}", Path(folder), None)
 
 
-def _load(checkpoint: Checkpoint) -> Any:
+def _load(checkpoint: Checkpoint, stored: Mapping[str, Stored]) -> Any:
     import torch
     import transformers
 
-    config = transformers.AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+    config = load_config(checkpoint)
     kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
     model, report = getattr(transformers, kind).from_pretrained(
         checkpoint.folder,
+        config=config,
         dtype=torch.float32,
         trust_remote_code=False,
         weights_only=True,
@@ -61,5 +67,14 @@ def _load(checkpoint: Checkpoint) -> Any:
     if missing := sorted(report["missing_keys"]):  # transformers has made them up.
         problem = f"the weights of {checkpoint.name} lack {missing[0]} ({len(missing)} in all)"
         raise BakeError(f"{problem}: use the config and the weights of one checkpoint")
+    unexpected = sorted(report["unexpected_keys"])
+    if unexpected and is_saved_by_newer(checkpoint.json("config.json")):
+        problem = f"transformers {transformers.__version__} would leave out {unexpected[0]}"
+        raise BakeError(f"{problem}: save the model with that version")
+    for name, tensor in model.named_parameters(remove_duplicate=False):
+        values = finite(tensor.detach().float().numpy(), name)
+        if name in stored and not np.array_equal(values, stored[name].read()):
+            problem = f"transformers {transformers.__version__} does not load {name} as it is saved"
+            raise BakeError(f"{problem}: check tie_word_embeddings in config.json")
     model.config.use_cache = True
     return model

@@ -10,8 +10,11 @@ from google.protobuf.message import DecodeError
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.optimum.operators import at_our_opset
 from onnxbake.builders.optimum.skim import skim
+from onnxbake.builders.weights import finite
 from onnxbake.errors import BakeError, one_line
+from onnxbake.graphs.exported.inline import release
 
+_FLOATS = (ir.DataType.FLOAT, ir.DataType.FLOAT16)
 _Locate = Callable[[str], Path]
 
 
@@ -28,7 +31,18 @@ def read_graph(checkpoint: Checkpoint, file: str, *, portable: bool) -> ir.Graph
         _locate_weights(graph, functools.cache(functools.partial(_data_file, checkpoint, file)))
     except (ValueError, DecodeError, ir.serde.SerdeError) as error:
         raise BakeError(f"{path} is damaged ({one_line(error)}): download it again") from error
+    _refuse_damaged_weights(graph)
     return graph
+
+
+def _refuse_damaged_weights(graph: ir.Graph) -> None:
+    """A single infinity is no weight: a mask is filled with it."""
+    for each in (graph, *graph.subgraphs()):
+        for name, value in each.initializers.items():
+            tensor = value.const_value
+            if tensor is not None and tensor.dtype in _FLOATS and tensor.size > 1:
+                finite(tensor.numpy(), name)
+                release(tensor)
 
 
 def _check_links(graph: ir.Graph) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.config import read_config
 from onnxbake.builders.families import architectures
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks import answer, generate, tokenize
@@ -25,6 +26,6 @@ TASKS: dict[str, Task] = {"generate": generate, "question-answering": answer, "t
 
 def task_of(checkpoint: Checkpoint) -> str:
     """The task that a checkpoint's architecture is for."""
-    names = architectures(checkpoint.json("config.json"))
+    names = architectures(read_config(checkpoint))
     answers = any("ForQuestionAnswering" in name for name in names)
     return "question-answering" if answers else "generate"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.config import read_config
 from onnxbake.builders.defaults import checked_value
 from onnxbake.builders.families import architectures, bert, refuse_altered
 from onnxbake.builders.options import Options
@@ -93,7 +94,7 @@ def _defaults(options: Options) -> dict[str, Value]:
 
 
 def _load_model(checkpoint: Checkpoint) -> SpanModel:
-    config = checkpoint.json("config.json")
+    config = read_config(checkpoint)
     describe, architecture = _FAMILIES.get(str(config.get("model_type")), (None, None))
     if describe is None or set(architectures(config)) - {architecture}:
         found = f"{', '.join(architectures(config))} (model_type {config.get('model_type')})"

@@ -5,10 +5,11 @@ from dataclasses import asdict
 from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.defaults import read_defaults
+from onnxbake.builders.defaults import Defaults, read_defaults
 from onnxbake.builders.models import load_model
 from onnxbake.builders.options import Options
 from onnxbake.builders.prompting import prompter_for, read_chat
+from onnxbake.builders.stop_vocabulary import stop_vocabulary
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.bundle import Bundle
@@ -32,21 +33,33 @@ def build(
     prompter = prompter_for(source, tokenizer, defaults.prefix, chat, options.system)
 
     report("Building the graph")
+    search = options.search or _default_search(defaults, options, report)
     # Rounding magnifies the last-bit differences between a step of one token and one of several.
-    may_speculate = options.search == "loop" and options.precision == "fp32" and model.reads_ahead
+    may_speculate = search == "loop" and options.precision == "fp32" and model.reads_ahead
     speculates = may_speculate and options.speculation
-    engine: Engine = LoopEngine(speculates) if options.search == "loop" else ContribEngine()
-    generation = Generation(model, prompter, engine, defaults.parameters, defaults.fixed)
+    engine: Engine = LoopEngine(speculates) if search == "loop" else ContribEngine()
+    may_stop = "stop" in options.exposed or defaults.parameters["stop"]
+    generation = Generation(
+        model,
+        prompter,
+        engine,
+        defaults.parameters,
+        defaults.fixed,
+        defaults.length_is_ceiling,
+        stop_vocabulary(source) if may_stop else None,
+    )
     generation.trace(options.io, options.exposed)
     return {
-        "engine": options.search,
+        "engine": search,
         **of_model,
         "speculation": speculates,
         "prefix": defaults.prefix,
         "chat": chat and {"system": options.system, **asdict(chat)},
         "target_lang": options.target_lang,
         "defaults": {**defaults.parameters, **asdict(defaults.fixed)},
+        "options": {"preset": options.preset, "chat": options.chat, "set": defaults.chosen},
         "limits": {
+            "new_tokens": engine.max_new_tokens,
             "positions": model.max_positions,
             "input_tokens": limits.INPUT_TOKENS,
             "rows_input_tokens": limits.BATCH_TOKENS,
@@ -54,6 +67,21 @@ def build(
             "rows_beams_tokens": limits.WORK,
         },
     }
+
+
+def _default_search(defaults: Defaults, options: Options, report: Callable[[str], object]) -> str:
+    """`contrib`, unless that would refuse beams which the bundle lets a caller ask for."""
+    parameters: Mapping[str, Any] = defaults.parameters
+    may_have_beams = "num_beams" in options.exposed or parameters["num_beams"] != 1
+    obstacles = {
+        "several EOS ids": len(parameters["eos_token_id"]) > 1,
+        "early_stopping=never": defaults.fixed.early_stopping == "never",
+    }
+    for obstacle, is_present in obstacles.items():
+        if is_present and may_have_beams:
+            report(f"Choosing --search loop, since contrib has no beam search with {obstacle}")
+            return "loop"
+    return "contrib"
 
 
 def try_out(bundle: Bundle) -> None:

@@ -1,7 +1,6 @@
 """Comparing generated text, its tokens and its scores."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.reference import Reference
@@ -15,6 +14,7 @@ from onnxbake.builders.verify.comparison import (
 )
 from onnxbake.bundle import Bundle, Result
 from onnxbake.errors import InputError
+from onnxbake.tensors import as_list
 
 _PROMPTS = (
     "translate English to German: The library closes early on Fridays.",
@@ -33,7 +33,7 @@ class GenerationVerifier:
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         self._bundle, self._reference = bundle, Reference(checkpoint, bundle.metadata)
         defaults = bundle.metadata["defaults"]
-        ids = {text: self._reference.input_ids(text, defaults) for text in (*_PROMPTS, "Hello")}
+        ids = {text: self._reference.input_ids(text) for text in (*_PROMPTS, "Hello")}
         usable = [text for text, row in ids.items() if row and leaves_room(row, defaults)]
         self.samples: Sequence[Sample] = tuple(map(Sample, usable[: len(_PROMPTS)]))
 
@@ -55,18 +55,17 @@ class GenerationVerifier:
 
     def caveats(self) -> list[str]:
         caveat = "Samples are random: for those, only the input ids and the decoding are compared."
-        return [caveat] if "sampled" in self.cases() else []
+        return self._reference.caveats + ([caveat] if "sampled" in self.cases() else [])
 
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
         """The bundle gets the texts in batches, and transformers gets each alone."""
         texts = [sample.text for sample in samples]
         for case, changes in self.cases().items():
-            settings = {**self._bundle.metadata["defaults"], **changes}
             for start in range(0, len(texts), _BATCH):
                 batch = texts[start : start + _BATCH]
                 rows = self._run(batch, changes)
                 for text, results in zip(batch, rows, strict=True):
-                    yield self._compare(text, case, results, settings)
+                    yield self._compare(text, case, results, changes)
 
     def _run(self, texts: Sequence[str], changes: Mapping[str, int]) -> list[list[Result]]:
         try:
@@ -75,31 +74,42 @@ class GenerationVerifier:
             return [self._bundle.run(text, cancellation=None, **changes)[0] for text in texts]
 
     def _compare(
-        self, text: str, case: str, results: list[Result], settings: Mapping[str, Any]
+        self, text: str, case: str, results: list[Result], changes: Mapping[str, int]
     ) -> Comparison:
         reference, rounded = self._reference, is_rounded(self._bundle)
-        ids, drift = reference.input_ids(text, settings), list[str]()
-        faults = list(differ("input_ids", results[0].input_ids, ids))
-        if settings["do_sample"] or rounded:  # Whatever the tokens, their decoding must be right.
-            for result in results:
-                decoded = reference.decode(result.output_ids, settings)
-                faults += differ("output", result.output, decoded)
-        if settings["do_sample"]:
+        ids, drift = reference.input_ids(text), list[str]()
+        baked = {**self._bundle.metadata["defaults"], **changes}
+        faults = [
+            *differ("input_ids", results[0].input_ids, ids),
+            *differ("do_sample", bool(baked["do_sample"]), reference.samples(changes)),
+        ]
+        for result in results:  # Whatever the tokens, their decoding must be right.
+            faults += differ("output", result.output, self._decoded(result, changes))
+        if baked["do_sample"]:
             return Comparison(text, case, faults)
-        for result, expected in zip(results, reference.generate(ids, settings), strict=True):
-            drift += differ("output", result.output, expected.output)
-            drift += differ("output_ids", result.output_ids, expected.output_ids)
-            drift += () if rounded else scores_differ(result.score, expected.score)
+        expected = reference.generate(ids, changes)
+        faults += differ("num_return_sequences", len(results), len(expected))
+        for result, other in zip(results, expected, strict=False):
+            if result.output_ids != other.output_ids:
+                drift += differ("output", result.output, reference.decode(other.output_ids))
+                drift += differ("output_ids", result.output_ids, other.output_ids)
+            drift += () if rounded else scores_differ(result.score, other.score)
         if not rounded:
             return Comparison(text, case, faults + drift)
-        return Comparison(text, case, faults, drift, self._agreements(ids, results[0], settings))
+        # Beams leave the greedy path on purpose, so they count only if nothing else can.
+        is_judged = baked["num_beams"] == 1 or self._only_beams()
+        agreements = reference.agreements(ids, results[0].output_ids, changes) if is_judged else []
+        return Comparison(text, case, faults, drift, agreements)
 
-    def _agreements(self, ids: list[int], best: Result, settings: Mapping[str, Any]) -> list[bool]:
-        """Beams leave the greedy path on purpose, so they count only if nothing else can."""
-        if settings["num_beams"] > 1 and not self._only_beams():
-            return []
-        greedy = {**settings, "num_beams": 1, "num_return_sequences": 1}
-        return self._reference.agreements(ids, best.output_ids, greedy)
+    def _decoded(self, result: Result, changes: Mapping[str, int]) -> str:
+        """transformers' text for these tokens. It keeps a stop string, and a bundle does not."""
+        text = self._reference.decode(result.output_ids)
+        if result.finish_reason != "stop":
+            return text
+        stops = as_list(self._reference.settings(changes).get("stop_strings") or [])
+        shown = [text.index(stop) for stop in map(str, stops) if stop in text]
+        # Of a stop string with a special token in it, the text shows only a part.
+        return text[: min(shown, default=len(result.output))]
 
     def _only_beams(self) -> bool:
         baked = self._bundle.metadata["defaults"]["num_beams"]

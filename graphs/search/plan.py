@@ -72,6 +72,20 @@ def plan_for(
     return Plan(opening, most, fewest)
 
 
+def under_ceiling(plan: Plan, arguments: Arguments, max_new_tokens: int) -> tuple[Plan, Array]:
+    """The plan for a baked length limit that is the checkpoint's own, and the tokens to expect.
+
+    Fine-tuning tools save the model's whole context as that limit. It is no request for so many
+    tokens, so it is lowered to what the engine can do, and a call is expected to end early.
+    """
+    is_request = arguments.given("max_length") | arguments.given("max_new_tokens")
+
+    def lowered_to(ceiling: int) -> Array:
+        return where(is_request, plan.most, minimum(plan.most, maximum(plan.fewest, ceiling)))
+
+    return plan._replace(most=lowered_to(max_new_tokens)), lowered_to(DEFAULT_NEW_TOKENS)
+
+
 def _bound(arguments: Arguments, side: str, used: Array, otherwise: int) -> tuple[Array, Array]:
     """A limit in new tokens, and whether the caller gave it.
 

@@ -12,7 +12,8 @@ _BYTES = np.arange(256)
 _HIDDEN = (_BYTES <= 0x20) | ((_BYTES >= 0x7F) & (_BYTES <= 0xA0)) | (_BYTES == 0xAD)
 _CHARACTERS = np.where(_HIDDEN, 255 + _HIDDEN.cumsum(), _BYTES)
 
-SPACE = chr(_CHARACTERS[ord(" ")])
+ALPHABET = "".join(map(chr, _CHARACTERS))
+SPACE = ALPHABET[ord(" ")]
 REPLACEMENT = 0xFFFD
 
 

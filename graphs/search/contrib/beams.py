@@ -65,7 +65,7 @@ class BeamSearch:
         taken, scores = operator(self._step, most.size() // beams, beams, longest, length_penalty)
 
         taken = taken.reshape(-1, longest)  # One row for each beam or sample.
-        tokens = self.offers.as_results(taken, most).reshape(self.texts, -1, longest)
+        tokens = self.offers.as_results(taken, self.rows).reshape(self.texts, -1, longest)
         # The operator counts the start token in the length of a beam that reaches its cap.
         recount = ((most + 1).astype(FLOAT) / most.astype(FLOAT)) ** length_penalty
         at_cap = (taken < self.vocabulary.model_size).sum(1) >= most

@@ -20,6 +20,8 @@ from onnxbake.graphs.search.settings import Settings
 
 
 class ContribEngine:
+    max_new_tokens = MAX_LENGTH - 1
+
     def check(self, settings: Settings, new_tokens: Array) -> Array:
         one_beam = settings.beams == 1
         longest = f"max_length must be at most {MAX_LENGTH}, and max_new_tokens one less"
@@ -43,7 +45,7 @@ def _one_beam(search: Search) -> Found:
     offers, rows = Offers(search, count), Rows(arange(count), search.texts, lanes)
     step = partial(_step, offers, rows)
     tokens = greedy_search(step, offers.vocabulary, search.model.cache_shape, count, longest)
-    tokens = offers.as_results(tokens, search.plan.most[rows.texts])
+    tokens = offers.as_results(tokens, rows)
     return Found(tokens.reshape(search.texts, lanes, longest), full([search.texts, lanes], 0.0))
 
 

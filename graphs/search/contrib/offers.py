@@ -23,17 +23,17 @@ class Offers:
         token = self.search.pick(prediction, generated, rows)
         # A token that ends a row in any other way is kept, and the row ends a step later.
         is_full = generated.size(1) >= self.search.plan.most[rows.texts]
-        ends = (token == self.first_eos) | is_full | self.search.finished(generated)
+        ends = (token == self.first_eos) | is_full | self.search.finished(generated, rows.texts)
         return where(ends, self.vocabulary.end, token)[:, None], full([token.size(), 1], 0.0)
 
     def as_logits(self, tokens: Array, scores: Array) -> Array:
         """[rows, 1, vocab]"""
         return scatter(self._nothing, tokens[:, None], scores[:, None], axis=2)
 
-    def as_results(self, taken: Array, most: Array) -> Array:
+    def as_results(self, taken: Array, rows: Rows) -> Array:
         """Rows of tokens, padded with -1, and with the EOS that the operator has dropped."""
-        places = arange(taken.size(1))
+        places, most = arange(taken.size(1)), self.search.plan.most[rows.texts]
         tokens = where((taken < self.vocabulary.model_size) & (places < most[:, None]), taken, -1)
         lengths = (tokens >= 0).sum(1)
-        lacks_eos = (lengths < most) & ~self.search.finished(tokens)
+        lacks_eos = (lengths < most) & ~self.search.finished(tokens, rows.texts)
         return where((places == lengths[:, None]) & lacks_eos[:, None], self.first_eos, tokens)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.control import cond, while_loop
 from onnxbake.graphs.core.functions import arange, concat, full, nonzero, pad, where
@@ -19,6 +20,8 @@ from onnxbake.graphs.search.settings import Settings
 class LoopEngine:
     speculates: bool
     """Whether a step may get drafted tokens too."""
+
+    max_new_tokens = limits.WORK
 
     def check(self, settings: Settings, new_tokens: Array) -> Array:
         return new_tokens
@@ -75,7 +78,7 @@ def _confirmed(search: Search, picks: Array, draft: Array, generated: Array) -> 
         places, time = arange(draft.size(1)), generated.size(1)
         whole = concat([generated, draft], axis=1)
         so_far = where(arange(whole.size(1)) <= time + places[:, None], whole, -1)
-        stops = (picks[0, :-1] != draft[0]) | search.finished(so_far)
+        stops = (picks[0, :-1] != draft[0]) | search.finished(so_far, places * 0)
         return picks[:, : (stops.cumsum() == 0).sum() + 1]
 
     return cond(draft.size(1) > 0, cut, lambda: picks)
@@ -86,7 +89,7 @@ def _go_on(search: Search, tokens: Array, rows: Rows, going: Going, so_far: Resu
     widened = pad(so_far.tokens, 0, tokens.size(1), -1)
     results = Results(op.ScatterND(widened, going.places[:, None], generated), so_far.scores)
     has_room = generated.size(1) < search.plan.most[rows.texts]
-    left = nonzero(has_room & ~search.finished(generated))
+    left = nonzero(has_room & ~search.finished(generated, rows.texts))
     return Choice(left, Going(going.places[left], generated[left], going.totals[left]), results)
 
 

@@ -1,0 +1,75 @@
+"""Loading a config.json that transformers 5 saved, when transformers 4 is installed.
+
+Optimum holds transformers at 4.57, which keeps a key that it does not know and then ignores it. So
+the keys that were renamed are translated back, and any other unknown key is refused.
+"""
+
+import inspect
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.errors import BakeError
+
+_OLD_ROPE_NAMES = {
+    "rope_theta": ("rope_theta", "rotary_emb_base"),
+    "partial_rotary_factor": ("partial_rotary_factor", "rotary_pct"),
+    "original_max_position_embeddings": ("original_max_position_embeddings",),
+}
+"""Entries of `rope_parameters`, and the keys at the top level that a class may have for each."""
+
+
+def is_saved_by_newer(config: Mapping[str, Any]) -> bool:
+    """Whether a later major version of transformers than the installed one wrote the config."""
+    import transformers
+
+    saved = str(config.get("transformers_version")).partition(".")[0]
+    return saved.isdecimal() and int(saved) > int(transformers.__version__.partition(".")[0])
+
+
+def load_config(checkpoint: Checkpoint) -> Any:
+    """The config as the installed transformers must have it to build the saved model."""
+    import transformers
+
+    config = checkpoint.json("config.json")
+    if not is_saved_by_newer(config):
+        return transformers.AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+    blank = transformers.AutoConfig.for_model(config["model_type"])
+    known = {*blank.to_dict(), *inspect.signature(type(blank)).parameters, *blank.attribute_map}
+    translated = _translated(config, known)
+    unknown = [key for key, value in translated.items() if key not in known and value is not None]
+    if unknown:
+        raise BakeError(
+            f"transformers {config['transformers_version']} saved {', '.join(unknown)} in"
+            f" config.json, which the installed {transformers.__version__} would ignore: save the"
+            " model with the installed version, or remove what the model does not use"
+        )
+    return type(blank).from_dict(translated)
+
+
+def _translated(config: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    translated = dict(config)
+    if "scale_decoder_outputs" in config:  # T5 and its kin scaled exactly when they were tied.
+        translated["tie_word_embeddings"] = translated.pop("scale_decoder_outputs")
+    rope = config.get("rope_parameters")
+    if isinstance(rope, dict) and not any(isinstance(entry, dict) for entry in rope.values()):
+        del translated["rope_parameters"]
+        if translated.get("partial_rotary_factor") == 1 and "partial_rotary_factor" not in known:
+            del translated["partial_rotary_factor"]
+        translated |= _old_rope_keys(dict(rope), known)
+    return translated
+
+
+def _old_rope_keys(rope: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
+    """What is left of `rope` after the keys of the top level becomes `rope_scaling`."""
+    keys = {}
+    for name, old_names in _OLD_ROPE_NAMES.items():
+        if name in rope and (old := next((key for key in old_names if key in known), None)):
+            keys[old] = rope.pop(name)
+    if rope.get("partial_rotary_factor") == 1:
+        del rope["partial_rotary_factor"]
+    for name in ("rope_theta", "partial_rotary_factor"):
+        if name in rope:  # The class has no word for it, so it is refused under its own.
+            keys[name] = rope.pop(name)
+    rope_type = rope.pop("rope_type", rope.pop("type", "default"))
+    return keys | {"rope_scaling": None if rope_type == "default" else {"type": rope_type, **rope}}

@@ -1,0 +1,30 @@
+"""The bytes of each token, in which transformers looks for stop strings."""
+
+from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.graphs.text.stop import StopVocabulary
+from onnxbake.graphs.tokenizer.byte_level import ALPHABET
+from onnxbake.graphs.tokenizer.description import steps
+
+_BYTE_OF_LETTER = {letter: byte for byte, letter in enumerate(ALPHABET)}
+_BYTE_OF_TOKEN = {f"<0x{byte:02X}>": byte for byte in range(256)}
+
+
+def stop_vocabulary(source: SourceTokenizer) -> StopVocabulary:
+    """A token's bytes are what it adds after a word, so a leading space is kept.
+
+    A token that is only a part of a character would decode to U+FFFD, so it is read directly.
+    """
+    compiled, tokenizer = source.compile(), source.reference
+    decoders = {step["type"] for step in steps(compiled.description["decoder"])}
+    word = tokenizer.tokenize("abcdef")
+    start = tokenizer.convert_tokens_to_string(word)
+
+    def as_bytes(token: str) -> bytes:
+        if "ByteLevel" in decoders and _BYTE_OF_LETTER.keys() >= set(token):
+            return bytes(map(_BYTE_OF_LETTER.__getitem__, token))
+        if "ByteFallback" in decoders and token in _BYTE_OF_TOKEN:
+            return bytes([_BYTE_OF_TOKEN[token]])
+        return str(tokenizer.convert_tokens_to_string([*word, token])).removeprefix(start).encode()
+
+    tokens, hidden = compiled.vocabulary
+    return StopVocabulary([as_bytes(token) for token in tokens], hidden)

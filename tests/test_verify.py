@@ -1,0 +1,72 @@
+"""`verify` asks transformers about the checkpoint itself, and so sees what a bake has misread."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import transformers
+from test_parameters import LISTS, SAMPLING
+from tiny import edit_json
+
+import onnxbake
+from onnxbake.builders.verify import verifier_for
+
+
+def differences(bundle, model=None):
+    verifier = verifier_for(bundle, model and str(model))
+    comparisons = list(verifier.compare(verifier.samples[:3]))
+    assert len(comparisons) >= 3
+    return [difference for each in comparisons for difference in each.differences]
+
+
+@pytest.mark.parametrize(
+    ("variant", "options"),
+    [
+        ("t5", {"defaults": LISTS}),
+        ("t5", {"defaults": SAMPLING}),
+        ("t5", {"preset": "short", "expose": "none"}),
+        ("qwen2", {}),
+        ("marian", {"target_lang": "fra"}),
+        ("nllb", {"source_lang": "fra_Latn", "target_lang": "deu_Latn"}),
+    ],
+    ids=str,
+)
+@pytest.mark.oldest
+def test_a_sound_bundle_passes_with_what_the_user_set(shelf, variant, options):
+    assert differences(shelf.bundle(variant, **options)) == []
+
+
+@pytest.mark.parametrize(
+    ("file", "changes"),
+    [
+        ("generation_config", {"begin_suppress_tokens": list(range(2, 168, 2))}),
+        ("generation_config", {"eos_token_id": list(range(1, 168, 2))}),
+        ("generation_config", {"max_length": 3}),
+        ("generation_config", {"do_sample": True}),
+        ("generation_config", {"decoder_start_token_id": 5}),
+        ("config", {"sliding_window": 2}),
+        ("tokenizer_config", {"model_max_length": 6}),
+    ],
+    ids=str,
+)
+def test_a_key_that_the_bake_missed_is_a_difference(shelf, folder, file, changes):
+    edit_json(folder / f"{file}.json", **changes)
+    assert differences(shelf.bundle(), folder)
+
+
+def test_an_adapter_that_the_bake_missed_is_a_difference(shelf, tmp_path):
+    import peft
+
+    folder = shutil.copytree(shelf.checkpoint("qwen2"), tmp_path / "checkpoint")
+    lora = peft.LoraConfig(target_modules=["v_proj"], lora_alpha=64, init_lora_weights=False)
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    peft.get_peft_model(model, lora).save_pretrained(folder)
+    assert differences(shelf.bundle("qwen2"), folder)
+
+
+def test_a_bundle_of_the_first_release_is_verified_with_a_caveat(shelf):
+    released = Path(__file__).parent / "released" / "format_1" / "released-portable.onnx"
+    bundle = onnxbake.Bundle(released, threads=1)
+    verifier = verifier_for(bundle, str(shelf.checkpoint("gpt2")))
+    assert "does not record what was set" in verifier.caveats()[0]
+    assert differences(bundle, shelf.checkpoint("gpt2")) == []
