@@ -62,10 +62,10 @@ def _translated(config: Mapping[str, Any], known: Collection[str]) -> dict[str, 
 
 def _old_rope_keys(rope: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
     """What is left of `rope` after the keys of the top level becomes `rope_scaling`."""
-    keys = {}
+    keys: dict[str, Any] = {}
     for name, old_names in _OLD_ROPE_NAMES.items():
-        if name in rope and (old := next((key for key in old_names if key in known), None)):
-            keys[old] = rope.pop(name)
+        if name in rope and (targets := [key for key in old_names if key in known]):
+            keys |= dict.fromkeys(targets, rope.pop(name))
     if rope.get("partial_rotary_factor") == 1:
         del rope["partial_rotary_factor"]
     for name in ("rope_theta", "partial_rotary_factor"):

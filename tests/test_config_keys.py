@@ -141,18 +141,16 @@ def test_a_key_that_is_not_implemented_is_refused_by_name(shelf, tmp_path, name,
     [
         ("gpt2", {"num_attention_heads": 2, "sliding_window": POSITIONS}),
         ("bart", {"num_attention_heads": 2, "share_encoder_decoder_embeddings": False}),
-        ("mt5", {"scale_decoder_outputs": True, "head_dim": 12, "num_attention_heads": 2}),
+        ("mt5", {"scale_decoder_outputs": True, "num_layers": 1, "num_hidden_layers": 3}),
         ("llama", {"original_max_position_embeddings": 8, "use_sliding_window": True}),
     ],
     ids=str,
 )
 def test_aliases_and_stray_keys_act_as_in_transformers(shelf, tmp_path, name, changes):
     folder = changed(shelf, tmp_path, name, **changes)
-    bundle = onnxbake.Bundle(onnxbake.bake(folder, tmp_path / "b.onnx", **BRIEF))
-    oracle = Oracle(folder)
-    check(bundle, oracle, PROSE[:4])
-    if name != "mt5":  # There, the scale would change only the scores.
-        assert oracle.expected(PROSE[:4]) != shelf.oracle(name).expected(PROSE[:4])
+    beams = {"num_beams": 2}  # Their scores show a change that leaves the tokens alone.
+    path = onnxbake.bake(folder, tmp_path / "b.onnx", defaults=beams, **BRIEF)
+    check(onnxbake.Bundle(path), Oracle(folder), PROSE[:4], beams)
 
 
 def test_without_its_own_file_every_generation_setting_comes_from_config_json(shelf, tmp_path):
