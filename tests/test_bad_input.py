@@ -8,6 +8,7 @@ import sys
 
 import bad_calls
 import pytest
+from raw_session import run_raw
 from tiny import VOCAB
 
 
@@ -35,11 +36,9 @@ def test_texts_at_the_limits_are_accepted(shelf, oracle, text):
     assert result.input_ids == oracle.tokenizer(text, truncation=True).input_ids
 
 
-def test_the_largest_batch_is_accepted(bundle):
-    assert (
-        bundle.generate(["a"] * 1024, max_new_tokens=2)
-        == [bundle.generate("a", max_length=3)] * 1024
-    )
+def test_the_largest_batch_is_accepted(shelf, engine, bundle):
+    found = run_raw(shelf.path(search=engine), text_utf8=["a"] * 1024, max_new_tokens=2)
+    assert found["output"].tolist() == [[bundle.generate("a", max_length=3)]] * 1024
 
 
 @pytest.mark.parametrize("strategy", [{}, {"num_beams": 3}, {"do_sample": 1}], ids=str)

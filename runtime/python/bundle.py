@@ -3,12 +3,12 @@
 import os
 import secrets
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
-from onnxbake import data_file, tensors
+from onnxbake import batch_size, data_file, out_of_memory, tensors
 from onnxbake.errors import BundleError, CancelledError, InputError, TruncationWarning, one_line
 from onnxbake.mapping import Watch
 from onnxbake.session import failed_check, open_session, run_options
@@ -18,6 +18,11 @@ _TEXT_INPUTS = ("text", "question", "context")
 _METHODS = {"question-answering": "answer"}
 _CLEARS: dict[str, list[object]] = {"suppress_tokens": [-1], "eos_token_id": [-1], "stop": [""]}
 """What an empty list means. To the graph, an empty tensor would mean the default."""
+
+_Found = TypeVar("_Found")
+_Tensors = Mapping[str, tensors.Tensor]
+_Texts = Mapping[str, Sequence[object]]
+"""The rows of each text input, by its name."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,7 @@ class Cancellation:
 class Bundle:
     """A baked model. Any number of threads may share one.
 
+    A list may have any length: it is run in batches, and its results keep their order.
     `threads` is how many cores a call may use. The default is all of them.
     """
 
@@ -119,21 +125,8 @@ class Bundle:
         **parameters: Any,
     ) -> list[list[Result]]:
         """Every output of the graph: for each text, its `num_return_sequences` results."""
-        found = self._call("generate", {"text": text}, parameters, cancellation)
-
-        def result(row: int, number: int) -> Result:
-            at = row, number
-            return Result(
-                output=_text(found, "output", at),
-                output_ids=tensors.from_ids(found["output_ids"][at]),
-                score=float(found["scores"][at]),
-                finish_reason=_FINISH_REASONS[found["finish_reason"][at]],
-                input_ids=tensors.from_ids(found["input_ids"][row]),
-                truncated=bool(found["truncated"][row]),
-            )
-
-        rows, returns = found["scores"].shape
-        return [[result(row, number) for number in range(returns)] for row in range(rows)]
+        texts = {"text": tensors.as_list(text)}
+        return self._call("generate", texts, parameters, cancellation, _read_results)
 
     @overload
     def answer(
@@ -169,9 +162,7 @@ class Bundle:
             "question": questions * len(contexts) if isinstance(question, str) else questions,
             "context": contexts * len(questions) if isinstance(context, str) else contexts,
         }
-        found = self._call("question-answering", texts, parameters, cancellation)
-        numbers = zip(*(found[name].tolist() for name in ("scores", "start", "end")), strict=True)
-        answers = [Answer(_text(found, "answer", row), *rest) for row, rest in enumerate(numbers)]
+        answers = self._call("question-answering", texts, parameters, cancellation, _read_answers)
         return answers[0] if isinstance(question, str) and isinstance(context, str) else answers
 
     @overload
@@ -186,19 +177,32 @@ class Bundle:
         self, text: str | Iterable[str], *, cancellation: Cancellation | None = None
     ) -> Any:
         """The ids of a str, or of each str in a list, from a bundle of the task `tokenize`."""
-        found = self._call("tokenize", {"text": text}, {}, cancellation)
-        rows = [tensors.from_ids(row) for row in found["input_ids"]]
+        rows = self._call("tokenize", {"text": tensors.as_list(text)}, {}, cancellation, _read_ids)
         return rows[0] if isinstance(text, str) else rows
 
-    def _feeds(
-        self, texts: Mapping[str, object], parameters: Mapping[str, Any]
-    ) -> dict[str, tensors.Tensor]:
+    def _call(
+        self,
+        task: str,
+        texts: _Texts,
+        parameters: Mapping[str, Any],
+        cancellation: Cancellation | None,
+        read: Callable[[_Tensors], list[_Found]],
+    ) -> list[_Found]:
+        """What `read` makes of each row, in order. All batches get the same parameters and seed."""
+        if (own := self._metadata["task"]) != task:
+            cure = f"call Bundle.{_METHODS.get(own, own)}, or bake with --task {task}"
+            raise BundleError(f"this bundle's task is {own}: {cure}")
+        lengths, feeds = _row_lengths(texts), self._parameter_feeds(parameters)
+        integers = {name: int(v[0]) for name, v in feeds.items() if v.dtype == "int64" and v.size}
+        found: dict[int, _Found] = {}
+        for rows in batch_size.cut(lengths, batch_size.token_estimate(self._metadata, integers)):
+            outputs = self._run(feeds | self._text_feeds(texts, rows), cancellation)
+            found.update(zip(rows, read(outputs), strict=True))
+        return [found[row] for row in range(len(lengths))]
+
+    def _parameter_feeds(self, parameters: Mapping[str, Any]) -> dict[str, tensors.Tensor]:
+        """A tensor for every input. Those of the texts are still empty."""
         feeds = {name: tensors.empty(i.type, len(i.shape)) for name, i in self._inputs.items()}
-        for name, text in texts.items():
-            if f"{name}_utf8" in feeds:
-                feeds[f"{name}_utf8"] = tensors.to_utf8(name, tensors.as_list(text))
-            else:
-                feeds[name] = tensors.to_strings(name, tensors.as_list(text))
         given = {name: value for name, value in parameters.items() if value is not None}
         if "seed" in feeds and "seed" not in self._metadata["defaults"]:
             given.setdefault("seed", secrets.randbits(63))
@@ -211,17 +215,18 @@ class Bundle:
             feeds[name] = tensors.to_tensor(name, values, self._inputs[name].type)
         return feeds
 
-    def _call(
-        self,
-        task: str,
-        texts: Mapping[str, object],
-        parameters: Mapping[str, Any],
-        cancellation: Cancellation | None,
-    ) -> dict[str, tensors.Tensor]:
-        if (own := self._metadata["task"]) != task:
-            cure = f"call Bundle.{_METHODS.get(own, own)}, or bake with --task {task}"
-            raise BundleError(f"this bundle's task is {own}: {cure}")
-        feeds, cancellation = self._feeds(texts, parameters), cancellation or Cancellation()
+    def _text_feeds(self, texts: _Texts, rows: list[int]) -> dict[str, tensors.Tensor]:
+        feeds = {}
+        for name, column in texts.items():
+            batch = [column[row] for row in rows]
+            if f"{name}_utf8" in self._inputs:
+                feeds[f"{name}_utf8"] = tensors.to_utf8(name, batch)
+            else:
+                feeds[name] = tensors.to_strings(name, batch)
+        return feeds
+
+    def _run(self, feeds: _Tensors, cancellation: Cancellation | None) -> _Tensors:
+        cancellation = cancellation or Cancellation()
         for watch in self._watches:
             watch.check()
         try:
@@ -229,12 +234,48 @@ class Bundle:
         except Exception as error:
             if cancellation.cancelled:
                 raise CancelledError("the call was cancelled") from None
+            if out_of_memory.is_the_cause(error):
+                raise out_of_memory.in_a_call(self._metadata["task"]) from error
             fallback = BundleError(f"ONNX Runtime failed: {one_line(error)}")
             raise failed_check(error) or fallback from error
         return dict(zip(self._outputs, outputs, strict=True))
 
 
-def _text(found: Mapping[str, tensors.Tensor], name: str, at: int | tuple[int, int]) -> str:
+def _row_lengths(texts: _Texts) -> list[int]:
+    """The bytes of all the texts of each row. This checks every text before any batch is run."""
+    columns = [tensors.utf8_lengths(name, column) for name, column in texts.items()]
+    if len({len(column) for column in columns}) > 1:
+        problem = f"{' and '.join(texts)} must have the same number of rows"
+        raise InputError(f"{problem}: repeat the one that is short")
+    return [sum(row) for row in zip(*columns, strict=True)]
+
+
+def _read_results(found: _Tensors) -> list[list[Result]]:
+    def result(row: int, number: int) -> Result:
+        at = row, number
+        return Result(
+            output=_text(found, "output", at),
+            output_ids=tensors.from_ids(found["output_ids"][at]),
+            score=float(found["scores"][at]),
+            finish_reason=_FINISH_REASONS[found["finish_reason"][at]],
+            input_ids=tensors.from_ids(found["input_ids"][row]),
+            truncated=bool(found["truncated"][row]),
+        )
+
+    rows, returns = found["scores"].shape
+    return [[result(row, number) for number in range(returns)] for row in range(rows)]
+
+
+def _read_answers(found: _Tensors) -> list[Answer]:
+    numbers = zip(*(found[name].tolist() for name in ("scores", "start", "end")), strict=True)
+    return [Answer(_text(found, "answer", row), *rest) for row, rest in enumerate(numbers)]
+
+
+def _read_ids(found: _Tensors) -> list[list[int]]:
+    return [tensors.from_ids(row) for row in found["input_ids"]]
+
+
+def _text(found: _Tensors, name: str, at: int | tuple[int, int]) -> str:
     as_bytes = found.get(f"{name}_utf8")
     return str(found[name][at]) if as_bytes is None else tensors.from_utf8(as_bytes[at])
 

@@ -10,7 +10,7 @@ class BakeError(OnnxbakeError):
 
 
 class BundleError(OnnxbakeError):
-    """A file cannot be opened or run as a bundle."""
+    """A file cannot be opened or run as a bundle, or memory has run out."""
 
 
 class InputError(OnnxbakeError, ValueError):

@@ -11,6 +11,7 @@ from typing import Any
 
 import onnxruntime
 
+from onnxbake import out_of_memory
 from onnxbake.data_file import beside_its_data, peek
 from onnxbake.errors import BundleError, InputError, OnnxbakeError, one_line
 from onnxbake.mapping import referring_to
@@ -52,6 +53,8 @@ def open_session(
     except OnnxbakeError:
         raise
     except Exception as error:
+        if out_of_memory.is_the_cause(error):
+            raise out_of_memory.while_loading(path) from error
         message = f"{path} is no bundle, is damaged, or needs a newer onnxruntime"
         fallback = BundleError(f"{message}: {cure} ({one_line(error)})")
         raise failed_check(error) or fallback from error

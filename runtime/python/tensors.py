@@ -1,7 +1,7 @@
 """Python values to a bundle's tensors, and back."""
 
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,10 +55,14 @@ def to_strings(name: str, texts: Sequence[object]) -> Tensor:
 
 
 def to_utf8(name: str, texts: Sequence[object]) -> Tensor:
-    rows = _encoded(name, texts)
+    rows = list(_encoded(name, texts))
     width = max(map(len, rows), default=0)
     padded = b"".join(row.ljust(width, _PADDING) for row in rows)
     return np.frombuffer(padded, np.uint8).reshape(len(rows), width)
+
+
+def utf8_lengths(name: str, texts: Sequence[object]) -> list[int]:
+    return [len(data) for data in _encoded(name, texts)]
 
 
 def from_utf8(row: Tensor) -> str:
@@ -69,13 +73,11 @@ def from_ids(row: Tensor) -> list[int]:
     return [token for token in row.tolist() if token >= 0]
 
 
-def _encoded(name: str, texts: Sequence[object]) -> list[bytes]:
-    rows = []
+def _encoded(name: str, texts: Sequence[object]) -> Iterator[bytes]:
     for text in texts:
         if not isinstance(text, str):
             raise InputError(f"{name} must be a str or a list of str, not {type(text).__name__}")
         try:
-            rows.append(text.encode())
+            yield text.encode()
         except UnicodeEncodeError:
             raise InputError(f"{name} must be valid UTF-8: it has a lone surrogate") from None
-    return rows

@@ -1,0 +1,21 @@
+"""One call of a bundle's graph. Unlike `Bundle`, it never cuts a list into batches."""
+
+from onnxbake import tensors
+from onnxbake.session import failed_check, open_session, run_options
+
+
+def run_raw(path, **values):
+    """The outputs by name, for values by input name. A failed check raises its `InputError`."""
+    session, _ = open_session(path, threads=1)
+    feeds = {}
+    for item in session.get_inputs():
+        if item.name not in values:
+            feeds[item.name] = tensors.empty(item.type, len(item.shape))
+        else:
+            given = tensors.as_list(values[item.name])
+            feeds[item.name] = tensors.to_tensor(item.name, given, item.type)
+    names = [item.name for item in session.get_outputs()]
+    try:
+        return dict(zip(names, session.run(names, feeds, run_options()), strict=True))
+    except Exception as error:
+        raise failed_check(error) or error from None

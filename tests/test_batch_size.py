@@ -1,0 +1,129 @@
+"""The Python wrapper cuts a long list into batches."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+from raw_session import run_raw
+from texts import PROSE
+from tiny import bake_untried
+from tiny_readers import make_reader
+
+import onnxbake
+from onnxbake import batch_size, tensors
+from onnxbake.graphs import limits
+
+SIZES = json.loads((Path(__file__).parent / "data" / "batch_sizes.json").read_text("utf-8"))
+"""The Java and JavaScript tests read the same file."""
+
+WIDE = {"num_return_sequences": 40, "top_k": 0, "max_new_tokens": 4}
+"""Three short texts fill a batch."""
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """The feeds of each run of a graph."""
+    seen, run = [], onnxbake.Bundle._run
+
+    def recorded(self, feeds, cancellation):
+        seen.append(feeds)
+        return run(self, feeds, cancellation)
+
+    monkeypatch.setattr(onnxbake.Bundle, "_run", recorded)
+    return seen
+
+
+@pytest.mark.parametrize("case", SIZES, ids=lambda case: case["name"])
+def test_the_rule_that_all_wrappers_share(case):
+    lengths = [texts["bytes"] for texts in case["texts"] for _ in range(texts["count"])]
+    found = batch_size.cut(lengths, batch_size.token_estimate(case["metadata"], case["given"]))
+    assert [len(rows) for rows in found] == case["sizes"]
+
+
+def test_each_row_is_in_one_batch_and_no_batch_is_over_a_limit_of_the_graph():
+    chance = random.Random(0)
+    metadata = {"task": "generate", "prefix": "", "chat": None, "defaults": {}}
+    for _ in range(200):
+        beams, new = int(2 ** chance.uniform(0, 6)), int(2 ** chance.uniform(0, 12))
+        longest = int(2 ** chance.uniform(0, 13))
+        lengths = [chance.randint(0, longest) for _ in range(chance.randrange(1, 300))]
+        tokens = batch_size.token_estimate(metadata, {"num_beams": beams, "max_new_tokens": new})
+        found = batch_size.cut(lengths, tokens)
+        assert sorted(row for rows in found for row in rows) == list(range(len(lengths)))
+        for rows in found:
+            width = max(lengths[row] for row in rows)
+            assert len(rows) * width <= limits.BATCH_TOKENS
+            assert len(rows) * width**2 <= limits.INPUT_TOKENS**2
+            assert len(rows) * beams * max(new, limits.LEAST_LENGTH) <= limits.WORK
+
+
+def test_batches_give_what_one_call_of_the_graph_gives(shelf, engine, bundle, batches):
+    texts, parameters = [*PROSE[:7], ""], {**WIDE, "seed": 3}
+    found = bundle.run(iter(texts), **parameters, suppress_tokens=iter([5, 6]))
+    whole = run_raw(
+        shelf.path(search=engine), text_utf8=texts, **parameters, suppress_tokens=[5, 6]
+    )
+    assert len(batches) == 3
+    assert [[result.output_ids for result in row] for row in found] == [
+        [tensors.from_ids(ids) for ids in row] for row in whole["output_ids"]
+    ]
+
+
+def test_one_call_has_one_random_seed(shelf, batches):
+    first, *others = shelf.bundle().generate(["a"] * 4, **WIDE)
+    assert len(batches) == 2 and others == [first] * 3
+    assert shelf.bundle().generate("a", **WIDE) != first
+
+
+def test_the_warning_has_the_indices_of_the_whole_list(shelf, batches):
+    texts = ["", PROSE[0], "", "", PROSE[1]]
+    with pytest.warns(onnxbake.TruncationWarning, match=r"4 tokens of the texts at \[1, 4\]"):
+        shelf.bundle().generate(texts, **WIDE, max_input_length=4)
+    assert len(batches) == 2
+
+
+def test_a_cancellation_between_batches_ends_the_call(shelf, monkeypatch):
+    cancellation, run = onnxbake.Cancellation(), onnxbake.Bundle._run
+
+    def run_and_cancel(*arguments):
+        outputs = run(*arguments)
+        cancellation.cancel()
+        return outputs
+
+    monkeypatch.setattr(onnxbake.Bundle, "_run", run_and_cancel)
+    with pytest.raises(onnxbake.CancelledError):
+        shelf.bundle().generate(["a"] * 4, cancellation=cancellation, **WIDE)
+
+
+@pytest.mark.parametrize(
+    ("last", "message", "runs"),
+    [(None, "not NoneType", 0), ("\ud83d", "valid UTF-8", 0), ("a " * 2**20, "at most 1 MiB", 1)],
+    ids=["None", "a lone surrogate", "too long"],
+)
+def test_a_bad_text_at_the_end_is_refused_before_the_others_are_run(
+    shelf, batches, last, message, runs
+):
+    with pytest.raises(onnxbake.InputError, match=message):
+        shelf.bundle().generate([*PROSE[:9], last], **WIDE)
+    assert len(batches) == runs
+
+
+def test_more_texts_than_the_graph_takes_are_tokenized(shelf, oracle):
+    texts = [f"{n} {PROSE[n % 9]}" for n in range(limits.ROWS + 1)]
+    assert shelf.bundle(task="tokenize").tokenize(texts) == oracle.tokenizer(texts).input_ids
+
+
+def test_questions_stay_with_their_contexts(tmp_path, batches):
+    make_reader(tmp_path / "reader", "bert")
+    bake_untried(tmp_path / "reader", tmp_path / "reader.onnx")
+    bundle = onnxbake.Bundle(tmp_path / "reader.onnx", threads=1)
+    questions, contexts = (
+        ["who?", "what is it?", "why"],
+        [PROSE[0], PROSE[1] + " " * 9000, PROSE[2]],
+    )
+    found = bundle.answer(questions, contexts)
+    assert len(batches) == 2
+    assert found == [bundle.answer(*pair) for pair in zip(questions, contexts, strict=True)]
+    with pytest.raises(onnxbake.InputError, match="question and context must have the same number"):
+        bundle.answer(questions[:2], contexts)
