@@ -1,5 +1,6 @@
 package onnxbake;
 
+import static java.util.Collections.nCopies;
 import static java.util.Collections.singletonList;
 import static java.util.Collections.singletonMap;
 import static java.util.Collections.unmodifiableList;
@@ -9,7 +10,9 @@ import static java.util.stream.Collectors.toList;
 import ai.onnxruntime.OrtSession.SessionOptions;
 import java.security.SecureRandom;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -24,6 +27,8 @@ import java.util.logging.Logger;
  *   String summary = bundle.generate(article, new GenerateOptions().withNumBeams(4));
  * }
  * }</pre>
+ *
+ * <p>A list may have any length: it is run in batches, and its results keep their order.
  *
  * <p>A bad file, text or parameter throws an {@link OnnxbakeException}.
  */
@@ -124,11 +129,14 @@ public final class Bundle implements AutoCloseable {
 
   /** Answers each question from the context at the same index. */
   public List<Answer> answer(List<String> questions, List<String> contexts, AnswerOptions options) {
-    Map<String, String[]> texts = new HashMap<>();
+    Map<String, String[]> texts = new LinkedHashMap<>();
     texts.put("question", rows(questions));
     texts.put("context", rows(contexts));
-    Function<Outputs, List<Answer>> read = outputs -> Answer.read(outputs, texts.get("context"));
-    return call("question-answering", texts, options.arguments, read);
+    List<Answer> answers = call("question-answering", texts, options.arguments, Answer::read);
+    for (int row = 0; row < answers.size(); row++) {
+      answers.set(row, answers.get(row).withOffsetsIn(texts.get("context")[row]));
+    }
+    return answers;
   }
 
   /** The ids of a text, from a bundle of the task {@code tokenize}. */
@@ -147,16 +155,37 @@ public final class Bundle implements AutoCloseable {
     session.close();
   }
 
-  private <T> T call(
-      String task, Map<String, String[]> texts, Arguments arguments, Function<Outputs, T> read) {
+  /**
+   * What {@code read} makes of each row, in order. All batches get the same parameters and seed.
+   */
+  private <T> List<T> call(
+      String task,
+      Map<String, String[]> texts,
+      Arguments arguments,
+      Function<Outputs, List<T>> read) {
     checkTask(task);
     Map<String, Object> values = new HashMap<>(arguments.parameters);
     values.keySet().forEach(this::checkExposed);
-    if (!session.metadata.hasSeed) {
+    if (!session.metadata.defaults.containsKey("seed")) {
       values.putIfAbsent("seed", new long[] {SEEDS.nextLong()});
     }
-    texts.forEach((name, rows) -> values.put(inputFor(name), rows));
-    return session.run(values, arguments.cancellation, read);
+    long[] lengths = Inputs.rowLengths(texts);
+    List<T> found = new ArrayList<>(nCopies(lengths.length, null));
+    session.whileOpen(
+        () -> {
+          for (int[] rows : new Batches(session.metadata, values).cut(lengths)) {
+            texts.forEach((name, column) -> values.put(inputFor(name), select(column, rows)));
+            List<T> results = session.run(values, arguments.cancellation, read);
+            for (int at = 0; at < rows.length; at++) {
+              found.set(rows[at], results.get(at));
+            }
+          }
+        });
+    return found;
+  }
+
+  private static String[] select(String[] column, int[] rows) {
+    return Arrays.stream(rows).mapToObj(row -> column[row]).toArray(String[]::new);
   }
 
   private String inputFor(String text) {

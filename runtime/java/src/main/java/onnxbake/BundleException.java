@@ -1,6 +1,6 @@
 package onnxbake;
 
-/** A file cannot be opened or run as a bundle. */
+/** A file cannot be opened or run as a bundle, or memory has run out. */
 public final class BundleException extends OnnxbakeException {
   private static final long serialVersionUID = 1;
 

@@ -9,12 +9,23 @@ final class Failures {
   static final String BUILD = "make one with `onnxbake build MODEL -o FILE`";
 
   private static final Pattern FAILED_CHECK = Pattern.compile("Name:'\\[onnxbake: (.*?)\\]");
+
+  /**
+   * ONNX Runtime has no error code for it. These are the words of C++, its arena and the system.
+   */
+  private static final Pattern NO_MEMORY =
+      Pattern.compile("(?i)bad_alloc|bad allocation|failed to allocate|cannot allocate memory");
+
   private static final String EXTENSIONS_DOMAIN = "ai.onnx.contrib";
   private static final int LONGEST_QUOTE = 300;
 
   private Failures() {}
 
   static BundleException ofOpening(String path, OrtException error) {
+    if (isOutOfMemory(error)) {
+      String cure = "bake with a lower --precision, use a smaller model, or allow more memory";
+      return new BundleException("out of memory while loading " + path + ": " + cure, error);
+    }
     if (error.getMessage().contains(EXTENSIONS_DOMAIN)) {
       String cure = "register it in the SessionOptions, or bake with --tokenizer graph";
       return new BundleException(path + " needs onnxruntime-extensions: " + cure, error);
@@ -29,6 +40,18 @@ final class Failures {
     return check.find()
         ? new InputException(check.group(1), error)
         : new BundleException("ONNX Runtime failed: " + oneLine(error), error);
+  }
+
+  static boolean isOutOfMemory(OrtException error) {
+    return NO_MEMORY.matcher(error.getMessage()).find();
+  }
+
+  static BundleException outOfMemoryInCall(String task, OrtException error) {
+    String cure = "give fewer or shorter texts";
+    if (task.equals("generate")) {
+      cure += ", or lower max_input_length, max_new_tokens, num_beams or num_return_sequences";
+    }
+    return new BundleException("out of memory in this call: " + cure, error);
   }
 
   private static String oneLine(OrtException error) {

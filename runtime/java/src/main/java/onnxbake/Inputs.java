@@ -2,6 +2,7 @@ package onnxbake;
 
 import static ai.onnxruntime.OnnxTensor.createTensor;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
 
 import ai.onnxruntime.NodeInfo;
 import ai.onnxruntime.OnnxJavaType;
@@ -17,7 +18,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 
-/** The input tensors of one call. */
+/** The input tensors of one batch. */
 final class Inputs implements AutoCloseable {
   private static final int MOST_BYTES = 1 << 30;
 
@@ -36,6 +37,24 @@ final class Inputs implements AutoCloseable {
   @Override
   public void close() {
     OnnxValue.close(tensors);
+  }
+
+  /** The bytes of all the texts of each row. This checks every text before any batch is run. */
+  static long[] rowLengths(Map<String, String[]> texts) {
+    long[] lengths = new long[texts.values().iterator().next().length];
+    texts.forEach(
+        (name, column) -> {
+          if (column.length != lengths.length) {
+            String names = texts.keySet().stream().collect(joining(" and "));
+            String problem = names + " must have the same number of rows";
+            throw new InputException(problem + ": repeat the one that is short");
+          }
+          for (int row = 0; row < column.length; row++) {
+            check(name, column[row]);
+            lengths[row] += column[row].getBytes(UTF_8).length;
+          }
+        });
+    return lengths;
   }
 
   private OnnxTensor tensor(String name, OnnxJavaType type, Object value) throws OrtException {

@@ -1,5 +1,7 @@
 package onnxbake;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.util.Map;
 
 /** What a bundle says about itself. */
@@ -9,7 +11,10 @@ final class Metadata {
 
   final String json;
   final String task;
-  final boolean hasSeed;
+  final Map<?, ?> defaults;
+
+  /** The length of the prefix and the chat template, which go around each text. */
+  final long templateBytes;
 
   /** {@code json} is null if the model has nothing under {@link #KEY}. */
   Metadata(String path, String json) {
@@ -32,7 +37,15 @@ final class Metadata {
     }
     this.json = json;
     this.task = (String) task;
-    this.hasSeed = ((Map<?, ?>) defaults).containsKey("seed");
+    this.defaults = (Map<?, ?>) defaults;
+    Object chat = facts.get("chat");
+    this.templateBytes = bytes(facts, "prefix") + bytes(chat, "before") + bytes(chat, "after");
+  }
+
+  /** The length of a string in a JSON object, or 0 if either is null. */
+  private static long bytes(Object object, String key) {
+    Object text = object == null ? null : ((Map<?, ?>) object).get(key);
+    return text == null ? 0 : text.toString().getBytes(UTF_8).length;
   }
 
   private static BundleException noBundle(String path) {

@@ -10,7 +10,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
-/** Copies the output tensors of one call to the heap. Leading axes come out flattened. */
+/** Copies the output tensors of one batch to the heap. Leading axes come out flattened. */
 final class Outputs {
   static final byte PADDING = (byte) 0xFF;
 

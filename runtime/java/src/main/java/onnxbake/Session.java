@@ -65,17 +65,26 @@ final class Session {
     }
   }
 
-  /** One call. Its tensors are freed as soon as {@code read} returns. */
-  <T> T run(Map<String, Object> values, Cancellation cancellation, Function<Outputs, T> read) {
+  /** Runs all the batches of one call. {@link #close} cancels that call, and waits for it. */
+  void whileOpen(Runnable call) {
     inUse.readLock().lock();
     try {
       if (closing.isCancelled()) {
         throw new BundleException("this bundle is closed: open it again");
       }
-      try (Inputs feeds = new Inputs();
-          OrtSession.Result outputs = run(feeds.fill(inputs, values), cancellation)) {
-        return read.apply(new Outputs(outputs));
-      }
+      call.run();
+    } finally {
+      inUse.readLock().unlock();
+    }
+  }
+
+  /**
+   * One batch, inside {@link #whileOpen}. Its tensors are freed as soon as {@code read} returns.
+   */
+  <T> T run(Map<String, Object> values, Cancellation cancellation, Function<Outputs, T> read) {
+    try (Inputs feeds = new Inputs();
+        OrtSession.Result outputs = run(feeds.fill(inputs, values), cancellation)) {
+      return read.apply(new Outputs(outputs));
     } catch (OrtException error) {
       if (cancellation.isCancelled()) {
         throw new CancelledException("the call was cancelled");
@@ -83,9 +92,9 @@ final class Session {
       if (closing.isCancelled()) {
         throw new CancelledException("the call was cancelled, because its bundle was closed");
       }
-      throw Failures.ofRun(error);
-    } finally {
-      inUse.readLock().unlock();
+      throw Failures.isOutOfMemory(error)
+          ? Failures.outOfMemoryInCall(metadata.task, error)
+          : Failures.ofRun(error);
     }
   }
 

@@ -100,7 +100,8 @@ class BundleTest {
     List<String> warnings = new ArrayList<>();
     Logger log = Logger.getLogger("onnxbake");
     log.setFilter(entry -> !warnings.add(entry.getMessage()));
-    T5.generate(List.of("a", "word ".repeat(20)), BRIEF.withMaxInputLength(8));
+    var oneTextEachBatch = BRIEF.withNumBeams(64);
+    T5.generate(List.of("a", "word ".repeat(20)), oneTextEachBatch.withMaxInputLength(8));
     log.setFilter(null);
     assertEquals(
         List.of("the model read only 8 tokens of text 1: split it, or raise max_input_length"),
@@ -115,9 +116,12 @@ class BundleTest {
         "stop must be valid UTF-8",
         () -> T5.generate("a", BRIEF.withStop("\uDE00")));
     assertFails(InputException.class, "text must not be null", () -> T5.generate((String) null));
-    List<String> ragged = new ArrayList<>(Collections.nCopies(4096, ""));
-    ragged.add("a".repeat(1 << 20));
-    assertFails(InputException.class, "fewer or shorter rows", () -> T5.generate(ragged));
+    String[] ragged = Collections.nCopies(4096, "").toArray(String[]::new);
+    ragged[0] = "a".repeat(1 << 20);
+    assertFails(
+        InputException.class,
+        "fewer or shorter rows",
+        () -> T5.generate("a", BRIEF.withStop(ragged)));
   }
 
   @Test

@@ -1,5 +1,6 @@
 package onnxbake;
 
+import static java.util.Collections.nCopies;
 import static onnxbake.Fixtures.BRIEF;
 import static onnxbake.Fixtures.ENDLESS;
 import static onnxbake.Fixtures.assertFails;
@@ -52,7 +53,7 @@ class ThreadsTest {
   void closingEndsTheRunningCalls() throws Exception {
     Bundle bundle = Fixtures.open("t5.onnx");
     Future<?> first = start(() -> bundle.generate("a", ENDLESS));
-    Future<?> second = start(() -> bundle.generate("b", ENDLESS));
+    Future<?> second = start(() -> bundle.generate(nCopies(100_000, "b"), BRIEF));
     bundle.close();
     assertCancelled(first);
     assertCancelled(second);

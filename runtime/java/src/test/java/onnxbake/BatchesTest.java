@@ -1,0 +1,101 @@
+package onnxbake;
+
+import static onnxbake.Fixtures.assertFails;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNotEquals;
+import static org.junit.jupiter.api.DynamicTest.dynamicTest;
+
+import com.google.gson.Gson;
+import com.google.gson.JsonObject;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.DynamicTest;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestFactory;
+
+/** A long list is cut into batches. */
+class BatchesTest {
+  /** Three short texts fill a batch. */
+  private static final GenerateOptions WIDE =
+      new GenerateOptions().withNumReturnSequences(40).withTopK(0).withMaxNewTokens(4);
+
+  record Texts(long bytes, int count) {}
+
+  /** An entry of batch_sizes.json, which the Python and JavaScript tests read too. */
+  record Sizes(
+      String name, JsonObject metadata, Map<String, Long> given, List<Texts> texts, int[] sizes) {
+    void check() {
+      Map<String, Object> values = new HashMap<>();
+      given.forEach((parameter, value) -> values.put(parameter, new long[] {value}));
+      long[] lengths =
+          texts.stream()
+              .flatMapToLong(each -> LongStream.generate(each::bytes).limit(each.count))
+              .toArray();
+      var batches = new Batches(new Metadata(name, metadata.toString()), values).cut(lengths);
+      assertArrayEquals(sizes, batches.stream().mapToInt(rows -> rows.length).toArray());
+    }
+  }
+
+  @TestFactory
+  Stream<DynamicTest> theRuleThatAllWrappersShare() throws IOException {
+    String json = Files.readString(Path.of("../../tests/data/batch_sizes.json"));
+    return Stream.of(new Gson().fromJson(json, Sizes[].class))
+        .map(entry -> dynamicTest(entry.name, entry::check));
+  }
+
+  @Test
+  void eachTextGetsWhatItGetsAlone() {
+    Bundle bundle = Fixtures.bundle("t5.onnx");
+    var options = WIDE.withSeed(3);
+    List<String> texts = List.of("a", "The bus was late.", "", "明天", "Rain is on its way to us.");
+    assertEquals(
+        texts.stream().map(text -> outputs(bundle.run(text, options))).toList(),
+        bundle.run(texts, options).stream().map(BatchesTest::outputs).toList());
+  }
+
+  @Test
+  void oneCallHasOneRandomSeed() {
+    Bundle bundle = Fixtures.bundle("t5.onnx");
+    var rows = bundle.run(Collections.nCopies(4, "a"), WIDE);
+    assertEquals(outputs(rows.get(0)), outputs(rows.get(3)));
+    assertNotEquals(outputs(rows.get(0)), outputs(bundle.run("a", WIDE)));
+  }
+
+  @Test
+  void moreTextsThanTheGraphTakesAreTokenized() {
+    Bundle bundle = Fixtures.bundle("tokens.onnx");
+    List<String> texts = IntStream.range(0, 1025).mapToObj(n -> "a ".repeat(n % 7)).toList();
+    List<long[]> found = bundle.tokenize(texts);
+    List<long[]> seven = bundle.tokenize(texts.subList(0, 7));
+    IntStream.range(0, 1025).forEach(row -> assertArrayEquals(seven.get(row % 7), found.get(row)));
+  }
+
+  @Test
+  void questionsStayWithTheirContexts() {
+    Bundle bundle = Fixtures.bundle("answers.onnx");
+    List<String> questions = List.of("Who?", "What is it?", "Why?");
+    List<String> contexts = List.of("😀 Ada won. 😀", "The bus was late. ".repeat(250), "😀😀 明天");
+    List<Answer> found = bundle.answer(questions, contexts, new AnswerOptions());
+    for (int row = 0; row < questions.size(); row++) {
+      Answer alone = bundle.answer(questions.get(row), contexts.get(row));
+      assertEquals(alone.toString(), found.get(row).toString());
+    }
+    assertFails(
+        InputException.class,
+        "question and context must have the same number of rows",
+        () -> bundle.answer(questions.subList(0, 2), contexts, new AnswerOptions()));
+  }
+
+  private static List<String> outputs(List<Result> results) {
+    return results.stream().map(Result::output).toList();
+  }
+}
