@@ -1,7 +1,12 @@
-"""One call of a bundle's graph. Unlike `Bundle`, it never cuts a list into batches."""
+"""For tests of the graph's own batches, which `Bundle` would cut into smaller ones."""
 
-from onnxbake import tensors
+from unittest import mock
+
+from onnxbake import batch_size, tensors
 from onnxbake.session import failed_check, open_session, run_options
+
+in_one_batch = mock.patch.object(batch_size, "cut", lambda lengths, _: [range(len(lengths))])
+"""In a test with this decorator, `Bundle` gives each list to the graph whole."""
 
 
 def run_raw(path, **values):

@@ -125,5 +125,9 @@ def test_questions_stay_with_their_contexts(tmp_path, batches):
     found = bundle.answer(questions, contexts)
     assert len(batches) == 2
     assert found == [bundle.answer(*pair) for pair in zip(questions, contexts, strict=True)]
-    with pytest.raises(onnxbake.InputError, match="question and context must have the same number"):
+
+    with pytest.raises(onnxbake.InputError, match="same number of rows") as by_wrapper:
         bundle.answer(questions[:2], contexts)
+    with pytest.raises(onnxbake.InputError) as by_graph:
+        run_raw(tmp_path / "reader.onnx", question_utf8=questions[:2], context_utf8=contexts)
+    assert str(by_wrapper.value) == str(by_graph.value)

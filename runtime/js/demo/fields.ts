@@ -1,34 +1,34 @@
 /** The form: a field for each text and parameter of a bundle. */
 
+import type { Metadata } from "../src/index.js";
+import { defaultInEffect, FLAGS, ID_LISTS } from "./defaults.js";
 import { byId, element } from "./dom.js";
 import type { Call, Opened } from "./worker.js";
 
 const COMMON = ["max_new_tokens", "num_beams", "temperature", "top_p", "top_k", "seed"];
-const FLAGS = ["do_sample", "apply_template", "handle_impossible_answer"];
-const ID_LISTS = ["suppress_tokens", "eos_token_id"];
-const HINTS: Record<string, string> = { seed: "random", stop: "one a line" };
 
 type Control = HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement;
 
+/** These are made once, so that what was typed into them is still there with the next bundle. */
+const TEXT = textField("text", "Text", 3);
+const QUESTION = textField("question", "Question", 1);
+const CONTEXT = textField("context", "Context", 6);
+
 export function showFields({ metadata, parameters }: Opened): void {
-  const text = (id: string, label: string, rows: number) =>
-    labelled(label, element("textarea", { id, rows, dir: "auto" }));
-  const texts =
-    metadata.task === "question-answering"
-      ? [text("question", "Question", 1), text("context", "Context", 6)]
-      : [text("text", "Text", 3)];
+  const texts = metadata.task === "question-answering" ? [QUESTION, CONTEXT] : [TEXT];
   const isFew = parameters.length <= COMMON.length;
   const common = isFew ? parameters : COMMON.filter((name) => parameters.includes(name));
   const others = parameters.filter((name) => !common.includes(name));
-  const field = (name: string) => labelled(name, control(name, metadata.defaults[name]));
+  const field = (name: string) => labelled(name, control(name));
   byId("texts").replaceChildren(...texts);
   byId("common").replaceChildren(...common.map(field));
   byId("others").replaceChildren(...others.map(field));
   byId("more").hidden = !others.length;
+  byId("call").oninput = () => showDefaults(metadata);
+  showDefaults(metadata);
 }
 
 export function readFields(): Call {
-  const controls = (selector: string) => [...document.querySelectorAll<Control>(selector)];
   const given = controls(".grid [id]").filter(({ value }) => value !== "");
   return {
     texts: Object.fromEntries(controls("#texts [id]").map(({ id, value }) => [id, value])),
@@ -36,19 +36,37 @@ export function readFields(): Call {
   };
 }
 
+function showDefaults(metadata: Metadata): void {
+  const { options } = readFields();
+  for (const control of controls(".grid [id]")) {
+    const inEffect = defaultInEffect(control.id, metadata, options);
+    if (control instanceof HTMLSelectElement) {
+      (control.options[0] as HTMLOptionElement).text = `default (${inEffect})`;
+    } else {
+      control.placeholder = inEffect;
+    }
+  }
+}
+
+function controls(selector: string): Control[] {
+  return [...document.querySelectorAll<Control>(selector)];
+}
+
+function textField(id: string, label: string, rows: number): HTMLElement {
+  return labelled(label, element("textarea", { id, rows, dir: "auto" }));
+}
+
 function labelled(label: string, control: Control): HTMLElement {
   return element("div", {}, element("label", { htmlFor: control.id }, label), control);
 }
 
-function control(id: string, baked: unknown): Control {
+function control(id: string): Control {
   if (FLAGS.includes(id)) {
-    const byDefault = new Option(`default (${baked ? "yes" : "no"})`, "");
-    return element("select", { id }, byDefault, new Option("yes", "1"), new Option("no", "0"));
+    const choices = [new Option("default", ""), new Option("yes", "1"), new Option("no", "0")];
+    return element("select", { id }, ...choices);
   }
-  const values = [baked ?? []].flat().filter((value) => value !== -1 || id === "length_penalty");
-  const placeholder = values.join(", ") || (HINTS[id] ?? "none");
-  if (id === "stop") return element("textarea", { id, placeholder, rows: 1 });
-  return element("input", { id, placeholder, autocomplete: "off" });
+  if (id === "stop") return element("textarea", { id, rows: 1 });
+  return element("input", { id, autocomplete: "off" });
 }
 
 /** What is no number stays text, which the wrapper refuses by name. */

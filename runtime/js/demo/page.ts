@@ -16,10 +16,11 @@ async function open(files: File[]): Promise<void> {
   remote?.end();
   remote = new Remote(files);
   form.hidden = true;
-  byId("about").textContent = "";
+  const names = files.map(({ name }) => name).join(", ");
+  byId("about").textContent = names;
   const opened = await remote.opened;
   const { model, task, precision, prefix } = opened.metadata;
-  const facts = [model, task, precision, prefix && `prefix “${String(prefix).trim()}”`];
+  const facts = [names, model, task, precision, prefix && `prefix “${String(prefix).trim()}”`];
   byId("about").textContent = facts.filter(Boolean).join(" · ");
   showFields(opened);
   form.hidden = false;
@@ -68,6 +69,7 @@ async function report(doing: string, done: string, work: () => Promise<void>): P
 
 chooser.onchange = () => {
   const files = Array.from(chooser.files ?? []);
+  chooser.value = ""; // Otherwise, choosing the same file again would be no change.
   if (files.length) report("Loading…", "Loaded", () => open(files));
 };
 form.onsubmit = (event) => {

@@ -6,27 +6,42 @@ import type { Found } from "./worker.js";
 
 const ENDINGS = { eos: "ended by the model", length: "cut at the length limit", stop: "stopped" };
 const EXCERPT = 120;
+const LEAST_DIGITS = 3;
 
 export function cards(found: Found): HTMLElement[] {
-  if ("results" in found) return found.results.map(generated);
+  if ("results" in found) {
+    const digits = digitsToTellApart(found.results.map(({ score }) => score));
+    return found.results.map((result) => generated(result, digits));
+  }
   if ("answer" in found) return [answered(found.answer, found.context)];
   return [card(found.ids.join(" "), [`${found.ids.length} tokens`])];
 }
 
-function generated(result: Result): HTMLElement {
+/** The fewest significant digits with which different scores look different. */
+function digitsToTellApart(scores: number[]): number {
+  const distinctWith = (digits: number) => new Set(scores.map((s) => s.toPrecision(digits))).size;
+  let digits = LEAST_DIGITS;
+  while (distinctWith(digits) < new Set(scores).size) digits++;
+  return digits;
+}
+
+function generated(result: Result, digits: number): HTMLElement {
   const facts = [
     `${result.input_ids.length} tokens in${result.truncated ? " (the text was cut)" : ""}`,
     `${result.output_ids.length} out`,
     ENDINGS[result.finish_reason],
-    ...(result.score ? [`score ${result.score.toFixed(3)}`] : []),
+    ...(result.score ? [`score ${result.score.toPrecision(digits)}`] : []),
   ];
   return card(result.output, [facts.join(" · ")]);
 }
 
 function answered({ answer, score, start, end }: Answer, context: string): HTMLElement {
-  const rated = [`score ${score.toFixed(3)}`];
+  const rated = [`score ${score.toPrecision(LEAST_DIGITS)}`];
   if (!answer) return card("No answer", rated);
-  const [from, to] = [Math.max(start - EXCERPT, 0), end + EXCERPT];
+  // The excerpt is cut between characters as a reader sees them. An emoji is many UTF-16 units.
+  const characters = new Intl.Segmenter().segment(context);
+  const from = characters.containing(start - EXCERPT)?.index ?? 0;
+  const to = characters.containing(end + EXCERPT)?.index ?? context.length;
   const before = (from ? "…" : "") + context.slice(from, start);
   const after = context.slice(end, to) + (to < context.length ? "…" : "");
   return card(answer, [before, element("mark", {}, answer), after], rated);

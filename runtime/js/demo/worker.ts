@@ -2,7 +2,7 @@
 
 import { type Answer, Bundle, type Result, type Runtime } from "../src/index.js";
 
-export type Call = { texts: Record<string, string>; options: object };
+export type Call = { texts: Record<string, string>; options: Record<string, unknown> };
 export type Opened = Pick<Bundle, "metadata" | "parameters">;
 export type Found = { results: Result[] } | { answer: Answer; context: string } | { ids: number[] };
 

@@ -1,8 +1,10 @@
 /** The JavaScript wrapper. It feeds and reads tensors: the graph does all the work. */
 
 import type { InferenceSession } from "onnxruntime-common";
+import { cut, tokenEstimate } from "./batches.js";
 import { BundleError, failedCheck, InputError, oneLine } from "./errors.js";
-import { asList, toFeeds } from "./feeds.js";
+import { asList, type Feeds, givenIntegers, rowLengths, toFeeds, toTensors } from "./feeds.js";
+import { outOfMemoryInCall } from "./out-of-memory.js";
 import { type Outputs, toAnswers, toResults, toTokens } from "./outputs.js";
 import { inTurn, openSession, QUIET } from "./session.js";
 import type {
@@ -21,7 +23,11 @@ type Texts = string | readonly string[];
 const TEXT_INPUT = /^(text|question|context)(_utf8)?$/;
 const METHODS = { generate: "generate", "question-answering": "answer", tokenize: "tokenize" };
 
-/** A baked model. Calls may overlap: they run one after another. */
+/**
+ * A baked model. Calls may overlap: they run one after another.
+ *
+ * An array may have any length: it is run in batches, and its results keep their order.
+ */
 export class Bundle {
   /** The source model, the task, the baked defaults and the limits. */
   readonly metadata: Metadata;
@@ -54,9 +60,9 @@ export class Bundle {
       throw new InputError("generate gives one result a text: for num_return_sequences, call run");
     }
     const results = (await this.run(text, options)).flat();
-    const cut = results.flatMap(({ truncated }, row) => (truncated ? [row] : []));
-    if (cut.length) {
-      const which = typeof text === "string" ? "the text" : `the texts at ${cut.join(", ")}`;
+    const cutRows = results.flatMap(({ truncated }, row) => (truncated ? [row] : []));
+    if (cutRows.length) {
+      const which = typeof text === "string" ? "the text" : `the texts at ${cutRows.join(", ")}`;
       const cure = "split it, or set a higher max_input_length";
       console.warn(`onnxbake: the model read only a part of ${which}: ${cure}`);
     }
@@ -66,7 +72,7 @@ export class Bundle {
 
   /** Every output of the graph: for each text, its `num_return_sequences` results. */
   async run(text: Texts, options: GenerateOptions = {}): Promise<Result[][]> {
-    return toResults(await this.#call("generate", { text }, options));
+    return this.#call("generate", { text: asList(text) }, options, toResults);
   }
 
   /** An answer for two strings, and else an array. A string beside an array goes with each entry. */
@@ -77,8 +83,9 @@ export class Bundle {
     const rows = (text: Texts, other: Texts) =>
       typeof text === "string" ? asList(other).map(() => text) : (asList(text) as string[]);
     const texts = { question: rows(question, context), context: rows(context, question) };
-    const outputs = await this.#call("question-answering", texts, options);
-    const answers = toAnswers(outputs, texts.context);
+    const answers = await this.#call("question-answering", texts, options, (outputs, batch) =>
+      toAnswers(outputs, batch.context as string[]),
+    );
     return typeof question === "string" && typeof context === "string" ? answers[0] : answers;
   }
 
@@ -86,7 +93,7 @@ export class Bundle {
   tokenize(text: string): Promise<number[]>;
   tokenize(texts: readonly string[]): Promise<number[][]>;
   async tokenize(text: Texts): Promise<unknown> {
-    const rows = toTokens(await this.#call("tokenize", { text }, {}));
+    const rows = await this.#call("tokenize", { text: asList(text) }, {}, toTokens);
     return typeof text === "string" ? rows[0] : rows;
   }
 
@@ -97,19 +104,47 @@ export class Bundle {
     await inTurn(async () => session?.release());
   }
 
-  async #call(task: Metadata["task"], texts: object, options: object): Promise<Outputs> {
+  /** What `read` makes of each row, in order. All batches get the same parameters and seed. */
+  async #call<Found>(
+    task: Metadata["task"],
+    texts: Record<string, unknown[]>,
+    options: object,
+    read: (outputs: Outputs, batch: Record<string, unknown[]>) => Found[],
+  ): Promise<Found[]> {
     const [session, own] = [this.#session, this.metadata.task];
     if (!session) throw new BundleError("this bundle was released: open it again");
     if (own !== task) {
       const cure = `call ${METHODS[own]}, or bake with --task ${task}`;
       throw new BundleError(`this bundle's task is ${own}: ${cure}`);
     }
-    const feeds = toFeeds(this.#ort, session, { ...this.#given(options), ...texts });
+    const feeds = toFeeds(this.#ort, session, this.#given(options));
+    const lengths = rowLengths(texts);
+    const batches = cut(lengths, tokenEstimate(this.metadata, givenIntegers(feeds)));
+
+    // One turn for all the batches, so that `release` waits for the last of them.
+    return inTurn(async () => {
+      const found = new Array<Found>(lengths.length);
+      for (const rows of batches) {
+        const batch = select(texts, rows);
+        const outputs = await this.#run(session, {
+          ...feeds,
+          ...toTensors(this.#ort, session, batch),
+        });
+        for (const [at, result] of read(outputs, batch).entries())
+          found[rows[at] as number] = result;
+      }
+      return found;
+    });
+  }
+
+  async #run(session: InferenceSession, feeds: Feeds): Promise<Outputs> {
     try {
-      return await inTurn(() => session.run(feeds, QUIET));
+      return await session.run(feeds, QUIET);
     } catch (cause) {
       throw (
-        failedCheck(cause) ?? new BundleError(`ONNX Runtime failed: ${oneLine(cause)}`, { cause })
+        failedCheck(cause) ??
+        outOfMemoryInCall(this.metadata.task, cause) ??
+        new BundleError(`ONNX Runtime failed: ${oneLine(cause)}`, { cause })
       );
     }
   }
@@ -127,4 +162,9 @@ export class Bundle {
     }
     return given;
   }
+}
+
+function select(texts: Record<string, unknown[]>, rows: number[]): Record<string, unknown[]> {
+  const columns = Object.entries(texts).map(([name, all]) => [name, rows.map((row) => all[row])]);
+  return Object.fromEntries(columns);
 }

@@ -3,7 +3,7 @@ export class OnnxbakeError extends Error {
   override name = "OnnxbakeError";
 }
 
-/** A file cannot be opened or run as a bundle. */
+/** A file cannot be opened or run as a bundle, or memory has run out. */
 export class BundleError extends OnnxbakeError {
   override name = "BundleError";
 }

@@ -4,6 +4,9 @@ import type { InferenceSession, Tensor } from "onnxruntime-common";
 import { InputError } from "./errors.js";
 import type { Runtime } from "./types.js";
 
+export type Feeds = Record<string, Tensor>;
+type Values = Record<string, unknown>;
+
 const PADDING = 0xff;
 const LONE_SURROGATE = /\p{Surrogate}/u;
 
@@ -15,19 +18,44 @@ export function asList(value: unknown): unknown[] {
 }
 
 /** A tensor for every input. Those without a value are empty, which means "not given". */
-export function toFeeds(
-  ort: Runtime,
-  session: InferenceSession,
-  values: Record<string, unknown>,
-): Record<string, Tensor> {
-  const feeds: Record<string, Tensor> = {};
-  for (const { name, type } of session.inputMetadata as InferenceSession.TensorValueMetadata[]) {
+export function toFeeds(ort: Runtime, session: InferenceSession, values: Values): Feeds {
+  const empty = inputs(session).map(({ name, type }) => [name, toTensor(ort, name, type, [])]);
+  return { ...Object.fromEntries(empty), ...toTensors(ort, session, values) };
+}
+
+/** A tensor for each value that has an input. A text goes into its `_utf8` twin if there is one. */
+export function toTensors(ort: Runtime, session: InferenceSession, values: Values): Feeds {
+  const feeds: Feeds = {};
+  for (const { name, type } of inputs(session)) {
     const key = name.replace(/_utf8$/, "");
-    const isGiven = key in values && !session.inputNames.includes(`${name}_utf8`);
-    const items = isGiven ? asList(values[key]) : [];
-    feeds[name] = toTensor(ort, key, type, (isGiven && !items.length && CLEARS[key]) || items);
+    if (!(key in values) || session.inputNames.includes(`${name}_utf8`)) continue;
+    const items = asList(values[key]);
+    feeds[name] = toTensor(ort, key, type, (!items.length && CLEARS[key]) || items);
   }
   return feeds;
+}
+
+/** The first value of each integer parameter that is given. */
+export function givenIntegers(feeds: Feeds): Record<string, number> {
+  const given = Object.entries(feeds).filter(([, { type, size }]) => type === "int64" && size);
+  return Object.fromEntries(given.map(([name, { data }]) => [name, Number(data[0])]));
+}
+
+/** The bytes of all the texts of each row. This checks every text before any batch is run. */
+export function rowLengths(texts: Record<string, unknown[]>): number[] {
+  const encoder = new TextEncoder();
+  const columns = Object.entries(texts).map(([name, column]) =>
+    column.map((item) => encoder.encode(text(name, item)).length),
+  );
+  if (new Set(columns.map(({ length }) => length)).size > 1) {
+    const problem = `${Object.keys(texts).join(" and ")} must have the same number of rows`;
+    throw new InputError(`${problem}: repeat the one that is short`);
+  }
+  return columns.reduce((sums, column) => sums.map((sum, row) => sum + (column[row] ?? 0)));
+}
+
+function inputs(session: InferenceSession): readonly InferenceSession.TensorValueMetadata[] {
+  return session.inputMetadata as InferenceSession.TensorValueMetadata[];
 }
 
 function toTensor(ort: Runtime, name: string, type: Tensor.Type, items: unknown[]): Tensor {

@@ -1,6 +1,7 @@
 /** Paths, URLs, blobs and bytes, all read in one way. */
 
 import { BundleError, InputError, oneLine } from "./errors.js";
+import { outOfMemoryLoading } from "./out-of-memory.js";
 import type { Source } from "./types.js";
 
 export interface OpenFile {
@@ -30,9 +31,12 @@ export async function openFile(source: Source): Promise<OpenFile> {
     if (IS_NODE && name.startsWith("file:")) return onDisk(builtin("url").fileURLToPath(source));
     return await fetched(new URL(source, globalThis.location?.href));
   } catch (cause) {
-    throw new BundleError(`cannot read ${name} (${oneLine(cause)}): check that it is there`, {
-      cause,
-    });
+    throw (
+      outOfMemoryLoading(name, cause) ??
+      new BundleError(`cannot read ${name} (${oneLine(cause)}): check that it is there`, {
+        cause,
+      })
+    );
   }
 }
 

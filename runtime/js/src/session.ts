@@ -5,6 +5,7 @@ import { dataFileOptions } from "./data-file.js";
 import { BundleError, oneLine } from "./errors.js";
 import { openFile } from "./files.js";
 import { readMetadata } from "./metadata.js";
+import { outOfMemoryLoading } from "./out-of-memory.js";
 import type { Metadata, OpenOptions, Runtime, Source } from "./types.js";
 
 /** Errors are thrown, so they need no log. */
@@ -44,10 +45,13 @@ export async function openSession(
     return [await inTurn(create), metadata];
   } catch (cause) {
     const cure = metadata.portable
-      ? "check that it is version 1.23 or later, with enough memory"
+      ? "check that it is version 1.23 or later"
       : "use version 1.23 or later, and bake with --portable for onnxruntime-web/webgpu";
-    throw new BundleError(`ONNX Runtime cannot load ${file.name} (${oneLine(cause)}): ${cure}`, {
-      cause,
-    });
+    throw (
+      outOfMemoryLoading(file.name, cause) ??
+      new BundleError(`ONNX Runtime cannot load ${file.name} (${oneLine(cause)}): ${cure}`, {
+        cause,
+      })
+    );
   }
 }

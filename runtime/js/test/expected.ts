@@ -11,6 +11,14 @@ export const CASES = resolve(process.env.ONNXBAKE_CASES ?? "");
 export const FIXTURES = fileURLToPath(new URL("../fixtures", import.meta.url));
 export const PAIR = "a pair #1.onnx";
 
+/** What the tests that run out of memory ask for, and what they must be told. */
+export const TOO_MUCH = {
+  text: "a ".repeat(8000),
+  options: { num_beams: 64, min_new_tokens: 4000, max_new_tokens: 4000, max_input_length: 8000 },
+  loading: /out of memory while loading .*large\.onnx: bake with a lower --precision, /,
+  calling: /out of memory in this call: .*, or lower max_input_length, max_new_tokens, num_beams /,
+};
+
 const file = join(CASES, "cases.json");
 const cure = "set ONNXBAKE_CASES to a folder made by `python tests/consumer_cases.py FOLDER`";
 assert(existsSync(file), `${file} is missing: ${cure}`);

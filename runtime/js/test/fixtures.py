@@ -1,6 +1,7 @@
 """What the tests need beside the shared cases: `python fixtures.py CASES FOLDER`.
 
-FOLDER gets a bundle with a data file, one with only strings to read, and printed.json.
+FOLDER gets a bundle with a data file, one with only strings to read, one with other defaults,
+one that is too large for the tests that run out of memory, and printed.json.
 """
 
 import contextlib
@@ -34,6 +35,27 @@ def with_string_output(source: Path, target: Path) -> None:
     onnx.save(model, target)
 
 
+def with_other_defaults(source: Path, target: Path) -> None:
+    """Only the metadata changes, which is all that the demo page reads to show the defaults."""
+    model = onnx.load(source)
+    entry = next(entry for entry in model.metadata_props if entry.key == "onnxbake")
+    metadata = json.loads(entry.value)
+    del metadata["defaults"]["max_new_tokens"]
+    metadata["defaults"] |= {"max_length": 20, "min_length": 10, "stop": ["\n", ", "]}
+    metadata["defaults"] |= {"do_sample": 1, "temperature": 0.5, "seed": -1}
+    metadata["defaults"] |= {"num_beams": 4, "length_penalty": -1.0}
+    entry.value = json.dumps(metadata)
+    onnx.save(model, target)
+
+
+def enlarged(source: Path, target: Path) -> None:
+    """The same bundle with a `doc_string` of 256 MiB, which is a hole in the file."""
+    with target.open("wb") as file:
+        file.write(b"\x32\x80\x80\x80\x80\x01")
+        file.seek(2**28, io.SEEK_CUR)
+        file.write(source.read_bytes())
+
+
 def printed_call(bundle: Path, language: str) -> str:
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         command(["inspect", str(bundle), "--call", "--language", language])
@@ -51,6 +73,8 @@ def main(cases: Path, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with_data_file(cases / "answers.onnx", folder / "a pair #1.onnx")
     with_string_output(cases / "t5.onnx", folder / "strings.onnx")
+    with_other_defaults(cases / "t5.onnx", folder / "defaults.onnx")
+    enlarged(cases / "t5.onnx", folder / "large.onnx")
     calls = [call_and_output(cases / f"{name}.onnx") for name in ("t5", "answers", "tokens")]
     (folder / "printed.json").write_text(json.dumps(calls))
 
