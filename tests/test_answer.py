@@ -15,6 +15,7 @@ import onnx
 import onnxruntime
 import pytest
 import safetensors.numpy
+from raw_session import in_one_batch
 from tiny import edit_json
 from tiny_readers import WINDOW, approximately, generated_pairs, make_reader
 
@@ -116,6 +117,7 @@ def test_the_bundle_equals_the_rules(readers, family):
     assert {answer.answer == "" for answer in answers} == {True, False}
 
 
+@in_one_batch
 def test_a_row_is_a_slice_and_the_same_to_the_bit_in_any_batch(bundle):
     pairs = [*generated_pairs(16, seed=9), ("", CONTEXT), ("Who?", ""), ("a", "b" + " " * 600_000)]
     found = bundle.answer(*zip(*pairs, strict=True))
@@ -165,6 +167,7 @@ def test_the_longest_questions(readers, bundle):
     ],
     ids=lambda value: str(value)[:24],
 )
+@in_one_batch
 def test_bad_input_is_named(bundle, question, context, parameters, message):
     with pytest.raises(onnxbake.InputError, match=message):
         bundle.answer(question, context, **parameters)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import hf_hub_download
 from oracle import Oracle, outcomes
+from raw_session import in_one_batch
 from texts import PROSE, TEXTS, real_prompts
 
 import onnxbake
@@ -45,6 +46,7 @@ def slow(*values):
     ],
     ids=lambda value: value.split("/")[1] if isinstance(value, str) else len(value),
 )
+@in_one_batch
 def test_outputs_equal_transformers_alone_and_in_mixed_batches(model, prompts, searches, tmp_path):
     """Each search is its beams and its new tokens, or the checkpoint's own defaults."""
     oracle, path = Oracle(model), tmp_path / "model.onnx"

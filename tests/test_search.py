@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 import pytest
 from oracle import check, outcomes
+from raw_session import in_one_batch
 from texts import PROSE, TEXTS
 from tiny import EOS, VARIANTS, VOCAB
 
@@ -115,10 +116,12 @@ def test_several_eos_ids_with_beams(shelf, baked, engine, variant):
         check(bundle, oracle, PROSE[:8], eos_token_id=eos, num_beams=3, num_return_sequences=3)
 
 
+@in_one_batch
 def test_sixty_four_beams(bundle, oracle):
     check(bundle, oracle, PROMPTS[:3], num_beams=64, num_return_sequences=4, max_new_tokens=6)
 
 
+@in_one_batch
 def test_a_row_does_not_depend_on_a_large_batch(bundle):
     parameters = {"num_beams": 3, "max_new_tokens": 24}
     together = [row[0].output_ids for row in bundle.run(TEXTS, **parameters)]
