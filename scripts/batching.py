@@ -5,15 +5,11 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any
 
 from onnxbake.batches import run_by_length
 from onnxbake.bundle import Cancellation
 from onnxbake.errors import InputError, OnnxbakeError
-from onnxbake.scripts.rows import Row
-
-Fields = dict[str, Any]
-"""One result, by output name."""
+from onnxbake.scripts.records.row import Fields, Row
 
 _BATCHES_TO_SORT = 8
 _PAUSE_SECONDS = 0.05
@@ -27,7 +23,7 @@ class Runner:
     batch_size: int
 
     def __call__(self, rows: Iterator[Row]) -> Iterator[tuple[Row, list[Fields]]]:
-        """Each row with its results, or with an error and none."""
+        """Each row with its results, or with none if it failed or is skipped."""
         for window in _windows(rows, self.batch_size * _BATCHES_TO_SORT):
             results = run_by_length(self.run, window, lambda row: len(row.text), self.batch_size)
             for row, found in zip(window, results, strict=True):
@@ -40,12 +36,13 @@ class Runner:
         """The call has a thread of its own, so that this one can see Ctrl-C and cancel it."""
         if error := next((row.error for row in rows if row.error), None):
             raise InputError(error)
-        cancellation = Cancellation()
+        cancellation, wanted = Cancellation(), [row for row in rows if not row.is_skipped]
         with ThreadPoolExecutor(1) as worker:
             try:
-                return worker.submit(self.call, rows, cancellation).result()
+                found = iter(worker.submit(self.call, wanted, cancellation).result())
             finally:
                 cancellation.cancel()
+        return [[] if row.is_skipped else next(found) for row in rows]
 
 
 def _windows(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:

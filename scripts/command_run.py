@@ -12,9 +12,9 @@ from onnxbake.bundle import Bundle, Cancellation, truncation_cure
 from onnxbake.errors import InputError
 from onnxbake.graphs.parameters import PARAMETERS_BY_TASK, Parameter
 from onnxbake.scripts import results, rows
-from onnxbake.scripts.batching import Fields, Runner
-from onnxbake.scripts.results import report
-from onnxbake.scripts.rows import Row
+from onnxbake.scripts.batching import Runner
+from onnxbake.scripts.records.row import Fields, Row
+from onnxbake.scripts.reporting import report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("bundle", metavar="FILE")
     rows.add_arguments(parser)
     results.add_arguments(parser)
-    add("--batch-size", type=_positive, default=16, metavar="N", help="default: 16")
-    add("--threads", type=_positive, metavar="N", help="default: all cores")
+    add("--batch-size", type=rows.positive, default=16, metavar="N", help="default: 16")
+    add("--threads", type=rows.positive, metavar="N", help="default: all cores")
     for task, parameters in PARAMETERS_BY_TASK.items():
         add = parser.add_argument_group(
             f"parameters of {task} (default: as baked)" if parameters else None
@@ -41,29 +41,28 @@ def execute(options: argparse.Namespace) -> int:
     source = rows.Source(options)
     bundle = Bundle(options.bundle, threads=options.threads)
     task = bundle.metadata["task"]
-    (call, main_output), texts = _TASKS[task], source.rows(task)
+    (call, main_output), inputs = _TASKS[task], source.read(task)
     names = (name for parameters in PARAMETERS_BY_TASK.values() for name in parameters)
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
     runner = Runner(partial(call, bundle, given), options.batch_size)
     runner.run([])  # A bad parameter is one error, not one for each row.
 
-    typed = "-" in options.input and os.isatty(0)
-    hidden = typed or None  # None hides the bar unless it goes to a terminal.
+    per_row = (bundle.metadata.get("defaults", {}) | given).get("num_return_sequences", 1)
+    hidden = results.is_typed(options) or None  # None hides the bar unless it goes to a terminal.
     count = failed = 0
-    with results.opened(options.output, options.bundle) as stream:
-        writer = results.Writer(stream, options, main_output)
-        for row, found in tqdm(runner(texts), unit=" texts", delay=1, disable=hidden):
+    with results.opened(options, source.files) as stream:
+        writer = results.choose_writer(stream, options, inputs.parts, main_output, per_row)
+        for row, found in tqdm(runner(iter(inputs)), unit=" texts", delay=1, disable=hidden):
             count, failed = count + 1, failed + bool(row.error)
             if row.error:
                 report(f"error: {row.place}: {row.error}")
-            elif found[0].get("truncated"):
+            elif found and found[0].get("truncated"):
                 read = f"the model read only {len(found[0]['input_ids'])} tokens"
                 report(f"warning: {row.place}: {read}: {truncation_cure(bundle)}")
-            if count == 1 and not options.format and rows.looks_like_json(row):
-                report(f"warning: {row.place} is taken as a text: for JSON, add --format jsonl")
             writer.write(row, found)
         if count == 0 and options.output != "-":
             raise InputError(f"the input has no text, so {options.output} is left as it was")
+        writer.finish()
     return int(failed > 0)
 
 
@@ -121,9 +120,3 @@ def _switch(text: str) -> int:
     if text.lower() not in ("0", "1", "false", "true"):
         raise argparse.ArgumentTypeError(f"{text} must be 0 or 1")
     return int(text.lower() in ("1", "true"))
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text} must be a whole number above 0")
-    return int(text)

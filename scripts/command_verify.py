@@ -24,7 +24,7 @@ def execute(options: argparse.Namespace) -> int:
     from onnxbake.builders.verify.comparison import Sample
 
     source, bundle = rows.Source(options), Bundle(options.bundle)
-    own = list(source.rows(bundle.metadata["task"]))
+    own = [row for row in source.read(bundle.metadata["task"]) if not row.is_skipped]
     if bad := next((row for row in own if row.error), None):
         raise InputError(f"{bad.place}: {bad.error}")
     if options.input and not own:

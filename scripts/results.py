@@ -1,80 +1,84 @@
-"""Writing the results of `run`, as lines of text or as JSON Lines."""
+"""Where the results of `run` go, and in which format."""
 
 import argparse
-import json
+import os
+import stat
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
-
-from tqdm import tqdm
 
 from onnxbake.builders.output import beside, explained, replace, writable
 from onnxbake.data_file import files
 from onnxbake.errors import OnnxbakeError
-from onnxbake.scripts import rows
-from onnxbake.scripts.batching import Fields
-from onnxbake.scripts.rows import Row
+from onnxbake.scripts.records.input_file import InputFile
+from onnxbake.scripts.records.json_array import JsonArrayWriter, JsonFile
+from onnxbake.scripts.records.json_lines import JsonLinesWriter
+from onnxbake.scripts.records.plain_text import LineWriter
+from onnxbake.scripts.records.row import Writer
+from onnxbake.scripts.records.table import SEPARATORS, Table
+from onnxbake.scripts.records.table_writer import ColumnWriter, TableWriter
+from onnxbake.scripts.reporting import report
+from onnxbake.scripts.rows import PLAIN_FORMATS, Input, format_by_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", default="-", help="default: standard output")
     add("--json", action="store_true", help="write JSON Lines with every output of the bundle")
-    add("--output-field", metavar="NAME", help="the field for the result in JSON Lines")
+    add("--output-field", metavar="NAME", help="the column or field for the result")
 
 
-def report(message: str) -> None:
-    tqdm.write(f"onnxbake: {message}", sys.stderr)
+def is_typed(options: argparse.Namespace) -> bool:
+    """Whether a person types the texts at a terminal."""
+    return "-" in options.input and os.isatty(0)
 
 
-@dataclass
-class Writer:
-    stream: TextIO
-    options: argparse.Namespace
-    main_output: str
-    replaced: set[str] = field(default_factory=set)
-
-    def write(self, row: Row, results: list[Fields]) -> None:
-        """A bad row has no results, and leaves an empty line or a record with an `error`."""
-        if self.options.json or rows.is_json(self.options):
-            added = [self._fields(result) for result in results]
-            failure = [{"error": f"{row.place}: {row.error}"}]
-            lines = [self._record(row, fields) for fields in added or failure]
-        else:
-            lines = [str(result[self.main_output]) for result in results] or [""]
-        for line in lines:
-            tqdm.write(line, self.stream)
-        self.stream.flush()
-
-    def _fields(self, result: Fields) -> Fields:
-        others = {name: value for name, value in result.items() if name != self.main_output}
-        main = {self.options.output_field or self.main_output: result[self.main_output]}
-        return main | others if self.options.json else main
-
-    def _record(self, row: Row, fields: Fields) -> str:
-        key = "text" if row.context is None else "question"
-        given = row.record or ({} if row.error else {key: row.text})
-        ours = {*fields, "error"}
-        for name in sorted(ours & given.keys() - self.replaced):
-            self.replaced.add(name)
-            cure = "to keep it, rename it or give --output-field"
-            report(f"warning: {row.place}: the input's field {name!r} is not copied: {cure}")
-        kept = {name: value for name, value in given.items() if name not in ours}
-        return json.dumps(kept | fields, ensure_ascii=False)
+def choose_writer(
+    stream: TextIO,
+    options: argparse.Namespace,
+    inputs: Sequence[Input],
+    output: str,
+    results_per_row: int,
+) -> Writer:
+    """The format of the input, or JSON Lines for a mix. `output` is the bundle's main output."""
+    name, suffix_format = options.output_field or output, format_by_name(options.output)
+    tables = [it.rows for it in inputs if isinstance(it.rows, Table)]
+    arrays = [it.rows for it in inputs if isinstance(it.rows, JsonFile) and it.rows.is_array]
+    plain = [it for it in inputs if it.format in PLAIN_FORMATS]
+    writer: Writer
+    if options.json or len(inputs) not in (len(tables), len(arrays), len(plain)):
+        writer = JsonLinesWriter(stream, output, name, every_output=options.json)
+    elif tables:
+        writer = TableWriter(stream, tables, output, name)
+    elif arrays:
+        writer = JsonArrayWriter(stream, arrays, output, name)
+    elif suffix_format in SEPARATORS:
+        writer = ColumnWriter(stream, output, results_per_row, SEPARATORS[suffix_format][0])
+    else:
+        is_one_text = [it.format for it in inputs] == ["whole"]
+        is_conversation = is_typed(options) and stream.isatty()
+        escape = bool(options.input) and not is_one_text and not is_conversation
+        writer = LineWriter(stream, output, results_per_row, escape)
+    if suffix_format and suffix_format not in writer.formats:
+        problem = f"{options.output} is written as {writer.formats[0]}, whatever its name"
+        report(f"warning: {problem}: the format follows the input, or --json")
+    return writer
 
 
 @contextmanager
-def opened(output: str, bundle: str) -> Iterator[TextIO]:
+def opened(options: argparse.Namespace, inputs: Sequence[InputFile]) -> Iterator[TextIO]:
     """A file is written under another name, which keeps the finished rows if the run fails."""
+    output = options.output
     if output == "-":
+        with suppress(OSError):  # A caller in this process may have put an object in its place.
+            _protect("standard output", os.fstat(sys.stdout.fileno()), options, inputs)
         yield sys.stdout
         return
     target = writable(output, OnnxbakeError)
-    if target.exists() and any(map(target.samefile, files(Path(bundle)))):
-        raise OnnxbakeError(f"{output} is the bundle: name another file to write")
+    if target.exists():
+        _protect(output, target.stat(), options, inputs)
     unfinished = beside(target)
     try:
         with explained(output, OnnxbakeError):
@@ -86,3 +90,19 @@ def opened(output: str, bundle: str) -> Iterator[TextIO]:
             report(f"the rows that were finished are in {unfinished}")
         else:
             unfinished.unlink(missing_ok=True)
+
+
+def _protect(
+    name: str, output: os.stat_result, options: argparse.Namespace, inputs: Sequence[InputFile]
+) -> None:
+    """Refuse to write a file that the command reads, under whatever name or link."""
+    if not stat.S_ISREG(output.st_mode):
+        return  # A terminal is both the input and the output.
+    cure = "name another file to write"
+    if any(os.path.samestat(output, path.stat()) for path in files(Path(options.bundle))):
+        raise OnnxbakeError(f"{name} is the bundle: {cure}")
+    for file in inputs:
+        if os.path.samestat(output, file.status):
+            raise OnnxbakeError(f"{name} is also an input ({file.name}): {cure}")
+    if options.output != "-" and options.output in options.texts:  # The -i before it is missing.
+        raise OnnxbakeError(f"{name} is also given as a text: {cure}")

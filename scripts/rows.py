@@ -1,37 +1,31 @@
-"""The texts of `run` and `verify`: from arguments, standard input, and text or JSON Lines files."""
+"""The texts of `run` and `verify`: from arguments, standard input and files."""
 
 import argparse
-import codecs
-import io
-import json
-import os
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, cast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import PurePath
 
 from onnxbake.errors import InputError
+from onnxbake.scripts.records.input_file import InputFile
+from onnxbake.scripts.records.json_array import JsonFile
+from onnxbake.scripts.records.json_lines import read_json_lines
+from onnxbake.scripts.records.names import FieldNames
+from onnxbake.scripts.records.plain_text import read_lines, read_whole
+from onnxbake.scripts.records.row import Row
+from onnxbake.scripts.records.table import SEPARATORS, Table
+from onnxbake.scripts.reporting import report
 
-_JSON_SUFFIXES = (".jsonl", ".ndjson")
-_STANDARD_INPUT = 0
-_UNDECODABLE = "\udcff"
-_ENCODING_CURE = "save it as UTF-8, or give its --encoding, such as cp1252"
-_CONTEXT_CURE = "give --context or --context-file, or JSON Lines with question and context"
-codecs.register_error("onnxbake", lambda error: (_UNDECODABLE, error.end))
-
-
-@dataclass(frozen=True)
-class Row:
-    place: str
-    """Where it came from, such as `notes.txt:12`."""
-
-    text: str = ""
-    error: str | None = None
-    record: dict[str, Any] = field(default_factory=dict)
-    """The whole JSON object, for a row of JSON Lines."""
-
-    context: str | None = None
-    """For a text that is a question."""
+PLAIN_FORMATS = ("lines", "whole")
+_FORMAT_BY_SUFFIX = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+}
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_CONTEXT_CURE = "give --context or --context-file, or a table or JSON with question and context"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,23 +34,51 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-i", "--input", metavar="FILE", action="append", default=[], help="- for standard input")
     add(
         "--format",
-        choices=["lines", "jsonl", "whole"],
-        help="a text a line, a JSON object a line, or a text a file (default: by the file's name)",
+        type=str.lower,
+        choices=[*PLAIN_FORMATS, "csv", "tsv", "json", "jsonl"],
+        help="lines has a text a line, and whole a text a file (default: by the file's name)",
     )
-    add("--field", metavar="NAME", help="of the text in JSON Lines (default: text, or question)")
+    add("--field", metavar="NAME", help="the text's column or field (default: text, or question)")
     add("--encoding", type=_encoding, help="of the input (default: UTF-8, UTF-16 or UTF-32)")
+    add = parser.add_argument_group("tables (default: found from the header)").add_argument
+    add("--separator", type=_separator, metavar="CHARACTER", help=r"between cells; \t is a tab")
+    add("--header-line", type=positive, metavar="N", help="the line that names the columns")
     add = parser.add_argument_group("question answering (each text is a question)").add_argument
     add("--context", metavar="TEXT", help="the text to answer from, for rows that have none")
     add("--context-file", metavar="FILE", help="the same, from a file; - for standard input")
-    add("--context-field", metavar="NAME", help="of the context in JSON Lines (default: context)")
+    add("--context-field", metavar="NAME", help="the context's column or field (default: context)")
 
 
-def is_json(options: argparse.Namespace) -> bool:
-    return any(_format(name, options) == "jsonl" for name in options.input)
+def format_by_name(path: str) -> str | None:
+    return _FORMAT_BY_SUFFIX.get(PurePath(path).suffix.lower())
 
 
-def looks_like_json(row: Row) -> bool:
-    return not row.record and row.text.lstrip().startswith(('{"', '[{"'))
+@dataclass(frozen=True)
+class Input:
+    """The rows of one file, or of the arguments."""
+
+    format: str
+    rows: Iterable[Row]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All the rows of a command, in order."""
+
+    parts: list[Input]
+    names: FieldNames
+    shared_context: str | None
+
+    def __iter__(self) -> Iterator[Row]:
+        rows = chain.from_iterable(part.rows for part in self.parts)
+        return rows if self.names.context is None else map(self._with_context, rows)
+
+    def _with_context(self, row: Row) -> Row:
+        if row.context is not None or row.error or row.is_skipped:
+            return row
+        if self.shared_context is None:
+            return replace(row, error=f"it has no context: {_CONTEXT_CURE}")
+        return replace(row, context=self.shared_context)
 
 
 class Source:
@@ -67,89 +89,93 @@ class Source:
             raise InputError("there is a --context and a --context-file: drop one")
         if options.context_file == "-" and "-" in options.input:
             raise InputError("standard input has the context: give the questions as arguments")
-        self._options, self._context = options, _shared_context(options)
-        self._streams = [(name, _open(name)) for name in options.input]
+        self._options, self._context = options, options.context
+        self._formats = [_format(path, options) for path in options.input]
+        self._inputs = [InputFile(path, options.encoding) for path in options.input]
+        self.files = [*self._inputs]
+        """Every file that the command reads texts or a context from."""
 
-    def rows(self, task: str) -> Iterator[Row]:
-        options = self._options
+        if options.context_file is not None:
+            self.files.append(InputFile(options.context_file, options.encoding))
+            self._context = self.files[-1].read()  # Line ends stay, so that offsets fit the file.
+
+    def read(self, task: str) -> Inputs:
+        options, names = self._options, self._field_names(task)
+        self._check_flags()
+        arguments = [Row(f"argument {n}", text) for n, text in enumerate(options.texts, 1)]
+        parts = [Input("lines", arguments)] if arguments else []
+        for form, file in zip(self._formats, self._inputs, strict=True):
+            parts.append(Input(form, self._rows(form, file, names)))
+        return Inputs(parts, names, self._context)
+
+    def _field_names(self, task: str) -> FieldNames:
+        options, has_context = self._options, self._context is not None
         if task != "question-answering":
-            if self._context is not None or options.context_field:
+            if has_context or options.context_field:
                 raise InputError(f"this bundle's task is {task}: drop the context")
-            return self._texts(options.field or "text")
-        if self._context is None and (options.texts or (options.input and not is_json(options))):
+            return FieldNames(options.field or "text")
+        is_all_plain = self._formats and all(form in PLAIN_FORMATS for form in self._formats)
+        if not has_context and (options.texts or is_all_plain):
             raise InputError(f"a question needs a context: {_CONTEXT_CURE}")
-        return map(self._with_context, self._texts(options.field or "question"))
+        context = options.context_field or "context"
+        return FieldNames(options.field or "question", context, has_context)
 
-    def _texts(self, key: str) -> Iterator[Row]:
-        for number, text in enumerate(self._options.texts, 1):
-            yield Row(f"argument {number}", text)
-        for name, stream in self._streams:
-            with stream:
-                yield from _read(name, stream, self._options, key)
+    def _rows(self, form: str, file: InputFile, names: FieldNames) -> Iterable[Row]:
+        if form in SEPARATORS:
+            separators = self._options.separator or SEPARATORS[form]
+            return Table(file, names, separators, self._options.header_line)
+        if form == "json":
+            return JsonFile(file, names)
+        if form == "jsonl":
+            return read_json_lines(file, names)
+        if form == "whole":
+            return read_whole(file)
+        is_guessed = not self._options.format
+        return _with_format_hint(read_lines(file)) if is_guessed else read_lines(file)
 
-    def _with_context(self, row: Row) -> Row:
-        key = self._options.context_field or "context"
-        context = row.record.get(key, self._context)
-        if isinstance(context, str):
-            return replace(row, context=context)
-        problem = f"there is no string in the field {key!r}: add it, or name another with"
-        error = (
-            f"{problem} --context-field" if row.record else f"it has no context: {_CONTEXT_CURE}"
-        )
-        return replace(row, error=row.error or error)
-
-
-def _shared_context(options: argparse.Namespace) -> str | None:
-    if options.context_file is None:
-        return cast(str | None, options.context)
-    with _open(options.context_file) as stream:
-        data = stream.read()  # Line ends stay as they are, so that offsets fit the file.
-    encoding = options.encoding or json.detect_encoding(data[:4])
-    try:
-        return data.decode(encoding).removeprefix("\ufeff")
-    except UnicodeError:
-        raise InputError(f"{options.context_file} is not {encoding}: {_ENCODING_CURE}") from None
+    def _check_flags(self) -> None:
+        options, formats = self._options, set(self._formats)
+        if options.field and formats <= set(PLAIN_FORMATS):
+            cure = "for a table or JSON, give its --format"
+            report(f"warning: the input is taken as plain text, so --field has no effect: {cure}")
+        if (options.separator or options.header_line) and not formats & SEPARATORS.keys():
+            raise InputError("--separator and --header-line are for tables: give --format csv")
 
 
-def _format(name: str, options: argparse.Namespace) -> str:
-    return str(options.format or ("jsonl" if name.lower().endswith(_JSON_SUFFIXES) else "lines"))
+def _format(path: str, options: argparse.Namespace) -> str:
+    if not options.format and path.lower().endswith(_WORKBOOK_SUFFIXES):
+        raise InputError(f"{path} is a workbook: save its sheet as CSV in UTF-8")
+    return str(options.format or format_by_name(path) or "lines")
 
 
-def _open(name: str) -> io.BufferedReader:
-    try:
-        return os.fdopen(_STANDARD_INPUT, "rb") if name == "-" else Path(name).open("rb")
-    except OSError as error:
-        raise InputError(f"cannot read {name} ({error.strerror}): check the path") from error
+def _with_format_hint(rows: Iterator[Row]) -> Iterator[Row]:
+    """The same rows, with a warning if the first shows that the file is not plain text."""
+    for number, row in enumerate(rows):
+        if number == 0 and (hint := _format_hint(row.text)):
+            report(f"warning: {row.place} is taken as a text: {hint}")
+        yield row
 
 
-def _read(
-    name: str, stream: io.BufferedReader, options: argparse.Namespace, key: str
-) -> Iterator[Row]:
-    encoding = options.encoding or json.detect_encoding(stream.peek(4)[:4])
-    lines = io.TextIOWrapper(stream, encoding, errors="onnxbake")
-    form, name = _format(name, options), "standard input" if name == "-" else name
-    for number, line in enumerate([lines.read()] if form == "whole" else lines, 1):
-        row = Row(f"{name}:{number}", line.removeprefix("\ufeff").removesuffix("\n"))
-        if _UNDECODABLE in line:
-            yield Row(row.place, error=f"this is not {encoding}: {_ENCODING_CURE}")
-        elif row.text.strip():
-            yield _from_json(row, key) if form == "jsonl" else row
+def _format_hint(line: str) -> str | None:
+    packed = "".join(line.split())
+    if packed.startswith('{"'):
+        return "for JSON, add --format jsonl"
+    if packed.startswith(('[{"', '["')) or packed in ("[", "[{", "{"):
+        return "for JSON, add --format json"
+    return "for a table, add --format tsv" if "\t" in line.strip() else None
 
 
-def _from_json(row: Row, key: str) -> Row:
-    try:
-        record = json.loads(row.text)
-    except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", error)  # Without its own line number.
-        return Row(row.place, error=f"this is not JSON ({cause}): put one object on each line")
-    if isinstance(record, str):
-        record = {key: record}
-    if not isinstance(record, dict):
-        return Row(row.place, error="this is no JSON object: put one object on each line")
-    if not isinstance(record.get(key), str):
-        problem = f"there is no string in the field {key!r}: add it, or name another with --field"
-        return Row(row.place, error=problem, record=record)
-    return replace(row, text=record[key], record=record)
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} must be a whole number above 0")
+    return int(text)
+
+
+def _separator(text: str) -> str:
+    character = "\t" if text == r"\t" else text
+    if len(character) != 1 or character in '" \r\n':
+        raise argparse.ArgumentTypeError("it must be one character, and not a quote or a space")
+    return character
 
 
 def _encoding(name: str) -> str:

@@ -1,0 +1,1 @@
+"""The file formats that `run` and `verify` read, and that `run` writes."""

@@ -1,0 +1,90 @@
+"""JSON Lines: an object on each line."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, TextIO
+
+from onnxbake.scripts.records.input_file import InputFile
+from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, dumps
+from onnxbake.scripts.records.names import FieldNames, listed, positions
+from onnxbake.scripts.records.plain_text import read_lines
+from onnxbake.scripts.records.row import Fields, Row, Writer
+from onnxbake.scripts.reporting import report
+
+_CURE = "put one object on each line, or give --format json for an array"
+
+
+def read_json_lines(file: InputFile, names: FieldNames) -> Iterator[Row]:
+    for line in read_lines(file):
+        yield line if line.error else _parsed(line, names)
+
+
+def _parsed(line: Row, names: FieldNames) -> Row:
+    try:
+        value = DECODER.decode(line.text)
+    except RepeatedKeyError as error:
+        return Row(line.place, error=str(error))
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", error)  # Without its own line number.
+        return Row(line.place, error=f"this is not JSON ({cause}): {_CURE}")
+    return row_of_value(line.place, value, names, _CURE)
+
+
+def row_of_value(place: str, value: object, names: FieldNames, cure: str) -> Row:
+    """The row of a JSON object, or of a string, which is the text. `cure` is for other values."""
+    record = {names.text: value} if isinstance(value, str) else value
+    if not isinstance(record, dict):
+        return Row(place, error=f"this is no JSON object: {cure}")
+    row = Row(place, record=record)
+    try:
+        row = replace(row, text=_string(record, names.text, "--field"))
+        if names.context and (positions(names.context, [*record]) or not names.has_shared_context):
+            row = replace(row, context=_string(record, names.context, "--context-field"))
+    except ValueError as error:
+        return replace(row, error=str(error))
+    return row
+
+
+def _string(record: dict[str, Any], name: str, flag: str) -> str:
+    keys = [*record]
+    matches = [keys[index] for index in positions(name, keys)]
+    if len(matches) > 1:
+        raise ValueError(f"{name!r} could mean any of {listed(matches)}: name one with {flag}")
+    if not matches or not isinstance(value := record[matches[0]], str):
+        cure = f"add it, or name another with {flag}"
+        raise ValueError(f"there is no string in the field {name!r}: {cure}")
+    return value
+
+
+class JsonLinesWriter(Writer):
+    """A record for each result. A row that failed leaves one with an `error`."""
+
+    formats = ("jsonl", "json")
+
+    def __init__(self, stream: TextIO, output: str, name: str, every_output: bool) -> None:
+        super().__init__(stream)
+        self._output, self._name, self._every_output = output, name, every_output
+        self._replaced: set[str] = set()
+
+    def write(self, row: Row, results: list[Fields]) -> None:
+        added = [self._fields(result) for result in results]
+        if row.error:
+            added = [{"error": f"{row.place}: {row.error}"}]
+        elif row.is_skipped and row.record:
+            added = [{self._name: None}]
+        self._emit("".join(f"{dumps(self._record(row, fields))}\n" for fields in added))
+
+    def _fields(self, result: Fields) -> Fields:
+        others = {name: value for name, value in result.items() if name != self._output}
+        main = {self._name: result[self._output]}
+        return main | others if self._every_output else main
+
+    def _record(self, row: Row, fields: Fields) -> Fields:
+        key = "text" if row.context is None else "question"
+        given = row.record or ({} if row.error else {key: row.text})
+        ours = {*fields, "error"}
+        for name in sorted(ours & given.keys() - self._replaced):
+            self._replaced.add(name)
+            cure = "to keep it, rename it or give --output-field"
+            report(f"warning: {row.place}: the input's field {name!r} is not copied: {cure}")
+        return {name: value for name, value in given.items() if name not in ours} | fields

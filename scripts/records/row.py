@@ -1,0 +1,53 @@
+"""What every format is read into, and what every format is written from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TextIO
+
+from tqdm import tqdm
+
+from onnxbake.scripts.records.delimited import TableRow
+
+Fields = dict[str, Any]
+"""One result, by output name."""
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str
+    """Where it came from, such as `notes.txt:12`."""
+
+    text: str = ""
+    error: str | None = None
+    record: dict[str, Any] = field(default_factory=dict)
+    """The whole JSON object, or the cells of a table's row by column name."""
+
+    context: str | None = None
+    """For a text that is a question."""
+
+    table_row: TableRow | None = None
+    """The row as its table has it, so that it can be written back unchanged."""
+
+    is_skipped: bool = False
+    """A row of a table that has no text. It is copied, and the model does not see it."""
+
+
+class Writer:
+    """Writes the rows of one run in one format, each as soon as it is ready."""
+
+    formats: Sequence[str]
+    """The values of `--format` that read what this class writes."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, row: Row, results: list[Fields]) -> None:
+        """A row that failed or was skipped has no results."""
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Write what must follow the last row."""
+
+    def _emit(self, text: str) -> None:
+        tqdm.write(text, self._stream, end="")
+        self._stream.flush()

@@ -1,0 +1,186 @@
+"""Reading a CSV or TSV file as spreadsheets save it."""
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from onnxbake.errors import InputError
+from onnxbake.scripts.records.delimited import Dialect, QuoteError, TableRow, split
+from onnxbake.scripts.records.input_file import InputFile
+from onnxbake.scripts.records.names import FieldNames, folded, listed, positions, unused
+from onnxbake.scripts.records.row import Row
+from onnxbake.scripts.records.table_header import find_headers
+from onnxbake.scripts.reporting import report
+
+SEPARATORS = {"csv": ",;\t|", "tsv": "\t,;|"}
+"""The separators to try for each format. The first wins where several fit."""
+
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """What one pass over the rows below a header finds."""
+
+    top: list[TableRow]
+    """The title rows, and last the header."""
+
+    fewest_cells: int
+    most_cells: int
+    has_line_breaks: bool
+    bad_quote_line: int | None
+
+
+class Table:
+    """The whole file is checked first, so that a fault in it stops the command before any work.
+
+    It is then read again, and so is never held in memory.
+    """
+
+    def __init__(
+        self, file: InputFile, names: FieldNames, separators: Sequence[str], header_line: int | None
+    ) -> None:
+        self.name, self._file = file.name, file
+        self.is_plain_utf8 = codecs.lookup(file.encoding).name == "utf-8"
+        tops = find_headers(file, names.text, separators, header_line)
+        shape = _best_shape(file, tops)
+        *self.titles, self.header = shape.top
+        self.width = max(shape.most_cells, len(self.header.cells))
+        # Some programs end every row but the header with a separator.
+        self._most_cells_allowed = max(shape.fewest_cells, len(self.header.cells))
+        self._keys = _distinct_keys(self.header.cells, self.width)
+        self._text_column = self._column(names.text, "--field")
+        self._context_column = self._find_context(names)
+        self._has_shared_context = names.has_shared_context
+        self._warned: set[str] = set()
+        if header_line is None and any(row.filled >= self.header.filled for row in self.titles):
+            cure = "if it is not, give --header-line"
+            report(f"warning: {self.name}:{self.header.line} is taken as the header: {cure}")
+
+    def __iter__(self) -> Iterator[Row]:
+        yield from map(self._row, _rows_below(self._file, self.header))
+        self._file.close()
+
+    def has_header(self, cells: list[str]) -> bool:
+        """Whether these are the names of this table's columns, in the same order."""
+        ours = self.header.cells
+        return len(cells) == len(ours) and all(
+            folded(cell) == folded(name) for cell, name in zip(cells, ours, strict=True)
+        )
+
+    def _column(self, name: str, flag: str) -> int:
+        found = positions(name, self.header.cells)
+        if not found:
+            cure = f"name one of {listed(self.header.cells)} with {flag}"
+            raise InputError(f"{self.name} has no column {name!r}: {cure}")
+        if len(found) > 1:
+            numbers = " and ".join(str(index + 1) for index in found)
+            raise InputError(f"{self.name} has {name!r} in columns {numbers}: keep the name on one")
+        return found[0]
+
+    def _find_context(self, names: FieldNames) -> int | None:
+        if names.context is None:
+            return None
+        if names.has_shared_context and not positions(names.context, self.header.cells):
+            return None
+        return self._column(names.context, "--context-field")
+
+    def _row(self, given: TableRow) -> Row:
+        row = Row(f"{self.name}:{given.line}", table_row=given)
+        columns = len(self.header.cells)
+        if not given.filled or (columns > 1 and self.has_header(given.cells)):
+            return replace(row, is_skipped=True)  # Files that were joined repeat their header.
+        # The model must see the same text whichever system saved the file.
+        cells = [_LINE_END.sub("\n", cell) for cell in given.cells]
+        cells += [""] * (columns - len(cells))
+        row = replace(row, record=self._record(cells), text=cells[self._text_column])
+        counts = f"the header has {columns} cells, and this row has {len(given.cells)}"
+        if len(cells) > self._most_cells_allowed or "".join(cells[columns:]).strip():
+            cure = f"put quotes around each cell that has a {given.dialect.separator!r} in it"
+            return replace(row, error=f"{counts}: {cure}")
+        if len(given.cells) < columns:
+            cure = "if a cell has a line break in it, put quotes around that cell"
+            self._warn_once(row, "short", f"{counts}, so the rest count as empty: {cure}")
+        if not row.text.strip():
+            self._warn_once(row, "empty", "this row has no text, so its result is left empty")
+            return replace(row, is_skipped=True)
+        return self._with_context(row, cells)
+
+    def _with_context(self, row: Row, cells: list[str]) -> Row:
+        if self._context_column is None:
+            return row
+        if (context := cells[self._context_column]).strip():
+            return replace(row, context=context)
+        error = "its context is empty: fill it in, or give --context for such rows"
+        return row if self._has_shared_context else replace(row, error=error)
+
+    def _record(self, cells: list[str]) -> dict[str, str]:
+        """The cells by name, without the empty cells of columns that have no name."""
+        names = self.header.cells
+        return {
+            self._keys[index]: cell
+            for index, cell in enumerate(cells)
+            if cell or (index < len(names) and names[index].strip())
+        }
+
+    def _warn_once(self, row: Row, kind: str, message: str) -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            report(f"warning: {row.place}: {message} (later rows like it are not reported)")
+
+
+def _rows_below(file: InputFile, header: TableRow) -> Iterator[TableRow]:
+    lines = islice(file.lines(), header.line - 1, None)
+    return islice(split(lines, header.dialect, first_line=header.line), 1, None)
+
+
+def _best_shape(file: InputFile, tops: list[list[TableRow]]) -> _Shape:
+    """The first reading in which quotes are sound and no row is wider than the header."""
+    shapes = []
+    for top in tops:
+        shape = _with_or_without_quoting(file, top)
+        if not shape.bad_quote_line and shape.most_cells <= len(top[-1].cells):
+            return shape
+        shapes.append(shape)
+    if line := shapes[0].bad_quote_line:
+        problem = "a cell starts with a quotation mark, but does not end with one"
+        cure = 'put quotes around the whole cell, and write each quote inside it as ""'
+        raise InputError(f"{file.name}:{line}: {problem}: {cure}")
+    return shapes[0]
+
+
+def _with_or_without_quoting(file: InputFile, top: list[TableRow]) -> _Shape:
+    """In TSV, quotes are plain text if they would break up lines that are each a full row."""
+    shape, header = _measure(file, top), top[-1]
+    is_suspect = shape.bad_quote_line or shape.has_line_breaks
+    if is_suspect and header.dialect.separator == "\t" and len(header.cells) > 1:
+        unquoted = replace(header, dialect=Dialect("\t", has_quoting=False))
+        other = _measure(file, [*top[:-1], unquoted])
+        if other.fewest_cells == other.most_cells == len(header.cells):
+            return other
+    return shape
+
+
+def _measure(file: InputFile, top: list[TableRow]) -> _Shape:
+    widths, most_cells, has_line_breaks, bad_quote_line = set(), 0, False, None
+    try:
+        for row in _rows_below(file, top[-1]):
+            most_cells = max(most_cells, len(row.cells))
+            has_line_breaks = has_line_breaks or bool(_LINE_END.search(row.source))
+            if row.filled:
+                widths.add(len(row.cells))
+    except QuoteError as error:
+        bad_quote_line = error.line
+    return _Shape(top, min(widths, default=0), most_cells, has_line_breaks, bad_quote_line)
+
+
+def _distinct_keys(header: list[str], width: int) -> list[str]:
+    """A key in JSON for each column, also for one whose name is missing or repeated."""
+    keys: list[str] = []
+    taken: set[str] = set()
+    for number, name in enumerate([*header, *[""] * (width - len(header))], 1):
+        keys.append(unused(name.strip() or f"column_{number}", taken))
+        taken.add(folded(keys[-1]))
+    return keys

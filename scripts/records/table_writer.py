@@ -1,0 +1,87 @@
+"""Writing results so that a spreadsheet opens them as text."""
+
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TextIO
+
+from onnxbake.errors import InputError
+from onnxbake.scripts.records.delimited import TableRow, join
+from onnxbake.scripts.records.input_file import BYTE_ORDER_MARK
+from onnxbake.scripts.records.names import listed, name_for_results
+from onnxbake.scripts.records.plain_text import LineWriter
+from onnxbake.scripts.records.row import Fields, Row, Writer
+from onnxbake.scripts.records.table import Table
+
+_FORMULA = re.compile(r"[\s\x00']*[-=+@－＝＋＠]")
+"""A spreadsheet may skip spaces first. Apostrophes count too, so that ours can be taken off."""
+
+
+def as_text(result: str) -> str:
+    """With an apostrophe in front, if a spreadsheet could take the result for a formula."""
+    return f"'{result}" if _FORMULA.match(result) else result
+
+
+class TableWriter(Writer):
+    """The tables of the input as one, with one more column. A row is repeated for each result."""
+
+    formats = ("csv", "tsv")
+
+    def __init__(self, stream: TextIO, tables: Sequence[Table], output: str, name: str) -> None:
+        super().__init__(stream)
+        first = tables[0]
+        for table in tables[1:]:
+            if not first.has_header(table.header.cells):
+                problem = f"{table.name} has other columns than {first.name}"
+                cure = "run them one at a time, or give --json"
+                raise InputError(f"{problem} ({listed(table.header.cells)}): {cure}")
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(newline="")  # Or Windows would add a \r to each \r\n.
+        self._output, self._columns = output, len(first.header.cells)
+        self._dialect = replace(first.header.dialect, has_quoting=True)
+        self._line_end = first.header.line_end or "\n"
+        self._width = max(table.width for table in tables)
+        # Excel reads a file as UTF-8 only if it has the mark.
+        mark = "" if all(table.is_plain_utf8 for table in tables) else BYTE_ORDER_MARK
+        titles = "".join(row.source + row.line_end for row in first.titles)
+        header = self._extended(first.header, name_for_results(name, first.header.cells))
+        self._unwritten_top = mark + titles + header
+
+    def write(self, row: Row, results: list[Fields]) -> None:
+        given = row.table_row
+        assert given is not None, "only the rows of tables come here"
+        cells = [as_text(str(result[self._output])) for result in results]
+        if not given.filled and len(given.cells) < self._columns:
+            text = self._source(given) + (given.line_end or self._line_end)
+        else:
+            text = "".join(self._extended(given, cell) for cell in cells or [""])
+        self._emit(self._unwritten_top + text)
+        self._unwritten_top = ""
+
+    def finish(self) -> None:
+        self._emit(self._unwritten_top)
+
+    def _source(self, row: TableRow) -> str:
+        """The row's own text, unless its file separates or quotes cells in another way."""
+        is_alike = row.dialect == self._dialect
+        return row.source if is_alike else join(row.cells, self._dialect.separator)
+
+    def _extended(self, row: TableRow, cell: str) -> str:
+        """The new cell goes to the right of the widest row, so that no other is taken for it."""
+        padding = [""] * (self._width - len(row.cells))
+        added = join(["", *padding, cell], self._dialect.separator)
+        return self._source(row) + added + (row.line_end or self._line_end)
+
+
+class ColumnWriter(LineWriter):
+    """The results of plain texts, in a file that a spreadsheet will open: one cell on each row."""
+
+    formats = ("csv", "tsv")
+
+    def __init__(self, stream: TextIO, output: str, results_per_row: int, separator: str) -> None:
+        super().__init__(stream, output, results_per_row, escape=False)
+        self._separator = separator
+
+    def _line(self, text: str) -> str:
+        return join([as_text(text)], self._separator) if text else ""
