@@ -35,19 +35,31 @@ class InputFile:
             raise InputError(f"cannot read {path} ({error.strerror}): check the path") from error
         self.status = os.fstat(self._stream.fileno())
         self._text: IO[str] | None = None
+        self._has_mark = False
 
     @cached_property
     def encoding(self) -> str:
         return self._given_encoding or json.detect_encoding(self._stream.peek(4)[:4])
 
+    @property
+    def is_plain_utf8(self) -> bool:
+        """Whether it is UTF-8 with no byte order mark. Ask after `lines` has given a line."""
+        return codecs.lookup(self.encoding).name == "utf-8" and not self._has_mark
+
+    def read(self) -> str:
+        """The whole text, with its own line ends. This closes the file."""
+        with self._stream:
+            encoding = self.encoding
+            text = self._stream.read().decode(encoding, "onnxbake")
+        if error := self.decoding_error(text):
+            line = text.count("\n", 0, text.index(_UNDECODABLE)) + 1
+            raise InputError(f"{self.name}:{line}: {error}")
+        return text.removeprefix(BYTE_ORDER_MARK)
+
     def stream_lines(self) -> Iterator[str]:
         """Each line as soon as it arrives, ending in `\\n`. Check it with `decoding_error`."""
         with io.TextIOWrapper(self._stream, self.encoding, errors="onnxbake") as lines:
-            yield from (line.removeprefix(BYTE_ORDER_MARK) for line in lines)
-
-    def decoding_error(self, text: str) -> str | None:
-        cure = "save it as UTF-8, or give its --encoding, such as cp1252"
-        return f"this is not {self.encoding}: {cure}" if _UNDECODABLE in text else None
+            yield from lines
 
     def lines(self) -> Iterator[str]:
         """Each line with its own line end. Every call starts again from the first line."""
@@ -55,17 +67,19 @@ class InputFile:
             encoding = self.encoding  # It looks at the stream, which the next line may use up.
             self._text = io.TextIOWrapper(self._seekable(), encoding, "onnxbake", newline="")
         self._text.seek(0)
-        for number, line in enumerate(iter(self._text.readline, ""), 1):
-            if error := self.decoding_error(line):
-                raise InputError(f"{self.name}:{number}: {error}")
-            yield line.removeprefix(BYTE_ORDER_MARK) if number == 1 else line
-
-    def read(self) -> str:
-        """The whole text, with its own line ends. This closes the file."""
         try:
-            return "".join(self.lines())
-        finally:
-            self.close()
+            for number, line in enumerate(self._text, 1):
+                if error := self.decoding_error(line):
+                    raise InputError(f"{self.name}:{number}: {error}")
+                if number == 1 and line.startswith(BYTE_ORDER_MARK):
+                    line, self._has_mark = line[1:], True
+                yield line
+        except UnicodeError:  # UTF-16 or UTF-32 was named, and there is no byte order mark.
+            raise InputError(f"{self.name}: {self.decoding_error(_UNDECODABLE)}") from None
+
+    def decoding_error(self, text: str) -> str | None:
+        cure = "save it as UTF-8, or give its --encoding, such as cp1252"
+        return f"this is not {self.encoding}: {cure}" if _UNDECODABLE in text else None
 
     def close(self) -> None:
         (self._text or self._stream).close()

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 from onnxbake.errors import InputError
 from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.json_lines import row_of_value
-from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, dumps
+from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, dumps, fault
 from onnxbake.scripts.records.names import (
     FieldNames,
     folded,
@@ -57,7 +57,7 @@ def _parse(file: InputFile) -> list[Any]:
             value, end = DECODER.raw_decode(text, start.start())
             values.append(value)
     except json.JSONDecodeError as error:
-        problem = f"this is not JSON ({error.msg}, at column {error.colno})"
+        problem = f"this is not JSON ({fault(error)})"
         cure = "correct it, or name the file's --format"
         raise InputError(f"{file.name}:{error.lineno}: {problem}: {cure}") from None
     except RepeatedKeyError as error:

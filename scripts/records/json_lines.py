@@ -1,11 +1,12 @@
 """JSON Lines: an object on each line."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, TextIO
 
 from onnxbake.scripts.records.input_file import InputFile
-from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, dumps
+from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, dumps, fault
 from onnxbake.scripts.records.names import FieldNames, listed, positions
 from onnxbake.scripts.records.plain_text import read_lines
 from onnxbake.scripts.records.row import Fields, Row, Writer
@@ -24,8 +25,8 @@ def _parsed(line: Row, names: FieldNames) -> Row:
         value = DECODER.decode(line.text)
     except RepeatedKeyError as error:
         return Row(line.place, error=str(error))
-    except (ValueError, RecursionError) as error:
-        cause = getattr(error, "msg", error)  # Without its own line number.
+    except (json.JSONDecodeError, RecursionError) as error:
+        cause = fault(error) if isinstance(error, json.JSONDecodeError) else "too deeply nested"
         return Row(line.place, error=f"this is not JSON ({cause}): {_CURE}")
     return row_of_value(line.place, value, names, _CURE)
 

@@ -15,6 +15,7 @@ _MARK = secrets.token_hex(16)
 """`json.dumps` cannot write a text bare. A number goes in as a string with this in front."""
 
 _MARKED_NUMBER = re.compile(f'"{_MARK}([^"]*)"')
+_QUOTED = 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,16 @@ def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 DECODER = json.JSONDecoder(parse_float=Number, parse_int=Number, object_pairs_hook=_object)
+
+
+def fault(error: json.JSONDecodeError) -> str:
+    """What is wrong and where, without a line number, which only the caller knows."""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if before.endswith(",") and after.startswith(("]", "}")):
+        return f"a comma must not come before {after[0]!r}"
+    if not after.strip():
+        return "it ends too soon"
+    return f"{error.msg.removesuffix(' at')} at {after[:_QUOTED].splitlines()[0]!r}"
 
 
 def dumps(value: object) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
-from onnxbake.scripts.records.input_file import InputFile
+from onnxbake.scripts.records.input_file import BYTE_ORDER_MARK, InputFile
 from onnxbake.scripts.records.row import Fields, Row, Writer
 
 _NEEDS_ESCAPE = re.compile("[\\\\\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -23,7 +23,7 @@ def read_whole(file: InputFile) -> Iterator[Row]:
 
 
 def _unless_blank(file: InputFile, number: int, text: str) -> Iterator[Row]:
-    place = f"{file.name}:{number}"
+    place, text = f"{file.name}:{number}", text.removeprefix(BYTE_ORDER_MARK)
     if error := file.decoding_error(text):
         yield Row(place, error=error)
     elif text.strip():

@@ -1,6 +1,5 @@
 """Reading a CSV or TSV file as spreadsheets save it."""
 
-import codecs
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from onnxbake.scripts.records.delimited import Dialect, QuoteError, TableRow, sp
 from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.names import FieldNames, folded, listed, positions, unused
 from onnxbake.scripts.records.row import Row
-from onnxbake.scripts.records.table_header import find_headers
+from onnxbake.scripts.records.table_header import check_header, find_headers
 from onnxbake.scripts.reporting import report
 
 SEPARATORS = {"csv": ",;\t|", "tsv": "\t,;|"}
@@ -43,10 +42,12 @@ class Table:
         self, file: InputFile, names: FieldNames, separators: Sequence[str], header_line: int | None
     ) -> None:
         self.name, self._file = file.name, file
-        self.is_plain_utf8 = codecs.lookup(file.encoding).name == "utf-8"
         tops = find_headers(file, names.text, separators, header_line)
         shape = _best_shape(file, tops)
         *self.titles, self.header = shape.top
+        self.is_plain_utf8 = file.is_plain_utf8
+        if header_line is None:
+            check_header(file, shape.top, names.text)
         self.width = max(shape.most_cells, len(self.header.cells))
         # Some programs end every row but the header with a separator.
         self._most_cells_allowed = max(shape.fewest_cells, len(self.header.cells))
@@ -55,9 +56,6 @@ class Table:
         self._context_column = self._find_context(names)
         self._has_shared_context = names.has_shared_context
         self._warned: set[str] = set()
-        if header_line is None and any(row.filled >= self.header.filled for row in self.titles):
-            cure = "if it is not, give --header-line"
-            report(f"warning: {self.name}:{self.header.line} is taken as the header: {cure}")
 
     def __iter__(self) -> Iterator[Row]:
         yield from map(self._row, _rows_below(self._file, self.header))
@@ -181,6 +179,8 @@ def _distinct_keys(header: list[str], width: int) -> list[str]:
     keys: list[str] = []
     taken: set[str] = set()
     for number, name in enumerate([*header, *[""] * (width - len(header))], 1):
-        keys.append(unused(name.strip() or f"column_{number}", taken))
+        key = name.strip()
+        is_usable = key and folded(key) not in taken
+        keys.append(key if is_usable else unused(f"{key or 'column'}_{number}", taken))
         taken.add(folded(keys[-1]))
     return keys

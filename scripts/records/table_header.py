@@ -7,16 +7,17 @@ has, which counts characters and is misled by titles and by the commas of prose.
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from statistics import mode
 
 from onnxbake.errors import InputError
 from onnxbake.scripts.records.delimited import Dialect, TableRow, split
 from onnxbake.scripts.records.input_file import InputFile
-from onnxbake.scripts.records.names import listed, positions
+from onnxbake.scripts.records.names import folded, listed, positions
+from onnxbake.scripts.reporting import report
 
 _ROWS_SEARCHED = 50
-_SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*[\r\n]*', re.IGNORECASE)
+_SEPARATOR_LINE = re.compile(r'"?sep=([^" \r\n])"?[,;\t]*[\r\n]*', re.IGNORECASE)
 """A first line that tells Excel the separator."""
 
 
@@ -38,6 +39,25 @@ def find_headers(
         raise InputError(_why_not_found(file.name, tops, column, line))
     most = max(top[-1].filled for top in found)
     return [_without_needless_padding(top) for top in found if top[-1].filled == most]
+
+
+def check_header(file: InputFile, top: list[TableRow], column: str) -> None:
+    """Stop if a later row is as likely to be the header, and warn if an earlier one could be."""
+    *titles, header = top
+    below = _top(file, header.dialect, None)[len(top) :]
+    for above, row in pairwise(below):
+        is_set_apart = not above.filled and row.filled >= header.filled and not _has_number(row)
+        is_repeat = [*map(folded, row.cells)] == [*map(folded, header.cells)]
+        if is_set_apart and positions(column, row.cells) and not is_repeat:
+            problem = f"the header could be line {header.line} or line {row.line}"
+            raise InputError(f"{file.name}: {problem}: say which with --header-line")
+    if titles and titles[-1].filled > 1 and not _is_sep_line(titles[-1]):
+        cure = "if another line is, give --header-line"
+        report(f"warning: {file.name}:{header.line} is taken as the header: {cure}")
+
+
+def _has_number(row: TableRow) -> bool:
+    return any(cell.strip().isdecimal() for cell in row.cells)
 
 
 def _is_sep_line(row: TableRow) -> bool:
@@ -66,8 +86,7 @@ def _is_plausible(above: list[TableRow], row: TableRow, first_named: int) -> boo
     if not widest_title:
         return True
     is_first = len(above) == first_named
-    has_number = any(cell.strip().isdecimal() for cell in row.cells)
-    if has_number and (widest_title > 1 or not is_first):
+    if _has_number(row) and (widest_title > 1 or not is_first):
         return False
     return widest_title < row.filled or (is_first and not above[-1].filled)
 
