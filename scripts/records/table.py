@@ -10,7 +10,7 @@ from onnxbake.scripts.records.delimited import Dialect, QuoteError, TableRow, sp
 from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.names import FieldNames, folded, listed, positions, unused
 from onnxbake.scripts.records.row import Row
-from onnxbake.scripts.records.table_header import check_header, find_headers
+from onnxbake.scripts.records.table_header import find_headers
 from onnxbake.scripts.reporting import report
 
 SEPARATORS = {"csv": ",;\t|", "tsv": "\t,;|"}
@@ -28,7 +28,7 @@ class _Shape:
 
     fewest_cells: int
     most_cells: int
-    has_line_breaks: bool
+    first_row_with_line_break: int | None
     bad_quote_line: int | None
 
 
@@ -46,8 +46,6 @@ class Table:
         shape = _best_shape(file, tops)
         *self.titles, self.header = shape.top
         self.is_plain_utf8 = file.is_plain_utf8
-        if header_line is None:
-            check_header(file, shape.top, names.text)
         self.width = max(shape.most_cells, len(self.header.cells))
         # Some programs end every row but the header with a separator.
         self._most_cells_allowed = max(shape.fewest_cells, len(self.header.cells))
@@ -152,26 +150,31 @@ def _best_shape(file: InputFile, tops: list[list[TableRow]]) -> _Shape:
 def _with_or_without_quoting(file: InputFile, top: list[TableRow]) -> _Shape:
     """In TSV, quotes are plain text if they would break up lines that are each a full row."""
     shape, header = _measure(file, top), top[-1]
-    is_suspect = shape.bad_quote_line or shape.has_line_breaks
+    is_suspect = shape.bad_quote_line or shape.first_row_with_line_break
     if is_suspect and header.dialect.separator == "\t" and len(header.cells) > 1:
         unquoted = replace(header, dialect=Dialect("\t", has_quoting=False))
         other = _measure(file, [*top[:-1], unquoted])
         if other.fewest_cells == other.most_cells == len(header.cells):
+            if not shape.bad_quote_line:  # Both readings are valid.
+                place = f"{file.name}:{shape.first_row_with_line_break}"
+                cure = "if they enclose a cell with line breaks, save the table as CSV"
+                report(f"warning: {place}: quotation marks are taken as plain text: {cure}")
             return other
     return shape
 
 
 def _measure(file: InputFile, top: list[TableRow]) -> _Shape:
-    widths, most_cells, has_line_breaks, bad_quote_line = set(), 0, False, None
+    widths, most_cells, first_break, bad_quote_line = set(), 0, None, None
     try:
         for row in _rows_below(file, top[-1]):
             most_cells = max(most_cells, len(row.cells))
-            has_line_breaks = has_line_breaks or bool(_LINE_END.search(row.source))
+            if first_break is None and _LINE_END.search(row.source):
+                first_break = row.line
             if row.filled:
                 widths.add(len(row.cells))
     except QuoteError as error:
         bad_quote_line = error.line
-    return _Shape(top, min(widths, default=0), most_cells, has_line_breaks, bad_quote_line)
+    return _Shape(top, min(widths, default=0), most_cells, first_break, bad_quote_line)
 
 
 def _distinct_keys(header: list[str], width: int) -> list[str]:

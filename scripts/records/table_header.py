@@ -1,13 +1,14 @@
 """Finding the header of a table, and with it the separator.
 
-The header is the row that names the text's column. That is firmer evidence than `csv.Sniffer`
-has, which counts characters and is misled by titles and by the commas of prose.
+The header is the first row that names the text's column. That is firmer evidence than
+`csv.Sniffer` has, which counts characters and is misled by titles and by the commas of prose.
+A title or a row of data may have that name too, so a doubtful header is refused, not guessed.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import islice
 from statistics import mode
 
 from onnxbake.errors import InputError
@@ -16,44 +17,88 @@ from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.names import folded, listed, positions
 from onnxbake.scripts.reporting import report
 
+Reading = list[TableRow]
+"""The first rows of a file, as one separator splits them."""
+
 _ROWS_SEARCHED = 50
-_SEPARATOR_LINE = re.compile(r'"?sep=([^" \r\n])"?[,;\t]*[\r\n]*', re.IGNORECASE)
+_SEP_LINE = re.compile(r'"?sep=([^" \r\n])"?[,;\t]*[\r\n]*', re.IGNORECASE)
 """A first line that tells Excel the separator."""
 
 
 def find_headers(
     file: InputFile, column: str, separators: Sequence[str], line: int | None
-) -> list[list[TableRow]]:
+) -> list[Reading]:
     """The best readings of the top of the file. Each has the title rows, and last the header.
 
     There are several if separators fit equally well, as they do when there is only one column.
     `line` is the header's line, if the user has named it.
     """
-    if len(separators) > 1 and (stated := _SEPARATOR_LINE.fullmatch(next(file.lines(), ""))):
+    if len(separators) > 1 and (stated := _SEP_LINE.fullmatch(next(file.lines(), ""))):
         separators = [stated[1]]
-    tops = [_top(file, Dialect(each, has_padding=True), line) for each in separators]
-    found = [
-        top[: index + 1] for top in tops if (index := _header_index(top, column, line)) is not None
+    dialects = [Dialect(separator, has_padding=True) for separator in separators]
+    readings = [
+        list(islice(split(file.lines(), dialect, strict=False), line or _ROWS_SEARCHED))
+        for dialect in dialects
     ]
-    if not found:
-        raise InputError(_why_not_found(file.name, tops, column, line))
-    most = max(top[-1].filled for top in found)
-    return [_without_needless_padding(top) for top in found if top[-1].filled == most]
-
-
-def check_header(file: InputFile, top: list[TableRow], column: str) -> None:
-    """Stop if a later row is as likely to be the header, and warn if an earlier one could be."""
-    *titles, header = top
-    below = _top(file, header.dialect, None)[len(top) :]
-    for above, row in pairwise(below):
-        is_set_apart = not above.filled and row.filled >= header.filled and not _has_number(row)
-        is_repeat = [*map(folded, row.cells)] == [*map(folded, header.cells)]
-        if is_set_apart and positions(column, row.cells) and not is_repeat:
-            problem = f"the header could be line {header.line} or line {row.line}"
+    named = [
+        (rows, index)
+        for rows in readings
+        for index, row in enumerate(rows)
+        if line in (None, row.line) and positions(column, row.cells)
+    ]
+    if not named:
+        raise InputError(_missing_column(file.name, readings, column, line))
+    best = min(_rank(rows[index]) for rows, index in named)
+    found = [(rows, index) for rows, index in named if _rank(rows[index]) == best]
+    if line is None:
+        rows, index = found[0]
+        if not _is_plausible(rows[:index], rows[index], rows[index + 1 :]):
+            raise InputError(_doubtful_header(file.name, readings, column, rows[index].line))
+        if rival := next(_rivals(rows[index], named), None):
+            problem = f"the header could be line {rows[index].line} or line {rival.line}"
             raise InputError(f"{file.name}: {problem}: say which with --header-line")
-    if titles and titles[-1].filled > 1 and not _is_sep_line(titles[-1]):
-        cure = "if another line is, give --header-line"
-        report(f"warning: {file.name}:{header.line} is taken as the header: {cure}")
+        if index and rows[index - 1].filled > 1 and not _is_sep_line(rows[index - 1]):
+            cure = "if another line is, give --header-line"
+            report(f"warning: {file.name}:{rows[index].line} is taken as the header: {cure}")
+    return [_without_needless_padding(rows[: index + 1]) for rows, index in found]
+
+
+def _rank(header: TableRow) -> tuple[int, int, int]:
+    """The earliest row comes first, and for one row the separator that finds the most names."""
+    return header.line, -header.filled, -len(header.cells)
+
+
+def _is_plausible(above: Reading, row: TableRow, below: Reading) -> bool:
+    """Whether `row` is the header, and not a row of data in which a cell has the column's name.
+
+    Titles are narrower than the header or set apart by an empty row, and the data fits it.
+    """
+    widest_title = max((each.filled for each in above if not _is_sep_line(each)), default=0)
+    if not widest_title:
+        return True
+    if widest_title > 1 and _has_number(row):
+        return False
+    is_set_off = widest_title < row.filled or not above[-1].filled
+    return is_set_off and (len(row.cells) == 1 or _fits(row, below))
+
+
+def _rivals(header: TableRow, named: list[tuple[Reading, int]]) -> Iterator[TableRow]:
+    """Later rows that could be the header, in which case `header` is a title."""
+    for rows, index in named:
+        row = rows[index]
+        is_repeat = [*map(folded, row.cells)] == [*map(folded, header.cells)]
+        if row.line == header.line or is_repeat or _has_number(row):
+            continue
+        follows_a_gap = not rows[index - 1].filled and row.filled >= header.filled
+        follows_one_word = header.filled == 1 < row.filled
+        if (follows_a_gap or follows_one_word) and _fits(row, rows[index + 1 :]):
+            yield row
+
+
+def _fits(header: TableRow, below: Reading) -> bool:
+    """Whether most rows have the header's number of cells, or one more separator at the end."""
+    widths = [len(row.cells) for row in below if row.filled]
+    return bool(widths) and mode(widths) - len(header.cells) in (0, 1)
 
 
 def _has_number(row: TableRow) -> bool:
@@ -61,62 +106,38 @@ def _has_number(row: TableRow) -> bool:
 
 
 def _is_sep_line(row: TableRow) -> bool:
-    return row.line == 1 and bool(_SEPARATOR_LINE.fullmatch(row.source))
+    return row.line == 1 and bool(_SEP_LINE.fullmatch(row.source))
 
 
-def _top(file: InputFile, dialect: Dialect, line: int | None) -> list[TableRow]:
-    return list(islice(split(file.lines(), dialect, strict=False), line or _ROWS_SEARCHED))
-
-
-def _header_index(top: list[TableRow], column: str, line: int | None) -> int | None:
-    named = [index for index, row in enumerate(top) if positions(column, row.cells)]
-    if line is not None:
-        return next((index for index in named if top[index].line == line), None)
-    plausible = [index for index in named if _is_plausible(top[:index], top[index], named[0])]
-    return max(plausible, key=lambda index: top[index].filled, default=None)
-
-
-def _is_plausible(above: list[TableRow], row: TableRow, first_named: int) -> bool:
-    """Whether `row` is the header, and not a row of data in which a cell has the column's name.
-
-    Titles are narrower than the header, or an empty row sets them apart. A title may itself be
-    the column's name, and then only a wider row can be the header instead.
-    """
-    widest_title = max((each.filled for each in above if not _is_sep_line(each)), default=0)
-    if not widest_title:
-        return True
-    is_first = len(above) == first_named
-    if _has_number(row) and (widest_title > 1 or not is_first):
-        return False
-    return widest_title < row.filled or (is_first and not above[-1].filled)
-
-
-def _without_needless_padding(top: list[TableRow]) -> list[TableRow]:
+def _without_needless_padding(top: Reading) -> Reading:
     """Unless the header has spaces after its separators, such spaces are part of the cells."""
     plain = replace(top[-1].dialect, has_padding=False)
-    (header, *_) = split([top[-1].source], plain, strict=False)
+    header = next(split([top[-1].source], plain, strict=False))
     return [replace(row, dialect=plain) for row in top] if header.cells == top[-1].cells else top
 
 
-def _why_not_found(name: str, tops: list[list[TableRow]], column: str, line: int | None) -> str:
-    readings = [
-        [row for row in top if row.filled and line in (None, row.line) and not _is_sep_line(row)]
-        for top in tops
-    ]
-    if not any(readings):
+def _doubtful_header(name: str, readings: list[Reading], column: str, line: int) -> str:
+    problem = f"{name}:{line} has {column!r}, but does not look like the header"
+    other_cure = f"name one of {listed(_likeliest_names(readings, None))} with --field"
+    return f"{problem}: give --header-line {line} if it is the header, or else {other_cure}"
+
+
+def _missing_column(name: str, readings: list[Reading], column: str, line: int | None) -> str:
+    if not (names := _likeliest_names(readings, line)):
         return f"{name} has no header{f' on line {line}' if line else ''}: check the input"
-    guess = max(map(_likeliest_header, filter(None, readings)), key=lambda row: len(row.cells))
-    cure = f"name one of {listed(filter(None, guess.cells))} with --field"
-    named = (row.line for rows in readings for row in rows if positions(column, row.cells))
-    if number := next(named, None):
-        problem = f"{name}:{number} has {column!r}, but the rows above it do not look like titles"
-        return f"{problem}: give --header-line {number} if it is the header, or else {cure}"
-    if len(guess.cells) == 1:
+    cure = f"name one of {listed(names)} with --field"
+    if len(names) == 1:
         cure += ", or give the file's --separator"
     return f"{name} has no column {column!r}: {cure}; if it has no header, give --format lines"
 
 
-def _likeliest_header(rows: list[TableRow]) -> TableRow:
-    """The first row that has the usual number of cells, and most of them filled."""
-    usual = mode(len(row.cells) for row in rows)
-    return next((row for row in rows if len(row.cells) == usual < 2 * row.filled), rows[0])
+def _likeliest_names(readings: list[Reading], line: int | None) -> list[str]:
+    """For a message: the first row that has the usual number of cells, and most of them filled."""
+    guesses: list[list[str]] = [[]]
+    for reading in readings:
+        rows = [row for row in reading if row.filled and line in (None, row.line)]
+        if rows := [row for row in rows if not _is_sep_line(row)]:
+            usual = mode(len(row.cells) for row in rows)
+            full = (row for row in rows if len(row.cells) == usual < 2 * row.filled)
+            guesses.append([cell for cell in next(full, rows[0]).cells if cell.strip()])
+    return max(guesses, key=len)
