@@ -25,7 +25,7 @@ export function defaultInEffect(name: string, metadata: Metadata, given: Values)
   if (name === "num_beams") return String(beams);
   if (!sampling && [...SAMPLING, "seed"].includes(name)) return "unused";
   if (beams === 1 && name === "length_penalty") return "unused";
-  if ([...MAXIMUM, ...MINIMUM].includes(name)) return lengthLimit(name, baked, others);
+  if ([...MAXIMUM, ...MINIMUM].includes(name)) return lengthLimit(name, metadata, others);
   if (name === "max_input_length") return inputLimit(metadata);
   return inWords(name, baked[name]);
 }
@@ -38,7 +38,7 @@ function isSampling(baked: Values, given: Values): boolean {
 }
 
 /** Each limit has two names. The caller beats the bake, and then new tokens beat total length. */
-function lengthLimit(name: string, baked: Values, given: Values): string {
+function lengthLimit(name: string, { defaults: baked, limits }: Metadata, given: Values): string {
   const isMaximum = MAXIMUM.includes(name);
   const [own, opposite] = isMaximum ? [MAXIMUM, MINIMUM] : [MINIMUM, MAXIMUM];
   const ruling = own.find((each) => each in given) ?? own.find((each) => each in baked);
@@ -47,7 +47,9 @@ function lengthLimit(name: string, baked: Values, given: Values): string {
   const asked = opposite.find((each) => each in given);
   const excess = asked ? newTokens(asked, given) - newTokens(name, baked) : 0;
   const yields = isMaximum ? excess > 0 : excess < 0;
-  return yields ? `see ${asked}` : String(baked[name]);
+  if (yields) return `see ${asked}`;
+  const most = limits.new_tokens ?? Number.POSITIVE_INFINITY; // It lowers a checkpoint's own limit.
+  return newTokens(name, baked) > most ? `${most} new tokens` : String(baked[name]);
 }
 
 /** A total length also counts the start token. A prompt's tokens are not known before the call. */
