@@ -8,6 +8,7 @@ import functools
 import io
 import json
 import shutil
+import warnings
 from contextlib import redirect_stdout
 
 import numpy as np
@@ -15,12 +16,21 @@ import onnx
 import onnxruntime
 import pytest
 import safetensors.numpy
+import transformers
 from tiny import edit_json
 from tiny_readers import WINDOW, approximately, generated_pairs, make_reader
 
 import onnxbake
 from onnxbake import Answer, tensors
 from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.tasks import answer as answer_task
+from onnxbake.builders.tokenizers.declared import class_named
+from onnxbake.builders.tokenizers.pipeline_version import (
+    WITHOUT_TOKEN_TYPES,
+    gives_token_types,
+    warn_of_replaced_steps,
+)
+from onnxbake.builders.verify import verifier_for
 from onnxbake.builders.verify.answer_reference import AnswerReference
 from onnxbake.scripts import cli
 
@@ -43,7 +53,7 @@ class Reader:
         self.bundle = onnxbake.Bundle(
             onnxbake.bake(source, self.path, **OPTIONS[family]), threads=1
         )
-        self.reference = AnswerReference(Checkpoint.find(str(self.folder)), WINDOW, WINDOW // 2)
+        self.reference = AnswerReference(Checkpoint.find(str(self.folder)))
 
     def compare(self, expected, count):
         """On the parameter grid, in batches. Returns the answers."""
@@ -232,6 +242,79 @@ def test_what_cannot_be_baked_is_named(readers, tmp_path, file, changes, options
     edit_json(folder / f"{file}.json", **changes)
     with pytest.raises(onnxbake.BakeError, match=message):
         onnxbake.bake(folder, tmp_path / "b.onnx", **options)
+
+
+def with_tokenizer_json(reader, tmp_path, **settings):
+    folder = shutil.copytree(reader.folder, tmp_path / "checkpoint")
+    backend = transformers.AutoTokenizer.from_pretrained(folder).backend_tokenizer
+    backend.save(str(folder / "tokenizer.json"))
+    edit_json(folder / "tokenizer_config.json", **settings)
+    return folder
+
+
+TOKEN_TYPES = [
+    ("bert", {}, True),
+    ("roberta", {}, False),
+    ("distilbert", {}, False),
+    ("bert", {"tokenizer_class": "PreTrainedTokenizerFast"}, True),
+    ("bert", {"tokenizer_class": "DistilBertTokenizerFast"}, False),
+    ("bert", {"model_input_names": ["input_ids", "attention_mask"]}, False),
+    ("distilbert", {"tokenizer_class": "BertTokenizer"}, True),
+]
+
+
+@pytest.mark.oldest
+@pytest.mark.parametrize(("family", "settings", "expected"), TOKEN_TYPES)
+def test_token_types_are_those_of_4_57_on_any_version(
+    readers, tmp_path, family, settings, expected
+):
+    folder = with_tokenizer_json(readers(family), tmp_path, **settings)
+    assert gives_token_types(Checkpoint.find(str(folder))) == expected
+    if readers(family).reference.has_pipeline:
+        names = transformers.AutoTokenizer.from_pretrained(folder).model_input_names
+        assert ("token_type_ids" in names) == expected
+
+
+@pytest.mark.pipeline
+def test_the_list_of_classes_without_token_types_is_that_of_4_57():
+    from transformers.models.auto.tokenization_auto import TOKENIZER_MAPPING_NAMES
+
+    fast = {name.removesuffix("Fast") for _, name in TOKENIZER_MAPPING_NAMES.values() if name}
+    names = {name: class_named(name).model_input_names for name in fast | WITHOUT_TOKEN_TYPES}
+    assert {name for name in names if "token_type_ids" not in names[name]} == WITHOUT_TOKEN_TYPES
+
+
+@pytest.mark.oldest
+def test_a_tokenizer_of_the_base_class_gives_the_same_answers(readers, bundle, tmp_path):
+    settings = {"tokenizer_class": "PreTrainedTokenizerFast", "cls_token": "[CLS]"}
+    folder = with_tokenizer_json(readers("bert"), tmp_path, **settings)
+    edit_json(folder / "tokenizer_config.json", model_max_length=10**30)
+    other = onnxbake.Bundle(onnxbake.bake(folder, tmp_path / "b.onnx"), threads=1)
+    expected = bundle.answer("Who?", CONTEXT)
+    assert other.answer("Who?", CONTEXT) == expected
+    assert AnswerReference(Checkpoint.find(str(folder))).answer("Who?", CONTEXT) == approximately(
+        expected
+    )
+
+
+@pytest.mark.oldest
+def test_steps_that_only_4_57_keeps_are_named(readers, tmp_path):
+    folder = with_tokenizer_json(readers("bert"), tmp_path)
+    edit_json(folder / "tokenizer.json", pre_tokenizer={"type": "WhitespaceSplit"})
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        warn_of_replaced_steps(Checkpoint.find(str(folder)), tokenizer)
+    is_kept = tokenizer.tokenize("a,a")[1] == "##,"
+    named = ["pre_tokenizer in tokenizer.json (WhitespaceSplit)" in str(w.message) for w in caught]
+    assert named == ([] if is_kept else [True])
+
+
+def test_verify_notices_a_window_that_the_bake_got_wrong(readers, tmp_path, monkeypatch):
+    monkeypatch.setattr(answer_task, "_WINDOW", WINDOW - 8)
+    bundle = onnxbake.Bundle(onnxbake.bake(readers("bert").folder, tmp_path / "b.onnx"), threads=1)
+    verifier = verifier_for(bundle)
+    assert any(each.differences for each in verifier.compare(verifier.samples[:1]))
 
 
 def test_run_with_one_context(command, bundle, tmp_path):

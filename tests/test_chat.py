@@ -1,6 +1,7 @@
 """The baked chat template against `apply_chat_template`."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
@@ -9,6 +10,9 @@ from texts import PROSE, TEXTS, generated_texts
 from tiny import edit_json
 
 import onnxbake
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.prompting import read_chat
+from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.verify import verifier_for
 
 SYSTEM = "Answer in Frénch. 😀"
@@ -96,6 +100,13 @@ def test_a_template_hides_no_invalid_utf8(shelf, variant):
         ("{{ messages[-1].content }}", {"system": "a"}, "leaves out a system message"),
         ("{{ raise_exception('No system') }}", {"system": "a"}, r"\(No system\): drop --system"),
         ("{{ messages[0].content }}", {"system": "a\udcff"}, "--system must be text in valid"),
+        (
+            "{{ messages[0].content }}{{ '!' if '/loud' in messages[0].content }}",
+            {},
+            r"branches on what a message says \(`'/loud' in content`\).*--no-chat",
+        ),
+        ("\ufeff{{ messages[0].content }}", {}, "starts with a byte order mark"),
+        ([{"name": "rag", "template": "a"}], {}, r"templates \(rag\) is the default"),
         ("{% if %}", {}, "the chat template fails"),
         ("{{ messages[0].content }}", {"system": "a", "chat": False}, "--system needs a chat"),
         ("{{ messages[0].content }}", {"tokenizer": "extensions"}, "use --tokenizer graph"),
@@ -106,6 +117,46 @@ def test_a_template_that_cannot_be_baked_is_refused(shelf, tmp_path, template, o
     edit_json(folder / "tokenizer_config.json", chat_template=template)
     with pytest.raises(onnxbake.BakeError, match=message):
         onnxbake.bake(folder, tmp_path / "b.onnx", **options)
+
+
+def chat_of(shelf, tmp_path, files, **settings):
+    folder = shutil.copytree(shelf.checkpoint("gpt2"), tmp_path / "checkpoint")
+    edit_json(folder / "tokenizer_config.json", **settings)
+    (folder / "additional_chat_templates").mkdir()
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    options = SimpleNamespace(chat=True, system=None, tokenizer="graph")
+    return read_chat(SourceTokenizer.load(Checkpoint.find(str(folder))), options)
+
+
+@pytest.mark.oldest
+def test_the_default_among_several_templates_is_baked(shelf, tmp_path):
+    files = {
+        "additional_chat_templates/default.jinja": "Q: {{ messages[0].content }}",
+        "additional_chat_templates/rag.jinja": "{{ messages[0].content | upper }}",
+    }
+    assert chat_of(shelf, tmp_path, files, chat_template="old").before == "Q: "
+
+
+@pytest.mark.parametrize(
+    ("files", "settings", "message"),
+    [
+        ({"chat_template.json": "{}"}, {}, "save its text as chat_template.jinja"),
+        ({"chat_template.jinja": "a"}, {"sanitize_control_tokens": True}, "sanitize_control"),
+    ],
+)
+def test_chat_settings_with_no_effect_are_refused(shelf, tmp_path, files, settings, message):
+    with pytest.raises(onnxbake.BakeError, match=message):
+        chat_of(shelf, tmp_path, files, **settings)
+
+
+def test_a_template_that_rejects_some_messages_is_baked_with_a_warning(shelf, tmp_path):
+    template = (
+        "{% if messages[0].content.startswith('<result>') %}{{ raise_exception('No query') }}"
+        "{% endif %}Q: {{ messages[0].content }}"
+    )
+    with pytest.warns(UserWarning, match=r"`content.startswith\('<result>'\)`: No query"):
+        assert chat_of(shelf, tmp_path, {}, chat_template=template).before == "Q: "
 
 
 def test_verify_compares_a_chat_that_is_cut_or_has_little_room(shelf):

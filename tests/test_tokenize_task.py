@@ -11,6 +11,8 @@ import transformers
 from texts import TEXTS
 
 import onnxbake
+from onnxbake.builders.tokenizers import source
+from onnxbake.builders.verify import verifier_for
 from onnxbake.graphs.tokenizer import decoders, pre_tokenizers
 
 GPT2 = "openai-community/gpt2"
@@ -95,6 +97,17 @@ def test_the_commands_serve_it(cli, path, reference):
     call = cli("inspect", path, "--call")[1]
     printed = subprocess.check_output([sys.executable, "-c", call], text=True)
     assert json.loads(printed) == reference(call.split('text = "')[1].split('"')[0]).input_ids
+
+
+def test_verify_does_not_share_the_bakes_reading(shelf, tmp_path, monkeypatch):
+    folder = shelf.checkpoint("mbart")
+    for is_faulty in (False, True):
+        if is_faulty:
+            monkeypatch.setattr(source, "set_source_language", lambda *_: None)
+        path = tmp_path / f"{is_faulty}.onnx"
+        onnxbake.bake(folder, path, task="tokenize", source_lang="de_DE")
+        verifier = verifier_for(onnxbake.Bundle(path, threads=1))
+        assert any(each.differences for each in verifier.compare(verifier.samples)) == is_faulty
 
 
 def test_options_of_generation_are_refused(folder, tmp_path):

@@ -122,16 +122,20 @@ def test_pre_tokenizers(step):
     assert run_stage(PRE_TOKENIZERS, step, SAMPLE) == expected
 
 
-def source_of(backend):
+class Bare:
     """A `tokenizers.Tokenizer`, with none of transformers' changes to it."""
-    reference = types.SimpleNamespace(
-        backend_tokenizer=backend,
-        split_special_tokens=False,
-        clean_up_tokenization_spaces=False,
-        encode=lambda text, **_: backend.encode(text).ids,
-        decode=backend.decode,
-    )
-    return SourceTokenizer(None, reference)
+
+    split_special_tokens = clean_up_tokenization_spaces = False
+
+    def __init__(self, backend):
+        self.backend_tokenizer, self.decode = backend, backend.decode
+
+    def __call__(self, text, **_):
+        return types.SimpleNamespace(input_ids=self.backend_tokenizer.encode(text).ids)
+
+
+def source_of(backend):
+    return SourceTokenizer(None, Bare(backend))
 
 
 def probe(backend):

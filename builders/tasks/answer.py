@@ -9,6 +9,7 @@ from onnxbake.builders.defaults import checked_value
 from onnxbake.builders.families import architectures, bert, refuse_altered
 from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
+from onnxbake.builders.tokenizers.pipeline_version import gives_token_types, warn_of_replaced_steps
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.weight_files import weight_files
 from onnxbake.builders.weights import Weights
@@ -53,6 +54,7 @@ def build(
     for side in ("padding_side", "truncation_side"):
         if getattr(source.reference, side) != "right":
             raise UnsupportedError(f"the tokenizer's {side}=left")
+    warn_of_replaced_steps(checkpoint, source.reference)
     report("Compiling and checking the tokenizer")
     tokenizer = baked_tokenizer(source, options)
     assert isinstance(tokenizer, GraphTokenizer)
@@ -63,7 +65,8 @@ def build(
     if windowing.longest_question < 1:
         cure = "check model_max_length and max_position_embeddings"
         raise BakeError(f"a window of {length} tokens has no room for a question: {cure}")
-    reads_types = "token_type_ids" in source.reference.model_input_names
+    types = model.encoder.token_types
+    reads_types = types is not None and types.shape[0] > 1 and gives_token_types(checkpoint)
     reader = Reader(model, options.layers, tokenizer, source.reference.cls_token_id, reads_types)
     _trace(reader, windowing, defaults, options)
     return {

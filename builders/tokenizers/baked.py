@@ -5,6 +5,7 @@ import warnings
 from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.check import check
 from onnxbake.builders.tokenizers.extensions import on_extensions
+from onnxbake.builders.tokenizers.python_code import refuse_decoding_in_python
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
 from onnxbake.graphs.tokenizer.seam import Tokenizer
@@ -14,6 +15,8 @@ _SHOWN = 5
 
 def baked_tokenizer(source: SourceTokenizer, options: Options) -> Tokenizer:
     """A difference fails the `graph` kind. The `extensions` kind is known to have some."""
+    if decodes := options.task == "generate":
+        refuse_decoding_in_python(source.reference)
     if options.portable and source.round_scores():
         effect = 'so a word with two equally good splits, such as "aaa", may get the other one'
         warnings.warn(
@@ -21,7 +24,7 @@ def baked_tokenizer(source: SourceTokenizer, options: Options) -> Tokenizer:
         )
     graph, kind = source.compile(), options.tokenizer
     tokenizer: Tokenizer = graph if kind == "graph" else on_extensions(source, graph)
-    differences, cases = check(tokenizer, source, len(graph.vocabulary.tokens))
+    differences, cases = check(tokenizer, source, len(graph.vocabulary.tokens), decodes)
     rate = f"differs from transformers on {len(differences)} of {cases} built-in cases"
     if differences and kind == "graph":
         cure = "this is a fault in onnxbake, so please report it with the model's name"

@@ -38,9 +38,12 @@ class SourceChat:
         ids = aliased.encode(before + message + after, add_special_tokens=False).ids
         return [originals.get(token, token) for token in ids]
 
-    def _apply(self, message: str, **options: bool) -> Any:
+    def conversation(self, message: str) -> list[dict[str, str]]:
         system = [] if self.system is None else [{"role": "system", "content": self.system}]
-        messages = [*system, {"role": "user", "content": message}]
+        return [*system, {"role": "user", "content": message}]
+
+    def _apply(self, message: str, **options: bool) -> Any:
+        messages = self.conversation(message)
         return self.tokenizer.apply_chat_template(messages, add_generation_prompt=True, **options)
 
     @cached_property
@@ -51,6 +54,7 @@ class SourceChat:
     def _aliased(self) -> tuple[Any, dict[int, int]]:
         backend = copy.deepcopy(self.tokenizer.backend_tokenizer)
         backend.no_truncation()
+        backend.no_padding()
         backend.encode_special_tokens = True
         for number, token in self._specials.items():
             flags = {flag: getattr(token, flag) for flag in ("lstrip", "rstrip", "normalized")}

@@ -72,7 +72,7 @@ class Probe:
 
 
 def check(
-    tokenizer: Tokenizer, source: SourceTokenizer, token_count: int
+    tokenizer: Tokenizer, source: SourceTokenizer, token_count: int, decodes: bool = True
 ) -> tuple[list[Difference], int]:
     """The differences on built-in texts and this tokenizer's own, and the number of cases."""
     chance, reference = random.Random(0), source.reference
@@ -80,6 +80,9 @@ def check(
     texts = [*TEXTS, *(f"a{t}b {t} c{t}{t}" for t in chance.sample(added, min(len(added), 3)))]
     ids = [chance.choices(range(token_count), k=12) for _ in range(24)]
     texts += [source.decode(row) for row in ids]
+    texts = [text for text in texts if not source.fill_token or source.fill_token not in text]
     probe = Probe(tokenizer, source)
+    if not decodes:
+        return probe.encoding_differences(texts), len(texts)
     differences = probe.encoding_differences(texts) + probe.decoding_differences(ids)
     return differences, len(texts) + len(ids)

@@ -1,7 +1,6 @@
-"""Loading a checkpoint's tokenizer. The installed transformers is the truth about it."""
+"""A checkpoint's tokenizer. The installed transformers is the truth about it."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,13 +9,13 @@ from tokenizers.models import Unigram
 
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.tokenizers.languages import set_source_language
+from onnxbake.builders.tokenizers.loading import load_tokenizer
 from onnxbake.builders.tokenizers.marian import describe_marian
+from onnxbake.builders.tokenizers.python_code import fill_token_of, refuse_encoding_in_python
 from onnxbake.builders.tokenizers.unicode import TokenizersUnicode
-from onnxbake.errors import BakeError, one_line
+from onnxbake.errors import BakeError
 from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer, Vocabulary
-
-_VOCABULARIES = ("tokenizer.json", "*.model", "*.spm", "vocab.txt", "vocab.json")
 
 
 @dataclass(frozen=True)
@@ -27,22 +26,8 @@ class SourceTokenizer:
 
     @classmethod
     def load(cls, checkpoint: Checkpoint, language: str | None = None) -> "SourceTokenizer":
-        has_class = _names_a_class(checkpoint)
-        _check_files(checkpoint, _VOCABULARIES)
-        if not has_class and not checkpoint.has("tokenizer.json"):
-            cure = 'add a tokenizer_config.json such as {"tokenizer_class": "BertTokenizer"}'
-            raise BakeError(f"{checkpoint.name} does not say which tokenizer it has: {cure}")
-        import transformers  # Slow to import, so cheap errors come first.
-
-        kind = transformers.AutoTokenizer if has_class else transformers.PreTrainedTokenizerFast
-        try:
-            reference = kind.from_pretrained(checkpoint.folder, trust_remote_code=False)
-        except Exception as error:
-            raise BakeError(
-                f"transformers cannot load the tokenizer of {checkpoint.name} ({one_line(error)}):"
-                " restore its files, with no byte order marks"
-            ) from error
-        _check_files(checkpoint, ["tokenizer.json", *reference.vocab_files_names.values()])
+        reference = load_tokenizer(checkpoint)
+        refuse_encoding_in_python(reference)
         set_source_language(reference, language)
         return cls(checkpoint, reference)
 
@@ -57,8 +42,19 @@ class SourceTokenizer:
     def cuts_from_left(self) -> bool:
         return bool(self.reference.truncation_side == "left")
 
+    @property
+    def fill_token(self) -> str | None:
+        """The text that makes Code Llama's tokenizer rearrange a prompt. A bundle refuses it."""
+        return fill_token_of(self.reference)
+
     def encode(self, text: str, special_tokens: bool = True) -> list[int]:
-        return list(self.reference.encode(text, add_special_tokens=special_tokens, verbose=False))
+        """By a call, as users do: the method `encode` skips the switch to the source language."""
+        if self.fill_token and self.fill_token in text:
+            problem = f"the prompt holds {self.fill_token}, and infilling is not supported"
+            raise BakeError(f"{problem}: take it out of --prefix or --system")
+        return list(
+            self.reference(text, add_special_tokens=special_tokens, verbose=False).input_ids
+        )
 
     def decode(self, ids: list[int]) -> str:
         return str(self.reference.decode(ids, skip_special_tokens=True))
@@ -79,11 +75,10 @@ class SourceTokenizer:
             raise UnsupportedError("the tokenizer's split_special_tokens")
         if hasattr(reference, "backend_tokenizer"):
             description, vocabulary = _describe(reference.backend_tokenizer)
-        elif type(reference).__name__ == "MarianTokenizer":
-            description, vocabulary = describe_marian(reference)
         else:
-            raise UnsupportedError(f"{type(reference).__name__}, a tokenizer written in Python,")
-        return GraphTokenizer(description, vocabulary, TokenizersUnicode(), self._cleans_up())
+            description, vocabulary = describe_marian(reference)
+        unicode, cleans_up = TokenizersUnicode(), self._cleans_up()
+        return GraphTokenizer(description, vocabulary, unicode, cleans_up, self.fill_token)
 
     def _cleans_up(self) -> bool:
         """Whether the setting has an effect: transformers 5 ignores it for BPE."""
@@ -94,24 +89,7 @@ class SourceTokenizer:
         return bool(self.reference.clean_up_tokenization_spaces and applies)
 
 
-def _names_a_class(checkpoint: Checkpoint) -> bool:
-    own = (
-        checkpoint.json("tokenizer_config.json") if checkpoint.has("tokenizer_config.json") else {}
-    )
-    return checkpoint.has("config.json") or "tokenizer_class" in own
-
-
-def _check_files(checkpoint: Checkpoint, patterns: Sequence[str]) -> None:
-    """Without its files, transformers 5 makes up an empty vocabulary."""
-    found = [path.name for pattern in patterns for path in checkpoint.folder.glob(pattern)]
-    checkpoint.path(found[0] if found else " or ".join(dict.fromkeys(patterns)))
-    if found[0] == "vocab.json" and not checkpoint.has("source.spm"):
-        checkpoint.path("merges.txt")
-
-
 def _describe(backend: Any) -> tuple[dict[str, Any], Vocabulary]:
-    if "decode" in vars(backend):  # As in CLIP's.
-        raise UnsupportedError("a tokenizer whose decoding is changed in Python")
     if backend.get_vocab_size() == 0:
         raise UnsupportedError("an empty vocabulary")
     description = json.loads(backend.to_str())

@@ -12,6 +12,7 @@ from onnxbake.builders.verify.comparison import (
     scores_differ,
 )
 from onnxbake.bundle import Answer, Bundle
+from onnxbake.graphs.parameters import ANSWER_PARAMETERS
 
 _BRIDGE = (
     "The old bridge was closed in March after inspectors found cracks in two piers. Repairs will"
@@ -31,8 +32,13 @@ class AnswerVerifier:
     samples: Sequence[Sample] = _SAMPLES
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
-        self._bundle, metadata = bundle, bundle.metadata
-        self._reference = AnswerReference(checkpoint, metadata["window"], metadata["overlap"])
+        self._bundle = bundle
+        self._reference = AnswerReference(checkpoint, bundle.metadata.get("source_lang"))
+        self._set_by_user = {
+            name: value
+            for name, value in bundle.metadata["defaults"].items()
+            if value != ANSWER_PARAMETERS[name].default
+        }
 
     def cases(self) -> dict[str, dict[str, int]]:
         cases: dict[str, dict[str, int]] = {"defaults": {}}
@@ -51,7 +57,7 @@ class AnswerVerifier:
 
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
         for case, changes in self.cases().items():
-            settings = {**self._bundle.metadata["defaults"], **changes}
+            settings = self._set_by_user | changes
             for question, context in samples:
                 found = self._bundle.answer(question, context, cancellation=None, **changes)
                 expected = self._reference.answer(question, context, **settings)

@@ -5,53 +5,61 @@ from dataclasses import replace
 from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.tokenizers.source import SourceTokenizer
-from onnxbake.builders.weights import Weights
+from onnxbake.builders.tokenizers.pipeline_version import gives_token_types
+from onnxbake.builders.verify.as_a_user import from_pretrained, users_tokenizer
 from onnxbake.bundle import Answer
 from onnxbake.errors import OnnxbakeError
-from onnxbake.graphs.answer.reader import CANDIDATES
 
 _NO_ANSWER = Answer("", 0.0, 0, 0)
 
+_MAX_SEQ_LEN, _DOC_STRIDE, _MAX_ANSWER_LEN, _SPANS = 384, 128, 15, 12
+"""The pipeline's own numbers. They are repeated here, so that a wrong one in a bake shows."""
+
 
 class AnswerReference:
-    def __init__(self, checkpoint: Checkpoint, window: int, overlap: int) -> None:
+    """Nothing here comes from the bake. A setting that is not given has the pipeline's default."""
+
+    def __init__(self, checkpoint: Checkpoint, source_lang: str | None = None) -> None:
         try:
             import torch
         except ImportError:
             raise OnnxbakeError('this needs torch: run `pip install "torch>=2.6"`') from None
         import transformers
 
-        Weights(checkpoint)  # Fetches them, and names a missing file.
-        self._torch, self._window, self._overlap = torch, window, overlap
-        self.tokenizer = SourceTokenizer.load(checkpoint).reference
-        self.model = transformers.AutoModelForQuestionAnswering.from_pretrained(
-            checkpoint.folder, dtype=torch.float32, trust_remote_code=False
+        self._torch, self.tokenizer = torch, users_tokenizer(checkpoint, source_lang)
+        self.model = from_pretrained(
+            transformers.AutoModelForQuestionAnswering, checkpoint, dtype=torch.float32
         ).requires_grad_(False)
         kind = getattr(transformers, "QuestionAnsweringPipeline", None)
-        self._pipeline: Any = kind and kind(self.model, self.tokenizer, device="cpu")
         self.has_pipeline = kind is not None
+
+        # The pipeline fails if the tokenizer gives more positions or token types than the model
+        # has. A user then has to correct the tokenizer, as is done here.
+        self.tokenizer.model_max_length = min(self.tokenizer.model_max_length, self._positions())
+        names = self.tokenizer.model_input_names
+        has_types = "token_type_ids" in names if kind else gives_token_types(checkpoint)
+        self._reads_types = has_types and getattr(self.model.config, "type_vocab_size", 0) > 1
+        if not self._reads_types:
+            self.tokenizer.model_input_names = [name for name in names if name != "token_type_ids"]
+        self._pipeline: Any = kind and kind(self.model, self.tokenizer, device="cpu")
 
     def answer(self, question: str, context: str, **settings: int) -> Answer:
         """The pipeline refuses an empty text, so its rules stand in for it there too."""
         way = self.by_pipeline if self.has_pipeline and question and context else self.by_rules
         return way(question, context, **settings)
 
-    def by_pipeline(
-        self, question: str, context: str, max_answer_length: int, handle_impossible_answer: int
-    ) -> Answer:
-        found = self._pipeline(
-            question=question,
-            context=context,
-            max_answer_len=max_answer_length,
-            handle_impossible_answer=bool(handle_impossible_answer),
-            max_seq_len=self._window,
-            doc_stride=self._overlap,
-        )
+    def by_pipeline(self, question: str, context: str, **settings: int) -> Answer:
+        if "max_answer_length" in settings:
+            settings["max_answer_len"] = settings.pop("max_answer_length")
+        found = self._pipeline(question=question, context=context, **settings)
         return Answer(**found) if found else _NO_ANSWER
 
     def by_rules(
-        self, question: str, context: str, max_answer_length: int, handle_impossible_answer: int
+        self,
+        question: str,
+        context: str,
+        max_answer_length: int = _MAX_ANSWER_LEN,
+        handle_impossible_answer: int = 0,
     ) -> Answer:
         by_text: dict[str, Answer] = {}
         no_answer = []
@@ -65,15 +73,23 @@ class AnswerReference:
         none = replace(_NO_ANSWER, score=min(no_answer) * handle_impossible_answer)
         return max([*by_text.values(), none], key=lambda answer: answer.score)
 
+    def _positions(self) -> int:
+        """RoBERTa counts positions from just after its padding id."""
+        padding = self.model.base_model.embeddings.position_embeddings.padding_idx
+        unused = 0 if padding is None else padding + 1
+        return int(self.model.config.max_position_embeddings - unused)
+
     def _windows(self, question: str, context: str) -> list[Any]:
-        cutting = {"max_length": self._window, "stride": self._overlap, "truncation": "only_second"}
+        length = min(self.tokenizer.model_max_length, _MAX_SEQ_LEN)
+        stride = min(length // 2, _DOC_STRIDE)
+        cutting = {"max_length": length, "stride": stride, "truncation": "only_second"}
         batch = self.tokenizer([question], [context], return_overflowing_tokens=True, **cutting)
         return list(batch.encodings)
 
     def _probabilities(self, window: Any) -> list[list[float]]:
         tensor, cls = self._torch.tensor, self.tokenizer.cls_token_id
         inputs = {"input_ids": tensor([window.ids])}
-        if "token_type_ids" in self.tokenizer.model_input_names:
+        if self._reads_types:
             inputs["token_type_ids"] = tensor([window.type_ids])
         output, tokens = self.model(**inputs), zip(window.ids, window.sequence_ids, strict=True)
         masked = tensor([text != 1 and token != cls for token, text in tokens])
@@ -87,7 +103,7 @@ def _best_spans(
     """Each one's score, and its offsets once it is widened to whole words."""
     places = [place for place, text in enumerate(window.sequence_ids) if text == 1]
     spans = [(first, last) for n, first in enumerate(places) for last in places[n : n + longest]]
-    for first, last in sorted(spans, key=lambda at: -starts[at[0]] * ends[at[1]])[:CANDIDATES]:
+    for first, last in sorted(spans, key=lambda at: -starts[at[0]] * ends[at[1]])[:_SPANS]:
         start, _ = window.word_to_chars(window.token_to_word(first), 1)
         _, end = window.word_to_chars(window.token_to_word(last), 1)
         yield starts[first] * ends[last], start, end

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from onnxbake.builders.checkpoint import Checkpoint
 from onnxbake.builders.tokenizers import check
-from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.builders.verify.as_a_user import users_tokenizer
 from onnxbake.builders.verify.comparison import Comparison, Sample, differ
 from onnxbake.bundle import Bundle
 
@@ -13,10 +13,8 @@ class TokenizerVerifier:
     samples: Sequence[Sample] = tuple(map(Sample, check.TEXTS))
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
-        self._bundle, self._source = (
-            bundle,
-            SourceTokenizer.load(checkpoint, bundle.metadata.get("source_lang")),
-        )
+        self._bundle = bundle
+        self._tokenizer = users_tokenizer(checkpoint, bundle.metadata.get("source_lang"))
 
     def cases(self) -> list[str]:
         return ["tokens"]
@@ -26,5 +24,6 @@ class TokenizerVerifier:
 
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
         for text, _ in samples:
-            found, expected = self._bundle.tokenize(text), self._source.encode(text)
+            found = self._bundle.tokenize(text)
+            expected = self._tokenizer(text, verbose=False).input_ids
             yield Comparison(text, "tokens", list(differ("input_ids", found, expected)))

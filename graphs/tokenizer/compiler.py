@@ -13,6 +13,7 @@ from onnxbake.graphs.tokenizer import decoders
 from onnxbake.graphs.tokenizer.added_tokens import mark_added_tokens
 from onnxbake.graphs.tokenizer.bpe import Bpe
 from onnxbake.graphs.tokenizer.description import Step, Unicode, compiler_for, steps
+from onnxbake.graphs.tokenizer.fill_token import refuse_fill_token
 from onnxbake.graphs.tokenizer.normalizers import NORMALIZERS
 from onnxbake.graphs.tokenizer.post_processors import (
     POST_PROCESSORS,
@@ -67,13 +68,19 @@ class Templated(NamedTuple):
 class GraphTokenizer:
     """A `Tokenizer` made of numeric `ai.onnx` operators, with offsets and pairs as well.
 
-    `description` has the form that `tokenizers.Tokenizer.to_str` gives.
+    `description` has the form that `tokenizers.Tokenizer.to_str` gives. A text that holds
+    `fill_token` is refused.
     """
 
     def __init__(
-        self, description: Step, vocabulary: Vocabulary, unicode: Unicode, clean_up_spaces: bool
+        self,
+        description: Step,
+        vocabulary: Vocabulary,
+        unicode: Unicode,
+        clean_up_spaces: bool,
+        fill_token: str | None = None,
     ) -> None:
-        self.description, self.vocabulary = description, vocabulary
+        self.description, self.vocabulary, self.fill_token = description, vocabulary, fill_token
         self._unicode, self._clean_up_spaces = unicode, clean_up_spaces
         self._model = compiler_for(description["model"], MODELS, "model")(description["model"])
         self._trims = [s for s in steps(description["post_processor"]) if s.get("trim_offsets")]
@@ -84,7 +91,7 @@ class GraphTokenizer:
 
     @scope("tokenizer")
     def encode_with_offsets(self, rows: Array, name: str, plain: Spans | None = None) -> Encoding:
-        stream = Stream.of(utf8.decode(rows, name))
+        stream = Stream.of(utf8.decode(refuse_fill_token(rows, name, self.fill_token), name))
         stream = self._mark_added_tokens(stream, plain, normalized=False)
         stream = self._run("normalizer", NORMALIZERS, stream)
         stream = self._mark_added_tokens(stream, plain, normalized=True)

@@ -17,6 +17,7 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.text import strings, utf8
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
 from onnxbake.graphs.tokenizer.description import Step
+from onnxbake.graphs.tokenizer.fill_token import refuse_fill_token
 from onnxbake.graphs.tokenizer.seam import NO_TOKEN
 from onnxbake.graphs.tokenizer.stream import Spans
 
@@ -36,7 +37,7 @@ class ExtensionsTokenizer:
     @scope("tokenizer")
     def encode(self, rows: Array, name: str, plain: Spans | None = None) -> Array:
         assert plain is None, "the library finds special tokens everywhere"
-        rows = after(rows, utf8.decode(rows, name))
+        rows = after(refuse_fill_token(rows, name, self.graph.fill_token), utf8.decode(rows, name))
         # The library would end a text at its first NUL, and lose the rest.
         return self.operator(compact(rows, rows.astype(INT64) != 0, utf8.PADDING))
 

@@ -1,0 +1,73 @@
+"""Having transformers load a checkpoint's tokenizer, and naming the cause if it cannot."""
+
+from typing import Any
+
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.tokenizers import files
+from onnxbake.builders.tokenizers.declared import (
+    CONFIG_FILES,
+    class_named,
+    declared_class,
+    settings_in,
+)
+from onnxbake.errors import BakeError, one_line
+
+
+def load_tokenizer(checkpoint: Checkpoint) -> Any:
+    _refuse_own_code(checkpoint)
+    name = declared_class(checkpoint)
+    files.require_a_vocabulary(checkpoint)
+    has_class = name is not None or checkpoint.has("config.json")
+    if not has_class and not checkpoint.has("tokenizer.json"):
+        cure = 'add a tokenizer_config.json such as {"tokenizer_class": "BertTokenizer"}'
+        raise BakeError(f"{checkpoint.name} does not say which tokenizer it has: {cure}")
+    import transformers  # Slow to import, so cheap errors come first.
+
+    declared = class_named(name) if name else None
+    if name and declared is None:  # transformers 5 would go on without the class.
+        raise BakeError(
+            f"transformers {transformers.__version__} has no tokenizer_class {name}: upgrade"
+            " transformers, or, if tokenizer.json is the whole tokenizer, set tokenizer_class to"
+            " PreTrainedTokenizerFast in tokenizer_config.json"
+        )
+    kind = transformers.AutoTokenizer if has_class else transformers.PreTrainedTokenizerFast
+    # A hub id is passed as such: transformers 5 picks the class of some models by their name, and
+    # it fetches the files in subfolders, such as more chat templates.
+    place = checkpoint.name if checkpoint.revision else checkpoint.folder
+    options = {"revision": checkpoint.revision} if checkpoint.revision else {}
+    try:
+        tokenizer = kind.from_pretrained(place, trust_remote_code=False, **options)
+    except Exception as error:  # transformers and the libraries under it raise many kinds.
+        files.refuse_damaged(checkpoint)
+        if declared is not None and not isinstance(error, ImportError):
+            files.require_those_of(declared, checkpoint)
+        raise _failure(checkpoint, name, error) from error
+    if hasattr(tokenizer, "backend_tokenizer"):
+        files.require_those_of(type(tokenizer), checkpoint)
+        files.refuse_misread(tokenizer, checkpoint)
+    return tokenizer
+
+
+def _refuse_own_code(checkpoint: Checkpoint) -> None:
+    """transformers would quietly use a class of its own instead, which may tokenize otherwise."""
+    for file in CONFIG_FILES:
+        auto_map = settings_in(checkpoint, file).get("auto_map")
+        classes = auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map
+        if classes:
+            raise BakeError(
+                f"the auto_map in {file} names the checkpoint's own tokenizer code ({classes}),"
+                " which onnxbake never runs: if transformers' class tokenizes the same way, remove"
+                " that entry from a copy of the checkpoint"
+            )
+
+
+def _failure(checkpoint: Checkpoint, name: str | None, error: Exception) -> BakeError:
+    """For a failure that no missing or damaged file explains."""
+    which = f"the tokenizer of {checkpoint.name}" + (f", a {name}" if name else "")
+    cure = (
+        "install the package that it needs"
+        if isinstance(error, ImportError)
+        else "AutoTokenizer.from_pretrained must be able to load it, so try that call alone"
+    )
+    cause = f"{type(error).__name__}: {one_line(error)}"
+    return BakeError(f"transformers cannot load {which} ({cause}): {cure}")

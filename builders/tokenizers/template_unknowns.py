@@ -1,0 +1,116 @@
+"""Values that stand for a caller's text while a chat template is rendered at bake time.
+
+A stand-in is an ordinary string, so Jinja joins, stores and trims it as it would any message. What
+a template works out from one in another way, such as its lower case, is an `Unknown`.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any, NoReturn
+
+from onnxbake.builders.tokenizers.chat import MARK
+
+_SPACES = "\x1c\x1d\x1e"
+"""Characters that `str.strip` removes, and that no template writes."""
+
+_PRINTED_SPACES = r"(?:\\x1c\\x1d\\x1e(?:\\x1f)*)"
+_PRINTED = f"(?:{_PRINTED_SPACES}?{MARK}\\d+;{_PRINTED_SPACES}?|{_PRINTED_SPACES})"
+_LONGEST_QUOTE = 160
+
+
+def any_text(number: int = 0) -> str:
+    """Stands for every message that has more than white space. Each message gets its own number.
+
+    Its two ends stand for the message's own white space, so a rendering shows which were trimmed.
+    """
+    return f"{any_spaces(number)}{MARK}{number};{any_spaces(number)}"
+
+
+def any_spaces(number: int = 0) -> str:
+    """Stands for every message that is white space and not empty."""
+    return _SPACES + "\x1f" * number
+
+
+def quoted(construct: str) -> str:
+    """A construct for a person to read, with `content` in place of each stand-in."""
+    quote = re.sub(_PRINTED, "{content}", re.sub(f"'{_PRINTED}'", "content", construct))
+    return f"`{quote:.{_LONGEST_QUOTE}}`"
+
+
+class MessageUseError(Exception):
+    """What a template writes depends on what a message says. The text quotes the construct."""
+
+    def __init__(self, problem: str, construct: str) -> None:
+        super().__init__(f"{problem} ({quoted(construct)})")
+
+
+class Unknown:
+    """The result of `construct`, which differs from one message to another."""
+
+    def __init__(self, construct: str, decide: Callable[[str], bool]) -> None:
+        self._construct, self._decide = construct, decide
+
+    def __repr__(self) -> str:
+        return self._construct
+
+    def __bool__(self) -> bool:
+        return self._decide(self._construct)
+
+    def __str__(self) -> NoReturn:
+        raise MessageUseError("changes a message", self._construct)
+
+    def __iter__(self) -> NoReturn:
+        raise MessageUseError("loops over parts of a message", self._construct)
+
+
+class UnknownLength(Unknown):
+    """The length of a stand-in, which is at least 1."""
+
+    def __bool__(self) -> bool:
+        return True
+
+
+class Items:
+    """An iterator whose items can be looked at without using them up."""
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self._all = list(items)
+        self._rest = iter(self._all)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._rest
+
+    def __repr__(self) -> str:
+        return repr(self._all)
+
+
+def is_message(value: object) -> bool:
+    """Whether this is a string with a stand-in somewhere in it."""
+    return isinstance(value, str) and (MARK in value or _SPACES in value)
+
+
+def varies(*values: object) -> bool:
+    """Whether any of the values, or anything in them, differs from one message to another."""
+    return any(
+        isinstance(value, Unknown) or is_message(value) or varies(*_parts(value))
+        for value in values
+    )
+
+
+def _parts(value: object) -> Iterable[object]:
+    if isinstance(value, Items):
+        return value._all
+    if isinstance(value, Mapping):
+        return value.items()
+    return value if isinstance(value, Collection) and not isinstance(value, str) else ()
+
+
+def may_be_equal(left: Any, right: Any) -> bool:
+    """False only if the two differ whatever the messages say."""
+    if isinstance(left, Unknown) or isinstance(right, Unknown):
+        return True
+    if isinstance(left, str) and isinstance(right, str) and varies(left, right):
+        return bool(left and right)
+    if isinstance(left, dict) and isinstance(right, dict) and not varies(*left, *right):
+        return left.keys() == right.keys() and all(may_be_equal(left[k], right[k]) for k in left)
+    return bool(left == right) or (type(left) is type(right) and varies(left, right))
