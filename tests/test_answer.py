@@ -32,6 +32,7 @@ from onnxbake.builders.tokenizers.pipeline_version import (
 )
 from onnxbake.builders.verify import verifier_for
 from onnxbake.builders.verify.answer_reference import AnswerReference
+from onnxbake.builders.verify.comparison import Sample
 from onnxbake.scripts import cli
 
 OPTIONS = {
@@ -314,7 +315,7 @@ def test_verify_notices_a_window_that_the_bake_got_wrong(readers, tmp_path, monk
     monkeypatch.setattr(answer_task, "_WINDOW", WINDOW - 8)
     bundle = onnxbake.Bundle(onnxbake.bake(readers("bert").folder, tmp_path / "b.onnx"), threads=1)
     verifier = verifier_for(bundle)
-    assert any(each.differences for each in verifier.compare(verifier.samples[:1]))
+    assert any(each.differences for each in verifier.compare([Sample("Who?", CONTEXT)]))
 
 
 def test_run_with_one_context(command, bundle, tmp_path):

@@ -13,6 +13,7 @@ from texts import TEXTS
 import onnxbake
 from onnxbake.builders.tokenizers import source
 from onnxbake.builders.verify import verifier_for
+from onnxbake.builders.verify.comparison import Sample
 from onnxbake.graphs.tokenizer import decoders, pre_tokenizers
 
 GPT2 = "openai-community/gpt2"
@@ -100,14 +101,13 @@ def test_the_commands_serve_it(cli, path, reference):
 
 
 def test_verify_does_not_share_the_bakes_reading(shelf, tmp_path, monkeypatch):
-    folder = shelf.checkpoint("mbart")
-    for is_faulty in (False, True):
-        if is_faulty:
-            monkeypatch.setattr(source, "set_source_language", lambda *_: None)
-        path = tmp_path / f"{is_faulty}.onnx"
-        onnxbake.bake(folder, path, task="tokenize", source_lang="de_DE")
-        verifier = verifier_for(onnxbake.Bundle(path, threads=1))
-        assert any(each.differences for each in verifier.compare(verifier.samples)) == is_faulty
+    """This bake forgets the source language, so its last token is the default language's."""
+    monkeypatch.setattr(source, "set_source_language", lambda *_: None)
+    folder, options = shelf.checkpoint("mbart"), {"task": "tokenize", "source_lang": "de_DE"}
+    bundle = onnxbake.Bundle(onnxbake.bake(folder, tmp_path / "b.onnx", **options), threads=1)
+    (comparison,) = verifier_for(bundle).compare([Sample("a boat")])
+    german = transformers.AutoTokenizer.from_pretrained(folder).convert_tokens_to_ids("de_DE")
+    assert comparison.differences[0].endswith(f"{[*bundle.tokenize('a boat')[:-1], german]}")
 
 
 def test_options_of_generation_are_refused(folder, tmp_path):

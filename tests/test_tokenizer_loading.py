@@ -110,18 +110,29 @@ def test_fast_tokenizer_files_picks_the_file(tmp_path):
     assert load(tmp_path).encode("a b") == [2, 1]
 
 
-def test_a_hub_model_is_loaded_by_its_id(tmp_path, monkeypatch):
-    """transformers 5 picks some classes by the id, and fetches files that a bake has not."""
-    calls, tokenizer = [], Base(tokenizer_object=word_pieces())
-    tokenizer.save_pretrained(tmp_path)
+@pytest.mark.parametrize("name", ["google/umt5-small", "owner/model"])
+def test_a_hub_model_gets_the_class_that_its_id_gives(folder, monkeypatch, name):
+    """transformers 5 takes the first one's tokenizer.json as it is, for its name alone."""
+    transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(folder)
+    monkeypatch.chdir(folder.parent)
+    shutil.copytree(folder, name)  # transformers takes a relative path for the model's name.
+    monkeypatch.setattr(Checkpoint, "files", lambda _: [])
+    found = SourceTokenizer.load(Checkpoint(name, folder, "0a1b")).reference
+    assert type(found) is type(transformers.AutoTokenizer.from_pretrained(name))
 
-    def record(name, **options):
-        calls.append((name, options["revision"]))
-        return tokenizer
 
-    monkeypatch.setattr(transformers.AutoTokenizer, "from_pretrained", record)
-    SourceTokenizer.load(Checkpoint("owner/model", tmp_path, "0a1b"))
-    assert calls == [("owner/model", "0a1b")]
+def test_templates_in_a_subfolder_are_fetched_from_the_hub(folder, monkeypatch):
+    hub = {"additional_chat_templates/default.jinja": "Hello", "onnx/model.onnx": ""}
+
+    def fetch(checkpoint, files):
+        for file in files:
+            (folder / file).parent.mkdir()
+            (folder / file).write_text(hub[file])
+
+    monkeypatch.setattr(Checkpoint, "files", lambda _: list(hub))
+    monkeypatch.setattr(Checkpoint, "fetch", fetch)
+    source = SourceTokenizer.load(Checkpoint("owner/model", folder, "0a1b"))
+    assert source.reference.get_chat_template() == "Hello" and not (folder / "onnx").exists()
 
 
 def config(**settings):

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterable
+from fnmatch import fnmatch
 from importlib.metadata import version
 from typing import Any
 
@@ -19,6 +20,17 @@ _FOR_ANY_CLASS = ("tokenizer.model", "tiktoken.model", "tekken.json")
 """Without a tokenizer.json, transformers 5 converts one of these, whatever the class asks for."""
 
 _NOT_VOCABULARIES = ("tokenizer_file", "tokenizer_config_file")
+
+
+def fetch_those_in_subfolders(checkpoint: Checkpoint) -> None:
+    """`Checkpoint.find` has downloaded those at the top."""
+    description = _description(checkpoint)
+    wanted = [
+        file
+        for file in checkpoint.files()
+        if file == description or any(fnmatch(file, pattern) for pattern in _TEMPLATES)
+    ]
+    checkpoint.fetch(wanted)
 
 
 def require_a_vocabulary(checkpoint: Checkpoint) -> None:

@@ -16,6 +16,7 @@ from onnxbake.errors import BakeError, one_line
 def load_tokenizer(checkpoint: Checkpoint) -> Any:
     _refuse_own_code(checkpoint)
     name = declared_class(checkpoint)
+    files.fetch_those_in_subfolders(checkpoint)
     files.require_a_vocabulary(checkpoint)
     has_class = name is not None or checkpoint.has("config.json")
     if not has_class and not checkpoint.has("tokenizer.json"):
@@ -31,12 +32,9 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
             " PreTrainedTokenizerFast in tokenizer_config.json"
         )
     kind = transformers.AutoTokenizer if has_class else transformers.PreTrainedTokenizerFast
-    # A hub id is passed as such: transformers 5 picks the class of some models by their name, and
-    # it fetches the files in subfolders, such as more chat templates.
-    place = checkpoint.name if checkpoint.revision else checkpoint.folder
-    options = {"revision": checkpoint.revision} if checkpoint.revision else {}
     try:
-        tokenizer = kind.from_pretrained(place, trust_remote_code=False, **options)
+        options = _hub_name(checkpoint)
+        tokenizer = kind.from_pretrained(checkpoint.folder, trust_remote_code=False, **options)
     except Exception as error:  # transformers and the libraries under it raise many kinds.
         files.refuse_damaged(checkpoint)
         if declared is not None and not isinstance(error, ImportError):
@@ -46,6 +44,23 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
         files.require_those_of(type(tokenizer), checkpoint)
         files.refuse_misread(tokenizer, checkpoint)
     return tokenizer
+
+
+def _hub_name(checkpoint: Checkpoint) -> dict[str, Any]:
+    """transformers 5 picks the class of some models by their hub id, which it finds in the config.
+
+    Loading by that id would do the same, but with no network it waits for each optional file.
+    """
+    from transformers import AutoConfig
+
+    if checkpoint.revision is None or not checkpoint.has("config.json"):
+        return {}
+    try:
+        config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+    except ValueError:  # A tokenizer can be baked for a model that transformers does not know.
+        return {}
+    config.name_or_path = checkpoint.name
+    return {"config": config}
 
 
 def _refuse_own_code(checkpoint: Checkpoint) -> None:
