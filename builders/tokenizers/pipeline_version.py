@@ -13,8 +13,8 @@ WITHOUT_TOKEN_TYPES = frozenset(
     for names in (
         "Bart Barthez BigBird Blenderbot Bloom Camembert CLIP CodeGen CodeLlama Cohere DistilBert",
         "DPRReader Gemma GPT2 GPTNeoX LayoutLMv3 LayoutXLM LED Llama Longformer MBart MBart50",
-        "MPNet Mvp Nllb Nougat OpenAIGPT Pegasus Qwen2 Reformer Roberta SeamlessM4T T5 Udop",
-        "Whisper XGLM XLMRoberta",
+        "MPNet MT5 Mvp Nllb Nougat OpenAIGPT Pegasus Qwen2 Reformer RetriBert Roberta",
+        "SeamlessM4T T5 Udop Whisper XGLM XLMRoberta",
     )
     for name in names.split()
 )
