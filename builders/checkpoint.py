@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -65,11 +66,17 @@ class Checkpoint:
 
     def files(self) -> list[str]:
         """Those at the top or one folder down, downloaded or not."""
+        if self._files_on_hub is not None:
+            return self._files_on_hub
+        paths = [*self.folder.glob("*.*"), *self.folder.glob("*/*.*")]
+        return [path.relative_to(self.folder).as_posix() for path in paths]
+
+    @cached_property
+    def _files_on_hub(self) -> list[str] | None:
         if self.revision is not None:
             with suppress(Exception):  # With no network, those in the cache will have to do.
                 return list(huggingface_hub.list_repo_files(self.name, revision=self.revision))
-        paths = [*self.folder.glob("*.*"), *self.folder.glob("*/*.*")]
-        return [path.relative_to(self.folder).as_posix() for path in paths]
+        return None
 
     def onnx_files(self) -> list[str]:
         """A bundle that was written into the folder is not among them."""

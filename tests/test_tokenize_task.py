@@ -11,6 +11,9 @@ import transformers
 from texts import TEXTS
 
 import onnxbake
+from onnxbake.builders.tokenizers import source
+from onnxbake.builders.verify import verifier_for
+from onnxbake.builders.verify.comparison import Sample
 from onnxbake.graphs.tokenizer import decoders, pre_tokenizers
 
 GPT2 = "openai-community/gpt2"
@@ -96,6 +99,16 @@ def test_the_commands_serve_it(cli, path, reference):
     call = cli("inspect", path, "--call")[1]
     printed = subprocess.check_output([sys.executable, "-c", call], text=True)
     assert json.loads(printed) == reference(call.split('text = "')[1].split('"')[0]).input_ids
+
+
+def test_verify_does_not_share_the_bakes_reading(shelf, tmp_path, monkeypatch):
+    """This bake forgets the source language, so its last token is the default language's."""
+    monkeypatch.setattr(source, "set_source_language", lambda *_: None)
+    folder, options = shelf.checkpoint("mbart"), {"task": "tokenize", "source_lang": "de_DE"}
+    bundle = onnxbake.Bundle(onnxbake.bake(folder, tmp_path / "b.onnx", **options), threads=1)
+    (comparison,) = verifier_for(bundle).compare([Sample("a boat")])
+    german = transformers.AutoTokenizer.from_pretrained(folder).convert_tokens_to_ids("de_DE")
+    assert comparison.differences[0].endswith(f"{[*bundle.tokenize('a boat')[:-1], german]}")
 
 
 def test_options_of_generation_are_refused(folder, tmp_path):

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.pretrained import load_pretrained
 from onnxbake.builders.prompting import common_start
 from onnxbake.builders.tokenizers.chat import SourceChat
-from onnxbake.builders.tokenizers.languages import set_source_language
+from onnxbake.builders.verify.as_a_user import users_model, users_tokenizer
 from onnxbake.graphs.limits import INPUT_TOKENS
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 
@@ -32,15 +31,11 @@ class Reference:
     """`changes` are the parameters of one call. Nothing here samples."""
 
     def __init__(self, checkpoint: Checkpoint, metadata: Mapping[str, Any]) -> None:
-        self.model, self.caveats = load_pretrained(checkpoint)
+        self.model, self.caveats = users_model(checkpoint)
         import torch
-        import transformers
 
         self._torch, config = torch, self.model.config
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(
-            checkpoint.folder, trust_remote_code=False
-        )
-        set_source_language(self.tokenizer, metadata.get("source_lang"))
+        self.tokenizer = users_tokenizer(checkpoint, metadata.get("source_lang"))
         self._decoder_only = not config.is_encoder_decoder
         positions = metadata["limits"]["positions"]  # T5 has no last position, whatever it says.
         positions = positions and getattr(config, "max_position_embeddings", positions)

@@ -1,0 +1,61 @@
+"""Loading a checkpoint as its user would, so that an oracle shares nothing with a bake."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.newer_config import is_saved_by_newer, load_config
+from onnxbake.builders.weight_files import lists_weights
+from onnxbake.errors import OnnxbakeError, one_line
+
+
+def from_pretrained(kind: Any, checkpoint: Checkpoint, **options: object) -> Any:
+    """`kind` is a class such as `AutoModel`. transformers finds and fetches the files itself."""
+    where = {"revision": checkpoint.revision} if checkpoint.revision else {}
+    try:
+        return kind.from_pretrained(checkpoint.name, trust_remote_code=False, **where, **options)
+    except Exception as error:  # transformers and the libraries under it raise many kinds.
+        problem = f"{kind.__name__} cannot load {checkpoint.name} ({one_line(error)})"
+        raise OnnxbakeError(f"{problem}: name the bundle's checkpoint with --model") from error
+
+
+def users_tokenizer(checkpoint: Checkpoint, source_lang: str | None) -> Any:
+    import transformers
+
+    has_config = checkpoint.has("config.json") or (
+        checkpoint.has("tokenizer_config.json")
+        and "tokenizer_class" in checkpoint.json("tokenizer_config.json")
+    )
+    kind = transformers.AutoTokenizer if has_config else transformers.PreTrainedTokenizerFast
+    return from_pretrained(kind, checkpoint, **({"src_lang": source_lang} if source_lang else {}))
+
+
+def users_model(checkpoint: Checkpoint, kind: str | None = None) -> tuple[Any, list[str]]:
+    """The model at fp32, and any caveats about how it had to be loaded.
+
+    `kind` names an auto class. The default is the one that generates text with this model.
+    """
+    try:
+        import torch
+    except ImportError:
+        raise OnnxbakeError('this needs torch: run `pip install "torch>=2.6"`') from None
+    import transformers
+
+    if checkpoint.onnx_files() and not lists_weights(checkpoint):
+        cure = "name the checkpoint that it was exported from with --model"
+        raise OnnxbakeError(f"{checkpoint.name} has no weights for transformers: {cure}")
+    if checkpoint.fetched("adapter_config.json") and find_spec("peft") is None:
+        cause = f"{checkpoint.name} has an adapter, which transformers applies only with peft"
+        raise OnnxbakeError(f"{cause}: run `pip install peft`")
+    caveats = []
+    if is_saved_by_newer(checkpoint.json("config.json")):
+        config = load_config(checkpoint)
+        caveats.append(
+            f"A later transformers than {transformers.__version__} saved this checkpoint, so"
+            " onnxbake translated its config. For an independent check, verify with that version."
+        )
+    else:
+        config = from_pretrained(transformers.AutoConfig, checkpoint)
+    generating = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+    auto_class = getattr(transformers, kind or generating)
+    return from_pretrained(auto_class, checkpoint, config=config, dtype=torch.float32), caveats
