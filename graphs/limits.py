@@ -6,7 +6,10 @@ RUN_BYTES = 2**14
 
 ROWS = 1024
 INPUT_TOKENS = 8192
-"""What the model reads of one text. A batch may have the attention, rows x tokens², of one such."""
+"""What the model reads of one text. A batch may have the attention, rows x tokens², of one such.
+
+That bounds the time. It also bounds the memory of an exported graph, which attends all at once.
+"""
 
 BATCH_TOKENS = 2**17
 """Rows times the tokens of the longest input."""

@@ -9,9 +9,6 @@ from onnxbake.graphs.layers.standard import MASKED, TANH_GELUS, Layers, Projecti
 from onnxbake.graphs.layers.stored import stored
 from onnxbake.graphs.transformer.description import Heads, Norm, Rotary
 
-_HEAD_SIZE_UNIT = 8
-"""`GroupQueryAttention` takes only multiples of this."""
-
 
 class FusedLayers(Layers):
     products = FusedProducts()
@@ -58,22 +55,6 @@ class FusedLayers(Layers):
             outputs=1 + len(past),
         )
         return result.declare(FLOAT, 3), [item.declare(FLOAT, 4) for item in present]
-
-    def causal_attention(self, projections: Projections, heads: Heads) -> Array:
-        """The operator needs no mask, and repeats no heads."""
-        if heads.size % _HEAD_SIZE_UNIT:
-            return super().causal_attention(projections, heads)
-        length = projections.query.size(1).astype(INT32)
-        last = (length - 1).expand(projections.query.size(0))
-        result, *_ = call_contrib(
-            "GroupQueryAttention",
-            *(*projections, None, None, last, length),
-            num_heads=heads.count,
-            kv_num_heads=heads.key_value_count,
-            scale=heads.scale,
-            outputs=3,
-        )
-        return result.declare(FLOAT, 3)
 
 
 def _fused(op_type: str, x: Array, *more: Array) -> Array:

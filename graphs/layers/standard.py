@@ -118,11 +118,6 @@ class Layers:
         result = (op.Softmax(scores) @ value).transpose(0, 2, 1, 3)
         return keeping_reshape(result, 0, 0, -1), present
 
-    def causal_attention(self, projections: Projections, heads: Heads) -> Array:
-        pair = (_repeat_heads(split_heads(x, heads), heads) for x in projections[1:])
-        bias = causal_mask(projections.query.size(1), 0)[None, None]
-        return self.attention(Projections(projections.query, *pair), heads, bias=bias)[0]
-
 
 def split_heads(x: Array, heads: Heads) -> Array:
     """[batch, time, width] as [batch, heads, time, size]."""
@@ -132,11 +127,3 @@ def split_heads(x: Array, heads: Heads) -> Array:
 def causal_mask(count: Array, earlier: Size) -> Array:
     """[count, earlier + count]: what to add to the scores of `count` new tokens."""
     return where(arange(count + earlier) <= (arange(count) + earlier)[:, None], 0.0, MASKED)
-
-
-def _repeat_heads(x: Array, heads: Heads) -> Array:
-    """A key or a value [batch, heads, time, size], with a head for each head of the query."""
-    group = heads.count // heads.key_value_count
-    if group == 1:
-        return x
-    return keeping_reshape(x[:, :, None].expand(1, 1, group, 1, 1), 0, heads.count, -1, heads.size)

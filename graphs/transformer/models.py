@@ -7,6 +7,7 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, keeping_reshape, maximum, pad
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.layers.after_prompt import AfterPrompt, padding_for, remembered
+from onnxbake.graphs.layers.query_blocks import QueryBlocks
 from onnxbake.graphs.layers.standard import Layers, Projections, causal_mask, split_heads
 from onnxbake.graphs.model import CacheShape, Logits, Model, Rows
 from onnxbake.graphs.transformer.description import Heads, Stack, Transformer
@@ -93,10 +94,13 @@ class _DecoderOnly(_Decoding):
     def prefill(self, ids: Array) -> list[Array]:
         """Where each prompt's last token is, then each block's key and value."""
         memory, padding = [(ids >= 0).sum(1) - 1], padding_for(ids.size(1))
+        attention = QueryBlocks(self._layers, ids.size(1), causal=True)
 
-        def attend(_number: int, heads: Heads, projections: Projections) -> Array:
+        def attend(number: int, heads: Heads, projections: Projections) -> Array:
             memory.extend(remembered(projections, heads, padding))
-            return self._layers.causal_attention(projections, heads)
+            # Nothing reads the last block's result, and an unused Loop leaves its inputs behind.
+            is_last = number == self.cache_shape.layers - 1
+            return projections.query if is_last else attention(projections, heads)
 
         self._decoder.run(maximum(ids, 0), arange(ids.size(1))[None], attend)
         return memory

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, clip, maximum, minimum, where
 from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.layers.query_blocks import QueryBlocks, key_offsets
 from onnxbake.graphs.layers.standard import Layers, Projections
 from onnxbake.graphs.transformer.description import (
     Attention,
@@ -35,12 +36,13 @@ class Runner:
 
     def encode(self, ids: Array, type_ids: Array | None = None) -> Array:
         """Run an encoder on `ids` [texts, length], padded with -1."""
-        mask, bias = self.layers.key_mask(ids >= 0), self._bias_among(ids.size(1))
+        length, mask = ids.size(1), self.layers.key_mask(ids >= 0)
+        attention = QueryBlocks(self.layers, length, mask=mask, bias=self.bias(key_offsets(length)))
 
         def attend(_number: int, heads: Heads, projections: Projections) -> Array:
-            return self.layers.attention(projections, heads, mask=mask, bias=bias)[0]
+            return attention(projections, heads)
 
-        return self.run(maximum(ids, 0), arange(ids.size(1))[None], attend, type_ids=type_ids)
+        return self.run(maximum(ids, 0), arange(length)[None], attend, type_ids=type_ids)
 
     def run(
         self,
@@ -70,15 +72,6 @@ class Runner:
         reach = by_offset.shape[0] // 2
         rows = clip(offsets, -reach, reach) + reach
         return self.layers.lookup(rows, by_offset)
-
-    def _bias_among(self, length: Array) -> Array | None:
-        """[1, heads, length, length]. Each row is the one above, shifted, so copies suffice."""
-        span = 2 * length
-        if (bias := self.bias(arange(span + 1) - length)) is None:
-            return None
-        heads, rows = bias.size(1), bias.transpose(1, 0)[:, None].expand(1, length, 1)
-        shifted = rows.reshape(heads, -1)[:, : length * span].reshape(heads, length, span)
-        return shifted[None, :, :, length:]
 
     def _embed(self, ids: Array, positions: Array, type_ids: Array | None) -> Array:
         stack, lookup = self.stack, self.layers.lookup
