@@ -20,9 +20,9 @@ demo: $(VENV)/.linked
 test: $(VENV)/.linked $(VENV)/.tools
 	$(PYTEST)
 
-# On the oldest ONNX Runtime and transformers that are supported, with Optimum.
+# On the oldest version that pyproject.toml allows of each dependency, with Optimum.
 test-oldest: $(VENV)/.linked $(VENV)/.tools $(VENV)/.oldest
-	PYTHONPATH=$(abspath $(VENV)/oldest) $(PYTEST) -m "(oldest or optimum or pipeline) and not slow"
+	PYTHONPATH=$(abspath $(VENV)/oldest) $(PYTEST) -m "(floors or oldest or optimum or pipeline) and not slow"
 
 test-install: $(VENV)/.linked $(VENV)/.tools
 	$(PYTEST) -n 0 -m install tests/test_install.py
@@ -71,8 +71,9 @@ $(VENV)/.spark $(VENV)/.benchmark: $(VENV)/.%: $(VENV)/.tools
 	$(UV) --group $*
 	touch $@
 
+# This folder goes in front of .venv, whose torch it uses: a second one would take gigabytes.
 $(VENV)/.oldest: $(VENV)/.created pyproject.toml
 	rm -rf $(VENV)/oldest
-	$(UV) --target $(VENV)/oldest --group oldest
-	$(UV) --target $(VENV)/oldest --group exporter --no-deps
+	echo torch | $(UV) --target $(VENV)/oldest --resolution lowest-direct --excludes - \
+		--requirements pyproject.toml --extra extensions --extra optimum
 	touch $@

@@ -1,0 +1,36 @@
+"""The oldest versions that pyproject.toml allows are the ones that `make test-oldest` runs on."""
+
+import tomllib
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+PROJECT = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
+REQUIREMENTS = [
+    Requirement(line)
+    for lines in (PROJECT["dependencies"], *PROJECT["optional-dependencies"].values())
+    for line in lines
+]
+TOO_LARGE_TO_INSTALL_TWICE = {"pyspark", "torch"}
+
+
+def floors(requirement):
+    return [Version(bound.version) for bound in requirement.specifier if bound.operator == ">="]
+
+
+def test_every_dependency_has_a_floor():
+    assert [requirement.name for requirement in REQUIREMENTS if not floors(requirement)] == []
+
+
+@pytest.mark.floors
+@pytest.mark.parametrize(
+    "requirement",
+    [each for each in REQUIREMENTS if each.name not in TOO_LARGE_TO_INSTALL_TWICE],
+    ids=str,
+)
+def test_the_installed_version_is_the_floor(requirement):
+    """The installer takes a later one if the floor is yanked, or another package rules it out."""
+    assert [Version(metadata.version(requirement.name))] == floors(requirement)
