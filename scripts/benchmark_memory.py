@@ -1,6 +1,7 @@
 """Each engine's memory, and its time to cancel: `python scripts/benchmark_memory.py`, on Linux.
 
-Each figure comes from a process of its own, which holds nothing but the bundle.
+Each figure comes from a process of its own, which holds nothing but the bundle. Name a table to get
+only that one: `python scripts/benchmark_memory.py long-text`.
 """
 
 import argparse
@@ -9,19 +10,31 @@ import multiprocessing
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import onnxbake
+from onnxbake.graphs.limits import INPUT_TOKENS
+from onnxbake.scripts.prompts import ARTICLES
 from onnxbake.scripts.resident import megabytes
 from onnxbake.scripts.timing import ARTICLE
-from onnxbake.scripts.workloads import T5
+from onnxbake.scripts.workloads import SMOL, T5
 
 _WORDS = ARTICLE.split()
 _LENGTHS = (64, 320, 640)
+_PROSE = " ".join(ARTICLES).split()
+_TEXT_WORDS = (1375, 2750, 5500)
+_KINDS: dict[str, dict[str, Any]] = {
+    "contrib": {"search": "contrib"},
+    "loop": {"search": "loop"},
+    "portable": {"portable": True},
+}
 
 
 def held(path: Path) -> str:
@@ -65,27 +78,74 @@ def cancelling(path: Path) -> str:
     return f"{max(delays) * 1000:.0f}"
 
 
-_MEASURES: dict[str, Callable[[Path], str]] = {
+def many_articles(path: Path) -> str:
+    """The process's peak MB, for one call with 100 articles of about 512 tokens each."""
+    articles = [" ".join(_PROSE[55 * number :][:400]) for number in range(100)]
+    with warnings.catch_warnings(action="ignore", category=onnxbake.TruncationWarning):
+        onnxbake.Bundle(path, threads=1).generate(articles)
+    return f"{megabytes('VmHWM'):.0f}"
+
+
+def long_text(words: int, path: Path) -> str:
+    """The process's peak MB, for one text that the model reads whole."""
+    text = " ".join(_PROSE[:words])
+    ((result,),) = onnxbake.Bundle(path, threads=1).run([text], max_input_length=INPUT_TOKENS)
+    if result.truncated:
+        raise ValueError(f"the model cannot read {words} words whole: choose another --model")
+    return f"{megabytes('VmHWM'):.0f} ({len(result.input_ids)} tokens)"
+
+
+@dataclass(frozen=True)
+class Table:
+    """It has a row for each kind of bundle, and a column for each measure."""
+
+    model: str
+    bake_options: dict[str, Any]
+    measures: dict[str, Callable[[Path], str]]
+
+    def show(self, model: str | None, kinds: list[str]) -> None:
+        print(f"| Bundle | File, MB | {' | '.join(self.measures)} |")
+        print(f"{'|---' * (len(self.measures) + 2)}|")
+        context = multiprocessing.get_context("spawn")
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool,
+        ):
+            for kind in kinds:
+                options = self.bake_options | _KINDS[kind]
+                path = onnxbake.bake(model or self.model, Path(folder) / "bundle.onnx", **options)
+                cells = [pool.submit(measure, path).result() for measure in self.measures.values()]
+                megabytes_on_disk = path.stat().st_size / 1e6
+                print(f"| {kind} | {megabytes_on_disk:.0f} | {' | '.join(cells)} |", flush=True)
+
+
+_CALLS: dict[str, Callable[[Path], str]] = {
     "MB held": held,
     "MB after 100 and 1,000 calls": over_calls,
     **{f"MB added by {length} tokens": partial(growth, length) for length in _LENGTHS},
     "ms to cancel": cancelling,
 }
+_LONG_TEXTS: dict[str, Callable[[Path], str]] = {
+    f"Peak MB, {words} words": partial(long_text, words) for words in _TEXT_WORDS
+}
+_SUMMARIES = {"preset": "summarization"}
+_TABLES = {
+    "calls": Table(T5, {}, _CALLS),
+    "long-list": Table(T5, _SUMMARIES, {"Peak MB, 100 articles": many_articles}),
+    "long-text": Table(T5, _SUMMARIES, _LONG_TEXTS),
+    "long-prompt": Table(SMOL, {"defaults": {"max_new_tokens": 16}}, _LONG_TEXTS),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=T5)
-    model, context = parser.parse_args().model, multiprocessing.get_context("spawn")
-    print(f"| Engine | File, MB | {' | '.join(_MEASURES)} |\n{'|---' * (len(_MEASURES) + 2)}|")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool,
-    ):
-        for engine in ("contrib", "loop"):
-            path = onnxbake.bake(model, Path(folder) / "bundle.onnx", search=engine)
-            cells = [pool.submit(measure, path).result() for measure in _MEASURES.values()]
-            print(f"| {engine} | {path.stat().st_size / 1e6:.0f} | {' | '.join(cells)} |")
+    parser.add_argument("table", nargs="?", choices=_TABLES, help="default: all of them")
+    parser.add_argument("--model", help="a checkpoint to take in place of the table's own")
+    parser.add_argument("--kinds", nargs="+", choices=_KINDS, default=list(_KINDS))
+    arguments = parser.parse_args()
+    for name in [arguments.table] if arguments.table else _TABLES:
+        print(f"\n{name}\n")
+        _TABLES[name].show(arguments.model, arguments.kinds)
 
 
 if __name__ == "__main__":
