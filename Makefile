@@ -31,7 +31,7 @@ test-java test-js: test-%: $(CASES)/cases.json
 	$(MAKE) -C runtime/$* test $(WRAPPER)
 
 test-spark: $(VENV)/.linked $(VENV)/.tools $(VENV)/.spark
-	$(PYTEST) -n 0 -m spark tests/test_spark.py
+	$(PYTEST) -n 0 -m spark tests/test_spark.py tests/released
 
 test-slow: $(VENV)/.linked $(VENV)/.tools $(VENV)/.oldest
 	$(PYTEST) -m "slow and not pipeline"
