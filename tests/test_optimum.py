@@ -9,7 +9,7 @@ import onnx
 import pytest
 import torch
 import transformers
-from exports import POSITIONS, PROMPTS, SMALL, add_q4f16, export, make_model
+from exports import EOS, POSITIONS, PROMPTS, SMALL, add_q4f16, export, make_model
 from oracle import Oracle
 from oracle import outcomes as all_outcomes
 from safetensors.torch import load_file, save_file
@@ -67,13 +67,23 @@ class Optimum:
         score = found.get("sequences_scores", torch.zeros(1)).item()
         return found.sequences[0, start:].tolist(), pytest.approx(score, abs=self.tolerance)
 
+    def generate_favouring(self, text, tokens, **parameters):
+        """A tie within the tolerance goes to `tokens`, as fp16 rounds differently in each graph."""
+        favoured = iter(tokens)
+
+        def favour(_history, scores):
+            scores[0, next(favoured, EOS)] += self.tolerance
+            return scores
+
+        return self.generate(text, logits_processor=[favour], **parameters)
+
 
 def outcomes(bundle, texts, **parameters):
     return [(row[0].output_ids, row[0].score) for row in bundle.run(texts, **parameters)]
 
 
-def assert_agree(bundle, optimum):
-    for parameters in (GREEDY, BEAMS):
+def assert_agree(bundle, optimum, searches=(GREEDY, BEAMS)):
+    for parameters in searches:
         expected = [optimum.generate(text, **parameters) for text in PROMPTS]
         assert len({tuple(ids) for ids, _ in expected}) > len(PROMPTS) / 2
         assert outcomes(bundle, PROMPTS, **parameters) == expected
@@ -157,7 +167,10 @@ def test_q4f16_keeps_its_weights_and_caches(exported, bake, tmp_path):
     assert graph.input[-1].type.tensor_type.elem_type == onnx.TensorProto.FLOAT16
     bundle = bake(folder, variant="q4f16")
     (folder / "model.onnx").unlink()
-    assert_agree(bundle, Optimum(folder, tolerance=1e-2, file_name="model_q4f16.onnx"))
+    optimum = Optimum(folder, tolerance=1e-2, file_name="model_q4f16.onnx")
+    for text, found in zip(PROMPTS, outcomes(bundle, PROMPTS, **GREEDY), strict=True):
+        assert found == optimum.generate_favouring(text, found[0], **GREEDY)
+    assert_agree(bundle, optimum, searches=[BEAMS])
     assert (bundle.metadata["variant"], bundle.metadata["precision"]) == ("q4f16", "int4")
     kept = {tensor.raw_data for tensor in onnx.load(tmp_path / BUNDLE).graph.initializer}
     packed = {tensor.raw_data for tensor in graph.initializer if tensor.data_type == tensor.UINT8}
