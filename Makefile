@@ -25,13 +25,13 @@ test-oldest: $(VENV)/.linked $(VENV)/.tools $(VENV)/.oldest
 	PYTHONPATH=$(abspath $(VENV)/oldest) $(PYTEST) -m "(floors or oldest or optimum or pipeline) and not slow"
 
 test-install: $(VENV)/.linked $(VENV)/.tools
-	$(PYTEST) -n 0 -m install tests/test_install.py
+	$(PYTEST) -n 0 -m install tests/project/test_install.py
 
 test-java test-js: test-%: $(CASES)/cases.json
 	$(MAKE) -C runtime/$* test $(WRAPPER)
 
 test-spark: $(VENV)/.linked $(VENV)/.tools $(VENV)/.spark
-	$(PYTEST) -n 0 -m spark tests/test_spark.py tests/released
+	$(PYTEST) -n 0 -m spark tests/runtime/test_spark.py tests/released
 
 test-slow: $(VENV)/.linked $(VENV)/.tools $(VENV)/.oldest
 	$(PYTEST) -m "slow and not pipeline"
@@ -43,14 +43,10 @@ lint: $(VENV)/.linked $(VENV)/.tools
 	$(BIN)/mypy
 
 benchmark: $(VENV)/.linked $(VENV)/.tools $(VENV)/.benchmark
-	$(BIN)/python scripts/benchmark.py
-	$(BIN)/python scripts/benchmark_quality.py
-	$(BIN)/python scripts/benchmark_levers.py
-	$(BIN)/python scripts/benchmark_memory.py
-	$(BIN)/python scripts/benchmark_tokenizers.py
+	$(BIN)/python -m benchmarks
 
 $(CASES)/cases.json: $(VENV)/.linked $(VENV)/.tools $(shell find builders graphs runtime/python tests -name '*.py')
-	$(BIN)/python tests/consumer_cases.py $(CASES)
+	$(BIN)/python -m tests.support.consumer_cases $(CASES)
 
 $(VENV)/.created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make PYTHON=python3.11")'

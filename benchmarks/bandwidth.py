@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from onnxbake.scripts.timing import measure
+from benchmarks.timing import measure
 
 _BYTES = 2**30
 

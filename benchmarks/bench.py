@@ -8,9 +8,9 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from onnxbake.scripts.rivals import RIVALS
-from onnxbake.scripts.rivals.process import Process
-from onnxbake.scripts.workloads import PRECISIONS, SMOL
+from benchmarks.peers import RIVALS
+from benchmarks.peers.process import Process
+from benchmarks.workloads import PRECISIONS, SMOL
 
 
 @dataclass(frozen=True)

@@ -20,11 +20,11 @@ from pathlib import Path
 from typing import Any
 
 import onnxbake
+from benchmarks.prompts import ARTICLES
+from benchmarks.resident import megabytes
+from benchmarks.timing import ARTICLE
+from benchmarks.workloads import SMOL, T5
 from onnxbake.graphs.limits import INPUT_TOKENS
-from onnxbake.scripts.prompts import ARTICLES
-from onnxbake.scripts.resident import megabytes
-from onnxbake.scripts.timing import ARTICLE
-from onnxbake.scripts.workloads import SMOL, T5
 
 _WORDS = ARTICLE.split()
 _LENGTHS = (64, 320, 640)

@@ -7,10 +7,10 @@ import argparse
 from collections.abc import Iterable
 from functools import partial
 
-from onnxbake.scripts.bench import Bench, out_of, print_head, print_row
-from onnxbake.scripts.prompts import KINDS, spread
-from onnxbake.scripts.rivals.process import Process
-from onnxbake.scripts.timing import measure
+from benchmarks.bench import Bench, out_of, print_head, print_row
+from benchmarks.peers.process import Process
+from benchmarks.prompts import KINDS, spread
+from benchmarks.timing import measure
 
 _WITHOUT = ("no-shortlist", "no-speculation")
 _SETTINGS = {"num_beams": 1, "max_new_tokens": 64}

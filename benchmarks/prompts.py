@@ -2,11 +2,11 @@
 
 from importlib.resources import files
 
-from onnxbake.scripts.workloads import BART, SMOL, T5
+from benchmarks.workloads import BART, SMOL, T5
 
 
 def _lines(name: str) -> list[str]:
-    return (files("onnxbake.scripts") / "data" / f"{name}.txt").read_text("utf-8").splitlines()
+    return (files("benchmarks") / "data" / f"{name}.txt").read_text("utf-8").splitlines()
 
 
 SENTENCES, ARTICLES, QUESTIONS, EDITS = map(_lines, ["sentences", "articles", "questions", "edits"])

@@ -7,10 +7,10 @@ whether it would have picked that one. An output of such tokens alone is exactly
 import argparse
 from typing import Any
 
-from onnxbake.scripts.bench import Bench, out_of, print_head, print_row
-from onnxbake.scripts.prompts import varied
-from onnxbake.scripts.rivals import pytorch
-from onnxbake.scripts.workloads import BART, PRECISIONS, SMOL, T5
+from benchmarks.bench import Bench, out_of, print_head, print_row
+from benchmarks.peers import pytorch
+from benchmarks.prompts import varied
+from benchmarks.workloads import BART, PRECISIONS, SMOL, T5
 
 _PROMPTS = {T5: 500, BART: 50, SMOL: 100}
 _NEW_TOKENS = {T5: 64, BART: 32, SMOL: 32}

@@ -10,14 +10,14 @@ from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from onnxbake.scripts import bandwidth, chart
-from onnxbake.scripts.bench import Bench, out_of, print_head, print_row
-from onnxbake.scripts.rivals import ENGINES, PEERS, RIVALS
-from onnxbake.scripts.rivals.bundles import FILE
-from onnxbake.scripts.rivals.process import Process
-from onnxbake.scripts.rivals.rival import Output
-from onnxbake.scripts.timing import measure, summary
-from onnxbake.scripts.workloads import PRECISIONS, WORKLOADS, Workload, exactly
+from benchmarks import bandwidth, chart
+from benchmarks.bench import Bench, out_of, print_head, print_row
+from benchmarks.peers import ENGINES, PEERS, RIVALS
+from benchmarks.peers.bundles import FILE
+from benchmarks.peers.peer import Output
+from benchmarks.peers.process import Process
+from benchmarks.timing import measure, summary
+from benchmarks.workloads import PRECISIONS, WORKLOADS, Workload, exactly
 
 _PAUSE = 0.2
 _STEPPER = "contrib"

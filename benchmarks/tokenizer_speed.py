@@ -15,8 +15,8 @@ from pathlib import Path
 import transformers
 
 import onnxbake
+from benchmarks.timing import ARTICLE, measure
 from onnxbake.graphs.limits import RUN_BYTES
-from onnxbake.scripts.timing import ARTICLE, measure
 
 MODELS = [
     "google-t5/t5-small",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from onnxbake.scripts.timing import ARTICLE
+from benchmarks.timing import ARTICLE
 
 T5, BART = "google-t5/t5-small", "facebook/bart-large-cnn"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"

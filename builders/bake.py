@@ -7,19 +7,19 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.metadata import describe
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.optimum.variants import refuse_overwriting
 from onnxbake.builders.options import Options
-from onnxbake.builders.output import writable
-from onnxbake.builders.portable import check_portable
-from onnxbake.builders.save import save
 from onnxbake.builders.tasks import TASKS, task_of
+from onnxbake.builders.writing.metadata import describe
+from onnxbake.builders.writing.portable import check_portable
+from onnxbake.builders.writing.safe_files import writable
+from onnxbake.builders.writing.save import save
 from onnxbake.bundle import Bundle
 from onnxbake.errors import BakeError, BundleError, InputError
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.trace import model_graph
-from onnxbake.graphs.errors import UnsupportedError
-from onnxbake.graphs.text.edges import Io
+from onnxbake.graphs.text.io import Io
 
 _OTHER_FORMATS = (".ort", ".safetensors", ".bin", ".json", ".model", ".spm", ".txt")
 """ONNX Runtime reads `.ort` as its own format, and the others may be the checkpoint's files."""

@@ -6,10 +6,10 @@ from typing import Any, get_args
 
 from onnxbake.errors import BakeError
 from onnxbake.graphs.layers.fused import FusedLayers
-from onnxbake.graphs.layers.precision import PRECISIONS
+from onnxbake.graphs.layers.quantization.precision import PRECISIONS
 from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.parameters import EXPOSED_BY_ALL, PARAMETERS_BY_TASK
-from onnxbake.graphs.text.edges import Io
+from onnxbake.graphs.text.io import Io
 
 _CHOICES = {
     "task": tuple(PARAMETERS_BY_TASK),

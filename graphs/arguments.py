@@ -9,9 +9,9 @@ from onnxbake.graphs.core.array import FLOAT, INT64, UINT8, Array, constant
 from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import concat, minimum, where
+from onnxbake.graphs.core.signature import add_input
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.parameters import Parameter, Value
-from onnxbake.graphs.signature import add_input
 from onnxbake.graphs.text import utf8
 
 _LARGE = 2**30

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from onnxbake.errors import OnnxbakeError
-from onnxbake.scripts import command_build, command_inspect, command_run, command_verify
+from onnxbake.scripts.commands import build, inspect, run, verify
 
 _COMMANDS = {
-    "build": command_build,
-    "run": command_run,
-    "inspect": command_inspect,
-    "verify": command_verify,
+    "build": build,
+    "run": run,
+    "inspect": inspect,
+    "verify": verify,
 }
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 

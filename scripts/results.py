@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from onnxbake.builders.output import beside, explained, replace, writable
+from onnxbake.builders.writing.safe_files import beside, explained, replace, writable
 from onnxbake.data_file import files
 from onnxbake.errors import OnnxbakeError
 from onnxbake.scripts.records.input_file import InputFile

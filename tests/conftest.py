@@ -9,11 +9,11 @@ import sys
 import pytest
 import torch
 from filelock import FileLock
-from oracle import Oracle
-from tiny import bake_untried, make_checkpoint
-from tiny_readers import make_reader
 
 import onnxbake
+from tests.support.oracle import Oracle
+from tests.support.tiny import bake_untried, make_checkpoint
+from tests.support.tiny_readers import make_reader
 
 torch.set_num_threads(1)  # The tests run in several processes.
 os.environ["OMP_NUM_THREADS"] = "1"

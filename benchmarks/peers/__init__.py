@@ -1,10 +1,10 @@
 """What the benchmarks compare: bundles, transformers, CTranslate2 and onnxruntime-genai."""
 
-from onnxbake.scripts.rivals.bundles import BundleRival
-from onnxbake.scripts.rivals.ctranslate import CTranslate2
-from onnxbake.scripts.rivals.genai import GenAI
-from onnxbake.scripts.rivals.pytorch import Transformers
-from onnxbake.scripts.rivals.rival import Rival
+from benchmarks.peers.bundles import BundleRival
+from benchmarks.peers.ctranslate import CTranslate2
+from benchmarks.peers.genai import GenAI
+from benchmarks.peers.peer import Rival
+from benchmarks.peers.pytorch import Transformers
 
 RIVALS: dict[str, Rival] = {
     "transformers": Transformers(),

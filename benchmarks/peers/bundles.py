@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import onnxbake
-from onnxbake.scripts.rivals.rival import Generate, Output
+from benchmarks.peers.peer import Generate, Output
 
 FILE = "bundle.onnx"
 

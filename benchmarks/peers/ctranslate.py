@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from onnxbake.scripts.rivals.rival import Generate, Output, read_prompting, save_prompting
+from benchmarks.peers.peer import Generate, Output, read_prompting, save_prompting
 
 _TYPES = {"fp32": "float32", "int8": "int8"}
 

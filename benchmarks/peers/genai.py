@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from onnxbake.scripts.rivals.rival import Generate, Output, read_prompting, save_prompting
+from benchmarks.peers.peer import Generate, Output, read_prompting, save_prompting
 
 
 class GenAI:

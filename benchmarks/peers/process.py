@@ -7,9 +7,9 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from onnxbake.scripts.resident import megabytes
-from onnxbake.scripts.rivals import RIVALS
-from onnxbake.scripts.rivals.rival import Generate, Output
+from benchmarks.peers import RIVALS
+from benchmarks.peers.peer import Generate, Output
+from benchmarks.resident import megabytes
 
 _BATCH = 10
 _loaded: list[Generate] = []

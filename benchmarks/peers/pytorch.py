@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from onnxbake.scripts.rivals.rival import Generate, Output
+from benchmarks.peers.peer import Generate, Output
 
 
 class Transformers:

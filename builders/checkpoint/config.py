@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import MISSING, fields
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.errors import BakeError
-from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.core.errors import UnsupportedError
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance

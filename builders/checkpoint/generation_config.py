@@ -3,7 +3,7 @@
 import warnings
 from typing import Any
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 
 NEUTRAL: dict[str, object] = {
     **dict.fromkeys(["typical_p", "encoder_repetition_penalty", "guidance_scale"], 1),

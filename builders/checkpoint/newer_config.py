@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.errors import BakeError
 
 _OLD_ROPE_NAMES = {

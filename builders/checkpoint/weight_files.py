@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import safetensors
 
-from onnxbake.builders.checkpoint import Checkpoint, NotCachedError
-from onnxbake.builders.pickles import Tensor, read_pickle
+from onnxbake.builders.checkpoint.folder import Checkpoint, NotCachedError
+from onnxbake.builders.checkpoint.pickles import Tensor, read_pickle
 from onnxbake.errors import BakeError, one_line
-from onnxbake.graphs.transformer.description import Floats
+from onnxbake.graphs.description.transformer import Floats
 
 _SAFETENSORS, _PICKLE = "model.safetensors", "pytorch_model.bin"
 _INDEX = ".index.json"

@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.weight_files import open_weights
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.weight_files import open_weights
 from onnxbake.errors import BakeError
-from onnxbake.graphs.transformer.description import Floats, Linear, Norm, Weight
+from onnxbake.graphs.description.transformer import Floats, Linear, Norm, Weight
 
 _MOST_NAMES = 8
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from onnxbake.builders.checkpoint.weights import Weights
 from onnxbake.builders.families import bart, gpt2, llama, t5
 from onnxbake.builders.families.shared_keys import refuse_altered, refuse_other_attention
-from onnxbake.builders.weights import Weights
-from onnxbake.graphs.transformer.description import Transformer
+from onnxbake.graphs.description.transformer import Transformer
 from onnxbake.tensors import as_list
 
 __all__ = ["FAMILIES", "Family", "architectures", "family_for", "refuse_altered"]

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from onnxbake.builders.config import from_json, head_size
-from onnxbake.builders.weights import Weights
-from onnxbake.graphs.transformer.description import (
+from onnxbake.builders.checkpoint.config import from_json, head_size
+from onnxbake.builders.checkpoint.weights import Weights
+from onnxbake.graphs.description.transformer import (
     Attention,
     Block,
     FeedForward,

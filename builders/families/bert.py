@@ -6,10 +6,9 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, ClassVar
 
-from onnxbake.builders.config import from_json, head_size, refuse_unless
-from onnxbake.builders.weights import Weights
-from onnxbake.graphs.answer.reader import SpanModel
-from onnxbake.graphs.transformer.description import (
+from onnxbake.builders.checkpoint.config import from_json, head_size, refuse_unless
+from onnxbake.builders.checkpoint.weights import Weights
+from onnxbake.graphs.description.transformer import (
     Attention,
     Block,
     FeedForward,
@@ -18,6 +17,7 @@ from onnxbake.graphs.transformer.description import (
     Stack,
     Weight,
 )
+from onnxbake.graphs.tasks.answer.reader import SpanModel
 
 
 @dataclass(frozen=True, kw_only=True)

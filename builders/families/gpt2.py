@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
-from onnxbake.builders.config import from_json, head_size, refuse_unless
-from onnxbake.builders.weights import Weights
-from onnxbake.graphs.transformer.description import (
+from onnxbake.builders.checkpoint.config import from_json, head_size, refuse_unless
+from onnxbake.builders.checkpoint.weights import Weights
+from onnxbake.graphs.description.transformer import (
     Attention,
     Block,
     FeedForward,

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from onnxbake.builders.config import from_json, head_size
+from onnxbake.builders.checkpoint.config import from_json, head_size
+from onnxbake.builders.checkpoint.weights import Weights
 from onnxbake.builders.families.rotary import read_rotary
-from onnxbake.builders.weights import Weights
-from onnxbake.graphs.errors import UnsupportedError
-from onnxbake.graphs.transformer.description import (
+from onnxbake.graphs.core.errors import UnsupportedError
+from onnxbake.graphs.description.transformer import (
     Attention,
     Block,
     FeedForward,

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from onnxbake.builders.config import from_json, refuse_unless
+from onnxbake.builders.checkpoint.config import from_json, refuse_unless
 from onnxbake.errors import BakeError
-from onnxbake.graphs.errors import UnsupportedError
-from onnxbake.graphs.transformer.description import Floats, Rotary
+from onnxbake.graphs.core.errors import UnsupportedError
+from onnxbake.graphs.description.transformer import Floats, Rotary
 
 
 @dataclass(frozen=True)

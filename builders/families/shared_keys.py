@@ -8,10 +8,10 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from onnxbake.builders.config import refuse_unless
+from onnxbake.builders.checkpoint.config import refuse_unless
 from onnxbake.errors import BakeError
-from onnxbake.graphs.errors import UnsupportedError
-from onnxbake.graphs.transformer.description import Transformer
+from onnxbake.graphs.core.errors import UnsupportedError
+from onnxbake.graphs.description.transformer import Transformer
 from onnxbake.tensors import as_list
 
 _ALTERATIONS = {

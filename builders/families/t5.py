@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 import numpy as np
 import numpy.typing as npt
 
-from onnxbake.builders.config import from_json
-from onnxbake.builders.weights import Weights
-from onnxbake.graphs.errors import UnsupportedError
-from onnxbake.graphs.transformer.description import (
+from onnxbake.builders.checkpoint.config import from_json
+from onnxbake.builders.checkpoint.weights import Weights
+from onnxbake.graphs.core.errors import UnsupportedError
+from onnxbake.graphs.description.transformer import (
     Attention,
     Block,
     FeedForward,

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.newer_config import is_saved_by_newer, load_config
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.newer_config import is_saved_by_newer, load_config
+from onnxbake.builders.checkpoint.weight_files import Stored, open_weights
+from onnxbake.builders.checkpoint.weights import finite
 from onnxbake.builders.optimum.variants import variants
-from onnxbake.builders.weight_files import Stored, open_weights
-from onnxbake.builders.weights import finite
 from onnxbake.errors import BakeError, one_line
 
 _INSTALL = 'pip install "optimum-onnx>=0.1" "torch>=2.6"'

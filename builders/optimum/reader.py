@@ -7,12 +7,12 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 import onnx_ir as ir
 from google.protobuf.message import DecodeError
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.weights import finite
 from onnxbake.builders.optimum.operators import at_our_opset
 from onnxbake.builders.optimum.skim import skim
-from onnxbake.builders.weights import finite
 from onnxbake.errors import BakeError, one_line
-from onnxbake.graphs.exported.inline import release
+from onnxbake.graphs.models.exported.inline import release
 
 _FLOATS = (ir.DataType.FLOAT, ir.DataType.FLOAT16)
 _Locate = Callable[[str], Path]

@@ -6,17 +6,17 @@ from typing import Any
 
 import onnx_ir as ir
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.optimum.reader import read_graph
 from onnxbake.builders.optimum.variants import Files
 from onnxbake.errors import BakeError
-from onnxbake.graphs.exported import rewrites
-from onnxbake.graphs.exported.decoder import Export
-from onnxbake.graphs.exported.decoder_only import Cached, Cacheless
-from onnxbake.graphs.exported.encoder_decoder import EncoderDecoder
-from onnxbake.graphs.exported.part import ExportError, Part
-from onnxbake.graphs.exported.positions import add_position_ids
 from onnxbake.graphs.model import Model
+from onnxbake.graphs.models.exported import rewrites
+from onnxbake.graphs.models.exported.decoder import Export
+from onnxbake.graphs.models.exported.decoder_only import Cached, Cacheless
+from onnxbake.graphs.models.exported.encoder_decoder import EncoderDecoder
+from onnxbake.graphs.models.exported.part import ExportError, Part
+from onnxbake.graphs.models.exported.positions import add_position_ids
 
 _POSITIONS = "max_position_embeddings"
 _PRECISIONS = {"FLOAT": "fp32", "FLOAT16": "fp16", "UINT8": "int8", "UINT4": "int4"}

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.config import read_config
+from onnxbake.builders.checkpoint.config import read_config
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.families import architectures
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks import answer, generate, tokenize
+from onnxbake.builders.tasks.answer import build as answer
+from onnxbake.builders.tasks.generate import build as generate
+from onnxbake.builders.tasks.tokenize import build as tokenize
 from onnxbake.bundle import Bundle
 
 

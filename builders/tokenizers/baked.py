@@ -8,7 +8,7 @@ from onnxbake.builders.tokenizers.extensions import on_extensions
 from onnxbake.builders.tokenizers.python_code import refuse_decoding_in_python
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
-from onnxbake.graphs.tokenizer.seam import Tokenizer
+from onnxbake.graphs.tokenizer.protocol import Tokenizer
 
 _SHOWN = 5
 

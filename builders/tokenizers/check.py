@@ -10,9 +10,9 @@ from onnxbake import tensors
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.graphs.core.array import INT64, UINT8
 from onnxbake.graphs.core.export import to_proto
+from onnxbake.graphs.core.signature import add_input, add_output
 from onnxbake.graphs.core.trace import model_graph
-from onnxbake.graphs.signature import add_input, add_output
-from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Tokenizer
+from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Tokenizer
 from onnxbake.session import load
 
 TEXTS = (

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 
 CONFIG_FILES = ("tokenizer_config.json", "config.json")
 """In the order in which transformers asks them."""

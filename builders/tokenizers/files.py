@@ -9,7 +9,7 @@ from typing import Any
 import sentencepiece
 import tokenizers
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers.declared import CONFIG_FILES, settings_in
 from onnxbake.errors import BakeError, one_line
 

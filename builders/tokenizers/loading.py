@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers import files
 from onnxbake.builders.tokenizers.declared import (
     CONFIG_FILES,

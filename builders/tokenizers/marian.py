@@ -9,7 +9,7 @@ from typing import Any
 
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.tokenizer.compiler import Vocabulary
 
 _META = "▁"

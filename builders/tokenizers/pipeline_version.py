@@ -4,7 +4,7 @@ import json
 import warnings
 from typing import Any
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers.declared import declared_class, settings_in
 from onnxbake.graphs.tokenizer.description import steps
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from tokenizers.models import Unigram
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers.languages import set_source_language
 from onnxbake.builders.tokenizers.loading import load_tokenizer
 from onnxbake.builders.tokenizers.marian import describe_marian
 from onnxbake.builders.tokenizers.python_code import fill_token_of, refuse_encoding_in_python
 from onnxbake.builders.tokenizers.unicode import TokenizersUnicode
 from onnxbake.errors import BakeError
-from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer, Vocabulary
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import regex
 import tokenizers
 
-from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import CodeMask, Step
 

@@ -3,9 +3,9 @@
 from importlib.util import find_spec
 from typing import Any
 
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.newer_config import is_saved_by_newer, load_config
-from onnxbake.builders.weight_files import lists_weights
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.newer_config import is_saved_by_newer, load_config
+from onnxbake.builders.checkpoint.weight_files import lists_weights
 from onnxbake.errors import OnnxbakeError, one_line
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 
-from onnxbake.builders import streaming
-from onnxbake.builders.output import explained, replace, replace_pair, scratch
+from onnxbake.builders.writing import onnx_file
+from onnxbake.builders.writing.safe_files import explained, replace, replace_pair, scratch
 from onnxbake.data_file import peek
 from onnxbake.errors import BakeError
 from onnxbake.session import METADATA_KEY, weights_in_place
@@ -25,7 +25,7 @@ def save(
     try_out: Callable[[Path], object],
 ) -> None:
     """Put the bundle at `target`, from `output.writable`, unless `try_out` raises."""
-    model, tensors = streaming.split(graph)
+    model, tensors = onnx_file.split(graph)
     _describe(model, {**metadata, "external_data": None})
     size = model.ByteSize() + sum(tensor.nbytes for tensor in tensors.values())
     whole, data_path = size <= _ONE_FILE_LIMIT, target.with_name(f"{target.name}.data")
@@ -37,18 +37,18 @@ def save(
     ):
         if whole:
             with main.open("wb") as file:
-                streaming.write_whole(file, model, tensors)
+                onnx_file.write_whole(file, model, tensors)
         else:
             if data_path.is_dir():
                 raise BakeError(f"{data_path} is a folder: move it, or name another file to write")
             with data.open("wb") as file:
-                offsets, stamp = streaming.write_data(file, tensors)
-            kept = streaming.referring(model, tensors, data_path.name, offsets)
+                offsets, stamp = onnx_file.write_data(file, tensors)
+            kept = onnx_file.referring(model, tensors, data_path.name, offsets)
             facts = {"external_data_bytes": data.stat().st_size, "external_data_stamp": stamp}
             _describe(kept, {**metadata, "external_data": data_path.name, **facts})
             main.write_bytes(kept.SerializeToString())
             # The data file does not have its name yet, so a twin refers to it by the one it has.
-            onnx.save(streaming.referring(model, tensors, data.name, offsets), twin, "protobuf")
+            onnx.save(onnx_file.referring(model, tensors, data.name, offsets), twin, "protobuf")
         with weights_in_place():
             try_out(main if whole else twin)
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from onnxbake.graphs.core.array import FLOAT, Array, call, op, vector
 from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, pad, where
+from onnxbake.graphs.description.transformer import Heads
 from onnxbake.graphs.layers.standard import MASKED, Projections, causal_mask, split_heads
 from onnxbake.graphs.model import Rows
-from onnxbake.graphs.transformer.description import Heads
 
 _LANES = 16
 """Padded to a multiple of this, a prompt is summed in the same order in every batch."""

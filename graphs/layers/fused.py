@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from onnxbake.graphs.core.array import FLOAT, INT32, Array, call_contrib, constant, op
 from onnxbake.graphs.core.functions import arange
-from onnxbake.graphs.layers.fused_products import FusedProducts
+from onnxbake.graphs.description.transformer import Heads, Norm, Rotary
+from onnxbake.graphs.layers.initializers import stored
+from onnxbake.graphs.layers.quantization.fused_matmul import FusedProducts
 from onnxbake.graphs.layers.standard import MASKED, TANH_GELUS, Layers, Projections
-from onnxbake.graphs.layers.stored import stored
-from onnxbake.graphs.transformer.description import Heads, Norm, Rotary
 
 
 class FusedLayers(Layers):

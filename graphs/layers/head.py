@@ -17,12 +17,12 @@ from onnxbake.graphs.core.functions import (
     where,
 )
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.layers.precision import Precision, fitting
-from onnxbake.graphs.layers.products import Products
-from onnxbake.graphs.layers.stored import stored
-from onnxbake.graphs.layers.tables import rows_of
+from onnxbake.graphs.description.transformer import Linear
+from onnxbake.graphs.layers.initializers import stored
+from onnxbake.graphs.layers.quantization.embedding import rows_of
+from onnxbake.graphs.layers.quantization.matmul import Products
+from onnxbake.graphs.layers.quantization.precision import Precision, fitting
 from onnxbake.graphs.model import Demand
-from onnxbake.graphs.transformer.description import Linear
 
 _SPARE, _LONGEST = 32, 256
 """A shortlist has room for tokens that rounding has put too low."""

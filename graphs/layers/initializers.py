@@ -12,7 +12,7 @@ import onnx_ir as ir
 from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import FLOAT, Array, DType
 from onnxbake.graphs.core.builder import Builder
-from onnxbake.graphs.transformer.description import Floats, Weight
+from onnxbake.graphs.description.transformer import Floats, Weight
 
 Encode: TypeAlias = Callable[[Floats], Sequence[npt.NDArray[Any]]]
 

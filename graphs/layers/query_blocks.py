@@ -8,8 +8,8 @@ so the blocks do not change its result.
 from onnxbake.graphs.core.array import FLOAT, INT64, Array, op
 from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, minimum, scalar, where
+from onnxbake.graphs.description.transformer import Heads
 from onnxbake.graphs.layers.standard import MASKED, Layers, Projections, split_heads
-from onnxbake.graphs.transformer.description import Heads
 
 QUERY_BLOCK = 256
 """A multiple of 4, as an encoder's padded length is, so that no block has a single query.

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from onnxbake.graphs.core.array import FLOAT, Array, Size, call, constant, op
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, where
-from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.description.transformer import Heads, Linear, Norm, Rotary, Weight
 from onnxbake.graphs.layers.head import Head
-from onnxbake.graphs.layers.precision import Precision, fitting
-from onnxbake.graphs.layers.products import Products
-from onnxbake.graphs.layers.stored import stored
-from onnxbake.graphs.layers.tables import rows_of
-from onnxbake.graphs.transformer.description import Heads, Linear, Norm, Rotary, Weight
+from onnxbake.graphs.layers.initializers import stored
+from onnxbake.graphs.layers.quantization.embedding import rows_of
+from onnxbake.graphs.layers.quantization.matmul import Products
+from onnxbake.graphs.layers.quantization.precision import Precision, fitting
 
 MASKED = -1e30
 TANH_GELUS = ("gelu_new", "gelu_fast", "gelu_pytorch_tanh")

@@ -10,8 +10,8 @@ from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.functions import concat, isin, top_k_of_many
 from onnxbake.graphs.core.ragged import last_in_row
 from onnxbake.graphs.model import Model, Rows
+from onnxbake.graphs.search.logits_processors import Rules
 from onnxbake.graphs.search.plan import Plan
-from onnxbake.graphs.search.rules import Rules
 from onnxbake.graphs.search.sampling import pick
 from onnxbake.graphs.search.settings import Settings
 from onnxbake.graphs.text.stop import StopStrings

@@ -8,7 +8,7 @@ from onnxbake.graphs.core.array import INT64, STRING, UINT8, Array
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import maximum, pad, where
-from onnxbake.graphs.signature import add_input, add_output
+from onnxbake.graphs.core.signature import add_input, add_output
 from onnxbake.graphs.text import strings, utf8
 
 Io = Literal["both", "text", "bytes"]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import (
     arange,
     maximum,
@@ -14,13 +15,12 @@ from onnxbake.graphs.core.functions import (
     where,
 )
 from onnxbake.graphs.core.ragged import covered, last_true, mask_at, next_true
-from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.pre_tokenizers import word_characters
 from onnxbake.graphs.tokenizer.stream import SPLIT, TOKEN, Spans, Stream, leftmost
-from onnxbake.graphs.tokenizer.tables import flags, member
-from onnxbake.graphs.tokenizer.trie import Matches, Trie, longest
+from onnxbake.graphs.tokenizer.tables.lookup import flags, member
+from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest
 
 
 def mark_added_tokens(

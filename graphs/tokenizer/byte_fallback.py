@@ -4,13 +4,13 @@ import string
 from collections.abc import Mapping
 
 from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import following, nonzero, previous, scatter, table, where
 from onnxbake.graphs.core.ragged import covered, histogram
-from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.byte_level import REPLACEMENT
 from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
-from onnxbake.graphs.tokenizer.trie import Trie
+from onnxbake.graphs.tokenizer.tables.trie import Trie
 
 
 def byte_ids(vocab: Mapping[str, int]) -> list[int] | None:

@@ -6,7 +6,7 @@ from onnxbake.graphs.core.functions import minimum, table, where
 from onnxbake.graphs.core.ragged import histogram
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
-from onnxbake.graphs.tokenizer.tables import look_up
+from onnxbake.graphs.tokenizer.tables.lookup import look_up
 
 _BYTES = np.arange(256)
 _HIDDEN = (_BYTES <= 0x20) | ((_BYTES >= 0x7F) & (_BYTES <= 0xA0)) | (_BYTES == 0xAD)

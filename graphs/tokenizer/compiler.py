@@ -4,16 +4,18 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import concat, full, nonzero, pad, where
 from onnxbake.graphs.core.ragged import compact, last_true, to_rows
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer import decoders
 from onnxbake.graphs.tokenizer.added_tokens import mark_added_tokens
-from onnxbake.graphs.tokenizer.bpe import Bpe
 from onnxbake.graphs.tokenizer.description import Step, Unicode, compiler_for, steps
 from onnxbake.graphs.tokenizer.fill_token import refuse_fill_token
+from onnxbake.graphs.tokenizer.models.bpe import Bpe
+from onnxbake.graphs.tokenizer.models.unigram import SentencePieceUnigram, Unigram
+from onnxbake.graphs.tokenizer.models.wordpiece import WordPiece
 from onnxbake.graphs.tokenizer.normalizers import NORMALIZERS
 from onnxbake.graphs.tokenizer.post_processors import (
     POST_PROCESSORS,
@@ -22,7 +24,7 @@ from onnxbake.graphs.tokenizer.post_processors import (
     trim_offsets,
 )
 from onnxbake.graphs.tokenizer.pre_tokenizers import PRE_TOKENIZERS
-from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Encoding
+from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
 from onnxbake.graphs.tokenizer.stream import (
     DELETE,
     KEEP,
@@ -33,8 +35,6 @@ from onnxbake.graphs.tokenizer.stream import (
     Stream,
     code_points,
 )
-from onnxbake.graphs.tokenizer.unigram import SentencePieceUnigram, Unigram
-from onnxbake.graphs.tokenizer.wordpiece import WordPiece
 
 MODELS: dict[str, Callable[[Step], Callable[[Stream], Pieces]]] = {
     "BPE": Bpe,

@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 import numpy.typing as npt
 
-from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.core.errors import UnsupportedError
 
 Step: TypeAlias = Mapping[str, Any]
 """One object of the description, such as `{"type": "Metaspace", "replacement": "▁"}`."""

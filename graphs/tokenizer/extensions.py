@@ -18,7 +18,7 @@ from onnxbake.graphs.text import strings, utf8
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.fill_token import refuse_fill_token
-from onnxbake.graphs.tokenizer.seam import NO_TOKEN
+from onnxbake.graphs.tokenizer.protocol import NO_TOKEN
 from onnxbake.graphs.tokenizer.stream import Spans
 
 DOMAIN = "ai.onnx.contrib"

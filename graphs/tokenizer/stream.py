@@ -24,7 +24,7 @@ from onnxbake.graphs.core.functions import (
 )
 from onnxbake.graphs.core.ragged import covered, follow, last_true, repeat
 from onnxbake.graphs.text.utf8 import ROW, to_bytes
-from onnxbake.graphs.tokenizer.tables import look_up
+from onnxbake.graphs.tokenizer.tables.lookup import look_up
 
 SPLIT = ROW + 1
 """Between two words, or two tokens when decoding."""

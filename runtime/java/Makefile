@@ -17,7 +17,7 @@ test:
 	$(MVN) surefire:test -DforkCount=2 -DargLine=-XX:TieredStopAtLevel=1
 
 fixtures: $(CASES) python
-	$(PYTHON) ../../tests/java_fixtures.py $(ONNXBAKE_CASES) target/fixtures
+	PYTHONPATH=../..:$$PYTHONPATH $(PYTHON) -m tests.support.java_fixtures $(ONNXBAKE_CASES) target/fixtures
 
 # The format, the compiler's warnings, and that Android has every API.
 lint:
@@ -49,7 +49,7 @@ target/arm64/bin/java: arm64.sh
 	./arm64.sh target/arm64
 
 $(CASES): | python
-	$(PYTHON) ../../tests/consumer_cases.py $(ONNXBAKE_CASES)
+	PYTHONPATH=../..:$$PYTHONPATH $(PYTHON) -m tests.support.consumer_cases $(ONNXBAKE_CASES)
 
 python:
 ifeq ($(PYTHON),$(VENV_PYTHON))

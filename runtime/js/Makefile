@@ -35,7 +35,7 @@ fixtures: $(ONNXBAKE_CASES)/cases.json
 	$(PYTHON) test/fixtures.py $(ONNXBAKE_CASES) build/fixtures
 
 $(ONNXBAKE_CASES)/cases.json:
-	$(PYTHON) ../../tests/consumer_cases.py $(ONNXBAKE_CASES)
+	PYTHONPATH=../..:$$PYTHONPATH $(PYTHON) -m tests.support.consumer_cases $(ONNXBAKE_CASES)
 
 chromium:
 	@command -v chromium >/dev/null && exit; \

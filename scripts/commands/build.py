@@ -82,7 +82,7 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def _example(options: argparse.Namespace) -> str:
-    from onnxbake.builders.checkpoint import Checkpoint
+    from onnxbake.builders.checkpoint.folder import Checkpoint
     from onnxbake.builders.tasks import task_of
 
     task = options.task or task_of(Checkpoint.find(options.model, options.revision))

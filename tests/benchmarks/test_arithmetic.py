@@ -1,9 +1,9 @@
 """The benchmarks' arithmetic and prompts. Nothing here is timed."""
 
-from onnxbake.scripts.bandwidth import bytes_per_step
-from onnxbake.scripts.benchmark import Row
-from onnxbake.scripts.prompts import varied
-from onnxbake.scripts.workloads import T5, WORKLOADS
+from benchmarks.bandwidth import bytes_per_step
+from benchmarks.prompts import varied
+from benchmarks.speed import Row
+from benchmarks.workloads import T5, WORKLOADS
 
 
 def test_speedups_are_against_the_median_of_the_fastest_peer():

@@ -11,11 +11,11 @@ import onnx
 import onnxruntime
 import pytest
 from safetensors.numpy import load_file, save_file
-from texts import TEXTS
-from tiny import bake_untried, edit_json
 
 import onnxbake
 from onnxbake.graphs.parameters import PARAMETERS, Parameter
+from tests.support.texts import TEXTS
+from tests.support.tiny import bake_untried, edit_json
 
 OUTPUTS = ["output_ids", "scores", "finish_reason", "input_ids", "truncated"]
 

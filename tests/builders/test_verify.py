@@ -1,15 +1,15 @@
 """`verify` asks transformers about the checkpoint itself, and so sees what a bake has misread."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 import transformers
-from test_parameters import LISTS, SAMPLING
-from tiny import edit_json
 
 import onnxbake
 from onnxbake.builders.verify import verifier_for
+from tests.graphs.tasks.test_parameters import LISTS, SAMPLING
+from tests.support import RELEASED
+from tests.support.tiny import edit_json
 
 
 def differences(bundle, model=None):
@@ -65,7 +65,7 @@ def test_an_adapter_that_the_bake_missed_is_a_difference(shelf, tmp_path):
 
 
 def test_a_bundle_of_the_first_release_is_verified_with_a_caveat(shelf):
-    released = Path(__file__).parent / "released" / "format_1" / "released-portable.onnx"
+    released = RELEASED / "format_1" / "released-portable.onnx"
     bundle = onnxbake.Bundle(released, threads=1)
     verifier = verifier_for(bundle, str(shelf.checkpoint("gpt2")))
     assert "does not record what was set" in verifier.caveats()[0]

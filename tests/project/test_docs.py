@@ -6,9 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from onnxbake.scripts.parameter_table import parameter_table
+from onnxbake.scripts.reference_tables import parameter_table
+from tests.support import ROOT
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

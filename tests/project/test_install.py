@@ -4,17 +4,15 @@ import shutil
 import subprocess
 import sys
 import venv
-from pathlib import Path
 
 import pytest
-from oracle import Oracle
+
+from tests.support import DATA, ROOT
+from tests.support.oracle import Oracle
 
 pytestmark = pytest.mark.install
 
-ROOT = Path(__file__).parent.parent
-ARTICLE = (
-    Path(__file__).parent / "data" / "article.txt"
-)  # Lincoln at Gettysburg, 1863: public domain.
+ARTICLE = DATA / "article.txt"  # Lincoln at Gettysburg, 1863: public domain.
 RAW_CALL = """
 import sys, numpy as np, onnxruntime
 session = onnxruntime.InferenceSession("t5.onnx")

@@ -2,19 +2,19 @@
 
 import json
 import random
-from pathlib import Path
 
 import pytest
-from raw_session import run_raw
-from texts import PROSE
-from tiny import bake_untried
-from tiny_readers import make_reader
 
 import onnxbake
 from onnxbake import batch_size, tensors
 from onnxbake.graphs import limits
+from tests.support import DATA
+from tests.support.raw_session import run_raw
+from tests.support.texts import PROSE
+from tests.support.tiny import bake_untried
+from tests.support.tiny_readers import make_reader
 
-SIZES = json.loads((Path(__file__).parent / "data" / "batch_sizes.json").read_text("utf-8"))
+SIZES = json.loads((DATA / "batch_sizes.json").read_text("utf-8"))
 """The Java and JavaScript tests read the same file."""
 
 WIDE = {"num_return_sequences": 40, "top_k": 0, "max_new_tokens": 4}

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnx
 import pytest
-from texts import PROSE
 
 import onnxbake
+from tests.support.texts import PROSE
 
 
 def test_a_str_gives_a_str_and_a_list_a_list(bundle, oracle):

@@ -6,11 +6,11 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 import pytest
-from test_saving import NAME, SIZE, store
 
 import onnxbake
 from onnxbake.mapping import referring_to
 from onnxbake.session import open_session
+from tests.builders.writing.test_saving import NAME, SIZE, store
 
 VALUES = [np.arange(SIZE, dtype=np.float32), np.ones(3, np.float32), np.ones(SIZE + 1, np.int8)]
 

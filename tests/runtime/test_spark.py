@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from texts import PROSE
 
 import onnxbake
-from onnxbake.builders import save
+from onnxbake.builders.writing import save
+from tests.support.texts import PROSE
 
 pytestmark = pytest.mark.spark
 

@@ -2,14 +2,14 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from safetensors.numpy import load_file, save_file
 
 import onnxbake
+from tests.support import ROOT
 
-SCRIPT = Path(__file__).parent.parent / "scripts" / "build_bundle.py"
+SCRIPT = ROOT / "scripts" / "build_bundle.py"
 
 
 def test_build_bundle_reports_progress_and_bakes_the_settings(folder, tmp_path):

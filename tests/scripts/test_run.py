@@ -7,7 +7,8 @@ import subprocess
 import sys
 
 import pytest
-from texts import PROSE
+
+from tests.support.texts import PROSE
 
 LINES = [PROSE[2], "é 😀 明天", PROSE[13], "a\u2028b\x0cc", PROSE[0]]
 

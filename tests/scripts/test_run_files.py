@@ -11,11 +11,12 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
-from tiny import bake_untried
-from tiny_readers import make_reader
 
 import onnxbake
-from onnxbake.scripts import cli, command_run
+from onnxbake.scripts import cli
+from onnxbake.scripts.commands import run as command_run
+from tests.support.tiny import bake_untried
+from tests.support.tiny_readers import make_reader
 
 TICKETS = [
     ["id", "customer", "body"],

@@ -1,4 +1,4 @@
-"""The cases that every wrapper must pass: `python tests/consumer_cases.py FOLDER`.
+"""The cases that every wrapper must pass: `python -m tests.support.consumer_cases FOLDER`.
 
 FOLDER gets tiny bundles, and cases.json with what the Python wrapper makes of each call. A case has
 a `name`, a `bundle` file, a `task`, its `texts` by input name and its `parameters`. It then has
@@ -15,13 +15,13 @@ import tempfile
 from pathlib import Path
 
 import transformers
-from texts import PROSE
-from tiny import make_checkpoint
-from tiny_readers import make_reader
 
 import onnxbake
+from tests.support import RELEASED
+from tests.support.texts import PROSE
+from tests.support.tiny import make_checkpoint
+from tests.support.tiny_readers import make_reader
 
-RELEASED = Path(__file__).parent / "released"
 AWKWARD = ["😀 and 𠮷", "明天会下雨吗？", "nul\0in the middle", "\ufeffé\u0301 \ufffd", ""]
 BUNDLES = {
     "t5": (make_checkpoint, "t5", {}),

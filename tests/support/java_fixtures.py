@@ -1,4 +1,4 @@
-"""What the Java tests need beside the shared cases: `python tests/java_fixtures.py CASES FOLDER`.
+"""What the Java tests need beside the shared cases: `python -m tests.support.java_fixtures CASES FOLDER`.
 
 FOLDER gets, for each bundle, the Java call that `inspect` prints and what Python's call prints. It
 also gets a bundle that differs from the shared ones: it has a data file, only string tensors, a
@@ -12,18 +12,18 @@ from pathlib import Path
 from unittest.mock import patch
 
 import onnx_ir as ir
-from tiny import make_checkpoint
 
 import onnxbake
-from onnxbake.builders import save, streaming
+from onnxbake.builders.writing import onnx_file, save
 from onnxbake.scripts.snippets import CALLS
+from tests.support.tiny import make_checkpoint
 
 
 def bake_unusual(path):
     with (
         tempfile.TemporaryDirectory() as checkpoint,
         patch.object(save, "_ONE_FILE_LIMIT", 0),
-        patch.object(streaming, "SMALL", 1024),
+        patch.object(onnx_file, "SMALL", 1024),
     ):
         make_checkpoint(Path(checkpoint), "t5")
         defaults = {"seed": 7, "do_sample": 1, "max_new_tokens": 12}

@@ -1,7 +1,8 @@
 """Random weights with varied outputs that often reach EOS. The default ones repeat one token."""
 
 import torch
-from texts import PROSE
+
+from tests.support.texts import PROSE
 
 _STEPS = 14
 _GAINS = {"q": 0.7, "o": 0.6}

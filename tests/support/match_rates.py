@@ -1,11 +1,10 @@
-"""How often each kind of tokenizer gives AutoTokenizer's ids: `python tests/match_rates.py`."""
-
-from test_tokenizer_models import REAL, Pair
-from texts import PROSE, TEXTS, generated_texts
+"""How often each kind of tokenizer gives AutoTokenizer's ids: `python -m tests.support.match_rates`."""
 
 from onnxbake.builders.tokenizers.check import Probe
 from onnxbake.builders.tokenizers.extensions import on_extensions
 from onnxbake.errors import BakeError
+from tests.graphs.tokenizer.test_whole_tokenizers import REAL, Pair
+from tests.support.texts import PROSE, TEXTS, generated_texts
 
 SETS = [PROSE, TEXTS, generated_texts(10_000)]
 

@@ -2,9 +2,10 @@
 
 import json
 import random
-from pathlib import Path
 
-_ENTRIES = json.loads((Path(__file__).parent / "data" / "texts.json").read_text())
+from tests.support import DATA
+
+_ENTRIES = json.loads((DATA / "texts.json").read_text())
 TEXTS = [entry["text"] for entry in _ENTRIES]
 PROSE = [entry["text"] for entry in _ENTRIES if entry["kind"].startswith("prose")]
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from unittest import mock
 
 import torch
-import trained
 import transformers
-from lively import make_lively
 
 import onnxbake
+from tests.support import trained
+from tests.support.lively import make_lively
 
 EOS = 1
 VOCAB = 168

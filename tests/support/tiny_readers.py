@@ -7,8 +7,9 @@ import pytest
 import tokenizers
 import torch
 import transformers
-from texts import PROSE, generated_texts
-from trained import train_sentencepiece, write_json
+
+from tests.support.texts import PROSE, generated_texts
+from tests.support.trained import train_sentencepiece, write_json
 
 WINDOW = 48
 _SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}

@@ -4,8 +4,8 @@ import onnx_ir as ir
 import onnxruntime
 
 from onnxbake.graphs.core.export import to_proto
+from onnxbake.graphs.core.signature import add_input, add_output
 from onnxbake.graphs.core.trace import model_graph
-from onnxbake.graphs.signature import add_input, add_output
 
 
 def traced(function, *inputs):

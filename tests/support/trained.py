@@ -7,8 +7,9 @@ import json
 import sentencepiece
 import tokenizers
 import transformers
-from texts import PROSE, TEXTS, generated_texts
 from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, processors, trainers
+
+from tests.support.texts import PROSE, TEXTS, generated_texts
 
 CORPUS = [*PROSE * 3, *TEXTS, *generated_texts(400, seed=1)]
 

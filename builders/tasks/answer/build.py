@@ -4,31 +4,31 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.config import read_config
-from onnxbake.builders.defaults import checked_value
+from onnxbake.builders.checkpoint.config import read_config
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.weight_files import weight_files
+from onnxbake.builders.checkpoint.weights import Weights
 from onnxbake.builders.families import architectures, bert, refuse_altered
 from onnxbake.builders.options import Options
+from onnxbake.builders.tasks.generate.defaults import checked_value
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.pipeline_version import gives_token_types, warn_of_replaced_steps
 from onnxbake.builders.tokenizers.source import SourceTokenizer
-from onnxbake.builders.weight_files import weight_files
-from onnxbake.builders.weights import Weights
 from onnxbake.bundle import Bundle
 from onnxbake.errors import BakeError
 from onnxbake.graphs import limits
-from onnxbake.graphs.answer.choice import choose, text_of
-from onnxbake.graphs.answer.pairs import pair_count, read_pairs
-from onnxbake.graphs.answer.reader import Reader, SpanModel
-from onnxbake.graphs.answer.windows import Windowing
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import full, scatter, where
+from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.parameters import ANSWER_PARAMETERS, Value
-from onnxbake.graphs.signature import add_output
-from onnxbake.graphs.text.edges import text_input, text_output
+from onnxbake.graphs.tasks.answer.choice import choose, text_of
+from onnxbake.graphs.tasks.answer.pairs import pair_count, read_pairs
+from onnxbake.graphs.tasks.answer.reader import Reader, SpanModel
+from onnxbake.graphs.tasks.answer.windows import Windowing
+from onnxbake.graphs.text.io import text_input, text_output
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
 
 _FAMILIES = {

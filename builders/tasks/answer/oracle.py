@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers.pipeline_version import gives_token_types
 from onnxbake.builders.verify.as_a_user import users_model, users_tokenizer
 from onnxbake.bundle import Answer

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.verify.answer_reference import AnswerReference
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tasks.answer.oracle import AnswerReference
 from onnxbake.builders.verify.comparison import (
     Comparison,
     Sample,

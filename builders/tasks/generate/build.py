@@ -4,21 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.defaults import Defaults, read_defaults
-from onnxbake.builders.models import load_model
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.options import Options
-from onnxbake.builders.prompting import prompter_for, read_chat
-from onnxbake.builders.stop_vocabulary import stop_vocabulary
+from onnxbake.builders.tasks.generate.defaults import Defaults, read_defaults
+from onnxbake.builders.tasks.generate.model import load_model
+from onnxbake.builders.tasks.generate.prompting import prompter_for, read_chat
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.builders.tokenizers.stop_vocabulary import stop_vocabulary
 from onnxbake.bundle import Bundle
 from onnxbake.errors import InputError
 from onnxbake.graphs import limits
-from onnxbake.graphs.generation import Generation
 from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.engine import Engine
 from onnxbake.graphs.search.loop.engine import LoopEngine
+from onnxbake.graphs.tasks.generate.graph import Generation
 
 
 def build(

@@ -6,9 +6,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from onnxbake.builders.fixed import FIXED, read_fixed
-from onnxbake.builders.generation_config import NEUTRAL, has_no_effect, read_generation_config
+from onnxbake.builders.checkpoint.generation_config import (
+    NEUTRAL,
+    has_no_effect,
+    read_generation_config,
+)
 from onnxbake.builders.options import Options
+from onnxbake.builders.tasks.generate.fixed_settings import FIXED, read_fixed
 from onnxbake.builders.tokenizers.languages import target_settings, warn_without_target
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError

@@ -4,18 +4,18 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.config import read_config
+from onnxbake.builders.checkpoint.config import read_config
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.weight_files import lists_weights, weight_files
+from onnxbake.builders.checkpoint.weights import Weights
 from onnxbake.builders.families import FAMILIES, architectures, family_for, refuse_altered
 from onnxbake.builders.optimum import exporter
 from onnxbake.builders.optimum.source import load_export
 from onnxbake.builders.optimum.variants import choose, variants
 from onnxbake.builders.options import Options
-from onnxbake.builders.weight_files import lists_weights, weight_files
-from onnxbake.builders.weights import Weights
 from onnxbake.errors import BakeError
 from onnxbake.graphs.model import Model
-from onnxbake.graphs.transformer.models import as_model
+from onnxbake.graphs.models.transformer.models import as_model
 
 _CUSTOM_GENERATE = "custom_generate/generate.py"
 _GENERATING = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "EncoderDecoderModel")

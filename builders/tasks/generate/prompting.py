@@ -7,23 +7,23 @@ from dataclasses import replace
 from itertools import takewhile
 
 from onnxbake import tensors
-from onnxbake.builders.defaults import is_text
 from onnxbake.builders.options import Options
-from onnxbake.builders.tokenizers.chat import MARK, SourceChat
+from onnxbake.builders.tasks.generate.defaults import is_text
+from onnxbake.builders.tokenizers.chat.branches import TemplateBranches
+from onnxbake.builders.tokenizers.chat.source import MARK, SourceChat
+from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError, any_spaces, any_text
 from onnxbake.builders.tokenizers.check import TEXTS, Difference
 from onnxbake.builders.tokenizers.source import SourceTokenizer
-from onnxbake.builders.tokenizers.template_branches import TemplateBranches
-from onnxbake.builders.tokenizers.template_unknowns import MessageUseError, any_spaces, any_text
 from onnxbake.errors import BakeError, one_line
 from onnxbake.graphs.core.export import to_proto
 from onnxbake.graphs.core.functions import scalar
+from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import model_graph
 from onnxbake.graphs.limits import INPUT_TOKENS
-from onnxbake.graphs.signature import add_output
-from onnxbake.graphs.text.edges import text_input
-from onnxbake.graphs.text.prompt import Prompter
-from onnxbake.graphs.text.template import Chat
-from onnxbake.graphs.tokenizer.seam import Tokenizer
+from onnxbake.graphs.tasks.generate.prompt import Prompter
+from onnxbake.graphs.tasks.generate.template import Chat
+from onnxbake.graphs.text.io import text_input
+from onnxbake.graphs.tokenizer.protocol import Tokenizer
 from onnxbake.session import load
 
 _WORDS = ("a", "The", "7")

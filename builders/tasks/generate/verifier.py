@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.tasks.generate import leaves_room
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tasks.generate.build import leaves_room
+from onnxbake.builders.tasks.generate.oracle import Reference
 from onnxbake.builders.verify.comparison import (
     Comparison,
     Sample,
@@ -11,7 +12,6 @@ from onnxbake.builders.verify.comparison import (
     is_rounded,
     scores_differ,
 )
-from onnxbake.builders.verify.generate_reference import Reference
 from onnxbake.bundle import Bundle, Result
 from onnxbake.errors import InputError
 from onnxbake.tensors import as_list

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
@@ -13,10 +13,10 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.control import in_groups
 from onnxbake.graphs.core.functions import full
+from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.limits import TOKENIZE_BYTES
-from onnxbake.graphs.signature import add_output
-from onnxbake.graphs.text.edges import group_size, row_count, text_input
-from onnxbake.graphs.tokenizer.seam import NO_TOKEN
+from onnxbake.graphs.text.io import group_size, row_count, text_input
+from onnxbake.graphs.tokenizer.protocol import NO_TOKEN
 
 
 def build(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers import check
 from onnxbake.builders.verify.as_a_user import users_tokenizer
 from onnxbake.builders.verify.comparison import Comparison, Sample, differ

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
 
-from onnxbake.builders.tokenizers.template_sandbox import WatchingSandbox
-from onnxbake.builders.tokenizers.template_unknowns import MessageUseError, quoted
+from onnxbake.builders.tokenizers.chat.sandbox import WatchingSandbox
+from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError, quoted
 
 _MOST_RENDERINGS = 2048
 

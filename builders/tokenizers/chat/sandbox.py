@@ -14,7 +14,7 @@ from jinja2.runtime import Context, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from onnxbake.builders.tokenizers.template_unknowns import (
+from onnxbake.builders.tokenizers.chat.unknowns import (
     Items,
     MessageUseError,
     Unknown,

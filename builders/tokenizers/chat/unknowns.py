@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
-from onnxbake.builders.tokenizers.chat import MARK
+from onnxbake.builders.tokenizers.chat.source import MARK
 
 _SPACES = "\x1c\x1d\x1e"
 """Characters that `str.strip` removes, and that no template writes."""

@@ -3,15 +3,15 @@
 import numpy as np
 
 from onnxbake.graphs.core.array import FLOAT, FLOAT16, INT8, Array
-from onnxbake.graphs.layers import rounding
-from onnxbake.graphs.layers.stored import Encode, encoded, stored
-from onnxbake.graphs.transformer.description import Floats, Weight
+from onnxbake.graphs.description.transformer import Floats, Weight
+from onnxbake.graphs.layers.initializers import Encode, encoded, stored
+from onnxbake.graphs.layers.quantization import quantize
 
 
 def rows_of(table: Weight, ids: Array, bits: int) -> Array:
     if bits == 32:
         return stored(table)[ids]
-    encode: Encode = _to_fp16 if bits == 16 else rounding.to_int8
+    encode: Encode = _to_fp16 if bits == 16 else quantize.to_int8
     dtype = FLOAT16 if bits == 16 else INT8
     parts = {"rows": (dtype, table.shape), "row_scales": (FLOAT, (table.shape[0], 1))}
     codes, scales = encoded(table, encode, **parts)

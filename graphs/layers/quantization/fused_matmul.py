@@ -6,11 +6,11 @@ import numpy as np
 import numpy.typing as npt
 
 from onnxbake.graphs.core.array import FLOAT, FLOAT16, UINT8, Array, call_contrib
-from onnxbake.graphs.layers import rounding
-from onnxbake.graphs.layers.products import Products, Rounded
-from onnxbake.graphs.layers.rounding import BLOCK
-from onnxbake.graphs.layers.stored import at_load, encoded
-from onnxbake.graphs.transformer.description import Floats, Weight
+from onnxbake.graphs.description.transformer import Floats, Weight
+from onnxbake.graphs.layers.initializers import at_load, encoded
+from onnxbake.graphs.layers.quantization import quantize
+from onnxbake.graphs.layers.quantization.matmul import Products, Rounded
+from onnxbake.graphs.layers.quantization.quantize import BLOCK
 
 _ON_INTEGERS = 4
 """The accuracy level at which `MatMulNBits` rounds each block of its input to 8 bits."""
@@ -48,7 +48,7 @@ class FusedProducts(Products):
 
 def _nibbles(values: Floats) -> list[npt.NDArray[Any]]:
     """The input's factors take on the scales' magnitude, so that 16 bits hold any of them."""
-    factors = rounding.balance(values)
-    codes, zeros, scales = rounding.to_int4(values * factors)
+    factors = quantize.balance(values)
+    codes, zeros, scales = quantize.to_int4(values * factors)
     unit = np.float32(scales.max() or 1) / 1024
-    return [unit / factors, rounding.packed(codes), scales / unit, rounding.packed(zeros)]
+    return [unit / factors, quantize.packed(codes), scales / unit, quantize.packed(zeros)]

@@ -10,10 +10,10 @@ import numpy.typing as npt
 
 from onnxbake.graphs.core.array import FLOAT, INT8, UINT8, Array, constant, op
 from onnxbake.graphs.core.functions import concat, keeping_reshape
-from onnxbake.graphs.layers import rounding
-from onnxbake.graphs.layers.rounding import BLOCK
-from onnxbake.graphs.layers.stored import at_load, encoded, stored
-from onnxbake.graphs.transformer.description import Floats, Weight
+from onnxbake.graphs.description.transformer import Floats, Weight
+from onnxbake.graphs.layers.initializers import at_load, encoded, stored
+from onnxbake.graphs.layers.quantization import quantize
+from onnxbake.graphs.layers.quantization.quantize import BLOCK
 
 _REACH, _MIDDLE = 127, 128
 
@@ -35,7 +35,7 @@ class Products:
 
     def int8(self, x: Array, weight: Weight) -> Array:
         def encode(values: Floats) -> list[npt.NDArray[Any]]:
-            codes, scales = rounding.to_int8(rounding.mixed(values), in_pairs=True)
+            codes, scales = quantize.to_int8(quantize.mixed(values), in_pairs=True)
             return [codes.T, scales / _REACH]
 
         outputs, inputs = weight.shape
@@ -69,7 +69,7 @@ class Products:
 
 def _rounded(x: Array, inputs: int) -> Rounded:
     """Mixed as the weights were. The scales are `_REACH` times too large, and theirs too small."""
-    mixer, zero = rounding.mixer(inputs), constant(_MIDDLE, UINT8)
+    mixer, zero = quantize.mixer(inputs), constant(_MIDDLE, UINT8)
     blocks = keeping_reshape(x, 0, 0, inputs // len(mixer), len(mixer))
     x = keeping_reshape(blocks @ constant(mixer), 0, 0, inputs)
     largest = op.ReduceMax(op.Abs(x), [2])
@@ -78,8 +78,8 @@ def _rounded(x: Array, inputs: int) -> Rounded:
 
 def _widening(values: Floats) -> list[npt.NDArray[Any]]:
     """A block's byte is `nibble * step + offset`: its 16 levels, spread over those of its row."""
-    factors, rows = rounding.balance(values), len(values)
-    codes, scales = rounding.to_int8(rounding.mixed(values * factors))
+    factors, rows = quantize.balance(values), len(values)
+    codes, scales = quantize.to_int8(quantize.mixed(values * factors))
     blocks = codes.T.reshape(-1, BLOCK, rows).astype(np.float32) + _MIDDLE
     low, high = blocks.min(1, keepdims=True), blocks.max(1, keepdims=True)
     steps = np.rint((high - low) / 15.5).clip(1, 17)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from onnxbake.graphs.layers.rounding import BLOCK
-from onnxbake.graphs.transformer.description import Weight
+from onnxbake.graphs.description.transformer import Weight
+from onnxbake.graphs.layers.quantization.quantize import BLOCK
 
 _FEWEST_OUTPUTS = 8
 """A smaller matrix, such as the head that answers questions, is not worth rounding."""

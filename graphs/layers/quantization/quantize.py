@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from onnxbake.graphs.transformer.description import Floats
+from onnxbake.graphs.description.transformer import Floats
 
 Bytes: TypeAlias = npt.NDArray[np.uint8]
 

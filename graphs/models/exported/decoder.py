@@ -8,8 +8,8 @@ import onnx_ir as ir
 from onnxbake.graphs.core.array import FLOAT, INT64, Array
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.functions import arange, concat
-from onnxbake.graphs.exported.part import ExportError, Part
 from onnxbake.graphs.model import CacheShape
+from onnxbake.graphs.models.exported.part import ExportError, Part
 
 HISTORY = CacheShape(layers=1, heads=1, head_size=1)
 """The cache of a decoder that has none. It holds the tokens, all of which each step reads."""

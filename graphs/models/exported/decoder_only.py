@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import arange, full, maximum, minimum, pad, scalar, scatter
-from onnxbake.graphs.exported import decoder
-from onnxbake.graphs.exported.padding import padding_side
-from onnxbake.graphs.exported.part import present
 from onnxbake.graphs.model import Logits, Rows
+from onnxbake.graphs.models.exported import decoder
+from onnxbake.graphs.models.exported.padding import padding_side
+from onnxbake.graphs.models.exported.part import present
 
 _INPUTS = ("input_ids", "attention_mask", "position_ids", "num_logits_to_keep")
 _NO_LIMIT = 2**30

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import full, maximum
-from onnxbake.graphs.exported import decoder
-from onnxbake.graphs.exported.part import Part, present
 from onnxbake.graphs.model import Logits, Rows
+from onnxbake.graphs.models.exported import decoder
+from onnxbake.graphs.models.exported.part import Part, present
 
 _MASK, _STATES = "encoder_attention_mask", "encoder_hidden_states"
 _INPUTS = ("input_ids", "decoder_attention_mask", _MASK, _STATES)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from onnxbake.graphs.exported.part import Part
+from onnxbake.graphs.models.exported.part import Part
 
 
 def padding_side(decoder: Part) -> Literal["left", "right"] | None:

@@ -6,9 +6,9 @@ import onnx_ir as ir
 
 from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import FLOAT, Array
-from onnxbake.graphs.exported import rewrites
-from onnxbake.graphs.exported.flow import downstream, upstream
-from onnxbake.graphs.exported.inline import Inliner
+from onnxbake.graphs.models.exported import rewrites
+from onnxbake.graphs.models.exported.flow import downstream, upstream
+from onnxbake.graphs.models.exported.inline import Inliner
 
 _PAST, _PRESENT = "past_key_values.", "present."
 _BY_POSITION = ("Add", "Cast", "Div", "Identity", "MatMul", "MatMulNBits", "Mul", "Tanh")

@@ -6,7 +6,7 @@ may build its causal mask from the same value. So only the way to the embedding 
 
 import onnx_ir as ir
 
-from onnxbake.graphs.exported.flow import downstream, upstream
+from onnxbake.graphs.models.exported.flow import downstream, upstream
 
 _NAME = "position_ids"
 _EMBEDDING = {("Cos", 0), ("Sin", 0), ("RotaryEmbedding", 1), ("Gather", 1)}

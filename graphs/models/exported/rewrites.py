@@ -5,7 +5,7 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from onnxbake.graphs.core.export import IR_VERSION
-from onnxbake.graphs.exported.inline import release
+from onnxbake.graphs.models.exported.inline import release
 
 SWITCH = "use_cache_branch"
 """The input of a merged decoder that chooses between its two graphs."""

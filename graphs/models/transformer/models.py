@@ -6,12 +6,12 @@ from functools import partial
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, keeping_reshape, maximum, pad
 from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.description.transformer import Heads, Stack, Transformer
 from onnxbake.graphs.layers.after_prompt import AfterPrompt, padding_for, remembered
 from onnxbake.graphs.layers.query_blocks import QueryBlocks
 from onnxbake.graphs.layers.standard import Layers, Projections, causal_mask, split_heads
 from onnxbake.graphs.model import CacheShape, Logits, Model, Rows
-from onnxbake.graphs.transformer.description import Heads, Stack, Transformer
-from onnxbake.graphs.transformer.stack import Runner
+from onnxbake.graphs.models.transformer.stack import Runner
 
 _UNROLLED = 4
 """Padded to a multiple of this, an input is summed in the same order in every batch."""

@@ -9,9 +9,7 @@ from typing import TypeAlias
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, clip, maximum, minimum, where
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.layers.query_blocks import QueryBlocks, key_offsets
-from onnxbake.graphs.layers.standard import Layers, Projections
-from onnxbake.graphs.transformer.description import (
+from onnxbake.graphs.description.transformer import (
     Attention,
     FeedForward,
     Heads,
@@ -21,6 +19,8 @@ from onnxbake.graphs.transformer.description import (
     Rotary,
     Stack,
 )
+from onnxbake.graphs.layers.query_blocks import QueryBlocks, key_offsets
+from onnxbake.graphs.layers.standard import Layers, Projections
 
 Attend: TypeAlias = Callable[[int, Heads, Projections], Array]
 """A block's self-attention, given the block's number. Masks and caches are the caller's affair."""

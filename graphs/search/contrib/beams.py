@@ -17,11 +17,11 @@ from onnxbake.graphs.core.functions import (
 )
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.parameters import FLOAT_MAX
+from onnxbake.graphs.search.contrib.beam_scorer import Tally, judge
 from onnxbake.graphs.search.contrib.beam_search_op import BeamSearchOp
-from onnxbake.graphs.search.contrib.offers import FLOOR, Offers
-from onnxbake.graphs.search.contrib.referee import Tally, judge
+from onnxbake.graphs.search.contrib.candidates import FLOOR, Offers
 from onnxbake.graphs.search.engine import Found, Prediction, Search
-from onnxbake.graphs.search.rules import BANNED
+from onnxbake.graphs.search.logits_processors import BANNED
 
 _SCALE, _MARGIN = 2.0**56, 64.0
 """The operator normalizes what it is offered, which transformers does not do after its rules.

@@ -12,8 +12,8 @@ from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.functions import arange, full, minimum
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.search.contrib.beams import BeamSearch
+from onnxbake.graphs.search.contrib.candidates import Offers
 from onnxbake.graphs.search.contrib.greedy_search_op import greedy_search
-from onnxbake.graphs.search.contrib.offers import Offers
 from onnxbake.graphs.search.contrib.vocabulary import MAX_LENGTH
 from onnxbake.graphs.search.engine import Found, Search
 from onnxbake.graphs.search.settings import Settings

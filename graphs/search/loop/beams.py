@@ -18,8 +18,8 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.parameters import FLOAT_MAX
 from onnxbake.graphs.search.engine import Prediction, Search
+from onnxbake.graphs.search.logits_processors import BANNED
 from onnxbake.graphs.search.loop.state import UNREAL, Choice, Going, Results
-from onnxbake.graphs.search.rules import BANNED
 from onnxbake.graphs.search.settings import Settings
 
 

@@ -9,10 +9,10 @@ from onnxbake.graphs.core.control import cond, while_loop
 from onnxbake.graphs.core.functions import arange, concat, full, nonzero, pad, where
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.search.engine import Found, Search
+from onnxbake.graphs.search.logits_processors import BANNED
 from onnxbake.graphs.search.loop.beams import choose_beams
-from onnxbake.graphs.search.loop.drafts import Drafter
+from onnxbake.graphs.search.loop.prompt_lookup import Drafter
 from onnxbake.graphs.search.loop.state import UNREAL, Choice, Going, Results
-from onnxbake.graphs.search.rules import BANNED
 from onnxbake.graphs.search.settings import Settings
 
 

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onnxbake.graphs.answer.pairs import Pairs
-from onnxbake.graphs.answer.reader import Candidates
 from onnxbake.graphs.core.array import INT64, Array, call
 from onnxbake.graphs.core.functions import arange, full, pad, scatter, table, where
 from onnxbake.graphs.core.ragged import repeat
+from onnxbake.graphs.tasks.answer.pairs import Pairs
+from onnxbake.graphs.tasks.answer.reader import Candidates
 from onnxbake.graphs.text import utf8
-from onnxbake.graphs.tokenizer.tables import look_up
+from onnxbake.graphs.tokenizer.tables.lookup import look_up
 
 _HASHES = ((2_147_483_647, 1_583_458_089), (2_147_483_629, 784_588_716))
 """Primes below 2**31, so that products fit int64, each with a base."""

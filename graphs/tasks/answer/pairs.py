@@ -8,9 +8,9 @@ from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import in_groups
 from onnxbake.graphs.core.functions import concat, full, maximum, minimum, nonzero, pad
 from onnxbake.graphs.text import utf8
-from onnxbake.graphs.text.edges import Texts, group_size, row_count
+from onnxbake.graphs.text.io import Texts, group_size, row_count
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
-from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Encoding
+from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
 
 
 @dataclass(frozen=True)

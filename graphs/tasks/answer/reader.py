@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from onnxbake.graphs.answer.pairs import Pairs
-from onnxbake.graphs.answer.windows import Windows
 from onnxbake.graphs.core.array import INT64, Array, op
 from onnxbake.graphs.core.control import in_groups
 from onnxbake.graphs.core.functions import arange, full, maximum, minimum, top_k, where
 from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.description.transformer import Linear, Stack
 from onnxbake.graphs.layers.standard import Layers
+from onnxbake.graphs.models.transformer.stack import Runner
+from onnxbake.graphs.tasks.answer.pairs import Pairs
+from onnxbake.graphs.tasks.answer.windows import Windows
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer, Templated
-from onnxbake.graphs.transformer.description import Linear, Stack
-from onnxbake.graphs.transformer.stack import Runner
 
 CANDIDATES = 12
 """From each window. The pipeline takes 2 * top_k + 10."""

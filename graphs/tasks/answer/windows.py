@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from onnxbake.graphs import limits
-from onnxbake.graphs.answer.pairs import Pairs
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.functions import maximum, minimum
 from onnxbake.graphs.core.ragged import repeat
+from onnxbake.graphs.tasks.answer.pairs import Pairs
 
 
 class Windows(NamedTuple):

@@ -8,6 +8,7 @@ from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import INT64, Array
 from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.functions import arange, concat, full, maximum, minimum, pad, where
+from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.parameters import PARAMETERS, Value
@@ -15,11 +16,10 @@ from onnxbake.graphs.search.engine import Engine, Found, Search, ends_in_eos
 from onnxbake.graphs.search.plan import plan_for, under_ceiling
 from onnxbake.graphs.search.sampling import sample_keys
 from onnxbake.graphs.search.settings import Fixed, Settings, resolve
-from onnxbake.graphs.signature import add_output
-from onnxbake.graphs.text.edges import Io, Texts, row_count, text_input, text_output
-from onnxbake.graphs.text.prompt import Prompter
+from onnxbake.graphs.tasks.generate.prompt import Prompter
+from onnxbake.graphs.text.io import Io, Texts, row_count, text_input, text_output
 from onnxbake.graphs.text.stop import StopStrings, StopVocabulary
-from onnxbake.graphs.tokenizer.seam import NO_TOKEN
+from onnxbake.graphs.tokenizer.protocol import NO_TOKEN
 
 _EOS, _LENGTH, _STOP = range(3)
 _NO_LIMIT = 2**30

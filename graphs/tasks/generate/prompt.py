@@ -9,9 +9,9 @@ from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import in_groups
 from onnxbake.graphs.core.functions import concat, full, minimum, pad, table, where
 from onnxbake.graphs.core.ragged import compact
-from onnxbake.graphs.text.edges import Texts, group_size, row_count
-from onnxbake.graphs.text.template import Chat, prefixed
-from onnxbake.graphs.tokenizer.seam import NO_TOKEN, Tokenizer
+from onnxbake.graphs.tasks.generate.template import Chat, prefixed
+from onnxbake.graphs.text.io import Texts, group_size, row_count
+from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Tokenizer
 
 
 @dataclass(frozen=True)

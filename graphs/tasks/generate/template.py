@@ -10,7 +10,7 @@ from onnxbake.graphs.core.functions import concat, full, where
 from onnxbake.graphs.core.ragged import compact, last_true, next_true
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.stream import Spans
-from onnxbake.graphs.tokenizer.tables import member
+from onnxbake.graphs.tokenizer.tables.lookup import member
 
 _LAST_SPACE = 0x3000
 

@@ -7,11 +7,11 @@ from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import arange, following, pad, previous, scalar, table, where
 from onnxbake.graphs.core.ragged import last_true, next_true
 from onnxbake.graphs.text.utf8 import ROW
-from onnxbake.graphs.tokenizer import regex_syntax
 from onnxbake.graphs.tokenizer.byte_fallback import decode_bytes
 from onnxbake.graphs.tokenizer.byte_level import from_alphabet
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.regex import match_ends, replace
+from onnxbake.graphs.tokenizer.regex import syntax as regex_syntax
+from onnxbake.graphs.tokenizer.regex.matching import match_ends, replace
 from onnxbake.graphs.tokenizer.stream import SPLIT, Stream, code_points
 
 _BEFORE_DO_NOT = {text: text.strip() for text in (" .", " ?", " !", " ,", " ' ", " n't", " 'm")}

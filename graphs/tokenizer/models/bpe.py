@@ -7,18 +7,18 @@ import numpy as np
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import cond
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import full, nonzero, pad, previous, scatter, where
 from onnxbake.graphs.core.ragged import covered
-from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.added_tokens import mark_words
 from onnxbake.graphs.tokenizer.byte_fallback import byte_ids, spell_out
 from onnxbake.graphs.tokenizer.description import Step
-from onnxbake.graphs.tokenizer.merges import Merges, Pair, Symbols
-from onnxbake.graphs.tokenizer.runs import run_starts
+from onnxbake.graphs.tokenizer.models.merges import Merges, Pair, Symbols
+from onnxbake.graphs.tokenizer.models.runs import run_starts
 from onnxbake.graphs.tokenizer.stream import Pieces, Stream
-from onnxbake.graphs.tokenizer.tables import look_up
-from onnxbake.graphs.tokenizer.trie import Trie
+from onnxbake.graphs.tokenizer.tables.lookup import look_up
+from onnxbake.graphs.tokenizer.tables.trie import Trie
 
 _LONG_WORD = 32
 """Past this, it pays to look for the places where a word can be cut."""

@@ -19,7 +19,7 @@ from onnxbake.graphs.core.functions import (
     where,
 )
 from onnxbake.graphs.core.ragged import append, last_true
-from onnxbake.graphs.tokenizer.tables import PairTable, flags
+from onnxbake.graphs.tokenizer.tables.lookup import PairTable, flags
 
 Pair = tuple[int, int]
 Spelling = tuple[int, ...]

@@ -3,15 +3,15 @@
 import numpy as np
 
 from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import following, nonzero, previous, table, where
-from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.byte_fallback import byte_ids, spell_out
 from onnxbake.graphs.tokenizer.description import Step
-from onnxbake.graphs.tokenizer.runs import run_starts
+from onnxbake.graphs.tokenizer.models.runs import run_starts
+from onnxbake.graphs.tokenizer.models.viterbi import Viterbi
 from onnxbake.graphs.tokenizer.stream import TOKEN, Pieces, Spans, Stream
-from onnxbake.graphs.tokenizer.trie import Trie
-from onnxbake.graphs.tokenizer.viterbi import Viterbi
+from onnxbake.graphs.tokenizer.tables.trie import Trie
 
 _UNKNOWN_PENALTY = 10
 

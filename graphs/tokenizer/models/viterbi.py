@@ -26,7 +26,7 @@ from onnxbake.graphs.core.functions import (
     where,
 )
 from onnxbake.graphs.core.ragged import follow, last_true, mask_at
-from onnxbake.graphs.tokenizer.trie import Matches
+from onnxbake.graphs.tokenizer.tables.trie import Matches
 
 _SCALE = 2**32
 _NO_PIECE = -(2**61)

@@ -1,11 +1,11 @@
 """The WordPiece model: from the left, the longest piece that fits."""
 
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import arange, nonzero, scatter, table, where
 from onnxbake.graphs.core.ragged import covered, follow, histogram
-from onnxbake.graphs.errors import UnsupportedError
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.stream import Pieces, Stream
-from onnxbake.graphs.tokenizer.trie import Matches, Trie, longest
+from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest
 
 
 class WordPiece:

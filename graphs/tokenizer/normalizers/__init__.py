@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.ragged import last_true, next_true
-from onnxbake.graphs.tokenizer import charsmap, normal_forms
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.language_code import language_code
-from onnxbake.graphs.tokenizer.regex import replace
+from onnxbake.graphs.tokenizer.normalizers import charsmap, normal_forms
+from onnxbake.graphs.tokenizer.normalizers.language_code import language_code
+from onnxbake.graphs.tokenizer.regex.matching import replace
 from onnxbake.graphs.tokenizer.stream import Stream, code_points
-from onnxbake.graphs.tokenizer.tables import member
+from onnxbake.graphs.tokenizer.tables.lookup import member
 
 _BERT_FLAGS = ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase")
 

@@ -20,10 +20,10 @@ from onnxbake.graphs.core.functions import (
 from onnxbake.graphs.core.ragged import append, covered, next_true
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.graphemes import cluster_starts
+from onnxbake.graphs.tokenizer.normalizers.graphemes import cluster_starts
 from onnxbake.graphs.tokenizer.stream import DELETE, KEEP, Stream, code_points
-from onnxbake.graphs.tokenizer.tables import Integers, flags, look_up
-from onnxbake.graphs.tokenizer.trie import Matches, Trie, longest
+from onnxbake.graphs.tokenizer.tables.lookup import Integers, flags, look_up
+from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest
 
 _SHORT_CLUSTER = 5
 _FIRST_COMBINING = 0x300

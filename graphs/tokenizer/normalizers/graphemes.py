@@ -6,7 +6,7 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, previous
 from onnxbake.graphs.core.ragged import last_true
 from onnxbake.graphs.tokenizer.description import Unicode
-from onnxbake.graphs.tokenizer.tables import flags, look_up, member
+from onnxbake.graphs.tokenizer.tables.lookup import flags, look_up, member
 
 _KINDS = (
     *("Other", "Control", "CR", "LF", "Extend", "ZWJ", "SpacingMark", "Prepend"),

@@ -1,12 +1,12 @@
 """Marian's language codes: a text may open with one, such as `>>fra<<`."""
 
 from onnxbake.graphs.core.functions import where
-from onnxbake.graphs.tokenizer import regex_syntax
 from onnxbake.graphs.tokenizer.added_tokens import mark
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.regex import match_ends
+from onnxbake.graphs.tokenizer.regex import syntax as regex_syntax
+from onnxbake.graphs.tokenizer.regex.matching import match_ends
 from onnxbake.graphs.tokenizer.stream import Stream, leftmost
-from onnxbake.graphs.tokenizer.trie import Trie
+from onnxbake.graphs.tokenizer.tables.trie import Trie
 
 
 def language_code(stream: Stream, step: Step, unicode: Unicode) -> Stream:

@@ -12,7 +12,7 @@ from onnxbake.graphs.core.ragged import last_true, mask_at
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.stream import Stream
-from onnxbake.graphs.tokenizer.tables import Integers, PairTable, look_up, member
+from onnxbake.graphs.tokenizer.tables.lookup import Integers, PairTable, look_up, member
 
 _NFD, _NFC = {"type": "NFD"}, {"type": "NFC"}
 _LOWEST_MARK, _HIGHEST_MARK = "\u0334", "\u0345"

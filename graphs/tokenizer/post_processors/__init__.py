@@ -8,7 +8,7 @@ from onnxbake.graphs.core.array import INT64
 from onnxbake.graphs.core.functions import arange, maximum, minimum, table, where
 from onnxbake.graphs.tokenizer.byte_level import SPACE
 from onnxbake.graphs.tokenizer.description import Step
-from onnxbake.graphs.tokenizer.seam import Encoding
+from onnxbake.graphs.tokenizer.protocol import Encoding
 
 
 class Slot(NamedTuple):

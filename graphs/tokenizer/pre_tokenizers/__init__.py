@@ -5,12 +5,12 @@ from collections.abc import Callable
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import previous, where
 from onnxbake.graphs.core.ragged import covered, mask_at
-from onnxbake.graphs.tokenizer import regex_syntax
 from onnxbake.graphs.tokenizer.byte_level import to_alphabet
 from onnxbake.graphs.tokenizer.description import CodeMask, Step, Unicode
-from onnxbake.graphs.tokenizer.regex import match_ends, pattern_of
+from onnxbake.graphs.tokenizer.regex import syntax as regex_syntax
+from onnxbake.graphs.tokenizer.regex.matching import match_ends, pattern_of
 from onnxbake.graphs.tokenizer.stream import SPLIT, Stream, leftmost
-from onnxbake.graphs.tokenizer.tables import member
+from onnxbake.graphs.tokenizer.tables.lookup import member
 
 _BYTE_LEVEL_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 """Part of the definition of `ByteLevel`, whose description has no pattern."""

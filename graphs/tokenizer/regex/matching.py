@@ -13,10 +13,10 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, following, minimum, pad, previous, where
 from onnxbake.graphs.core.ragged import last_true, next_true
 from onnxbake.graphs.text.utf8 import ROW
-from onnxbake.graphs.tokenizer import regex_syntax as syntax
 from onnxbake.graphs.tokenizer.description import Step, Unicode
+from onnxbake.graphs.tokenizer.regex import syntax
 from onnxbake.graphs.tokenizer.stream import Stream
-from onnxbake.graphs.tokenizer.tables import flags, look_up
+from onnxbake.graphs.tokenizer.tables.lookup import flags, look_up
 
 
 def match_ends(codes: Array, pattern: syntax.Node, unicode: Unicode) -> Array:

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import NoReturn, TypeAlias
 
-from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.core.errors import UnsupportedError
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from onnxbake.graphs.core.functions import full, nonzero, scalar, scatter, table
 from onnxbake.graphs.core.ragged import append
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.stream import Spans
-from onnxbake.graphs.tokenizer.tables import SparseMatrix, look_up
+from onnxbake.graphs.tokenizer.tables.lookup import SparseMatrix, look_up
 
 
 class Matches(NamedTuple):

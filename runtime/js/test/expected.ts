@@ -20,7 +20,7 @@ export const TOO_MUCH = {
 };
 
 const file = join(CASES, "cases.json");
-const cure = "set ONNXBAKE_CASES to a folder made by `python tests/consumer_cases.py FOLDER`";
+const cure = "set ONNXBAKE_CASES to a folder made by `python -m tests.support.consumer_cases FOLDER`";
 assert(existsSync(file), `${file} is missing: ${cure}`);
 
 const all: Case[] = JSON.parse(readFileSync(file, "utf8"));

@@ -15,7 +15,7 @@ import onnx
 import onnx_ir as ir
 
 import onnxbake
-from onnxbake.builders import save
+from onnxbake.builders.writing import save
 from onnxbake.scripts.cli import main as command
 
 
@@ -24,7 +24,7 @@ def with_data_file(source: Path, target: Path) -> None:
     model, metadata = ir.load(source), onnxbake.Bundle(source).metadata
     with (
         mock.patch.object(save, "_ONE_FILE_LIMIT", 0),
-        mock.patch.object(save.streaming, "to_proto", lambda _: ir.to_proto(model)),
+        mock.patch.object(save.onnx_file, "to_proto", lambda _: ir.to_proto(model)),
     ):
         save.save(model.graph, metadata, target, lambda _: None)
 

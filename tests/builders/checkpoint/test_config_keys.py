@@ -11,13 +11,13 @@ from unittest import mock
 import pytest
 import torch
 import transformers
-from oracle import Oracle, check, outcomes
-from texts import PROSE
-from tiny import POSITIONS, VARIANTS, edit_json
-from tiny_readers import FAMILIES as READERS
 
 import onnxbake
 from onnxbake.builders.families import bart, bert, gpt2, llama, t5
+from tests.support.oracle import Oracle, check, outcomes
+from tests.support.texts import PROSE
+from tests.support.tiny import POSITIONS, VARIANTS, edit_json
+from tests.support.tiny_readers import FAMILIES as READERS
 
 BRIEF = {"expose": "max_new_tokens", "search": "loop", "io": "bytes"}
 QWEN_WINDOW = {"use_sliding_window": True, "max_window_layers": 1, "layer_types": None}

@@ -10,10 +10,10 @@ import sys
 import threading
 
 import pytest
-from oracle import outcomes
-from texts import PROSE
 
 import onnxbake
+from tests.support.oracle import outcomes
+from tests.support.texts import PROSE
 
 COMMIT = "a" * 40
 SCRIPT = """

@@ -6,15 +6,15 @@ import zipfile
 
 import pytest
 import torch
-from oracle import Oracle, outcomes
 from safetensors.torch import load_file, save_file
-from texts import PROSE
-from tiny import edit_json
 from torch.utils.serialization import config as serialization_config
 
 import onnxbake
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.weight_files import open_weights
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.weight_files import open_weights
+from tests.support.oracle import Oracle, outcomes
+from tests.support.texts import PROSE
+from tests.support.tiny import edit_json
 
 BEAMS = {"num_beams": 2, "max_length": 9}
 

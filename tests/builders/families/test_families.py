@@ -5,13 +5,13 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from oracle import Oracle, check
-from texts import PROSE
-from tiny import ODD_ONES, POSITIONS, edit_json
 from transformers.models.t5.modeling_t5 import T5Attention
 
 import onnxbake
 from onnxbake.builders.families.t5 import position_buckets
+from tests.support.oracle import Oracle, check
+from tests.support.texts import PROSE
+from tests.support.tiny import ODD_ONES, POSITIONS, edit_json
 
 PROMPTS = [*PROSE[:3], ""]
 

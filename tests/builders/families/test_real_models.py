@@ -5,18 +5,19 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import hf_hub_download
-from oracle import Oracle, outcomes
-from raw_session import in_one_batch
-from texts import PROSE, TEXTS, real_prompts
 
 import onnxbake
-from onnxbake.scripts.timing import ARTICLE
+from benchmarks.timing import ARTICLE
+from tests.support import DATA
+from tests.support.oracle import Oracle, outcomes
+from tests.support.raw_session import in_one_batch
+from tests.support.texts import PROSE, TEXTS, real_prompts
 
 T5, FLAN, GPT2 = "google-t5/t5-small", "google/flan-t5-small", "distilbert/distilgpt2"
 BART, SMOL = "facebook/bart-large-cnn", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 TASKS = real_prompts()
-SPEECH = (Path(__file__).parent / "data" / "article.txt").read_text()
+SPEECH = (DATA / "article.txt").read_text()
 _PASSAGES = [*ARTICLE.split("\n\n"), *re.split(r"\n+", SPEECH.strip()), ARTICLE, ARTICLE * 3]
 ARTICLES = [*_PASSAGES, *(" ".join(PROSE[n : n + 4]) for n in range(0, 44, 4))]
 OPENINGS = [*(" ".join(text.split()[:6]) for text in PROSE[:17]), "", TEXTS[110], SPEECH[:600]]

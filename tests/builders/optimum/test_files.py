@@ -10,13 +10,13 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from exports import EOS, POSITIONS, PROMPTS, SMALL, VOCAB, make_fused
-from tiny import edit_json
 
 import onnxbake
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.optimum.source import load_export
 from onnxbake.builders.optimum.variants import choose, variants
+from tests.support.exports import EOS, POSITIONS, PROMPTS, SMALL, VOCAB, make_fused
+from tests.support.tiny import edit_json
 
 MODEL = "onnx/model.onnx"
 

@@ -9,14 +9,14 @@ import onnx
 import pytest
 import torch
 import transformers
-from exports import EOS, POSITIONS, PROMPTS, SMALL, add_q4f16, export, make_model
-from oracle import Oracle
-from oracle import outcomes as all_outcomes
 from safetensors.torch import load_file, save_file
-from tiny import bake_untried, edit_json
 
 import onnxbake
 from onnxbake.builders.verify import verifier_for
+from tests.support.exports import EOS, POSITIONS, PROMPTS, SMALL, add_q4f16, export, make_model
+from tests.support.oracle import Oracle
+from tests.support.oracle import outcomes as all_outcomes
+from tests.support.tiny import bake_untried, edit_json
 
 pytestmark = [pytest.mark.optimum, pytest.mark.filterwarnings("ignore")]
 

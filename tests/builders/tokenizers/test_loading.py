@@ -7,16 +7,16 @@ import shutil
 import pytest
 import tokenizers
 import transformers
-from tiny import edit_json
-from trained import multilingual, write_json
 
 import onnxbake
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers.python_code import (
     refuse_decoding_in_python,
     refuse_encoding_in_python,
 )
 from onnxbake.builders.tokenizers.source import SourceTokenizer
+from tests.support.tiny import edit_json
+from tests.support.trained import multilingual, write_json
 
 pytestmark = pytest.mark.oldest
 

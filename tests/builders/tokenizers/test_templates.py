@@ -7,8 +7,8 @@ import pytest
 import tokenizers
 import transformers
 
-from onnxbake.builders.tokenizers.template_branches import TemplateBranches
-from onnxbake.builders.tokenizers.template_unknowns import MessageUseError, any_spaces, any_text
+from onnxbake.builders.tokenizers.chat.branches import TemplateBranches
+from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError, any_spaces, any_text
 
 pytestmark = pytest.mark.oldest
 

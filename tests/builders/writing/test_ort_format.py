@@ -4,9 +4,8 @@ import shutil
 import subprocess
 import sys
 
-from texts import PROSE
-
 import onnxbake
+from tests.support.texts import PROSE
 
 
 def test_a_converted_bundle_lists_its_operators_and_gives_the_same_text(shelf, tmp_path):

@@ -9,13 +9,13 @@ import pytest
 import tokenizers
 import transformers
 from onnx.reference import ReferenceEvaluator
-from oracle import check
-from texts import PROSE
-from tiny_readers import make_reader
 
 import onnxbake
 from onnxbake import tensors
-from onnxbake.builders.portable import check_portable
+from onnxbake.builders.writing.portable import check_portable
+from tests.support.oracle import check
+from tests.support.texts import PROSE
+from tests.support.tiny_readers import make_reader
 
 pytestmark = pytest.mark.filterwarnings("ignore:--portable rounds", "ignore::RuntimeWarning")
 

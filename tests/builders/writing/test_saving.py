@@ -12,10 +12,10 @@ import onnxruntime
 import pytest
 
 import onnxbake
-from onnxbake.builders import save
+from onnxbake.builders.writing import save
 from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import FLOAT, Array, op
-from onnxbake.graphs.signature import add_output
+from onnxbake.graphs.core.signature import add_output
 from onnxbake.scripts.cli import main
 
 NAME = "my modèl 明.onnx"
@@ -50,7 +50,7 @@ def baked_pair(shelf, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(save, "_ONE_FILE_LIMIT", 0)
-        patch.setattr(save.streaming, "SMALL", 1024)
+        patch.setattr(save.onnx_file, "SMALL", 1024)
         onnxbake.bake(shelf.checkpoint("t5"), folder / NAME)
     return folder.rename(folder.with_name("moved pàir")) / NAME
 

@@ -3,16 +3,16 @@
 import itertools
 
 import pytest
-from oracle import outcomes
 from safetensors.numpy import load_file, save_file
-from texts import PROSE
-from tiny import VARIANTS
-from tiny_readers import make_reader
 
 import onnxbake
 from onnxbake.builders.verify import verifier_for
 from onnxbake.builders.verify.comparison import Sample
 from onnxbake.scripts.cli import main
+from tests.support.oracle import outcomes
+from tests.support.texts import PROSE
+from tests.support.tiny import VARIANTS
+from tests.support.tiny_readers import make_reader
 
 PROMPTS = [*PROSE[:6], "a", " ".join(PROSE[:2])]
 KINDS = {"contrib": {}, "loop": {"search": "loop"}, "portable": {"portable": True}}

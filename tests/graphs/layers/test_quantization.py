@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from traced import traced
 
-from onnxbake.graphs.layers import rounding
-from onnxbake.graphs.layers.fused_products import FusedProducts
-from onnxbake.graphs.layers.precision import fitting
-from onnxbake.graphs.layers.products import Products
-from onnxbake.graphs.layers.tables import rows_of
-from onnxbake.graphs.transformer.description import Weight
+from onnxbake.graphs.description.transformer import Weight
+from onnxbake.graphs.layers.quantization import quantize
+from onnxbake.graphs.layers.quantization.embedding import rows_of
+from onnxbake.graphs.layers.quantization.fused_matmul import FusedProducts
+from onnxbake.graphs.layers.quantization.matmul import Products
+from onnxbake.graphs.layers.quantization.precision import fitting
+from tests.support.traced import traced
 
 pytestmark = pytest.mark.oldest
 
@@ -51,7 +51,7 @@ def test_products_are_close_at_any_shape_and_magnitude(kind, bits, inputs, size)
 def test_the_largest_codes_do_not_overflow(kind, bits, mixed):
     """They would on x86 without VNNI, which adds pairs of products in 16 bits."""
     weights = np.ones((16, 128), np.float32) * np.sign(normal(0, 16, 1))
-    weights = rounding.mixed(weights) if mixed else weights
+    weights = quantize.mixed(weights) if mixed else weights
     x = weights[None]
     assert error(product(kind, bits, weights)(x), x @ weights.T) < ERRORS[bits]
 
@@ -82,12 +82,12 @@ def test_a_matrix_of_zeros_gives_zeros(kind, bits):
 
 def test_four_bits_lose_less_than_plain_rounding():
     weights = np.random.default_rng(0).standard_t(5, (300, 256)).astype(np.float32)
-    blocks = weights.reshape(300, -1, rounding.BLOCK)
+    blocks = weights.reshape(300, -1, quantize.BLOCK)
     low, high = blocks.min(2, keepdims=True), blocks.max(2, keepdims=True)
     step = (high - low) / 15
     zero = np.rint(-low / step)
     plain = ((np.rint(blocks / step) + zero).clip(0, 15) - zero) * step
-    codes, zeros, scales = rounding.to_int4(weights)
+    codes, zeros, scales = quantize.to_int4(weights)
     ours = (codes.reshape(blocks.shape) - zeros[..., None].astype(float)) * scales[..., None]
     assert codes.max() == 15
     assert np.square(ours - blocks).sum() < 0.95 * np.square(plain - blocks).sum()

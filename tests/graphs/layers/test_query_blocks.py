@@ -3,19 +3,19 @@
 import numpy as np
 import pytest
 import torch
-from oracle import Oracle, check, outcomes
-from texts import PROSE
-from tiny import bake_untried
-from traced import traced
 
 import onnxbake
 from onnxbake.graphs.core.functions import arange
+from onnxbake.graphs.description.transformer import Heads
 from onnxbake.graphs.layers import query_blocks
 from onnxbake.graphs.layers.fused import FusedLayers
-from onnxbake.graphs.layers.precision import PRECISIONS
+from onnxbake.graphs.layers.quantization.precision import PRECISIONS
 from onnxbake.graphs.layers.query_blocks import QUERY_BLOCK, QueryBlocks
 from onnxbake.graphs.layers.standard import Layers, Projections
-from onnxbake.graphs.transformer.description import Heads
+from tests.support.oracle import Oracle, check, outcomes
+from tests.support.texts import PROSE
+from tests.support.tiny import bake_untried
+from tests.support.traced import traced
 
 pytestmark = pytest.mark.filterwarnings("ignore:--portable rounds")
 

@@ -2,11 +2,11 @@
 
 import onnx
 import pytest
-from oracle import check, outcomes
-from texts import PROSE
-from tiny import POSITIONS
 
 import onnxbake
+from tests.support.oracle import check, outcomes
+from tests.support.texts import PROSE
+from tests.support.tiny import POSITIONS
 
 PROMPTS = [PROSE[0][:length] for length in (1, 6, 12, 20, 26, 34)]
 

@@ -8,12 +8,12 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from oracle import check, outcomes
-from texts import PROSE
-from traced import traced
 
 import onnxbake
 from onnxbake.graphs.core.functions import top_k_of_many
+from tests.support.oracle import check, outcomes
+from tests.support.texts import PROSE
+from tests.support.traced import traced
 
 LONG = {"max_new_tokens": 40, "min_new_tokens": 40}
 

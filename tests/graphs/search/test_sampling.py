@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import torch
 from scipy import stats
-from texts import PROSE
-from tiny import VOCAB
+
+from tests.support.texts import PROSE
+from tests.support.tiny import VOCAB
 
 TEXT = PROSE[0]
 

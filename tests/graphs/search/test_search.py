@@ -4,12 +4,12 @@ import random
 from contextlib import nullcontext
 
 import pytest
-from oracle import check, outcomes
-from raw_session import in_one_batch
-from texts import PROSE, TEXTS
-from tiny import EOS, VARIANTS, VOCAB
 
 import onnxbake
+from tests.support.oracle import check, outcomes
+from tests.support.raw_session import in_one_batch
+from tests.support.texts import PROSE, TEXTS
+from tests.support.tiny import EOS, VARIANTS, VOCAB
 
 PROMPTS = [*PROSE[10:14], "a", " ".join(PROSE[:2]), TEXTS[110]]
 

@@ -17,14 +17,12 @@ import onnxruntime
 import pytest
 import safetensors.numpy
 import transformers
-from raw_session import in_one_batch
-from tiny import edit_json
-from tiny_readers import WINDOW, approximately, generated_pairs, make_reader
 
 import onnxbake
 from onnxbake import Answer, tensors
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.tasks import answer as answer_task
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tasks.answer import build as answer_task
+from onnxbake.builders.tasks.answer.oracle import AnswerReference
 from onnxbake.builders.tokenizers.declared import class_named
 from onnxbake.builders.tokenizers.pipeline_version import (
     WITHOUT_TOKEN_TYPES,
@@ -32,9 +30,11 @@ from onnxbake.builders.tokenizers.pipeline_version import (
     warn_of_replaced_steps,
 )
 from onnxbake.builders.verify import verifier_for
-from onnxbake.builders.verify.answer_reference import AnswerReference
 from onnxbake.builders.verify.comparison import Sample
 from onnxbake.scripts import cli
+from tests.support.raw_session import in_one_batch
+from tests.support.tiny import edit_json
+from tests.support.tiny_readers import WINDOW, approximately, generated_pairs, make_reader
 
 OPTIONS = {
     "bert": {},

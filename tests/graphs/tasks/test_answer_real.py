@@ -3,12 +3,12 @@
 import random
 
 import pytest
-from texts import PROSE
-from tiny_readers import approximately
 
 import onnxbake
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.verify.answer_reference import AnswerReference
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tasks.answer.oracle import AnswerReference
+from tests.support.texts import PROSE
+from tests.support.tiny_readers import approximately
 
 pytestmark = [pytest.mark.slow, pytest.mark.pipeline]
 

@@ -6,10 +6,11 @@ import os
 import subprocess
 import sys
 
-import bad_calls
 import pytest
-from raw_session import run_raw
-from tiny import VOCAB
+
+from tests.support import bad_calls
+from tests.support.raw_session import run_raw
+from tests.support.tiny import VOCAB
 
 
 @pytest.mark.oldest

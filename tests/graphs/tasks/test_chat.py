@@ -6,14 +6,14 @@ from types import SimpleNamespace
 import numpy as np
 import onnxruntime
 import pytest
-from texts import PROSE, TEXTS, generated_texts
-from tiny import edit_json
 
 import onnxbake
-from onnxbake.builders.checkpoint import Checkpoint
-from onnxbake.builders.prompting import read_chat
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tasks.generate.prompting import read_chat
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.verify import verifier_for
+from tests.support.texts import PROSE, TEXTS, generated_texts
+from tests.support.tiny import edit_json
 
 SYSTEM = "Answer in Frénch. 😀"
 SHORT = [text[:20] for text in (*TEXTS, *generated_texts(150), " \t\x1ca\u3000\x85", "\n\n")]

@@ -3,14 +3,14 @@
 import shutil
 
 import pytest
-from oracle import Oracle, outcomes
-from texts import PROSE
-from tiny import EOS, PRESET, edit_json
 
 import onnxbake
 from onnxbake.graphs import limits
 from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.loop.engine import LoopEngine
+from tests.support.oracle import Oracle, outcomes
+from tests.support.texts import PROSE
+from tests.support.tiny import EOS, PRESET, edit_json
 
 TEXTS = PROSE[:5]
 SAMPLING = {"do_sample": 1, "num_beams": 4, "seed": 3, "max_length": 9, "min_new_tokens": 6}

@@ -8,13 +8,13 @@ import sys
 import onnx
 import pytest
 import transformers
-from texts import TEXTS
 
 import onnxbake
 from onnxbake.builders.tokenizers import source
 from onnxbake.builders.verify import verifier_for
 from onnxbake.builders.verify.comparison import Sample
 from onnxbake.graphs.tokenizer import decoders, pre_tokenizers
+from tests.support.texts import TEXTS
 
 GPT2 = "openai-community/gpt2"
 

@@ -4,11 +4,11 @@ import random
 
 import numpy as np
 import pytest
-from texts import TEXTS, generated_texts
-from traced import traced
 
 from onnxbake import tensors
 from onnxbake.graphs.text import strings, utf8
+from tests.support.texts import TEXTS, generated_texts
+from tests.support.traced import traced
 
 EVERY_CHARACTER = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
 BATCHES = {

@@ -5,7 +5,8 @@ import random
 import pytest
 import torch
 import transformers
-from texts import PROSE
+
+from tests.support.texts import PROSE
 
 TEXTS = PROSE[:8]
 LENGTH = {"max_new_tokens": 14}

@@ -2,23 +2,23 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import onnx
 import pytest
 import transformers
-from oracle import Oracle
-from texts import PROSE
-from trained import qwen2
 
 import onnxbake
+from tests.support import ROOT
+from tests.support.oracle import Oracle
+from tests.support.texts import PROSE
+from tests.support.trained import qwen2
 
 pytestmark = pytest.mark.filterwarnings("ignore:onnxruntime-extensions differs")
 
 # In a process of its own, since the library's known faults kill it.
 HOSTILE = """
 import sys, onnxbake
-from texts import TEXTS, generated_texts
+from tests.support.texts import TEXTS, generated_texts
 bundle = onnxbake.Bundle(sys.argv[1])
 every = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000, 7)]))
 edges = [[], [""], ["", "a", ""], ["\\0"], [every[:9999], every[9999:]]]
@@ -36,7 +36,7 @@ if bundle.metadata["task"] == "generate":
 
 def survives_hostile_input(path):
     command = [sys.executable, "-c", HOSTILE, path]
-    return subprocess.run(command, cwd=Path(__file__).parent, check=False).returncode == 0
+    return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
 
 
 def test_t5_small_bakes_reports_differences_and_runs(tmp_path):

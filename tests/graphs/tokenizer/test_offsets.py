@@ -1,13 +1,13 @@
 """Offsets and pairs, which question answering needs."""
 
 import pytest
-from texts import TEXTS, generated_texts
 from tokenizers import processors
-from traced import traced
 
 from onnxbake import tensors
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers.source import SourceTokenizer
+from tests.support.texts import TEXTS, generated_texts
+from tests.support.traced import traced
 
 SAMPLE = [*TEXTS, *generated_texts(1000)]
 

@@ -5,14 +5,15 @@ import re
 
 import pytest
 import tokenizers
-from traced import traced
 
 from onnxbake import tensors
 from onnxbake.builders.tokenizers.unicode import TokenizersUnicode
-from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.text import utf8
-from onnxbake.graphs.tokenizer import regex, regex_syntax
+from onnxbake.graphs.tokenizer.regex import matching as regex
+from onnxbake.graphs.tokenizer.regex import syntax as regex_syntax
 from onnxbake.graphs.tokenizer.stream import Stream
+from tests.support.traced import traced
 
 PATTERNS = [
     r"\n^",

@@ -8,21 +8,21 @@ import types
 
 import pytest
 import tokenizers
-from texts import TEXTS, generated_texts
 from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers, trainers
-from traced import traced
-from trained import CORPUS
 
 from onnxbake import tensors
 from onnxbake.builders.tokenizers.check import Probe
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.tokenizers.unicode import TokenizersUnicode
-from onnxbake.graphs.errors import UnsupportedError
+from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.description import steps
 from onnxbake.graphs.tokenizer.normalizers import NORMALIZERS
 from onnxbake.graphs.tokenizer.pre_tokenizers import PRE_TOKENIZERS
 from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
+from tests.support.texts import TEXTS, generated_texts
+from tests.support.traced import traced
+from tests.support.trained import CORPUS
 
 SAMPLE = [*TEXTS, *generated_texts(1500)]
 BEHAVIORS = ["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]

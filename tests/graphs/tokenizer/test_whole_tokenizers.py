@@ -3,12 +3,12 @@
 import random
 
 import pytest
-from texts import PROSE, TEXTS, generated_texts
-from trained import TRAINED
 
-from onnxbake.builders.checkpoint import Checkpoint
+from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers.check import Probe
 from onnxbake.builders.tokenizers.source import SourceTokenizer
+from tests.support.texts import PROSE, TEXTS, generated_texts
+from tests.support.trained import TRAINED
 
 REAL = [
     "google-t5/t5-small",

@@ -1,0 +1,1 @@
+"""builders/tasks/generate"""

@@ -1,0 +1,1 @@
+"""builders/tokenizers/chat"""

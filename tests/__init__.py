@@ -1,0 +1,1 @@
+"""The tests. Their folders mirror the source, and `support` has what they share."""
