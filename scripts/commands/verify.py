@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
+    from onnxbake.builders.tasks.comparison import Sample
     from onnxbake.builders.verify import verifier_for  # Slow to import.
-    from onnxbake.builders.verify.comparison import Sample
 
     source, bundle = rows.Source(options), Bundle(options.bundle)
     own = [row for row in source.read(bundle.metadata["task"]) if not row.is_skipped]

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tasks.as_a_user import users_model, users_tokenizer
 from onnxbake.builders.tokenizers.pipeline_version import gives_token_types
-from onnxbake.builders.verify.as_a_user import users_model, users_tokenizer
 from onnxbake.bundle import Answer
 
 _NO_ANSWER = Answer("", 0.0, 0, 0)

@@ -4,13 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.answer.oracle import AnswerReference
-from onnxbake.builders.verify.comparison import (
-    Comparison,
-    Sample,
-    differ,
-    is_rounded,
-    scores_differ,
-)
+from onnxbake.builders.tasks.comparison import Comparison, Sample, differ, is_rounded, scores_differ
 from onnxbake.bundle import Answer, Bundle
 from onnxbake.graphs.parameters import ANSWER_PARAMETERS
 

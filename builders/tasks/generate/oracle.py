@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tasks.as_a_user import users_model, users_tokenizer
 from onnxbake.builders.tasks.generate.prompting import common_start
 from onnxbake.builders.tokenizers.chat.source import SourceChat
-from onnxbake.builders.verify.as_a_user import users_model, users_tokenizer
 from onnxbake.graphs.limits import INPUT_TOKENS
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 

@@ -3,15 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tasks.comparison import Comparison, Sample, differ, is_rounded, scores_differ
 from onnxbake.builders.tasks.generate.build import leaves_room
 from onnxbake.builders.tasks.generate.oracle import Reference
-from onnxbake.builders.verify.comparison import (
-    Comparison,
-    Sample,
-    differ,
-    is_rounded,
-    scores_differ,
-)
 from onnxbake.bundle import Bundle, Result
 from onnxbake.errors import InputError
 from onnxbake.tensors import as_list

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tasks.as_a_user import users_tokenizer
+from onnxbake.builders.tasks.comparison import Comparison, Sample, differ
 from onnxbake.builders.tokenizers import check
-from onnxbake.builders.verify.as_a_user import users_tokenizer
-from onnxbake.builders.verify.comparison import Comparison, Sample, differ
 from onnxbake.bundle import Bundle
 
 

@@ -6,8 +6,8 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import onnxbake
+from onnxbake.builders.tasks.comparison import Sample
 from onnxbake.builders.verify import verifier_for
-from onnxbake.builders.verify.comparison import Sample
 from onnxbake.scripts.cli import main
 from tests.support.oracle import outcomes
 from tests.support.texts import PROSE

@@ -23,6 +23,7 @@ from onnxbake import Answer, tensors
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.answer import build as answer_task
 from onnxbake.builders.tasks.answer.oracle import AnswerReference
+from onnxbake.builders.tasks.comparison import Sample
 from onnxbake.builders.tokenizers.declared import class_named
 from onnxbake.builders.tokenizers.pipeline_version import (
     WITHOUT_TOKEN_TYPES,
@@ -30,7 +31,6 @@ from onnxbake.builders.tokenizers.pipeline_version import (
     warn_of_replaced_steps,
 )
 from onnxbake.builders.verify import verifier_for
-from onnxbake.builders.verify.comparison import Sample
 from onnxbake.scripts import cli
 from tests.support.raw_session import in_one_batch
 from tests.support.tiny import edit_json

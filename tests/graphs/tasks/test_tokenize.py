@@ -10,9 +10,9 @@ import pytest
 import transformers
 
 import onnxbake
+from onnxbake.builders.tasks.comparison import Sample
 from onnxbake.builders.tokenizers import source
 from onnxbake.builders.verify import verifier_for
-from onnxbake.builders.verify.comparison import Sample
 from onnxbake.graphs.tokenizer import decoders, pre_tokenizers
 from tests.support.texts import TEXTS
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.answer.verifier import AnswerVerifier
+from onnxbake.builders.tasks.comparison import Verifier
 from onnxbake.builders.tasks.generate.verifier import GenerationVerifier
 from onnxbake.builders.tasks.tokenize.verifier import TokenizerVerifier
-from onnxbake.builders.verify.comparison import Verifier
 from onnxbake.bundle import Bundle
 
 _VERIFIERS: dict[str, Callable[[Bundle, Checkpoint], Verifier]] = {
