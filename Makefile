@@ -41,6 +41,7 @@ lint: $(VENV)/.linked $(VENV)/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 benchmark: $(VENV)/.linked $(VENV)/.tools $(VENV)/.benchmark
 	$(BIN)/python -m benchmarks

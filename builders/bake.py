@@ -1,16 +1,20 @@
 """`onnxbake.bake`: from a checkpoint to a bundle that has been run once."""
 
+import functools
 import gc
+import inspect
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import ParamSpec, get_type_hints
 
+from onnxbake.builders.checkpoint.config import architectures, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.optimum.variants import refuse_overwriting
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks import TASKS, task_of
+from onnxbake.builders.tasks.registry import task_for, task_named
+from onnxbake.builders.tasks.task import Task
 from onnxbake.builders.writing.metadata import describe
 from onnxbake.builders.writing.portable import check_portable
 from onnxbake.builders.writing.safe_files import writable
@@ -19,36 +23,37 @@ from onnxbake.bundle import Bundle
 from onnxbake.errors import BakeError, BundleError, InputError
 from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.trace import model_graph
-from onnxbake.graphs.text.io import Io
+
+_Fields = ParamSpec("_Fields")
 
 _OTHER_FORMATS = (".ort", ".safetensors", ".bin", ".json", ".model", ".spm", ".txt")
 """ONNX Runtime reads `.ort` as its own format, and the others may be the checkpoint's files."""
 
 
-def bake(
-    model: str | os.PathLike[str],
-    output: str | os.PathLike[str],
-    *,
-    task: str | None = None,
-    search: str | None = None,
-    tokenizer: str = "graph",
-    io: Io | None = None,
-    portable: bool = False,
-    precision: str = "fp32",
-    shortlist: bool = True,
-    speculation: bool = True,
-    expose: str | Collection[str] = "all",
-    defaults: Mapping[str, Any] | None = None,
-    preset: str | None = None,
-    prefix: str | None = None,
-    system: str | None = None,
-    chat: bool = True,
-    source_lang: str | None = None,
-    target_lang: str | None = None,
-    variant: str | None = None,
-    revision: str | None = None,
-    progress: Callable[[str], object] | None = None,
-) -> Path:
+def _called_with_fields_of(
+    options_class: Callable[_Fields, Options],
+) -> Callable[[Callable[[Options], Path]], Callable[_Fields, Path]]:
+    """Makes a function of one `Options` take that class's fields as its own arguments.
+
+    Type checkers and editors see the fields through the `ParamSpec`, and `help` through the
+    signature that is set here.
+    """
+
+    def decorate(function: Callable[[Options], Path]) -> Callable[_Fields, Path]:
+        @functools.wraps(function)
+        def with_fields(*arguments: _Fields.args, **keywords: _Fields.kwargs) -> Path:
+            return function(options_class(*arguments, **keywords))
+
+        types, fields = get_type_hints(options_class), inspect.signature(options_class).parameters
+        parameters = [field.replace(annotation=types[name]) for name, field in fields.items()]
+        vars(with_fields)["__signature__"] = inspect.Signature(parameters, return_annotation=Path)
+        return with_fields
+
+    return decorate
+
+
+@_called_with_fields_of(Options)
+def bake(options: Options) -> Path:
     """Bake `model`, a hub id or a folder, into the file `output`, and return its path.
 
     The options are those of `onnxbake build`, with `defaults` for `--set` and `chat=False` for
@@ -57,61 +62,59 @@ def bake(
     On any failure, `output` is left as it was.
     A bundle over 2 GB keeps its weights in a second file, named `output` + `.data`.
     """
-    report, path = progress or (lambda _: None), Path(output)
-    if path.suffix.lower() in _OTHER_FORMATS:
-        raise BakeError(f"{path} is named like a file of another kind: end it in .onnx")
+    path, target = Path(options.output), _target(options.output)
+    options.report(f"Reading {options.model}")
+    checkpoint = Checkpoint.find(os.fspath(options.model), options.revision)
+    with _no_gc(), closing(checkpoint), _as_bake_errors():
+        refuse_overwriting(checkpoint.folder, target)
+        task = task_to_bake(checkpoint, options.task)
+        task.check_options(options)
+        with model_graph("onnxbake") as graph:
+            task_metadata = task.build(checkpoint, options)
+
+        def try_out(written: Path) -> None:
+            options.report("Running it once")
+            if options.portable:
+                check_portable(written)
+            task.try_out(Bundle(written))
+
+        options.report(f"Writing {path}")
+        save(graph, describe(checkpoint, options, task.name, task_metadata), target, try_out)
+    return path
+
+
+def task_to_bake(checkpoint: Checkpoint, name: str | None) -> Task:
+    """The task of that name, or without one, the task that fits the checkpoint."""
+    return task_named(name) if name else task_for(architectures(read_config(checkpoint)))
+
+
+def _target(output: str | os.PathLike[str]) -> Path:
+    """The file to write, checked before any work is done."""
+    if Path(output).suffix.lower() in _OTHER_FORMATS:
+        raise BakeError(f"{Path(output)} is named like a file of another kind: end it in .onnx")
     target = writable(output, BakeError)
     if str(target).encode(errors="replace").decode() != str(target):
         raise BakeError(f"ONNX Runtime cannot open {str(target)!a}: choose a path in valid UTF-8")
+    return target
 
-    def try_out(written: Path) -> None:
-        report("Running it once")
-        if portable:
-            check_portable(written)
-        TASKS[options.task].try_out(Bundle(written))
 
-    with _no_gc(), ExitStack() as cleanup:
-        report(f"Reading {model}")
-        checkpoint = Checkpoint.find(os.fspath(model), revision)
-        cleanup.callback(checkpoint.close)
-        refuse_overwriting(checkpoint.folder, target)
-        options = Options(
-            task=task or task_of(checkpoint),
-            search=search or ("loop" if portable else None),
-            tokenizer=tokenizer,
-            precision=precision,
-            shortlist=shortlist,
-            speculation=speculation,
-            io=io or ("bytes" if portable else "both"),
-            portable=portable,
-            expose=expose,
-            defaults=defaults or {},
-            preset=preset,
-            prefix=prefix,
-            system=system,
-            chat=chat,
-            source_lang=source_lang,
-            target_lang=target_lang,
-            variant=variant,
-        )
-        try:
-            with model_graph("onnxbake") as graph:
-                of_task = TASKS[options.task].build(checkpoint, options, report)
-            report(f"Writing {path}")
-            save(graph, describe(checkpoint, options, of_task), target, try_out)
-        except UnsupportedError as error:
-            raise BakeError(f"{error} is not supported: use a checkpoint without it") from error
-        except InputError as error:
-            cure = "change them with --set"
-            raise BakeError(f"the baked defaults do not work ({error}): {cure}") from error
-        except BundleError as error:
-            raise BakeError(f"the bundle does not run, and was not kept: {error}") from error
-    return path
+@contextmanager
+def _as_bake_errors() -> Iterator[None]:
+    """Gives the errors of the graph code and of the trial run their cure."""
+    try:
+        yield
+    except UnsupportedError as error:
+        raise BakeError(f"{error} is not supported: use a checkpoint without it") from error
+    except InputError as error:
+        cure = "change them with --set"
+        raise BakeError(f"the baked defaults do not work ({error}): {cure}") from error
+    except BundleError as error:
+        raise BakeError(f"the bundle does not run, and was not kept: {error}") from error
 
 
 @contextmanager
 def _no_gc() -> Iterator[None]:
-    """Tracing makes many objects and little garbage, so collecting would take a sixth of it."""
+    """Pauses the garbage collector, which would take a sixth of the time and find little."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -1,91 +1,157 @@
-"""The options of a bake, checked before any weight is read."""
+"""The options of a bake. Each is declared here, once.
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Any, get_args
+The arguments of `onnxbake.bake`, the flags of `onnxbake build` and the table in the docs all come
+from `Options`. A task lists the options that it takes, and refuses the others by name.
+"""
+
+import os
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
 
 from onnxbake.errors import BakeError
-from onnxbake.graphs.layers.fused import FusedLayers
 from onnxbake.graphs.layers.quantization.precision import PRECISIONS
-from onnxbake.graphs.layers.standard import Layers
-from onnxbake.graphs.parameters import EXPOSED_BY_ALL, PARAMETERS_BY_TASK
-from onnxbake.graphs.text.io import Io
 
-_CHOICES = {
-    "task": tuple(PARAMETERS_BY_TASK),
-    "search": ("contrib", "loop"),
-    "tokenizer": ("graph", "extensions"),
-    "precision": tuple(PRECISIONS),
-    "io": get_args(Io),
-}
+Io: TypeAlias = Literal["both", "text", "bytes"]
+
 _PORTABLE = {"search": "loop", "io": "bytes", "tokenizer": "graph"}
+"""What `portable` implies."""
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How the command line and the docs present an option."""
+
+    help: str
+    metavar: str | None = None
+    choices: tuple[str, ...] = ()
+    name: str | None = field(default=None, kw_only=True)
+    """For a flag that is not named after its option."""
 
 
 @dataclass(frozen=True)
 class Options:
-    task: str
-    search: str | None
-    """None leaves the choice to the task."""
+    """What to bake, and how. `progress` is called with a few words before each stage."""
 
-    tokenizer: str
-    precision: str
-    shortlist: bool
-    speculation: bool
-    io: Io
-    portable: bool
-    expose: str | Collection[str]
-    defaults: Mapping[str, Any]
-    preset: str | None
-    prefix: str | None
-    system: str | None
-    chat: bool
-    source_lang: str | None
-    target_lang: str | None
-    variant: str | None
+    model: str | os.PathLike[str]
+    output: str | os.PathLike[str]
+    _: KW_ONLY
+    task: Annotated[
+        str | None, Flag("What the bundle does. The default follows from the architecture.", "NAME")
+    ] = None
+    search: Annotated[
+        str | None,
+        Flag(
+            "The search engine. The default is contrib, unless the checkpoint's beams need loop.",
+            choices=("contrib", "loop"),
+        ),
+    ] = None
+    tokenizer: Annotated[
+        str,
+        Flag(
+            "Standard operators (the default), or those of onnxruntime-extensions.",
+            choices=("graph", "extensions"),
+        ),
+    ] = "graph"
+    io: Annotated[
+        Io | None,
+        Flag("String tensors, their UTF-8 twins, or both (the default).", choices=get_args(Io)),
+    ] = None
+    portable: Annotated[
+        bool, Flag("Use only standard operators. It implies loop search and bytes.")
+    ] = False
+    precision: Annotated[
+        str, Flag("How the weights are stored. The default is fp32.", choices=tuple(PRECISIONS))
+    ] = "fp32"
+    shortlist: Annotated[
+        bool, Flag("Compute every token's logit alike, and not the likeliest ones apart.")
+    ] = True
+    speculation: Annotated[bool, Flag("Generate one token at each step, with no drafts.")] = True
+    expose: Annotated[
+        str | Collection[str],
+        Flag(
+            "The parameters to make inputs. The default is all. The others keep their defaults.",
+            "all|none|NAME,NAME",
+        ),
+    ] = "all"
+    defaults: Annotated[
+        Mapping[str, Any] | None,
+        Flag(
+            "A default to bake, such as num_beams=4 or suppress_tokens=3,7. May be repeated.",
+            "NAME=VALUE",
+            name="--set",
+        ),
+    ] = None
+    preset: Annotated[
+        str | None,
+        Flag("An entry of the checkpoint's task_specific_params, such as summarization.", "NAME"),
+    ] = None
+    prefix: Annotated[
+        str | None, Flag("Text to put before every input. It replaces a preset's.", "TEXT")
+    ] = None
+    system: Annotated[str | None, Flag("A system message for the chat template.", "TEXT")] = None
+    chat: Annotated[bool, Flag("Leave the chat template out.")] = True
+    source_lang: Annotated[
+        str | None, Flag("The language to translate from, such as eng_Latn.", "CODE")
+    ] = None
+    target_lang: Annotated[str | None, Flag("The language to translate into.", "CODE")] = None
+    variant: Annotated[
+        str | None, Flag("Which files of an Optimum export to bake, such as q4f16.", "NAME")
+    ] = None
+    revision: Annotated[str | None, Flag("A branch, tag or commit on the hub.", "NAME")] = None
+    progress: Callable[[str], object] | None = None
 
     def __post_init__(self) -> None:
-        for option, choices in _CHOICES.items():
-            value = getattr(self, option)
-            if value not in choices and (option, value) != ("search", None):
+        for option in DECLARED:
+            value, choices = getattr(self, option.name), option.flag.choices
+            if choices and value != option.default and value not in choices:
                 cure = f"use {' or '.join(choices)}"
-                raise BakeError(f"this version has no --{option} {value}: {cure}")
-        for option, needed in _PORTABLE.items():
-            if self.portable and (value := getattr(self, option)) != needed:
-                raise BakeError(f"--portable means --{option} {needed}: drop --{option} {value}")
-        parameters = PARAMETERS_BY_TASK[self.task]
-        for name in self.exposed:
-            if name not in parameters:
-                cure = (
-                    f"use all, none, or {', '.join(parameters)}" if parameters else "drop --expose"
-                )
-                raise BakeError(f"cannot expose {name!r} in the task {self.task}: {cure}")
-
-    def refuse_generation(self) -> None:
-        """For the tasks that generate nothing."""
-        given = {
-            "--search": self.search == "loop" and not self.portable,
-            "--no-shortlist": not self.shortlist,
-            "--no-speculation": not self.speculation,
-            "--preset": self.preset,
-            "--prefix": self.prefix,
-            "--system": self.system,
-            "--no-chat": not self.chat,
-            "--target-lang": self.target_lang,
-            "--variant": self.variant,
-        }
-        for flag, value in given.items():
-            if value:
-                raise BakeError(f"{flag} is for generating, not the task {self.task}: drop it")
+                raise BakeError(f"this version has no {option.spelling} {value}: {cure}")
+        for name, needed in _PORTABLE.items():
+            if self.portable and (value := getattr(self, name)) not in (None, needed):
+                raise BakeError(f"--portable means --{name} {needed}: drop --{name} {value}")
 
     @property
-    def exposed(self) -> list[str]:
-        """The parameters that become inputs. `all` may stand beside other names."""
-        words = self.expose.split(",") if isinstance(self.expose, str) else self.expose
-        released = [name for name in PARAMETERS_BY_TASK[self.task] if name in EXPOSED_BY_ALL]
-        groups = {"all": released, "none": []}
-        return [name for word in words for name in groups.get(word.strip(), [word.strip()])]
+    def text_io(self) -> Io:
+        """`io`, with its default filled in."""
+        return self.io or ("bytes" if self.portable else "both")
+
+    def given(self) -> list["Option"]:
+        """The options that ask for something. An empty text or mapping asks for nothing."""
+
+        def is_given(option: Option) -> bool:
+            value = getattr(self, option.name)
+            if option.name == "search":  # Any task accepts the engine that it would get anyway.
+                return bool(value == "loop" and not self.portable)
+            return bool(value != option.default and (value or value is False))
+
+        return list(filter(is_given, DECLARED))
+
+    def report(self, stage: str) -> None:
+        if self.progress is not None:
+            self.progress(stage)
+
+
+class Option(NamedTuple):
+    """A field of `Options` that the command line has a flag for."""
+
+    name: str
+    default: object
+    flag: Flag
 
     @property
-    def layers(self) -> Layers:
-        kind = Layers if self.portable else FusedLayers
-        return kind(PRECISIONS[self.precision], self.shortlist)
+    def spelling(self) -> str:
+        """The flag as it is typed. That of a switch which is on by default turns it off."""
+        start = "--no-" if self.default is True else "--"
+        return self.flag.name or start + self.name.replace("_", "-")
+
+    @property
+    def metavar(self) -> str | None:
+        return self.flag.metavar or "|".join(self.flag.choices) or None
+
+
+DECLARED = [
+    Option(each.name, each.default, flag)
+    for each in fields(Options)
+    for flag in getattr(each.type, "__metadata__", ())
+]

@@ -25,16 +25,16 @@ class CacheShape(NamedTuple):
 class Rows:
     """The rows of a step. Each text has `lanes` of them, its beams or samples, until they finish.
 
-    `places` [rows] are those that are left, as `text * lanes + lane`. A memory keeps all its
+    `indices` [rows] are those that are left, as `text * lanes + lane`. A memory keeps all its
     texts: dropping some on a condition would make ONNX Runtime copy it at every step.
     """
 
-    def __init__(self, places: Array, text_count: Array, lanes: Array) -> None:
-        self.places = places
-        self.texts = places // lanes
+    def __init__(self, indices: Array, text_count: Array, lanes: Array) -> None:
+        self.indices = indices
+        self.texts = indices // lanes
         """[rows]: the text of each row, to index a memory with."""
 
-        rows = scatter(full([text_count * lanes], 0), places, arange(places.size()))
+        rows = scatter(full([text_count * lanes], 0), indices, arange(indices.size()))
         self._grid = rows.reshape(text_count, lanes)
 
     def by_text(self, x: Array) -> Array:
@@ -43,10 +43,10 @@ class Rows:
 
     def by_row(self, x: Array, *sizes: Size) -> Array:
         """[texts, lanes, ...] as [rows, *sizes]."""
-        return x.reshape(-1, *sizes)[self.places]
+        return x.reshape(-1, *sizes)[self.indices]
 
 
-class Demand(NamedTuple):
+class LogitsNeeded(NamedTuple):
     """Which logits a search depends on. A model may save time on the others."""
 
     best: Array
@@ -56,7 +56,7 @@ class Demand(NamedTuple):
     """Whether the rest count too, if only a little."""
 
 
-Logits: TypeAlias = Callable[[Demand], Array]
+Logits: TypeAlias = Callable[[LogitsNeeded], Array]
 """Gives [rows * count, vocab]."""
 
 

@@ -1,6 +1,11 @@
-"""Print the table of parameters for docs/bundle.md."""
+"""The tables in the docs that come from the code: `python -m onnxbake.scripts.reference_tables`.
 
-from onnxbake.graphs.parameters import PARAMETERS, Parameter
+A test fails when a page no longer holds its table.
+"""
+
+from onnxbake.builders.options import DECLARED
+from onnxbake.graphs.parameters import Parameter
+from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
 
 _TYPES = {"number": "float", "ids": "int64 `[n]`", "strings": "uint8 `[n, width]`"}
 
@@ -10,6 +15,15 @@ def parameter_table() -> str:
     return "\n".join(rows + [_row(parameter) for parameter in PARAMETERS.values()])
 
 
+def option_table() -> str:
+    rows = ["| Flag | In Python | Meaning |", "|---|---|---|"]
+    for option in DECLARED:
+        flag = " ".join(filter(None, [option.spelling, option.metavar])).replace("|", r"\|")
+        value = f"={not option.default}" if isinstance(option.default, bool) else ""
+        rows.append(f"| `{flag}` | `{option.name}{value}` | {option.flag.help} |")
+    return "\n".join(rows)
+
+
 def _row(parameter: Parameter) -> str:
     default = "" if parameter.default in (None, -1, [-1], []) else str(parameter.default)
     kind = _TYPES.get(parameter.kind, "int64")
@@ -17,4 +31,4 @@ def _row(parameter: Parameter) -> str:
 
 
 if __name__ == "__main__":
-    print(parameter_table())
+    print(parameter_table(), option_table(), sep="\n\n")

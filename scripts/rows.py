@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import PurePath
 
+from onnxbake.builders.tasks.task import Task
 from onnxbake.errors import InputError
 from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.json_array import JsonFile
@@ -99,7 +100,7 @@ class Source:
             self.files.append(InputFile(options.context_file, options.encoding))
             self._context = self.files[-1].read()  # Line ends stay, so that offsets fit the file.
 
-    def read(self, task: str) -> Inputs:
+    def read(self, task: Task) -> Inputs:
         options, names = self._options, self._field_names(task)
         self._check_flags()
         arguments = [Row(f"argument {n}", text) for n, text in enumerate(options.texts, 1)]
@@ -108,17 +109,18 @@ class Source:
             parts.append(Input(form, self._rows(form, file, names)))
         return Inputs(parts, names, self._context)
 
-    def _field_names(self, task: str) -> FieldNames:
+    def _field_names(self, task: Task) -> FieldNames:
         options, has_context = self._options, self._context is not None
-        if task != "question-answering":
+        first, *second = task.text_inputs
+        if not second:
             if has_context or options.context_field:
-                raise InputError(f"this bundle's task is {task}: drop the context")
-            return FieldNames(options.field or "text")
+                raise InputError(f"this bundle's task is {task.name}: drop the context")
+            return FieldNames(options.field or first)
         is_all_plain = self._formats and all(form in PLAIN_FORMATS for form in self._formats)
         if not has_context and (options.texts or is_all_plain):
-            raise InputError(f"a question needs a context: {_CONTEXT_CURE}")
-        context = options.context_field or "context"
-        return FieldNames(options.field or "question", context, has_context)
+            raise InputError(f"a {first} needs a context: {_CONTEXT_CURE}")
+        context = options.context_field or second[0]
+        return FieldNames(options.field or first, context, has_context)
 
     def _rows(self, form: str, file: InputFile, names: FieldNames) -> Iterable[Row]:
         if form in SEPARATORS:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.errors import BakeError
 from onnxbake.graphs.core.errors import UnsupportedError
+from onnxbake.tensors import as_list
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -28,6 +29,11 @@ def read_config(checkpoint: Checkpoint) -> dict[str, Any]:
             " transformers, is not supported: copy the right one over config.json, without that key"
         )
     return config
+
+
+def architectures(config: Mapping[str, Any]) -> list[str]:
+    """The transformers classes that the checkpoint was saved from."""
+    return [str(name) for name in as_list(config.get("architectures") or [])]
 
 
 def from_json(kind: type[Config], values: Mapping[str, Any]) -> Config:

@@ -4,13 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from onnxbake.builders.checkpoint.config import architectures
 from onnxbake.builders.checkpoint.weights import Weights
 from onnxbake.builders.families import bart, gpt2, llama, t5
-from onnxbake.builders.families.shared_keys import refuse_altered, refuse_other_attention
+from onnxbake.builders.families.shared_keys import refuse_other_attention
 from onnxbake.graphs.description.transformer import Transformer
-from onnxbake.tensors import as_list
-
-__all__ = ["FAMILIES", "Family", "architectures", "family_for", "refuse_altered"]
 
 
 @dataclass(frozen=True)
@@ -41,10 +39,6 @@ FAMILIES = {
     "qwen2": Family(llama.QWEN2, ("Qwen2ForCausalLM",), llama.standardize_qwen),
     "qwen3": Family(llama.QWEN3, ("Qwen3ForCausalLM",), llama.standardize_qwen),
 }
-
-
-def architectures(config: Mapping[str, Any]) -> list[str]:
-    return [str(name) for name in as_list(config.get("architectures") or [])]
 
 
 def family_for(config: Mapping[str, Any]) -> Family | None:

@@ -14,10 +14,10 @@ from onnxbake.graphs.description.transformer import (
     FeedForward,
     Heads,
     PositionTable,
+    SpanModel,
     Stack,
     Weight,
 )
-from onnxbake.graphs.tasks.answer.reader import SpanModel
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -96,8 +96,8 @@ class Variant:
         feed_forward = FeedForward(
             norm=norm(f"{name}.post_attention_layernorm", width),
             activation=config.hidden_act,
-            up=dense(f"{name}.mlp.gate_proj", width, inner),
-            factor=dense(f"{name}.mlp.up_proj", width, inner),
+            gate=dense(f"{name}.mlp.gate_proj", width, inner),
+            up=dense(f"{name}.mlp.up_proj", width, inner),
             down=dense(f"{name}.mlp.down_proj", inner, width),
         )
         return Block(attention, feed_forward)

@@ -119,8 +119,8 @@ def _stack(side: str, blocks: int, shared: Weight, config: Config, weights: Weig
         return FeedForward(
             norm=norm(f"{layer}.layer_norm"),
             activation=config.dense_act_fn,
-            up=linear(f"{dense}.wi_0" if gated else f"{dense}.wi", width, config.d_ff),
-            factor=linear(f"{dense}.wi_1", width, config.d_ff) if gated else None,
+            gate=linear(f"{dense}.wi_0", width, config.d_ff) if gated else None,
+            up=linear(f"{dense}.wi_1" if gated else f"{dense}.wi", width, config.d_ff),
             down=linear(f"{dense}.wo", config.d_ff, width),
         )
 

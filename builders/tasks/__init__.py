@@ -1,33 +1,7 @@
-"""One file for each task: its inputs, its outputs and the flow between them."""
+"""The tasks that a bundle can have: generating text, answering questions and tokenizing.
 
-from collections.abc import Callable
-from typing import Any, Protocol
-
-from onnxbake.builders.checkpoint.config import read_config
-from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.families import architectures
-from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.answer import build as answer
-from onnxbake.builders.tasks.generate import build as generate
-from onnxbake.builders.tasks.tokenize import build as tokenize
-from onnxbake.bundle import Bundle
-
-
-class Task(Protocol):
-    def build(
-        self, checkpoint: Checkpoint, options: Options, report: Callable[[str], object]
-    ) -> dict[str, Any]:
-        """Trace the task into the current graph, and return its part of the metadata."""
-
-    def try_out(self, bundle: Bundle) -> None:
-        """Call a bundle that was just written."""
-
-
-TASKS: dict[str, Task] = {"generate": generate, "question-answering": answer, "tokenize": tokenize}
-
-
-def task_of(checkpoint: Checkpoint) -> str:
-    """The task that a checkpoint's architecture is for."""
-    names = architectures(read_config(checkpoint))
-    answers = any("ForQuestionAnswering" in name for name in names)
-    return "question-answering" if answers else "generate"
+Start with `task.py`, which says what a task declares, and then read `tokenize/`, the smallest one.
+Each task's package has the same files: `task.py` declares it, `build.py` reads a checkpoint and
+traces the graph, and `verifier.py` compares a bundle with transformers. `registry.py` lists the
+tasks. `comparison.py` and `as_a_user.py` hold what the verifiers share.
+"""

@@ -41,7 +41,7 @@ class Verifier(Protocol):
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]: ...
 
 
-def is_rounded(bundle: Bundle) -> bool:
+def is_quantized(bundle: Bundle) -> bool:
     return bool(bundle.metadata["precision"] != "fp32")
 
 

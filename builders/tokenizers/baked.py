@@ -13,9 +13,9 @@ from onnxbake.graphs.tokenizer.protocol import Tokenizer
 _SHOWN = 5
 
 
-def baked_tokenizer(source: SourceTokenizer, options: Options) -> Tokenizer:
+def baked_tokenizer(source: SourceTokenizer, options: Options, *, decodes: bool) -> Tokenizer:
     """A difference fails the `graph` kind. The `extensions` kind is known to have some."""
-    if decodes := options.task == "generate":
+    if decodes:
         refuse_decoding_in_python(source.reference)
     if options.portable and source.round_scores():
         effect = 'so a word with two equally good splits, such as "aaa", may get the other one'

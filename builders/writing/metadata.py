@@ -14,13 +14,13 @@ _TEXT_LIMITS = {"text_bytes": limits.TEXT_BYTES, "run_bytes": limits.RUN_BYTES, 
 
 
 def describe(
-    checkpoint: Checkpoint, options: Options, of_task: Mapping[str, Any]
+    checkpoint: Checkpoint, options: Options, task: str, of_task: Mapping[str, Any]
 ) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "model": checkpoint.name,
         "revision": checkpoint.revision,
-        "task": options.task,
+        "task": task,
         "tokenizer": options.tokenizer,
         "source_lang": options.source_lang,
         "portable": options.portable,

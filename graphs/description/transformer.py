@@ -77,7 +77,7 @@ class Attention:
 
 @dataclass(frozen=True, kw_only=True)
 class FeedForward:
-    """`down(activation(up(x)) * factor(x))`"""
+    """`down(activation(gate(x)) * up(x))`, or with no gate, `down(activation(up(x)))`."""
 
     norm: Norm
     activation: str
@@ -85,7 +85,7 @@ class FeedForward:
 
     up: Linear
     down: Linear
-    factor: Linear | None = None
+    gate: Linear | None = None
 
 
 @dataclass(frozen=True)
@@ -141,3 +141,12 @@ class Transformer:
     head: Linear
     max_positions: int | None
     output_scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class SpanModel:
+    """An encoder, and a head that gives each token a logit for the start and one for the end."""
+
+    encoder: Stack
+    head: Linear
+    max_positions: int

@@ -34,7 +34,7 @@ class AfterPrompt:
         self, rows: Rows, heads: Heads, count: Array, time: Array, lengths: Array, width: Array
     ) -> None:
         """`lengths` [rows] are those of their prompts, which are padded to `width`."""
-        groups, size = heads.key_value_count, rows.places.size()
+        groups, size = heads.key_value_count, rows.indices.size()
         group = heads.count // groups
         queries = count * group
         by_token = arange(size * count * heads.count).reshape(size, count, groups, group)

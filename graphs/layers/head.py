@@ -22,7 +22,7 @@ from onnxbake.graphs.layers.initializers import stored
 from onnxbake.graphs.layers.quantization.embedding import rows_of
 from onnxbake.graphs.layers.quantization.matmul import Products
 from onnxbake.graphs.layers.quantization.precision import Precision, fitting
-from onnxbake.graphs.model import Demand
+from onnxbake.graphs.model import LogitsNeeded
 
 _SPARE, _LONGEST = 32, 256
 """A shortlist has room for tokens that rounding has put too low."""
@@ -36,7 +36,7 @@ class Head:
     shortlist: bool
 
     @scope("head")
-    def __call__(self, x: Array, demand: Demand) -> Array:
+    def __call__(self, x: Array, demand: LogitsNeeded) -> Array:
         """From `x` [rows, time, width] to logits [rows * time, vocab]."""
         x = x.reshape(-1, 1, self.linear.weight.shape[1])
         if not self.shortlist:
@@ -61,7 +61,7 @@ class Head:
     def _biased(self, logits: Array) -> Array:
         return logits if self.linear.bias is None else logits + stored(self.linear.bias)
 
-    def _rescored(self, x: Array, rough: Array, demand: Demand) -> Array:
+    def _rescored(self, x: Array, rough: Array, demand: LogitsNeeded) -> Array:
         weight, bias = self.linear.weight, self.linear.bias
         lengths = minimum(demand.best + _SPARE, min(_LONGEST, weight.shape[0]))
         before, tokens = top_k_of_many(rough, lengths.max(), weight.shape[0])

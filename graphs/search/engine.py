@@ -82,14 +82,14 @@ class Search:
     def pick(self, prediction: Prediction, generated: Array, rows: Rows) -> Array:
         """Each next token, without beams. Sampling takes no draft."""
         scores = prediction.rules.on_scores(prediction.logits)
-        return pick(scores, self.keys[rows.places], generated.size(1) + 1, self.settings)
+        return pick(scores, self.keys[rows.indices], generated.size(1) + 1, self.settings)
 
 
 def ends_in_eos(generated: Array, settings: Settings) -> Array:
     return isin(last_in_row(generated, -1), settings.eos)
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     tokens: Array
     """[texts, returns, length]: the generated tokens, with EOS, padded with -1."""
 
@@ -105,4 +105,4 @@ class Engine(Protocol):
     def check(self, settings: Settings, new_tokens: Array) -> Array:
         """`new_tokens`, available only once the engine is found able to search so."""
 
-    def run(self, search: Search) -> Found: ...
+    def run(self, search: Search) -> SearchResult: ...

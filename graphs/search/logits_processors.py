@@ -17,7 +17,7 @@ from onnxbake.graphs.core.functions import (
     where,
 )
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.model import Demand
+from onnxbake.graphs.model import LogitsNeeded
 from onnxbake.graphs.search.plan import Plan
 from onnxbake.graphs.search.settings import Settings
 
@@ -51,12 +51,12 @@ class Rules:
         self._closes = (plan.most == 1) & bool(settings.fixed.forced_eos_token_id)
 
     @scope("rules")
-    def demand(self) -> Demand:
+    def demand(self) -> LogitsNeeded:
         """Each token that a rule takes out or lowers makes room for one from further down."""
         settings, penalty = self._settings, self._settings.repetition_penalty
         wanted = where(settings.sampling, settings.top_k, settings.beams)
         best = self._bans.applies.sum(1) + wanted + where(penalty == 1.0, 0, self._lengths)
-        return Demand(best, (settings.beams > 1) | (wanted == 0) | (penalty < 1.0))
+        return LogitsNeeded(best, (settings.beams > 1) | (wanted == 0) | (penalty < 1.0))
 
     def on_log_probs(self, logits: Array) -> Array:
         """Under beam search the rules apply to log-probabilities, and otherwise to logits."""

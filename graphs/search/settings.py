@@ -10,7 +10,7 @@ from onnxbake.graphs.core.trace import scope
 
 
 @dataclass(frozen=True)
-class Fixed:
+class FixedSettings:
     """The settings that are baked and are no parameters, by their names in transformers."""
 
     decoder_start_token_id: int | None
@@ -27,7 +27,7 @@ class Fixed:
 class Settings:
     """The arrays are scalars, but for the last three."""
 
-    fixed: Fixed
+    fixed: FixedSettings
     may_have_beams: bool
     """False if `num_beams` is frozen at 1."""
 
@@ -55,7 +55,7 @@ class Settings:
 
 
 @scope("settings")
-def resolve(arguments: Arguments, fixed: Fixed, may_have_beams: bool) -> Settings:
+def resolve(arguments: Arguments, fixed: FixedSettings, may_have_beams: bool) -> Settings:
     sampling, beams = _strategy(arguments)
     returns, stops = arguments.single("num_return_sequences"), arguments.strings("stop")
     message = "num_return_sequences must be at most num_beams, unless sampling"

@@ -9,7 +9,8 @@ import time
 from typing import Any
 
 from onnxbake import data_file
-from onnxbake.graphs.parameters import PARAMETERS, PARAMETERS_BY_TASK
+from onnxbake.builders.options import DECLARED, Option
+from onnxbake.builders.tasks.registry import PARAMETERS, TASKS
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
@@ -18,31 +19,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a hub id or a checkpoint folder")
     add("-o", "--output", metavar="FILE", required=True, help="the bundle to write")
-    add("--task", metavar="|".join(PARAMETERS_BY_TASK), help="default: from the architecture")
-    add("--search", metavar="contrib|loop", help="default: contrib, unless beams need loop")
-    add("--tokenizer", metavar="graph|extensions", default="graph", help="default: graph")
-    add("--precision", metavar="fp32|int8|int4", default="fp32", help="default: fp32")
-    add("--no-shortlist", dest="shortlist", action="store_false", help="score all tokens alike")
-    add("--no-speculation", dest="speculation", action="store_false", help="one token a step")
-    add("--io", metavar="both|text|bytes", help="string tensors, UTF-8 or both (the default)")
-    add("--portable", action="store_true", help="loop search, bytes and standard operators only")
-    add("--expose", metavar="all|none|NAME,NAME", default="all", help="parameters to make inputs")
-    add(
-        "--set",
-        metavar="NAME=VALUE",
-        type=_setting,
-        action="append",
-        default=[],
-        help="a default to bake, such as num_beams=4 or suppress_tokens=3,7; may be repeated",
-    )
-    add("--preset", metavar="NAME", help="an entry of task_specific_params, such as summarization")
-    add("--prefix", metavar="TEXT", help="text to put before every input")
-    add("--system", metavar="TEXT", help="a system message for the chat template")
-    add("--no-chat", dest="chat", action="store_false", help="leave the chat template out")
-    add("--source-lang", metavar="L", help="the language to translate from, such as eng_Latn")
-    add("--target-lang", metavar="L", help="the language to translate into")
-    add("--variant", metavar="NAME", help="which files of an Optimum export, such as q4f16")
-    add("--revision", metavar="R", help="a branch, tag or commit on the hub")
+    for option in DECLARED:
+        add(option.spelling, dest=option.name, help=option.flag.help, **_how_to_parse(option))
+    parser.epilog = f"The tasks are {', '.join(TASKS)}."
+
+
+def _how_to_parse(option: Option) -> dict[str, Any]:
+    if isinstance(option.default, bool):
+        return {"action": "store_false" if option.default else "store_true"}
+    if option.metavar == "NAME=VALUE":
+        return {"metavar": option.metavar, "type": _setting, "action": _SetEntry}
+    return {"metavar": option.metavar, "default": option.default}
+
+
+class _SetEntry(argparse.Action):
+    """Collects the pairs of a flag that may be repeated into a dict."""
+
+    def __call__(self, _parser: object, options: object, pair: Any, _flag: object = None) -> None:
+        setattr(options, self.dest, (getattr(options, self.dest) or {}) | dict([pair]))
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -53,24 +47,7 @@ def execute(options: argparse.Namespace) -> int:
     path = bake(
         options.model,
         options.output,
-        task=options.task,
-        search=options.search,
-        tokenizer=options.tokenizer,
-        io=options.io,
-        portable=options.portable,
-        precision=options.precision,
-        shortlist=options.shortlist,
-        speculation=options.speculation,
-        expose=options.expose,
-        defaults=dict(options.set),
-        preset=options.preset,
-        prefix=options.prefix,
-        system=options.system,
-        chat=options.chat,
-        source_lang=options.source_lang,
-        target_lang=options.target_lang,
-        variant=options.variant,
-        revision=options.revision,
+        **{option.name: getattr(options, option.name) for option in DECLARED},
         progress=lambda stage: print(f"{stage} ...", file=sys.stderr),
     )
     files, seconds = data_file.files(path), time.monotonic() - start
@@ -82,11 +59,13 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def _example(options: argparse.Namespace) -> str:
+    """The texts to type after `onnxbake run FILE`."""
+    from onnxbake.builders.bake import task_to_bake
     from onnxbake.builders.checkpoint.folder import Checkpoint
-    from onnxbake.builders.tasks import task_of
 
-    task = options.task or task_of(Checkpoint.find(options.model, options.revision))
-    return '"a question" --context "some text"' if task == "question-answering" else '"some text"'
+    task = task_to_bake(Checkpoint.find(options.model, options.revision), options.task)
+    first, *second = task.text_inputs
+    return f'"a {first}" --context "some text"' if second else '"some text"'
 
 
 def _setting(argument: str) -> tuple[str, Any]:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from onnxbake.builders.tasks.registry import task_of
 from onnxbake.bundle import Bundle
 from onnxbake.data_file import files
 from onnxbake.scripts.snippets import CALLS
@@ -30,9 +31,11 @@ def execute(options: argparse.Namespace) -> int:
     import onnx_ir as ir  # The other commands start faster without it.
 
     with weights_in_place():
-        path, metadata = options.bundle, dict(Bundle(options.bundle).metadata)
+        bundle = Bundle(options.bundle)
+    path, metadata, task = options.bundle, dict(bundle.metadata), task_of(bundle)
+    del bundle  # Its memory is freed before the file is read again.
     model = ir.load(path, format="protobuf")
-    call = CALLS[options.language](path, model.graph)
+    call = CALLS[options.language](path, model.graph, task)
     if metadata["tokenizer"] == "extensions":
         cure = "register onnxruntime-extensions in the session's options, which JavaScript cannot"
         warnings.warn(f"this bundle needs a second library: {cure}", stacklevel=1)

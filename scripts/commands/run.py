@@ -1,16 +1,17 @@
 """Run a bundle on texts from arguments, files or standard input."""
 
 import argparse
-import dataclasses
 import os
 from functools import partial
 from typing import Any
 
 from tqdm import tqdm
 
+from onnxbake.builders.tasks.registry import PARAMETERS, TASKS, task_of
+from onnxbake.builders.tasks.task import Task
 from onnxbake.bundle import Bundle, Cancellation, truncation_cure
 from onnxbake.errors import InputError
-from onnxbake.graphs.parameters import PARAMETERS_BY_TASK, Parameter
+from onnxbake.graphs.parameters import Parameter
 from onnxbake.scripts import results, rows
 from onnxbake.scripts.batching import Runner
 from onnxbake.scripts.records.row import Fields, Row
@@ -24,12 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     results.add_arguments(parser)
     add("--batch-size", type=rows.positive, default=16, metavar="N", help="default: 16")
     add("--threads", type=rows.positive, metavar="N", help="default: all cores")
-    for task, parameters in PARAMETERS_BY_TASK.items():
-        add = parser.add_argument_group(
-            f"parameters of {task} (default: as baked)" if parameters else None
-        ).add_argument
-        for name, parameter in parameters.items():
-            add(f"--{name.replace('_', '-')}", help=parameter.help, **_flag(parameter))
+    groups = {name: parser.add_argument_group(f"parameters of {name}") for name in TASKS}
+    for name, parameter in PARAMETERS.items():
+        group = next(groups[task.name] for task in TASKS.values() if name in task.parameters)
+        group.description = "The default of each is the one that was baked."
+        group.add_argument(f"--{name.replace('_', '-')}", help=parameter.help, **_flag(parameter))
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -40,18 +40,17 @@ def execute(options: argparse.Namespace) -> int:
         options.input = ["-"]
     source = rows.Source(options)
     bundle = Bundle(options.bundle, threads=options.threads)
-    task = bundle.metadata["task"]
-    (call, main_output), inputs = _TASKS[task], source.read(task)
-    names = (name for parameters in PARAMETERS_BY_TASK.values() for name in parameters)
-    given = {name: value for name in names if (value := getattr(options, name)) is not None}
-    runner = Runner(partial(call, bundle, given), options.batch_size)
+    task = task_of(bundle)
+    inputs = source.read(task)
+    given = {name: value for name in PARAMETERS if (value := getattr(options, name)) is not None}
+    runner = Runner(partial(_call, task, bundle, given), options.batch_size)
     runner.run([])  # A bad parameter is one error, not one for each row.
 
     per_row = (bundle.metadata.get("defaults", {}) | given).get("num_return_sequences", 1)
     hidden = results.is_typed(options) or None  # None hides the bar unless it goes to a terminal.
     count = failed = 0
     with results.opened(options, source.files) as stream:
-        writer = results.choose_writer(stream, options, inputs.parts, main_output, per_row)
+        writer = results.choose_writer(stream, options, inputs.parts, task.main_output, per_row)
         for row, found in tqdm(runner(iter(inputs)), unit=" texts", delay=1, disable=hidden):
             count, failed = count + 1, failed + bool(row.error)
             if row.error:
@@ -66,36 +65,12 @@ def execute(options: argparse.Namespace) -> int:
     return int(failed > 0)
 
 
-def _generate(
-    bundle: Bundle, parameters: Fields, batch: list[Row], cancellation: Cancellation
+def _call(
+    task: Task, bundle: Bundle, parameters: Fields, batch: list[Row], cancellation: Cancellation
 ) -> list[list[Fields]]:
-    found = bundle.run([row.text for row in batch], cancellation=cancellation, **parameters)
-    return [[dataclasses.asdict(result) for result in row] for row in found]
-
-
-def _answer(
-    bundle: Bundle, parameters: Fields, batch: list[Row], cancellation: Cancellation
-) -> list[list[Fields]]:
-    questions, contexts = [row.text for row in batch], [row.context or "" for row in batch]
-    found = bundle.answer(questions, contexts, cancellation=cancellation, **parameters)
-    return [[dataclasses.asdict(answer)] for answer in found]
-
-
-def _tokenize(
-    bundle: Bundle, parameters: Fields, batch: list[Row], cancellation: Cancellation
-) -> list[list[Fields]]:
-    if parameters:
-        raise InputError(f"this bundle only tokenizes: drop {', '.join(parameters)}")
-    found = bundle.tokenize([row.text for row in batch], cancellation=cancellation)
-    return [[{"input_ids": ids}] for ids in found]
-
-
-_TASKS = {
-    "generate": (_generate, "output"),
-    "question-answering": (_answer, "answer"),
-    "tokenize": (_tokenize, "input_ids"),
-}
-"""How to call a bundle of each task, and the output to show."""
+    texts = [row.text for row in batch], [row.context or "" for row in batch]
+    used = texts[: len(task.text_inputs)]
+    return task.call(bundle, *used, cancellation=cancellation, **parameters)
 
 
 def _flag(parameter: Parameter) -> dict[str, Any]:

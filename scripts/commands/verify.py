@@ -4,6 +4,7 @@ import argparse
 
 from tqdm import tqdm
 
+from onnxbake.builders.tasks.registry import task_of
 from onnxbake.bundle import Bundle
 from onnxbake.errors import InputError
 from onnxbake.scripts import rows
@@ -24,7 +25,7 @@ def execute(options: argparse.Namespace) -> int:
     from onnxbake.builders.verify import verifier_for  # Slow to import.
 
     source, bundle = rows.Source(options), Bundle(options.bundle)
-    own = [row for row in source.read(bundle.metadata["task"]) if not row.is_skipped]
+    own = [row for row in source.read(task_of(bundle)) if not row.is_skipped]
     if bad := next((row for row in own if row.error), None):
         raise InputError(f"{bad.place}: {bad.error}")
     if options.input and not own:

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from onnxbake.scripts.snippets.texts import example_texts
+from onnxbake.builders.tasks.task import Task
+from onnxbake.scripts.snippets.example import shown_output
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -45,15 +46,6 @@ public class Call {{
     return createTensor(env, ByteBuffer.wrap(bytes), shape, OnnxJavaType.UINT8);
   }}
 }}"""
-_SHOWN = {
-    "output_utf8": "firstText(output)",
-    "answer_utf8": "firstText(output)",
-    "output": "((String[][]) output.getValue())[0][0]",
-    "answer": "((String[]) output.getValue())[0]",
-    "input_ids": "Arrays.toString(output.getLongBuffer().array())",
-}
-"""Bytes come first, because Java's string tensors garble emoji."""
-
 _NOT_GIVEN = {
     "STRING": "createTensor(env, new String[0], new long[] {0})",
     "INT64": "createTensor(env, LongBuffer.allocate(0), new long[] {0})",
@@ -62,10 +54,10 @@ _NOT_GIVEN = {
 }
 
 
-def call(path: Path, graph: "ir.Graph") -> str:
+def call(path: Path, graph: "ir.Graph", task: Task) -> str:
     feeds = {value.name: _NOT_GIVEN[str(value.dtype)] for value in graph.inputs}
     lines = []
-    for name, text in example_texts(graph).items():
+    for name, text in task.text_inputs.items():
         if f"{name}_utf8" in feeds:
             lines.append(f'byte[] {name} = "{text}".getBytes(UTF_8);')
             feeds[f"{name}_utf8"] = f"utf8(env, {name}, 1, {name}.length)"
@@ -73,10 +65,19 @@ def call(path: Path, graph: "ir.Graph") -> str:
             lines.append(f'String {name} = "{text}";')
             feeds[name] = f"createTensor(env, new String[] {{{name}}})"
     lines += [f'inputs.put("{name}", {feed});' for name, feed in feeds.items()]
-    output = next(name for name in _SHOWN if name in {value.name for value in graph.outputs})
+    # Bytes are preferred, because Java's string tensors garble emoji.
+    output, dtype, rank = shown_output(graph, task, prefers_bytes=True)
     return _PROGRAM.format(
         path=json.dumps(str(path.resolve())),
         feeding="\n      ".join(lines),
         output=output,
-        shown=_SHOWN[output],
+        shown=_first_result(dtype, rank),
     )
+
+
+def _first_result(dtype: str, rank: int) -> str:
+    if dtype == "STRING":
+        return f"((String{'[]' * rank}) output.getValue()){'[0]' * rank}"
+    if dtype == "UINT8":
+        return "firstText(output)"
+    return f"Arrays.toString(output.get{'Float' if dtype == 'FLOAT' else 'Long'}Buffer().array())"

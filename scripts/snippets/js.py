@@ -4,21 +4,16 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from onnxbake.scripts.snippets.texts import example_texts
+from onnxbake.builders.tasks.task import Task
+from onnxbake.scripts.snippets.example import shown_output
 
 if TYPE_CHECKING:
     import onnx_ir as ir
 
 _DECODED = 'new TextDecoder("utf-8", { ignoreBOM: true }).decode(first)'
 _FIRST = "const first = output.data.subarray(0, output.dims.at(-1)).filter((byte) => byte !== 255);"
-_SHOWN = {
-    "output_utf8": _DECODED,
-    "answer_utf8": _DECODED,
-    "output": "output.data[0]",
-    "answer": "output.data[0]",
-    "input_ids": '`[${output.data.join(", ")}]`',
-}
-"""Bytes come first, because JavaScript's string tensors end at NUL."""
+_SHOWN = {"UINT8": _DECODED, "STRING": "output.data[0]"}
+_NUMBERS = '`[${output.data.join(", ")}]`'
 
 _NOT_GIVEN = {
     "STRING": 'new ort.Tensor("string", [])',
@@ -28,17 +23,18 @@ _NOT_GIVEN = {
 }
 
 
-def call(path: Path, graph: "ir.Graph") -> str:
+def call(path: Path, graph: "ir.Graph", task: Task) -> str:
     feeds = {value.name: _NOT_GIVEN[str(value.dtype)] for value in graph.inputs}
     texts = []
-    for name, text in example_texts(graph).items():
+    for name, text in task.text_inputs.items():
         if f"{name}_utf8" in feeds:
             texts.append(f'const {name} = new TextEncoder().encode("{text}");')
             feeds[f"{name}_utf8"] = f'new ort.Tensor("uint8", {name}, [1, {name}.length])'
         else:
             texts.append(f'const {name} = "{text}";')
             feeds[name] = f'new ort.Tensor("string", [{name}])'
-    output = next(name for name in _SHOWN if name in {value.name for value in graph.outputs})
+    # Bytes are preferred, because JavaScript's string tensors end at NUL.
+    output, dtype, _ = shown_output(graph, task, prefers_bytes=True)
     lines = [
         "// npm install onnxruntime-node && node call.mjs",
         'import * as ort from "onnxruntime-node";',
@@ -50,6 +46,6 @@ def call(path: Path, graph: "ir.Graph") -> str:
         "};",
         f'const {{ {output}: output }} = await session.run(inputs, ["{output}"]);',
         *([_FIRST] if output.endswith("_utf8") else []),
-        f"console.log({_SHOWN[output]});",
+        f"console.log({_SHOWN.get(dtype, _NUMBERS)});",
     ]
     return "\n".join(lines)

@@ -3,29 +3,22 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from onnxbake.scripts.snippets.texts import example_texts
+from onnxbake.builders.tasks.task import Task
+from onnxbake.scripts.snippets.example import shown_output
 
 if TYPE_CHECKING:
     import onnx_ir as ir
 
-_SHOWN = {
-    "output": "output[0, 0]",
-    "output_utf8": r'output[0, 0].tobytes().rstrip(b"\xff").decode()',
-    "answer": "output[0]",
-    "answer_utf8": r'output[0].tobytes().rstrip(b"\xff").decode()',
-    "input_ids": "output[0].tolist()",
-}
 
-
-def call(path: Path, graph: "ir.Graph") -> str:
+def call(path: Path, graph: "ir.Graph", task: Task) -> str:
     feeds = {value.name: _not_given(value) for value in graph.inputs}
-    texts = example_texts(graph)
+    texts = task.text_inputs
     for name in texts:
         if name in feeds:
             feeds[name] = f"np.array([{name}], dtype=object)"
         else:
             feeds[f"{name}_utf8"] = f"np.frombuffer({name}.encode(), np.uint8)[None]"
-    output = str(graph.outputs[0].name)
+    output, dtype, rank = shown_output(graph, task, prefers_bytes=False)
     lines = [
         "import numpy as np",
         "import onnxruntime",
@@ -36,9 +29,17 @@ def call(path: Path, graph: "ir.Graph") -> str:
         *(f'    "{name}": {feed},' for name, feed in feeds.items()),
         "}",
         f'(output,) = session.run(["{output}"], inputs)',
-        f"print({_SHOWN[output]})",
+        f"print({_first_result(dtype, rank)})",
     ]
     return "\n".join(lines)
+
+
+def _first_result(dtype: str, rank: int) -> str:
+    if dtype == "STRING":
+        return f"output{[0] * rank}"
+    if dtype == "UINT8":
+        return rf'output{[0] * (rank - 1)}.tobytes().rstrip(b"\xff").decode()'
+    return "output[0].tolist()"
 
 
 def _not_given(value: "ir.Value") -> str:

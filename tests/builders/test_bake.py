@@ -13,7 +13,8 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import onnxbake
-from onnxbake.graphs.parameters import PARAMETERS, Parameter
+from onnxbake.graphs.parameters import Parameter
+from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
 from tests.support.texts import TEXTS
 from tests.support.tiny import bake_untried, edit_json
 

@@ -1,4 +1,6 @@
-"""What the Java tests need beside the shared cases: `python -m tests.support.java_fixtures CASES FOLDER`.
+"""What the Java tests need beside the shared cases.
+
+    python -m tests.support.java_fixtures CASES FOLDER
 
 FOLDER gets, for each bundle, the Java call that `inspect` prints and what Python's call prints. It
 also gets a bundle that differs from the shared ones: it has a data file, only string tensors, a
@@ -14,6 +16,7 @@ from unittest.mock import patch
 import onnx_ir as ir
 
 import onnxbake
+from onnxbake.builders.tasks.registry import task_of
 from onnxbake.builders.writing import onnx_file, save
 from onnxbake.scripts.snippets import CALLS
 from tests.support.tiny import make_checkpoint
@@ -33,10 +36,10 @@ def bake_unusual(path):
 
 def write_calls(bundle, folder):
     folder.mkdir(exist_ok=True)
-    graph = ir.load(bundle).graph
-    (folder / "Call.java").write_text(CALLS["java"](bundle, graph), encoding="utf-8")
+    graph, task = ir.load(bundle).graph, task_of(onnxbake.Bundle(bundle))
+    (folder / "Call.java").write_text(CALLS["java"](bundle, graph, task), encoding="utf-8")
     with (folder / "printed.txt").open("w", encoding="utf-8") as file, redirect_stdout(file):
-        exec(CALLS["python"](bundle, graph), {})
+        exec(CALLS["python"](bundle, graph, task), {})
 
 
 def main(cases, folder):

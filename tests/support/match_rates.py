@@ -1,4 +1,7 @@
-"""How often each kind of tokenizer gives AutoTokenizer's ids: `python -m tests.support.match_rates`."""
+"""How often each kind of tokenizer gives AutoTokenizer's ids.
+
+python -m tests.support.match_rates
+"""
 
 from onnxbake.builders.tokenizers.check import Probe
 from onnxbake.builders.tokenizers.extensions import on_extensions

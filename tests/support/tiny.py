@@ -1,5 +1,6 @@
 """Tiny random checkpoints of every family, in the layouts of real ones."""
 
+import contextlib
 import json
 from dataclasses import dataclass, field
 from unittest import mock
@@ -8,6 +9,7 @@ import torch
 import transformers
 
 import onnxbake
+from onnxbake.builders.tasks.registry import TASKS
 from tests.support import trained
 from tests.support.lively import make_lively
 
@@ -140,10 +142,9 @@ def make_checkpoint(folder, name):
 
 def bake_untried(checkpoint, path, **options):
     """Without the trial run, which takes a third of the time: the test will run the bundle."""
-    with (
-        mock.patch("onnxbake.builders.bake.Bundle"),
-        mock.patch("onnxbake.builders.tasks.generate.try_out"),
-    ):
+    with mock.patch("onnxbake.builders.bake.Bundle"), contextlib.ExitStack() as patches:
+        for task in TASKS.values():
+            patches.enter_context(mock.patch.object(type(task), "try_out"))
         return onnxbake.bake(checkpoint, path, **options)
 
 

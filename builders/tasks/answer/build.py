@@ -1,34 +1,29 @@
 """Question answering: a question and a context in, a slice of that context out."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from onnxbake.builders.checkpoint.config import read_config
+from onnxbake.builders.checkpoint.config import architectures, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.weight_files import weight_files
 from onnxbake.builders.checkpoint.weights import Weights
-from onnxbake.builders.families import architectures, bert, refuse_altered
+from onnxbake.builders.families import bert
+from onnxbake.builders.families.shared_keys import refuse_altered
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.generate.defaults import checked_value
+from onnxbake.builders.tasks.values import checked_value
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.pipeline_version import gives_token_types, warn_of_replaced_steps
 from onnxbake.builders.tokenizers.source import SourceTokenizer
-from onnxbake.bundle import Bundle
 from onnxbake.errors import BakeError
 from onnxbake.graphs import limits
-from onnxbake.graphs.arguments import Arguments
-from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.core.functions import full, scatter, where
-from onnxbake.graphs.core.signature import add_output
-from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.parameters import ANSWER_PARAMETERS, Value
-from onnxbake.graphs.tasks.answer.choice import choose, text_of
-from onnxbake.graphs.tasks.answer.pairs import pair_count, read_pairs
-from onnxbake.graphs.tasks.answer.reader import Reader, SpanModel
+from onnxbake.graphs.description.transformer import SpanModel
+from onnxbake.graphs.layers.choice import layers_for
+from onnxbake.graphs.parameters import Value
+from onnxbake.graphs.tasks.answer.graph import trace_answering
+from onnxbake.graphs.tasks.answer.parameters import PARAMETERS
+from onnxbake.graphs.tasks.answer.reader import Reader
 from onnxbake.graphs.tasks.answer.windows import Windowing
-from onnxbake.graphs.text.io import text_input, text_output
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
 
 _FAMILIES = {
@@ -42,25 +37,21 @@ _WINDOW, _OVERLAP = 384, 128
 """The pipeline's `max_seq_len` and `doc_stride`."""
 
 
-def build(
-    checkpoint: Checkpoint, options: Options, report: Callable[[str], object]
-) -> dict[str, Any]:
-    """Trace the task into the current graph, and return its part of the metadata."""
-    options.refuse_generation()
+def build(checkpoint: Checkpoint, options: Options, exposed: Collection[str]) -> dict[str, Any]:
     if options.tokenizer != "graph":
         problem = f"--tokenizer {options.tokenizer} gives no offsets, which answers need"
         raise BakeError(f"{problem}: drop it")
-    defaults = _defaults(options)
+    defaults = _defaults(options.defaults or {})
     model, source = _load_model(checkpoint), SourceTokenizer.load(checkpoint, options.source_lang)
     for side in ("padding_side", "truncation_side"):
         if getattr(source.reference, side) != "right":
             raise UnsupportedError(f"the tokenizer's {side}=left")
     warn_of_replaced_steps(checkpoint, source.reference)
-    report("Compiling and checking the tokenizer")
-    tokenizer = baked_tokenizer(source, options)
+    options.report("Compiling and checking the tokenizer")
+    tokenizer = baked_tokenizer(source, options, decodes=False)
     assert isinstance(tokenizer, GraphTokenizer)
 
-    report("Building the graph")
+    options.report("Building the graph")
     length = min(source.max_length, model.max_positions, _WINDOW)
     windowing = Windowing(length, min(length // 2, _OVERLAP), tokenizer.special_tokens_of_a_pair())
     if windowing.longest_question < 1:
@@ -68,8 +59,9 @@ def build(
         raise BakeError(f"a window of {length} tokens has no room for a question: {cure}")
     types = model.encoder.token_types
     reads_types = types is not None and types.shape[0] > 1 and gives_token_types(checkpoint)
-    reader = Reader(model, options.layers, tokenizer, source.reference.cls_token_id, reads_types)
-    _trace(reader, windowing, defaults, options)
+    layers = layers_for(options.precision, portable=options.portable)
+    reader = Reader(model, layers, tokenizer, source.reference.cls_token_id, reads_types)
+    trace_answering(reader, windowing, defaults, options.text_io, exposed)
     return {
         "engine": None,
         "precision": options.precision,
@@ -84,16 +76,12 @@ def build(
     }
 
 
-def try_out(bundle: Bundle) -> None:
-    bundle.answer("?", "Yes.")
-
-
-def _defaults(options: Options) -> dict[str, Value]:
-    values = {name: parameter.default for name, parameter in ANSWER_PARAMETERS.items()}
-    if unknown := [name for name in options.defaults if name not in values]:
+def _defaults(chosen: Mapping[str, Any]) -> dict[str, Value]:
+    values = {name: parameter.default for name, parameter in PARAMETERS.items()}
+    if unknown := [name for name in chosen if name not in values]:
         raise BakeError(f"{unknown[0]} cannot be set: choose from {', '.join(values)}")
-    values |= {name: value for name, value in options.defaults.items() if value is not None}
-    return {name: checked_value(ANSWER_PARAMETERS[name], values[name], 0) for name in values}
+    values |= {name: value for name, value in chosen.items() if value is not None}
+    return {name: checked_value(PARAMETERS[name], values[name], 0) for name in values}
 
 
 def _load_model(checkpoint: Checkpoint) -> SpanModel:
@@ -111,35 +99,3 @@ def _load_model(checkpoint: Checkpoint) -> SpanModel:
     model = describe(config, weights)
     weights.check()
     return model
-
-
-def _trace(
-    reader: Reader, windowing: Windowing, defaults: dict[str, Value], options: Options
-) -> None:
-    vocab_size = reader.model.encoder.embedding.shape[0]
-    with scope("inputs"):
-        questions = text_input("question", options.io, "The questions.")
-        contexts = text_input("context", options.io, "For each question, the text to answer from.")
-        count = pair_count(questions, contexts)
-        arguments = Arguments(ANSWER_PARAMETERS, options.exposed, defaults, vocab_size, count)
-
-    with scope("windows"):
-        pairs = read_pairs(reader.tokenizer, questions, contexts, arguments.checked(count))
-        message = "a text has a token that the model has no embedding for: resize the embeddings"
-        ids = require(pairs.tokens.ids, (pairs.tokens.ids < vocab_size).all(), message)
-        pairs = replace(pairs, tokens=pairs.tokens._replace(ids=ids))
-        windows = windowing(pairs)
-
-    with scope("reader"):
-        candidates, no_answer = reader(pairs, windows, arguments.single("max_answer_length"))
-
-    with scope("outputs"):
-        no_answer = scatter(full([count], 1.0), windows.rows, no_answer, reduction="min")
-        no_answer = where(arguments.single("handle_impossible_answer") == 1, no_answer, 0.0)
-        answers = choose(pairs, candidates, no_answer)
-        doc = "A slice of the context, or the empty string for no answer."
-        text_output("answer", options.io, text_of(pairs, answers), {"batch": count}, doc)
-        doc = "The answer's probability, summed over the places and windows that gave it."
-        add_output("scores", answers.scores, ["batch"], doc)
-        add_output("start", answers.starts, ["batch"], "Where it starts, in code points.")
-        add_output("end", answers.ends, ["batch"], "Where it ends, in code points.")

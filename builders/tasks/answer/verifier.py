@@ -4,9 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.answer.oracle import AnswerReference
-from onnxbake.builders.tasks.comparison import Comparison, Sample, differ, is_rounded, scores_differ
+from onnxbake.builders.tasks.comparison import (
+    Comparison,
+    Sample,
+    differ,
+    is_quantized,
+    scores_differ,
+)
 from onnxbake.bundle import Answer, Bundle
-from onnxbake.graphs.parameters import ANSWER_PARAMETERS
+from onnxbake.graphs.tasks.answer.parameters import PARAMETERS
 
 _BRIDGE = (
     "The old bridge was closed in March after inspectors found cracks in two piers. Repairs will"
@@ -31,7 +37,7 @@ class AnswerVerifier:
         self._set_by_user = {
             name: value
             for name, value in bundle.metadata["defaults"].items()
-            if value != ANSWER_PARAMETERS[name].default
+            if value != PARAMETERS[name].default
         }
 
     def cases(self) -> dict[str, dict[str, int]]:
@@ -56,7 +62,7 @@ class AnswerVerifier:
                 found = self._bundle.answer(question, context, cancellation=None, **changes)
                 expected = self._reference.answer(question, context, **settings)
                 drift = list(_differences(found, expected))
-                if is_rounded(self._bundle):
+                if is_quantized(self._bundle):
                     yield Comparison(question, case, [], drift, [not drift])
                 else:
                     scores = scores_differ(found.score, expected.score)

@@ -1,6 +1,6 @@
 """Text generation: a checkpoint's model, tokenizer and settings, put together."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,11 +9,10 @@ from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.defaults import Defaults, read_defaults
 from onnxbake.builders.tasks.generate.model import load_model
 from onnxbake.builders.tasks.generate.prompting import prompter_for, read_chat
+from onnxbake.builders.tasks.task import Task
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.tokenizers.stop_vocabulary import stop_vocabulary
-from onnxbake.bundle import Bundle
-from onnxbake.errors import InputError
 from onnxbake.graphs import limits
 from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.engine import Engine
@@ -21,24 +20,22 @@ from onnxbake.graphs.search.loop.engine import LoopEngine
 from onnxbake.graphs.tasks.generate.graph import Generation
 
 
-def build(
-    checkpoint: Checkpoint, options: Options, report: Callable[[str], object]
-) -> dict[str, Any]:
-    """Trace the task into the current graph, and return its part of the metadata."""
-    model, of_model = load_model(checkpoint, options)
+def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any]:
+    exposed = task.exposed(options)
+    model, of_model = load_model(checkpoint, options, task)
     source = SourceTokenizer.load(checkpoint, options.source_lang)
     defaults, chat = read_defaults(source, options, model), read_chat(source, options)
-    report("Compiling and checking the tokenizer")
-    tokenizer = baked_tokenizer(source, options)
+    options.report("Compiling and checking the tokenizer")
+    tokenizer = baked_tokenizer(source, options, decodes=True)
     prompter = prompter_for(source, tokenizer, defaults.prefix, chat, options.system)
 
-    report("Building the graph")
-    search = options.search or _default_search(defaults, options, report)
+    options.report("Building the graph")
+    search = options.search or _default_search(defaults, options, exposed)
     # Rounding magnifies the last-bit differences between a step of one token and one of several.
     may_speculate = search == "loop" and options.precision == "fp32" and model.reads_ahead
     speculates = may_speculate and options.speculation
     engine: Engine = LoopEngine(speculates) if search == "loop" else ContribEngine()
-    may_stop = "stop" in options.exposed or defaults.parameters["stop"]
+    may_stop = "stop" in exposed or defaults.parameters["stop"]
     generation = Generation(
         model,
         prompter,
@@ -48,7 +45,7 @@ def build(
         defaults.length_is_ceiling,
         stop_vocabulary(source) if may_stop else None,
     )
-    generation.trace(options.io, options.exposed)
+    generation.trace(options.text_io, exposed)
     return {
         "engine": search,
         **of_model,
@@ -69,33 +66,20 @@ def build(
     }
 
 
-def _default_search(defaults: Defaults, options: Options, report: Callable[[str], object]) -> str:
+def _default_search(defaults: Defaults, options: Options, exposed: Sequence[str]) -> str:
     """`contrib`, unless that would refuse beams which the bundle lets a caller ask for."""
+    if options.portable:
+        return "loop"
     parameters: Mapping[str, Any] = defaults.parameters
-    may_have_beams = "num_beams" in options.exposed or parameters["num_beams"] != 1
+    may_have_beams = "num_beams" in exposed or parameters["num_beams"] != 1
     obstacles = {
         "several EOS ids": len(parameters["eos_token_id"]) > 1,
         "early_stopping=never": defaults.fixed.early_stopping == "never",
     }
     for obstacle, is_present in obstacles.items():
         if is_present and may_have_beams:
-            report(f"Choosing --search loop, since contrib has no beam search with {obstacle}")
+            options.report(
+                f"Choosing --search loop, since contrib has no beam search with {obstacle}"
+            )
             return "loop"
     return "contrib"
-
-
-def try_out(bundle: Bundle) -> None:
-    """An empty batch meets every check of the defaults. A text then meets the model."""
-    bundle.run([])
-    brief = {"max_new_tokens": 4} if "max_new_tokens" in bundle.parameters else {}
-    ((result, *_),) = bundle.run("Hello, world.", cancellation=None, **brief)
-    if not leaves_room(result.input_ids, bundle.metadata["defaults"]):
-        raise InputError(
-            f"max_length counts the prompt, and a short one has {len(result.input_ids)} tokens"
-        )
-
-
-def leaves_room(ids: Sequence[int], defaults: Mapping[str, Any]) -> bool:
-    """Whether a call with this prompt gets by with the baked length limit."""
-    counts_prompt = defaults["decoder_start_token_id"] is None and "max_new_tokens" not in defaults
-    return not counts_prompt or len(ids) < defaults["max_length"]

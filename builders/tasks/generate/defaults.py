@@ -1,6 +1,5 @@
 """The defaults to bake: the checkpoint's, under those of a preset, under the user's."""
 
-import numbers
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
@@ -13,13 +12,15 @@ from onnxbake.builders.checkpoint.generation_config import (
 )
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.fixed_settings import FIXED, read_fixed
+from onnxbake.builders.tasks.values import checked_value, is_text
 from onnxbake.builders.tokenizers.languages import target_settings, warn_without_target
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
-from onnxbake.graphs.limits import INPUT_TOKENS, STOP_BYTES, STOP_STRINGS
+from onnxbake.graphs.limits import INPUT_TOKENS
 from onnxbake.graphs.model import Model
-from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS, PARAMETERS, Parameter, Value
-from onnxbake.graphs.search.settings import Fixed
+from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS, Value
+from onnxbake.graphs.search.settings import FixedSettings
+from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
 
 _ALIASES = {"stop_strings": "stop"}
 _OTHER_SETTINGS = (*FIXED, "prefix")
@@ -30,7 +31,7 @@ _MAXIMUM, _MINIMUM = {"max_length", "max_new_tokens"}, {"min_length", "min_new_t
 @dataclass(frozen=True)
 class Defaults:
     parameters: dict[str, Value]
-    fixed: Fixed
+    fixed: FixedSettings
     prefix: str
     chosen: dict[str, Any]
     """What the user set, for `verify`. None is a setting of the checkpoint that was dropped."""
@@ -85,7 +86,9 @@ def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> De
 
 
 def _chosen(source: SourceTokenizer, options: Options) -> dict[str, Any]:
-    chosen = {**options.defaults, **({} if options.prefix is None else {"prefix": options.prefix})}
+    chosen = dict(options.defaults or {})
+    if options.prefix is not None:
+        chosen["prefix"] = options.prefix
     for name, value in target_settings(source.reference, options.target_lang).items():
         if name in chosen:
             raise BakeError(f"--target-lang sets {name}, which is given too: drop one of them")
@@ -121,10 +124,6 @@ def _settle_sampling(parameters: dict[str, Value], chosen: Mapping[str, Any]) ->
         warnings.warn(message, stacklevel=5)
 
 
-def is_text(value: object) -> bool:
-    return isinstance(value, str) and value.encode(errors="ignore").decode() == value
-
-
 def _preset(config: Mapping[str, Any], name: str | None) -> Mapping[str, Any]:
     entries = config.get("task_specific_params") or {}
     presets = {key: entry for key, entry in entries.items() if isinstance(entry, dict)}
@@ -155,22 +154,3 @@ def _refuse_unsupported(
         if not is_off and not has_no_effect(key, value):
             cure = f"to bake without it, add --set {key}=none"
             raise BakeError(f"the generation setting {key}={value} is not supported: {cure}")
-
-
-def checked_value(parameter: Parameter, value: Any, vocab_size: int) -> Value:
-    several = parameter.kind in ("ids", "strings")
-    items = list(value) if several and isinstance(value, list | tuple) else [value]
-    low, high = parameter.bounds(vocab_size)
-    if parameter.kind == "strings":
-        short = (is_text(item) and len(item.encode()) <= STOP_BYTES for item in items)
-        if all(short) and len(items) <= STOP_STRINGS:
-            return items
-    elif parameter.kind == "number":
-        if isinstance(value, numbers.Real) and low <= float(value) <= high:
-            return float(value)
-    elif all(isinstance(item, numbers.Integral) and low <= int(item) <= high for item in items):
-        if not several:
-            return int(value)
-        if -1 not in items or len(items) == 1:
-            return [int(item) for item in items] or [-1]
-    raise BakeError(f"{parameter.name} must be {parameter.allowed(vocab_size)}, not {value!r}")

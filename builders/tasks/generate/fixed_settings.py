@@ -6,13 +6,13 @@ from typing import Any
 
 from onnxbake.errors import BakeError
 from onnxbake.graphs.model import Model
-from onnxbake.graphs.search.settings import Fixed
+from onnxbake.graphs.search.settings import FixedSettings
 from onnxbake.tensors import as_list
 
-FIXED = tuple(field.name for field in fields(Fixed))
+FIXED = tuple(field.name for field in fields(FixedSettings))
 
 
-def read_fixed(values: Mapping[str, Any], config: Mapping[str, Any], model: Model) -> Fixed:
+def read_fixed(values: Mapping[str, Any], config: Mapping[str, Any], model: Model) -> FixedSettings:
     def ids(name: str, tokens: object) -> list[int]:
         found = [t for t in as_list(tokens) if isinstance(t, int) and 0 <= t < model.vocab_size]
         if len(found) < len(as_list(tokens)):
@@ -29,7 +29,7 @@ def read_fixed(values: Mapping[str, Any], config: Mapping[str, Any], model: Mode
     bos, forced_eos = values.get("bos_token_id"), values.get("forced_eos_token_id")
     bos = config.get("bos_token_id") if bos is None else bos
     words = (ids("bad_words_ids", word) for word in as_list(values.get("bad_words_ids") or []))
-    return Fixed(
+    return FixedSettings(
         decoder_start_token_id=None if model.decoder_only else _start(values, config, model),
         bos_token_id=bos if isinstance(bos, int) and 0 <= bos < model.input_vocab_size else None,
         early_stopping=setting("early_stopping", True, False, "never"),

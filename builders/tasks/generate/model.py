@@ -4,21 +4,23 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from onnxbake.builders.checkpoint.config import read_config
+from onnxbake.builders.checkpoint.config import architectures, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.weight_files import lists_weights, weight_files
 from onnxbake.builders.checkpoint.weights import Weights
-from onnxbake.builders.families import FAMILIES, architectures, family_for, refuse_altered
+from onnxbake.builders.families import FAMILIES, family_for
+from onnxbake.builders.families.shared_keys import refuse_altered
 from onnxbake.builders.optimum import exporter
 from onnxbake.builders.optimum.source import load_export
 from onnxbake.builders.optimum.variants import choose, variants
 from onnxbake.builders.options import Options
+from onnxbake.builders.tasks.task import Task
 from onnxbake.errors import BakeError
+from onnxbake.graphs.layers.choice import layers_for
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.models.transformer.models import as_model
 
 _CUSTOM_GENERATE = "custom_generate/generate.py"
-_GENERATING = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "EncoderDecoderModel")
 
 
 class Loaded(NamedTuple):
@@ -26,10 +28,11 @@ class Loaded(NamedTuple):
     metadata: dict[str, Any]
 
 
-def load_model(checkpoint: Checkpoint, options: Options) -> Loaded:
+def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
     config = read_config(checkpoint)
     family = family_for(config)
-    if family is None and not _generates(config):
+    # A masked language model's export looks like a decoder with no cache, so the name must tell.
+    if family is None and not task.fits(architectures(config)):
         cure = f"use a checkpoint that generates text, such as of the type {', '.join(FAMILIES)}"
         cure += ", or one that is trained for question answering"
         raise BakeError(f"{_architecture(config)} is not supported: {cure}")
@@ -48,7 +51,8 @@ def load_model(checkpoint: Checkpoint, options: Options) -> Loaded:
     transformer = family(config, weights)
     weights.check()
     metadata = {"precision": options.precision, "variant": None, "shortlist": options.shortlist}
-    return Loaded(as_model(transformer, options.layers), metadata)
+    layers = layers_for(options.precision, portable=options.portable, shortlist=options.shortlist)
+    return Loaded(as_model(transformer, layers), metadata)
 
 
 def _from_export(export: Checkpoint, config: Mapping[str, Any], options: Options) -> Loaded:
@@ -63,12 +67,6 @@ def _refuse_precision(options: Options) -> None:
     if options.precision != "fp32":
         cure = "drop --precision, and pick a quantized export with --variant"
         raise BakeError(f"an export of Optimum's keeps the weights that it has: {cure}")
-
-
-def _generates(config: Mapping[str, Any]) -> bool:
-    """A masked language model's export looks like a cacheless decoder, so the name must tell."""
-    names = architectures(config)
-    return bool(names) and all(name.endswith(_GENERATING) for name in names)
 
 
 def _architecture(config: Mapping[str, Any]) -> str:

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from onnxbake import tensors
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.generate.defaults import is_text
+from onnxbake.builders.tasks.values import is_text
 from onnxbake.builders.tokenizers.chat.branches import TemplateBranches
 from onnxbake.builders.tokenizers.chat.source import MARK, SourceChat
 from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError, any_spaces, any_text

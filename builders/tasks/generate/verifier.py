@@ -3,8 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.comparison import Comparison, Sample, differ, is_rounded, scores_differ
-from onnxbake.builders.tasks.generate.build import leaves_room
+from onnxbake.builders.tasks.comparison import (
+    Comparison,
+    Sample,
+    differ,
+    is_quantized,
+    scores_differ,
+)
+from onnxbake.builders.tasks.generate.lengths import leaves_room
 from onnxbake.builders.tasks.generate.oracle import Reference
 from onnxbake.bundle import Bundle, Result
 from onnxbake.errors import InputError
@@ -70,7 +76,7 @@ class GenerationVerifier:
     def _compare(
         self, text: str, case: str, results: list[Result], changes: Mapping[str, int]
     ) -> Comparison:
-        reference, rounded = self._reference, is_rounded(self._bundle)
+        reference, rounded = self._reference, is_quantized(self._bundle)
         ids, drift = reference.input_ids(text), list[str]()
         baked = {**self._bundle.metadata["defaults"], **changes}
         faults = [

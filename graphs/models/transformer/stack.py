@@ -1,6 +1,5 @@
 """Running an encoder or a decoder. Hidden states are [batch, time, width]."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -117,8 +116,11 @@ class Runner:
         return x if norm is None else self.layers.norm_heads(x, norm)
 
     def _feed_forward(self, part: FeedForward, x: Array) -> Array:
-        up, *factors = self.layers.linears(x, *filter(None, [part.up, part.factor]))
-        hidden = math.prod(factors, start=self.layers.activation(up, part.activation))
+        if part.gate is None:
+            hidden = self.layers.activation(self.layers.linear(x, part.up), part.activation)
+        else:
+            gate, up = self.layers.linears(x, part.gate, part.up)
+            hidden = self.layers.activation(gate, part.activation) * up
         return self.layers.linear(hidden, part.down)
 
 

@@ -20,7 +20,7 @@ from onnxbake.graphs.parameters import FLOAT_MAX
 from onnxbake.graphs.search.contrib.beam_scorer import Tally, judge
 from onnxbake.graphs.search.contrib.beam_search_op import BeamSearchOp
 from onnxbake.graphs.search.contrib.candidates import FLOOR, Offers
-from onnxbake.graphs.search.engine import Found, Prediction, Search
+from onnxbake.graphs.search.engine import Prediction, Search, SearchResult
 from onnxbake.graphs.search.logits_processors import BANNED
 
 _SCALE, _MARGIN = 2.0**56, 64.0
@@ -52,10 +52,10 @@ class BeamSearch:
         self.lanes = self.settings.lanes + self.pacers  # A pacer has its text's first row.
         self.rows = Rows(arange(self.texts * self.lanes), self.texts, self.lanes)
         self.plan = search.plan.take(self.rows.texts)
-        self.offers = Offers(search, self.rows.places.size())
+        self.offers = Offers(search, self.rows.indices.size())
         self.vocabulary = self.offers.vocabulary
 
-    def run(self) -> Found:
+    def run(self) -> SearchResult:
         settings, shape, most = self.settings, self.search.model.cache_shape, self.plan.most
         # One more cache layer carries the referee's tally from step to step.
         shape = shape._replace(layers=shape.layers + 1)
@@ -72,7 +72,9 @@ class BeamSearch:
         scores = scores.reshape(-1) / _SCALE * where(at_cap, minimum(recount, FLOAT_MAX), 1.0)
         scores = where(has_beams, where(taken[:, 0] == self.vocabulary.filler, BANNED, scores), 0.0)
         scores, order = top_k(scores.reshape(self.texts, -1), settings.returns)
-        return Found(take_along(tokens, order[:, :, None].expand(1, 1, longest), axis=1), scores)
+        return SearchResult(
+            take_along(tokens, order[:, :, None].expand(1, 1, longest), axis=1), scores
+        )
 
     def _step(self, generated: Array, cache: Sequence[Array]) -> tuple[Array, Sequence[Array]]:
         *cache, tally, _ = cache
@@ -105,7 +107,7 @@ class BeamSearch:
         allowed, tally = judge(by_text(log_probs), by_text(ends), step, caps, before, self.settings)
         packed = tally.write()[self.rows.texts][:, None, :, None]
         # Beams that reached their cap in the last step end now, at no cost, while others go on.
-        is_pacer = self.rows.places % lanes < self.pacers
+        is_pacer = self.rows.indices % lanes < self.pacers
         capped = (step == self.plan.most + 1) & ~is_pacer
         all_over = (before.done | self.rows.by_text(closed)).all() & ~capped.any()
         allowed = pad(allowed, self.pacers, 0, False, axis=1).reshape(rows, -1) & ~all_over

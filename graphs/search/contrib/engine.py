@@ -15,7 +15,7 @@ from onnxbake.graphs.search.contrib.beams import BeamSearch
 from onnxbake.graphs.search.contrib.candidates import Offers
 from onnxbake.graphs.search.contrib.greedy_search_op import greedy_search
 from onnxbake.graphs.search.contrib.vocabulary import MAX_LENGTH
-from onnxbake.graphs.search.engine import Found, Search
+from onnxbake.graphs.search.engine import Search, SearchResult
 from onnxbake.graphs.search.settings import Settings
 
 
@@ -35,18 +35,20 @@ class ContribEngine:
             new_tokens = require(new_tokens, condition, f"{need}, unless baked with --search loop")
         return new_tokens
 
-    def run(self, search: Search) -> Found:
+    def run(self, search: Search) -> SearchResult:
         return BeamSearch(search).run() if search.settings.may_have_beams else _one_beam(search)
 
 
-def _one_beam(search: Search) -> Found:
+def _one_beam(search: Search) -> SearchResult:
     lanes, longest = search.settings.lanes, search.plan.most.max()
     count = search.texts * lanes
     offers, rows = Offers(search, count), Rows(arange(count), search.texts, lanes)
     step = partial(_step, offers, rows)
     tokens = greedy_search(step, offers.vocabulary, search.model.cache_shape, count, longest)
     tokens = offers.as_results(tokens, rows)
-    return Found(tokens.reshape(search.texts, lanes, longest), full([search.texts, lanes], 0.0))
+    return SearchResult(
+        tokens.reshape(search.texts, lanes, longest), full([search.texts, lanes], 0.0)
+    )
 
 
 def _step(

@@ -8,7 +8,7 @@ from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.control import cond, while_loop
 from onnxbake.graphs.core.functions import arange, concat, full, nonzero, pad, where
 from onnxbake.graphs.model import Rows
-from onnxbake.graphs.search.engine import Found, Search
+from onnxbake.graphs.search.engine import Search, SearchResult
 from onnxbake.graphs.search.logits_processors import BANNED
 from onnxbake.graphs.search.loop.beams import choose_beams
 from onnxbake.graphs.search.loop.prompt_lookup import Drafter
@@ -26,7 +26,7 @@ class LoopEngine:
     def check(self, settings: Settings, new_tokens: Array) -> Array:
         return new_tokens
 
-    def run(self, search: Search) -> Found:
+    def run(self, search: Search) -> SearchResult:
         settings, (layers, heads, head_size) = search.settings, search.model.cache_shape
         count = search.texts * settings.lanes
         places, nothing = arange(count), full([count, 0], 0)
@@ -38,7 +38,7 @@ class LoopEngine:
         state = while_loop(lambda places, *_: places.size() > 0, turn, [*going, *results, *cache])
         _, (tokens, scores), _ = _unpack(state)
         best = places.reshape(search.texts, -1)[:, : settings.returns]
-        return Found(tokens[best], scores[best])
+        return SearchResult(tokens[best], scores[best])
 
 
 def _turn(search: Search, drafter: Drafter | None, *state: Array) -> list[Array]:

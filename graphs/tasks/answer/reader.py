@@ -7,7 +7,7 @@ from onnxbake.graphs.core.array import INT64, Array, op
 from onnxbake.graphs.core.control import in_groups
 from onnxbake.graphs.core.functions import arange, full, maximum, minimum, top_k, where
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.description.transformer import Linear, Stack
+from onnxbake.graphs.description.transformer import SpanModel
 from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.models.transformer.stack import Runner
 from onnxbake.graphs.tasks.answer.pairs import Pairs
@@ -18,15 +18,6 @@ CANDIDATES = 12
 """From each window. The pipeline takes 2 * top_k + 10."""
 
 _MASKED = -10000.0
-
-
-@dataclass(frozen=True)
-class SpanModel:
-    """An encoder, and a head that gives each token a logit for the start and one for the end."""
-
-    encoder: Stack
-    head: Linear
-    max_positions: int
 
 
 class Candidates(NamedTuple):

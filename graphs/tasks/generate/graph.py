@@ -11,11 +11,12 @@ from onnxbake.graphs.core.functions import arange, concat, full, maximum, minimu
 from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
-from onnxbake.graphs.parameters import PARAMETERS, Value
-from onnxbake.graphs.search.engine import Engine, Found, Search, ends_in_eos
+from onnxbake.graphs.parameters import Value
+from onnxbake.graphs.search.engine import Engine, Search, SearchResult, ends_in_eos
 from onnxbake.graphs.search.plan import plan_for, under_ceiling
 from onnxbake.graphs.search.sampling import sample_keys
-from onnxbake.graphs.search.settings import Fixed, Settings, resolve
+from onnxbake.graphs.search.settings import FixedSettings, Settings, resolve
+from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
 from onnxbake.graphs.tasks.generate.prompt import Prompter
 from onnxbake.graphs.text.io import Io, Texts, row_count, text_input, text_output
 from onnxbake.graphs.text.stop import StopStrings, StopVocabulary
@@ -31,7 +32,7 @@ class Generation:
     prompter: Prompter
     engine: Engine
     defaults: Mapping[str, Value]
-    fixed: Fixed
+    fixed: FixedSettings
     length_is_ceiling: bool
     """Whether the baked length limit is the checkpoint's own, and above the usual default."""
 
@@ -91,7 +92,7 @@ class Generation:
     @scope("search")
     def _search(
         self, ids: Array, arguments: Arguments, settings: Settings, sequences: Array
-    ) -> tuple[Found, StopStrings | None]:
+    ) -> tuple[SearchResult, StopStrings | None]:
         # An engine needs a text. An empty batch gets one of one token, and one step.
         count, model = ids.size(0), self.model
         missing = (count == 0).astype(INT64)
@@ -110,7 +111,7 @@ class Generation:
         search = Search(model, ids, model.prefill(ids), settings, plan, keys, stops, max_steps)
         tokens, scores = (part[:count] for part in self.engine.run(search))
         longest = pad((tokens >= 0).sum(2).reshape(-1), 0, 1, 0).max()
-        return Found(tokens[:, :, :longest], scores), stops
+        return SearchResult(tokens[:, :, :longest], scores), stops
 
 
 def _within_work(sequences: Array, new_tokens: Array) -> Array:

@@ -92,5 +92,5 @@ def test_answers_are_mostly_those_of_fp32_in_any_batch(tmp_path, capsys, precisi
 
 
 def test_a_tokenizer_has_no_precision(shelf, tmp_path):
-    with pytest.raises(onnxbake.BakeError, match="no weights to round: drop --precision"):
+    with pytest.raises(onnxbake.BakeError, match="tokenize has no use for --precision"):
         onnxbake.bake(shelf.checkpoint("t5"), tmp_path / "b", task="tokenize", precision="int8")

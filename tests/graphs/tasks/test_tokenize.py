@@ -112,7 +112,7 @@ def test_verify_does_not_share_the_bakes_reading(shelf, tmp_path, monkeypatch):
 
 
 def test_options_of_generation_are_refused(folder, tmp_path):
-    with pytest.raises(onnxbake.BakeError, match="--prefix is for generating"):
+    with pytest.raises(onnxbake.BakeError, match="has no use for --prefix"):
         onnxbake.bake(folder, tmp_path / "b.onnx", task="tokenize", prefix="a")
 
 

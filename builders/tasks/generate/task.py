@@ -1,0 +1,64 @@
+"""The task `generate`: a prompt goes in, and the text that the model writes comes out."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from onnxbake.builders.options import Options
+from onnxbake.builders.tasks.generate.lengths import leaves_room
+from onnxbake.builders.tasks.task import Outputs, Task
+from onnxbake.bundle import Bundle
+from onnxbake.errors import InputError
+from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
+
+if TYPE_CHECKING:
+    from onnxbake.builders.checkpoint.folder import Checkpoint
+    from onnxbake.builders.tasks.comparison import Verifier
+
+_CLASS_ENDINGS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "EncoderDecoderModel")
+
+
+class Generate(Task):
+    name = "generate"
+    text_inputs: ClassVar = {"text": "translate English to German: How are you?"}
+    main_output = "output"
+    options = (
+        *("search", "precision", "shortlist", "speculation", "defaults", "preset", "prefix"),
+        *("system", "chat", "target_lang", "variant"),
+    )
+    parameters = PARAMETERS
+    exposed_by_default = (
+        *("max_length", "max_new_tokens", "min_length", "min_new_tokens", "num_beams"),
+        *("num_return_sequences", "no_repeat_ngram_size", "top_k", "temperature", "top_p", "min_p"),
+        *("repetition_penalty", "length_penalty", "do_sample", "seed", "forced_bos_token_id"),
+        *("suppress_tokens", "eos_token_id", "stop", "max_input_length", "apply_template"),
+    )
+
+    def fits(self, architectures: Sequence[str]) -> bool:
+        return bool(architectures) and all(name.endswith(_CLASS_ENDINGS) for name in architectures)
+
+    def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
+        from onnxbake.builders.tasks.generate.build import build
+
+        return build(checkpoint, options, self)
+
+    def call(self, bundle: Bundle, *texts: Sequence[str], **keywords: Any) -> list[list[Outputs]]:
+        rows = bundle.run(*texts, **keywords)
+        return [[dataclasses.asdict(result) for result in row] for row in rows]
+
+    def verifier(self, bundle: Bundle, checkpoint: Checkpoint) -> Verifier:
+        from onnxbake.builders.tasks.generate.verifier import GenerationVerifier
+
+        return GenerationVerifier(bundle, checkpoint)
+
+    def try_out(self, bundle: Bundle) -> None:
+        """An empty batch runs every check of the baked defaults. A text then runs the model."""
+        bundle.run([])
+        brief = {"max_new_tokens": 4} if "max_new_tokens" in bundle.parameters else {}
+        ((result, *_),) = bundle.run("Hello, world.", cancellation=None, **brief)
+        if not leaves_room(result.input_ids, bundle.metadata["defaults"]):
+            raise InputError(
+                f"max_length counts the prompt, and a short one has {len(result.input_ids)} tokens"
+            )

@@ -1,0 +1,99 @@
+"""`Task`: all that `bake` and the commands know about one kind of bundle."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+from onnxbake.builders.options import Options
+from onnxbake.bundle import Bundle
+from onnxbake.errors import BakeError
+from onnxbake.graphs.parameters import Parameter
+
+if TYPE_CHECKING:
+    from onnxbake.builders.checkpoint.folder import Checkpoint
+    from onnxbake.builders.tasks.comparison import Verifier
+
+Outputs: TypeAlias = dict[str, Any]
+"""One result, by output name."""
+
+_OPTIONS_OF_EVERY_TASK = (
+    "task",
+    "tokenizer",
+    "io",
+    "portable",
+    "expose",
+    "source_lang",
+    "revision",
+)
+
+
+class Task(ABC):
+    """`bake` and the commands ask a task, and never branch on its name.
+
+    Every command imports every task. So a task imports the code that builds or verifies, which is
+    slow to load, only in the method that needs it.
+    """
+
+    name: ClassVar[str]
+    """As in `--task` and in a bundle's metadata."""
+
+    text_inputs: ClassVar[Mapping[str, str]]
+    """The one or two text inputs, each with an example. `run` reads a second one as the context."""
+
+    main_output: ClassVar[str]
+    """The output that `run` and the printed calls show."""
+
+    options: ClassVar[Sequence[str]] = ()
+    """The fields of `Options` that it takes, beside those that every task takes."""
+
+    parameters: ClassVar[Mapping[str, Parameter]] = {}
+    """What a caller may give, if the bake has exposed it."""
+
+    exposed_by_default: ClassVar[Sequence[str]] = ()
+    """What `--expose all` means. Once a task is released, this must never grow.
+
+    A raw caller has to feed every input, so one more would break that caller at the next bake. A
+    later parameter becomes an input only if `--expose` names it.
+    """
+
+    @abstractmethod
+    def fits(self, architectures: Sequence[str]) -> bool:
+        """Whether it is the default task for a checkpoint of these transformers classes."""
+
+    @abstractmethod
+    def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
+        """Trace the task into the current graph, and return its part of the metadata."""
+
+    @abstractmethod
+    def call(self, bundle: Bundle, *texts: Sequence[str], **keywords: Any) -> list[list[Outputs]]:
+        """The results of each row. `texts` has a list for each text input.
+
+        `keywords` are the parameters and a `cancellation`, as the wrapper takes them.
+        """
+
+    @abstractmethod
+    def verifier(self, bundle: Bundle, checkpoint: Checkpoint) -> Verifier:
+        """What compares the bundle with the source library."""
+
+    def try_out(self, bundle: Bundle) -> None:
+        """Call a bundle that was just written. If this raises, the bundle is not kept."""
+        self.call(bundle, *([example] for example in self.text_inputs.values()))
+
+    def check_options(self, options: Options) -> None:
+        """Refuse an option or a parameter that this task does not have."""
+        for name in self.exposed(options):
+            if name not in self.parameters:
+                known = ", ".join(self.parameters)
+                cure = f"use all, none, or {known}" if known else "drop --expose"
+                raise BakeError(f"cannot expose {name!r} in the task {self.name}: {cure}")
+        for option in options.given():
+            if option.name not in (*_OPTIONS_OF_EVERY_TASK, *self.options):
+                raise BakeError(f"the task {self.name} has no use for {option.spelling}: drop it")
+
+    def exposed(self, options: Options) -> list[str]:
+        """The parameters that become inputs. `all` may stand beside other names."""
+        words = options.expose.split(",") if isinstance(options.expose, str) else options.expose
+        groups = {"all": self.exposed_by_default, "none": ()}
+        return [name for word in words for name in groups.get(word.strip(), [word.strip()])]

@@ -1,0 +1,31 @@
+"""Checking the value that a user or a checkpoint gives for a parameter."""
+
+import numbers
+from typing import Any
+
+from onnxbake.errors import BakeError
+from onnxbake.graphs.limits import STOP_BYTES, STOP_STRINGS
+from onnxbake.graphs.parameters import Parameter, Value
+
+
+def is_text(value: object) -> bool:
+    return isinstance(value, str) and value.encode(errors="ignore").decode() == value
+
+
+def checked_value(parameter: Parameter, value: Any, vocab_size: int) -> Value:
+    several = parameter.kind in ("ids", "strings")
+    items = list(value) if several and isinstance(value, list | tuple) else [value]
+    low, high = parameter.bounds(vocab_size)
+    if parameter.kind == "strings":
+        short = (is_text(item) and len(item.encode()) <= STOP_BYTES for item in items)
+        if all(short) and len(items) <= STOP_STRINGS:
+            return items
+    elif parameter.kind == "number":
+        if isinstance(value, numbers.Real) and low <= float(value) <= high:
+            return float(value)
+    elif all(isinstance(item, numbers.Integral) and low <= int(item) <= high for item in items):
+        if not several:
+            return int(value)
+        if -1 not in items or len(items) == 1:
+            return [int(item) for item in items] or [-1]
+    raise BakeError(f"{parameter.name} must be {parameter.allowed(vocab_size)}, not {value!r}")

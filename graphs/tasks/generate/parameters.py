@@ -1,0 +1,29 @@
+"""The parameters of a call that generates text. Names mean what they mean in transformers."""
+
+from onnxbake.graphs.parameters import FLOAT_TINY, Parameter
+
+_TABLE = (
+    Parameter("max_length", "integer", None, "Most tokens, with the start token or prompt.", 1),
+    Parameter("max_new_tokens", "integer", None, "Most tokens to generate.", 1),
+    Parameter("min_length", "integer", None, "Fewest tokens before EOS, counted alike.", 0),
+    Parameter("min_new_tokens", "integer", None, "Fewest tokens to generate before EOS.", 0),
+    Parameter("num_beams", "integer", 1, "Beams to search with.", 1, 64),
+    Parameter("num_return_sequences", "integer", 1, "Results for each text.", 1, 64),
+    Parameter("no_repeat_ngram_size", "integer", 0, "Size of n-grams that may not recur.", 0),
+    Parameter("top_k", "integer", 50, "Sample among this many tokens; 0 for all.", 0),
+    Parameter("temperature", "number", 1.0, "Divides the logits; 0 means no sampling.", 0),
+    Parameter("top_p", "number", 1.0, "Sample among the likeliest tokens with this mass.", 0, 1),
+    Parameter("min_p", "number", 0.0, "Drop tokens below this share of the likeliest.", 0, 1),
+    Parameter("repetition_penalty", "number", 1.0, "Above 1, discourages repeats.", FLOAT_TINY),
+    Parameter("length_penalty", "number", 1.0, "A beam's score is divided by length ** this."),
+    Parameter("do_sample", "integer", 0, "Whether to sample.", 0, 1),
+    Parameter("seed", "integer", None, "Makes sampling repeatable."),
+    Parameter("forced_bos_token_id", "id", -1, "The first token to generate."),
+    Parameter("suppress_tokens", "ids", [-1], "Tokens never to generate."),
+    Parameter("eos_token_id", "ids", [-1], "Tokens that end a result."),
+    Parameter("stop", "strings", [], "The output ends before the first of these strings."),
+    Parameter("max_input_length", "integer", None, "Longer input is cut to this many tokens.", 1),
+    Parameter("apply_template", "integer", 1, "Whether to use the prefix and chat template.", 0, 1),
+)
+
+PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
