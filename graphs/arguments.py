@@ -1,4 +1,4 @@
-"""The parameters of one call: graph inputs, checked, with the baked defaults behind them."""
+"""The values of the parameters in one call: the caller's, checked, or else the baked defaults."""
 
 from collections.abc import Collection, Mapping
 
@@ -19,10 +19,12 @@ _LARGE = 2**30
 
 
 class Arguments:
-    """A parameter that is not exposed is one that the caller never gives.
+    """Adds a graph input for each exposed parameter, and answers for every parameter alike.
 
-    Its empty tensor is made from `rows`, the size of the batch, so that it is no constant. ONNX
-    Runtime 1.23 fails to load nested `If` nodes whose conditions it can work out beforehand.
+    A caller says "not given" with an empty tensor, so a parameter that is not exposed is simply one
+    whose tensor is always empty. That empty tensor is made from `rows`, the size of the batch, so
+    that it is no constant: ONNX Runtime 1.23 fails to load nested `If` nodes whose conditions are
+    constant.
     """
 
     def __init__(
@@ -44,10 +46,11 @@ class Arguments:
                     self._tensors[name] = _constant(parameter, [])[: minimum(rows, 0)]
 
     def given(self, name: str) -> Array:
+        """A boolean scalar: whether the caller gave this parameter."""
         return self._tensors[name].size(0) > 0
 
     def single(self, name: str, otherwise: float | None = None) -> Array:
-        """The caller's value or the baked one, as a scalar. `otherwise` stands in for neither."""
+        """A scalar: the caller's value, or else the baked one, or else `otherwise`."""
         parameter, default = self._parameters[name], self.defaults.get(name, otherwise)
         assert default is not None, name
         value = concat([self._tensors[name], _constant(parameter, default)])[0]
@@ -69,6 +72,7 @@ class Arguments:
         return after(x, *self._tensors.values())
 
     def _several(self, name: str) -> Array:
+        """The caller's list of ids or strings, or else the baked one."""
         baked = _constant(self._parameters[name], self.defaults[name])
         return cond(self.given(name), lambda: self._tensors[name], lambda: baked)
 
@@ -91,6 +95,7 @@ def _constant(parameter: Parameter, value: Value) -> Array:
 
 
 def _checked(tensor: Array, parameter: Parameter, vocab_size: int) -> Array:
+    """The input, available only once it is found to be in range."""
     name, count = parameter.name, tensor.size(0)
     if parameter.kind == "strings":
         fits = (count <= limits.STOP_STRINGS) & (tensor.size(1) <= limits.STOP_BYTES)

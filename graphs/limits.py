@@ -1,14 +1,19 @@
-"""What one call may ask for. The graph checks each limit before the work that it bounds."""
+"""The limits of one call. The graph checks each one before the work that it bounds."""
 
 TEXT_BYTES = 2**20
+"""The UTF-8 bytes of one text."""
+
 RUN_BYTES = 2**14
-"""A run of text that the tokenizer can nowhere split."""
+"""The bytes of a stretch of text in which the tokenizer finds no place to split."""
 
 ROWS = 1024
-INPUT_TOKENS = 8192
-"""What the model reads of one text. A batch may have the attention, rows x tokens², of one such.
+"""The texts of one batch."""
 
-That bounds the time. It also bounds the memory of an exported graph, which attends all at once.
+INPUT_TOKENS = 8192
+"""The tokens that the model reads of one text.
+
+A batch may need as much attention, rows x tokens², as one text of this length. That bounds a
+call's time. It also bounds the memory of an exported graph, which holds all its scores at once.
 """
 
 BATCH_TOKENS = 2**17
@@ -18,19 +23,22 @@ WORK = 2**18
 """Rows times beams (or samples) times new tokens, the last counted as at least `LEAST_LENGTH`."""
 
 LEAST_LENGTH = 64
+"""Each row needs memory for its logits, however few tokens it generates."""
+
 TOO_MUCH_WORK = (
     f"rows x beams x new tokens (counted as {LEAST_LENGTH} or more) must be at most {WORK}: split"
     " the batch, or lower num_beams or max_new_tokens"
 )
 
 TOKENIZE_BYTES = 2**26
-"""Rows times the longest text, when all tokens are returned."""
+"""Rows times the bytes of the longest text, in the task `tokenize`."""
 
 PAIR_BYTES = 2**24
-"""Rows times the longest question or context."""
+"""Rows times the bytes of the longest question or context."""
 
 WINDOWS = 8192
-"""Those of all the contexts together."""
+"""The windows of all the contexts of a batch together."""
 
 STOP_STRINGS = 64
 STOP_BYTES = 256
+"""The number of stop strings, and the bytes of each."""

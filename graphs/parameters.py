@@ -19,6 +19,12 @@ DEFAULT_NEW_TOKENS = 256
 
 @dataclass(frozen=True)
 class Parameter:
+    """A parameter of a call, and the values that it allows.
+
+    `low` and `high` bound a number or an integer, and None leaves that side open. A `default` of
+    None means that the parameter has no effect unless it is baked or given.
+    """
+
     name: str
     kind: Kind
     default: Value | None

@@ -66,13 +66,17 @@ def from_json(kind: type[Config], values: Mapping[str, Any]) -> Config:
 
 
 def refuse_unless(config: Mapping[str, Any], **neutral: object) -> None:
-    """Refuse each of these features, unless it is left out or has the value that turns it off."""
+    """Refuse each of these keys, unless it is left out or has the value that turns it off.
+
+    For example, `refuse_unless(config, add_cross_attention=False)`.
+    """
     for key, value in neutral.items():
         if config.get(key) not in (None, value):
             raise UnsupportedError(f"{key}={config[key]} in config.json")
 
 
 def head_size(width: int, heads: int) -> int:
+    """The size of each attention head, for a config that gives only the width and the heads."""
     if width % heads:
         raise BakeError(f"config.json has {heads} heads for a width of {width}: correct it")
     return width // heads

@@ -17,12 +17,14 @@ from huggingface_hub import errors as hub_errors
 from onnxbake.data_file import peek
 from onnxbake.errors import BakeError, one_line
 
-_DESCRIPTIONS = ("*.json", "*.model", "*.txt", "*.spm", "*.jinja")
+_SMALL_FILES = ("*.json", "*.model", "*.txt", "*.spm", "*.jinja")
+"""The configs and the tokenizer's files."""
+
 _ALWAYS_READ = (
     *("config.json", "tokenizer_config.json", "tokenizer.json", "chat_template.jinja"),
     *("special_tokens_map.json", "added_tokens.json"),
 )
-"""The descriptions that transformers downloads for any tokenizer, and so has in its cache."""
+"""Those of them that transformers downloads for any tokenizer, and so has in its cache."""
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _LFS_POINTER = b"version https://git-lfs"
@@ -34,6 +36,12 @@ class NotCachedError(BakeError):
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A folder of model files. For a hub id, it is the snapshot in the hub's cache.
+
+    A snapshot starts with only the configs and the tokenizer, so code asks to `fetch` any other
+    file before it reads it.
+    """
+
     name: str
     """The hub id, or the folder's full path."""
 
@@ -45,7 +53,7 @@ class Checkpoint:
 
     @classmethod
     def find(cls, model: str, revision: str | None = None) -> "Checkpoint":
-        """From the hub, this fetches all but the weights."""
+        """The checkpoint in the folder or of the hub id `model`. No weights are downloaded yet."""
         path = Path(model).expanduser()
         if path.is_dir():
             if revision is not None:
@@ -56,16 +64,17 @@ class Checkpoint:
         if not _HUB_ID.fullmatch(model):
             raise BakeError(f"{model} is no folder and no hub id: check the path")
         try:
-            folder = _download(model, revision, _DESCRIPTIONS, ignored=["*/*"])
+            folder = _download(model, revision, _SMALL_FILES, ignored=["*/*"])
         except NotCachedError:  # Offline, the cache may lack files that nobody reads.
             folder = _download(model, revision, _ALWAYS_READ)
         return cls(model, folder, folder.name)
 
     def has(self, file: str) -> bool:
+        """Whether the file is on disk now. `fetched` also looks on the hub."""
         return (self.folder / file).is_file()
 
     def files(self) -> list[str]:
-        """Those at the top or one folder down, downloaded or not."""
+        """The files at the top and one folder down, whether they are downloaded or not."""
         if self._files_on_hub is not None:
             return self._files_on_hub
         paths = [*self.folder.glob("*.*"), *self.folder.glob("*/*.*")]
@@ -74,17 +83,17 @@ class Checkpoint:
     @cached_property
     def _files_on_hub(self) -> list[str] | None:
         if self.revision is not None:
-            with suppress(Exception):  # With no network, those in the cache will have to do.
+            with suppress(Exception):  # With no network, `files` lists the cache.
                 return list(huggingface_hub.list_repo_files(self.name, revision=self.revision))
         return None
 
     def onnx_files(self) -> list[str]:
-        """A bundle that was written into the folder is not among them."""
+        """The ONNX files of an export. A bundle that was saved in the folder is left out."""
         names = (file for file in self.files() if file.endswith(".onnx"))
         return [file for file in names if not (self.has(file) and peek(self.folder / file))]
 
     def fetch(self, files: Sequence[str]) -> None:
-        """Download those of the files that the hub has. A folder has what it has."""
+        """Download those of the files that the hub has. For a local folder, this does nothing."""
         if self.revision is not None and not all(map(self.has, files)):
             try:
                 _download(self.name, self.revision, list(map(glob.escape, files)))
@@ -101,7 +110,7 @@ class Checkpoint:
         return self.has(file)
 
     def path(self, file: str) -> Path:
-        """The path of a file that must be there, with its real content."""
+        """The path of a file that must be there. An empty file or a Git LFS pointer is refused."""
         if not self.has(file):
             raise BakeError(f"{self.name} has no {file}: copy or download the whole checkpoint")
         path = self.folder / file
@@ -127,7 +136,7 @@ class Checkpoint:
         return content
 
     def temporary_folder(self) -> Path:
-        """For files made from the checkpoint. `close` removes it."""
+        """A new folder for files that are made from the checkpoint. `close` removes it."""
         folder = tempfile.TemporaryDirectory(prefix="onnxbake-", ignore_cleanup_errors=True)
         return Path(self._temporary.enter_context(folder))
 
@@ -138,6 +147,7 @@ class Checkpoint:
 def _download(
     model: str, revision: str | None, patterns: Sequence[str], ignored: Sequence[str] = ()
 ) -> Path:
+    """Download the files that match, and return the snapshot's folder."""
     try:
         folder = huggingface_hub.snapshot_download(
             model, revision=revision, allow_patterns=list(patterns), ignore_patterns=list(ignored)

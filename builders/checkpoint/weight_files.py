@@ -25,6 +25,8 @@ _FLOATS = ("F16", "BF16", "F32", "F64", "float16", "bfloat16", "float32", "float
 
 @dataclass(frozen=True)
 class Stored:
+    """A tensor in a weight file. `read` loads its values as float32."""
+
     dtype: str
     shape: tuple[int, ...]
     read: Callable[[], Floats]
@@ -54,11 +56,12 @@ def weight_files(checkpoint: Checkpoint) -> list[str]:
 
 
 def lists_weights(checkpoint: Checkpoint) -> bool:
-    """Whether it has any, without downloading them."""
+    """Whether the checkpoint has weight files. This downloads none."""
     return not set(checkpoint.files()).isdisjoint(_candidates(checkpoint))
 
 
 def open_weights(checkpoint: Checkpoint) -> dict[str, Stored]:
+    """Every tensor of the checkpoint, by name. No values are read yet."""
     if not (files := weight_files(checkpoint)):
         whole = [file for file in _candidates(checkpoint) if not file.endswith(_INDEX)]
         expected = " or ".join(whole or _candidates(checkpoint))
@@ -71,7 +74,7 @@ def open_weights(checkpoint: Checkpoint) -> dict[str, Stored]:
 
 
 def _candidates(checkpoint: Checkpoint) -> tuple[str, ...]:
-    """config.json may name the weight file. transformers then looks for no other."""
+    """The files to look for, in order. If config.json names one, transformers tries no other."""
     config = checkpoint.json("config.json") if checkpoint.has("config.json") else {}
     if (named := config.get("transformers_weights")) is None:
         return _USUAL_FILES
@@ -105,7 +108,7 @@ def _open_safetensors(path: Path) -> dict[str, Stored]:
 
 
 def _read(path: Path, name: str) -> Floats:
-    """The file is mapped only for this read, so that memory does not hold all of it."""
+    """One tensor. The file is mapped only for this read, so that memory never holds all of it."""
     with safetensors.safe_open(path, "numpy") as file:
         return np.asarray(file.get_tensor(name), np.float32)
 
@@ -119,7 +122,7 @@ def _open_pickle(path: Path) -> dict[str, Stored]:
 
     with _damage_explained(path):
         tensors, read_each, is_big_endian = read_pickle(path)
-        read_storage = lru_cache(1)(read_each)  # All tensors may share one.
+        read_storage = lru_cache(1)(read_each)  # One storage may hold all the tensors.
         return {
             str(name): Stored(tensor.dtype.name, tuple(tensor.shape), partial(read, tensor))
             for name, tensor in tensors.items()

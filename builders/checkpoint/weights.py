@@ -14,7 +14,11 @@ _MOST_NAMES = 8
 
 
 class Weights:
-    """Taking a weight never fails. `check` then reports all that are amiss, at once."""
+    """Hands a family its weights, which are read from disk only when the bundle is saved.
+
+    Taking a weight never fails. When the family has taken all that it needs, `check` reports every
+    weight that is missing, unexpected or of the wrong shape, in one error.
+    """
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._source, self._stored = checkpoint.name, open_weights(checkpoint)
@@ -25,7 +29,7 @@ class Weights:
         return name in self._stored
 
     def rename(self, new_name: Callable[[str], str]) -> None:
-        """For checkpoints of one family that differ in their names, such as in a prefix."""
+        """Give each weight the name that the family expects, as by dropping a prefix."""
         old_names: dict[str, str] = {}
         for name in self._stored:
             if (other := old_names.setdefault(new_name(name), name)) != name:
@@ -34,7 +38,7 @@ class Weights:
         self._stored = {new: self._stored[old] for new, old in old_names.items()}
 
     def ignore(self, *patterns: str) -> None:
-        """Name weights that a checkpoint may have and the model does not use. `*` is any text."""
+        """Allow weights that a checkpoint may have and the model does not use. `*` is any text."""
         self._ignored += patterns
 
     def take(self, name: str, *shape: int) -> Weight:
@@ -52,12 +56,18 @@ class Weights:
         return Norm(self.take(f"{name}.weight", width), None, epsilon)
 
     def first_of(self, *names: str) -> str:
-        """A tied matrix is saved under any one of its names, or under several."""
+        """The first of these names that the checkpoint has. The others are ignored.
+
+        A tied matrix may be saved under any one of its names, or under several.
+        """
         self.ignore(*names)
         return next((name for name in names if name in self), names[0])
 
     def tied(self, name: str, shared: Weight) -> Weight:
-        """`shared`, unless the checkpoint has a different matrix under `name`."""
+        """The weight `name`, which the config says is the same as `shared`.
+
+        If the checkpoint has other values under `name`, those are used, as transformers 5 does.
+        """
         self.ignore(name)
         pair = [self._stored[each] for each in {name, shared.name} if each in self]
         if len(pair) < 2 or np.array_equal(pair[0].read(), pair[1].read()):
@@ -65,9 +75,10 @@ class Weights:
         return self.take(name, *shared.shape)
 
     def check(self) -> None:
+        """Raise if the weights that were taken are not exactly those of the checkpoint."""
         found = {name: self._stored[name] for name in self._taken if name in self}
         if other := [f"{name} ({it.dtype})" for name, it in found.items() if not it.is_float]:
-            problem = f"{self._source} has quantized weights, {_some(other)}"
+            problem = f"{self._source} has quantized weights, {_listed(other)}"
             raise BakeError(f"{problem}: bake the original model")
         left = (name for name in self._stored if name not in self._taken)
         problems = {
@@ -79,7 +90,7 @@ class Weights:
                 if stored.shape != self._taken[name]
             ],
         }
-        if listed := [f"{kind}: {_some(names)}" for kind, names in problems.items() if names]:
+        if listed := [f"{kind}: {_listed(names)}" for kind, names in problems.items() if names]:
             raise BakeError(
                 f"the weights of {self._source} do not fit its config.json ({'; '.join(listed)}):"
                 " use the config and the weights of one checkpoint"
@@ -96,6 +107,7 @@ def finite(values: Floats, name: str) -> Floats:
     return values
 
 
-def _some(names: list[str]) -> str:
+def _listed(names: list[str]) -> str:
+    """The first few names, for a message."""
     more = len(names) - _MOST_NAMES
     return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")

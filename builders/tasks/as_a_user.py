@@ -20,6 +20,7 @@ def from_pretrained(kind: Any, checkpoint: Checkpoint, **options: object) -> Any
 
 
 def users_tokenizer(checkpoint: Checkpoint, source_lang: str | None) -> Any:
+    """The tokenizer, as `AutoTokenizer` loads it. A lone tokenizer.json needs the generic class."""
     import transformers
 
     has_config = checkpoint.has("config.json") or (

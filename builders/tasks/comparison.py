@@ -1,4 +1,4 @@
-"""What the verifiers of all tasks share."""
+"""What the verifiers of all tasks share: the input to compare on, and the report of a comparison."""
 
 import math
 from collections.abc import Collection, Iterator, Sequence
@@ -9,6 +9,8 @@ from onnxbake.bundle import Bundle
 
 
 class Sample(NamedTuple):
+    """One input to compare on."""
+
     text: str
     context: str = ""
     """For a text that is a question."""
@@ -16,27 +18,31 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
+    """How the bundle and transformers differ on one sample, under the settings named `case`."""
+
     text: str
     case: str
     differences: list[str]
-    """Those that no bundle may have."""
+    """The differences that fail any bundle."""
 
     drift: Sequence[str] = ()
-    """Those that rounded weights can explain."""
+    """The differences that quantization can explain. Only a quantized bundle has any."""
 
     agreements: Sequence[bool] = ()
-    """For each token or answer of such a bundle: whether fp32 would choose it in that place."""
+    """For each token or answer of a quantized bundle, whether fp32 would have chosen it too."""
 
 
 class Verifier(Protocol):
+    """Compares the bundles of one task with the source library."""
+
     samples: Sequence[Sample]
-    """For a user who brings none."""
+    """The built-in inputs, for a user who gives none."""
 
     def cases(self) -> Collection[str]:
         """The names of the settings under which each sample is compared."""
 
     def caveats(self) -> list[str]:
-        """Where the comparison is weaker than it seems."""
+        """Sentences that tell the user what this comparison cannot show."""
 
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]: ...
 
@@ -46,6 +52,7 @@ def is_quantized(bundle: Bundle) -> bool:
 
 
 def differ(name: str, found: object, expected: object) -> Iterator[str]:
+    """A description of the difference, if there is one."""
     if found != expected:
         yield f"{name}\n    bundle:       {found!r}\n    transformers: {expected!r}"
 

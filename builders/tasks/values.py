@@ -9,10 +9,12 @@ from onnxbake.graphs.parameters import Parameter, Value
 
 
 def is_text(value: object) -> bool:
+    """Whether it is a str that UTF-8 can hold, which one with a lone surrogate is not."""
     return isinstance(value, str) and value.encode(errors="ignore").decode() == value
 
 
 def checked_value(parameter: Parameter, value: Any, vocab_size: int) -> Value:
+    """The value in the form that is baked. One that is out of range raises a `BakeError`."""
     several = parameter.kind in ("ids", "strings")
     items = list(value) if several and isinstance(value, list | tuple) else [value]
     low, high = parameter.bounds(vocab_size)

@@ -1,4 +1,4 @@
-"""Question answering: a question and a context in, a slice of that context out."""
+"""Building a bundle that answers questions, as transformers' pipeline does."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -38,11 +38,13 @@ _WINDOW, _OVERLAP = 384, 128
 
 
 def build(checkpoint: Checkpoint, options: Options, exposed: Collection[str]) -> dict[str, Any]:
+    """Trace the graph, and return the task's part of the metadata."""
     if options.tokenizer != "graph":
         problem = f"--tokenizer {options.tokenizer} gives no offsets, which answers need"
         raise BakeError(f"{problem}: drop it")
     defaults = _defaults(options.defaults or {})
-    model, source = _load_model(checkpoint), SourceTokenizer.load(checkpoint, options.source_lang)
+    model = _load_model(checkpoint)
+    source = SourceTokenizer.load(checkpoint, options.source_lang)
     for side in ("padding_side", "truncation_side"):
         if getattr(source.reference, side) != "right":
             raise UnsupportedError(f"the tokenizer's {side}=left")
@@ -77,6 +79,7 @@ def build(checkpoint: Checkpoint, options: Options, exposed: Collection[str]) ->
 
 
 def _defaults(chosen: Mapping[str, Any]) -> dict[str, Value]:
+    """Each parameter's default, or the value that the user set for it."""
     values = {name: parameter.default for name, parameter in PARAMETERS.items()}
     if unknown := [name for name in chosen if name not in values]:
         raise BakeError(f"{unknown[0]} cannot be set: choose from {', '.join(values)}")

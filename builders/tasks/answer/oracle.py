@@ -1,4 +1,8 @@
-"""The answers that transformers gives: by its pipeline, or by that pipeline's rules."""
+"""The answers that transformers gives.
+
+Version 4.57 has a question-answering pipeline, which is called as it is. Version 5 has none, so
+there the pipeline's rules are applied, in plain Python, to transformers' own tokens and logits.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -56,6 +60,7 @@ class AnswerReference:
         max_answer_length: int = _MAX_ANSWER_LEN,
         handle_impossible_answer: int = 0,
     ) -> Answer:
+        """The best answer over all windows. Spans with the same text add up their scores."""
         by_text: dict[str, Answer] = {}
         no_answer = []
         for window in self._windows(question, context):
@@ -82,6 +87,9 @@ class AnswerReference:
         return list(batch.encodings)
 
     def _probabilities(self, window: Any) -> list[list[float]]:
+        """For each token of the window, the probability that the answer starts there, and that it
+        ends there.
+        """
         tensor, cls = self._torch.tensor, self.tokenizer.cls_token_id
         inputs = {"input_ids": tensor([window.ids])}
         if self._reads_types:
@@ -95,9 +103,11 @@ class AnswerReference:
 def _best_spans(
     window: Any, starts: list[float], ends: list[float], longest: int
 ) -> Iterator[tuple[float, int, int]]:
-    """Each one's score, and its offsets once it is widened to whole words."""
-    places = [place for place, text in enumerate(window.sequence_ids) if text == 1]
-    spans = [(first, last) for n, first in enumerate(places) for last in places[n : n + longest]]
+    """The likeliest spans of a window: each one's score, and its offsets widened to whole words."""
+    positions = [position for position, text in enumerate(window.sequence_ids) if text == 1]
+    spans = [
+        (first, last) for n, first in enumerate(positions) for last in positions[n : n + longest]
+    ]
     for first, last in sorted(spans, key=lambda at: -starts[at[0]] * ends[at[1]])[:_SPANS]:
         start, _ = window.word_to_chars(window.token_to_word(first), 1)
         _, end = window.word_to_chars(window.token_to_word(last), 1)

@@ -33,7 +33,7 @@ class AnswerVerifier:
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         self._bundle = bundle
-        self._reference = AnswerReference(checkpoint, bundle.metadata.get("source_lang"))
+        self._oracle = AnswerReference(checkpoint, bundle.metadata.get("source_lang"))
         self._set_by_user = {
             name: value
             for name, value in bundle.metadata["defaults"].items()
@@ -53,20 +53,20 @@ class AnswerVerifier:
             " pipeline's rules to its tokens and logits. For the pipeline itself, install"
             " transformers 4.57."
         )
-        return self._reference.caveats + ([] if self._reference.has_pipeline else [caveat])
+        return self._oracle.caveats + ([] if self._oracle.has_pipeline else [caveat])
 
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
         for case, changes in self.cases().items():
             settings = self._set_by_user | changes
             for question, context in samples:
                 found = self._bundle.answer(question, context, cancellation=None, **changes)
-                expected = self._reference.answer(question, context, **settings)
-                drift = list(_differences(found, expected))
+                expected = self._oracle.answer(question, context, **settings)
+                divergences = list(_differences(found, expected))
                 if is_quantized(self._bundle):
-                    yield Comparison(question, case, [], drift, [not drift])
+                    yield Comparison(question, case, [], divergences, [not divergences])
                 else:
                     scores = scores_differ(found.score, expected.score)
-                    yield Comparison(question, case, [*drift, *scores])
+                    yield Comparison(question, case, [*divergences, *scores])
 
 
 def _differences(found: Answer, expected: Answer) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Text generation: a checkpoint's model, tokenizer and settings, put together."""
+"""Building a bundle that generates text, from a checkpoint's model, tokenizer and settings."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -6,9 +6,10 @@ from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.options import Options
+from onnxbake.builders.tasks.generate.chat import read_chat
 from onnxbake.builders.tasks.generate.defaults import Defaults, read_defaults
 from onnxbake.builders.tasks.generate.model import load_model
-from onnxbake.builders.tasks.generate.prompting import prompter_for, read_chat
+from onnxbake.builders.tasks.generate.prompting import prompter_for
 from onnxbake.builders.tasks.task import Task
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
@@ -21,17 +22,20 @@ from onnxbake.graphs.tasks.generate.graph import Generation
 
 
 def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any]:
+    """Trace the graph, and return the task's part of the metadata."""
     exposed = task.exposed(options)
-    model, of_model = load_model(checkpoint, options, task)
+    model, model_metadata = load_model(checkpoint, options, task)
     source = SourceTokenizer.load(checkpoint, options.source_lang)
-    defaults, chat = read_defaults(source, options, model), read_chat(source, options)
+    defaults = read_defaults(source, options, model)
+    chat = read_chat(source, options)
     options.report("Compiling and checking the tokenizer")
     tokenizer = baked_tokenizer(source, options, decodes=True)
     prompter = prompter_for(source, tokenizer, defaults.prefix, chat, options.system)
 
     options.report("Building the graph")
     search = options.search or _default_search(defaults, options, exposed)
-    # Rounding magnifies the last-bit differences between a step of one token and one of several.
+    # A step of several tokens sums in another order than a step of one. Quantization would
+    # magnify that last-bit difference until a row's tokens depended on its drafts.
     may_speculate = search == "loop" and options.precision == "fp32" and model.reads_ahead
     speculates = may_speculate and options.speculation
     engine: Engine = LoopEngine(speculates) if search == "loop" else ContribEngine()
@@ -48,7 +52,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     generation.trace(options.text_io, exposed)
     return {
         "engine": search,
-        **of_model,
+        **model_metadata,
         "speculation": speculates,
         "prefix": defaults.prefix,
         "chat": chat and {"system": options.system, **asdict(chat)},
@@ -67,7 +71,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
 
 
 def _default_search(defaults: Defaults, options: Options, exposed: Sequence[str]) -> str:
-    """`contrib`, unless that would refuse beams which the bundle lets a caller ask for."""
+    """`contrib`, unless it would refuse a beam search that this bundle lets a caller ask for."""
     if options.portable:
         return "loop"
     parameters: Mapping[str, Any] = defaults.parameters

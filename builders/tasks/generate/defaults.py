@@ -1,4 +1,8 @@
-"""The defaults to bake: the checkpoint's, under those of a preset, under the user's."""
+"""The generation settings to bake as a bundle's defaults.
+
+They come from four levels, each of which overrides the ones before it: onnxbake's built-in values,
+the checkpoint's own settings, a preset, and what the user set.
+"""
 
 import warnings
 from collections.abc import Collection, Mapping
@@ -41,30 +45,26 @@ class Defaults:
 
 
 def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> Defaults:
-    """Among the user's defaults, None drops the checkpoint's setting."""
-    checkpoint, vocab_size = source.checkpoint, model.vocab_size
+    """Merge the four levels and check the result. A None from the user drops a setting."""
+    checkpoint = source.checkpoint
     config = checkpoint.json("config.json")
     chosen = _chosen(source, options)
-    base = {name: parameter.default for name, parameter in PARAMETERS.items()}
-    base["max_new_tokens"] = DEFAULT_NEW_TOKENS
-    if not model.decoder_only:  # A prompt to continue is cut only on request.
-        longest = min(source.max_length, INPUT_TOKENS)
-        base["max_input_length"] = min(longest, model.max_positions or longest)
-    own = read_generation_config(checkpoint)
+    built_in = _built_in(source, model)
+    of_checkpoint = read_generation_config(checkpoint)
     preset = _preset(config, options.preset)
-    inherited = _merge(_merge(base, own), preset)
+    inherited = _merge(_merge(built_in, of_checkpoint), preset)
     values = _merge(inherited, chosen)
-    values |= {name: base.get(name) for name, value in chosen.items() if value is None}
+    values |= {name: built_in.get(name) for name, value in chosen.items() if value is None}
     _refuse_unsupported(values, chosen, inherited)
 
     parameters: dict[str, Any] = {
-        name: checked_value(parameter, values[name], vocab_size)
+        name: checked_value(parameter, values[name], model.vocab_size)
         for name, parameter in PARAMETERS.items()
         if values.get(name) is not None
     }
-    checked = dict(parameters)
+    checked = dict(parameters)  # As the user gave them, before they are reconciled.
     _settle_lengths(
-        parameters, chosen, has_maximum=not _MAXIMUM.isdisjoint([*own, *preset, *chosen])
+        parameters, chosen, has_maximum=not _MAXIMUM.isdisjoint([*of_checkpoint, *preset, *chosen])
     )
     _settle_sampling(parameters, chosen)
     if not is_text(prefix := values.get("prefix") or ""):
@@ -85,7 +85,18 @@ def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> De
     )
 
 
+def _built_in(source: SourceTokenizer, model: Model) -> dict[str, Any]:
+    """An encoder's input is cut to fit by default. A prompt to continue is cut only on request."""
+    values = {name: parameter.default for name, parameter in PARAMETERS.items()}
+    values["max_new_tokens"] = DEFAULT_NEW_TOKENS
+    if not model.decoder_only:
+        longest = min(source.max_length, INPUT_TOKENS)
+        values["max_input_length"] = min(longest, model.max_positions or longest)
+    return values
+
+
 def _chosen(source: SourceTokenizer, options: Options) -> dict[str, Any]:
+    """What the user set, with `--prefix` and `--target-lang` turned into settings."""
     chosen = dict(options.defaults or {})
     if options.prefix is not None:
         chosen["prefix"] = options.prefix
@@ -99,7 +110,12 @@ def _chosen(source: SourceTokenizer, options: Options) -> dict[str, Any]:
 def _settle_lengths(
     parameters: dict[str, Any], chosen: Mapping[str, Any], has_maximum: bool
 ) -> None:
-    """The user's minimum beats an inherited maximum, and any minimum beats the built-in one."""
+    """Raise the maximum length in `parameters` if the minimum is above it.
+
+    A minimum that the user set beats a maximum of the checkpoint or the preset, and any minimum
+    beats the built-in maximum. `has_maximum` says whether the maximum is other than the built-in
+    one.
+    """
     fewest, most = (
         parameters.get(f"{side}_new_tokens", parameters.get(f"{side}_length", 1) - 1)
         for side in ("min", "max")
@@ -113,14 +129,16 @@ def _settle_lengths(
 
 
 def _settle_sampling(parameters: dict[str, Value], chosen: Mapping[str, Any]) -> None:
-    """Point out a baked value that has no effect by default."""
+    """Bake `temperature=0` as no sampling, and warn of a value that would have no effect."""
     if parameters["temperature"] == 0:  # So that a caller can still turn sampling on.
         parameters |= {"temperature": 1.0, "do_sample": 0}
     elif parameters["do_sample"] and parameters["num_beams"] != 1:
         message = "sampling uses one beam: the baked num_beams applies only with do_sample=0"
         warnings.warn(message, stacklevel=5)
-    elif not parameters["do_sample"] and (idle := [name for name in _SAMPLING if chosen.get(name)]):
-        message = f"the baked {idle[0]} applies only when sampling: --set do_sample=1 turns it on"
+    elif not parameters["do_sample"] and (
+        unused := [name for name in _SAMPLING if chosen.get(name)]
+    ):
+        message = f"the baked {unused[0]} applies only when sampling: --set do_sample=1 turns it on"
         warnings.warn(message, stacklevel=5)
 
 
@@ -134,21 +152,22 @@ def _preset(config: Mapping[str, Any], name: str | None) -> Mapping[str, Any]:
 
 
 def _merge(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
-    """A limit in `upper` also displaces the same limit under its other name."""
+    """`upper` over `lower`. A length limit also replaces the same limit under its other name."""
     upper = {_ALIASES.get(key, key): value for key, value in upper.items()}
     given = {key for key, value in upper.items() if value is not None}
-    displaced = {name for rivals in (_MAXIMUM, _MINIMUM) if rivals & given for name in rivals}
+    displaced = {name for names in (_MAXIMUM, _MINIMUM) if names & given for name in names}
     return {key: value for key, value in lower.items() if key not in displaced} | upper
 
 
 def _refuse_unsupported(
-    values: Mapping[str, Any], chosen: Mapping[str, Any], own: Collection[str]
+    values: Mapping[str, Any], chosen: Mapping[str, Any], inherited: Collection[str]
 ) -> None:
+    """Refuse a setting that has no graph, unless it is off or changes no token."""
     for key, value in values.items():
         if key in PARAMETERS or key in _OTHER_SETTINGS:
             continue
         is_off = value in (None, NEUTRAL.get(key))
-        if key in chosen and not (is_off and key in {*own, *NEUTRAL}):
+        if key in chosen and not (is_off and key in {*inherited, *NEUTRAL}):
             names = ", ".join([*PARAMETERS, *FIXED])
             raise BakeError(f"{key} cannot be set: choose from {names}")
         if not is_off and not has_no_effect(key, value):

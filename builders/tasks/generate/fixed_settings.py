@@ -1,4 +1,6 @@
-"""The generation settings that are baked and are no parameters, checked."""
+"""The generation settings that a bake fixes, and that no caller can change, such as
+`bad_words_ids`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import fields
@@ -13,6 +15,8 @@ FIXED = tuple(field.name for field in fields(FixedSettings))
 
 
 def read_fixed(values: Mapping[str, Any], config: Mapping[str, Any], model: Model) -> FixedSettings:
+    """The fixed settings among the merged `values`, checked against the model."""
+
     def ids(name: str, tokens: object) -> list[int]:
         found = [t for t in as_list(tokens) if isinstance(t, int) and 0 <= t < model.vocab_size]
         if len(found) < len(as_list(tokens)):
@@ -30,7 +34,9 @@ def read_fixed(values: Mapping[str, Any], config: Mapping[str, Any], model: Mode
     bos = config.get("bos_token_id") if bos is None else bos
     words = (ids("bad_words_ids", word) for word in as_list(values.get("bad_words_ids") or []))
     return FixedSettings(
-        decoder_start_token_id=None if model.decoder_only else _start(values, config, model),
+        decoder_start_token_id=None
+        if model.decoder_only
+        else _decoder_start_token(values, config, model),
         bos_token_id=bos if isinstance(bos, int) and 0 <= bos < model.input_vocab_size else None,
         early_stopping=setting("early_stopping", True, False, "never"),
         forced_eos_token_id=[] if forced_eos is None else ids("forced_eos_token_id", forced_eos),
@@ -39,7 +45,8 @@ def read_fixed(values: Mapping[str, Any], config: Mapping[str, Any], model: Mode
     )
 
 
-def _start(values: Mapping[str, Any], config: Mapping[str, Any], model: Model) -> int:
+def _decoder_start_token(values: Mapping[str, Any], config: Mapping[str, Any], model: Model) -> int:
+    """The token that an encoder-decoder model's decoder starts from."""
     key = "decoder_start_token_id"
     # transformers tries the first two, and fails without them.
     candidates = (values.get(key), values.get("bos_token_id"), config.get(key))

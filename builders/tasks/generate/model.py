@@ -1,4 +1,4 @@
-"""The `Model` that a checkpoint holds: by a family of ours, or from an export of Optimum's."""
+"""Loading a checkpoint's model: through one of our families, or from an export of Optimum's."""
 
 import warnings
 from collections.abc import Mapping
@@ -29,6 +29,11 @@ class Loaded(NamedTuple):
 
 
 def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
+    """The model, and what the metadata says about its weights.
+
+    A family of ours is preferred. An export that the checkpoint already has is used if `--variant`
+    names it or if there are no weights. Any other architecture is exported during the bake.
+    """
     config = read_config(checkpoint)
     family = family_for(config)
     # A masked language model's export looks like a decoder with no cache, so the name must tell.

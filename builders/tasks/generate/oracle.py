@@ -27,8 +27,11 @@ class Expected:
     score: float
 
 
-class Reference:
-    """`changes` are the parameters of one call. Nothing here samples."""
+class GenerationOracle:
+    """What transformers generates for one text alone. It never samples.
+
+    The `changes` that its methods take are the parameters of one call.
+    """
 
     def __init__(self, checkpoint: Checkpoint, metadata: Mapping[str, Any]) -> None:
         self.model, self.caveats = users_model(checkpoint)
@@ -54,6 +57,7 @@ class Reference:
         self._chosen = {*preset, *options["set"]}
 
     def _guess_options(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
+        """For a bundle of format 1 that has no `options`: treat every baked default as chosen."""
         self.caveats.append(
             "This bundle does not record what was set at its bake, so transformers was given all"
             " its defaults. Bake it again to have those checked too."
@@ -66,11 +70,14 @@ class Reference:
         return _over(self._settings, changes)
 
     def samples(self, changes: Mapping[str, Any]) -> bool:
+        """Whether transformers would sample under these settings."""
         settings = self.settings(changes)
         return bool(settings.get("do_sample")) and settings.get("temperature") != 0
 
     def input_ids(self, text: str) -> list[int]:
-        """transformers would cut a template too, which a bundle never does."""
+        """The ids that the model should read. As in a bundle, only the text is cut, never its
+        template.
+        """
         ids = self._encode(text)
         frames = [self._encode(word) for word in ("a", "7", "The", "")]
         room = self._positions - self._decoder_only
@@ -143,7 +150,11 @@ class Reference:
         return arguments
 
     def _lengths(self, settings: Mapping[str, Any], used: int) -> dict[str, Any]:
-        """A bundle has its own default length, ends at the last position, and heeds a minimum."""
+        """The length limits to pass, in new tokens.
+
+        They differ from transformers' own as documented: the default is 256 tokens, a result ends
+        at the model's last position, and a minimum that the user set raises the maximum.
+        """
         most, fewest = (
             settings.get(f"{side}_new_tokens") or (settings.get(f"{side}_length") or used) - used
             for side in ("max", "min")

@@ -1,4 +1,4 @@
-"""Comparing generated text, its tokens and its scores."""
+"""Comparing a bundle's generated text, tokens and scores with transformers'."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -11,7 +11,7 @@ from onnxbake.builders.tasks.comparison import (
     scores_differ,
 )
 from onnxbake.builders.tasks.generate.lengths import leaves_room
-from onnxbake.builders.tasks.generate.oracle import Reference
+from onnxbake.builders.tasks.generate.oracle import GenerationOracle
 from onnxbake.bundle import Bundle, Result
 from onnxbake.errors import InputError
 from onnxbake.tensors import as_list
@@ -31,9 +31,9 @@ _BATCH = 8
 
 class GenerationVerifier:
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
-        self._bundle, self._reference = bundle, Reference(checkpoint, bundle.metadata)
+        self._bundle, self._oracle = bundle, GenerationOracle(checkpoint, bundle.metadata)
         defaults = bundle.metadata["defaults"]
-        ids = {text: self._reference.input_ids(text) for text in (*_PROMPTS, "Hello")}
+        ids = {text: self._oracle.input_ids(text) for text in (*_PROMPTS, "Hello")}
         usable = [text for text, row in ids.items() if row and leaves_room(row, defaults)]
         self.samples: Sequence[Sample] = tuple(map(Sample, usable[: len(_PROMPTS)]))
 
@@ -55,7 +55,7 @@ class GenerationVerifier:
 
     def caveats(self) -> list[str]:
         caveat = "Samples are random: for those, only the input ids and the decoding are compared."
-        return self._reference.caveats + ([caveat] if "sampled" in self.cases() else [])
+        return self._oracle.caveats + ([caveat] if "sampled" in self.cases() else [])
 
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
         """The bundle gets the texts in batches, and transformers gets each alone."""
@@ -76,41 +76,42 @@ class GenerationVerifier:
     def _compare(
         self, text: str, case: str, results: list[Result], changes: Mapping[str, int]
     ) -> Comparison:
-        reference, rounded = self._reference, is_quantized(self._bundle)
-        ids, drift = reference.input_ids(text), list[str]()
+        oracle, quantized = self._oracle, is_quantized(self._bundle)
+        ids, divergences = oracle.input_ids(text), list[str]()
         baked = {**self._bundle.metadata["defaults"], **changes}
         faults = [
             *differ("input_ids", results[0].input_ids, ids),
-            *differ("do_sample", bool(baked["do_sample"]), reference.samples(changes)),
+            *differ("do_sample", bool(baked["do_sample"]), oracle.samples(changes)),
         ]
         for result in results:  # Whatever the tokens, their decoding must be right.
             faults += differ("output", result.output, self._decoded(result, changes))
         if baked["do_sample"]:
             return Comparison(text, case, faults)
-        expected = reference.generate(ids, changes)
+        expected = oracle.generate(ids, changes)
         faults += differ("num_return_sequences", len(results), len(expected))
         for result, other in zip(results, expected, strict=False):
             if result.output_ids != other.output_ids:
-                drift += differ("output", result.output, reference.decode(other.output_ids))
-                drift += differ("output_ids", result.output_ids, other.output_ids)
-            drift += () if rounded else scores_differ(result.score, other.score)
-        if not rounded:
-            return Comparison(text, case, faults + drift)
+                divergences += differ("output", result.output, oracle.decode(other.output_ids))
+                divergences += differ("output_ids", result.output_ids, other.output_ids)
+            divergences += () if quantized else scores_differ(result.score, other.score)
+        if not quantized:
+            return Comparison(text, case, faults + divergences)
         # Beams leave the greedy path on purpose, so they count only if nothing else can.
         is_judged = baked["num_beams"] == 1 or self._only_beams()
-        agreements = reference.agreements(ids, results[0].output_ids, changes) if is_judged else []
-        return Comparison(text, case, faults, drift, agreements)
+        agreements = oracle.agreements(ids, results[0].output_ids, changes) if is_judged else []
+        return Comparison(text, case, faults, divergences, agreements)
 
     def _decoded(self, result: Result, changes: Mapping[str, int]) -> str:
-        """transformers' text for these tokens. It keeps a stop string, and a bundle does not."""
-        text = self._reference.decode(result.output_ids)
+        """The text that a result should have: transformers' decoding, cut at the stop string."""
+        text = self._oracle.decode(result.output_ids)
         if result.finish_reason != "stop":
             return text
-        stops = as_list(self._reference.settings(changes).get("stop_strings") or [])
+        stops = as_list(self._oracle.settings(changes).get("stop_strings") or [])
         shown = [text.index(stop) for stop in map(str, stops) if stop in text]
         # Of a stop string with a special token in it, the text shows only a part.
         return text[: min(shown, default=len(result.output))]
 
     def _only_beams(self) -> bool:
+        """Whether every case uses beams, so that there is no greedy result to judge."""
         baked = self._bundle.metadata["defaults"]["num_beams"]
         return all(changes.get("num_beams", baked) > 1 for changes in self.cases().values())

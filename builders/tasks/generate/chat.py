@@ -1,0 +1,101 @@
+"""Turning a checkpoint's chat template into the text before and after one message.
+
+A graph cannot run Jinja. So the template is rendered here, around a marker, and a template that
+does more to a message than trim it is refused.
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from onnxbake.builders.options import Options
+from onnxbake.builders.tasks.values import is_text
+from onnxbake.builders.tokenizers.chat.branches import TemplateBranches
+from onnxbake.builders.tokenizers.chat.source import MARK, SourceChat
+from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError, any_spaces, any_text
+from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.errors import BakeError, one_line
+from onnxbake.graphs.tasks.generate.template import Chat
+
+NO_CHAT = "bake with --no-chat, and render conversations yourself"
+"""The cure that every refusal of a template offers."""
+
+
+def read_chat(source: SourceTokenizer, options: Options) -> Chat | None:
+    """The template's text around a message, and how it trims one. None if there is no chat."""
+    template = source.reference.chat_template if options.chat else None
+    if not template:
+        if options.chat and source.checkpoint.has("chat_template.json"):
+            cause = "the chat template is in chat_template.json, which a tokenizer does not read"
+            raise BakeError(f"{cause}: save its text as chat_template.jinja, or {NO_CHAT}")
+        if options.system is not None:
+            raise BakeError("--system needs a chat template, and this bake has none: use --prefix")
+        return None
+    if not is_text(options.system or ""):
+        raise BakeError(f"--system must be text in valid UTF-8, not {options.system!a}")
+    if options.tokenizer != "graph":
+        cause = f"--tokenizer {options.tokenizer} cannot keep a typed special token out of a chat"
+        raise BakeError(f"{cause}: use --tokenizer graph, or {NO_CHAT}")
+    _refuse_unusable(source)
+    before, *after = render(source, options.system, MARK).split(MARK)
+    if len(after) != 1:
+        raise BakeError(f"the chat template does not hold the message exactly once: {NO_CHAT}")
+    if options.system and MARK not in render(source, MARK, "Hello"):
+        raise BakeError("the chat template leaves out a system message: use --prefix, not --system")
+    _refuse_reading_the_message(source, options.system)
+    if "strftime_now" in source.reference.get_chat_template():
+        warnings.warn("the chat template holds a date, which will stay today's", stacklevel=4)
+    plain = Chat(before, after[0])
+    start, end = (render(source, options.system, text) for text in (f" {MARK}", f"{MARK} "))
+    chat = Chat(before, after[0], start == plain.render(MARK), end == plain.render(MARK))
+    if not chat.trims_start and render(source, options.system, "") != chat.render(""):
+        return replace(chat, before=before.rstrip(), lead=before[len(before.rstrip()) :])
+    return chat
+
+
+def _refuse_unusable(source: SourceTokenizer) -> None:
+    """Refuse a template that transformers could not apply as it is meant."""
+    reference = source.reference
+    if isinstance(reference.chat_template, dict) and "default" not in reference.chat_template:
+        names = ", ".join(sorted(reference.chat_template))
+        cure = f"save the one that you want as chat_template.jinja, or {NO_CHAT}"
+        raise BakeError(f"none of the chat templates ({names}) is the default: {cure}")
+    if reference.get_chat_template().startswith("\ufeff"):
+        cause = "the chat template starts with a byte order mark, which would start every prompt"
+        raise BakeError(f"{cause}: save it as UTF-8 without one")
+    if reference.init_kwargs.get("sanitize_control_tokens"):
+        raise BakeError(
+            "the tokenizer's sanitize_control_tokens is not supported: set it to false in"
+            " tokenizer_config.json (a bundle keeps a special token in a message as text anyway),"
+            f" or {NO_CHAT}"
+        )
+
+
+def _refuse_reading_the_message(source: SourceTokenizer, system: str | None) -> None:
+    """Refuse a template whose output depends on what the message says."""
+    with _naming_failures(system):
+        branches, chat = TemplateBranches(source.reference), SourceChat(source.reference, system)
+        renderings = [
+            branches.render(chat.conversation(text)) for text in (any_text(), any_spaces())
+        ]
+    if rejections := [each for rendering in renderings for each in rendering.rejections]:
+        problem = f"the chat template rejects some messages ({rejections[0]:.300})"
+        warnings.warn(f"{problem}, and the bundle will answer them", stacklevel=5)
+
+
+def render(source: SourceTokenizer, system: str | None, message: str) -> str:
+    """What the template makes of one user message. A failure becomes a `BakeError`."""
+    with _naming_failures(system):
+        return SourceChat(source.reference, system).render(message)
+
+
+@contextmanager
+def _naming_failures(system: str | None) -> Iterator[None]:
+    try:
+        yield
+    except MessageUseError as error:
+        raise BakeError(f"the chat template {error}, which a bundle cannot: {NO_CHAT}") from error
+    except Exception as error:  # A template may raise anything.
+        cure = NO_CHAT if system is None else f"drop --system, or {NO_CHAT}"
+        raise BakeError(f"the chat template fails ({one_line(error)}): {cure}") from error
