@@ -18,13 +18,19 @@ _OLD_ROPE_NAMES = {
 }
 """Entries of `rope_parameters`, and the keys at the top level that a class may have for each."""
 
+_NEWER_KEYS = ("rope_parameters", "scale_decoder_outputs")
+
 
 def is_saved_by_newer(config: Mapping[str, Any]) -> bool:
-    """Whether a later major version of transformers than the installed one wrote the config."""
+    """Whether transformers 4 is installed, and a later version wrote the config.
+
+    The version in the file may not say so, since 4.57 keeps the newer keys when it saves it again.
+    """
     import transformers
 
     saved = str(config.get("transformers_version")).partition(".")[0]
-    return saved.isdecimal() and int(saved) > int(transformers.__version__.partition(".")[0])
+    is_newer = (saved.isdecimal() and int(saved) > 4) or any(key in config for key in _NEWER_KEYS)
+    return is_newer and transformers.__version__.startswith("4.")
 
 
 def load_config(checkpoint: Checkpoint) -> Any:
@@ -40,9 +46,9 @@ def load_config(checkpoint: Checkpoint) -> Any:
     unknown = [key for key, value in translated.items() if key not in known and value is not None]
     if unknown:
         raise BakeError(
-            f"transformers {config['transformers_version']} saved {', '.join(unknown)} in"
-            f" config.json, which the installed {transformers.__version__} would ignore: save the"
-            " model with the installed version, or remove what the model does not use"
+            f"transformers 5 saved {', '.join(unknown)} in config.json, which the installed"
+            f" {transformers.__version__} would ignore: save the model with the installed version,"
+            " or remove what the model does not use"
         )
     return type(blank).from_dict(translated)
 
@@ -52,7 +58,13 @@ def _translated(config: Mapping[str, Any], known: Collection[str]) -> dict[str, 
     if "scale_decoder_outputs" in config:  # T5 and its kin scaled exactly when they were tied.
         translated["tie_word_embeddings"] = translated.pop("scale_decoder_outputs")
     rope = config.get("rope_parameters")
-    if isinstance(rope, dict) and not any(isinstance(entry, dict) for entry in rope.values()):
+    if isinstance(rope, dict) and rope.keys() == {"full_attention", "sliding_attention"}:
+        local = rope["sliding_attention"]  # Gemma 3 has a second base for its local layers.
+        if "rope_local_base_freq" in known and local.get("rope_type", "default") == "default":
+            translated["rope_local_base_freq"], rope = local["rope_theta"], rope["full_attention"]
+    if config.get("rope_scaling"):  # transformers 5 then passes over `rope_parameters` too.
+        translated.pop("rope_parameters", None)
+    elif isinstance(rope, dict) and not any(isinstance(entry, dict) for entry in rope.values()):
         del translated["rope_parameters"]
         if translated.get("partial_rotary_factor") == 1 and "partial_rotary_factor" not in known:
             del translated["partial_rotary_factor"]

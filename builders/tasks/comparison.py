@@ -1,4 +1,4 @@
-"""What the verifiers of all tasks share: the input to compare on, and the report of a comparison."""
+"""What the verifiers of all tasks share: their input, and the report of a comparison."""
 
 import math
 from collections.abc import Collection, Iterator, Sequence

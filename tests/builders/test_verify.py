@@ -70,3 +70,23 @@ def test_a_bundle_of_the_first_release_is_verified_with_a_caveat(shelf):
     verifier = verifier_for(bundle, str(shelf.checkpoint("gpt2")))
     assert "does not record what was set" in verifier.caveats()[0]
     assert differences(bundle, shelf.checkpoint("gpt2")) == []
+
+
+@pytest.mark.parametrize(
+    ("chosen", "maximum"),
+    [
+        ({"max_length": None}, {"max_new_tokens": 256}),
+        ({"max_new_tokens": None}, {"max_length": 60}),
+        ({"min_new_tokens": 50}, {"max_length": 60}),
+        ({"min_new_tokens": 70}, {"max_new_tokens": 70}),
+    ],
+    ids=str,
+)
+def test_a_length_that_the_user_set_or_dropped(shelf, tmp_path, chosen, maximum):
+    folder = shutil.copytree(shelf.checkpoint("gpt2"), tmp_path / "checkpoint")
+    edit_json(folder / "generation_config.json", max_length=60)
+    path = onnxbake.bake(folder, tmp_path / "b.onnx", defaults=chosen, expose="none", io="bytes")
+    bundle = onnxbake.Bundle(path, threads=1)
+    baked = bundle.metadata["defaults"]
+    assert {key: baked[key] for key in ("max_length", "max_new_tokens") if key in baked} == maximum
+    assert differences(bundle) == []

@@ -15,6 +15,7 @@ from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.tokenizers.stop_vocabulary import stop_vocabulary
 from onnxbake.graphs import limits
+from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.engine import Engine
 from onnxbake.graphs.search.loop.engine import LoopEngine
@@ -61,6 +62,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
         "options": {"preset": options.preset, "chat": options.chat, "set": defaults.chosen},
         "limits": {
             "new_tokens": engine.max_new_tokens,
+            **({"expected_new_tokens": DEFAULT_NEW_TOKENS} if defaults.length_is_ceiling else {}),
             "positions": model.max_positions,
             "input_tokens": limits.INPUT_TOKENS,
             "rows_input_tokens": limits.BATCH_TOKENS,

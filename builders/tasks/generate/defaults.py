@@ -56,6 +56,8 @@ def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> De
     values = _merge(inherited, chosen)
     values |= {name: built_in.get(name) for name, value in chosen.items() if value is None}
     _refuse_unsupported(values, chosen, inherited)
+    if not (has_maximum := _has_any(values, _MAXIMUM)):
+        values["max_new_tokens"] = DEFAULT_NEW_TOKENS
 
     parameters: dict[str, Any] = {
         name: checked_value(parameter, values[name], model.vocab_size)
@@ -63,9 +65,7 @@ def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> De
         if values.get(name) is not None
     }
     checked = dict(parameters)  # As the user gave them, before they are reconciled.
-    _settle_lengths(
-        parameters, chosen, has_maximum=not _MAXIMUM.isdisjoint([*of_checkpoint, *preset, *chosen])
-    )
+    _settle_lengths(parameters, chosen, has_maximum)
     _settle_sampling(parameters, chosen)
     if not is_text(prefix := values.get("prefix") or ""):
         raise BakeError(f"the prefix must be text in valid UTF-8, not {prefix!r}")
@@ -81,14 +81,13 @@ def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> De
         fixed,
         prefix,
         chosen={name: None if it is None else checked.get(name, it) for name, it in chosen.items()},
-        length_is_ceiling=most > DEFAULT_NEW_TOKENS and not any(map(chosen.get, _MAXIMUM)),
+        length_is_ceiling=most > DEFAULT_NEW_TOKENS and not _has_any(chosen, _MAXIMUM),
     )
 
 
 def _built_in(source: SourceTokenizer, model: Model) -> dict[str, Any]:
     """An encoder's input is cut to fit by default. A prompt to continue is cut only on request."""
     values = {name: parameter.default for name, parameter in PARAMETERS.items()}
-    values["max_new_tokens"] = DEFAULT_NEW_TOKENS
     if not model.decoder_only:
         longest = min(source.max_length, INPUT_TOKENS)
         values["max_input_length"] = min(longest, model.max_positions or longest)
@@ -107,6 +106,10 @@ def _chosen(source: SourceTokenizer, options: Options) -> dict[str, Any]:
     return chosen
 
 
+def _has_any(settings: Mapping[str, Any], names: Collection[str]) -> bool:
+    return any(settings.get(name) is not None for name in names)
+
+
 def _settle_lengths(
     parameters: dict[str, Any], chosen: Mapping[str, Any], has_maximum: bool
 ) -> None:
@@ -120,9 +123,9 @@ def _settle_lengths(
         parameters.get(f"{side}_new_tokens", parameters.get(f"{side}_length", 1) - 1)
         for side in ("min", "max")
     )
-    if fewest <= most or (has_maximum and _MINIMUM.isdisjoint(chosen)):
+    if fewest <= most or (has_maximum and not _has_any(chosen, _MINIMUM)):
         return
-    if not _MAXIMUM.isdisjoint(chosen):
+    if _has_any(chosen, _MAXIMUM):
         raise BakeError("the minimum length that is set is above the maximum: change one of them")
     parameters.pop("max_length", None)
     parameters["max_new_tokens"] = fewest

@@ -13,6 +13,7 @@ from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.as_a_user import users_model, users_tokenizer
 from onnxbake.builders.tasks.generate.prompting import common_start
 from onnxbake.builders.tokenizers.chat.source import SourceChat
+from onnxbake.errors import OnnxbakeError, one_line
 from onnxbake.graphs.limits import INPUT_TOKENS
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 
@@ -122,14 +123,19 @@ class GenerationOracle:
         settings, used = self.settings(changes), len(ids) if self._decoder_only else 1
         arguments = self._arguments(settings, {*self._chosen, *changes})
         has_beams = (settings.get("num_beams") or 1) > 1
-        found = self.model.generate(
-            self._torch.tensor([ids]),
-            attention_mask=self._torch.ones(1, len(ids)),
-            tokenizer=self.tokenizer,
-            return_dict_in_generate=True,
-            output_scores=has_beams,
-            **arguments | self._lengths(settings, used) | {"do_sample": False} | more,
-        )
+        arguments |= self._lengths(settings, used) | {"do_sample": False} | more
+        try:
+            found = self.model.generate(
+                self._torch.tensor([ids]),
+                attention_mask=self._torch.ones(1, len(ids)),
+                tokenizer=self.tokenizer,
+                return_dict_in_generate=True,
+                output_scores=has_beams,
+                **arguments,
+            )
+        except ValueError as error:
+            problem = f"transformers refuses this bundle's settings ({one_line(error)})"
+            raise OnnxbakeError(f"{problem}: bake it with other ones") from error
         rows = found.sequences[:, used:].tolist()
         if not has_beams:
             return [Expected(rows[0], 0.0)]
@@ -155,12 +161,18 @@ class GenerationOracle:
         They differ from transformers' own as documented: the default is 256 tokens, a result ends
         at the model's last position, and a minimum that the user set raises the maximum.
         """
-        most, fewest = (
-            settings.get(f"{side}_new_tokens") or (settings.get(f"{side}_length") or used) - used
-            for side in ("max", "min")
-        )
-        if not most or not self._chosen.isdisjoint(["min_length", "min_new_tokens"]):
-            most = max(most or DEFAULT_NEW_TOKENS, fewest)
+
+        def new_tokens(side: str, used: int) -> int:
+            total = settings.get(f"{side}_length") or used
+            return int(settings.get(f"{side}_new_tokens") or total - used)
+
+        has_maximum = bool(new_tokens("max", 1))
+        most = new_tokens("max", used) if has_maximum else DEFAULT_NEW_TOKENS
+        fewest = new_tokens("min", used)
+        # The bake compares the two before it knows any prompt, as if that had one token.
+        may_raise = not has_maximum or not self._chosen.isdisjoint(["min_length", "min_new_tokens"])
+        if may_raise and new_tokens("min", 1) > (new_tokens("max", 1) or DEFAULT_NEW_TOKENS):
+            most = new_tokens("min", 1)
         most = min(most, self._positions - used, self._max_new_tokens)
         lengths = {"max_new_tokens": most, "min_new_tokens": max(fewest, 0)}
         return lengths | {"max_length": None, "min_length": 0}
