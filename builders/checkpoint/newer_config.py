@@ -84,4 +84,6 @@ def _old_rope_keys(rope: dict[str, Any], known: Collection[str]) -> dict[str, An
         if name in rope:  # The class has no word for it, so it is refused under its own.
             keys[name] = rope.pop(name)
     rope_type = rope.pop("rope_type", rope.pop("type", "default"))
-    return keys | {"rope_scaling": None if rope_type == "default" else {"type": rope_type, **rope}}
+    type_key = "type" if rope_type == "longrope" else "rope_type"  # Phi-3 knows only the first.
+    scaling = None if rope_type == "default" else {type_key: rope_type, **rope}
+    return keys | {"rope_scaling": scaling}
