@@ -64,9 +64,9 @@ class Options:
         str, Flag("How the weights are stored. The default is fp32.", choices=tuple(PRECISIONS))
     ] = "fp32"
     shortlist: Annotated[
-        bool, Flag("Compute every token's logit alike, and not the likeliest ones apart.")
+        bool, Flag("Compute all logits from one matrix, with no shortlist of the likeliest.")
     ] = True
-    speculation: Annotated[bool, Flag("Generate one token at each step, with no drafts.")] = True
+    speculation: Annotated[bool, Flag("Turn off speculative decoding.")] = True
     expose: Annotated[
         str | Collection[str],
         Flag(

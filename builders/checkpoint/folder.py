@@ -94,13 +94,15 @@ class Checkpoint:
 
     def fetch(self, files: Sequence[str]) -> None:
         """Download those of the files that the hub has. For a local folder, this does nothing."""
-        if self.revision is not None and not all(map(self.has, files)):
+        missing = [file for file in files if not self.has(file)]
+        if missing and self._files_on_hub is not None:  # The hub's client warns of any other file.
+            missing = [file for file in missing if file in self._files_on_hub]
+        if missing and self.revision is not None:
             try:
-                _download(self.name, self.revision, list(map(glob.escape, files)))
+                _download(self.name, self.revision, list(map(glob.escape, missing)))
             except NotCachedError as error:
-                missing = next(file for file in files if not self.has(file))
                 raise NotCachedError(
-                    f"the hub cannot be reached, and the cache has no {missing} of {self.name}:"
+                    f"the hub cannot be reached, and the cache has no {missing[0]} of {self.name}:"
                     " bake it once online, or name a folder with the whole checkpoint"
                 ) from error
 
