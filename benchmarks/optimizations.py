@@ -1,52 +1,57 @@
-"""What the shortlist and speculation save at fp32, and whether they change any token.
+"""Measure what the shortlist and speculation save at fp32, and whether they change any token.
 
-Greedy search runs on one prompt at a time, with all levers and then without each.
+Greedy search runs on one prompt at a time: in a bundle with both optimizations, and in two bundles
+that each lack one. A gain is the time without that optimization divided by the time with both.
 """
 
 import argparse
 from collections.abc import Iterable
 from functools import partial
 
-from benchmarks.bench import Bench, out_of, print_head, print_row
-from benchmarks.peers.process import Process
-from benchmarks.prompts import KINDS, spread
-from benchmarks.timing import measure
+from benchmarks.data.prompts import PROMPTS_BY_KIND, evenly_spaced
+from benchmarks.data.workloads import short_name
+from benchmarks.harness.comparison import Comparison
+from benchmarks.harness.process import BackendProcess
+from benchmarks.harness.tables import out_of, print_head, print_row
+from benchmarks.harness.timing import measure
 
-_WITHOUT = ("no-shortlist", "no-speculation")
+_WITH_BOTH = "loop"
+_WITHOUT_ONE = ("no-shortlist", "no-speculation")
 _SETTINGS = {"num_beams": 1, "max_new_tokens": 64}
-_PAUSE = 0.02
+_PAUSE_SECONDS = 0.02
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--prompts", type=int, default=500, help="at most so many of each kind")
-    bench, options = Bench.parse(parser)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--prompts", type=int, default=500, help="the most prompts of each kind")
+    Comparison.add_arguments(parser)
+
+
+def execute(options: argparse.Namespace) -> None:
+    comparison = Comparison.from_options(options)
     print_head("Model", "Prompts", "Gain of the shortlist", "Of speculation", "Same tokens")
-    for model in bench.models:
-        with bench.open(model, "fp32", "loop", *_WITHOUT) as rivals:
-            for kind, prompts in KINDS[model].items():
-                totals, same = _compare(rivals, spread(prompts, options.prompts))
-                gains = (f"{totals[name] / totals['loop']:.2f}" for name in _WITHOUT)
-                print_row(model, kind, *gains, out_of(same))
+    for model in comparison.models:
+        with comparison.open(model, "fp32", _WITH_BOTH, *_WITHOUT_ONE) as bundles:
+            for kind, prompts in PROMPTS_BY_KIND[model].items():
+                times, same_tokens = _compare(bundles, evenly_spaced(prompts, options.prompts))
+                gains = (f"{times[name] / times[_WITH_BOTH]:.2f}" for name in _WITHOUT_ONE)
+                print_row(short_name(model), kind, *gains, out_of(same_tokens))
 
 
 def _compare(
-    rivals: dict[str, Process], prompts: Iterable[str]
+    bundles: dict[str, BackendProcess], prompts: Iterable[str]
 ) -> tuple[dict[str, float], list[bool]]:
-    """Each one's total time, and for each prompt whether all gave the same tokens."""
-    totals, same, outputs = dict.fromkeys(rivals, 0.0), [], set()
+    """Returns each bundle's total time, and for each prompt whether all gave the same tokens."""
+    total_times = dict.fromkeys(bundles, 0.0)
+    same_tokens = []
+    distinct_outputs = set()
 
-    def run(rival: Process, prompt: str) -> None:
-        outputs.add(tuple(rival.generate([prompt], **_SETTINGS)[0].ids))
+    def run(bundle: BackendProcess, prompt: str) -> None:
+        distinct_outputs.add(tuple(bundle.generate([prompt], **_SETTINGS)[0].ids))
 
     for prompt in prompts:
-        outputs.clear()
-        calls = {name: partial(run, rival, prompt) for name, rival in rivals.items()}
-        for name, (time,) in measure(calls, 1, _PAUSE).items():
-            totals[name] += time
-        same.append(len(outputs) == 1)
-    return totals, same
-
-
-if __name__ == "__main__":
-    main()
+        distinct_outputs.clear()
+        calls = {name: partial(run, bundle, prompt) for name, bundle in bundles.items()}
+        for name, (time,) in measure(calls, 1, _PAUSE_SECONDS).items():
+            total_times[name] += time
+        same_tokens.append(len(distinct_outputs) == 1)
+    return total_times, same_tokens

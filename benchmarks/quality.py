@@ -1,55 +1,76 @@
-"""How close quantized models stay to fp32: ours, CTranslate2's and onnxruntime-genai's.
+"""Measure how close quantized models stay to fp32: ours, CTranslate2's and onnxruntime-genai's.
 
-Each searches greedily. transformers then reads each output at fp32, and says for every token
-whether it would have picked that one. An output of such tokens alone is exactly that of fp32.
+Each backend searches greedily. transformers then reads each output at fp32, by teacher forcing,
+and says for every token whether it would have picked the same one. If it agrees with all the
+tokens of an output, that output is exactly the one that fp32 generates.
 """
 
 import argparse
 from typing import Any
 
-from benchmarks.bench import Bench, out_of, print_head, print_row
+from benchmarks.data.prompts import varied_prompts
+from benchmarks.data.workloads import BART, PRECISIONS, SMOL, T5, short_name
+from benchmarks.harness.comparison import Comparison
+from benchmarks.harness.tables import out_of, print_head, print_row
 from benchmarks.peers import pytorch
-from benchmarks.prompts import varied
-from benchmarks.workloads import BART, PRECISIONS, SMOL, T5
 
-_PROMPTS = {T5: 500, BART: 50, SMOL: 100}
+_PROMPT_COUNTS = {T5: 500, BART: 50, SMOL: 100}
 _NEW_TOKENS = {T5: 64, BART: 32, SMOL: 32}
-_NO_RULES = {"num_beams": 1, "min_new_tokens": 0, "no_repeat_ngram_size": 0}
+_PLAIN_GREEDY = {"num_beams": 1, "min_new_tokens": 0, "no_repeat_ngram_size": 0}
+"""Turns off the checkpoint's own search settings, so that each token is the logits' argmax."""
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--prompts", type=int, help="at most so many for each model")
-    bench, options = Bench.parse(parser)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--prompts", type=int, help="the most prompts to run for each model")
+    Comparison.add_arguments(parser)
+
+
+def execute(options: argparse.Namespace) -> None:
+    comparison = Comparison.from_options(options)
     print_head("Model", "Precision", "Library", "Outputs that equal fp32's", "Tokens that agree")
-    for model in bench.models:
-        prompts, judge = varied(model, options.prompts or _PROMPTS[model]), _Judge(model)
-        settings = {**_NO_RULES, "max_new_tokens": _NEW_TOKENS[model]}
-        for precision in PRECISIONS[model][1:]:
-            with bench.open(model, precision, "ctranslate2", "genai", "loop") as rivals:
-                for name, rival in rivals.items():
-                    outputs = zip(prompts, rival.in_batches(prompts, **settings), strict=True)
-                    verdicts = [judge(prompt, output.ids) for prompt, output in outputs]
-                    tokens = [token for verdict in verdicts for token in verdict]
-                    share = f"{sum(tokens) / len(tokens):.1%} of {len(tokens)}"
-                    print_row(model, precision, name, out_of(map(all, verdicts)), share)
+    for model in comparison.models:
+        prompts = varied_prompts(model, options.prompts or _PROMPT_COUNTS[model])
+        reference = _Reference(model)
+        settings = {**_PLAIN_GREEDY, "max_new_tokens": _NEW_TOKENS[model]}
+        for precision in (each for each in PRECISIONS[model] if each != "fp32"):
+            with comparison.open(model, precision, "ctranslate2", "genai", "loop") as backends:
+                for name, backend in backends.items():
+                    outputs = backend.generate_in_batches(prompts, **settings)
+                    agreements = [
+                        reference.agreements(prompt, output.ids)
+                        for prompt, output in zip(prompts, outputs, strict=True)
+                    ]
+                    print_row(short_name(model), precision, name, *_cells(agreements))
 
 
-class _Judge:
+def _cells(agreements: list[list[bool]]) -> tuple[str, str]:
+    """Returns how many whole outputs agree with fp32, and what share of all their tokens."""
+    tokens = [agrees for output in agreements for agrees in output]
+    return out_of(map(all, agreements)), f"{sum(tokens) / len(tokens):.1%} of {len(tokens)}"
+
+
+class _Reference:
+    """The model at fp32 in transformers. It caches its results, as backends often agree."""
+
     def __init__(self, model: str) -> None:
         self._network, self._tokenizer = pytorch.pretrained(model)
-        self._known: dict[tuple[str, tuple[int, ...]], list[bool]] = {}
+        self._cache: dict[tuple[str, tuple[int, ...]], list[bool]] = {}
 
-    def __call__(self, prompt: str, ids: list[int]) -> list[bool]:
-        """Tokens that the checkpoint forces are left out."""
-        if (key := (prompt, tuple(ids))) not in self._known:
-            config, picks = self._network.generation_config, self._picks(prompt, ids)
-            first = int(config.forced_bos_token_id is not None)
-            last = len(ids) - (config.forced_eos_token_id is not None)
-            self._known[key] = [ids[place] == picks[place] for place in range(first, last)]
-        return self._known[key]
+    def agreements(self, prompt: str, ids: list[int]) -> list[bool]:
+        """Returns, for each generated token, whether fp32 picks it after the same earlier tokens.
 
-    def _picks(self, prompt: str, ids: list[int]) -> Any:
+        A first or last token that the checkpoint forces is left out, as no backend chose it.
+        """
+        key = prompt, tuple(ids)
+        if key not in self._cache:
+            config = self._network.generation_config
+            argmax = self._argmax_tokens(prompt, ids)
+            start = int(config.forced_bos_token_id is not None)
+            end = len(ids) - (config.forced_eos_token_id is not None)
+            self._cache[key] = [ids[index] == argmax[index] for index in range(start, end)]
+        return self._cache[key]
+
+    def _argmax_tokens(self, prompt: str, ids: list[int]) -> Any:
         import torch
 
         inputs = pytorch.encoded(self._tokenizer, [prompt]).input_ids
@@ -60,7 +81,3 @@ class _Judge:
                 whole = torch.tensor([inputs[0].tolist() + ids[:-1]])
                 logits = self._network(whole, logits_to_keep=len(ids)).logits
         return logits[0].argmax(1).tolist()
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,7 @@
-"""Time bundles beside transformers, CTranslate2 and onnxruntime-genai, text to text.
+"""Time bundles beside their peers, text to text: transformers, CTranslate2 and onnxruntime-genai.
 
-Each runs in a process of its own, on the same number of threads, and their runs alternate.
+Each backend runs in a process of its own, on the same number of threads. Their runs alternate, so
+that a change in the machine's load affects them alike.
 """
 
 import argparse
@@ -10,106 +11,128 @@ from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from benchmarks import bandwidth, chart
-from benchmarks.bench import Bench, out_of, print_head, print_row
-from benchmarks.peers import ENGINES, PEERS, RIVALS
-from benchmarks.peers.bundles import FILE
-from benchmarks.peers.peer import Output
-from benchmarks.peers.process import Process
-from benchmarks.timing import measure, summary
-from benchmarks.workloads import PRECISIONS, WORKLOADS, Workload, exactly
+from benchmarks.data.workloads import PRECISIONS, WORKLOADS, Workload, fixed_length, short_name
+from benchmarks.harness import bandwidth, chart
+from benchmarks.harness.comparison import Comparison
+from benchmarks.harness.process import BackendProcess
+from benchmarks.harness.tables import out_of, print_head, print_row
+from benchmarks.harness.timing import measure, median_and_range
+from benchmarks.peers import BACKENDS, ENGINES, PEERS
+from benchmarks.peers.backend import Output
+from benchmarks.peers.bundles import FILE_NAME
 
-_PAUSE = 0.2
-_STEPPER = "contrib"
-"""It takes one step for each token, so the bandwidth is measured on it."""
+_PAUSE_SECONDS = 0.2
+_BANDWIDTH_ENGINE = "contrib"
+"""This engine does not speculate, so its number of steps is known from the number of tokens."""
 
 
 @dataclass(frozen=True)
 class Row:
+    """The measurements of one workload at one precision. The dicts are by backend name."""
+
     workload: Workload
     precision: str
     times: dict[str, list[float]]
+    """The milliseconds that each repeat took."""
+
     outputs: dict[str, list[Output]]
-    step_rate: float | None
-    """The bytes of matrices that greedy steps read in a second."""
+    weight_bytes_per_second: float | None
+    """How fast greedy steps read the weight matrices. It is None for beam search."""
+
+    @property
+    def label(self) -> tuple[str, str, str]:
+        return short_name(self.workload.model), self.workload.name, self.precision
 
     def speedups(self) -> dict[str, float]:
+        """Returns how many times as fast as the fastest peer each engine is, by median time."""
         medians = {name: median(times) for name, times in self.times.items()}
-        peer = min(time for name, time in medians.items() if name in PEERS)
-        return {engine: peer / medians[engine] for engine in ENGINES}
+        fastest_peer = min(time for name, time in medians.items() if name in PEERS)
+        return {engine: fastest_peer / medians[engine] for engine in ENGINES}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    others = [name for name in RIVALS if name not in (*PEERS, *ENGINES)]
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    others = [name for name in BACKENDS if name not in (*PEERS, *ENGINES)]
     parser.add_argument("--also", nargs="+", choices=others, default=[], help="more bundles")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--chart", type=Path, help="an image file to write")
-    bench, options = Bench.parse(parser)
-    names, reading = [*PEERS, *ENGINES, *options.also], bandwidth.bytes_per_second(bench.threads)
-    rows, sizes = list[Row](), []
-    print_head("Model", "Case", "Precision", *names, "Speedup", f"Of {reading / 1e9:.1f} GB/s")
-    for model in bench.models:
+    Comparison.add_arguments(parser)
+
+
+def execute(options: argparse.Namespace) -> None:
+    comparison = Comparison.from_options(options)
+    names = [*PEERS, *ENGINES, *options.also]
+    peak_bandwidth = bandwidth.bytes_per_second(comparison.threads)
+    rows: list[Row] = []
+    footprints: list[list[str]] = []
+    bandwidth_column = f"Of {peak_bandwidth / 1e9:.1f} GB/s"
+    print_head("Model", "Case", "Precision", *names, "Speedup", bandwidth_column)
+    for model in comparison.models:
         for precision in PRECISIONS[model]:
-            with bench.open(model, precision, *names) as rivals:
-                sizes.append((model, precision, {n: _size(it) for n, it in rivals.items()}))
-                for row in _measure(model, precision, rivals, options.repeats):
+            with comparison.open(model, precision, *names) as backends:
+                cells = [_footprint(backends[name]) if name in backends else "" for name in names]
+                footprints.append([short_name(model), precision, *cells])
+                for row in _measure(model, precision, backends, options.repeats):
                     rows.append(row)
-                    _print_times(row, names, reading)
-    speedups = {_label(row): row.speedups() for row in rows}
-    mean = geometric_mean(max(each.values()) for each in speedups.values())
+                    _print_times(row, names, peak_bandwidth)
+    speedups = {", ".join(row.label): row.speedups() for row in rows}
+    mean = geometric_mean(max(by_engine.values()) for by_engine in speedups.values())
     print(f"\nThe geometric mean of the speedups is {mean:.2f}.")
     print("\nFile MB / peak MB on a short prompt / seconds to load:")
     print_head("Model", "Precision", *names)
-    for model, precision, cells in sizes:
-        print_row(model, precision, *(cells.get(name, "") for name in names))
+    for cells in footprints:
+        print_row(*cells)
     _print_agreement(rows, names)
     if options.chart:
         chart.draw(speedups, options.chart)
 
 
-def _size(rival: Process) -> str:
-    rival.generate(["Why is the sky blue?"], **exactly(32))
-    megabytes = f"{rival.file_bytes / 1e6:.1f} / {rival.peak_megabytes():.0f}"
-    return f"{megabytes} / {rival.load_seconds:.1f}"
+def _footprint(backend: BackendProcess) -> str:
+    """Returns the file size, peak memory and load time. Call it before any larger workload."""
+    backend.generate(["Why is the sky blue?"], **fixed_length(32))
+    megabytes = f"{backend.file_bytes / 1e6:.1f} / {backend.peak_megabytes():.0f}"
+    return f"{megabytes} / {backend.load_seconds:.1f}"
 
 
-def _measure(model: str, precision: str, rivals: dict[str, Process], repeats: int) -> Iterator[Row]:
-    for each in (workload for workload in WORKLOADS if workload.model == model):
-        calls = {n: partial(it.generate, each.texts, **each.parameters) for n, it in rivals.items()}
-        outputs, rate = {name: call() for name, call in calls.items()}, None
-        if is_greedy := each.parameters.get("num_beams") == 1:
-            calls["first token"] = partial(rivals[_STEPPER].generate, each.texts, **exactly(1))
-        times = measure(calls, repeats, _PAUSE)
+def _measure(
+    model: str, precision: str, backends: dict[str, BackendProcess], repeats: int
+) -> Iterator[Row]:
+    """Yields a row for each workload of the model. An untimed first run gives the outputs."""
+    engine = backends[_BANDWIDTH_ENGINE]
+    for workload in (each for each in WORKLOADS if each.model == model):
+        calls = {
+            name: partial(backend.generate, workload.texts, **workload.parameters)
+            for name, backend in backends.items()
+        }
+        outputs = {name: call() for name, call in calls.items()}
+        is_greedy = workload.parameters.get("num_beams") == 1
         if is_greedy:
-            seconds = (median(times[_STEPPER]) - median(times.pop("first token"))) / 1000
-            steps = len(outputs[_STEPPER][0].ids) - 1
-            rate = bandwidth.bytes_per_step(rivals[_STEPPER].folder / FILE) * steps / seconds
-        yield Row(each, precision, times, outputs, rate)
+            calls["first token"] = partial(engine.generate, workload.texts, **fixed_length(1))
+        times = measure(calls, repeats, _PAUSE_SECONDS)
+        rate = None
+        if is_greedy:
+            # Without the time to the first token, only the later decoding steps are left.
+            seconds = (median(times[_BANDWIDTH_ENGINE]) - median(times.pop("first token"))) / 1000
+            steps = len(outputs[_BANDWIDTH_ENGINE][0].ids) - 1
+            rate = bandwidth.bytes_per_step(engine.folder / FILE_NAME) * steps / seconds
+        yield Row(workload, precision, times, outputs, rate)
 
 
-def _label(row: Row) -> str:
-    return f"{Path(row.workload.model).name}, {row.workload.name}, {row.precision}"
-
-
-def _print_times(row: Row, names: Sequence[str], reading: float) -> None:
-    times = (summary(row.times[name]) if name in row.times else "" for name in names)
+def _print_times(row: Row, names: Sequence[str], peak_bandwidth: float) -> None:
+    times = (median_and_range(row.times[name]) if name in row.times else "" for name in names)
     speedup = f"{max(row.speedups().values()):.2f}"
-    share = f"{row.step_rate / reading:.0%}" if row.step_rate else ""
-    print_row(row.workload.model, row.workload.name, row.precision, *times, speedup, share)
+    rate = row.weight_bytes_per_second
+    print_row(*row.label, *times, speedup, f"{rate / peak_bandwidth:.0%}" if rate else "")
 
 
 def _print_agreement(rows: Sequence[Row], names: Sequence[str]) -> None:
     print("\nTexts that equal those of transformers (and tokens generated):")
     print_head("Model", "Case", "Precision", *names)
     for row in rows:
-        exact = next(it for it in rows if it.workload is row.workload).outputs["transformers"]
+        fp32_row = next(other for other in rows if other.workload is row.workload)
+        expected = fp32_row.outputs["transformers"]
         cells = dict.fromkeys(names, "")
         for name, outputs in row.outputs.items():
-            same = out_of(ours.text == it.text for ours, it in zip(outputs, exact, strict=True))
+            pairs = zip(outputs, expected, strict=True)
+            same = out_of(output.text == reference.text for output, reference in pairs)
             cells[name] = f"{same} ({sum(len(output.ids) for output in outputs)})"
-        print_row(row.workload.model, row.workload.name, row.precision, *cells.values())
-
-
-if __name__ == "__main__":
-    main()
+        print_row(*row.label, *cells.values())

@@ -1,6 +1,7 @@
-"""Time compiled tokenizers beside the Rust library: `python scripts/benchmark_tokenizers.py`.
+"""Time compiled tokenizers beside Hugging Face's Rust library.
 
-Each is a `--task tokenize` bundle, called through `Bundle` on one thread, as Rust has for one text.
+Each is a `--task tokenize` bundle, called through `Bundle`. It gets one thread, because the Rust
+library also uses one thread for a single text.
 """
 
 import argparse
@@ -15,7 +16,9 @@ from pathlib import Path
 import transformers
 
 import onnxbake
-from benchmarks.timing import ARTICLE, measure
+from benchmarks.data.article import ARTICLE
+from benchmarks.harness.tables import print_head, print_row
+from benchmarks.harness.timing import measure
 from onnxbake.graphs.limits import RUN_BYTES
 
 MODELS = [
@@ -29,15 +32,20 @@ PROSE = (ARTICLE * 3)[:4096]
 
 
 def long_words(vocabulary: Collection[str]) -> list[str]:
-    """One letter, prose without spaces, and many tokens in a row with no place to cut them."""
-    chance, chain = random.Random(0), "e"
+    """Returns three worst cases: words of up to `RUN_BYTES`, the longest that a bundle accepts.
+
+    The first is one letter repeated, and the second is prose without its spaces. The third is a
+    chain of tokens in which every two adjacent letters are a token too, so that BPE finds no safe
+    place to split it.
+    """
     pairs = {token for token in vocabulary if len(token) == 2}
     tokens = sorted(
         token
         for token in vocabulary
         if token.isascii() and token.isalpha() and set(map("".join, pairwise(token))) <= pairs
     )
-    for token in chance.choices(tokens, k=RUN_BYTES):
+    chain = "e"
+    for token in random.Random(0).choices(tokens, k=RUN_BYTES):
         chain += token if chain[-1] + token[0] in pairs else ""
     words = ["a" * RUN_BYTES, "".join(filter(str.isalpha, ARTICLE * 20)), chain]
     return [word[:RUN_BYTES] for word in words]
@@ -47,7 +55,8 @@ def row(model: str, repeats: int) -> list[str]:
     reference = transformers.AutoTokenizer.from_pretrained(model)
     with tempfile.TemporaryDirectory() as folder:
         path = onnxbake.bake(model, Path(folder) / "tokenizer.onnx", task="tokenize")
-        size, bundle = path.stat().st_size / 1e6, onnxbake.Bundle(path, threads=1)
+        size = path.stat().st_size / 1e6
+        bundle = onnxbake.Bundle(path, threads=1)
 
     calls: dict[str, Callable[[], object]] = {
         "rust": lambda: reference.backend_tokenizer.encode(PROSE).ids,
@@ -61,17 +70,15 @@ def row(model: str, repeats: int) -> list[str]:
     return [model, *(f"{figure:.1f}" for figure in figures)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("models", nargs="*", default=MODELS)
     parser.add_argument("--repeats", type=int, default=101)
-    options = parser.parse_args()
+
+
+def execute(options: argparse.Namespace) -> None:
     transformers.logging.set_verbosity_error()
-    print("| Tokenizer | Rust, ms | Ours, ms | Ratio | 10 x text | 16 KiB word, ms | File, MB |")
-    print("|---|---|---|---|---|---|---|")
+    print_head(
+        "Tokenizer", "Rust, ms", "Ours, ms", "Ratio", "10 x text", "16 KiB word, ms", "File, MB"
+    )
     for model in options.models:
-        print(f"| {' | '.join(row(model, options.repeats))} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        print_row(*row(model, options.repeats))

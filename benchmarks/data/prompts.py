@@ -1,19 +1,22 @@
-"""Varied prompts for each benchmarked model, from the model-written texts in `data`."""
+"""Varied prompts for each benchmarked model, made from the text files in this folder."""
 
 from importlib.resources import files
 
-from benchmarks.workloads import BART, SMOL, T5
+from benchmarks.data.workloads import BART, SMOL, T5
 
 
 def _lines(name: str) -> list[str]:
-    return (files("benchmarks") / "data" / f"{name}.txt").read_text("utf-8").splitlines()
+    return (files("benchmarks.data") / f"{name}.txt").read_text("utf-8").splitlines()
 
 
-SENTENCES, ARTICLES, QUESTIONS, EDITS = map(_lines, ["sentences", "articles", "questions", "edits"])
+SENTENCES = _lines("sentences")
+ARTICLES = _lines("articles")
+QUESTIONS = _lines("questions")
+EDITS = _lines("edits")
 
-_TO_SMOL = ("Translate into French: ", "Say this more formally: ")
+_REWRITE_REQUESTS = ("Translate into French: ", "Say this more formally: ")
 
-KINDS = {
+PROMPTS_BY_KIND = {
     T5: {
         "translations": [
             f"translate English to {language}: {sentence}"
@@ -25,18 +28,21 @@ KINDS = {
     BART: {"summaries": ARTICLES},
     SMOL: {
         "questions": QUESTIONS,
-        "rewrites": [request + sentence for sentence in SENTENCES for request in _TO_SMOL],
+        "rewrites": [request + sentence for sentence in SENTENCES for request in _REWRITE_REQUESTS],
         "edits": EDITS,
         "summaries": [f"Summarize this text.\n\n{article}" for article in ARTICLES],
     },
 }
 
 
-def spread(prompts: list[str], count: int) -> list[str]:
-    """At most `count`, taken evenly."""
+def evenly_spaced(prompts: list[str], count: int) -> list[str]:
+    """Returns at most `count` of the prompts, taken at even intervals."""
     count = min(count, len(prompts))
     return [prompts[number * len(prompts) // count] for number in range(count)]
 
 
-def varied(model: str, count: int) -> list[str]:
-    return spread([prompt for kind in KINDS[model].values() for prompt in kind], count)
+def varied_prompts(model: str, count: int) -> list[str]:
+    """Returns at most `count` prompts for the model, from all its kinds of prompt."""
+    return evenly_spaced(
+        [prompt for kind in PROMPTS_BY_KIND[model].values() for prompt in kind], count
+    )

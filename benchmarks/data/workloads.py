@@ -1,13 +1,16 @@
-"""What the benchmarks run. The texts are model-written."""
+"""The benchmarked models, and the calls that the speed benchmark times."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from benchmarks.timing import ARTICLE
+from benchmarks.data.article import ARTICLE
 
-T5, BART = "google-t5/t5-small", "facebook/bart-large-cnn"
+T5 = "google-t5/t5-small"
+BART = "facebook/bart-large-cnn"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PRECISIONS = {T5: ("fp32", "int8"), BART: ("fp32", "int8"), SMOL: ("fp32", "int8", "int4")}
+"""The precisions at which each model is measured. fp32 comes first, as the reference."""
+
 
 _SENTENCES = [
     "The train to Hamburg leaves from the second platform.",
@@ -23,19 +26,34 @@ _LONG_SENTENCE = (
     "Although the train to Hamburg usually leaves from the second platform, passengers should"
     " check the screens this weekend, because engineers are replacing several old signals."
 )
-"""Its translation has over 32 tokens. An output that is forced on would repeat, and draft well."""
+"""This sentence's translation has over 32 tokens.
+
+With a shorter one, `min_new_tokens` would make the model repeat itself. Repeats are easy to draft,
+so speculation would look better than it is.
+"""
 
 
 @dataclass(frozen=True)
 class Workload:
+    """One timed call. Every backend that can batch must get its texts as a single batch.
+
+    `Bundle` cuts a long list into several batches, so a test checks that no workload is that long.
+    """
+
     model: str
     name: str
     texts: list[str]
     parameters: dict[str, Any]
 
 
-def exactly(tokens: int, beams: int = 1) -> dict[str, Any]:
+def fixed_length(tokens: int, beams: int = 1) -> dict[str, Any]:
+    """Returns parameters that make every backend generate the same number of tokens."""
     return {"num_beams": beams, "min_new_tokens": tokens, "max_new_tokens": tokens}
+
+
+def short_name(model: str) -> str:
+    """Returns a hub id without its owner, as the tables show it."""
+    return model.rpartition("/")[2]
 
 
 def _to_german(texts: list[str]) -> list[str]:
@@ -45,10 +63,10 @@ def _to_german(texts: list[str]) -> list[str]:
 _LONG_PROMPT = f"{ARTICLE}\n\n{ARTICLE}\n\nWhat will the new bridge look like?"
 
 WORKLOADS = [
-    Workload(T5, "greedy, a sentence, 32 tokens", _to_german([_LONG_SENTENCE]), exactly(32)),
-    Workload(T5, "4 beams, an article, 64 tokens", [f"summarize: {ARTICLE}"], exactly(64, 4)),
-    Workload(T5, "4 beams, 8 sentences, 24 tokens", _to_german(_SENTENCES), exactly(24, 4)),
+    Workload(T5, "greedy, a sentence, 32 tokens", _to_german([_LONG_SENTENCE]), fixed_length(32)),
+    Workload(T5, "4 beams, an article, 64 tokens", [f"summarize: {ARTICLE}"], fixed_length(64, 4)),
+    Workload(T5, "4 beams, 8 sentences, 24 tokens", _to_german(_SENTENCES), fixed_length(24, 4)),
     Workload(BART, "its defaults, an article", [ARTICLE], {}),
-    Workload(SMOL, "greedy, a question, 32 tokens", ["Why is the sky blue?"], exactly(32)),
-    Workload(SMOL, "greedy, a 750-token prompt, 32 tokens", [_LONG_PROMPT], exactly(32)),
+    Workload(SMOL, "greedy, a question, 32 tokens", ["Why is the sky blue?"], fixed_length(32)),
+    Workload(SMOL, "greedy, a 750-token prompt, 32 tokens", [_LONG_PROMPT], fixed_length(32)),
 ]

@@ -1,4 +1,8 @@
-"""How fast this machine reads memory, and how much of it a bundle's step has to read."""
+"""Measures the machine's memory bandwidth, and how many bytes a bundle's decoding step reads.
+
+A greedy step reads each of its weight matrices once, so the bandwidth limits its speed. The speed
+benchmark reports how close a bundle comes to that limit.
+"""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -6,28 +10,32 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import measure
+from benchmarks.harness.timing import measure
 
-_BYTES = 2**30
+_BUFFER_BYTES = 2**30
 
 
 def bytes_per_second(threads: int) -> float:
-    """The best of several passes over more than any cache holds."""
-    parts = np.array_split(np.ones(_BYTES // 4, np.float32), threads)
+    """Returns the best rate of several passes over a buffer that is larger than any CPU cache."""
+    parts = np.array_split(np.ones(_BUFFER_BYTES // 4, np.float32), threads)
     with ThreadPoolExecutor(threads) as pool:
         times = measure({"read": lambda: list(pool.map(np.max, parts))}, repeats=7)
-    return _BYTES / min(times["read"]) * 1000
+    return _BUFFER_BYTES / min(times["read"]) * 1000
 
 
 def bytes_per_step(bundle: Path) -> int:
-    """The matrices of a greedy step, without their scales, the cache or the prompt's memory."""
-    import onnx  # Late, since every rival's process imports this module.
+    """Returns the size of the weight matrices that one greedy step multiplies by.
+
+    Quantization scales, the KV cache and the encoder's keys and values are not counted.
+    """
+    import onnx  # Slow to import, and only this function needs it.
 
     from onnxbake.builders.optimum.skim import skim
 
     graph = skim(bundle).graph
-    inner = (node for outer in graph.node for it in outer.attribute for node in it.g.node)
-    matrices = {node.input[1] for node in inner if node.op_type.startswith("MatMul")}
+    subgraphs = (attribute.g for node in graph.node for attribute in node.attribute)
+    step_nodes = (node for subgraph in subgraphs for node in subgraph.node)
+    matrices = {node.input[1] for node in step_nodes if node.op_type.startswith("MatMul")}
     return sum(
         math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
         for tensor in graph.initializer

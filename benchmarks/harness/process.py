@@ -1,4 +1,4 @@
-"""A rival in a process of its own, so that its memory and its threads are its own."""
+"""Runs a backend in a process of its own, so that it shares no memory or threads with another."""
 
 import multiprocessing
 import shutil
@@ -7,31 +7,39 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peers import RIVALS
-from benchmarks.peers.peer import Generate, Output
-from benchmarks.resident import megabytes
+from benchmarks.harness.resident import megabytes
+from benchmarks.peers import BACKENDS
+from benchmarks.peers.backend import Generate, Output
 
-_BATCH = 10
+_BATCH_SIZE = 10
 _loaded: list[Generate] = []
+"""In the child process, this holds the one model that `_load` has opened."""
 
 
-class Process:
-    """Converts the model into a folder under `store`, unless that is there, and opens it."""
+class BackendProcess:
+    """A model that one backend has loaded in a child process.
+
+    The model is first converted into a folder under `store`, unless that folder exists. Another
+    process does that, so that the converter's memory does not count in the peak.
+    """
 
     def __init__(self, name: str, model: str, precision: str, store: Path, threads: int) -> None:
-        self.folder = folder = store / f"{Path(model).name}-{precision}-{name}"
+        folder = store / f"{Path(model).name}-{precision}-{name}"
         if not folder.exists():
-            with _process() as converter:
+            with _new_process() as converter:
                 converter.submit(_convert, name, model, precision, folder).result()
+        self.folder = folder
         self.file_bytes = sum(file.stat().st_size for file in folder.iterdir())
-        self._process = _process()
+        self._process = _new_process()
         self.load_seconds = self._process.submit(_load, name, folder, threads).result()
 
     def generate(self, texts: list[str], **parameters: Any) -> list[Output]:
         return self._process.submit(_generate, texts, parameters).result()
 
-    def in_batches(self, texts: list[str], **parameters: Any) -> list[Output]:
-        batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
+    def generate_in_batches(self, texts: list[str], **parameters: Any) -> list[Output]:
+        batches = (
+            texts[start : start + _BATCH_SIZE] for start in range(0, len(texts), _BATCH_SIZE)
+        )
         return [output for batch in batches for output in self.generate(batch, **parameters)]
 
     def peak_megabytes(self) -> float:
@@ -41,20 +49,23 @@ class Process:
         self._process.shutdown()
 
 
-def _process() -> ProcessPoolExecutor:
+def _new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 def _convert(name: str, model: str, precision: str, folder: Path) -> None:
+    """The folder gets its name last, so that an interrupted conversion is never reused."""
     unfinished = folder.with_name(f"{folder.name}.part")
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir(parents=True)
-    RIVALS[name].convert(model, precision, unfinished)
+    BACKENDS[name].convert(model, precision, unfinished)
     unfinished.rename(folder)
 
 
 def _load(name: str, folder: Path, threads: int) -> float:
-    load, start = RIVALS[name].loader(threads), time.perf_counter()
+    """Opens the model, and returns the seconds that this took without the library's import."""
+    load = BACKENDS[name].loader(threads)
+    start = time.perf_counter()
     _loaded.append(load(folder))
     return time.perf_counter() - start
 

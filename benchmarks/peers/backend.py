@@ -1,4 +1,4 @@
-"""What a benchmark needs from a library. Each imports its library late, to be measured alone."""
+"""The interface that a benchmark needs from a library, whether ours or a peer."""
 
 import json
 from collections.abc import Callable
@@ -18,24 +18,37 @@ class Output(NamedTuple):
 
 
 Generate: TypeAlias = Callable[..., list[Output]]
-"""Takes a list of texts, and parameters by their names in transformers."""
+"""A loaded model. It takes a list of texts, and parameters by their names in transformers."""
 
 
-class Rival(Protocol):
+class Backend(Protocol):
+    """A library that runs models.
+
+    A peer imports its library inside the methods, so that the process which measures one peer does
+    not hold the others.
+    """
+
     def supports(self, has_encoder: bool, precision: str) -> bool: ...
 
     def convert(self, model: str, precision: str, folder: Path) -> None:
-        """Fill the empty `folder` with all that `load` needs."""
+        """Fills the empty `folder` with every file that the library needs to run the model."""
 
     def loader(self, threads: int) -> Callable[[Path], Generate]:
-        """Imports the library. The result opens a folder, and is what is timed."""
+        """Imports the library, and returns a function that loads a converted folder.
+
+        The two steps are separate so that the load time leaves out the import.
+        """
 
 
 def save_prompting(model: str, folder: Path) -> None:
-    """For a library that leaves the template and the checkpoint's defaults to its caller."""
+    """Saves the tokenizer, the chat template and the checkpoint's generation defaults.
+
+    CTranslate2 and onnxruntime-genai need this, as they leave some of these to their caller.
+    """
     import transformers
 
-    tokenizer, template = transformers.AutoTokenizer.from_pretrained(model), "{}"
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    template = "{}"
     if tokenizer.chat_template:
         chat = [{"role": "user", "content": template}]
         template = tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
@@ -46,6 +59,6 @@ def save_prompting(model: str, folder: Path) -> None:
 
 
 def read_prompting(folder: Path) -> tuple[str, dict[str, Any]]:
-    """The template, with `{}` for the text, and the defaults."""
+    """Returns the saved template, with `{}` in place of the text, and the generation defaults."""
     template, defaults = json.loads((folder / "prompting.json").read_text())
     return template, defaults

@@ -1,16 +1,18 @@
-"""A bundle, through the Python wrapper."""
+"""Our own backend: a bundle, run through the Python wrapper."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import onnxbake
-from benchmarks.peers.peer import Generate, Output
+from benchmarks.peers.backend import Generate, Output
 
-FILE = "bundle.onnx"
+FILE_NAME = "bundle.onnx"
 
 
-class BundleRival:
+class BundleBackend:
+    """A kind of bundle. `options` are passed to `bake`."""
+
     def __init__(self, **options: Any) -> None:
         self._options = options
 
@@ -18,11 +20,11 @@ class BundleRival:
         return True
 
     def convert(self, model: str, precision: str, folder: Path) -> None:
-        onnxbake.bake(model, folder / FILE, precision=precision, **self._options)
+        onnxbake.bake(model, folder / FILE_NAME, precision=precision, **self._options)
 
     def loader(self, threads: int) -> Callable[[Path], Generate]:
         def load(folder: Path) -> Generate:
-            bundle = onnxbake.Bundle(folder / FILE, threads=threads)
+            bundle = onnxbake.Bundle(folder / FILE_NAME, threads=threads)
             return lambda texts, **parameters: [
                 Output(best.output, best.output_ids) for best, *_ in bundle.run(texts, **parameters)
             ]

@@ -1,4 +1,4 @@
-"""CTranslate2, with Hugging Face's Rust tokenizers."""
+"""The peer CTranslate2. It has no tokenizer, so it gets Hugging Face's Rust `tokenizers`."""
 
 import json
 import sys
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peers.peer import Generate, Output, read_prompting, save_prompting
+from benchmarks.peers.backend import Generate, Output, read_prompting, save_prompting
 
 _TYPES = {"fp32": "float32", "int8": "int8"}
 
@@ -22,23 +22,24 @@ class CTranslate2:
         save_prompting(model, folder)
 
     def loader(self, threads: int) -> Callable[[Path], Generate]:
-        # Its converters would import these, and their memory would count against it.
+        # Block these imports. CTranslate2's converters would make them, which would inflate its
+        # peak memory.
         sys.modules.update(dict.fromkeys(["torch", "transformers"]))  # type: ignore[arg-type]
         import ctranslate2
         from tokenizers import Tokenizer
 
         def load(folder: Path) -> Generate:
             has_encoder = "decoder_start_token" in json.loads((folder / "config.json").read_text())
-            kind = ctranslate2.Translator if has_encoder else ctranslate2.Generator
-            network = kind(str(folder), intra_threads=threads)
+            network_class = ctranslate2.Translator if has_encoder else ctranslate2.Generator
+            network = network_class(str(folder), intra_threads=threads)
             tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
             template, defaults = read_prompting(folder)
 
             def generate(texts: list[str], **parameters: Any) -> list[Output]:
                 prompts = tokenizer.encode_batch([template.format(text) for text in texts])
-                search = _translate if has_encoder else _continue
-                found = search(network, [it.tokens for it in prompts], defaults | parameters)
-                rows: list[Any] = [list(map(tokenizer.token_to_id, row)) for row in found]
+                search = _translate if has_encoder else _generate
+                token_rows = search(network, [it.tokens for it in prompts], defaults | parameters)
+                rows: list[Any] = [list(map(tokenizer.token_to_id, row)) for row in token_rows]
                 return list(map(Output, tokenizer.decode_batch(rows), rows))
 
             return generate
@@ -47,27 +48,32 @@ class CTranslate2:
 
 
 def _translate(network: Any, prompts: list[list[str]], settings: dict[str, Any]) -> list[list[str]]:
-    forced = [["<s>"]] * len(prompts) if "forced_bos_token_id" in settings else None
-    most = settings.get("max_new_tokens") or settings["max_length"] - 1
-    fewest = min(settings.get("min_new_tokens", settings.get("min_length", 1) - 1), most)
+    """Runs an encoder-decoder model. The lengths in transformers count the start token too."""
+    target_prefix = [["<s>"]] * len(prompts) if "forced_bos_token_id" in settings else None
+    max_tokens = settings.get("max_new_tokens") or settings["max_length"] - 1
+    min_tokens = min(settings.get("min_new_tokens", settings.get("min_length", 1) - 1), max_tokens)
     results = network.translate_batch(
-        prompts, forced, min_decoding_length=fewest, max_decoding_length=most, **_common(settings)
+        prompts,
+        target_prefix,
+        min_decoding_length=min_tokens,
+        max_decoding_length=max_tokens,
+        **_search_options(settings),
     )
     return [result.hypotheses[0] for result in results]
 
 
-def _continue(network: Any, prompts: list[list[str]], settings: dict[str, Any]) -> list[list[str]]:
+def _generate(network: Any, prompts: list[list[str]], settings: dict[str, Any]) -> list[list[str]]:
     results = network.generate_batch(
         prompts,
         min_length=settings.get("min_new_tokens", 0),
         max_length=settings["max_new_tokens"],
-        include_prompt_in_result=False,  # So the prompt is read in one pass.
-        **_common(settings),
+        include_prompt_in_result=False,  # This makes it prefill the prompt in one pass.
+        **_search_options(settings),
     )
     return [result.sequences[0] for result in results]
 
 
-def _common(settings: dict[str, Any]) -> dict[str, Any]:
+def _search_options(settings: dict[str, Any]) -> dict[str, Any]:
     return {
         "beam_size": settings.get("num_beams", 1),
         "length_penalty": settings.get("length_penalty", 1),

@@ -1,4 +1,4 @@
-"""onnxruntime-genai, as its model builder makes a model by default. It has no T5 and no BART."""
+"""The peer onnxruntime-genai, with its model builder's defaults. It cannot run T5 or BART."""
 
 import json
 import subprocess
@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.peers.peer import Generate, Output, read_prompting, save_prompting
+from benchmarks.peers.backend import Generate, Output, read_prompting, save_prompting
 
 
 class GenAI:
@@ -22,7 +22,8 @@ class GenAI:
             command = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", "cpu"]
             command += ["-i", source, "-o", str(folder), "-p", precision, "-c", cache]
             command += ["--extra_options", "hf_token=false", "hf_remote=false"]
-            # In a clone of this project, it would import our folder `builders` for its own.
+            # The builder imports a package named `builders`. If it ran in a clone of this project,
+            # it would find ours instead of its own.
             subprocess.run(command, check=True, capture_output=True, cwd=cache)
         save_prompting(model, folder)
 
@@ -30,18 +31,18 @@ class GenAI:
         import onnxruntime_genai as genai
 
         def load(folder: Path) -> Generate:
-            config, session = genai.Config(str(folder)), {"intra_op_num_threads": threads}
+            config = genai.Config(str(folder))
+            session = {"intra_op_num_threads": threads}
             config.overlay(json.dumps({"model": {"decoder": {"session_options": session}}}))
             model = genai.Model(config)
-            tokenizer, (template, _) = genai.Tokenizer(model), read_prompting(folder)
+            tokenizer = genai.Tokenizer(model)
+            template, _ = read_prompting(folder)
 
-            def one(
+            def generate_one(
                 text: str, num_beams: int, max_new_tokens: int, min_new_tokens: int = 0, **more: int
             ) -> Output:
-                prompt, search = (
-                    tokenizer.encode(template.format(text)),
-                    genai.GeneratorParams(model),
-                )
+                prompt = tokenizer.encode(template.format(text))
+                search = genai.GeneratorParams(model)
                 search.set_search_options(
                     do_sample=False,
                     num_beams=num_beams,
@@ -49,13 +50,14 @@ class GenAI:
                     max_length=len(prompt) + max_new_tokens,
                     **more,
                 )
-                generator, ids = genai.Generator(model, search), []
+                generator = genai.Generator(model, search)
+                ids = []
                 generator.append_tokens(prompt)
                 while not generator.is_done():
                     generator.generate_next_token()
                     ids.append(int(generator.get_next_tokens()[0]))
                 return Output(tokenizer.decode(ids), ids)
 
-            return lambda texts, **parameters: [one(text, **parameters) for text in texts]
+            return lambda texts, **parameters: [generate_one(text, **parameters) for text in texts]
 
         return load

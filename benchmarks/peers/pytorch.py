@@ -1,11 +1,11 @@
-"""transformers, on torch."""
+"""The peer transformers, on torch. It is also the reference for the other backends' outputs."""
 
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peers.peer import Generate, Output
+from benchmarks.peers.backend import Generate, Output
 
 
 class Transformers:
@@ -25,7 +25,7 @@ class Transformers:
 
 
 def pretrained(model: str) -> tuple[Any, Any]:
-    """The network at fp32, and its tokenizer."""
+    """Returns the model at fp32, and its tokenizer."""
     import torch
     import transformers
 
@@ -38,6 +38,7 @@ def pretrained(model: str) -> tuple[Any, Any]:
 
 
 def encoded(tokenizer: Any, texts: list[str]) -> Any:
+    """Returns the model's inputs for the texts, inside the chat template if there is one."""
     if tokenizer.chat_template:
         render = partial(tokenizer.apply_chat_template, add_generation_prompt=True)
         texts = render([[{"role": "user", "content": text}] for text in texts], tokenize=False)
@@ -45,8 +46,10 @@ def encoded(tokenizer: Any, texts: list[str]) -> Any:
 
 
 def _generate(network: Any, tokenizer: Any, texts: list[str], **parameters: Any) -> list[Output]:
-    inputs, eos = encoded(tokenizer, texts), tokenizer.eos_token_id
-    used = 1 if network.config.is_encoder_decoder else inputs.input_ids.shape[1]
-    rows = network.generate(**inputs, **parameters)[:, used:].tolist()
+    inputs = encoded(tokenizer, texts)
+    eos = tokenizer.eos_token_id
+    # Each output row begins with the decoder's start token, or else with the prompt.
+    start = 1 if network.config.is_encoder_decoder else inputs.input_ids.shape[1]
+    rows = network.generate(**inputs, **parameters)[:, start:].tolist()
     rows = [row[: row.index(eos) + 1] if eos in row else row for row in rows]
     return [Output(tokenizer.decode(row, skip_special_tokens=True), row) for row in rows]

@@ -1,9 +1,12 @@
 """The benchmarks' arithmetic and prompts. Nothing here is timed."""
 
-from benchmarks.bandwidth import bytes_per_step
-from benchmarks.prompts import varied
+import pytest
+
+from benchmarks.data.prompts import varied_prompts
+from benchmarks.data.workloads import T5, WORKLOADS
+from benchmarks.harness.bandwidth import bytes_per_step
 from benchmarks.speed import Row
-from benchmarks.workloads import T5, WORKLOADS
+from onnxbake import batch_size
 
 
 def test_speedups_are_against_the_median_of_the_fastest_peer():
@@ -20,5 +23,16 @@ def test_a_step_reads_the_decoder_and_a_byte_for_each_weight_of_the_head(shelf, 
     assert bytes_per_step(shelf.path()) == 4 * sum(it.numel() for it in each_step) + head + mixer
 
 
+@pytest.mark.parametrize("workload", WORKLOADS, ids=lambda workload: workload.name)
+def test_the_wrapper_runs_each_timed_workload_as_one_batch(workload):
+    """The peers get one batch, so a bundle that ran several would be timed on other work."""
+    # A workload with several texts must not depend on a template or on baked defaults.
+    assert len(workload.texts) == 1 or (workload.model == T5 and workload.parameters)
+    metadata = {"task": "generate", "defaults": {}, "prefix": "", "chat": None}
+    lengths = [len(text.encode()) for text in workload.texts]
+    batches = batch_size.cut(lengths, batch_size.token_estimate(metadata, workload.parameters))
+    assert batches == [list(range(len(lengths)))]
+
+
 def test_there_are_500_different_prompts():
-    assert len(set(varied(T5, 500))) == 500
+    assert len(set(varied_prompts(T5, 500))) == 500

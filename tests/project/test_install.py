@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import venv
+import zipfile
 
 import pytest
 
@@ -44,6 +45,14 @@ def repository(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def wheel(repository, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--outdir", folder, repository, cwd=folder)
+    (path,) = folder.glob("*.whl")
+    return path
+
+
+@pytest.fixture(scope="module")
 def bare_python(tmp_path_factory):
     return environment(tmp_path_factory.mktemp("bare"), "onnxruntime") / "python"
 
@@ -55,12 +64,23 @@ def summary():
     return oracle.generate(settings.pop("prefix") + ARTICLE.read_text(), **settings)[0][1]
 
 
+def test_the_wheel_holds_every_module_and_no_benchmark(repository, wheel):
+    """pyproject.toml lists the packages by name, so a new one is easily left out."""
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert not [name for name in packed if "benchmark" in name]
+
+    expected = {"onnxbake/py.typed"}
+    expected |= {f"onnxbake/{path.name}" for path in repository.glob("runtime/python/*.py")}
+    for folder in ("builders", "graphs", "scripts"):
+        modules = (repository / folder).rglob("*.py")
+        expected |= {f"onnxbake/{path.relative_to(repository).as_posix()}" for path in modules}
+    assert packed == expected
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_install_bake_and_summarize(repository, bare_python, summary, tmp_path, source):
-    requirement = f"git+{repository.as_uri()}"
-    if source == "wheel":
-        run(sys.executable, "-m", "build", "--outdir", tmp_path, repository, cwd=tmp_path)
-        (requirement,) = tmp_path.glob("*.whl")
+def test_install_bake_and_summarize(repository, wheel, bare_python, summary, tmp_path, source):
+    requirement = wheel if source == "wheel" else f"git+{repository.as_uri()}"
     programs = environment(tmp_path / "venv", requirement)
     installed = {path.name for path in programs.parent.glob("lib/*/site-packages/*")}
     assert "onnxbake" in installed and not installed & {"torch", "builders", "graphs", "scripts"}

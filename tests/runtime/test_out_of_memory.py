@@ -7,10 +7,12 @@ import sys
 
 import pytest
 
+from tests.support import ROOT
+
 _PROGRAM = """
 import json, resource, sys
 import onnxbake
-from onnxbake.scripts.resident import megabytes
+from benchmarks.harness.resident import megabytes
 
 def error_with(spare_megabytes, work):
     _, hard = resource.getrlimit(resource.RLIMIT_AS)
@@ -50,7 +52,7 @@ def test_the_error_says_so_and_names_what_to_lower(shelf, engine, tmp_path):
     write_enlarged(small, large)
     few_threads = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-c", _PROGRAM, small, large]
-    found = json.loads(subprocess.check_output(command, timeout=120, env=few_threads))
+    found = json.loads(subprocess.check_output(command, timeout=120, env=few_threads, cwd=ROOT))
 
     # ONNX Runtime fails under the first cap. Under the second the file is mapped, and Python fails.
     cure = "bake with a lower --precision, use a smaller model, or allow more memory"

@@ -1,0 +1,46 @@
+"""`python -m benchmarks` starts the right benchmarks. None of them is run here."""
+
+import importlib
+import subprocess
+
+import pytest
+
+from benchmarks.__main__ import BENCHMARKS, main
+from benchmarks.data.workloads import PRECISIONS, T5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("speed --model t5 --also portable", {"model": [T5], "also": ["portable"]}),
+        ("quality --prompts 3", {"model": list(PRECISIONS), "prompts": 3}),
+        ("optimizations --threads 1", {"threads": 1, "prompts": 500}),
+        ("memory long-text --kinds loop", {"table": "long-text", "kinds": ["loop"]}),
+        ("tokenizers gpt2 --repeats 3", {"models": ["gpt2"], "repeats": 3}),
+    ],
+)
+def test_a_benchmark_gets_its_own_arguments(monkeypatch, arguments, expected):
+    module = importlib.import_module(BENCHMARKS[arguments.split()[0]])
+    received = {}
+    monkeypatch.setattr(module, "execute", lambda options: received.update(vars(options)))
+    assert main(arguments.split()) == 0
+    assert {name: received[name] for name in expected} == expected
+
+
+@pytest.mark.parametrize(("failing", "count", "status"), [(None, 5, 0), ("quality", 2, 3)])
+def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, status):
+    started = []
+
+    def call(command):
+        started.append(command[-1])
+        return 3 if command[-1] == failing else 0
+
+    monkeypatch.setattr(subprocess, "call", call)
+    assert main([]) == status
+    assert started == ["speed", "quality", "optimizations", "memory", "tokenizers"][:count]
+
+
+def test_an_unknown_model_is_refused_with_the_known_ones(capsys):
+    with pytest.raises(SystemExit):
+        main(["speed", "--model", "whisper"])
+    assert T5 in capsys.readouterr().err
