@@ -1,4 +1,4 @@
-"""Running a stream of rows through a bundle: in batches of like length, and in order."""
+"""Runs a stream of rows through a bundle in batches of similar length, keeping their order."""
 
 import queue
 import threading
@@ -12,41 +12,53 @@ from onnxbake.errors import InputError, OnnxbakeError
 from onnxbake.scripts.records.row import Fields, Row
 
 _BATCHES_TO_SORT = 8
+"""Rows are sorted by length within windows of this many batches, to reduce padding."""
+
 _PAUSE_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
 class Runner:
+    """Runs rows as they arrive, and turns the failure of one into an error on that row alone."""
+
     call: Callable[[list[Row], Cancellation], list[list[Fields]]]
-    """From rows to the results of each."""
+    """Runs one batch on the bundle, and returns a list of results for each row."""
 
     batch_size: int
 
     def __call__(self, rows: Iterator[Row]) -> Iterator[tuple[Row, list[Fields]]]:
-        """Each row with its results, or with none if it failed or is skipped."""
+        """Yields each row with its results. A row that failed or is skipped has none."""
         for window in _windows(rows, self.batch_size * _BATCHES_TO_SORT):
             results = run_by_length(self.run, window, lambda row: len(row.text), self.batch_size)
-            for row, found in zip(window, results, strict=True):
-                if isinstance(found, OnnxbakeError):
-                    yield replace(row, error=str(found)), []
+            for row, outputs in zip(window, results, strict=True):
+                if isinstance(outputs, OnnxbakeError):
+                    yield replace(row, error=str(outputs)), []
                 else:
-                    yield row, found
+                    yield row, outputs
 
     def run(self, rows: list[Row]) -> list[list[Fields]]:
-        """The call has a thread of its own, so that this one can see Ctrl-C and cancel it."""
+        """Returns the results of one batch, or raises if any of its rows is bad.
+
+        The bundle runs on another thread, so that this one can receive Ctrl-C and cancel it.
+        """
         if error := next((row.error for row in rows if row.error), None):
             raise InputError(error)
-        cancellation, wanted = Cancellation(), [row for row in rows if not row.is_skipped]
+        cancellation = Cancellation()
+        wanted = [row for row in rows if not row.is_skipped]
         with ThreadPoolExecutor(1) as worker:
             try:
-                found = iter(worker.submit(self.call, wanted, cancellation).result())
+                outputs = iter(worker.submit(self.call, wanted, cancellation).result())
             finally:
                 cancellation.cancel()
-        return [[] if row.is_skipped else next(found) for row in rows]
+        return [[] if row.is_skipped else next(outputs) for row in rows]
 
 
 def _windows(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
-    """Up to `size` rows at a time, and fewer when the input pauses, as a person or a pipe may."""
+    """Yields lists of up to `size` rows, which a background thread reads ahead.
+
+    A shorter list is yielded when the input pauses, so that a person or a pipe gets the results of
+    the rows so far without having to end the input.
+    """
     waiting: queue.Queue[Row | Exception | None] = queue.Queue(size)
 
     def read() -> None:

@@ -1,4 +1,4 @@
-"""The `onnxbake` command."""
+"""The entry point of the `onnxbake` command: it runs a subcommand and reports its errors."""
 
 import argparse
 import io
@@ -18,7 +18,7 @@ _COMMANDS = {
     "inspect": inspect,
     "verify": verify,
 }
-_INTERRUPTED, _BROKEN_PIPE = 130, 141
+_INTERRUPTED, _BROKEN_PIPE = 130, 141  # The exit statuses that shells use for SIGINT and SIGPIPE.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -33,8 +33,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("onnxbake: interrupted", file=sys.stderr)
         return _INTERRUPTED
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or exiting writes again.
-        if isinstance(error, BrokenPipeError):  # The reader, such as `head`, has had enough.
+        # Python flushes standard output on exit, which would fail a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):  # The reader, such as `head`, has exited.
             return _BROKEN_PIPE
         print(f"onnxbake: error: {error}", file=sys.stderr)
         return 1
@@ -53,12 +54,13 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
         )
         command.set_defaults(command=module)
         module.add_arguments(command)
-    if arguments and arguments[0] in _COMMANDS:  # So that texts may follow flags.
+    if arguments and arguments[0] in _COMMANDS:  # Only this way may texts follow flags.
         return commands.choices[arguments[0]].parse_intermixed_args(arguments[1:])
     return parser.parse_args(arguments)
 
 
 def _prepare_process() -> None:
+    """Sets up signals, one-line warnings, quiet libraries and UTF-8 output."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
     warnings.formatwarning = lambda message, *_, **__: f"onnxbake: warning: {message}\n"
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

@@ -1,6 +1,7 @@
-"""The tables in the docs that come from the code: `python -m onnxbake.scripts.reference_tables`.
+"""Prints the docs' tables of parameters and bake options, from their declarations in the code.
 
-A test fails when a page no longer holds its table.
+Run it with `python -m onnxbake.scripts.reference_tables`. A test fails when a page no longer holds
+its table.
 """
 
 from onnxbake.builders.options import DECLARED

@@ -1,4 +1,4 @@
-"""Where the results of `run` go, and in which format."""
+"""Chooses where the results of `run` are written, and in which format."""
 
 import argparse
 import os
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def is_typed(options: argparse.Namespace) -> bool:
-    """Whether a person types the texts at a terminal."""
+    """Returns whether a person is typing the texts at a terminal."""
     return "-" in options.input and os.isatty(0)
 
 
@@ -42,13 +42,18 @@ def choose_writer(
     output: str,
     results_per_row: int,
 ) -> Writer:
-    """The format of the input, or JSON Lines for a mix. `output` is the bundle's main output."""
-    name, suffix_format = options.output_field or output, format_by_name(options.output)
+    """Returns a writer for the format of the inputs, or for JSON Lines if their formats differ.
+
+    `output` is the name of the bundle's main output.
+    """
+    name = options.output_field or output
+    suffix_format = format_by_name(options.output)
     tables = [it.rows for it in inputs if isinstance(it.rows, Table)]
     arrays = [it.rows for it in inputs if isinstance(it.rows, JsonFile) and it.rows.is_array]
     plain = [it for it in inputs if it.format in PLAIN_FORMATS]
+    is_mixed = len(inputs) not in (len(tables), len(arrays), len(plain))
     writer: Writer
-    if options.json or len(inputs) not in (len(tables), len(arrays), len(plain)):
+    if options.json or is_mixed:
         writer = JsonLinesWriter(stream, output, name, every_output=options.json)
     elif tables:
         writer = TableWriter(stream, tables, output, name)
@@ -69,16 +74,22 @@ def choose_writer(
 
 @contextmanager
 def opened(options: argparse.Namespace, inputs: Sequence[InputFile]) -> Iterator[TextIO]:
-    """A file is written under another name, which keeps the finished rows if the run fails."""
+    """Yields the stream to write the results to.
+
+    A file is written under a temporary name, and renamed at the end. If the run fails, an existing
+    file is left as it was, and the finished rows stay in the temporary one.
+    """
     output = options.output
     if output == "-":
-        with suppress(OSError):  # A caller in this process may have put an object in its place.
-            _protect("standard output", os.fstat(sys.stdout.fileno()), options, inputs)
+        with suppress(OSError):  # `sys.stdout` may have been replaced, and have no descriptor.
+            _refuse_to_overwrite_input(
+                "standard output", os.fstat(sys.stdout.fileno()), options, inputs
+            )
         yield sys.stdout
         return
     target = writable(output, OnnxbakeError)
     if target.exists():
-        _protect(output, target.stat(), options, inputs)
+        _refuse_to_overwrite_input(output, target.stat(), options, inputs)
     unfinished = beside(target)
     try:
         with explained(output, OnnxbakeError):
@@ -92,17 +103,17 @@ def opened(options: argparse.Namespace, inputs: Sequence[InputFile]) -> Iterator
             unfinished.unlink(missing_ok=True)
 
 
-def _protect(
+def _refuse_to_overwrite_input(
     name: str, output: os.stat_result, options: argparse.Namespace, inputs: Sequence[InputFile]
 ) -> None:
     """Refuse to write a file that the command reads, under whatever name or link."""
     if not stat.S_ISREG(output.st_mode):
-        return  # A terminal is both the input and the output.
+        return  # A terminal, for example, may be both the input and the output.
     cure = "name another file to write"
     if any(os.path.samestat(output, path.stat()) for path in files(Path(options.bundle))):
         raise OnnxbakeError(f"{name} is the bundle: {cure}")
     for file in inputs:
         if os.path.samestat(output, file.status):
             raise OnnxbakeError(f"{name} is also an input ({file.name}): {cure}")
-    if options.output != "-" and options.output in options.texts:  # The -i before it is missing.
+    if options.output != "-" and options.output in options.texts:  # Its -i was likely forgotten.
         raise OnnxbakeError(f"{name} is also given as a text: {cure}")

@@ -1,4 +1,4 @@
-"""The texts of `run` and `verify`: from arguments, standard input and files."""
+"""Reads the texts of `run` and `verify` from arguments, standard input and files."""
 
 import argparse
 from collections.abc import Iterable, Iterator
@@ -64,7 +64,7 @@ class Input:
 
 @dataclass(frozen=True)
 class Inputs:
-    """All the rows of a command, in order."""
+    """All the rows of a command, in order. A question with no context gets `shared_context`."""
 
     parts: list[Input]
     names: FieldNames
@@ -83,14 +83,19 @@ class Inputs:
 
 
 class Source:
-    """Every file is opened at once, so that a missing one stops the command before any work."""
+    """The input that the command line names.
+
+    Every file is opened here, so that a missing one stops the command before the bundle is loaded.
+    The rows are read later, because the bundle's task decides which fields they need.
+    """
 
     def __init__(self, options: argparse.Namespace) -> None:
         if options.context is not None and options.context_file is not None:
             raise InputError("there is a --context and a --context-file: drop one")
         if options.context_file == "-" and "-" in options.input:
             raise InputError("standard input has the context: give the questions as arguments")
-        self._options, self._context = options, options.context
+        self._options = options
+        self._context = options.context
         self._formats = [_format(path, options) for path in options.input]
         self._inputs = [InputFile(path, options.encoding) for path in options.input]
         self.files = [*self._inputs]
@@ -98,45 +103,51 @@ class Source:
 
         if options.context_file is not None:
             self.files.append(InputFile(options.context_file, options.encoding))
-            self._context = self.files[-1].read()  # Line ends stay, so that offsets fit the file.
+            # The line ends are kept, so that an answer's offsets are offsets into the file.
+            self._context = self.files[-1].read()
 
     def read(self, task: Task) -> Inputs:
-        options, names = self._options, self._field_names(task)
+        names = self._field_names(task)
         self._check_flags()
-        arguments = [Row(f"argument {n}", text) for n, text in enumerate(options.texts, 1)]
+        arguments = [Row(f"argument {n}", text) for n, text in enumerate(self._options.texts, 1)]
         parts = [Input("lines", arguments)] if arguments else []
-        for form, file in zip(self._formats, self._inputs, strict=True):
-            parts.append(Input(form, self._rows(form, file, names)))
+        for file_format, file in zip(self._formats, self._inputs, strict=True):
+            parts.append(Input(file_format, self._rows(file_format, file, names)))
         return Inputs(parts, names, self._context)
 
     def _field_names(self, task: Task) -> FieldNames:
-        options, has_context = self._options, self._context is not None
+        """Returns the fields to read, and checks that a context is given only where one fits."""
+        options = self._options
+        has_context = self._context is not None
         first, *second = task.text_inputs
         if not second:
             if has_context or options.context_field:
                 raise InputError(f"this bundle's task is {task.name}: drop the context")
             return FieldNames(options.field or first)
-        is_all_plain = self._formats and all(form in PLAIN_FORMATS for form in self._formats)
+        is_all_plain = self._formats and all(
+            file_format in PLAIN_FORMATS for file_format in self._formats
+        )
         if not has_context and (options.texts or is_all_plain):
             raise InputError(f"a {first} needs a context: {_CONTEXT_CURE}")
         context = options.context_field or second[0]
         return FieldNames(options.field or first, context, has_context)
 
-    def _rows(self, form: str, file: InputFile, names: FieldNames) -> Iterable[Row]:
-        if form in SEPARATORS:
-            separators = self._options.separator or SEPARATORS[form]
+    def _rows(self, file_format: str, file: InputFile, names: FieldNames) -> Iterable[Row]:
+        if file_format in SEPARATORS:
+            separators = self._options.separator or SEPARATORS[file_format]
             return Table(file, names, separators, self._options.header_line)
-        if form == "json":
+        if file_format == "json":
             return JsonFile(file, names)
-        if form == "jsonl":
+        if file_format == "jsonl":
             return read_json_lines(file, names)
-        if form == "whole":
+        if file_format == "whole":
             return read_whole(file)
         is_guessed = not self._options.format
         return _with_format_hint(read_lines(file)) if is_guessed else read_lines(file)
 
     def _check_flags(self) -> None:
-        options, formats = self._options, set(self._formats)
+        options = self._options
+        formats = set(self._formats)
         if options.field and formats <= set(PLAIN_FORMATS):
             cure = "for a table or JSON, give its --format"
             report(f"warning: the input is taken as plain text, so --field has no effect: {cure}")
@@ -151,7 +162,7 @@ def _format(path: str, options: argparse.Namespace) -> str:
 
 
 def _with_format_hint(rows: Iterator[Row]) -> Iterator[Row]:
-    """The same rows, with a warning if the first shows that the file is not plain text."""
+    """Yields the same rows, with a warning if the first shows that the file is not plain text."""
     for number, row in enumerate(rows):
         if number == 0 and (hint := _format_hint(row.text)):
             report(f"warning: {row.place} is taken as a text: {hint}")
@@ -168,6 +179,7 @@ def _format_hint(line: str) -> str | None:
 
 
 def positive(text: str) -> int:
+    """Parses the value of a flag that must be a positive integer."""
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text} must be a whole number above 0")
     return int(text)

@@ -1,4 +1,12 @@
-"""Text in and text out of one ONNX file: `bake` makes a bundle, and `Bundle` runs it."""
+"""Text in and text out of one ONNX file: `bake` makes a bundle, and `Bundle` runs it.
+
+The modules in this folder are the Python wrapper, which needs only onnxruntime and numpy. Start
+with `bundle`. It opens a file with `session`, cuts a long list with `batch_size`, and converts
+values with `tensors`. `spark` runs a bundle on a DataFrame.
+
+The subpackages make bundles: `builders` reads checkpoints and writes files, `graphs` builds the
+ONNX graphs, and `scripts` is the command line.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""Cutting a long list into batches, so that a call's memory does not grow with the list.
+"""Cuts a long list into batches, so that a call's memory does not grow with the list.
 
 `Batches.java` and `batches.ts` have the same rule, which docs/bundle.md describes.
 """
@@ -6,46 +6,50 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-_MOST_ROWS = 1024
-_MOST_BYTES = 2**20
-_MOST_TOKENS = 8192
-"""Those that a batch reads and generates. No batch of this size is over a limit of the graph."""
+_MAX_ROWS = 1024
+_MAX_BYTES = 2**20
+_MAX_TOKENS = 8192
+"""The most tokens that a batch reads and generates. This keeps it within the graph's limits."""
 
-_LEAST_NEW_TOKENS = 64
-"""Each beam needs its logits, however soon it ends."""
+_MIN_NEW_TOKENS = 64
+"""A sequence counts as at least this many tokens: even a short one needs a row of logits."""
 
 _DEFAULT_NEW_TOKENS = 256
 
 
 def cut(lengths: Sequence[int], tokens: Callable[[int], int]) -> list[list[int]]:
-    """The row indices of each batch, from each row's length in bytes.
+    """Returns the row indices of each batch.
 
-    Rows of like length go together, so that little is padding. The longest come first, so that a
-    text that is too long fails before the others are run. An empty list is one empty batch,
+    `lengths` has each row's length in bytes, and `tokens` is a function from `token_estimate`. Rows
+    of similar length go together, so that they need little padding. The longest come first, so that
+    a text that is too long fails before the others are run. An empty list gives one empty batch,
     because the graph still has to check the parameters.
     """
     order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
-    batches, start = [], 0
+    batches = []
+    start = 0
     while start < len(order):
         longest = max(lengths[order[start]], 1)
-        size = max(min(_MOST_ROWS, _MOST_BYTES // longest, _MOST_TOKENS // tokens(longest)), 1)
+        rows_that_fit = min(_MAX_ROWS, _MAX_BYTES // longest, _MAX_TOKENS // tokens(longest))
+        size = max(rows_that_fit, 1)
         batches.append(sorted(order[start : start + size]))
         start += size
     return batches or [[]]
 
 
 def token_estimate(metadata: Mapping[str, Any], given: Mapping[str, int]) -> Callable[[int], int]:
-    """From a row's length in bytes to the most tokens that the model reads and generates for it.
+    """Returns a function from a row's bytes to the most tokens that are read and generated for it.
 
     Only the graph can tokenize, so each byte counts as one token. `given` holds the caller's
-    integer parameters. They may be out of range, which the graph will say.
+    integer parameters. They are not checked here: the graph refuses one that is out of range.
     """
     if metadata["task"] == "tokenize":
-        return lambda length: 1  # It has no model, so only rows and bytes count.
+        return lambda length: 1  # No model runs, so only the rows and bytes limit a batch.
     if metadata["task"] != "generate":
         return lambda length: length
 
     def setting(*names: str, otherwise: int = 1) -> int:
+        """Returns the first of `names` that the caller gave, or else the first that is baked."""
         sources = given, metadata["defaults"]
         found = (source[name] for source in sources for name in names if name in source)
         return max(next(found, otherwise), 1)
@@ -54,9 +58,9 @@ def token_estimate(metadata: Mapping[str, Any], given: Mapping[str, int]) -> Cal
     new_tokens = max(
         setting("max_new_tokens", "max_length", otherwise=_DEFAULT_NEW_TOKENS),
         setting("min_new_tokens", "min_length"),
-        _LEAST_NEW_TOKENS,
+        _MIN_NEW_TOKENS,
     )
     chat = metadata["chat"] or {"before": "", "after": ""}
-    template = len((metadata["prefix"] + chat["before"] + chat["after"]).encode())
-    most_read = setting("max_input_length", otherwise=_MOST_TOKENS)
-    return lambda length: min(template + length, most_read) + sequences * new_tokens
+    template_bytes = len((metadata["prefix"] + chat["before"] + chat["after"]).encode())
+    max_input_length = setting("max_input_length", otherwise=_MAX_TOKENS)
+    return lambda length: min(template_bytes + length, max_input_length) + sequences * new_tokens

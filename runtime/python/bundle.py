@@ -1,4 +1,4 @@
-"""The Python wrapper. It feeds and reads tensors: the graph does all the work."""
+"""The Python wrapper. It only feeds and reads tensors: the graph does all the work."""
 
 import os
 import secrets
@@ -10,16 +10,23 @@ from typing import Any, TypeVar, overload
 
 from onnxbake import batch_size, data_file, out_of_memory, tensors
 from onnxbake.errors import BundleError, CancelledError, InputError, TruncationWarning, one_line
-from onnxbake.mapping import Watch
+from onnxbake.mapping import WriteGuard
 from onnxbake.session import failed_check, open_session, run_options
 
 _FINISH_REASONS = ("eos", "length", "stop")
 _TEXT_INPUTS = ("text", "question", "context")
-_METHODS = {"question-answering": "answer"}
-_CLEARS: dict[str, list[object]] = {"suppress_tokens": [-1], "eos_token_id": [-1], "stop": [""]}
-"""What an empty list means. To the graph, an empty tensor would mean the default."""
+_METHOD_BY_TASK = {"question-answering": "answer"}
+_CLEARING_VALUES: dict[str, list[object]] = {
+    "suppress_tokens": [-1],
+    "eos_token_id": [-1],
+    "stop": [""],
+}
+"""What is fed when the caller gives an empty list, in order to clear a baked default.
 
-_Found = TypeVar("_Found")
+An empty tensor cannot be used, because to the graph it means "use the default".
+"""
+
+_RowResult = TypeVar("_RowResult")
 _Tensors = Mapping[str, tensors.Tensor]
 _Texts = Mapping[str, Sequence[object]]
 """The rows of each text input, by its name."""
@@ -41,7 +48,10 @@ class Result:
 
 @dataclass(frozen=True)
 class Answer:
-    """`answer` is `context[start:end]`. No answer is the empty string, with both offsets 0."""
+    """A span of the context: `answer` is `context[start:end]`.
+
+    When there is no answer, `answer` is the empty string and both offsets are 0.
+    """
 
     answer: str
     score: float
@@ -50,7 +60,7 @@ class Answer:
 
 
 class Cancellation:
-    """Ends the calls that were given it, from any thread. It cannot be reset."""
+    """Pass this to calls, and `cancel` ends them from any thread. It cannot be reset."""
 
     def __init__(self) -> None:
         self._options = run_options()
@@ -72,7 +82,7 @@ class Bundle:
 
     def __init__(self, path: str | os.PathLike[str], *, threads: int | None = None) -> None:
         self._session, self._metadata = open_session(path, threads)
-        self._watches = [Watch(file) for file in data_file.files(Path(path))]
+        self._write_guards = [WriteGuard(file) for file in data_file.files(Path(path))]
         self._inputs = {item.name: item for item in self._session.get_inputs()}
         self._outputs = [item.name for item in self._session.get_outputs()]
 
@@ -103,14 +113,15 @@ class Bundle:
         cancellation: Cancellation | None = None,
         **parameters: Any,
     ) -> Any:
-        """A str for a str, and a list for a list. Warns if a text was cut.
+        """Returns the generated text: a str for a str, and a list for a list.
 
-        When `num_return_sequences` is above 1, each str is a list of that many instead.
+        When `num_return_sequences` is above 1, each str is a list of that many instead. If an input
+        is too long for the model, it is truncated with a `TruncationWarning`.
         """
         rows = self.run(text, cancellation=cancellation, **parameters)
-        if cut := [row for row, results in enumerate(rows) if results[0].truncated]:
-            which = "the text" if isinstance(text, str) else f"the texts at {cut}"
-            kept = f"only {len(rows[cut[0]][0].input_ids)} tokens of {which}"
+        if truncated := [row for row, results in enumerate(rows) if results[0].truncated]:
+            which = "the text" if isinstance(text, str) else f"the texts at {truncated}"
+            kept = f"only {len(rows[truncated[0]][0].input_ids)} tokens of {which}"
             message = f"the model read {kept}: {truncation_cure(self)}"
             warnings.warn(message, TruncationWarning, stacklevel=2)
         outputs = [[result.output for result in results] for results in rows]
@@ -124,7 +135,7 @@ class Bundle:
         cancellation: Cancellation | None = None,
         **parameters: Any,
     ) -> list[list[Result]]:
-        """Every output of the graph: for each text, its `num_return_sequences` results."""
+        """Returns, for each text, its `num_return_sequences` results with all their details."""
         texts = {"text": tensors.as_list(text)}
         return self._call("generate", texts, parameters, cancellation, _read_results)
 
@@ -156,7 +167,10 @@ class Bundle:
         cancellation: Cancellation | None = None,
         **parameters: Any,
     ) -> Any:
-        """An `Answer` for two str, and else a list. A str beside a list goes with each entry."""
+        """Returns an `Answer` if both arguments are a str, and otherwise a list of them.
+
+        If one is a str and the other a list, the str is paired with each entry of the list.
+        """
         questions, contexts = tensors.as_list(question), tensors.as_list(context)
         texts = {
             "question": questions * len(contexts) if isinstance(question, str) else questions,
@@ -176,7 +190,7 @@ class Bundle:
     def tokenize(
         self, text: str | Iterable[str], *, cancellation: Cancellation | None = None
     ) -> Any:
-        """The ids of a str, or of each str in a list, from a bundle of the task `tokenize`."""
+        """Returns the token ids of a str, or of each str in a list. The task must be `tokenize`."""
         rows = self._call("tokenize", {"text": tensors.as_list(text)}, {}, cancellation, _read_ids)
         return rows[0] if isinstance(text, str) else rows
 
@@ -186,22 +200,28 @@ class Bundle:
         texts: _Texts,
         parameters: Mapping[str, Any],
         cancellation: Cancellation | None,
-        read: Callable[[_Tensors], list[_Found]],
-    ) -> list[_Found]:
-        """What `read` makes of each row, in order. All batches get the same parameters and seed."""
-        if (own := self._metadata["task"]) != task:
-            cure = f"call Bundle.{_METHODS.get(own, own)}, or bake with --task {task}"
-            raise BundleError(f"this bundle's task is {own}: {cure}")
-        lengths, feeds = _row_lengths(texts), self._parameter_feeds(parameters)
+        read: Callable[[_Tensors], list[_RowResult]],
+    ) -> list[_RowResult]:
+        """Runs the texts in batches, and returns one result for each row, in the rows' order.
+
+        `read` converts a batch's output tensors to results. All batches get the same parameters and
+        the same seed.
+        """
+        if (baked_task := self._metadata["task"]) != task:
+            method = _METHOD_BY_TASK.get(baked_task, baked_task)
+            cure = f"call Bundle.{method}, or bake with --task {task}"
+            raise BundleError(f"this bundle's task is {baked_task}: {cure}")
+        lengths = _row_lengths(texts)
+        feeds = self._parameter_feeds(parameters)
         integers = {name: int(v[0]) for name, v in feeds.items() if v.dtype == "int64" and v.size}
-        found: dict[int, _Found] = {}
+        results: dict[int, _RowResult] = {}
         for rows in batch_size.cut(lengths, batch_size.token_estimate(self._metadata, integers)):
             outputs = self._run(feeds | self._text_feeds(texts, rows), cancellation)
-            found.update(zip(rows, read(outputs), strict=True))
-        return [found[row] for row in range(len(lengths))]
+            results.update(zip(rows, read(outputs), strict=True))
+        return [results[row] for row in range(len(lengths))]
 
     def _parameter_feeds(self, parameters: Mapping[str, Any]) -> dict[str, tensors.Tensor]:
-        """A tensor for every input. Those of the texts are still empty."""
+        """Returns a tensor for every input of the graph. The text inputs are still empty."""
         feeds = {name: tensors.empty(i.type, len(i.shape)) for name, i in self._inputs.items()}
         given = {name: value for name, value in parameters.items() if value is not None}
         if "seed" in feeds and "seed" not in self._metadata["defaults"]:
@@ -211,11 +231,12 @@ class Bundle:
                 takes = f"it takes {', '.join(self.parameters) or 'none'}"
                 cure = "check the name, or bake with --expose"
                 raise InputError(f"{name} is not a parameter of this bundle ({takes}): {cure}")
-            values = tensors.as_list(value) or _CLEARS.get(name, [])
+            values = tensors.as_list(value) or _CLEARING_VALUES.get(name, [])
             feeds[name] = tensors.to_tensor(name, values, self._inputs[name].type)
         return feeds
 
     def _text_feeds(self, texts: _Texts, rows: list[int]) -> dict[str, tensors.Tensor]:
+        """Returns the text tensors of one batch, as UTF-8 bytes if the bundle takes those."""
         feeds = {}
         for name, column in texts.items():
             batch = [column[row] for row in rows]
@@ -227,14 +248,14 @@ class Bundle:
 
     def _run(self, feeds: _Tensors, cancellation: Cancellation | None) -> _Tensors:
         cancellation = cancellation or Cancellation()
-        for watch in self._watches:
-            watch.check()
+        for guard in self._write_guards:
+            guard.check()
         try:
             outputs = self._session.run(self._outputs, feeds, cancellation._options)
         except Exception as error:
             if cancellation.cancelled:
                 raise CancelledError("the call was cancelled") from None
-            if out_of_memory.is_the_cause(error):
+            if out_of_memory.caused(error):
                 raise out_of_memory.in_a_call(self._metadata["task"]) from error
             fallback = BundleError(f"ONNX Runtime failed: {one_line(error)}")
             raise failed_check(error) or fallback from error
@@ -242,7 +263,7 @@ class Bundle:
 
 
 def _row_lengths(texts: _Texts) -> list[int]:
-    """The bytes of all the texts of each row. This checks every text before any batch is run."""
+    """Returns the total bytes of each row's texts. It also checks them, before any batch is run."""
     columns = [tensors.utf8_lengths(name, column) for name, column in texts.items()]
     if len({len(column) for column in columns}) > 1:
         problem = f"{' and '.join(texts)} must have the same number of rows"
@@ -250,39 +271,40 @@ def _row_lengths(texts: _Texts) -> list[int]:
     return [sum(row) for row in zip(*columns, strict=True)]
 
 
-def _read_results(found: _Tensors) -> list[list[Result]]:
+def _read_results(outputs: _Tensors) -> list[list[Result]]:
     def result(row: int, number: int) -> Result:
         at = row, number
         return Result(
-            output=_text(found, "output", at),
-            output_ids=tensors.from_ids(found["output_ids"][at]),
-            score=float(found["scores"][at]),
-            finish_reason=_FINISH_REASONS[found["finish_reason"][at]],
-            input_ids=tensors.from_ids(found["input_ids"][row]),
-            truncated=bool(found["truncated"][row]),
+            output=_text(outputs, "output", at),
+            output_ids=tensors.from_ids(outputs["output_ids"][at]),
+            score=float(outputs["scores"][at]),
+            finish_reason=_FINISH_REASONS[outputs["finish_reason"][at]],
+            input_ids=tensors.from_ids(outputs["input_ids"][row]),
+            truncated=bool(outputs["truncated"][row]),
         )
 
-    rows, returns = found["scores"].shape
+    rows, returns = outputs["scores"].shape
     return [[result(row, number) for number in range(returns)] for row in range(rows)]
 
 
-def _read_answers(found: _Tensors) -> list[Answer]:
-    numbers = zip(*(found[name].tolist() for name in ("scores", "start", "end")), strict=True)
-    return [Answer(_text(found, "answer", row), *rest) for row, rest in enumerate(numbers)]
+def _read_answers(outputs: _Tensors) -> list[Answer]:
+    numbers = zip(*(outputs[name].tolist() for name in ("scores", "start", "end")), strict=True)
+    return [Answer(_text(outputs, "answer", row), *rest) for row, rest in enumerate(numbers)]
 
 
-def _read_ids(found: _Tensors) -> list[list[int]]:
-    return [tensors.from_ids(row) for row in found["input_ids"]]
+def _read_ids(outputs: _Tensors) -> list[list[int]]:
+    return [tensors.from_ids(row) for row in outputs["input_ids"]]
 
 
-def _text(found: _Tensors, name: str, at: int | tuple[int, int]) -> str:
-    as_bytes = found.get(f"{name}_utf8")
-    return str(found[name][at]) if as_bytes is None else tensors.from_utf8(as_bytes[at])
+def _text(outputs: _Tensors, name: str, at: int | tuple[int, int]) -> str:
+    """Returns one text of an output, from its `_utf8` twin if the bundle has that."""
+    as_bytes = outputs.get(f"{name}_utf8")
+    return str(outputs[name][at]) if as_bytes is None else tensors.from_utf8(as_bytes[at])
 
 
 def truncation_cure(bundle: Bundle) -> str:
+    """Returns the advice that ends a warning about a truncated input."""
     positions = bundle.metadata["limits"].get("positions")
     how = "give" if "max_input_length" in bundle.parameters else "bake with"
-    return f"split it, or {how} a higher max_input_length" + (
-        f" (the model has {positions} positions)" if positions else ""
-    )
+    limit = f" (the model has {positions} positions)" if positions else ""
+    return f"split it, or {how} a higher max_input_length{limit}"

@@ -1,4 +1,8 @@
-"""Finding and checking the file that holds the weights of a bundle over 2 GB."""
+"""Finds and checks the data file, which holds the weights of a bundle over 2 GB.
+
+The bundle's metadata has the data file's name, its size, and a stamp that is also the file's last
+bytes. The stamp shows whether the two files come from the same bake.
+"""
 
 import json
 import os
@@ -7,15 +11,18 @@ from typing import Any
 
 from onnxbake.errors import BundleError
 
-_TAIL = 2**14
+_TAIL_BYTES = 2**14
 _FIRST_KEY = b'"external_data": '
 
 
 def peek(bundle: Path) -> dict[str, Any]:
-    """The metadata about the data file, without loading the bundle: it is the last thing in it."""
+    """Returns the metadata's `external_data` keys, or an empty dict if there are none.
+
+    A bake writes these keys at the very end of the bundle, so only the file's tail is read.
+    """
     try:
         with bundle.open("rb") as file:
-            file.seek(max(bundle.stat().st_size - _TAIL, 0))
+            file.seek(max(bundle.stat().st_size - _TAIL_BYTES, 0))
             _, key, rest = file.read().rpartition(_FIRST_KEY)
         return dict(json.JSONDecoder().raw_decode("{" + (key + rest).decode("latin-1"))[0])
     except (OSError, ValueError):
@@ -23,24 +30,29 @@ def peek(bundle: Path) -> dict[str, Any]:
 
 
 def files(bundle: Path) -> list[Path]:
-    """The bundle, and its data file if it has one."""
+    """Returns the path of the bundle, and that of its data file if it has one."""
     name = peek(bundle).get("external_data")
     return [bundle, beside_its_data(bundle).parent / name] if name else [bundle]
 
 
 def beside_its_data(bundle: Path) -> Path:
-    """The path to load: `bundle`, or the file that it links to if the data file is there."""
-    facts = peek(bundle)
-    if not (name := facts.get("external_data")):
+    """Checks the data file, and returns the path from which the bundle must be loaded.
+
+    That is `bundle` itself, unless it is a symbolic link and the data file is beside its target.
+    """
+    metadata = peek(bundle)
+    if not (name := metadata.get("external_data")):
         return bundle
     cure = "copy the two files of one bake together, or bake again"
     paths = [path for path in (bundle, bundle.resolve()) if (path.parent / name).is_file()]
     if not paths:
         raise BundleError(f"{bundle} needs {name} beside it, which is missing: {cure}")
-    data, stamp = paths[0].parent / name, facts["external_data_stamp"].encode()
+    data = paths[0].parent / name
+    stamp = metadata["external_data_stamp"].encode()
+    expected = metadata["external_data_bytes"]
     try:
         with data.open("rb") as file:
-            size, expected = file.seek(0, os.SEEK_END), facts["external_data_bytes"]
+            size = file.seek(0, os.SEEK_END)
             file.seek(expected - len(stamp))
             ending = file.read(len(stamp) + 1)
     except OSError as error:

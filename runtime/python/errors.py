@@ -1,4 +1,4 @@
-"""What onnxbake raises. Each message is one line, with the cause and the cure."""
+"""The errors and warnings of onnxbake. Each message is one line, with the cause and the cure."""
 
 
 class OnnxbakeError(Exception):
@@ -26,6 +26,6 @@ class TruncationWarning(UserWarning):
 
 
 def one_line(error: BaseException) -> str:
-    """Another library's message, fit to be quoted in ours."""
-    cause = str(error).rpartition("Status Message:")[2]  # ONNX Runtime names it last.
+    """Returns another library's error message as one short line, to be quoted in ours."""
+    cause = str(error).rpartition("Status Message:")[2]  # ONNX Runtime puts the cause last.
     return " ".join(cause.split())[:300] or type(error).__name__

@@ -1,7 +1,8 @@
-"""Letting ONNX Runtime map a bundle's weights from its file, of which it would hold two copies.
+"""Lets ONNX Runtime memory-map a bundle's weights, of which it would otherwise hold two copies.
 
-It maps only what a model calls external data. So it gets the model without its large tensors,
-and references to where those lie in the same file.
+ONNX Runtime maps only the tensors that a model marks as external data. So we give it a copy of the
+model in which each large tensor is replaced by an external-data reference. That reference points
+back into the bundle's own file, at the offset where the tensor's bytes already are.
 """
 
 import os
@@ -10,24 +11,35 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from onnxbake.errors import BundleError
-from onnxbake.wire import Field, sized
+from onnxbake.wire import Field, length_delimited
 
 SMALL = 2**14
 """Tensors under this many bytes stay with the graph, where shape inference can read them."""
 
 ALIGNMENT = 64
-"""A bake aligns the others so. In a file that another tool has saved, few can be mapped."""
+"""A bake aligns every larger tensor to this many bytes, and only aligned tensors are mapped.
 
-_GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
-_EXTERNAL_DATA, _KEY, _VALUE = 13, 1, 2
-_IS_EXTERNAL = bytes([14 << 3, 1])
+In a file that another tool has saved again, few tensors are still aligned.
+"""
+
+# Field numbers from onnx.proto.
+_GRAPH = 7  # In ModelProto.
+_INITIALIZER = 5  # In GraphProto.
+_RAW_DATA, _EXTERNAL_DATA, _DATA_LOCATION = 9, 13, 14  # In TensorProto.
+_KEY, _VALUE = 1, 2  # In StringStringEntryProto.
+
+_IS_EXTERNAL = bytes([_DATA_LOCATION << 3, 1])  # The encoding of `data_location = EXTERNAL`.
 
 
-class Watch:
-    """A write into a mapped file changes the weights of an open bundle. A rename does not."""
+class WriteGuard:
+    """Detects a write to a mapped file, which would change the weights of an open bundle.
+
+    It follows the open file and not its name, because renaming a new file over it is harmless.
+    """
 
     def __init__(self, path: Path) -> None:
-        self._path, self._descriptor = path, os.open(path, os.O_RDONLY)
+        self._path = path
+        self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
         self._opened = self._state()
 
@@ -42,25 +54,35 @@ class Watch:
 
 
 def referring_to(path: Path) -> bytes:
-    """The model at `path`, to be loaded from that folder. Raises ValueError if it is none."""
-    way_down = [_GRAPH, _INITIALIZER, _RAW_DATA]
-    return b"".join(_rewritten(Field.of_file(path), way_down, path.name))
+    """Returns the serialized model, with references to `path` in place of its large tensors.
+
+    It must be loaded with `path`'s folder as the folder of external data. Raises ValueError if the
+    file is not an ONNX model.
+    """
+    field_path = [_GRAPH, _INITIALIZER, _RAW_DATA]
+    return b"".join(_replace_raw_data(Field.of_file(path), field_path, path.name))
 
 
-def _rewritten(message: Field, way_down: list[int], location: str) -> Iterator[bytes]:
-    number, *deeper = way_down
+def _replace_raw_data(message: Field, field_path: list[int], location: str) -> Iterator[bytes]:
+    """Yields the fields of `message`, with the large data at `field_path` made a reference.
+
+    `field_path` has one field number for each level of nesting. `location` is the file's name.
+    """
+    number, *deeper = field_path
     for field in message.fields():
-        is_on_the_way = field.number == number and field.size >= SMALL
-        if is_on_the_way and deeper:
-            yield sized(number, b"".join(_rewritten(field, deeper, location)))
-        elif is_on_the_way and field.content % ALIGNMENT == 0:
-            yield from _reference(location, field)
+        is_on_the_path = field.number == number and field.size >= SMALL
+        if is_on_the_path and deeper:
+            yield length_delimited(number, b"".join(_replace_raw_data(field, deeper, location)))
+        elif is_on_the_path and field.content % ALIGNMENT == 0:
+            yield from _external_reference(location, field)
         else:
             yield field.whole()
 
 
-def _reference(location: str, data: Field) -> Iterator[bytes]:
+def _external_reference(location: str, data: Field) -> Iterator[bytes]:
+    """Yields the TensorProto fields that say where in the file `data` is."""
     yield _IS_EXTERNAL
     entries = {"location": location, "offset": data.content, "length": data.size}
     for key, value in entries.items():
-        yield sized(_EXTERNAL_DATA, sized(_KEY, key.encode()) + sized(_VALUE, str(value).encode()))
+        entry = length_delimited(_KEY, key.encode()) + length_delimited(_VALUE, str(value).encode())
+        yield length_delimited(_EXTERNAL_DATA, entry)

@@ -1,4 +1,4 @@
-"""Recognizing that memory has run out, and saying what to lower."""
+"""Recognizes that memory has run out, and makes an error that says what to lower."""
 
 import re
 
@@ -7,10 +7,11 @@ from onnxbake.errors import BundleError
 _NO_MEMORY = re.compile(
     "bad_alloc|bad allocation|failed to allocate|cannot allocate memory", re.IGNORECASE
 )
-"""ONNX Runtime has no error code for it. These are the words of C++, its arena and the system."""
+"""The messages of C++, of ONNX Runtime's arena and of the system. There is no error code."""
 
 
-def is_the_cause(error: Exception) -> bool:
+def caused(error: Exception) -> bool:
+    """Returns whether a lack of memory caused `error`."""
     return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
 
 

@@ -1,4 +1,4 @@
-"""Opening a bundle in ONNX Runtime, and reading the runtime's errors."""
+"""Opens a bundle in ONNX Runtime, and turns the runtime's errors into ours."""
 
 import json
 import os
@@ -17,10 +17,12 @@ from onnxbake.errors import BundleError, InputError, OnnxbakeError, one_line
 from onnxbake.mapping import referring_to
 
 FORMAT = 1
+"""The bundle format that a bake writes, which is also the newest that this wrapper can read."""
+
 METADATA_KEY = "onnxbake"
 
 _FATAL_ONLY = 4
-_MOST_THREADS = 1024
+_MAX_THREADS = 1024
 _PROVIDERS = ["CPUExecutionProvider"]
 _EXTENSIONS_DOMAIN = "ai.onnx.contrib"
 _DATA_FOLDER = "session.model_external_initializers_file_folder_path"
@@ -31,7 +33,10 @@ _in_place = ContextVar("in_place", default=False)
 
 @contextmanager
 def weights_in_place() -> Iterator[None]:
-    """Sessions opened in the block use the weights where they lie: slower, but no copy."""
+    """Turns off the prepacking of weights for sessions that are opened in this block.
+
+    Such a session runs more slowly, but makes no copy of the mapped weights.
+    """
     token = _in_place.set(True)
     try:
         yield
@@ -43,8 +48,8 @@ def open_session(
     path: str | os.PathLike[str], threads: int | None
 ) -> tuple[onnxruntime.InferenceSession, dict[str, Any]]:
     """Returns the session and the bundle's metadata."""
-    if threads is not None and not (isinstance(threads, int) and 1 <= threads <= _MOST_THREADS):
-        raise InputError(f"threads must be from 1 to {_MOST_THREADS}, not {threads!r}")
+    if threads is not None and not (isinstance(threads, int) and 1 <= threads <= _MAX_THREADS):
+        raise InputError(f"threads must be from 1 to {_MAX_THREADS}, not {threads!r}")
     cure = "make one with `onnxbake build MODEL -o FILE`"
     if not Path(path).is_file():
         raise BundleError(f"{path} is not a file: check the path, or {cure}")
@@ -53,7 +58,7 @@ def open_session(
     except OnnxbakeError:
         raise
     except Exception as error:
-        if out_of_memory.is_the_cause(error):
+        if out_of_memory.caused(error):
             raise out_of_memory.while_loading(path) from error
         message = f"{path} is no bundle, is damaged, or needs a newer onnxruntime"
         fallback = BundleError(f"{message}: {cure} ({one_line(error)})")
@@ -70,11 +75,16 @@ def open_session(
 
 
 def _load_file(path: Path, threads: int | None) -> onnxruntime.InferenceSession:
-    """With its weights mapped. ONNX Runtime maps a data file itself, and knows other formats."""
-    real, model = path.resolve(), None
+    """Returns a session whose weights are memory-mapped, where that is possible.
+
+    Two kinds of file go to ONNX Runtime by their path: a bundle with a data file, which it maps by
+    itself, and a file that we cannot parse, which may be in another format that it knows.
+    """
+    real = path.resolve()
+    model = None
     if not peek(path).get("external_data"):
         with suppress(ValueError, OSError):
-            os.fspath(real).encode()  # ONNX Runtime takes the folder as UTF-8.
+            os.fspath(real).encode()  # Raises unless it is UTF-8, which ONNX Runtime needs.
             model = referring_to(real)
     return load(model, threads, real.parent) if model else load(os.fspath(path), threads)
 
@@ -82,11 +92,14 @@ def _load_file(path: Path, threads: int | None) -> onnxruntime.InferenceSession:
 def load(
     model: str | bytes, threads: int | None, folder: Path | None = None
 ) -> onnxruntime.InferenceSession:
-    """onnxruntime-extensions is imported only for a model that turns out to need it."""
+    """Returns a session for a path or a serialized model, whose external data is in `folder`.
+
+    onnxruntime-extensions is imported only if loading fails for lack of its operators.
+    """
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY  # Errors are raised, so they need no log.
     options.intra_op_num_threads = threads or 0
-    options.enable_mem_pattern = False  # It would keep a plan for every shape that it meets.
+    options.enable_mem_pattern = False  # This would keep a memory plan for every input shape.
     options.add_session_config_entry("session.disable_prepacking", str(int(_in_place.get())))
     if folder:
         options.add_session_config_entry(_DATA_FOLDER, os.fspath(folder))
@@ -111,6 +124,9 @@ def run_options() -> onnxruntime.RunOptions:
 
 
 def failed_check(error: Exception) -> OnnxbakeError | None:
-    """The graph's own message, if one of its checks caused the runtime's error."""
+    """Returns the graph's own message as an `InputError`, if one of its checks caused `error`.
+
+    A check is a node that is named after its message, and ONNX Runtime names the node that failed.
+    """
     found = _FAILED_CHECK.search(str(error))
     return InputError(found[1]) if found else None

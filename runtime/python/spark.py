@@ -1,4 +1,4 @@
-"""Generating a column of a PySpark DataFrame."""
+"""Runs a bundle on a column of a PySpark DataFrame."""
 
 import os
 import uuid
@@ -12,7 +12,7 @@ from onnxbake.errors import BundleError, InputError, OnnxbakeError
 
 try:
     import pandas as pd
-    import pyarrow  # noqa: F401 (Spark would miss it only later)
+    import pyarrow  # noqa: F401 (without this, Spark would fail only once the job runs)
     from pyspark import TaskContext
     from pyspark.errors import AnalysisException
     from pyspark.sql import Column, DataFrame, functions
@@ -26,6 +26,7 @@ except ModuleNotFoundError as error:
 __all__ = ["generate"]
 
 _BATCHES_TO_SORT = 32
+"""Rows are sorted by length within windows of this many batches, to reduce padding."""
 
 
 def generate(
@@ -37,33 +38,35 @@ def generate(
     batch_size: int = 16,
     **parameters: Any,
 ) -> DataFrame:
-    """`frame` with three more columns: `output`, `<output>_truncated` and `<output>_error`.
+    """Returns `frame` with three more columns: `output`, `<output>_truncated`, `<output>_error`.
 
     `bundle` is a path on the driver, `column` holds the texts, and `parameters` are those of
-    `Bundle.generate`. With `num_return_sequences` above 1, `output` is an array of strings.
-    A null text gives three nulls. A refused text gives two nulls and its error.
+    `Bundle.generate`. With `num_return_sequences` above 1, `output` is an array of strings. A null
+    text gives three nulls. A refused text gives two nulls and its error.
     """
     if not isinstance(batch_size, int) or batch_size < 1:
         raise InputError(f"batch_size must be an integer of at least 1, not {batch_size!r}")
-    texts, names = _texts(frame, column), _new_names(frame, output)
-    several = len(_try_out(bundle, parameters)) > 1
-    shipment = spark_files.send(frame.sparkSession.sparkContext, Path(bundle))
+    texts = _text_column(frame, column)
+    names = _new_names(frame, output)
+    has_several_outputs = len(_trial_call(bundle, parameters)) > 1
+    sent = spark_files.send(frame.sparkSession.sparkContext, Path(bundle))
 
     def onnxbake_generate(chunks: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
-        opened = spark_files.receive(shipment, threads=TaskContext.get().cpus())
+        opened = spark_files.receive(sent, threads=TaskContext.get().cpus())
         return _generate_chunks(chunks, opened, parameters, batch_size)
 
-    schema = f"output {'array<string>' if several else 'string'}, truncated boolean, error string"
-    # Spark repeats a deterministic function wherever its result is used, as in a filter.
+    output_type = "array<string>" if has_several_outputs else "string"
+    schema = f"output {output_type}, truncated boolean, error string"
+    # Spark would run a deterministic function again wherever its result is used, as in a filter.
     function = functions.pandas_udf(onnxbake_generate, schema).asNondeterministic()
-    found = f"onnxbake_{uuid.uuid4().hex}"
-    fields = [functions.col(found)[field].alias(name) for field, name in names.items()]
-    # As bytes, because Spark's strings may hold invalid UTF-8, which would fail the task.
-    with_found = frame.select("*", function(texts.cast("binary")).alias(found))
-    return with_found.select("*", *fields).drop(found)
+    struct = f"onnxbake_{uuid.uuid4().hex}"
+    fields = [functions.col(struct)[field].alias(name) for field, name in names.items()]
+    # The texts go as bytes: Spark's strings may hold invalid UTF-8, which would fail the task.
+    with_struct = frame.select("*", function(texts.cast("binary")).alias(struct))
+    return with_struct.select("*", *fields).drop(struct)
 
 
-def _texts(frame: DataFrame, column: str | Column) -> Column:
+def _text_column(frame: DataFrame, column: str | Column) -> Column:
     try:
         types = [field.dataType for field in frame.select(column).schema]
     except AnalysisException as error:
@@ -76,6 +79,7 @@ def _texts(frame: DataFrame, column: str | Column) -> Column:
 
 
 def _new_names(frame: DataFrame, output: str) -> dict[str, str]:
+    """Returns the name of the new column for each field of a result."""
     if not isinstance(output, str) or not output:
         raise InputError(f"output must be the name of a new column, not {output!r}")
     names = {"output": output, "truncated": f"{output}_truncated", "error": f"{output}_error"}
@@ -85,8 +89,8 @@ def _new_names(frame: DataFrame, output: str) -> dict[str, str]:
     return names
 
 
-def _try_out(path: str | os.PathLike[str], parameters: dict[str, Any]) -> list[Result]:
-    """One short text on the driver, so that a bad parameter is one error, not one for each row."""
+def _trial_call(path: str | os.PathLike[str], parameters: dict[str, Any]) -> list[Result]:
+    """Runs one short text on the driver, so that a bad parameter fails once and not on each row."""
     for name, value in parameters.items():
         if isinstance(value, Column):
             raise InputError(f"{name} cannot be a column: give one value for all rows")
@@ -100,8 +104,8 @@ def _generate_chunks(
     chunks: Iterator[pd.Series], bundle: Bundle, parameters: dict[str, Any], batch_size: int
 ) -> Iterator[pd.DataFrame]:
     def call(rows: list[bytes]) -> list[list[Result]]:
-        longest = bundle.metadata["limits"]["text_bytes"]
-        return bundle.run([_decoded(row, longest) for row in rows], **parameters)
+        max_bytes = bundle.metadata["limits"]["text_bytes"]
+        return bundle.run([_decoded(row, max_bytes) for row in rows], **parameters)
 
     size = batch_size * _BATCHES_TO_SORT
     for chunk in chunks:
@@ -112,8 +116,8 @@ def _generate_chunks(
             yield pd.DataFrame(records, columns=["output", "truncated", "error"], dtype=object)
 
 
-def _decoded(row: bytes, longest: int) -> str:
-    if len(row) > longest:  # The graph would say so only after the batch was padded to it.
+def _decoded(row: bytes, max_bytes: int) -> str:
+    if len(row) > max_bytes:  # The graph would say so only after the batch was padded to it.
         raise InputError("text must be at most 1 MiB a row: split the text")
     try:
         return row.decode()
@@ -123,9 +127,11 @@ def _decoded(row: bytes, longest: int) -> str:
 
 
 def _record(found: list[Result] | OnnxbakeError) -> tuple[object, bool | None, str | None]:
+    """Returns the output, the truncation flag and the error message of one row."""
     if isinstance(found, InputError):
         return None, None, str(found)
     if isinstance(found, OnnxbakeError):
-        raise found  # No fault of the row's, such as a lack of memory: Spark may try again.
+        # The row is not at fault, as when memory runs out. Fail the task, which Spark may retry.
+        raise found
     outputs = [result.output for result in found]
     return outputs if len(outputs) > 1 else outputs[0], found[0].truncated, None

@@ -1,4 +1,4 @@
-"""Sending a bundle from Spark's driver to its executors, and opening it there."""
+"""Sends a bundle from Spark's driver to its executors, and opens it there."""
 
 import functools
 import hashlib
@@ -19,43 +19,49 @@ _sending = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Shipment:
+class SentBundle:
+    """What an executor needs to find a bundle among Spark's files."""
+
     name: str
-    """Spark holds one file of each name for good, so this one comes from the contents."""
+    """The file's name in Spark. It is a hash of the contents, as Spark never replaces a file."""
 
     data_name: str | None
-    """What the bundle calls its data file. That travels as `name` with `.data` added."""
+    """The name by which the bundle refers to its data file, which is sent as `name` + `.data`."""
 
 
-def send(context: SparkContext, bundle: Path) -> Shipment:
-    """Executors fetch files late, so they get a copy, in a folder that Spark removes."""
+def send(context: SparkContext, bundle: Path) -> SentBundle:
+    """Adds the bundle and its data file to Spark's files, unless they are there already.
+
+    Executors fetch them only when a job runs, and by then the originals may have changed. So Spark
+    gets copies, in a folder that it removes by itself.
+    """
     files = data_file.files(bundle)
-    with bundle.open("rb") as file:  # It holds the stamp of its data file.
+    with bundle.open("rb") as file:  # This hash covers the data file too, through its stamp.
         name = f"onnxbake-{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}.onnx"
     folder = Path(SparkFiles.getRootDirectory())
     with _sending:
         for source, copy in zip(files, [folder / name, folder / f"{name}.data"], strict=False):
-            if not any(sent.endswith(copy.name) for sent in context.listFiles):
+            if not any(added.endswith(copy.name) for added in context.listFiles):
                 _copy(source, copy)
                 context.addFile(str(copy))
-    return Shipment(name, files[1].name if len(files) > 1 else None)
+    return SentBundle(name, files[1].name if len(files) > 1 else None)
 
 
 @functools.lru_cache(_SESSIONS_KEPT)
-def receive(shipment: Shipment, threads: int) -> Bundle:
-    """Spark reuses its Python workers, so a session serves many tasks."""
-    bundle = Path(SparkFiles.get(shipment.name)).resolve()
-    if shipment.data_name is None:
+def receive(sent: SentBundle, threads: int) -> Bundle:
+    """Opens the bundle on an executor. The cache lets one session serve a worker's many tasks."""
+    bundle = Path(SparkFiles.get(sent.name)).resolve()
+    if sent.data_name is None:
         return Bundle(bundle, threads=threads)
-    data = Path(SparkFiles.get(f"{shipment.name}.data")).resolve()
+    data = Path(SparkFiles.get(f"{sent.name}.data")).resolve()
     with tempfile.TemporaryDirectory(dir=bundle.parent, ignore_cleanup_errors=True) as folder:
-        _link(bundle, Path(folder, shipment.name))
-        _link(data, Path(folder, shipment.data_name))
-        return Bundle(Path(folder, shipment.name), threads=threads)
+        _link(bundle, Path(folder, sent.name))
+        _link(data, Path(folder, sent.data_name))
+        return Bundle(Path(folder, sent.name), threads=threads)
 
 
 def _link(source: Path, target: Path) -> None:
-    """ONNX Runtime refuses a symbolic link that leads out of the bundle's folder."""
+    """Makes a hard link or a copy. ONNX Runtime refuses a symbolic link that leaves the folder."""
     try:
         target.hardlink_to(source)
     except OSError:

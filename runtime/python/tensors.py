@@ -1,4 +1,4 @@
-"""Python values to a bundle's tensors, and back."""
+"""Converts Python values to a bundle's input tensors, and its output tensors back."""
 
 import numbers
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,14 +18,16 @@ DTYPES: dict[str, Any] = {
     "tensor(float)": np.float32,
 }
 _PADDING = b"\xff"
+"""Pads the rows of a `_utf8` tensor. This byte never occurs in valid UTF-8."""
 
 
 def empty(element_type: str, rank: int) -> Tensor:
-    """The tensor that means "not given"."""
+    """Returns the tensor that tells the graph that an input is "not given"."""
     return np.empty((0,) * rank, DTYPES[element_type])
 
 
 def as_list(value: object) -> list[object]:
+    """Returns the items of an array or an iterable. A str or a number becomes a list of one."""
     if isinstance(value, np.ndarray):
         return list(value.reshape(-1))
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
@@ -34,15 +36,15 @@ def as_list(value: object) -> list[object]:
 
 
 def to_tensor(name: str, values: Sequence[object], element_type: str) -> Tensor:
+    """Returns the values of the input `name` as a tensor, or raises if their type is wrong."""
     if element_type == "tensor(uint8)":
         return to_utf8(name, values)
     given = ", ".join(map(repr, values))
     is_integer = element_type == "tensor(int64)"
     kind = numbers.Integral if is_integer else numbers.Real
     if not all(isinstance(item, kind | np.bool_) for item in values):
-        raise InputError(
-            f"{name} must be {'an integer' if is_integer else 'a number'}, not {given}"
-        )
+        expected = "an integer" if is_integer else "a number"
+        raise InputError(f"{name} must be {expected}, not {given}")
     try:
         with np.errstate(over="ignore"):  # The graph refuses the infinity, and names the range.
             return np.array(values, DTYPES[element_type])
@@ -55,6 +57,7 @@ def to_strings(name: str, texts: Sequence[object]) -> Tensor:
 
 
 def to_utf8(name: str, texts: Sequence[object]) -> Tensor:
+    """Returns the texts as uint8 `[rows, width]`, padded on the right."""
     rows = list(_encoded(name, texts))
     width = max(map(len, rows), default=0)
     padded = b"".join(row.ljust(width, _PADDING) for row in rows)
@@ -70,6 +73,7 @@ def from_utf8(row: Tensor) -> str:
 
 
 def from_ids(row: Tensor) -> list[int]:
+    """Returns a row of token ids without its padding, which is negative."""
     return [token for token in row.tolist() if token >= 0]
 
 

@@ -12,7 +12,7 @@ from onnxbake import data_file
 from onnxbake.builders.options import DECLARED, Option
 from onnxbake.builders.tasks.registry import PARAMETERS, TASKS
 
-_WORDS = {"none": None, "null": None, "true": True, "false": False}
+_LITERALS = {"none": None, "null": None, "true": True, "false": False}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,15 +20,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help="a hub id or a checkpoint folder")
     add("-o", "--output", metavar="FILE", required=True, help="the bundle to write")
     for option in DECLARED:
-        add(option.spelling, dest=option.name, help=option.flag.help, **_how_to_parse(option))
+        add(option.spelling, dest=option.name, help=option.flag.help, **_argparse_settings(option))
     parser.epilog = f"The tasks are {', '.join(TASKS)}."
 
 
-def _how_to_parse(option: Option) -> dict[str, Any]:
+def _argparse_settings(option: Option) -> dict[str, Any]:
     if isinstance(option.default, bool):
         return {"action": "store_false" if option.default else "store_true"}
     if option.metavar == "NAME=VALUE":
-        return {"metavar": option.metavar, "type": _setting, "action": _SetEntry}
+        return {"metavar": option.metavar, "type": _parse_setting, "action": _SetEntry}
     return {"metavar": option.metavar, "default": option.default}
 
 
@@ -41,7 +41,8 @@ class _SetEntry(argparse.Action):
 
 def execute(options: argparse.Namespace) -> int:
     start = time.monotonic()
-    gc.set_threshold(1_000_000)  # Little of what a bake makes is garbage. This saves a sixth.
+    # Few of a bake's objects become garbage, and collecting less often saves a sixth of its time.
+    gc.set_threshold(1_000_000)
     from onnxbake.builders.bake import bake  # The other commands start faster without it.
 
     path = bake(
@@ -50,16 +51,18 @@ def execute(options: argparse.Namespace) -> int:
         **{option.name: getattr(options, option.name) for option in DECLARED},
         progress=lambda stage: print(f"{stage} ...", file=sys.stderr),
     )
-    files, seconds = data_file.files(path), time.monotonic() - start
-    size, names = sum(file.stat().st_size for file in files) / 1e6, " and ".join(map(str, files))
+    seconds = time.monotonic() - start
+    files = data_file.files(path)
+    size = sum(file.stat().st_size for file in files) / 1e6
+    names = " and ".join(map(str, files))
     print(f"Baked {options.model} into {names}: {size:.1f} MB, in {seconds:.0f} s.")
-    print(f"Try it with `onnxbake run {shlex.quote(str(path))} {_example(options)}`.")
-    gc.freeze()  # Nor is there any need to look through it all on exit.
+    print(f"Try it with `onnxbake run {shlex.quote(str(path))} {_example_arguments(options)}`.")
+    gc.freeze()  # This spares Python a last collection over all those objects on exit.
     return 0
 
 
-def _example(options: argparse.Namespace) -> str:
-    """The texts to type after `onnxbake run FILE`."""
+def _example_arguments(options: argparse.Namespace) -> str:
+    """Returns example texts to type after `onnxbake run FILE`, which depend on the task."""
     from onnxbake.builders.bake import task_to_bake
     from onnxbake.builders.checkpoint.folder import Checkpoint
 
@@ -68,13 +71,18 @@ def _example(options: argparse.Namespace) -> str:
     return f'"a {first}" --context "some text"' if second else '"some text"'
 
 
-def _setting(argument: str) -> tuple[str, Any]:
+def _parse_setting(argument: str) -> tuple[str, Any]:
+    """Returns the name and the value of a `NAME=VALUE` argument.
+
+    The value is read as JSON where it can be. Token ids need no brackets, as in `3,7`, and a
+    parameter that takes strings gets the text as it is, unless that is a JSON list.
+    """
     name, equals, text = argument.partition("=")
     name = name.strip().replace("-", "_")
     if not equals:
         raise argparse.ArgumentTypeError(f"write {argument} as NAME=VALUE")
-    if text.lower() in _WORDS:
-        return name, _WORDS[text.lower()]
+    if text.lower() in _LITERALS:
+        return name, _LITERALS[text.lower()]
     kind = PARAMETERS[name].kind if name in PARAMETERS else None
     if kind == "strings" and not text.startswith('["'):
         return name, text
@@ -87,7 +95,7 @@ def _setting(argument: str) -> tuple[str, Any]:
 
 
 def _number_or_text(text: str) -> float | str:
-    """JSON has no `.5`."""
+    """Returns a float if the text is one that JSON refuses, such as `.5`, and else the text."""
     try:
         return float(text)
     except ValueError:

@@ -32,8 +32,10 @@ def execute(options: argparse.Namespace) -> int:
 
     with weights_in_place():
         bundle = Bundle(options.bundle)
-    path, metadata, task = options.bundle, dict(bundle.metadata), task_of(bundle)
-    del bundle  # Its memory is freed before the file is read again.
+    path = options.bundle
+    metadata = dict(bundle.metadata)
+    task = task_of(bundle)
+    del bundle  # Free the session's memory before the file is read again.
     model = ir.load(path, format="protobuf")
     call = CALLS[options.language](path, model.graph, task)
     if metadata["tokenizer"] == "extensions":

@@ -29,7 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, parameter in PARAMETERS.items():
         group = next(groups[task.name] for task in TASKS.values() if name in task.parameters)
         group.description = "The default of each is the one that was baked."
-        group.add_argument(f"--{name.replace('_', '-')}", help=parameter.help, **_flag(parameter))
+        group.add_argument(
+            f"--{name.replace('_', '-')}", help=parameter.help, **_argparse_settings(parameter)
+        )
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -44,21 +46,27 @@ def execute(options: argparse.Namespace) -> int:
     inputs = source.read(task)
     given = {name: value for name in PARAMETERS if (value := getattr(options, name)) is not None}
     runner = Runner(partial(_call, task, bundle, given), options.batch_size)
-    runner.run([])  # A bad parameter is one error, not one for each row.
+    runner.run([])  # An empty batch checks the parameters once, so that not every row fails.
 
-    per_row = (bundle.metadata.get("defaults", {}) | given).get("num_return_sequences", 1)
-    hidden = results.is_typed(options) or None  # None hides the bar unless it goes to a terminal.
+    results_per_row = (bundle.metadata.get("defaults", {}) | given).get("num_return_sequences", 1)
+    # With None, tqdm shows the bar only on a terminal.
+    hide_progress = results.is_typed(options) or None
     count = failed = 0
     with results.opened(options, source.files) as stream:
-        writer = results.choose_writer(stream, options, inputs.parts, task.main_output, per_row)
-        for row, found in tqdm(runner(iter(inputs)), unit=" texts", delay=1, disable=hidden):
-            count, failed = count + 1, failed + bool(row.error)
+        writer = results.choose_writer(
+            stream, options, inputs.parts, task.main_output, results_per_row
+        )
+        for row, outputs in tqdm(
+            runner(iter(inputs)), unit=" texts", delay=1, disable=hide_progress
+        ):
+            count += 1
             if row.error:
+                failed += 1
                 report(f"error: {row.place}: {row.error}")
-            elif found and found[0].get("truncated"):
-                read = f"the model read only {len(found[0]['input_ids'])} tokens"
+            elif outputs and outputs[0].get("truncated"):
+                read = f"the model read only {len(outputs[0]['input_ids'])} tokens"
                 report(f"warning: {row.place}: {read}: {truncation_cure(bundle)}")
-            writer.write(row, found)
+            writer.write(row, outputs)
         if count == 0 and options.output != "-":
             raise InputError(f"the input has no text, so {options.output} is left as it was")
         writer.finish()
@@ -68,30 +76,31 @@ def execute(options: argparse.Namespace) -> int:
 def _call(
     task: Task, bundle: Bundle, parameters: Fields, batch: list[Row], cancellation: Cancellation
 ) -> list[list[Fields]]:
+    """Returns each row's results. The contexts are passed only to a task with two text inputs."""
     texts = [row.text for row in batch], [row.context or "" for row in batch]
     used = texts[: len(task.text_inputs)]
     return task.call(bundle, *used, cancellation=cancellation, **parameters)
 
 
-def _flag(parameter: Parameter) -> dict[str, Any]:
+def _argparse_settings(parameter: Parameter) -> dict[str, Any]:
     if parameter.kind == "strings":
         return {"action": "append", "metavar": "TEXT"}
     if parameter.kind == "ids":
-        return {"action": "extend", "type": _ids, "metavar": "ID,ID"}
+        return {"action": "extend", "type": _parse_ids, "metavar": "ID,ID"}
     if parameter.allowed() == "0 or 1":
-        return {"type": _switch, "metavar": "0|1"}
+        return {"type": _parse_switch, "metavar": "0|1"}
     is_number = parameter.kind == "number"
     return {"type": float if is_number else int, "metavar": "X" if is_number else "N"}
 
 
-def _ids(text: str) -> list[int]:
+def _parse_ids(text: str) -> list[int]:
     try:
         return [int(part) for part in text.split(",")]
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text} must be token ids, such as 3,7") from None
 
 
-def _switch(text: str) -> int:
+def _parse_switch(text: str) -> int:
     if text.lower() not in ("0", "1", "false", "true"):
         raise argparse.ArgumentTypeError(f"{text} must be 0 or 1")
     return int(text.lower() in ("1", "true"))

@@ -9,9 +9,11 @@ from onnxbake.bundle import Bundle
 from onnxbake.errors import InputError
 from onnxbake.scripts import rows
 
-_LEAST_AGREEMENT = 0.5
-_FEWEST_JUDGED = 8
-"""Among fewer, one near tie could fail a sound bundle."""
+_MIN_AGREEMENT = 0.5
+"""A quantized bundle fails if it agrees with fp32 on less than this share of its choices."""
+
+_MIN_CHOICES = 8
+"""With fewer choices the share is not judged, since one near tie could fail a sound bundle."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,38 +26,40 @@ def execute(options: argparse.Namespace) -> int:
     from onnxbake.builders.tasks.comparison import Sample
     from onnxbake.builders.verify import verifier_for  # Slow to import.
 
-    source, bundle = rows.Source(options), Bundle(options.bundle)
-    own = [row for row in source.read(task_of(bundle)) if not row.is_skipped]
-    if bad := next((row for row in own if row.error), None):
+    source = rows.Source(options)
+    bundle = Bundle(options.bundle)
+    given = [row for row in source.read(task_of(bundle)) if not row.is_skipped]
+    if bad := next((row for row in given if row.error), None):
         raise InputError(f"{bad.place}: {bad.error}")
-    if options.input and not own:
+    if options.input and not given:
         raise InputError(f"there is no text in {', '.join(options.input)}: check the input")
-    if not own and (options.context is not None or options.context_file):
+    if not given and (options.context is not None or options.context_file):
         raise InputError("there is a context but no question: give one")
     verifier = verifier_for(bundle, options.model)
-    samples = [Sample(row.text, row.context or "") for row in own] or verifier.samples
+    samples = [Sample(row.text, row.context or "") for row in given] or verifier.samples
     cases = verifier.cases()
-    total, comparisons = len(samples) * len(cases), []
+    total = len(samples) * len(cases)
+    comparisons = []
     for each in tqdm(verifier.compare(samples), total=total, leave=False, disable=None):
         comparisons.append(each)
         if differences := [*each.differences, *each.drift]:
-            verdict = "DIFFERENT" if each.differences else "ROUNDED"
+            verdict = "DIFFERENT" if each.differences else "QUANTIZED"
             tqdm.write(f"{verdict} ({each.case}): {each.text[:200]!r}")
             tqdm.write("\n".join(f"  {difference}" for difference in differences))
     for caveat in verifier.caveats():
         print(caveat)
     equal = sum(not (each.differences or each.drift) for each in comparisons)
     print(f"{equal} of {total} results equal transformers ({', '.join(cases)}).")
-    is_sound = _report_choices([it for each in comparisons for it in each.agreements])
+    is_sound = _report_agreement([it for each in comparisons for it in each.agreements])
     return int(not is_sound or any(each.differences for each in comparisons))
 
 
-def _report_choices(agreements: list[bool]) -> bool:
-    """Returns whether the share is high enough."""
+def _report_agreement(agreements: list[bool]) -> bool:
+    """Prints the share of choices on which fp32 agrees, and returns whether it is high enough."""
     if not agreements:
         return True
     share = sum(agreements) / len(agreements)
     print(f"{share:.1%} of {len(agreements)} tokens or answers are what fp32 picks there.")
-    if is_broken := share < _LEAST_AGREEMENT and len(agreements) >= _FEWEST_JUDGED:
+    if is_broken := share < _MIN_AGREEMENT and len(agreements) >= _MIN_CHOICES:
         print("That is too few: check --model, or bake with a higher --precision.")
     return not is_broken

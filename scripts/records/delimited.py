@@ -1,4 +1,4 @@
-"""Splitting the lines of a CSV or TSV file into rows of cells, and joining cells again."""
+"""Splits the lines of a CSV or TSV file into rows of cells, and joins cells again."""
 
 import csv
 import io
@@ -10,6 +10,8 @@ csv.field_size_limit(2**31 - 1)  # The default refuses a cell of over 128 KiB, s
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a file separates and quotes its cells."""
+
     separator: str
     has_padding: bool = False
     """Whether spaces follow each separator, as in `id, text`."""
@@ -20,6 +22,8 @@ class Dialect:
 
 @dataclass(frozen=True)
 class TableRow:
+    """One row of a table, with its original text so that it can be written back unchanged."""
+
     line: int
     """The number of its first line. A quoted cell may go on over more lines."""
 
@@ -47,7 +51,7 @@ class QuoteError(ValueError):
 def split(
     lines: Iterable[str], dialect: Dialect, *, first_line: int = 1, strict: bool = True
 ) -> Iterator[TableRow]:
-    """The rows of `lines`. With `strict`, a stray quote raises instead of swallowing rows."""
+    """Yields the rows of `lines`. With `strict`, a stray quote raises instead of merging rows."""
     consumed: list[str] = []
 
     def remembered() -> Iterator[str]:
@@ -75,7 +79,7 @@ def split(
 
 
 def join(cells: list[str], separator: str) -> str:
-    """One row without its line end, quoted where it must be."""
+    """Returns one row without its line end, with quotes around the cells that need them."""
     text = io.StringIO(newline="")
     csv.writer(text, delimiter=separator).writerow(cells)
     return text.getvalue().removesuffix("\r\n")

@@ -1,4 +1,4 @@
-"""A file or standard input, as text."""
+"""Reads a file or standard input as text."""
 
 import codecs
 import io
@@ -16,6 +16,8 @@ from onnxbake.errors import InputError
 BYTE_ORDER_MARK = "\ufeff"
 _STANDARD_INPUT = 0
 _UNDECODABLE = "\udcff"
+"""Stands in for bytes that cannot be decoded, so that an error can name the line with them."""
+
 codecs.register_error("onnxbake", lambda error: (_UNDECODABLE, error.end))
 
 
@@ -43,11 +45,11 @@ class InputFile:
 
     @property
     def is_plain_utf8(self) -> bool:
-        """Whether it is UTF-8 with no byte order mark. Ask after `lines` has given a line."""
+        """Whether it is UTF-8 with no byte order mark. This is known once `lines` has begun."""
         return codecs.lookup(self.encoding).name == "utf-8" and not self._has_mark
 
     def read(self) -> str:
-        """The whole text, with its own line ends. This closes the file."""
+        """Returns the whole text, with its own line ends, and closes the file."""
         with self._stream:
             encoding = self.encoding
             text = self._stream.read().decode(encoding, "onnxbake")
@@ -57,14 +59,14 @@ class InputFile:
         return text.removeprefix(BYTE_ORDER_MARK)
 
     def stream_lines(self) -> Iterator[str]:
-        """Each line as soon as it arrives, ending in `\\n`. Check it with `decoding_error`."""
+        """Yields each line as it arrives, ending in `\\n`. Check each with `decoding_error`."""
         with io.TextIOWrapper(self._stream, self.encoding, errors="onnxbake") as lines:
             yield from lines
 
     def lines(self) -> Iterator[str]:
-        """Each line with its own line end. Every call starts again from the first line."""
+        """Yields each line with its own line end. Every call starts again from the first line."""
         if self._text is None:
-            encoding = self.encoding  # It looks at the stream, which the next line may use up.
+            encoding = self.encoding  # Detect it now: `_seekable` may use up the stream.
             self._text = io.TextIOWrapper(self._seekable(), encoding, "onnxbake", newline="")
         self._text.seek(0)
         try:
@@ -72,12 +74,14 @@ class InputFile:
                 if error := self.decoding_error(line):
                     raise InputError(f"{self.name}:{number}: {error}")
                 if number == 1 and line.startswith(BYTE_ORDER_MARK):
-                    line, self._has_mark = line[1:], True
+                    line = line[1:]
+                    self._has_mark = True
                 yield line
         except UnicodeError:  # UTF-16 or UTF-32 was named, and there is no byte order mark.
             raise InputError(f"{self.name}: {self.decoding_error(_UNDECODABLE)}") from None
 
     def decoding_error(self, text: str) -> str | None:
+        """Returns an error message if `text` came from bytes that could not be decoded."""
         cure = "save it as UTF-8, or give its --encoding, such as cp1252"
         return f"this is not {self.encoding}: {cure}" if _UNDECODABLE in text else None
 
@@ -85,7 +89,7 @@ class InputFile:
         (self._text or self._stream).close()
 
     def _seekable(self) -> IO[bytes]:
-        """A pipe can be read only once, so it is copied to a temporary file."""
+        """Returns a stream that can be read again. A pipe is copied to a temporary file."""
         if self._stream.seekable() and self._stream.tell() == 0:
             return self._stream
         copy = tempfile.TemporaryFile()  # noqa: SIM115 (`close` closes it)

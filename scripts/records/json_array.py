@@ -1,4 +1,4 @@
-"""A JSON file: an array of objects, or objects that follow one another."""
+"""Reads and writes a JSON file: an array of objects, or objects that follow one another."""
 
 import json
 import re
@@ -23,10 +23,11 @@ _NOT_WHITESPACE = re.compile(r"[^ \t\r\n]")
 
 
 class JsonFile:
-    """The file is parsed at once, so that a fault in it stops the command before any work."""
+    """The rows of a JSON file. It is parsed at once, so that a fault stops the command early."""
 
     def __init__(self, file: InputFile, names: FieldNames) -> None:
-        self._name, self._names = file.name, names
+        self._name = file.name
+        self._names = names
         values = _parse(file)
         self.is_array = len(values) == 1 and isinstance(values[0], list)
         self._values: list[Any] = values[0] if self.is_array else values
@@ -42,6 +43,7 @@ class JsonFile:
             yield row_of_value(f"{self._name}, record {number}", value, self._names, cure)
 
     def _cure(self, objects: list[dict[str, Any]]) -> str:
+        """Returns the advice for a file in which no record has the text's field."""
         if not self.is_array and len(objects) == 1:
             for key, value in objects[0].items():
                 if isinstance(value, list) and any(isinstance(item, dict) for item in value):
@@ -50,8 +52,10 @@ class JsonFile:
 
 
 def _parse(file: InputFile) -> list[Any]:
-    """Every value at the top level. Some tools save JSON Lines under the suffix `.json`."""
-    text, values, end = file.read(), [], 0
+    """Returns every top-level value. There may be many, as some tools name JSON Lines `.json`."""
+    text = file.read()
+    values = []
+    end = 0
     try:
         while start := _NOT_WHITESPACE.search(text, end):
             value, end = DECODER.raw_decode(text, start.start())
@@ -68,14 +72,15 @@ def _parse(file: InputFile) -> list[Any]:
 
 
 class JsonArrayWriter(Writer):
-    """One array, with a record for each result. No field of the input is replaced."""
+    """Writes one array, with a record for each result. No field of the input is replaced."""
 
     formats = ("json",)
 
     def __init__(self, stream: TextIO, files: Sequence[JsonFile], output: str, name: str) -> None:
         super().__init__(stream)
         keys = [key for file in files for key in file.keys]
-        self._output, self._name = output, name_for_results(name, keys)
+        self._output = output
+        self._name = name_for_results(name, keys)
         self._error_name = unused("error", set(map(folded, keys)))
         self._has_begun = False
 

@@ -1,4 +1,4 @@
-"""JSON Lines: an object on each line."""
+"""Reads and writes JSON Lines, which has one object on each line."""
 
 import json
 from collections.abc import Iterator
@@ -32,7 +32,10 @@ def _parsed(line: Row, names: FieldNames) -> Row:
 
 
 def row_of_value(place: str, value: object, names: FieldNames, cure: str) -> Row:
-    """The row of a JSON object, or of a string, which is the text. `cure` is for other values."""
+    """Returns the row for a JSON object, or for a bare string, which is taken as the text.
+
+    Any other value gives a row with an error, which ends in the advice `cure`.
+    """
     record = {names.text: value} if isinstance(value, str) else value
     if not isinstance(record, dict):
         return Row(place, error=f"this is no JSON object: {cure}")
@@ -58,7 +61,7 @@ def _string(record: dict[str, Any], name: str, flag: str) -> str:
 
 
 class JsonLinesWriter(Writer):
-    """A record for each result. A row that failed leaves one with an `error`."""
+    """Writes a record for each result. A row that failed gets one record, with an `error`."""
 
     formats = ("jsonl", "json")
 
@@ -81,6 +84,7 @@ class JsonLinesWriter(Writer):
         return main | others if self._every_output else main
 
     def _record(self, row: Row, fields: Fields) -> Fields:
+        """Returns the input's record with `fields` added, and warns once of each name clash."""
         key = "text" if row.context is None else "question"
         given = row.record or ({} if row.error else {key: row.text})
         ours = {*fields, "error"}

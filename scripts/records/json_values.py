@@ -1,4 +1,4 @@
-"""JSON that is written back with the values that it was read with.
+"""Reads and writes JSON so that no value of the input is altered.
 
 Python's own numbers would turn 19.90 into 19.9 and 1e400 into Infinity, and would round a long
 decimal. So a number is kept as the text that the file has.
@@ -11,11 +11,14 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-_MARK = secrets.token_hex(16)
-"""`json.dumps` cannot write a text bare. A number goes in as a string with this in front."""
+_NUMBER_MARKER = secrets.token_hex(16)
+"""Marks a string that stands for a number, because `json.dumps` cannot write unquoted text.
 
-_MARKED_NUMBER = re.compile(f'"{_MARK}([^"]*)"')
-_QUOTED = 20
+A `Number` is dumped as a string with this in front, and then the marker and quotes are removed.
+"""
+
+_MARKED_NUMBER = re.compile(f'"{_NUMBER_MARKER}([^"]*)"')
+_QUOTED_CHARACTERS = 20
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Number:
 
 
 class RepeatedKeyError(ValueError):
-    """One of the two values would be lost, and we cannot know which one is meant."""
+    """An object has a key twice. One value would be lost, and we cannot know which is meant."""
 
 
 def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -39,15 +42,17 @@ DECODER = json.JSONDecoder(parse_float=Number, parse_int=Number, object_pairs_ho
 
 
 def fault(error: json.JSONDecodeError) -> str:
-    """What is wrong and where, without a line number, which only the caller knows."""
+    """Returns what is wrong and near which text. The caller adds the line number."""
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if before.endswith(",") and after.startswith(("]", "}")):
         return f"a comma must not come before {after[0]!r}"
     if not after.strip():
         return "it ends too soon"
-    return f"{error.msg.removesuffix(' at')} at {after[:_QUOTED].splitlines()[0]!r}"
+    return f"{error.msg.removesuffix(' at')} at {after[:_QUOTED_CHARACTERS].splitlines()[0]!r}"
 
 
 def dumps(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=lambda number: _MARK + number.text)
+    text = json.dumps(
+        value, ensure_ascii=False, default=lambda number: _NUMBER_MARKER + number.text
+    )
     return _MARKED_NUMBER.sub(r"\1", text)

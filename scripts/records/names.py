@@ -1,4 +1,4 @@
-"""The names of a table's columns and of a JSON object's fields."""
+"""Matches and chooses the names of a table's columns and of a JSON object's fields."""
 
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
@@ -7,8 +7,8 @@ from itertools import count
 
 from onnxbake.scripts.reporting import report
 
-_MOST_LISTED = 12
-_LONGEST_LISTED = 40
+_MAX_LISTED_NAMES = 12
+_MAX_LISTED_LENGTH = 40
 
 
 @dataclass(frozen=True)
@@ -24,19 +24,19 @@ class FieldNames:
 
 
 def folded(name: str) -> str:
-    """A name without what people do not see as a difference: letter case and spacing."""
+    """Returns a name without the differences that people ignore: letter case and spacing."""
     visible = unicodedata.normalize("NFKC", name).replace("\ufeff", "")
     return " ".join(visible.casefold().split())
 
 
 def positions(wanted: str, names: Sequence[str]) -> list[int]:
-    """Where `names` has exactly this name or, if it has not, this name in another spelling."""
+    """Returns the indices of `wanted` in `names`. If there are none, it compares folded names."""
     exact = [index for index, name in enumerate(names) if name == wanted]
     return exact or [index for index, name in enumerate(names) if folded(name) == folded(wanted)]
 
 
 def unused(wanted: str, taken: Collection[str]) -> str:
-    """`wanted`, or the first of `wanted_2`, `wanted_3` and so on that is not among `taken`.
+    """Returns `wanted`, or the first of `wanted_2`, `wanted_3` and so on that is not in `taken`.
 
     The names in `taken` must be folded.
     """
@@ -47,7 +47,7 @@ def unused(wanted: str, taken: Collection[str]) -> str:
 
 
 def name_for_results(wanted: str, names: Iterable[str]) -> str:
-    """A name that replaces none of the input's. The user is told if it is not the wanted one."""
+    """Returns a name that the input does not use, with a warning if that is not `wanted`."""
     name = unused(wanted, set(map(folded, names)))
     if name != wanted:
         cure = "to choose the name, give --output-field"
@@ -56,6 +56,8 @@ def name_for_results(wanted: str, names: Iterable[str]) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
-    """Names for an error message, which stays short whatever they are."""
-    shown = [repr(name[:_LONGEST_LISTED]) for name in names]
-    return ", ".join(shown[:_MOST_LISTED]) + (" and more" if len(shown) > _MOST_LISTED else "")
+    """Returns the names as a list for an error message, shortened if they are many or long."""
+    shown = [repr(name[:_MAX_LISTED_LENGTH]) for name in names]
+    return ", ".join(shown[:_MAX_LISTED_NAMES]) + (
+        " and more" if len(shown) > _MAX_LISTED_NAMES else ""
+    )

@@ -1,4 +1,4 @@
-"""Plain text: a text on each line or in each file, and a result on each line."""
+"""Reads plain text, with a text on each line or in each file, and writes a result per line."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -31,14 +31,14 @@ def _unless_blank(file: InputFile, number: int, text: str) -> Iterator[Row]:
 
 
 def escaped(text: str) -> str:
-    """The text on one line. The escapes are those of JSON, so no two texts give the same line."""
+    """Returns the text on one line. It has JSON's escapes, so no two texts give the same line."""
     return _NEEDS_ESCAPE.sub(
         lambda match: _SHORT_ESCAPES.get(match[0], rf"\u{ord(match[0]):04x}"), text
     )
 
 
 class LineWriter(Writer):
-    """A row that failed leaves as many empty lines as the others have results."""
+    """Writes each result on a line. A row that failed gets as many lines, all of them empty."""
 
     formats: Sequence[str] = ("lines",)
 

@@ -1,4 +1,4 @@
-"""What every format is read into, and what every format is written from."""
+"""`Row`, which every format is read into, and `Writer`, the base of every format's writer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ Fields = dict[str, Any]
 
 @dataclass(frozen=True)
 class Row:
+    """One text to run, with what is needed to report on it and to write it back."""
+
     place: str
     """Where it came from, such as `notes.txt:12`."""
 
@@ -23,13 +25,13 @@ class Row:
     """The whole JSON object, or the cells of a table's row by column name."""
 
     context: str | None = None
-    """For a text that is a question."""
+    """The text to answer from, if `text` is a question."""
 
     table_row: TableRow | None = None
     """The row as its table has it, so that it can be written back unchanged."""
 
     is_skipped: bool = False
-    """A row of a table that has no text. It is copied, and the model does not see it."""
+    """True for a table's row that has no text. It is copied to the output, and is not run."""
 
 
 class Writer:
@@ -42,7 +44,7 @@ class Writer:
         self._stream = stream
 
     def write(self, row: Row, results: list[Fields]) -> None:
-        """A row that failed or was skipped has no results."""
+        """Write a row with its results. A row that failed or was skipped has none."""
         raise NotImplementedError
 
     def finish(self) -> None:

@@ -1,4 +1,4 @@
-"""Reading a CSV or TSV file as spreadsheets save it."""
+"""Reads a CSV or TSV file as spreadsheets save it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,35 +20,37 @@ _LINE_END = re.compile(r"\r\n?|\n")
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _Layout:
     """What one pass over the rows below a header finds."""
 
     top: list[TableRow]
-    """The title rows, and last the header."""
+    """Any title rows, followed by the header."""
 
-    fewest_cells: int
-    most_cells: int
+    min_cells: int
+    max_cells: int
     first_row_with_line_break: int | None
     bad_quote_line: int | None
 
 
 class Table:
-    """The whole file is checked first, so that a fault in it stops the command before any work.
+    """The rows of a CSV or TSV file.
 
-    It is then read again, and so is never held in memory.
+    The whole file is checked first, so that a fault in it stops the command before any work. It is
+    then read a second time for its rows, so that it is never held in memory.
     """
 
     def __init__(
         self, file: InputFile, names: FieldNames, separators: Sequence[str], header_line: int | None
     ) -> None:
-        self.name, self._file = file.name, file
+        self.name = file.name
+        self._file = file
         tops = find_headers(file, names.text, separators, header_line)
-        shape = _best_shape(file, tops)
-        *self.titles, self.header = shape.top
+        layout = _best_layout(file, tops)
+        *self.titles, self.header = layout.top
         self.is_plain_utf8 = file.is_plain_utf8
-        self.width = max(shape.most_cells, len(self.header.cells))
+        self.width = max(layout.max_cells, len(self.header.cells))
         # Some programs end every row but the header with a separator.
-        self._most_cells_allowed = max(shape.fewest_cells, len(self.header.cells))
+        self._max_cells_allowed = max(layout.min_cells, len(self.header.cells))
         self._keys = _distinct_keys(self.header.cells, self.width)
         self._text_column = self._column(names.text, "--field")
         self._context_column = self._find_context(names)
@@ -93,7 +95,7 @@ class Table:
         cells += [""] * (columns - len(cells))
         row = replace(row, record=self._record(cells), text=cells[self._text_column])
         counts = f"the header has {columns} cells, and this row has {len(given.cells)}"
-        if len(cells) > self._most_cells_allowed or "".join(cells[columns:]).strip():
+        if len(cells) > self._max_cells_allowed or "".join(cells[columns:]).strip():
             cure = f"put quotes around each cell that has a {given.dialect.separator!r} in it"
             return replace(row, error=f"{counts}: {cure}")
         if len(given.cells) < columns:
@@ -113,7 +115,7 @@ class Table:
         return row if self._has_shared_context else replace(row, error=error)
 
     def _record(self, cells: list[str]) -> dict[str, str]:
-        """The cells by name, without the empty cells of columns that have no name."""
+        """Returns the cells by column name, without the empty cells of columns with no name."""
         names = self.header.cells
         return {
             self._keys[index]: cell
@@ -132,53 +134,64 @@ def _rows_below(file: InputFile, header: TableRow) -> Iterator[TableRow]:
     return islice(split(lines, header.dialect, first_line=header.line), 1, None)
 
 
-def _best_shape(file: InputFile, tops: list[list[TableRow]]) -> _Shape:
-    """The first reading in which quotes are sound and no row is wider than the header."""
-    shapes = []
+def _best_layout(file: InputFile, tops: list[list[TableRow]]) -> _Layout:
+    """Returns the first layout in which the quotes are valid and no row is wider than the header.
+
+    `tops` has one candidate for each separator. If none fits, the first is used, and its rows that
+    are too wide fail one by one.
+    """
+    layouts = []
     for top in tops:
-        shape = _with_or_without_quoting(file, top)
-        if not shape.bad_quote_line and shape.most_cells <= len(top[-1].cells):
-            return shape
-        shapes.append(shape)
-    if line := shapes[0].bad_quote_line:
+        layout = _with_or_without_quoting(file, top)
+        if not layout.bad_quote_line and layout.max_cells <= len(top[-1].cells):
+            return layout
+        layouts.append(layout)
+    if line := layouts[0].bad_quote_line:
         problem = "a cell starts with a quotation mark, but does not end with one"
         cure = 'put quotes around the whole cell, and write each quote inside it as ""'
         raise InputError(f"{file.name}:{line}: {problem}: {cure}")
-    return shapes[0]
+    return layouts[0]
 
 
-def _with_or_without_quoting(file: InputFile, top: list[TableRow]) -> _Shape:
-    """In TSV, quotes are plain text if they would break up lines that are each a full row."""
-    shape, header = _measure(file, top), top[-1]
-    is_suspect = shape.bad_quote_line or shape.first_row_with_line_break
+def _with_or_without_quoting(file: InputFile, top: list[TableRow]) -> _Layout:
+    """Returns the layout below `top`, after deciding whether a TSV file quotes its cells.
+
+    Quotation marks are taken as plain text if reading them as quotes fails or joins lines, while
+    without them every line is a full row.
+    """
+    layout = _measure(file, top)
+    header = top[-1]
+    is_suspect = layout.bad_quote_line or layout.first_row_with_line_break
     if is_suspect and header.dialect.separator == "\t" and len(header.cells) > 1:
         unquoted = replace(header, dialect=Dialect("\t", has_quoting=False))
         other = _measure(file, [*top[:-1], unquoted])
-        if other.fewest_cells == other.most_cells == len(header.cells):
-            if not shape.bad_quote_line:  # Both readings are valid.
-                place = f"{file.name}:{shape.first_row_with_line_break}"
+        if other.min_cells == other.max_cells == len(header.cells):
+            if not layout.bad_quote_line:  # Both readings are valid.
+                place = f"{file.name}:{layout.first_row_with_line_break}"
                 cure = "if they enclose a cell with line breaks, save the table as CSV"
                 report(f"warning: {place}: quotation marks are taken as plain text: {cure}")
             return other
-    return shape
+    return layout
 
 
-def _measure(file: InputFile, top: list[TableRow]) -> _Shape:
-    widths, most_cells, first_break, bad_quote_line = set(), 0, None, None
+def _measure(file: InputFile, top: list[TableRow]) -> _Layout:
+    widths = set()
+    max_cells = 0
+    first_break = bad_quote_line = None
     try:
         for row in _rows_below(file, top[-1]):
-            most_cells = max(most_cells, len(row.cells))
+            max_cells = max(max_cells, len(row.cells))
             if first_break is None and _LINE_END.search(row.source):
                 first_break = row.line
             if row.filled:
                 widths.add(len(row.cells))
     except QuoteError as error:
         bad_quote_line = error.line
-    return _Shape(top, min(widths, default=0), most_cells, first_break, bad_quote_line)
+    return _Layout(top, min(widths, default=0), max_cells, first_break, bad_quote_line)
 
 
 def _distinct_keys(header: list[str], width: int) -> list[str]:
-    """A key in JSON for each column, also for one whose name is missing or repeated."""
+    """Returns a distinct JSON key for each column, even if its name is missing or repeated."""
     keys: list[str] = []
     taken: set[str] = set()
     for number, name in enumerate([*header, *[""] * (width - len(header))], 1):

@@ -1,8 +1,8 @@
-"""Finding the header of a table, and with it the separator.
+"""Finds the header of a table, and with it the separator.
 
-The header is the first row that names the text's column. That is firmer evidence than
-`csv.Sniffer` has, which counts characters and is misled by titles and by the commas of prose.
-A title or a row of data may have that name too, so a doubtful header is refused, not guessed.
+The header is the first row that names the text's column. That is firmer evidence than `csv.Sniffer`
+has, which counts characters and is misled by titles and by the commas of prose. A title or a row of
+data may have that name too, so a doubtful header is refused, not guessed.
 """
 
 import re
@@ -28,7 +28,7 @@ _SEP_LINE = re.compile(r'"?sep=([^" \r\n])"?[,;\t]*[\r\n]*', re.IGNORECASE)
 def find_headers(
     file: InputFile, column: str, separators: Sequence[str], line: int | None
 ) -> list[Reading]:
-    """The best readings of the top of the file. Each has the title rows, and last the header.
+    """Returns the best readings of the file's top: any title rows, followed by the header.
 
     There are several if separators fit equally well, as they do when there is only one column.
     `line` is the header's line, if the user has named it.
@@ -54,8 +54,8 @@ def find_headers(
         rows, index = found[0]
         if not _is_plausible(rows[:index], rows[index], rows[index + 1 :]):
             raise InputError(_doubtful_header(file.name, readings, column, rows[index].line))
-        if rival := next(_rivals(rows[index], named), None):
-            problem = f"the header could be line {rows[index].line} or line {rival.line}"
+        if other := next(_other_candidates(rows[index], named), None):
+            problem = f"the header could be line {rows[index].line} or line {other.line}"
             raise InputError(f"{file.name}: {problem}: say which with --header-line")
         if index and rows[index - 1].filled > 1 and not _is_sep_line(rows[index - 1]):
             cure = "if another line is, give --header-line"
@@ -64,7 +64,7 @@ def find_headers(
 
 
 def _rank(header: TableRow) -> tuple[int, int, int]:
-    """The earliest row comes first, and for one row the separator that finds the most names."""
+    """Returns a sort key: the earliest row wins, and then the separator with the most names."""
     return header.line, -header.filled, -len(header.cells)
 
 
@@ -82,8 +82,8 @@ def _is_plausible(above: Reading, row: TableRow, below: Reading) -> bool:
     return is_set_off and (len(row.cells) == 1 or _fits(row, below))
 
 
-def _rivals(header: TableRow, named: list[tuple[Reading, int]]) -> Iterator[TableRow]:
-    """Later rows that could be the header, in which case `header` is a title."""
+def _other_candidates(header: TableRow, named: list[tuple[Reading, int]]) -> Iterator[TableRow]:
+    """Yields later rows that could be the header, in which case `header` is really a title."""
     for rows, index in named:
         row = rows[index]
         is_repeat = [*map(folded, row.cells)] == [*map(folded, header.cells)]
@@ -110,7 +110,7 @@ def _is_sep_line(row: TableRow) -> bool:
 
 
 def _without_needless_padding(top: Reading) -> Reading:
-    """Unless the header has spaces after its separators, such spaces are part of the cells."""
+    """Returns `top` with spaces after separators kept in the cells, unless the header has them."""
     plain = replace(top[-1].dialect, has_padding=False)
     header = next(split([top[-1].source], plain, strict=False))
     return [replace(row, dialect=plain) for row in top] if header.cells == top[-1].cells else top
@@ -132,7 +132,10 @@ def _missing_column(name: str, readings: list[Reading], column: str, line: int |
 
 
 def _likeliest_names(readings: list[Reading], line: int | None) -> list[str]:
-    """For a message: the first row that has the usual number of cells, and most of them filled."""
+    """Returns the likely column names, for an error message.
+
+    They are those of the first row that has the usual number of cells, and most of them filled.
+    """
     guesses: list[list[str]] = [[]]
     for reading in readings:
         rows = [row for row in reading if row.filled and line in (None, row.line)]

@@ -1,4 +1,4 @@
-"""Writing results so that a spreadsheet opens them as text."""
+"""Writes results as CSV or TSV, in such a way that a spreadsheet opens them as text."""
 
 import io
 import re
@@ -15,16 +15,20 @@ from onnxbake.scripts.records.row import Fields, Row, Writer
 from onnxbake.scripts.records.table import Table
 
 _FORMULA = re.compile(r"[\s\x00']*[-=+@－＝＋＠]")
-"""A spreadsheet may skip spaces first. Apostrophes count too, so that ours can be taken off."""
+"""The start of a cell that a spreadsheet could take for a formula, after skipping spaces.
+
+A result that already has apostrophes before such a start matches too. It gets one more, so that a
+reader can always restore the result by removing one.
+"""
 
 
 def as_text(result: str) -> str:
-    """With an apostrophe in front, if a spreadsheet could take the result for a formula."""
+    """Returns the result, after an apostrophe if a spreadsheet could take it for a formula."""
     return f"'{result}" if _FORMULA.match(result) else result
 
 
 class TableWriter(Writer):
-    """The tables of the input as one, with one more column. A row is repeated for each result."""
+    """Writes the input tables as one, with a column added. A row is repeated for each result."""
 
     formats = ("csv", "tsv")
 
@@ -37,12 +41,13 @@ class TableWriter(Writer):
                 cure = "run them one at a time, or give --json"
                 raise InputError(f"{problem} ({listed(table.header.cells)}): {cure}")
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(newline="")  # Or Windows would add a \r to each \r\n.
-        self._output, self._columns = output, len(first.header.cells)
+            stream.reconfigure(newline="")  # Otherwise Windows would add a \r to each \r\n.
+        self._output = output
+        self._columns = len(first.header.cells)
         self._dialect = replace(first.header.dialect, has_quoting=True)
         self._line_end = first.header.line_end or "\n"
         self._width = max(table.width for table in tables)
-        # Excel reads a file as UTF-8 only if it has the mark.
+        # Excel reads a file as UTF-8 only if it has a byte order mark.
         mark = "" if all(table.is_plain_utf8 for table in tables) else BYTE_ORDER_MARK
         titles = "".join(row.source + row.line_end for row in first.titles)
         header = self._extended(first.header, name_for_results(name, first.header.cells))
@@ -63,19 +68,19 @@ class TableWriter(Writer):
         self._emit(self._unwritten_top)
 
     def _source(self, row: TableRow) -> str:
-        """The row's own text, unless its file separates or quotes cells in another way."""
+        """Returns the row's original text, rewritten only if its file has another dialect."""
         is_alike = row.dialect == self._dialect
         return row.source if is_alike else join(row.cells, self._dialect.separator)
 
     def _extended(self, row: TableRow, cell: str) -> str:
-        """The new cell goes to the right of the widest row, so that no other is taken for it."""
+        """Returns the row with `cell` added beyond the widest row, in a column of its own."""
         padding = [""] * (self._width - len(row.cells))
         added = join(["", *padding, cell], self._dialect.separator)
         return self._source(row) + added + (row.line_end or self._line_end)
 
 
 class ColumnWriter(LineWriter):
-    """The results of plain texts, in a file that a spreadsheet will open: one cell on each row."""
+    """Writes the results of plain texts as a table of one column, for a spreadsheet."""
 
     formats = ("csv", "tsv")
 

@@ -1,4 +1,4 @@
-"""What a printed call feeds and shows, whatever its language."""
+"""Chooses the output that a printed program shows, whatever its language."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def shown_output(graph: ir.Graph, task: Task, *, prefers_bytes: bool) -> tuple[str, str, int]:
-    """The name, element type and rank of the task's main output, or of its UTF-8 twin."""
+    """Returns the name, element type and rank of the task's main output, or of its `_utf8` twin."""
     outputs = {value.name: value for value in graph.outputs}
     names = [task.main_output, f"{task.main_output}_utf8"]
     name = next(name for name in (names[::-1] if prefers_bytes else names) if name in outputs)

@@ -76,6 +76,7 @@ def call(path: Path, graph: "ir.Graph", task: Task) -> str:
 
 
 def _first_result(dtype: str, rank: int) -> str:
+    """Returns the Java expression for the first result in the output tensor."""
     if dtype == "STRING":
         return f"((String{'[]' * rank}) output.getValue()){'[0]' * rank}"
     if dtype == "UINT8":

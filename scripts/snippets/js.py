@@ -10,10 +10,12 @@ from onnxbake.scripts.snippets.example import shown_output
 if TYPE_CHECKING:
     import onnx_ir as ir
 
-_DECODED = 'new TextDecoder("utf-8", { ignoreBOM: true }).decode(first)'
-_FIRST = "const first = output.data.subarray(0, output.dims.at(-1)).filter((byte) => byte !== 255);"
-_SHOWN = {"UINT8": _DECODED, "STRING": "output.data[0]"}
-_NUMBERS = '`[${output.data.join(", ")}]`'
+_DECODE_FIRST_ROW = 'new TextDecoder("utf-8", { ignoreBOM: true }).decode(first)'
+_TAKE_FIRST_ROW = (
+    "const first = output.data.subarray(0, output.dims.at(-1)).filter((byte) => byte !== 255);"
+)
+_SHOW_BY_TYPE = {"UINT8": _DECODE_FIRST_ROW, "STRING": "output.data[0]"}
+_SHOW_NUMBERS = '`[${output.data.join(", ")}]`'
 
 _NOT_GIVEN = {
     "STRING": 'new ort.Tensor("string", [])',
@@ -45,7 +47,7 @@ def call(path: Path, graph: "ir.Graph", task: Task) -> str:
         *(f"  {name}: {feed}," for name, feed in feeds.items()),
         "};",
         f'const {{ {output}: output }} = await session.run(inputs, ["{output}"]);',
-        *([_FIRST] if output.endswith("_utf8") else []),
-        f"console.log({_SHOWN.get(dtype, _NUMBERS)});",
+        *([_TAKE_FIRST_ROW] if output.endswith("_utf8") else []),
+        f"console.log({_SHOW_BY_TYPE.get(dtype, _SHOW_NUMBERS)});",
     ]
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""The call in Python."""
+"""The call in Python, as a script."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,6 +35,7 @@ def call(path: Path, graph: "ir.Graph", task: Task) -> str:
 
 
 def _first_result(dtype: str, rank: int) -> str:
+    """Returns the Python expression for the first result in the output tensor."""
     if dtype == "STRING":
         return f"output{[0] * rank}"
     if dtype == "UINT8":
@@ -43,6 +44,7 @@ def _first_result(dtype: str, rank: int) -> str:
 
 
 def _not_given(value: "ir.Value") -> str:
+    """Returns the Python expression for an empty tensor, which makes the graph use its default."""
     assert value.dtype is not None and value.shape is not None
     dtype = value.dtype.numpy().name
     return f"np.array([], np.{dtype})" if len(value.shape) == 1 else f"np.empty((0, 0), np.{dtype})"
