@@ -11,7 +11,7 @@ import transformers
 import onnxbake
 from onnxbake.builders.tasks.registry import TASKS
 from tests.support import trained
-from tests.support.lively import make_lively
+from tests.support.random_weights import make_lively
 
 EOS = 1
 VOCAB = 168
