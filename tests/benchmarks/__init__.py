@@ -1,1 +1,1 @@
-"""Tests of `benchmarks`."""
+"""Tests of the benchmarks' entry point and arithmetic. Nothing here is timed."""

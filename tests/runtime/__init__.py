@@ -1,1 +1,1 @@
-"""Tests of `runtime`."""
+"""Tests of the Python wrapper and of Spark. Java and JavaScript have theirs in runtime/."""

@@ -1,1 +1,1 @@
-"""Tests of `scripts`."""
+"""Tests of the `onnxbake` command."""

@@ -1,6 +1,6 @@
-"""Bad calls on a raw session, under a memory cap: `python bad_calls.py BUNDLE`.
+"""Makes bad calls on a raw session, under a memory cap: `python bad_calls.py BUNDLE`.
 
-Prints, as JSON, each call's error and whether the session worked after it.
+It prints, as JSON, each call's error and whether the session still worked after it.
 """
 
 import json
@@ -46,6 +46,8 @@ _RANGES = {
     "apply_template must be 0 or 1": [2, -1],
     "max_length must be at least 2": [1],
 }
+"""Values that are out of range, by the expected message. Its first word names the parameter."""
+
 _SINGLE = [message.split()[0] for message in _RANGES if "ids" not in message]
 _INVALID_UTF8 = [
     *(b"\x80", b"a\xc3", b"\xc3a", b"\xc3\xa9\xa9", b"\xc0\xaf", b"\xe0\x80\xaf", b"\xed\xa0\x80"),
@@ -76,7 +78,7 @@ CALLS = [
     (" must be at most ", {"max_length": 2**63 - 1}),
     ("give rows in text or in text_utf8, not in both", {"text_utf8": rows(b"a")}),
     *(("must be valid UTF-8", as_bytes(b"fine", data)) for data in _INVALID_UTF8),
-    # With room for a NUL: ONNX Runtime 1.23 reads a bytes array up to one.
+    # S8 leaves room for a NUL, because ONNX Runtime 1.23 reads a bytes array until it finds one.
     *(("text must be valid UTF-8", {"text": np.array([data], "S8")}) for data in _INVALID_UTF8),
     (f"text {_TOO_LONG}", lambda: {"text": ["a " * (MIB // 2) + "a"]}),
     (f"text {_TOO_LONG}", lambda: {"text": ["é " * (MIB // 2)]}),
@@ -93,6 +95,7 @@ CALLS = [
     ("rows x input tokens", lambda: {"text": ["a " * 999] * 200, "max_input_length": 999}),
     ("rows x input tokens", lambda: {"text": ["a " * 8000] * 2, "max_input_length": 8000}),
 ]
+"""Pairs of a part of the expected message and the inputs. A function builds large inputs late."""
 
 
 def main(path):

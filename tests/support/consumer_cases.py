@@ -1,8 +1,8 @@
 """The cases that every wrapper must pass: `python -m tests.support.consumer_cases FOLDER`.
 
-FOLDER gets tiny bundles, and cases.json with what the Python wrapper makes of each call. A case has
-a `name`, a `bundle` file, a `task`, its `texts` by input name and its `parameters`. It then has
-`results` (for each row, with the fields of `Result` or `Answer`) or the graph's `error`.
+FOLDER gets tiny bundles, and cases.json with the Python wrapper's outcome for each call. A case
+has a `name`, a `bundle` file, a `task`, its `texts` by input name and its `parameters`. It then
+has `results` (for each row, with the fields of `Result` or `Answer`) or the graph's `error`.
 
 The bundles of earlier releases, from tests/released, are copied in with their recorded cases.
 """
@@ -42,7 +42,11 @@ _SEARCHES = {
         "seed": -(2**52),
         "num_return_sequences": 2,
     },
-    "rules": {"stop": ["e", "明"], "suppress_tokens": [5, 6], "repetition_penalty": 1.3},
+    "logits processors": {
+        "stop": ["e", "明"],
+        "suppress_tokens": [5, 6],
+        "repetition_penalty": 1.3,
+    },
     "a cleared list": {"eos_token_id": []},
     "cut input": {"max_input_length": 48, "apply_template": 1},
 }
@@ -58,7 +62,8 @@ def calls(name, tokenizer):
         yield "answers", texts, {}
         yield "impossible answers", texts, {"handle_impossible_answer": 1, "max_answer_length": 3}
         yield "a bad length", texts, {"max_answer_length": 0}
-    elif name.endswith("int4"):  # Brief, since rounding magnifies what processors differ by.
+    elif name.endswith("int4"):
+        # Few tokens, because quantization magnifies the small differences between processors.
         yield "greedy", {"text": PROSE[:2]}, {"max_new_tokens": 4}
     else:
         yield from _generating(tokenizer)
@@ -70,7 +75,7 @@ def _generating(tokenizer):
         yield name, {"text": prompts}, brief | parameters
     yield "one text", {"text": prompts[:1]}, brief
     yield "no text", {"text": []}, brief
-    # With only their tokens left, samples spell these characters now and then.
+    # Ban every token but those of three awkward characters, so that samples sometimes spell them.
     kept = set(tokenizer("😀明\0", add_special_tokens=False).input_ids)
     banned = sorted(set(tokenizer.get_vocab().values()) - kept - {tokenizer.eos_token_id})
     parameters = {"suppress_tokens": banned, "top_k": 0, "temperature": 1e6, "seed": 1}

@@ -1,4 +1,4 @@
-"""Tiny exports: made by Optimum, as the hub's were, or written out with fused operators."""
+"""Tiny ONNX exports: with Optimum, like those on the hub, or by hand with fused operators."""
 
 import json
 import shutil
@@ -54,7 +54,7 @@ _OWN = {
 
 
 def make_model(folder, kind):
-    """Its weights are large enough that every token and position sways the output."""
+    """Save a random model, with weights so large that every token and position sways its output."""
     config = transformers.AutoConfig.for_model(kind, **_COMMON | _OWN[kind])
     auto = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
     model = getattr(transformers, auto).from_config(config)
@@ -91,7 +91,7 @@ def export(checkpoint, folder, *, cache=True, position_ids=True, merged=False, o
 
 
 def _merge_as_of_old(checkpoint, folder):
-    """Optimum once gave decoder-only models two graphs as well. The first takes no cache."""
+    """Merge two decoder graphs, as older versions of Optimum did. The first takes no cache."""
     from optimum.exporters.onnx import export, model_configs
     from optimum.onnx import merge_decoders
 
@@ -105,7 +105,7 @@ def _merge_as_of_old(checkpoint, folder):
 
 
 def add_q4f16(folder):
-    """`onnx/model_q4f16.onnx`, with 4-bit weights in a data file and all else in fp16."""
+    """Add `onnx/model_q4f16.onnx`, with 4-bit weights in a data file and all else in fp16."""
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
     from onnxruntime.transformers.onnx_model import OnnxModel
 

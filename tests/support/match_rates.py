@@ -1,6 +1,6 @@
-"""How often each kind of tokenizer gives AutoTokenizer's ids.
+"""Prints how often the graph and extensions tokenizers give the same ids as AutoTokenizer.
 
-python -m tests.support.match_rates
+Run it with `python -m tests.support.match_rates`.
 """
 
 from onnxbake.builders.tokenizers.check import Probe

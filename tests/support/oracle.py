@@ -1,4 +1,7 @@
-"""transformers, called as its users call it, and sharing no code with onnxbake."""
+"""The reference for the tests: transformers, called as its users call it.
+
+This module shares no code with onnxbake, so that a mistake there cannot be repeated here.
+"""
 
 import json
 
@@ -30,8 +33,8 @@ class Oracle:
         return self.tokenizer.apply_chat_template(chat, **options)
 
     def generate(self, text, **parameters):
-        """For one text alone: the ids, the text and the score of each result."""
-        key = json.dumps([text, parameters], sort_keys=True)  # Each engine asks the same.
+        """Returns the ids, the text and the score of each result, for one text run alone."""
+        key = json.dumps([text, parameters], sort_keys=True)  # Both engines' tests ask for it.
         if key not in self._known:
             self._known[key] = self._generate(self.input_ids(text), parameters)
         return self._known[key]
@@ -48,7 +51,7 @@ class Oracle:
         )
         rows = found.sequences[:, len(ids) if self.decoder_only else 1 :].tolist()
         rows = [row[: next((n + 1 for n, t in enumerate(row) if t in eos), None)] for row in rows]
-        if "beam_indices" in found:  # They tell a beam from its padding.
+        if "beam_indices" in found:  # They are negative where a beam is padded.
             rows = [row[: (i >= 0).sum()] for row, i in zip(rows, found.beam_indices, strict=True)]
         scores = found.get("sequences_scores", torch.zeros(len(rows))).tolist()
         return [(row, self.decode(row), score) for row, score in zip(rows, scores, strict=True)]
@@ -57,7 +60,7 @@ class Oracle:
         return self.tokenizer.decode(ids, skip_special_tokens=True)
 
     def expected(self, texts, **parameters):
-        """What `outcomes` must equal."""
+        """Returns what `outcomes(bundle.run(texts))` must equal, with a tolerance on the scores."""
         return [
             [(ids, output, pytest.approx(score, rel=2e-4, abs=1e-5)) for ids, output, score in row]
             for row in (self.generate(text, **parameters) for text in texts)
@@ -69,7 +72,7 @@ def outcomes(rows):
 
 
 def check(bundle, oracle, prompts, baked=None, **parameters):
-    """The bundle equals transformers in a mixed batch, in a batch of two, and alone."""
+    """Assert that the bundle equals transformers in a mixed batch, a batch of two, and alone."""
     parameters = {k: v for k, v in ({"max_new_tokens": 14} | parameters).items() if v is not None}
     expected = oracle.expected(prompts, **parameters, **(baked or {}))
     assert outcomes(bundle.run(prompts, **parameters)) == expected

@@ -1,4 +1,7 @@
-"""Random weights with varied outputs that often reach EOS. The default ones repeat one token."""
+"""Gives a tiny model random weights whose outputs vary, and often reach EOS.
+
+With the initial weights of transformers, a model repeats one token, which would test very little.
+"""
 
 import torch
 
@@ -9,7 +12,8 @@ _GAINS = {"q": 0.7, "o": 0.6}
 
 
 @torch.no_grad()
-def make_lively(model, tokenizer):
+def initialize_weights(model, tokenizer):
+    """Try seeds until most prompts get different outputs, and about half of those end early."""
     prompts = _padded(_prompts(tokenizer), model.config.is_encoder_decoder)
     for seed in range(100):
         torch.manual_seed(seed)
@@ -19,7 +23,7 @@ def make_lively(model, tokenizer):
         ended = (outputs[:, :-1] == model.config.eos_token_id).any(1).float().mean()
         if len(outputs.unique(dim=0)) > 0.7 * len(outputs) and 0.35 < ended < 0.7:
             return
-    raise AssertionError("no seed gives a lively model")
+    raise AssertionError("no seed gives varied outputs that often reach EOS")
 
 
 def _prompts(tokenizer):
@@ -45,7 +49,7 @@ def _randomize(model):
     for name, weight in sorted(model.state_dict().items()):
         part = name.split(".")[-2] if "." in name else name
         if "embed_positions" in name and model.config.model_type in ("pegasus", "marian"):
-            continue  # Sinusoidal.
+            continue  # These are sinusoidal, and not learned.
         if name.endswith("bias"):
             weight.normal_(0, 0.1)
         elif weight.ndim == 1:  # A norm. Mixed signs keep a tied head from echoing its input.
@@ -63,8 +67,12 @@ def _randomize(model):
 
 
 def _tune_eos(model, prompts):
-    """Point EOS along the hidden states' main direction, far enough to win for half the prompts."""
-    eos, states = model.config.eos_token_id, []
+    """Set the head's row for EOS so that EOS wins at some step for about half of the prompts.
+
+    The row points along the first principal component of the hidden states, where they differ most.
+    """
+    eos = model.config.eos_token_id
+    states = []
     hook = model.lm_head.register_forward_hook(lambda _, x, __: states.append(x[0][:, -1]))
     _generate(model, prompts, min_new_tokens=_STEPS)
     hook.remove()

@@ -1,4 +1,4 @@
-"""For tests of the graph's own batches, which `Bundle` would cut into smaller ones."""
+"""Helpers to test the graph on a whole batch, which `Bundle` would cut into smaller ones."""
 
 from unittest import mock
 
@@ -10,7 +10,7 @@ in_one_batch = mock.patch.object(batch_size, "cut", lambda lengths, _: [range(le
 
 
 def run_raw(path, **values):
-    """The outputs by name, for values by input name. A failed check raises its `InputError`."""
+    """Returns the outputs by name, given values by input name. A failed check raises its error."""
     session, _ = open_session(path, threads=1)
     feeds = {}
     for item in session.get_inputs():

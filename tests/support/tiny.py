@@ -1,4 +1,4 @@
-"""Tiny random checkpoints of every family, in the layouts of real ones."""
+"""Makes tiny random checkpoints of every family, with the file layouts of real ones."""
 
 import contextlib
 import json
@@ -11,11 +11,11 @@ import transformers
 import onnxbake
 from onnxbake.builders.tasks.registry import TASKS
 from tests.support import trained
-from tests.support.random_weights import make_lively
+from tests.support.random_weights import initialize_weights
 
 EOS = 1
 VOCAB = 168
-"""T5's. It has more logits than tokens, as in t5-small."""
+"""The tiny T5's vocabulary size. As in t5-small, it has more logits than tokens."""
 
 PRESET = {"prefix": "sum up: ", "num_beams": 3, "max_length": 12, "early_stopping": True}
 POSITIONS = 128
@@ -34,6 +34,8 @@ _UNTIED = {"tie_word_embeddings": False}
 
 @dataclass(frozen=True)
 class Variant:
+    """The recipe for one checkpoint. `tokenizer` and `chat` name entries in `trained`."""
+
     model_type: str
     tokenizer: str
     config: dict
@@ -41,7 +43,7 @@ class Variant:
     """The special token that the decoder starts from."""
 
     generation: dict = field(default_factory=dict)
-    """Settings of the checkpoint's own. The name of a special token stands for its id."""
+    """The checkpoint's generation config. The name of a special token stands for its id."""
 
     chat: str | None = None
 
@@ -79,7 +81,7 @@ VARIANTS = {
     "qwen2": Variant("qwen2", "qwen2", _LLAMA | {"tie_word_embeddings": True}, chat="chatml"),
     "qwen3": Variant("qwen3", "qwen2", _LLAMA | {"head_dim": 12, "rope_theta": 1e6}),
 }
-"""One or more of each family."""
+"""At least one variant of each family."""
 
 ODD_ONES = {
     "t5-gelu": _t5(feed_forward_proj="gelu"),
@@ -108,7 +110,7 @@ ODD_ONES = {
         chat="llama2",
     ),
 }
-"""The config features that are left."""
+"""Further variants, which cover the config features that `VARIANTS` does not."""
 
 
 def make_checkpoint(folder, name):
@@ -135,13 +137,13 @@ def make_checkpoint(folder, name):
     if variant.config.get("tie_word_embeddings") is False:  # transformers 5 ties every T5.
         model.lm_head.weight = torch.nn.Parameter(torch.empty_like(model.lm_head.weight))
     model.generation_config.update(**_with_ids(variant.generation, ids))
-    make_lively(model, tokenizer)
+    initialize_weights(model, tokenizer)
     model.save_pretrained(folder)
     edit_json(folder / "config.json", task_specific_params={"short": PRESET})
 
 
 def bake_untried(checkpoint, path, **options):
-    """Without the trial run, which takes a third of the time: the test will run the bundle."""
+    """Bake without the trial run, which takes a third of the time. The test runs the bundle."""
     with mock.patch("onnxbake.builders.bake.Bundle"), contextlib.ExitStack() as patches:
         for task in TASKS.values():
             patches.enter_context(mock.patch.object(type(task), "try_out"))

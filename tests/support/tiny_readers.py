@@ -1,4 +1,4 @@
-"""Tiny random checkpoints that answer questions, and cases for them. Windows have 48 tokens."""
+"""Makes tiny random checkpoints for question answering, and questions and contexts for them."""
 
 import random
 from collections import Counter
@@ -12,6 +12,8 @@ from tests.support.texts import PROSE, generated_texts
 from tests.support.trained import train_sentencepiece, write_json
 
 WINDOW = 48
+"""The number of tokens that these models read at once."""
+
 _SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 _BERT = _SIZES | {"intermediate_size": 40, "max_position_embeddings": WINDOW}
 _ROBERTA = _BERT | {"max_position_embeddings": WINDOW + 2, "type_vocab_size": 1}
@@ -67,14 +69,18 @@ def make_reader(folder, family):
             weight.uniform_(0.5, 1.5)
         else:
             weight.normal_(0, 1 if "_embeddings" in name else weight.shape[-1] ** -0.5 / 2)
-    # CLS gets a part of the head's direction, so that some questions have no answer.
+    # Move the CLS embedding along the head's weights, so that some questions have no answer.
     head = model.qa_outputs.weight.mul_(4)
     model.get_input_embeddings().weight[tokenizer.cls_token_id] += 3.5 * head.sum(0)
     model.save_pretrained(folder)
 
 
 def generated_pairs(count, seed):
-    """Contexts of up to some tens of windows: prose, a few words in several cases, and noise."""
+    """Returns random (question, context) pairs.
+
+    A context is up to some tens of windows long. It is prose or a few words in several letter
+    cases, sometimes with noise.
+    """
     chance = random.Random(seed)
     noise = generated_texts(count, seed, extra=["[CLS]", "<s>", "<pad>", "[PAD]"])
 
@@ -88,5 +94,5 @@ def generated_pairs(count, seed):
 
 
 def approximately(answer):
-    """An `Answer` that equals those whose score differs only by rounding."""
+    """Returns an `Answer` that equals any whose score differs only by floating-point error."""
     return type(answer)(**vars(answer) | {"score": pytest.approx(answer.score, 1e-3, 1e-6)})

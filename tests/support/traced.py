@@ -1,4 +1,4 @@
-"""Running one piece of a graph on its own."""
+"""Runs one piece of graph code on its own, in ONNX Runtime."""
 
 import onnx_ir as ir
 import onnxruntime

@@ -1,4 +1,8 @@
-"""Small tokenizers with the pipelines and file layouts of models that cannot be downloaded."""
+"""Trains small tokenizers that imitate those of models which the tests cannot download.
+
+Each function writes the files of one model's tokenizer into a folder, with the same steps and the
+same file layout as the original. Its docstring says which files, or what is special about them.
+"""
 
 import functools
 import io

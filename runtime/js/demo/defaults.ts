@@ -14,7 +14,7 @@ const SAMPLING = ["temperature", "top_p", "top_k", "min_p"];
 const MAXIMUM = ["max_new_tokens", "max_length"];
 const MINIMUM = ["min_new_tokens", "min_length"];
 
-/** In words, what applies if the parameter `name` is left out of a call with `given`. */
+/** Describes the value that applies if the parameter `name` is left out of a call with `given`. */
 export function defaultInEffect(name: string, metadata: Metadata, given: Values): string {
   const baked = metadata.defaults;
   const others = Object.fromEntries(Object.entries(given).filter(([other]) => other !== name));
@@ -37,7 +37,10 @@ function isSampling(baked: Values, given: Values): boolean {
   return Boolean(baked.do_sample) && !(Number(given.num_beams) > 1);
 }
 
-/** Each limit has two names. The caller beats the bake, and then new tokens beat total length. */
+/**
+ * Each length limit has two names, such as `max_new_tokens` and `max_length`. A value from the
+ * caller overrides a baked one. If both names come from the same source, that in new tokens wins.
+ */
 function lengthLimit(name: string, { defaults: baked, limits }: Metadata, given: Values): string {
   const isMaximum = MAXIMUM.includes(name);
   const [own, opposite] = isMaximum ? [MAXIMUM, MINIMUM] : [MINIMUM, MAXIMUM];

@@ -69,7 +69,7 @@ function control(id: string): Control {
   return element("input", { id, autocomplete: "off" });
 }
 
-/** What is no number stays text, which the wrapper refuses by name. */
+/** A value that is not a number stays text, so that the wrapper refuses it and names it. */
 function parsed(name: string, typed: string): unknown {
   const number = (text: string) => (text.trim() && !Number.isNaN(+text) ? +text : text);
   if (name === "stop") return typed.split("\n").filter(Boolean);

@@ -1,4 +1,4 @@
-import type { Call, Found, Opened } from "./worker.js";
+import type { Call, CallResult, Opened } from "./worker.js";
 
 /** A bundle in a worker. ONNX Runtime cannot be interrupted, so `end` stops the whole worker. */
 export class Remote {
@@ -11,12 +11,12 @@ export class Remote {
     this.opened.catch(() => this.#worker.terminate());
   }
 
-  async run(call: Call): Promise<Found> {
+  async run(call: Call): Promise<CallResult> {
     await this.opened;
     return this.#ask(call);
   }
 
-  /** What is still awaited fails with an `AbortError`. */
+  /** Stops the worker. Calls that are still pending fail with an `AbortError`. */
   end(): void {
     this.#worker.terminate();
     this.#ended.abort();

@@ -1,14 +1,14 @@
-/** What a call found, as cards. */
+/** Shows the results of a call as cards. */
 
 import type { Answer, Result } from "../src/index.js";
 import { element } from "./dom.js";
-import type { Found } from "./worker.js";
+import type { CallResult } from "./worker.js";
 
 const ENDINGS = { eos: "ended by the model", length: "cut at the length limit", stop: "stopped" };
 const EXCERPT = 120;
-const LEAST_DIGITS = 3;
+const MIN_DIGITS = 3;
 
-export function cards(found: Found): HTMLElement[] {
+export function cards(found: CallResult): HTMLElement[] {
   if ("results" in found) {
     const digits = digitsToTellApart(found.results.map(({ score }) => score));
     return found.results.map((result) => generated(result, digits));
@@ -20,7 +20,7 @@ export function cards(found: Found): HTMLElement[] {
 /** The fewest significant digits with which different scores look different. */
 function digitsToTellApart(scores: number[]): number {
   const distinctWith = (digits: number) => new Set(scores.map((s) => s.toPrecision(digits))).size;
-  let digits = LEAST_DIGITS;
+  let digits = MIN_DIGITS;
   while (distinctWith(digits) < new Set(scores).size) digits++;
   return digits;
 }
@@ -36,7 +36,7 @@ function generated(result: Result, digits: number): HTMLElement {
 }
 
 function answered({ answer, score, start, end }: Answer, context: string): HTMLElement {
-  const rated = [`score ${score.toPrecision(LEAST_DIGITS)}`];
+  const rated = [`score ${score.toPrecision(MIN_DIGITS)}`];
   if (!answer) return card("No answer", rated);
   // The excerpt is cut between characters as a reader sees them. An emoji is many UTF-16 units.
   const characters = new Intl.Segmenter().segment(context);

@@ -4,7 +4,8 @@ import { type Answer, Bundle, type Result, type Runtime } from "../src/index.js"
 
 export type Call = { texts: Record<string, string>; options: Record<string, unknown> };
 export type Opened = Pick<Bundle, "metadata" | "parameters">;
-export type Found = { results: Result[] } | { answer: Answer; context: string } | { ids: number[] };
+export type CallResult =
+  { results: Result[] } | { answer: Answer; context: string } | { ids: number[] };
 
 /** With a bundler, this is `import * as ort from "onnxruntime-web/wasm"`. */
 const ORT = "/ort/ort.wasm.bundle.min.mjs";
@@ -20,7 +21,7 @@ async function open(files: File[]): Promise<Opened> {
   return { metadata: bundle.metadata, parameters: bundle.parameters };
 }
 
-async function run({ texts, options }: Call): Promise<Found> {
+async function run({ texts, options }: Call): Promise<CallResult> {
   const { text = "", question = "", context = "" } = texts;
   switch (bundle.metadata.task) {
     case "generate":

@@ -1,24 +1,24 @@
 /**
- * Cutting a long list into batches, so that a call's memory does not grow with the list.
+ * Cuts a long list into batches, so that a call's memory does not grow with the list.
  * `batch_size.py` and `Batches.java` have the same rule, which docs/bundle.md describes.
  */
 
 import type { Metadata } from "./types.js";
 
-const MOST_ROWS = 1024;
-const MOST_BYTES = 2 ** 20;
-/** Those that a batch reads and generates. No batch of this size is over a limit of the graph. */
-const MOST_TOKENS = 8192;
-/** Each beam needs its logits, however soon it ends. */
-const LEAST_NEW_TOKENS = 64;
+const MAX_ROWS = 1024;
+const MAX_BYTES = 2 ** 20;
+/** The most tokens that a batch reads and generates. This keeps it within the graph's limits. */
+const MAX_TOKENS = 8192;
+/** A sequence counts as at least this many tokens: even a short one needs a row of logits. */
+const MIN_NEW_TOKENS = 64;
 const DEFAULT_NEW_TOKENS = 256;
 
 type TokenEstimate = (length: number) => number;
 
 /**
- * The row indices of each batch, from each row's length in bytes.
+ * Returns the row indices of each batch, given each row's length in bytes.
  *
- * Rows of like length go together, so that little is padding. The longest come first, so that a
+ * Rows of similar length go together, to reduce padding. The longest come first, so that a
  * text that is too long fails before the others are run. An empty list is one empty batch, because
  * the graph still has to check the parameters.
  */
@@ -27,7 +27,7 @@ export function cut(lengths: readonly number[], tokens: TokenEstimate): number[]
   const batches: number[][] = [];
   for (let start = 0; start < order.length; ) {
     const longest = order[start]?.length || 1;
-    const fitting = Math.min(MOST_ROWS, MOST_BYTES / longest, MOST_TOKENS / tokens(longest));
+    const fitting = Math.min(MAX_ROWS, MAX_BYTES / longest, MAX_TOKENS / tokens(longest));
     const size = Math.max(Math.floor(fitting), 1);
     const rows = order.slice(start, start + size).map(({ row }) => row);
     batches.push(rows.sort((a, b) => a - b));
@@ -37,13 +37,13 @@ export function cut(lengths: readonly number[], tokens: TokenEstimate): number[]
 }
 
 /**
- * From a row's length in bytes to the most tokens that the model reads and generates for it.
+ * Returns a function from a row's bytes to the most tokens that are read and generated for it.
  *
  * Only the graph can tokenize, so each byte counts as one token. `given` holds the caller's integer
- * parameters. They may be out of range, which the graph will say.
+ * parameters. They are not checked here: the graph refuses one that is out of range.
  */
 export function tokenEstimate(metadata: Metadata, given: Record<string, number>): TokenEstimate {
-  if (metadata.task === "tokenize") return () => 1; // It has no model, so only rows and bytes count.
+  if (metadata.task === "tokenize") return () => 1; // No model runs, so only rows and bytes count.
   if (metadata.task !== "generate") return (length) => length;
 
   const setting = (names: string[], otherwise = 1) => {
@@ -54,10 +54,10 @@ export function tokenEstimate(metadata: Metadata, given: Record<string, number>)
   const newTokens = Math.max(
     setting(["max_new_tokens", "max_length"], DEFAULT_NEW_TOKENS),
     setting(["min_new_tokens", "min_length"]),
-    LEAST_NEW_TOKENS,
+    MIN_NEW_TOKENS,
   );
   const chat = metadata.chat as { before: string; after: string } | null;
   const template = new TextEncoder().encode([metadata.prefix, chat?.before, chat?.after].join(""));
-  const mostRead = setting(["max_input_length"], MOST_TOKENS);
-  return (length) => Math.min(template.length + length, mostRead) + sequences * newTokens;
+  const maxInputLength = setting(["max_input_length"], MAX_TOKENS);
+  return (length) => Math.min(template.length + length, maxInputLength) + sequences * newTokens;
 }

@@ -21,7 +21,11 @@ import type {
 type Texts = string | readonly string[];
 
 const TEXT_INPUT = /^(text|question|context)(_utf8)?$/;
-const METHODS = { generate: "generate", "question-answering": "answer", tokenize: "tokenize" };
+const METHOD_BY_TASK = {
+  generate: "generate",
+  "question-answering": "answer",
+  tokenize: "tokenize",
+};
 
 /**
  * A baked model. Calls may overlap: they run one after another.
@@ -52,7 +56,10 @@ export class Bundle {
     return new Bundle(ort, ...(await openSession(ort, source, options)));
   }
 
-  /** A string for a string, and an array for an array. Warns on the console if a text was cut. */
+  /**
+   * Returns the generated text: a string for a string, and an array for an array.
+   * It warns on the console if an input was truncated.
+   */
   generate(text: string, options?: GenerateOptions): Promise<string>;
   generate(texts: readonly string[], options?: GenerateOptions): Promise<string[]>;
   async generate(text: Texts, options: GenerateOptions = {}): Promise<unknown> {
@@ -70,12 +77,15 @@ export class Bundle {
     return typeof text === "string" ? outputs[0] : outputs;
   }
 
-  /** Every output of the graph: for each text, its `num_return_sequences` results. */
+  /** Returns, for each text, its `num_return_sequences` results with all their details. */
   async run(text: Texts, options: GenerateOptions = {}): Promise<Result[][]> {
     return this.#call("generate", { text: asList(text) }, options, toResults);
   }
 
-  /** An answer for two strings, and else an array. A string beside an array goes with each entry. */
+  /**
+   * Returns an answer if both arguments are strings, and otherwise an array of answers.
+   * If one is a string and the other an array, the string is paired with each entry of the array.
+   */
   answer(question: string, context: string, options?: AnswerOptions): Promise<Answer>;
   answer(questions: readonly string[], context: Texts, options?: AnswerOptions): Promise<Answer[]>;
   answer(question: Texts, contexts: readonly string[], options?: AnswerOptions): Promise<Answer[]>;
@@ -89,7 +99,7 @@ export class Bundle {
     return typeof question === "string" && typeof context === "string" ? answers[0] : answers;
   }
 
-  /** The ids of a string, or of each string in an array, from a bundle of the task `tokenize`. */
+  /** Returns the token ids of a string, or of each in an array. The task must be `tokenize`. */
   tokenize(text: string): Promise<number[]>;
   tokenize(texts: readonly string[]): Promise<number[][]>;
   async tokenize(text: Texts): Promise<unknown> {
@@ -104,26 +114,30 @@ export class Bundle {
     await inTurn(async () => session?.release());
   }
 
-  /** What `read` makes of each row, in order. All batches get the same parameters and seed. */
-  async #call<Found>(
+  /**
+   * Runs the texts in batches, and returns one result for each row, in order.
+   * `read` converts a batch's outputs to results. All batches get the same parameters and seed.
+   */
+  async #call<RowResult>(
     task: Metadata["task"],
     texts: Record<string, unknown[]>,
     options: object,
-    read: (outputs: Outputs, batch: Record<string, unknown[]>) => Found[],
-  ): Promise<Found[]> {
-    const [session, own] = [this.#session, this.metadata.task];
+    read: (outputs: Outputs, batch: Record<string, unknown[]>) => RowResult[],
+  ): Promise<RowResult[]> {
+    const session = this.#session;
+    const bakedTask = this.metadata.task;
     if (!session) throw new BundleError("this bundle was released: open it again");
-    if (own !== task) {
-      const cure = `call ${METHODS[own]}, or bake with --task ${task}`;
-      throw new BundleError(`this bundle's task is ${own}: ${cure}`);
+    if (bakedTask !== task) {
+      const cure = `call ${METHOD_BY_TASK[bakedTask]}, or bake with --task ${task}`;
+      throw new BundleError(`this bundle's task is ${bakedTask}: ${cure}`);
     }
     const feeds = toFeeds(this.#ort, session, this.#given(options));
     const lengths = rowLengths(texts);
     const batches = cut(lengths, tokenEstimate(this.metadata, givenIntegers(feeds)));
 
-    // One turn for all the batches, so that `release` waits for the last of them.
+    // All the batches are queued as one job, so that `release` waits for the last of them.
     return inTurn(async () => {
-      const found = new Array<Found>(lengths.length);
+      const results = new Array<RowResult>(lengths.length);
       for (const rows of batches) {
         const batch = select(texts, rows);
         const outputs = await this.#run(session, {
@@ -131,9 +145,9 @@ export class Bundle {
           ...toTensors(this.#ort, session, batch),
         });
         for (const [at, result] of read(outputs, batch).entries())
-          found[rows[at] as number] = result;
+          results[rows[at] as number] = result;
       }
-      return found;
+      return results;
     });
   }
 

@@ -1,11 +1,11 @@
-/** Finding and checking the file that holds the weights of a bundle over 2 GB. */
+/** Finds and checks the file that holds the weights of a bundle over 2 GB. */
 
 import type { InferenceSession } from "onnxruntime-common";
 import { BundleError, InputError } from "./errors.js";
 import { type OpenFile, openFile } from "./files.js";
 import type { Metadata, Source } from "./types.js";
 
-/** The session options that lead ONNX Runtime to the weights. */
+/** Checks the data file, and returns the session options that tell ONNX Runtime where it is. */
 export async function dataFileOptions(
   bundle: OpenFile,
   metadata: Metadata,

@@ -13,13 +13,13 @@ export class InputError extends OnnxbakeError {
   override name = "InputError";
 }
 
-/** The graph's own message, if one of its checks caused the runtime's error. */
+/** Returns the graph's own message, if one of its checks caused the runtime's error. */
 export function failedCheck(cause: unknown): InputError | undefined {
   const message = /Name:'\[onnxbake: (.*?)\]/.exec(String(cause))?.[1];
   return message ? new InputError(message, { cause }) : undefined;
 }
 
-/** Another library's message, fit to be quoted in ours. */
+/** Returns another library's error message as one line, to be quoted in ours. */
 export function oneLine(error: unknown): string {
   const message = error instanceof Error ? error.message : String(error);
   return message

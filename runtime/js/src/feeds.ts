@@ -1,4 +1,4 @@
-/** Texts and parameters as a bundle's input tensors. */
+/** Converts texts and parameters to a bundle's input tensors. */
 
 import type { InferenceSession, Tensor } from "onnxruntime-common";
 import { InputError } from "./errors.js";
@@ -10,14 +10,18 @@ type Values = Record<string, unknown>;
 const PADDING = 0xff;
 const LONE_SURROGATE = /\p{Surrogate}/u;
 
-/** What an empty array means. To the graph, an empty tensor would mean the default. */
-const CLEARS: Record<string, unknown[]> = { suppress_tokens: [-1], eos_token_id: [-1], stop: [""] };
+/** What is fed for an empty array, to clear a default. An empty tensor would keep the default. */
+const CLEARING_VALUES: Record<string, unknown[]> = {
+  suppress_tokens: [-1],
+  eos_token_id: [-1],
+  stop: [""],
+};
 
 export function asList(value: unknown): unknown[] {
   return Array.isArray(value) || ArrayBuffer.isView(value) ? Array.from(value as []) : [value];
 }
 
-/** A tensor for every input. Those without a value are empty, which means "not given". */
+/** Returns a tensor for every input. One without a value is empty, which means "not given". */
 export function toFeeds(ort: Runtime, session: InferenceSession, values: Values): Feeds {
   const empty = inputs(session).map(({ name, type }) => [name, toTensor(ort, name, type, [])]);
   return { ...Object.fromEntries(empty), ...toTensors(ort, session, values) };
@@ -30,18 +34,18 @@ export function toTensors(ort: Runtime, session: InferenceSession, values: Value
     const key = name.replace(/_utf8$/, "");
     if (!(key in values) || session.inputNames.includes(`${name}_utf8`)) continue;
     const items = asList(values[key]);
-    feeds[name] = toTensor(ort, key, type, (!items.length && CLEARS[key]) || items);
+    feeds[name] = toTensor(ort, key, type, (!items.length && CLEARING_VALUES[key]) || items);
   }
   return feeds;
 }
 
-/** The first value of each integer parameter that is given. */
+/** Returns the first value of each integer parameter that is given. */
 export function givenIntegers(feeds: Feeds): Record<string, number> {
   const given = Object.entries(feeds).filter(([, { type, size }]) => type === "int64" && size);
   return Object.fromEntries(given.map(([name, { data }]) => [name, Number(data[0])]));
 }
 
-/** The bytes of all the texts of each row. This checks every text before any batch is run. */
+/** Returns the total bytes of each row's texts. It also checks them, before any batch is run. */
 export function rowLengths(texts: Record<string, unknown[]>): number[] {
   const encoder = new TextEncoder();
   const columns = Object.entries(texts).map(([name, column]) =>

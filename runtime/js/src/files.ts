@@ -1,4 +1,4 @@
-/** Paths, URLs, blobs and bytes, all read in one way. */
+/** Gives paths, URLs, blobs and bytes one interface for reading. */
 
 import { BundleError, InputError, oneLine } from "./errors.js";
 import { outOfMemoryLoading } from "./out-of-memory.js";
@@ -10,11 +10,11 @@ export interface OpenFile {
   /** What ONNX Runtime loads. It maps the weights of a path, so they are not read here. */
   readonly content: string | Uint8Array;
   read(start: number, end: number): Uint8Array;
-  /** Where another file of the same folder would be. */
+  /** Returns the source of another file in the same folder. */
   beside?(name: string): Source;
 }
 
-/** Not an import, which bundlers for the browser would try to resolve. */
+/** Loads Node's modules. An import would not do, as browser bundlers would try to resolve it. */
 const builtin = globalThis.process?.getBuiltinModule;
 const IS_NODE = builtin !== undefined;
 

@@ -1,4 +1,4 @@
-/** A bundle's metadata, read from its protobuf: ONNX Runtime's JavaScript API does not give it. */
+/** Reads a bundle's metadata from its protobuf, as ONNX Runtime's JavaScript API hides it. */
 
 import { BundleError } from "./errors.js";
 import type { OpenFile } from "./files.js";
@@ -43,7 +43,7 @@ function property(file: OpenFile, wanted: string): string | undefined {
   return undefined;
 }
 
-/** The fields of one message that have a length. Their content is skipped, not read. */
+/** Yields the length-delimited fields of one message. Their content is skipped, not read. */
 function* fields(file: OpenFile, at: number, end: number): Generator<Field> {
   function varint(): number {
     const bytes = file.read(at, Math.min(at + LONGEST_VARINT, end));

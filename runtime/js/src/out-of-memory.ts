@@ -1,19 +1,19 @@
-/** Recognizing that memory has run out, and saying what to lower. */
+/** Recognizes that memory has run out, and makes an error that says what to lower. */
 
 import { BundleError } from "./errors.js";
 import type { Metadata } from "./types.js";
 
-/** ONNX Runtime has no error code for it. These are the words of C++, its arena, the system and V8. */
+/** The messages of C++, ONNX Runtime's arena, the system and V8. There is no error code. */
 const NO_MEMORY =
   /bad_alloc|bad allocation|failed to allocate|cannot allocate memory|allocation failed|could not allocate memory|out of memory/i;
 
-/** Our error, if a lack of memory kept the file `name` from loading. */
+/** Returns our error, if a lack of memory kept the file `name` from loading. */
 export function outOfMemoryLoading(name: string, cause: unknown): BundleError | undefined {
   const cure = "bake with a lower --precision, use a smaller model, or allow more memory";
   return ifOutOfMemory(`out of memory while loading ${name}: ${cure}`, cause);
 }
 
-/** Our error, if a lack of memory ended a call. */
+/** Returns our error, if a lack of memory ended a call. */
 export function outOfMemoryInCall(task: Metadata["task"], cause: unknown): BundleError | undefined {
   const parameters = "max_input_length, max_new_tokens, num_beams or num_return_sequences";
   const cure = `give fewer or shorter texts${task === "generate" ? `, or lower ${parameters}` : ""}`;

@@ -1,4 +1,4 @@
-/** A bundle's output tensors as plain values. */
+/** Converts a bundle's output tensors to plain values. */
 
 import type { InferenceSession, Tensor } from "onnxruntime-common";
 import type { Answer, Result } from "./types.js";
@@ -53,7 +53,7 @@ function scalar(tensor: Tensor | undefined, at: number): number {
   return Number(tensor?.data[at]);
 }
 
-/** One run along the last axis. */
+/** Returns row `at` of the tensor, with all axes but the last flattened into rows. */
 function vector({ data, dims }: Tensor, at: number): Tensor.DataType {
   const width = dims.at(-1) ?? 0;
   return data.slice(at * width, (at + 1) * width);

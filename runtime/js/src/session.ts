@@ -1,4 +1,4 @@
-/** Opening a bundle in ONNX Runtime. */
+/** Opens a bundle in ONNX Runtime. */
 
 import type { InferenceSession } from "onnxruntime-common";
 import { dataFileOptions } from "./data-file.js";
@@ -13,7 +13,10 @@ export const QUIET = { logSeverityLevel: 4 } as const;
 
 let last: Promise<unknown> = Promise.resolve();
 
-/** Some builds of onnxruntime-web take one call at a time, even across sessions. */
+/**
+ * Runs `work` once all the work that was queued before it has ended.
+ * Some builds of onnxruntime-web take only one call at a time, even across sessions.
+ */
 export function inTurn<T>(work: () => Promise<T>): Promise<T> {
   const result = last.then(work);
   last = result.then(
@@ -36,7 +39,7 @@ export async function openSession(
   }
   const settings = {
     ...QUIET,
-    enableMemPattern: false, // It would keep a plan for every shape that it meets.
+    enableMemPattern: false, // This would keep a memory plan for every input shape.
     ...(await dataFileOptions(file, metadata, options.data)),
     ...options.session,
   };

@@ -31,7 +31,7 @@ export interface Metadata {
   readonly [key: string]: unknown;
 }
 
-/** What is left out has its baked default. An empty array clears a baked list. */
+/** An option that is left out has its baked default. An empty array clears a baked list. */
 export interface GenerateOptions {
   /** Most tokens in a result, with the start token or the prompt. */
   max_length?: number | undefined;

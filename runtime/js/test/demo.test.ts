@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import type { Found } from "../demo/worker.js";
+import type { CallResult } from "../demo/worker.js";
 import type { Answer, Result } from "../src/index.js";
 import { openPage } from "./chromium.js";
 import { CASES, caseNamed, FIXTURES, PAIR } from "./expected.js";
@@ -149,7 +149,7 @@ test("the demo page shows the defaults that are in effect", async (t) => {
 });
 
 /** The notes of the cards that the page makes for `found`. */
-function notes(page: Page, found: Found): Promise<string[]> {
+function notes(page: Page, found: CallResult): Promise<string[]> {
   return page.evaluate(
     async ({ found, module }) => {
       const { cards }: typeof import("../demo/results.js") = await import(module);

@@ -20,7 +20,8 @@ export const TOO_MUCH = {
 };
 
 const file = join(CASES, "cases.json");
-const cure = "set ONNXBAKE_CASES to a folder made by `python -m tests.support.consumer_cases FOLDER`";
+const cure =
+  "set ONNXBAKE_CASES to a folder made by `python -m tests.support.consumer_cases FOLDER`";
 assert(existsSync(file), `${file} is missing: ${cure}`);
 
 const all: Case[] = JSON.parse(readFileSync(file, "utf8"));
@@ -43,7 +44,7 @@ export async function compare(t: TestContext, cases: Case[], found: Outcome[]): 
   }
 }
 
-/** `found`, with each score replaced by the expected one if only rounding parts them. */
+/** `found`, with each score replaced by the expected one if they differ only by float error. */
 function withCloseScores(found: unknown, expected: unknown, key = ""): unknown {
   if (key === "score" && Math.abs(Number(found) - Number(expected)) < 1e-4) return expected;
   if (!(found instanceof Object && expected instanceof Object)) return found;

@@ -1,7 +1,8 @@
-"""What the tests need beside the shared cases: `python fixtures.py CASES FOLDER`.
+"""Makes what the JavaScript tests need beside the shared cases: `fixtures.py CASES FOLDER`.
 
-FOLDER gets a bundle with a data file, one with only strings to read, one with other defaults,
-one that is too large for the tests that run out of memory, and printed.json.
+FOLDER gets four bundles: one with a data file, one whose output is only a string tensor, one with
+other defaults, and a large one for the tests that run out of memory. It also gets printed.json,
+with the calls that `onnxbake inspect` prints.
 """
 
 import contextlib
@@ -49,7 +50,7 @@ def with_other_defaults(source: Path, target: Path) -> None:
 
 
 def enlarged(source: Path, target: Path) -> None:
-    """The same bundle with a `doc_string` of 256 MiB, which is a hole in the file."""
+    """Copy the bundle with a `doc_string` of 256 MiB, which is a hole in a sparse file."""
     with target.open("wb") as file:
         file.write(b"\x32\x80\x80\x80\x80\x01")
         file.seek(2**28, io.SEEK_CUR)

@@ -5,11 +5,11 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
 
-/** What a call is given beside its texts. It is immutable. */
+/** The parameters and the cancellation of a call. It is immutable. */
 final class Arguments {
   static final Arguments NONE = new Arguments(Collections.emptyMap(), new Cancellation());
 
-  /** By the graph's names. Each is a String[], a long[] or a float[]. */
+  /** The parameters by their input names. Each is a String[], a long[] or a float[]. */
   final Map<String, Object> parameters;
 
   final Cancellation cancellation;

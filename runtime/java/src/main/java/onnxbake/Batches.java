@@ -13,31 +13,31 @@ import java.util.stream.IntStream;
  * batch_size.py} and {@code batches.ts} have the same rule, which docs/bundle.md describes.
  */
 final class Batches {
-  private static final int MOST_ROWS = 1024;
-  private static final int MOST_BYTES = 1 << 20;
+  private static final int MAX_ROWS = 1024;
+  private static final int MAX_BYTES = 1 << 20;
 
-  /** Those that a batch reads and generates. No batch of this size is over a limit of the graph. */
-  private static final int MOST_TOKENS = 8192;
+  /** The most tokens that a batch reads and generates. This keeps it within the graph's limits. */
+  private static final int MAX_TOKENS = 8192;
 
-  /** Each beam needs its logits, however soon it ends. */
-  private static final int LEAST_NEW_TOKENS = 64;
+  /** A sequence counts as at least this many tokens: even a short one needs a row of logits. */
+  private static final int MIN_NEW_TOKENS = 64;
 
   private static final int DEFAULT_NEW_TOKENS = 256;
 
   private final Metadata metadata;
   private final Map<String, Object> given;
 
-  /** {@code given} holds the caller's parameters. If one is out of range, the graph will say so. */
+  /** {@code given} holds the caller's parameters. The graph refuses one that is out of range. */
   Batches(Metadata metadata, Map<String, Object> given) {
     this.metadata = metadata;
     this.given = given;
   }
 
   /**
-   * The row indices of each batch, from each row's length in bytes.
+   * Returns the row indices of each batch, given each row's length in bytes.
    *
-   * <p>Rows of like length go together, so that little is padding. The longest come first, so that
-   * a text that is too long fails before the others are run. An empty list is one empty batch,
+   * <p>Rows of similar length go together, to reduce padding. The longest come first, so that a
+   * text that is too long fails before the others are run. An empty list is one empty batch,
    * because the graph still has to check the parameters.
    */
   List<int[]> cut(long[] lengths) {
@@ -51,8 +51,8 @@ final class Batches {
     List<int[]> batches = new ArrayList<>();
     for (int start = 0; start < order.length; ) {
       long longest = Math.max(lengths[order[start]], 1);
-      long fitting = Math.min(MOST_BYTES / longest, MOST_TOKENS / tokens.applyAsLong(longest));
-      int size = (int) Math.max(Math.min(fitting, MOST_ROWS), 1);
+      long fitting = Math.min(MAX_BYTES / longest, MAX_TOKENS / tokens.applyAsLong(longest));
+      int size = (int) Math.max(Math.min(fitting, MAX_ROWS), 1);
       int[] rows = Arrays.copyOfRange(order, start, Math.min(start + size, order.length));
       Arrays.sort(rows);
       batches.add(rows);
@@ -65,12 +65,12 @@ final class Batches {
   }
 
   /**
-   * From a row's length in bytes to the most tokens that the model reads and generates for it. Only
-   * the graph can tokenize, so each byte counts as one token.
+   * Returns a function from a row's bytes to the most tokens that are read and generated for it.
+   * Only the graph can tokenize, so each byte counts as one token.
    */
   private LongUnaryOperator tokenEstimate() {
     if (metadata.task.equals("tokenize")) {
-      return length -> 1; // It has no model, so only rows and bytes count.
+      return length -> 1; // No model runs, so only rows and bytes count.
     }
     if (!metadata.task.equals("generate")) {
       return length -> length;
@@ -78,12 +78,13 @@ final class Batches {
     long sequences = Math.max(setting(1, "num_beams"), setting(1, "num_return_sequences"));
     long most = setting(DEFAULT_NEW_TOKENS, "max_new_tokens", "max_length");
     long fewest = setting(1, "min_new_tokens", "min_length");
-    long newTokens = Math.max(Math.max(most, fewest), LEAST_NEW_TOKENS);
-    long mostRead = setting(MOST_TOKENS, "max_input_length");
-    return length -> Math.min(metadata.templateBytes + length, mostRead) + sequences * newTokens;
+    long newTokens = Math.max(Math.max(most, fewest), MIN_NEW_TOKENS);
+    long maxInputLength = setting(MAX_TOKENS, "max_input_length");
+    return length ->
+        Math.min(metadata.templateBytes + length, maxInputLength) + sequences * newTokens;
   }
 
-  /** The first of {@code names} that is given, or else the first that is baked. */
+  /** Returns the first of {@code names} that the caller gave, or else the first that is baked. */
   private long setting(int otherwise, String... names) {
     for (String name : names) {
       if (given.containsKey(name)) {

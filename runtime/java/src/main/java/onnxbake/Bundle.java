@@ -33,7 +33,7 @@ import java.util.logging.Logger;
  * <p>A bad file, text or parameter throws an {@link OnnxbakeException}.
  */
 public final class Bundle implements AutoCloseable {
-  private static final int MOST_THREADS = 1024;
+  private static final int MAX_THREADS = 1024;
   private static final Logger LOG = Logger.getLogger("onnxbake");
   private static final Random SEEDS = new SecureRandom();
 
@@ -59,18 +59,18 @@ public final class Bundle implements AutoCloseable {
 
   /** Loads the bundle at {@code path}. A call may use {@code threads} cores. */
   public static Bundle open(String path, int threads) {
-    if (threads < 1 || threads > MOST_THREADS) {
-      throw new InputException("threads must be from 1 to " + MOST_THREADS + ", not " + threads);
+    if (threads < 1 || threads > MAX_THREADS) {
+      throw new InputException("threads must be from 1 to " + MAX_THREADS + ", not " + threads);
     }
     return new Bundle(Session.open(path, threads));
   }
 
-  /** Loads it with just these options. They stay the caller's, to close after the bundle. */
+  /** Loads the bundle with exactly these options. The caller must close them, after the bundle. */
   public static Bundle open(String path, SessionOptions options) {
     return new Bundle(Session.open(path, options));
   }
 
-  /** JSON with the source model, the task, the baked defaults and the limits. */
+  /** Returns JSON with the source model, the task, the baked defaults and the limits. */
   public String metadata() {
     return session.metadata.json;
   }
@@ -92,7 +92,7 @@ public final class Bundle implements AutoCloseable {
     return generate(texts, new GenerateOptions());
   }
 
-  /** One output for each text. If a text was cut, the logger {@code onnxbake} warns of it. */
+  /** Returns one output for each text. The logger {@code onnxbake} warns of a truncated input. */
   public List<String> generate(List<String> texts, GenerateOptions options) {
     List<String> outputs = new ArrayList<>();
     for (List<Result> results : run(texts, options)) {
@@ -109,12 +109,12 @@ public final class Bundle implements AutoCloseable {
     return outputs;
   }
 
-  /** Every output of the graph: the text's {@code num_return_sequences} results. */
+  /** Returns the text's {@code num_return_sequences} results, with all their details. */
   public List<Result> run(String text, GenerateOptions options) {
     return run(singletonList(text), options).get(0);
   }
 
-  /** For each text, its {@code num_return_sequences} results. */
+  /** Returns, for each text, its {@code num_return_sequences} results. */
   public List<List<Result>> run(List<String> texts, GenerateOptions options) {
     return call("generate", singletonMap("text", rows(texts)), options.arguments, Result::read);
   }
@@ -139,7 +139,7 @@ public final class Bundle implements AutoCloseable {
     return answers;
   }
 
-  /** The ids of a text, from a bundle of the task {@code tokenize}. */
+  /** Returns the token ids of a text, from a bundle of the task {@code tokenize}. */
   public long[] tokenize(String text) {
     return tokenize(singletonList(text)).get(0);
   }
@@ -156,7 +156,8 @@ public final class Bundle implements AutoCloseable {
   }
 
   /**
-   * What {@code read} makes of each row, in order. All batches get the same parameters and seed.
+   * Runs the texts in batches, and returns one result for each row, in order. {@code read} converts
+   * a batch's outputs to results. All batches get the same parameters and seed.
    */
   private <T> List<T> call(
       String task,

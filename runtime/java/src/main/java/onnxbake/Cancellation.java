@@ -5,12 +5,15 @@ import ai.onnxruntime.OrtSession.RunOptions;
 import java.util.HashSet;
 import java.util.Set;
 
-/** Ends the calls that were given it, from any thread. It cannot be reset, and needs no closing. */
+/**
+ * Pass this to calls in their options, and {@link #cancel} ends them from any thread. It cannot be
+ * reset, and needs no closing.
+ */
 public final class Cancellation {
   private final Set<RunOptions> calls = new HashSet<>();
   private boolean cancelled;
 
-  /** One that is not yet cancelled. */
+  /** Creates a cancellation that is not yet cancelled. */
   public Cancellation() {}
 
   /** Makes its calls, running or later, throw {@link CancelledException}. It does not wait. */

@@ -16,7 +16,10 @@ final class DataFile {
 
   private DataFile() {}
 
-  /** The file to load: {@code bundle}, or the one that it links to if the data file is there. */
+  /**
+   * Checks the data file, and returns the file to load. That is {@code bundle}, unless it is a
+   * symbolic link and the data file is beside its target.
+   */
   static File besideItsData(File bundle) throws IOException {
     Map<String, Object> facts = peek(bundle);
     Object name = facts.get("external_data");
@@ -33,7 +36,7 @@ final class DataFile {
     throw new BundleException(bundle + " needs " + name + " beside it, which is missing" + CURE);
   }
 
-  /** The metadata about the data file, without loading the bundle: it is the last thing in it. */
+  /** Returns the metadata about the data file, which a bake writes at the bundle's very end. */
   private static Map<String, Object> peek(File bundle) throws IOException {
     String tail = tail(bundle);
     try {

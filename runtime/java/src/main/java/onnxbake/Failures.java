@@ -11,7 +11,7 @@ final class Failures {
   private static final Pattern FAILED_CHECK = Pattern.compile("Name:'\\[onnxbake: (.*?)\\]");
 
   /**
-   * ONNX Runtime has no error code for it. These are the words of C++, its arena and the system.
+   * How C++, ONNX Runtime's arena and the system report a lack of memory, which has no error code.
    */
   private static final Pattern NO_MEMORY =
       Pattern.compile("(?i)bad_alloc|bad allocation|failed to allocate|cannot allocate memory");
@@ -34,7 +34,7 @@ final class Failures {
     return new BundleException(problem + ": " + BUILD + " (" + oneLine(error) + ")", error);
   }
 
-  /** The graph's own message, if one of its checks caused the error. */
+  /** Returns our error for a failed run. If a check of the graph failed, it has that message. */
   static OnnxbakeException ofRun(OrtException error) {
     Matcher check = FAILED_CHECK.matcher(error.getMessage());
     return check.find()

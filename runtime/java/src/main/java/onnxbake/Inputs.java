@@ -20,7 +20,7 @@ import java.util.Map;
 
 /** The input tensors of one batch. */
 final class Inputs implements AutoCloseable {
-  private static final int MOST_BYTES = 1 << 30;
+  private static final int MAX_BYTES = 1 << 30;
 
   final Map<String, OnnxTensor> tensors = new HashMap<>();
   private final OrtEnvironment env = OrtEnvironment.getEnvironment();
@@ -39,7 +39,7 @@ final class Inputs implements AutoCloseable {
     OnnxValue.close(tensors);
   }
 
-  /** The bytes of all the texts of each row. This checks every text before any batch is run. */
+  /** Returns the total bytes of each row's texts. It also checks them, before any batch is run. */
   static long[] rowLengths(Map<String, String[]> texts) {
     long[] lengths = new long[texts.values().iterator().next().length];
     texts.forEach(
@@ -96,7 +96,7 @@ final class Inputs implements AutoCloseable {
   private OnnxTensor utf8(String name, String[] texts) throws OrtException {
     byte[][] rows = Arrays.stream(texts).map(text -> text.getBytes(UTF_8)).toArray(byte[][]::new);
     int width = Arrays.stream(rows).mapToInt(row -> row.length).max().orElse(0);
-    if ((long) rows.length * width > MOST_BYTES) {
+    if ((long) rows.length * width > MAX_BYTES) {
       throw new InputException(name + " takes over 1 GiB with padding: give fewer or shorter rows");
     }
     byte[] padded = new byte[rows.length * width];

@@ -15,7 +15,7 @@ final class Json {
   }
 
   /**
-   * The object that {@code text} starts with. Numbers become Double.
+   * Returns the object that {@code text} starts with. Numbers become Double.
    *
    * @throws IllegalArgumentException if there is none
    */

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.util.Map;
 
-/** What a bundle says about itself. */
+/** The JSON metadata that a bake stores in a bundle. */
 final class Metadata {
   static final String KEY = "onnxbake";
   private static final int FORMAT = 1;
@@ -13,7 +13,7 @@ final class Metadata {
   final String task;
   final Map<?, ?> defaults;
 
-  /** The length of the prefix and the chat template, which go around each text. */
+  /** The bytes of the prefix and the chat template, which go around each text. */
   final long templateBytes;
 
   /** {@code json} is null if the model has nothing under {@link #KEY}. */

@@ -32,7 +32,7 @@ final class Outputs {
     return isEmpty(name) ? new byte[0] : tensor(name).getByteBuffer().array();
   }
 
-  /** Each row of token ids, without its padding. */
+  /** Returns each row of token ids, without its padding. */
   List<long[]> ids(String name) {
     long[] flat = longs(name);
     List<long[]> rows = new ArrayList<>();
@@ -42,7 +42,7 @@ final class Outputs {
     return rows;
   }
 
-  /** Each text, from the tensor's {@code _utf8} twin if the bundle has that. */
+  /** Returns each text, from the tensor's {@code _utf8} twin if the bundle has that. */
   List<String> texts(String name) {
     return result.get(name + "_utf8").isPresent() ? utf8(name + "_utf8") : strings(name);
   }

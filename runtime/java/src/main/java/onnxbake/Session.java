@@ -37,7 +37,7 @@ final class Session {
     try (SessionOptions options = new SessionOptions()) {
       options.setSessionLogLevel(ORT_LOGGING_LEVEL_FATAL); // Errors are thrown, and need no log.
       options.setIntraOpNumThreads(threads);
-      options.setMemoryPatternOptimization(false); // It would keep a plan for every shape.
+      options.setMemoryPatternOptimization(false); // It would cache a plan for each shape.
       return open(path, options);
     } catch (OrtException error) {
       throw Failures.ofOpening(path, error);
@@ -79,7 +79,8 @@ final class Session {
   }
 
   /**
-   * One batch, inside {@link #whileOpen}. Its tensors are freed as soon as {@code read} returns.
+   * Runs one batch, and must be called inside {@link #whileOpen}. Its tensors are freed as soon as
+   * {@code read} returns.
    */
   <T> T run(Map<String, Object> values, Cancellation cancellation, Function<Outputs, T> read) {
     try (Inputs feeds = new Inputs();

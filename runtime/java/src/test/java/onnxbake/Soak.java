@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 class Soak {
   private static final int ROUNDS = 10;
   private static final int CALLS = 1000;
-  private static final double MOST_GROWTH_MB = 5;
+  private static final double MAX_GROWTH_MB = 5;
 
   @Test
   void tenThousandCallsKeepResidentMemoryFlat() throws Exception {
@@ -31,7 +31,7 @@ class Soak {
       }
     }
     double growth = resident.get(ROUNDS - 1) - resident.get(ROUNDS / 2 - 1);
-    assertTrue(growth < MOST_GROWTH_MB, "the second half added " + growth + " MB");
+    assertTrue(growth < MAX_GROWTH_MB, "the second half added " + growth + " MB");
   }
 
   private static double residentMegabytes() throws IOException {
