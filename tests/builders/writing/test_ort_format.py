@@ -11,7 +11,7 @@ from tests.support.texts import PROSE
 def test_a_converted_bundle_lists_its_operators_and_gives_the_same_text(shelf, tmp_path):
     source = shutil.copy(shelf.path(), tmp_path / "tiny.onnx")
     converter = [sys.executable, "-m", "onnxruntime.tools.convert_onnx_models_to_ort"]
-    subprocess.run([*converter, source, "--optimization_style", "FixedSettings"], check=True)
+    subprocess.run([*converter, source, "--optimization_style", "Fixed"], check=True)
     source.unlink()
 
     required = (tmp_path / "tiny.required_operators.config").read_text()
