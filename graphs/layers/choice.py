@@ -1,4 +1,4 @@
-"""Which layers a bake uses."""
+"""Chooses between standard and fused layers for a bake."""
 
 from onnxbake.graphs.layers.fused import FusedLayers
 from onnxbake.graphs.layers.quantization.precision import PRECISIONS
@@ -6,6 +6,6 @@ from onnxbake.graphs.layers.standard import Layers
 
 
 def layers_for(precision: str, *, portable: bool, shortlist: bool = False) -> Layers:
-    """A portable bundle has standard operators only. Any other uses ONNX Runtime's fused ones."""
-    kind = Layers if portable else FusedLayers
-    return kind(PRECISIONS[precision], shortlist)
+    """Return standard layers for a portable bundle, and ONNX Runtime's fused ones for any other."""
+    layers_class = Layers if portable else FusedLayers
+    return layers_class(PRECISIONS[precision], shortlist)

@@ -1,4 +1,14 @@
-"""Products under 32 bits, on ONNX Runtime's own operators."""
+"""The quantized matmuls on ONNX Runtime's fused `com.microsoft` operators.
+
+The int8 matmul is the one that `matmul` describes, with the same weights and the same quantization
+of activations. Only its last step differs: `MatMulIntegerToFloat` multiplies and dequantizes in
+one node.
+
+The int4 matmul is a different one. `MatMulNBits` keeps the weights at 4 bits in memory, with a
+scale and a zero point for each block of 32 inputs, from `quantize.to_int4`. It takes fp32
+activations and quantizes them itself, with a scale for each block of each token. An outlier
+therefore affects only its own block, and neither operand is rotated.
+"""
 
 from typing import Any
 
@@ -9,46 +19,61 @@ from onnxbake.graphs.core.array import FLOAT, FLOAT16, UINT8, Array, call_contri
 from onnxbake.graphs.description.transformer import Floats, Weight
 from onnxbake.graphs.layers.initializers import at_load, encoded
 from onnxbake.graphs.layers.quantization import quantize
-from onnxbake.graphs.layers.quantization.matmul import Products, Rounded
-from onnxbake.graphs.layers.quantization.quantize import BLOCK
+from onnxbake.graphs.layers.quantization.matmul import Products, Quantized
+from onnxbake.graphs.layers.quantization.quantize import BLOCK_SIZE
 
-_ON_INTEGERS = 4
-"""The accuracy level at which `MatMulNBits` rounds each block of its input to 8 bits."""
+_ACCURACY_LEVEL_INT8 = 4
+"""The `accuracy_level` at which `MatMulNBits` quantizes each block of activations to int8."""
+
+_LARGEST_STORED_SCALE = 1024
+"""High in the range of fp16, which leaves room below for the scales of blocks of small weights."""
 
 
-class FusedProducts(Products):
-    def integers(self, x: Rounded, weight: Rounded) -> Array:
-        inputs = (x.codes, weight.codes, x.scales, weight.scales, x.zero, weight.zero)
+class FusedMatMuls(Products):
+    """Builds the matmul of a linear layer, with fused operators for int8 and int4 weights."""
+
+    def integer_matmul(self, x: Quantized, weight: Quantized) -> Array:
+        inputs = (x.codes, weight.codes, x.scales, weight.scales, x.zero_point, weight.zero_point)
         return call_contrib("MatMulIntegerToFloat", *inputs)[0].declare(FLOAT, 3)
 
     def int4(self, x: Array, weight: Weight) -> Array:
         outputs, inputs = weight.shape
-        blocks = inputs // BLOCK
-        factors, codes, scales, zeros = encoded(
+        blocks = inputs // BLOCK_SIZE
+        input_factors, packed, scales, zero_points = encoded(
             weight,
-            _nibbles,
-            balance=(FLOAT, [inputs]),
-            nibbles=(UINT8, [outputs, blocks, BLOCK // 2]),
-            scales=(FLOAT16, [outputs, blocks]),
-            zeros=(UINT8, [outputs, (blocks + 1) // 2]),
+            _encode_int4,
+            input_factors=(FLOAT, [inputs]),
+            int4=(UINT8, [outputs, blocks, BLOCK_SIZE // 2]),
+            int4_scales=(FLOAT16, [outputs, blocks]),
+            int4_zero_points=(UINT8, [outputs, (blocks + 1) // 2]),
         )
-        with at_load():
+        with at_load():  # The operator needs scales of the same type as `x`.
             scales = scales.astype(FLOAT)
-        (product,) = call_contrib(
+        (result,) = call_contrib(
             "MatMulNBits",
-            *(x * factors, codes, scales, zeros),
+            *(x * input_factors, packed, scales, zero_points),
             K=inputs,
             N=outputs,
             bits=4,
-            block_size=BLOCK,
-            accuracy_level=_ON_INTEGERS,
+            block_size=BLOCK_SIZE,
+            accuracy_level=_ACCURACY_LEVEL_INT8,
         )
-        return product.declare(FLOAT, 3)
+        return result.declare(FLOAT, 3)
 
 
-def _nibbles(values: Floats) -> list[npt.NDArray[Any]]:
-    """The input's factors take on the scales' magnitude, so that 16 bits hold any of them."""
-    factors = quantize.balance(values)
-    codes, zeros, scales = quantize.to_int4(values * factors)
-    unit = np.float32(scales.max() or 1) / 1024
-    return [unit / factors, quantize.packed(codes), scales / unit, quantize.packed(zeros)]
+def _encode_int4(weights: Floats) -> list[npt.NDArray[Any]]:
+    """Return the input factors, and the packed codes, scales and zero points of `MatMulNBits`.
+
+    The scales are stored as fp16 to save space. So that they fit its range whatever the size of
+    the weights, they are all divided by one `scale_unit`. The graph multiplies the activations by
+    the input factors, which make up for both that division and the equalization.
+    """
+    factors = quantize.equalization_factors(weights)
+    codes, zero_points, scales = quantize.to_int4(weights * factors)
+    scale_unit = np.float32(scales.max() or 1) / _LARGEST_STORED_SCALE
+    return [
+        scale_unit / factors,
+        quantize.pack_int4(codes),
+        scales / scale_unit,
+        quantize.pack_int4(zero_points),
+    ]

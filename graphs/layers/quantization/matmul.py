@@ -1,6 +1,18 @@
-"""`x @ weight.T` at 32, 8 and 4 bits, on `ai.onnx` operators. `x` is [batch, time, inputs].
+"""`x @ weight.T` with fp32, int8 or int4 weights, on standard `ai.onnx` operators.
 
-Under 32 bits `x` is rounded too, each token by its own scale, so no row affects another.
+The int8 matmul has three steps:
+
+1. At bake time, the weight is rotated by a Hadamard matrix and quantized to int8, with one scale
+   per output. `quantize.hadamard_matrix` explains the rotation.
+2. At run time, `x` is rotated by the same matrix and quantized to uint8, with one scale per token.
+   ONNX's `DynamicQuantizeLinear` would use one scale for the whole batch, and so let one text
+   change the result of another.
+3. The codes are multiplied as integers, and each sum is multiplied by the scales of its token and
+   of its output. The two rotations cancel, so nothing has to be rotated back.
+
+No standard operator multiplies by 4-bit weights. So the int4 matmul stores a compressed form of
+8-bit codes, which the runtime expands when it loads the model, and then runs steps 2 and 3. This
+makes the file smaller than with int8, but saves no time or memory.
 """
 
 from typing import Any, NamedTuple
@@ -13,20 +25,35 @@ from onnxbake.graphs.core.functions import concat, keeping_reshape
 from onnxbake.graphs.description.transformer import Floats, Weight
 from onnxbake.graphs.layers.initializers import at_load, encoded, stored
 from onnxbake.graphs.layers.quantization import quantize
-from onnxbake.graphs.layers.quantization.quantize import BLOCK
+from onnxbake.graphs.layers.quantization.quantize import BLOCK_SIZE
 
-_REACH, _MIDDLE = 127, 128
+_INT8_MAX = 127
+"""Symmetric 8-bit codes run from -127 to 127."""
+
+_UINT8_ZERO_POINT = 128
+"""Adding this to a symmetric 8-bit code makes it a uint8."""
 
 
-class Rounded(NamedTuple):
-    """A value is `(code - zero) * scale`."""
+class Quantized(NamedTuple):
+    """An operand of an integer matmul, which stands for `(codes - zero_point) * scales`.
+
+    Activations have codes [batch, time, inputs] and scales [batch, time, 1]. A weight has codes
+    [inputs, outputs] and scales [outputs]. The zero point is a scalar, and `None` means 0.
+    """
 
     codes: Array
     scales: Array
-    zero: Array | None
+    zero_point: Array | None
 
 
 class Products:
+    """Builds the matmul of a linear layer from standard operators.
+
+    `x` is fp32 [batch, time, inputs], `weight` is [outputs, inputs], and the result is fp32
+    [batch, time, outputs]. `encoded` stores the arrays that an `_encode_*` function returns as
+    initializers, with the names, types and shapes of its keyword arguments, in their order.
+    """
+
     def __call__(self, x: Array, weight: Weight, bits: int) -> Array:
         return {32: self.fp32, 8: self.int8, 4: self.int4}[bits](x, weight)
 
@@ -34,55 +61,93 @@ class Products:
         return x @ stored(weight.transposed())
 
     def int8(self, x: Array, weight: Weight) -> Array:
-        def encode(values: Floats) -> list[npt.NDArray[Any]]:
-            codes, scales = quantize.to_int8(quantize.mixed(values), in_pairs=True)
-            return [codes.T, scales / _REACH]
-
         outputs, inputs = weight.shape
-        parts = {"mixed": (INT8, [inputs, outputs]), "mixed_scales": (FLOAT, [outputs])}
-        codes, scales = encoded(weight, encode, **parts)
-        return self.integers(_rounded(x, inputs), Rounded(codes, scales, None))
+        codes, scales = encoded(
+            weight, _encode_int8, int8=(INT8, [inputs, outputs]), int8_scales=(FLOAT, [outputs])
+        )
+        return self.integer_matmul(_quantize_activations(x, inputs), Quantized(codes, scales, None))
 
     def int4(self, x: Array, weight: Weight) -> Array:
-        """No standard operator multiplies by four bits, so they are widened to eight on loading."""
+        """Expand int4 weights to uint8 at load time, and multiply as `int8` does.
+
+        `_encode_int4` describes the format. The weight's columns were equalized, which
+        `input_factors` makes up for.
+        """
         outputs, inputs = weight.shape
-        blocks = [inputs // BLOCK, 1, outputs]
-        factors, nibbles, steps, offsets, scales = encoded(
+        blocks = inputs // BLOCK_SIZE
+        input_factors, packed, steps, offsets, scales = encoded(
             weight,
-            _widening,
-            balance=(FLOAT, [inputs]),
-            nibbles=(UINT8, [inputs // BLOCK, BLOCK // 2, outputs]),
-            steps=(UINT8, blocks),
-            offsets=(UINT8, blocks),
-            scales=(FLOAT, [outputs]),
+            _encode_int4,
+            input_factors=(FLOAT, [inputs]),
+            int4=(UINT8, [blocks, BLOCK_SIZE // 2, outputs]),
+            int4_steps=(UINT8, [blocks, 1, outputs]),
+            int4_offsets=(UINT8, [blocks, 1, outputs]),
+            int4_scales=(FLOAT, [outputs]),
         )
         with at_load():
-            halves = [nibbles & 15, op.BitShift(nibbles, 4, direction="RIGHT")]
-            codes = (concat(halves, axis=1) * steps + offsets).reshape(inputs, outputs)
-        widened = Rounded(codes, scales, constant(_MIDDLE, UINT8))
-        return self.integers(_rounded(x * factors, inputs), widened)
+            low_bits = packed & 15
+            high_bits = op.BitShift(packed, 4, direction="RIGHT")
+            int4_codes = concat([low_bits, high_bits], axis=1)  # [blocks, BLOCK_SIZE, outputs]
+            uint8_codes = (int4_codes * steps + offsets).reshape(inputs, outputs)
+        expanded = Quantized(uint8_codes, scales, constant(_UINT8_ZERO_POINT, UINT8))
+        return self.integer_matmul(_quantize_activations(x * input_factors, inputs), expanded)
 
-    def integers(self, x: Rounded, weight: Rounded) -> Array:
-        sums = op.MatMulInteger(x.codes, weight.codes, x.zero, weight.zero)
+    def integer_matmul(self, x: Quantized, weight: Quantized) -> Array:
+        """Multiply the codes with int32 sums, and return the result dequantized to fp32."""
+        sums = op.MatMulInteger(x.codes, weight.codes, x.zero_point, weight.zero_point)
         return sums.astype(FLOAT) * weight.scales * x.scales
 
 
-def _rounded(x: Array, inputs: int) -> Rounded:
-    """Mixed as the weights were. The scales are `_REACH` times too large, and theirs too small."""
-    mixer, zero = quantize.mixer(inputs), constant(_MIDDLE, UINT8)
-    blocks = keeping_reshape(x, 0, 0, inputs // len(mixer), len(mixer))
-    x = keeping_reshape(blocks @ constant(mixer), 0, 0, inputs)
-    largest = op.ReduceMax(op.Abs(x), [2])
-    return Rounded(op.QuantizeLinear(x / largest, 1 / _REACH, zero), largest, zero)
+def _quantize_activations(x: Array, inputs: int) -> Quantized:
+    """Rotate `x` [batch, time, inputs] as the weights were, and quantize each token to uint8.
+
+    A token's true scale is `absmax / 127`, but the scale returned is `absmax`. The weights' scales
+    are divided by 127 at bake time instead, which saves a node in every matmul.
+    """
+    zero_point = constant(_UINT8_ZERO_POINT, UINT8)
+    hadamard = quantize.hadamard_matrix(inputs)
+    blocks = keeping_reshape(x, 0, 0, inputs // len(hadamard), len(hadamard))
+    rotated = keeping_reshape(blocks @ constant(hadamard), 0, 0, inputs)
+    absmax = op.ReduceMax(op.Abs(rotated), [2])  # [batch, time, 1]
+    codes = op.QuantizeLinear(rotated / absmax, 1 / _INT8_MAX, zero_point)
+    return Quantized(codes, absmax, zero_point)
 
 
-def _widening(values: Floats) -> list[npt.NDArray[Any]]:
-    """A block's byte is `nibble * step + offset`: its 16 levels, spread over those of its row."""
-    factors, rows = quantize.balance(values), len(values)
-    codes, scales = quantize.to_int8(quantize.mixed(values * factors))
-    blocks = codes.T.reshape(-1, BLOCK, rows).astype(np.float32) + _MIDDLE
-    low, high = blocks.min(1, keepdims=True), blocks.max(1, keepdims=True)
+def _encode_int8(weights: Floats) -> list[npt.NDArray[Any]]:
+    """Return the rotated weight's codes [inputs, outputs] and its scales [outputs]."""
+    codes, scales = quantize.to_int8(quantize.hadamard_rotate(weights), limit_pair_sums=True)
+    return [codes.T, scales / _INT8_MAX]  # See `_quantize_activations` for the division.
+
+
+def _encode_int4(weights: Floats) -> list[npt.NDArray[Any]]:
+    """Return the input factors, packed codes, steps, offsets and scales of the standard int4.
+
+    The weight is equalized, rotated and quantized to uint8 with one scale per output. Each block
+    of 32 codes is then approximated by 16 evenly spaced ones:
+
+        uint8_code = int4_code * step + offset
+
+    For example, a block with codes from 98 to 158 gets a step of 4 and an offset of 98, and its
+    code 131 is stored as 8, which expands to 130. Steps and offsets are integers so that the
+    result is again a uint8 matrix with one scale per output, as `MatMulInteger` needs.
+
+    `limit_pair_sums` is not needed here: only uint8 times int8 can overflow, and these weights are
+    uint8.
+    """
+    factors = quantize.equalization_factors(weights)
+    int8_codes, scales = quantize.to_int8(quantize.hadamard_rotate(weights * factors))
+    blocks = int8_codes.T.reshape(-1, BLOCK_SIZE, len(weights))  # [blocks, BLOCK_SIZE, outputs]
+    uint8_codes = blocks.astype(np.float32) + _UINT8_ZERO_POINT
+
+    # The 16 levels are 15 steps apart. Dividing by 15.5 favours finer steps over reaching the
+    # extremes. The levels are centred on the block's range, and clipped so that all fit a byte.
+    low = uint8_codes.min(1, keepdims=True)
+    high = uint8_codes.max(1, keepdims=True)
     steps = np.rint((high - low) / 15.5).clip(1, 17)
     offsets = np.rint((low + high - 15 * steps) / 2).clip(0, 255 - 15 * steps)
-    first, second = np.split(np.rint((blocks - offsets) / steps).clip(0, 15), 2, axis=1)
-    return [1 / factors, first + 16 * second, steps, offsets, scales / _REACH]
+    int4_codes = np.rint((uint8_codes - offsets) / steps).clip(0, 15)
+
+    # Byte i of a block holds its inputs i and i + 16, so that one Concat puts them back in order.
+    low_bits, high_bits = np.split(int4_codes, 2, axis=1)
+    packed = low_bits + 16 * high_bits
+    return [1 / factors, packed, steps, offsets, scales / _INT8_MAX]

@@ -1,23 +1,38 @@
-"""How many bits each kind of weight gets. Norms, biases and positions always have 32."""
+"""How many bits each kind of weight gets under each `--precision`.
+
+Norms, biases and position tables are always fp32.
+"""
 
 from dataclasses import dataclass
 
 from onnxbake.graphs.description.transformer import Weight
-from onnxbake.graphs.layers.quantization.quantize import BLOCK
+from onnxbake.graphs.layers.quantization.quantize import BLOCK_SIZE
 
-_FEWEST_OUTPUTS = 8
-"""A smaller matrix, such as the head that answers questions, is not worth rounding."""
+_MIN_OUTPUTS = 8
+"""A matrix with fewer outputs, such as a question-answering head, is not worth quantizing."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Precision:
+    """The bits per weight, where 32 means fp32, 16 means fp16, and 8 and 4 mean integers."""
+
     matrices: int
+    """The linear layers that the other fields do not cover."""
+
     keys_and_values: int
-    """An error in these matrices does the most harm."""
+    """The key and value projections, in which quantization error does the most harm.
+
+    In self-attention the query projection is part of the same matmul, so it gets these bits too.
+    """
 
     embeddings: int
+    """The token embeddings, and the rows of the output matrix that rescore a shortlist."""
+
     rough_head: int
-    """The copy of the output matrix that picks a shortlist."""
+    """The quantized copy of the output matrix, which gives approximate logits for all tokens.
+
+    Even an fp32 bundle may use one to pick a shortlist of tokens, as `layers.head` explains.
+    """
 
 
 PRECISIONS = {
@@ -28,8 +43,10 @@ PRECISIONS = {
 
 
 def fitting(bits: int, weight: Weight) -> int:
-    """`bits`, or more if the matrix has the wrong shape for so few."""
+    """Return `bits`, or more if a matrix of this shape should not be quantized so far."""
     outputs, inputs = weight.shape
-    if outputs < _FEWEST_OUTPUTS:
+    if outputs < _MIN_OUTPUTS:
         return 32
-    return max(bits, 8) if inputs % BLOCK else bits
+    if inputs % BLOCK_SIZE:  # Both int4 formats need whole blocks of inputs.
+        return max(bits, 8)
+    return bits

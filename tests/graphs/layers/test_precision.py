@@ -17,7 +17,10 @@ from tests.support.tiny_readers import make_reader
 PROMPTS = [*PROSE[:6], "a", " ".join(PROSE[:2])]
 KINDS = {"contrib": {}, "loop": {"search": "loop"}, "portable": {"portable": True}}
 AGREEMENT = {"int8": 0.9, "int4": 0.6}
-"""Random weights make close calls, so these are far below what real models reach."""
+"""The least share of tokens that must be those of fp32.
+
+Random weights give many near ties, so these are far below what real models reach.
+"""
 
 _QUICK = {
     ("t5", "int8", "contrib"): (),
@@ -36,8 +39,10 @@ each_bundle = pytest.mark.parametrize(
 @each_bundle
 def test_most_tokens_are_those_of_fp32(shelf, variant, precision, kind):
     bundle = shelf.bundle(variant, precision=precision, **KINDS[kind])
-    reference, brief = verifier_for(bundle)._reference, {"max_new_tokens": 8}
-    settings, agreed = bundle.metadata["defaults"] | brief, []
+    reference = verifier_for(bundle)._reference
+    brief = {"max_new_tokens": 8}
+    settings = bundle.metadata["defaults"] | brief
+    agreed = []
     for (found,) in bundle.run(PROSE[:24], **brief):
         agreed += reference.agreements(found.input_ids, found.output_ids, settings)
     assert sum(agreed) / len(agreed) > AGREEMENT[precision]
@@ -49,7 +54,7 @@ def test_a_row_gets_the_same_result_in_any_batch(shelf, variant, precision, kind
     bundle = shelf.bundle(variant, precision=precision, **KINDS[kind])
     for search in [{}, {"num_beams": 3}, {"top_k": 0, "seed": 1, "num_return_sequences": 2}]:
         alone = [bundle.run(text, max_new_tokens=12, **search)[0] for text in PROMPTS]
-        # The pacer of `contrib` adds 1e-8 to a score.
+        # The extra beam that the contrib engine adds can change a score by 1e-8.
         expected = [
             [(*rest, pytest.approx(score, rel=0, abs=1e-7)) for *rest, score in row]
             for row in outcomes(alone)

@@ -1,4 +1,4 @@
-"""Rounded products and tables, on their own, against NumPy."""
+"""Quantized matmuls and embedding lookups, on their own, compared with NumPy."""
 
 import numpy as np
 import pytest
@@ -6,16 +6,17 @@ import pytest
 from onnxbake.graphs.description.transformer import Weight
 from onnxbake.graphs.layers.quantization import quantize
 from onnxbake.graphs.layers.quantization.embedding import rows_of
-from onnxbake.graphs.layers.quantization.fused_matmul import FusedProducts
+from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
 from onnxbake.graphs.layers.quantization.matmul import Products
 from onnxbake.graphs.layers.quantization.precision import fitting
 from tests.support.traced import traced
 
 pytestmark = pytest.mark.oldest
 
-ERRORS = {8: 0.03, 4: 0.15}
-each_product = pytest.mark.parametrize(
-    ("kind", "bits"), [(kind, bits) for kind in (Products, FusedProducts) for bits in ERRORS]
+MAX_ERROR = {8: 0.03, 4: 0.15}
+each_matmul = pytest.mark.parametrize(
+    ("matmuls_class", "bits"),
+    [(matmuls_class, bits) for matmuls_class in (Products, FusedMatMuls) for bits in MAX_ERROR],
 )
 
 
@@ -27,46 +28,51 @@ def weight_of(values):
     return Weight("weight", values.shape, lambda: values)
 
 
-def product(kind, bits, values):
+def matmul(matmuls_class, bits, values):
     weight = weight_of(values)
-    run = traced(lambda x: [kind()(x, weight, fitting(bits, weight))], ("FLOAT", 3))
+    run = traced(lambda x: [matmuls_class()(x, weight, fitting(bits, weight))], ("FLOAT", 3))
     return lambda x: run(x)[0]
 
 
-def error(found, expected):
-    """That of the worst row."""
+def relative_error(found, expected):
+    """Return the relative error of the worst row."""
     return (np.linalg.norm(found - expected, axis=-1) / np.linalg.norm(expected, axis=-1)).max()
 
 
-@each_product
+@each_matmul
 @pytest.mark.parametrize(("inputs", "size"), [(96, 1), (256, 1e-9), (64, 1e7), (40, 1), (7, 1)])
-def test_products_are_close_at_any_shape_and_magnitude(kind, bits, inputs, size):
+def test_matmuls_are_close_at_any_shape_and_magnitude(matmuls_class, bits, inputs, size):
     weights, x = normal(0, 50, inputs) * size, normal(1, 2, 3, inputs)
     x[1] *= 1e4
-    assert 0 < error(product(kind, bits, weights)(x), x @ weights.T) < ERRORS[bits]
+    assert (
+        0 < relative_error(matmul(matmuls_class, bits, weights)(x), x @ weights.T) < MAX_ERROR[bits]
+    )
 
 
-@each_product
-@pytest.mark.parametrize("mixed", [False, True])
-def test_the_largest_codes_do_not_overflow(kind, bits, mixed):
-    """They would on x86 without VNNI, which adds pairs of products in 16 bits."""
+@each_matmul
+@pytest.mark.parametrize("rotated", [False, True])
+def test_the_largest_codes_do_not_overflow(matmuls_class, bits, rotated):
+    """An x86 processor without VNNI adds pairs of products in 16 bits, where these could."""
     weights = np.ones((16, 128), np.float32) * np.sign(normal(0, 16, 1))
-    weights = quantize.mixed(weights) if mixed else weights
+    weights = quantize.hadamard_rotate(weights) if rotated else weights
     x = weights[None]
-    assert error(product(kind, bits, weights)(x), x @ weights.T) < ERRORS[bits]
+    assert relative_error(matmul(matmuls_class, bits, weights)(x), x @ weights.T) < MAX_ERROR[bits]
 
 
-@pytest.mark.parametrize("kind", [Products, FusedProducts])
-def test_one_huge_input_does_not_drown_the_others(kind):
+@pytest.mark.parametrize("matmuls_class", [Products, FusedMatMuls])
+def test_the_rotation_reduces_the_error_from_an_outlier(matmuls_class):
     weights, x = normal(0, 64, 256), normal(1, 1, 4, 256)
     weights[:, 5], x[..., 5] = 0, 100
-    unmixed = np.rint(x / 100 * 127) * 100 / 127 @ weights.T
-    assert error(product(kind, 8, weights)(x), x @ weights.T) < error(unmixed, x @ weights.T) / 2
+    unrotated = np.rint(x / 100 * 127) * 100 / 127 @ weights.T
+    assert (
+        relative_error(matmul(matmuls_class, 8, weights)(x), x @ weights.T)
+        < relative_error(unrotated, x @ weights.T) / 2
+    )
 
 
-@each_product
-def test_a_row_gets_the_same_bits_in_any_batch(kind, bits):
-    run, x = product(kind, bits, normal(0, 70, 96)), normal(1, 9, 2, 96)
+@each_matmul
+def test_a_row_is_bitwise_identical_in_any_batch(matmuls_class, bits):
+    run, x = matmul(matmuls_class, bits, normal(0, 70, 96)), normal(1, 9, 2, 96)
     x[3], x[4] = 0, x[4] * 1e6
     together = run(x)
     assert not together[3].any()
@@ -74,15 +80,15 @@ def test_a_row_gets_the_same_bits_in_any_batch(kind, bits):
         np.testing.assert_array_equal(run(x[row : row + 1, :1]), together[row : row + 1, :1])
 
 
-@each_product
-def test_a_matrix_of_zeros_gives_zeros(kind, bits):
-    found = product(kind, bits, np.zeros((8, 32), np.float32))(normal(0, 1, 2, 32))
+@each_matmul
+def test_a_matrix_of_zeros_gives_zeros(matmuls_class, bits):
+    found = matmul(matmuls_class, bits, np.zeros((8, 32), np.float32))(normal(0, 1, 2, 32))
     np.testing.assert_allclose(found, 0, atol=1e-20)
 
 
-def test_four_bits_lose_less_than_plain_rounding():
+def test_the_int4_range_search_beats_min_max_quantization():
     weights = np.random.default_rng(0).standard_t(5, (300, 256)).astype(np.float32)
-    blocks = weights.reshape(300, -1, quantize.BLOCK)
+    blocks = weights.reshape(300, -1, quantize.BLOCK_SIZE)
     low, high = blocks.min(2, keepdims=True), blocks.max(2, keepdims=True)
     step = (high - low) / 15
     zero = np.rint(-low / step)
@@ -93,9 +99,9 @@ def test_four_bits_lose_less_than_plain_rounding():
     assert np.square(ours - blocks).sum() < 0.95 * np.square(plain - blocks).sum()
 
 
-@pytest.mark.parametrize(("bits", "most"), [(16, 1e-3), (8, 1e-2)])
-def test_rows_of_a_table_are_close_at_any_magnitude(bits, most):
+@pytest.mark.parametrize(("bits", "max_error"), [(16, 1e-3), (8, 1e-2)])
+def test_rows_of_a_table_are_close_at_any_magnitude(bits, max_error):
     table = normal(0, 4, 24) * np.array([[1e-12], [1], [1e3], [1e9]], np.float32)
     ids = np.array([[3, 0], [1, 2]])
     (found,) = traced(lambda x: [rows_of(weight_of(table), x, bits)], ("INT64", 2))(ids)
-    assert 0 < error(found, table[ids]) < most
+    assert 0 < relative_error(found, table[ids]) < max_error

@@ -32,7 +32,10 @@ BIAS = RANDOM.standard_normal((2 * LONGEST + 1, HEADS.count), np.float32)
 
 
 def attention_in_blocks(kind, causal):
-    """As an encoder with a relative bias, or as a decoder. The result takes a list of rows."""
+    """Return a function that runs attention on the given rows of `QUERY`, `KEY` and `VALUE`.
+
+    It attends as a decoder if `causal`, and otherwise as an encoder with a relative bias.
+    """
     layers = kind(PRECISIONS["fp32"], shortlist=False)
 
     def attend(query, key, value, lengths, bias):
@@ -53,12 +56,12 @@ def attention_in_blocks(kind, causal):
 
 
 def attention_in_torch(row, causal):
-    places = np.arange(LENGTHS[row])
+    positions = np.arange(LENGTHS[row])
     query, key, value = (
-        torch.tensor(x[row, places]).unflatten(1, (-1, HEADS.size)).transpose(0, 1)
+        torch.tensor(x[row, positions]).unflatten(1, (-1, HEADS.size)).transpose(0, 1)
         for x in (QUERY, KEY, VALUE)
     )
-    bias = torch.tensor(BIAS[LONGEST + places - places[:, None]]).permute(2, 0, 1)
+    bias = torch.tensor(BIAS[LONGEST + positions - positions[:, None]]).permute(2, 0, 1)
     options = {"is_causal": True} if causal else {"attn_mask": bias}
     result = torch.nn.functional.scaled_dot_product_attention(
         query, key, value, scale=HEADS.scale, enable_gqa=True, **options
