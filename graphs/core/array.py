@@ -1,6 +1,7 @@
 """`Array`, a traced tensor with NumPy's operators, and `op`, which calls ONNX operators on it.
 
-Every array knows its element type and its rank. Sizes are found at run time, as scalar arrays.
+An array's element type and rank are known while tracing. Its sizes are known only at run time, so
+`x.size(axis)` is itself a scalar array.
 """
 
 from __future__ import annotations
@@ -27,21 +28,24 @@ _TO_THE_END = 2**62
 
 
 def call(op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> list[Array]:
-    """Add one node. Python numbers and lists among the inputs become constants."""
+    """Add one node, and return its outputs.
+
+    Python numbers and lists among the inputs become constants, and `None` omits an optional input.
+    """
     values = [item.value if isinstance(item, Array) else item for item in inputs]
     results = getattr(trace.builder().op, op_type)(*values, _outputs=outputs, **attributes)
     return [Array(result) for result in ([results] if outputs == 1 else results)]
 
 
 def call_contrib(op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> list[Array]:
-    """Add one `com.microsoft` node. ONNX cannot infer its types: use `Array.declare`."""
+    """Add one `com.microsoft` node. ONNX cannot infer its types, so `declare` its outputs."""
     return call(
         op_type, *inputs, outputs=outputs, _domain="com.microsoft", _version=1, **attributes
     )
 
 
 class _Operators:
-    """`op.Relu(x)` adds a node with one output."""
+    """The type of `op`. `op.Relu(x)` adds a node with one output, and returns that output."""
 
     def __getattr__(self, op_type: str) -> Callable[..., Array]:
         return lambda *inputs, **attributes: call(op_type, *inputs, **attributes)[0]
@@ -51,6 +55,8 @@ op = _Operators()
 
 
 def _binary(op_type: str, *, swap: bool = False) -> Callable[[Array, Operand], Array]:
+    """Make the method for a Python operator. `swap` makes the reflected one, as `__rsub__` is."""
+
     def method(self: Array, other: Operand) -> Array:
         return call(op_type, *((other, self) if swap else (self, other)))[0]
 
@@ -58,6 +64,8 @@ def _binary(op_type: str, *, swap: bool = False) -> Callable[[Array, Operand], A
 
 
 def _logical(op_type: str) -> Callable[[Array, Operand], Array]:
+    """Make the method for `&`, `|` or `^`, which is logical on booleans and bitwise on integers."""
+
     def method(self: Array, other: Operand) -> Array:
         return call(op_type if self.dtype == BOOL else f"Bitwise{op_type}", self, other)[0]
 
@@ -65,7 +73,10 @@ def _logical(op_type: str) -> Callable[[Array, Operand], Array]:
 
 
 class Array:
-    """A value in the graph. `//` rounds toward zero, as ONNX's integer division does."""
+    """A tensor in the graph that is being traced. Each method or operator adds nodes.
+
+    Unlike in NumPy, `//` rounds toward zero, as ONNX's integer division does.
+    """
 
     def __init__(self, value: ir.Value) -> None:
         self.value = value
@@ -81,35 +92,44 @@ class Array:
         return len(self.value.shape)
 
     def declare(self, dtype: DType, ndim: int) -> Array:
-        """State the type and rank where ONNX cannot infer them."""
+        """Set the type and rank where ONNX cannot infer them, and return this array."""
         self.value.dtype = dtype
         self.value.shape = ir.Shape([None] * ndim)
         return self
 
     def size(self, axis: int = 0) -> Array:
+        """Return the length of one axis as an int64 scalar, like `Tensor.size` in PyTorch."""
         return op.Shape(self)[axis]
 
     def astype(self, dtype: DType) -> Array:
         return self if dtype == self.dtype else op.Cast(self, to=dtype)
 
     def reshape(self, *sizes: Size) -> Array:
-        """A size of 0 means 0. Use -1 only where no other size can be 0."""
-        computed = any(isinstance(size, int) and size == -1 for size in sizes)
-        reshaped = op.Reshape(self, vector(sizes), allowzero=int(not computed))
+        """Reshape as NumPy does, so that a size of 0 makes an empty axis.
+
+        Use -1 only where no other size can be 0. With a -1, ONNX reads a 0 as "copy this size from
+        the input".
+        """
+        infers_a_size = any(isinstance(size, int) and size == -1 for size in sizes)
+        reshaped = op.Reshape(self, vector(sizes), allowzero=int(not infers_a_size))
         return reshaped.declare(self.dtype, len(sizes))
 
     def expand(self, *sizes: Size) -> Array:
+        """Broadcast with `sizes`. As in ONNX's `Expand`, a size of 1 leaves an axis as it is."""
         return op.Expand(self, vector(sizes)).declare(self.dtype, len(sizes))
 
     def transpose(self, *axes: int) -> Array:
         return op.Transpose(self, perm=list(axes))
 
     def sum(self, axis: int | None = None) -> Array:
-        """Counts, for booleans. ONNX Runtime adds int64 as doubles: exact below 2**53."""
+        """Sum numbers, or count true values.
+
+        ONNX Runtime adds int64 values as doubles, so their sum is exact only below 2**53.
+        """
         return self._numeric()._reduce("ReduceSum", axis)
 
     def max(self, axis: int | None = None) -> Array:
-        """Integers must fit 32 bits: see `maximum`."""
+        """Integers must fit in 32 bits, for the reason that `functions.maximum` gives."""
         return self._reduce("ReduceMax", axis)
 
     def min(self, axis: int | None = None) -> Array:
@@ -125,7 +145,7 @@ class Array:
         return op.CumSum(self._numeric(), axis, exclusive=int(exclusive))
 
     def argmax(self, axis: int) -> Array:
-        """The first of equal values wins."""
+        """Return the index of the largest value, or of the first one if there is a tie."""
         return op.ArgMax(self, axis=axis, keepdims=0)
 
     def _numeric(self) -> Array:
@@ -137,12 +157,17 @@ class Array:
         return call(op_type, self, *axes, keepdims=0)[0]
 
     def __getitem__(self, key: Index | tuple[Index, ...]) -> Array:
-        """Index each axis in turn by an integer, a slice, `None`, an index array or a mask."""
+        """Index each axis in turn by an integer, a slice, `None`, an index array or a mask.
+
+        Unlike in NumPy, two index arrays are not paired up: `x[a, b]` takes the rows `a`, and then
+        the columns `b` of those. A mask is a vector, which selects along one axis.
+        """
         result, axis = self, 0
         for index in key if isinstance(key, tuple) else (key,):
-            before = result.ndim
+            ndim_before = result.ndim
             result = result._index(index, axis)
-            axis += result.ndim - before + (index is not None)
+            # Move past the axes that this index produced. `None` consumed no axis of the input.
+            axis += result.ndim - ndim_before + (index is not None)
         return result
 
     def _index(self, index: Index, axis: int) -> Array:
@@ -192,7 +217,7 @@ class Array:
 
 
 def constant(value: npt.ArrayLike, dtype: DType | None = None, name: str = "table") -> Array:
-    """A constant in the main graph. Equal ones are stored once."""
+    """Return an initializer of the main graph. Equal constants of one `name` are stored once."""
     array = np.asarray(value, None if dtype is None else dtype.numpy())
     content = f"{array.dtype}{array.shape}".encode() + array.tobytes()
     name = f"{name}_{hashlib.sha256(content).hexdigest()[:16]}"
@@ -203,13 +228,13 @@ def constant(value: npt.ArrayLike, dtype: DType | None = None, name: str = "tabl
 
 
 def string_constant(values: Sequence[bytes]) -> Array:
-    """A vector of strings, which need not be valid UTF-8."""
+    """Return a constant vector of strings, which need not be valid UTF-8."""
     tensor = ir.StringTensor(np.array(values, dtype=object))
     return Array(trace.builder().initializer(tensor, trace.unique("strings")))
 
 
 def vector(sizes: Sequence[Size]) -> Array | list[int]:
-    """Integers and scalar arrays as one int64 vector, for operators that take a shape."""
+    """Join integers and scalar arrays into one int64 vector, for operators that take a shape."""
     fixed = [size for size in sizes if isinstance(size, int)]
     if len(fixed) == len(sizes):
         return fixed

@@ -1,4 +1,8 @@
-"""onnxscript's `GraphBuilder`, without the work that it repeats for every node."""
+"""A faster version of onnxscript's `GraphBuilder`.
+
+The original looks up a schema, sorts the arguments and runs ONNX's shape inference for every node.
+A bundle has thousands of nodes, many of them alike, so this subclass caches or skips that work.
+"""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -7,15 +11,15 @@ import onnx
 import onnx_ir as ir
 from onnxscript import GraphBuilder
 
-_READ_BY_INFERENCE = 20
-"""onnxscript shows constants up to this size to ONNX's inference."""
+_MAX_INFERRED_CONSTANT = 20
+"""onnxscript passes the values of constants with up to this many elements to shape inference."""
 
 _schemas: dict[Hashable, onnx.defs.OpSchema | None] = {}
 _inferred: dict[Hashable, list[tuple[ir.DataType | None, ir.Shape | None]]] = {}
 
 
 class Builder(GraphBuilder):
-    """Inputs must be positional, and attributes named."""
+    """A `GraphBuilder` that requires inputs to be passed by position, and attributes by name."""
 
     def _get_schema(
         self, op_type: str, domain: str, version: int | None
@@ -31,15 +35,19 @@ class Builder(GraphBuilder):
         return args, kwargs
 
     def _annotate_node(self, node: ir.Node) -> None:
-        """A node's name already holds its scope."""
+        """Add no scope metadata, since a node's name already includes its scope."""
 
     def _infer_shapes(self, node: ir.Node) -> None:
-        """Ask ONNX once for nodes that are alike. Those with subgraphs `declare` their outputs."""
+        """Set the types and shapes of a node's outputs, from the cache if a like node was seen.
+
+        Nodes with subgraphs are skipped. The code that adds them calls `Array.declare` instead.
+        """
         attributes = node.attributes.values()
         if any(attribute.type == ir.AttributeType.GRAPH for attribute in attributes):
             return
-        settings = tuple(map(_setting, attributes))
-        key = node.op_identifier(), settings, tuple(map(_known, node.inputs)), len(node.outputs)
+        attribute_keys = tuple(map(_attribute_key, attributes))
+        input_keys = tuple(map(_input_key, node.inputs))
+        key = node.op_identifier(), attribute_keys, input_keys, len(node.outputs)
         if key not in _inferred:
             super()._infer_shapes(node)
             _inferred[key] = [(output.dtype, _copy(output.shape)) for output in node.outputs]
@@ -48,15 +56,15 @@ class Builder(GraphBuilder):
             output.shape = _copy(shape)
 
 
-def _known(value: ir.Value | None) -> Hashable:
-    """All that inference learns about an input."""
+def _input_key(value: ir.Value | None) -> Hashable:
+    """Return everything about an input that shape inference can depend on, as a cache key."""
     if value is None:
         return None
     sizes = None if value.shape is None else value.shape.dims
     return value.dtype, sizes, _content(value.const_value)
 
 
-def _setting(attribute: ir.Attr) -> Hashable:
+def _attribute_key(attribute: ir.Attr) -> Hashable:
     value = attribute.value
     if attribute.type == ir.AttributeType.TENSOR:
         return attribute.name, value.dtype, value.shape.dims, _content(value)
@@ -64,7 +72,8 @@ def _setting(attribute: ir.Attr) -> Hashable:
 
 
 def _content(tensor: ir.TensorProtocol | None) -> Hashable:
-    if tensor is None or tensor.size > _READ_BY_INFERENCE:
+    """Return a constant's values if it is small enough for shape inference to see them."""
+    if tensor is None or tensor.size > _MAX_INFERRED_CONSTANT:
         return None
     return tuple(tensor.numpy().ravel().tolist())
 

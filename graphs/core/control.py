@@ -1,4 +1,7 @@
-"""Branches and loops. Their bodies are Python functions, which may read any outer array."""
+"""Branches and loops, traced from Python functions into `If` and `Loop` nodes.
+
+The functions are called only while tracing, and may read any array of the enclosing graphs.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
@@ -15,62 +18,79 @@ State = TypeVar("State", bound=Sequence[Array])
 
 
 def placeholder(dtype: DType, shape: Sequence[int | None], name: str | None = None) -> ir.Value:
-    """An input of a subgraph."""
+    """Make an input for `subgraph`."""
     return ir.val(name or trace.unique("input"), dtype, list(shape))
 
 
 def subgraph(
     name: str, inputs: Sequence[ir.Value], body: Callable[..., Sequence[Array]]
 ) -> ir.Graph:
-    """Trace `body(*inputs)` as a graph of its own."""
+    """Trace `body(*inputs)` as a subgraph, whose outputs are the arrays that `body` returns."""
     parent = trace.builder()
     graph = ir.Graph(inputs, [], nodes=[], name=name, opset_imports=dict(trace.OPSETS))
-    # A scope that no other graph has keeps value names apart.
+    # Value names must be unique across all graphs, so each subgraph gets a scope of its own.
     with trace.building(Builder(graph, parent=parent)), trace.scope(trace.unique(name)):
         for result in body(*map(Array, inputs)):
             producer = result.value.producer()
             made_here = producer is not None and producer.graph is graph
-            fresh = made_here and not result.value.is_graph_output()
-            output = result if fresh else op.Identity(result)
+            # Each output of a subgraph must be a distinct value that one of its nodes produces.
+            can_be_output = made_here and not result.value.is_graph_output()
+            output = result if can_be_output else op.Identity(result)
             graph.outputs.append(output.declare(result.dtype, result.ndim).value)
     return graph
 
 
 def cond(condition: Array, then: Callable[[], Arrays], otherwise: Callable[[], Arrays]) -> Arrays:
-    """Run one of two branches, which return one array or the same number of arrays."""
+    """Return `then()` if the scalar `condition` is true at run time, and `otherwise()` if not.
+
+    Each branch returns one array or a sequence of arrays. The two must agree in number, types and
+    ranks.
+    """
     results: list[Any] = []
 
     def traced(branch: Callable[[], Arrays]) -> Sequence[Array]:
         results.append(branch())
         return [results[-1]] if isinstance(results[-1], Array) else list(results[-1])
 
-    yes = subgraph("then", [], lambda: traced(then))
-    no = subgraph("else", [], lambda: traced(otherwise))
-    outputs = call("If", condition, outputs=len(yes.outputs), then_branch=yes, else_branch=no)
-    outputs = _like(outputs, [Array(value) for value in yes.outputs])
+    then_graph = subgraph("then", [], lambda: traced(then))
+    else_graph = subgraph("else", [], lambda: traced(otherwise))
+    outputs = call(
+        "If",
+        condition,
+        outputs=len(then_graph.outputs),
+        then_branch=then_graph,
+        else_branch=else_graph,
+    )
+    outputs = _declare_like(outputs, [Array(value) for value in then_graph.outputs])
     return cast(Arrays, outputs[0] if isinstance(results[0], Array) else outputs)
 
 
-def while_loop(going: Callable[..., Array], body: Callable[..., State], state: State) -> State:
-    """`while going(*state): state = body(*state)`. Sizes may change from turn to turn."""
+def while_loop(condition: Callable[..., Array], body: Callable[..., State], state: State) -> State:
+    """Run `while condition(*state): state = body(*state)`, and return the final state.
 
-    def turn(_count: Array, _going: Array, *values: Array) -> list[Array]:
+    The arrays of the state keep their types and ranks, but their sizes may change.
+    """
+
+    def iteration(_index: Array, _keep_going: Array, *values: Array) -> list[Array]:
         updated = body(*values)
-        return [going(*updated), *updated]
+        return [condition(*updated), *updated]
 
-    graph = subgraph("while", _loop_inputs(state), turn)
-    outputs = call("Loop", None, going(*state), *state, outputs=len(state), body=graph)
-    return cast(State, _like(outputs, state))
+    graph = subgraph("while", _loop_inputs(state), iteration)
+    outputs = call("Loop", None, condition(*state), *state, outputs=len(state), body=graph)
+    return cast(State, _declare_like(outputs, state))
 
 
-def scan(turns: Array, body: Callable[[Array, Array], tuple[Array, Array]], state: Array) -> Array:
-    """Run `state, result = body(turn, state)` at least once, and stack the results."""
+def scan(count: Array, body: Callable[[Array, Array], tuple[Array, Array]], state: Array) -> Array:
+    """Run `state, result = body(index, state)` `count` times, and return the results stacked.
 
-    def turn(count: Array, going: Array, value: Array) -> list[Array]:
-        return [going, *body(count, value)]
+    `count` must be at least 1.
+    """
 
-    graph = subgraph("scan", _loop_inputs([state]), turn)
-    _, stacked = call("Loop", turns, scalar(True), state, outputs=2, body=graph)
+    def iteration(index: Array, keep_going: Array, value: Array) -> list[Array]:
+        return [keep_going, *body(index, value)]
+
+    graph = subgraph("scan", _loop_inputs([state]), iteration)
+    _, stacked = call("Loop", count, scalar(True), state, outputs=2, body=graph)
     result = Array(graph.outputs[-1])
     return stacked.declare(result.dtype, result.ndim + 1)
 
@@ -78,10 +98,10 @@ def scan(turns: Array, body: Callable[[Array, Array], tuple[Array, Array]], stat
 def in_groups(
     rows: Array, size: Size, body: Callable[[slice], State], empty: State, padding: int = -1
 ) -> State:
-    """Run `body` on `size` rows at a time, which bounds its memory, and join the results.
+    """Run `body` on `size` rows at a time, to bound its memory, and concatenate the results.
 
-    `empty` holds the results for no rows. Results may differ in their last axis, which is
-    filled with `padding`.
+    `body` gets a slice of the `rows` rows. `empty` holds the results for zero rows, which give the
+    types and ranks. Groups may differ in their last axis, which is then filled up with `padding`.
     """
 
     def join(done: Array, more: Array) -> Array:
@@ -90,11 +110,11 @@ def in_groups(
         width = maximum(done.size(-1), more.size(-1))
         return concat([_widen(part, width, padding) for part in (done, more)])
 
-    def turn(start: Array, *done: Array) -> list[Array]:
+    def iteration(start: Array, *done: Array) -> list[Array]:
         stop = minimum(start + size, rows)
         return [stop, *map(join, done, body(slice(start, stop)))]
 
-    state = while_loop(lambda start, *_: start < rows, turn, [scalar(0), *empty])
+    state = while_loop(lambda start, *_: start < rows, iteration, [scalar(0), *empty])
     return cast(State, state[1:])
 
 
@@ -103,9 +123,13 @@ def _widen(x: Array, width: Array, padding: int) -> Array:
 
 
 def _loop_inputs(state: Sequence[Array]) -> list[ir.Value]:
+    """Make the inputs of a `Loop` body: the iteration number, the condition and the state."""
     carried = [placeholder(item.dtype, [None] * item.ndim) for item in state]
     return [placeholder(INT64, []), placeholder(BOOL, []), *carried]
 
 
-def _like(outputs: Sequence[Array], models: Sequence[Array]) -> list[Array]:
-    return [out.declare(like.dtype, like.ndim) for out, like in zip(outputs, models, strict=True)]
+def _declare_like(outputs: Sequence[Array], templates: Sequence[Array]) -> list[Array]:
+    """Give each output the type and rank of its template."""
+    return [
+        out.declare(like.dtype, like.ndim) for out, like in zip(outputs, templates, strict=True)
+    ]

@@ -1,5 +1,5 @@
-"""The one error that graph pieces raise while a graph is built."""
+"""The exception that graph code raises at bake time."""
 
 
 class UnsupportedError(Exception):
-    """A feature of the source has no graph. The message names the feature."""
+    """The model or tokenizer uses a feature that no graph implements. The message names it."""

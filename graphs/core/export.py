@@ -1,4 +1,4 @@
-"""From a traced graph to the model that is saved."""
+"""Converts a traced graph to a `ModelProto` that is small and that ONNX Runtime 1.23 can load."""
 
 from collections.abc import Iterator
 
@@ -7,15 +7,16 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 IR_VERSION = 10  # Newer ones are refused by ONNX Runtime's JavaScript packages.
-_LITERAL_SIZE = 8
+_MAX_COPIED_SIZE = 8
 
 _Types = dict[str, tuple[ir.DataType, ir.Shape | None]]
 
 
 def to_proto(graph: ir.Graph) -> onnx.ModelProto:
+    """Return the model for `graph`, without unused nodes. This modifies `graph`."""
     model = ir.Model(graph, ir_version=IR_VERSION, producer_name="onnxbake")
     passes.RemoveUnusedNodesPass()(model)
-    _copy_literals_inward(graph)
+    _copy_small_constants_into_subgraphs(graph)
     passes.RemoveUnusedOpsetsPass()(model)
     _shorten_names(graph)
     types = _strip_annotations(graph)
@@ -24,17 +25,18 @@ def to_proto(graph: ir.Graph) -> onnx.ModelProto:
     return proto
 
 
-def _copy_literals_inward(graph: ir.Graph) -> None:
-    """Give each subgraph its own axes, shapes and scalars.
+def _copy_small_constants_into_subgraphs(graph: ir.Graph) -> None:
+    """Give each subgraph its own copy of the axes, shapes and scalars that it reads.
 
-    Shape inference cannot read an outer constant, and in ONNX Runtime 1.23 it then guesses wrong.
+    Shape inference cannot read the value of an outer constant, and in ONNX Runtime 1.23 it then
+    infers wrong shapes.
     """
     for number, inner in enumerate(graph.subgraphs()):
         for node in inner:
             for index, value in enumerate(node.inputs):
                 if value is None or value.const_value is None:
                     continue
-                if value.const_value.size <= _LITERAL_SIZE:
+                if value.const_value.size <= _MAX_COPIED_SIZE:
                     name = f"{value.name}_in_{number}"
                     if name not in inner.initializers:
                         inner.register_initializer(ir.val(name, const_value=value.const_value))
@@ -45,14 +47,21 @@ def _copy_literals_inward(graph: ir.Graph) -> None:
 
 
 def _shorten_names(graph: ir.Graph) -> None:
-    """Inner values get numbers. Their nodes' names say where they are from."""
+    """Replace the names of intermediate values with numbers, to make the file smaller.
+
+    Node names keep their scopes, so they still say where a value comes from. An empty name marks
+    an omitted output, and stays empty.
+    """
     inner = (it for node in graph.all_nodes() for it in node.outputs if not it.is_graph_output())
     for number, value in enumerate(inner):
         value.name = value.name and f"v_{number}"
 
 
 def _strip_annotations(graph: ir.Graph) -> _Types:
-    """Drop what tracing noted on inner values. Returns each value's type and shape."""
+    """Remove node metadata, and the types and shapes of intermediate values.
+
+    Returns the type and shape that each value had, by name.
+    """
     values: list[ir.Value] = []
     for each in (graph, *graph.subgraphs()):
         values += [*each.inputs, *each.initializers.values()]
@@ -72,9 +81,11 @@ def _value_info(name: str, dtype: ir.DataType, shape: ir.Shape | None) -> onnx.V
 
 
 def _declare_captures(graph: onnx.GraphProto, types: _Types) -> set[str]:
-    """Return the outer values that `graph` reads, and declare them in search subgraphs.
+    """Return the names of the outer values that `graph` reads, directly or in its subgraphs.
 
-    Before version 1.28, ONNX Runtime does not pass outer types into those subgraphs.
+    On the way, declare the types of such values in the subgraphs of `BeamSearch` and
+    `GreedySearch`. Before version 1.28, ONNX Runtime does not pass outer types into those
+    subgraphs.
     """
     reads: set[str] = set()
     for node in graph.node:

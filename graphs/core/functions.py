@@ -1,4 +1,4 @@
-"""NumPy's functions, for traced arrays."""
+"""The counterparts of NumPy's functions for traced arrays, and a few helpers in their style."""
 
 from math import isqrt
 
@@ -18,18 +18,18 @@ from onnxbake.graphs.core.array import (
     vector,
 )
 
-_CHUNK = 32
+_MAX_CHUNK_SIZE = 32
 
 
 def scalar(value: Operand) -> Array:
-    """A Python bool, int or float as an array. An array stays as it is."""
+    """Convert a Python bool, int or float to a constant. An array is returned as it is."""
     if isinstance(value, Array):
         return value
     return constant(value, {bool: BOOL, int: INT64, float: FLOAT}[type(value)], "scalar")
 
 
 def table(values: npt.ArrayLike) -> Array:
-    """An int64 constant that the file stores in a narrower type, if one holds it."""
+    """Return an int64 constant, which the file stores as uint8 or int32 if its values fit."""
     array = np.asarray(values, np.int64)
     for narrow in (np.uint8, np.int32):  # onnxruntime-web/webgpu casts no 16-bit integers.
         if np.array_equal(array.astype(narrow), array):
@@ -52,7 +52,7 @@ def where(condition: Array, yes: Operand, no: Operand) -> Array:
 
 
 def maximum(a: Operand, b: Operand) -> Array:
-    """Integers must fit 32 bits: ONNX Runtime 1.23 misorders larger ones in Max and Min."""
+    """Integers must fit in 32 bits: ONNX Runtime 1.23 misorders larger ones in Max and Min."""
     return op.Max(a, b)
 
 
@@ -69,27 +69,32 @@ def concat(parts: list[Array], axis: int = 0) -> Array:
 
 
 def keeping_reshape(x: Array, *sizes: int) -> Array:
-    """A size of 0 stays as it is, so no node has to work out the shape."""
+    """Reshape as ONNX does by default, where a size of 0 keeps the input's size on that axis.
+
+    The new shape is then a constant, so this takes one node, where `Array.reshape` with run-time
+    sizes takes several.
+    """
     return op.Reshape(x, list(sizes)).declare(x.dtype, len(sizes))
 
 
 def pad(x: Array, before: Size, after: Size, value: Operand, axis: int = -1) -> Array:
+    """Add `before` and `after` copies of `value` at the two ends of one axis."""
     padded = op.Pad(x, vector([before, after]), value, [axis % x.ndim])
     return padded.declare(x.dtype, x.ndim)
 
 
 def previous(x: Array, first: Operand) -> Array:
-    """Each element's left neighbour along the last axis."""
+    """Return each element's left neighbour along the last axis. The first one gets `first`."""
     return pad(x, 1, 0, first)[*[slice(None)] * (x.ndim - 1), :-1]
 
 
 def following(x: Array, last: Operand) -> Array:
-    """Each element's right neighbour along the last axis."""
+    """Return each element's right neighbour along the last axis. The last one gets `last`."""
     return pad(x, 0, 1, last)[*[slice(None)] * (x.ndim - 1), 1:]
 
 
 def nonzero(mask: Array) -> Array:
-    """The positions where a vector is true."""
+    """Return the indices at which the boolean vector `mask` is true."""
     return arange(mask.size())[mask]
 
 
@@ -104,27 +109,35 @@ def take_along(x: Array, indices: Array, axis: int) -> Array:
 def scatter(
     x: Array, indices: Array, updates: Operand, axis: int = 0, reduction: str = "none"
 ) -> Array:
-    """A copy of `x` with `x[indices] = updates`, or `+=` under `reduction="add"`."""
+    """Return a copy of `x` with `x[indices] = updates`, or `+=` if `reduction` is "add".
+
+    This is `ScatterElements`, so `indices` has the rank of `x`, as in `np.put_along_axis`.
+    """
     if not isinstance(updates, Array):
         updates = op.Expand(constant(updates, x.dtype, "scalar"), op.Shape(indices))
     return op.ScatterElements(x, indices, updates, axis=axis, reduction=reduction)
 
 
 def top_k(x: Array, k: Size) -> tuple[Array, Array]:
-    """The `k` largest values of the last axis, largest first, and their indices."""
+    """Return the `k` largest values along the last axis, largest first, and their indices."""
     values, indices = call("TopK", x, vector([k]), outputs=2)
     return values.declare(x.dtype, x.ndim), indices.declare(INT64, x.ndim)
 
 
 def top_k_of_many(x: Array, k: Size, width: int) -> tuple[Array, Array]:
-    """`top_k` of `x` [rows, width], four times as fast on a vocabulary.
+    """Return `top_k` of `x` [rows, width], about four times as fast on a whole vocabulary.
 
-    The `k` largest values lie in the `k` chunks with the largest maxima, which are quick to find.
+    Each row is cut into equal chunks. Its `k` largest values must lie in the `k` chunks with the
+    largest maxima, so the slow `TopK` operator sees only the maxima and then those chunks.
     """
-    size = max(size for size in range(1, min(isqrt(width), _CHUNK) + 1) if width % size == 0)
-    if size == 1:
+    largest_size = min(isqrt(width), _MAX_CHUNK_SIZE)
+    chunk_size = max(size for size in range(1, largest_size + 1) if width % size == 0)
+    if chunk_size == 1:
         return top_k(x, k)
-    _, chunks = top_k(keeping_reshape(x, 0, width // size, size).max(2), minimum(k, width // size))
-    places = op.Flatten(chunks[:, :, None] * size + constant(range(size), INT64), axis=1)
-    values, best = top_k(take_along(x, places, axis=1), k)
-    return values, take_along(places, best, axis=1)
+    chunk_count = width // chunk_size
+    maxima = keeping_reshape(x, 0, chunk_count, chunk_size).max(2)  # [rows, chunk_count]
+    _, best_chunks = top_k(maxima, minimum(k, chunk_count))
+    columns = best_chunks[:, :, None] * chunk_size + constant(range(chunk_size), INT64)
+    columns = op.Flatten(columns, axis=1)  # [rows, best chunks * chunk_size]
+    values, best = top_k(take_along(x, columns, axis=1), k)
+    return values, take_along(columns, best, axis=1)

@@ -1,4 +1,8 @@
-"""Rows of unequal length, and spans within a vector, without a loop over their elements."""
+"""Vectorized helpers for spans within a vector, and for rows of unequal length.
+
+A `Loop` over single elements is slow, so these use cumulative sums, gathers and scatters instead.
+In the examples, T and F are the values of a boolean mask.
+"""
 
 from collections.abc import Sequence
 
@@ -19,9 +23,9 @@ from onnxbake.graphs.core.functions import (
 
 
 def repeat(counts: Array) -> tuple[Array, Array]:
-    """Repeat each position `counts` times. Returns each copy's position, and its number.
+    """Repeat each index `i` `counts[i]` times. Return the indices, and which copy each one is.
 
-    [2, 0, 1] gives [0, 0, 2] and [0, 1, 0].
+    For example, [2, 0, 1] gives [0, 0, 2] and [0, 1, 0].
     """
     ends = counts.cumsum()
     total = pad(ends, 1, 0, 0)[-1]
@@ -30,58 +34,75 @@ def repeat(counts: Array) -> tuple[Array, Array]:
 
 
 def append(lists: Sequence[Array], vectors: Sequence[Array], positions: Array) -> list[Array]:
-    """Each list, followed by these positions of its vector."""
+    """Return `concat([lists[i], vectors[i][positions]])` for each `i`."""
     return [concat([old, new[positions]]) for old, new in zip(lists, vectors, strict=True)]
 
 
 def histogram(positions: Array, size: Size) -> Array:
-    """How often each of `size` positions is named."""
+    """Return how often each index below `size` occurs in `positions`, like `np.bincount`."""
     return scatter(full([size], 0), positions, 1, reduction="add")
 
 
 def mask_at(positions: Array, size: Size) -> Array:
-    """A mask that is true at `positions`."""
+    """Return a mask of length `size` that is true at `positions`."""
     return scatter(full([size], False), positions, True)
 
 
 def covered(starts: Array, ends: Array, size: Array) -> Array:
-    """A mask that is true inside any of the spans `[start, end)`, which may overlap."""
+    """Return a mask of length `size` that is true inside any of the spans `[start, end)`.
+
+    The spans may overlap. For example, starts [0, 3] and ends [2, 4] give [T, T, F, T, F].
+    """
     changes = scatter(histogram(starts, size + 1), ends, -1, reduction="add")
     return changes[:-1].cumsum() > 0
 
 
 def last_true(mask: Array) -> Array:
-    """For each position, the nearest true one at or before it, or -1."""
+    """Return, for each position, the index of the nearest true value at or before it, or -1.
+
+    For example, [F, T, F, T] gives [-1, 1, 1, 3].
+    """
     return pad(nonzero(mask), 1, 0, -1)[mask.cumsum()]
 
 
 def next_true(mask: Array) -> Array:
-    """For each position, the nearest true one at or after it, or the length."""
+    """Return, for each position, the index of the nearest true value at or after it.
+
+    Where there is none, the result is the mask's length. For example, [F, T, F, F] gives [1, 1, 4,
+    4].
+    """
     return pad(nonzero(mask), 0, 1, mask.size())[mask.cumsum(exclusive=True)]
 
 
 def follow(jump: Array, seeds: Array) -> Array:
-    """A mask of the positions reached by stepping from any seed to `jump[seed]`, and on.
+    """Return a mask of the seeds and all positions reached from them by steps `i -> jump[i]`.
 
-    Each turn doubles the stride, so turns grow with the logarithm of the gap between seeds.
+    `seeds` is a mask. For example, jump [2, 2, 3, 3] and seeds [T, F, F, F] give [T, F, T, T].
+
+    This is pointer doubling: each iteration replaces `jump` with `jump[jump]`, which goes twice as
+    far. So the number of iterations grows with the logarithm of the gap between seeds.
     """
 
-    def turn(_count: Array, visited: Array, reached: Array, jump: Array) -> list[Array]:
-        reached = scatter(reached, jump[visited], True)
-        return [visited.size(), nonzero(reached), reached, jump[jump]]
+    def double(_old_count: Array, indices: Array, reached: Array, jump: Array) -> list[Array]:
+        reached = scatter(reached, jump[indices], True)
+        return [indices.size(), nonzero(reached), reached, jump[jump]]
 
-    state = [scalar(0), nonzero(seeds), seeds, jump]
-    return while_loop(lambda count, visited, *_: visited.size() > count, turn, state)[2]
+    def has_grown(old_count: Array, indices: Array, *_: Array) -> Array:
+        return indices.size() > old_count
+
+    _, _, reached, _ = while_loop(has_grown, double, [scalar(0), nonzero(seeds), seeds, jump])
+    return reached
 
 
-def to_rows(values: Array, opens: Array, padding: int) -> Array:
-    """A vector as a matrix padded on the right.
+def to_rows(values: Array, is_separator: Array, padding: int) -> Array:
+    """Split the vector `values` into the rows of a matrix, padded on the right.
 
-    `opens` marks the element before each row, and the one after the last. Those are left out.
+    The mask `is_separator` marks the element before each row, and the one after the last row.
+    Those elements are left out. For example, [|, a, b, |, c, |] gives [[a, b], [c, padding]].
     """
-    bounds = nonzero(opens)
+    bounds = nonzero(is_separator)
     starts, ends = bounds[:-1] + 1, bounds[1:]
-    width = pad(ends - starts, 0, 1, 0).max()
+    width = pad(ends - starts, 0, 1, 0).max()  # The extra 0 is the width if there are no rows.
     index = starts[:, None] + arange(width)  # [rows, width]
     index = where(index < ends[:, None], index, -1)
     picked = pad(values, 0, 1, padding)[index.reshape(-1)]
@@ -89,14 +110,18 @@ def to_rows(values: Array, opens: Array, padding: int) -> Array:
 
 
 def compact(rows: Array, keep: Array, padding: int) -> Array:
-    """Move the kept elements of each row to its left, and trim the matrix to the longest row."""
+    """Move each row's elements where `keep` is true to its left, and fill up with `padding`.
+
+    The result is as wide as its longest row.
+    """
     width = pad(keep.sum(1), 0, 1, 0).max()
+    # Dropped elements all go to one extra column, which is cut off at the end.
     target = where(keep, keep.cumsum(1, exclusive=True), width)
     blank = full([rows.size(0), width + 1], padding).astype(rows.dtype)
     return scatter(blank, target, rows, axis=1)[:, :width]
 
 
 def last_in_row(rows: Array, padding: int) -> Array:
-    """The last element of each row before its padding. An empty row gives `padding`."""
+    """Return the last element of each row before its padding, or `padding` for an empty row."""
     index = maximum((rows != padding).sum(1) - 1, 0)
     return take_along(pad(rows, 0, 1, padding), index[:, None], axis=1)[:, 0]

@@ -1,4 +1,4 @@
-"""The inputs and outputs of the main graph."""
+"""Declares the inputs and outputs of the main graph. `axes` names a tensor's dimensions."""
 
 import onnx_ir as ir
 
@@ -20,5 +20,8 @@ def add_output(name: str, array: Array, axes: list[str], doc: str) -> None:
 
 
 def _shape(name: str, axes: list[str]) -> ir.Shape:
-    """Each dimension has a name of its own: a runtime takes equal names for equal sizes."""
+    """Prefix each dimension with the tensor's name.
+
+    A runtime assumes that dimensions with the same name have the same size, which need not be so.
+    """
     return ir.Shape([f"{name}_{axis}" for axis in axes])

@@ -1,4 +1,8 @@
-"""The graph being traced, held in a context variable so that graph code passes no builder."""
+"""Keeps track of the graph that is being traced.
+
+The current builder is held in a context variable, so that graph code does not have to pass it
+around. `model_graph` starts a trace, and every operation on an `Array` within it adds nodes there.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -16,18 +20,18 @@ _serials: ContextVar[Iterator[int]] = ContextVar("serials")
 
 
 def builder() -> Builder:
-    """The builder that new nodes go to."""
+    """Return the builder that new nodes are added to."""
     return _builder.get()
 
 
 def unique(name: str) -> str:
-    """`name` with a suffix that no other name of this model has."""
+    """Return `name` with a numeric suffix that is unique within this model."""
     return f"{name}_{next(_serials.get())}"
 
 
 @contextmanager
 def model_graph(name: str) -> Iterator[ir.Graph]:
-    """Trace the main graph of a model."""
+    """Start a new model, and yield the main graph that the `with` block adds its nodes to."""
     graph = ir.Graph([], [], nodes=[], name=name, opset_imports=dict(OPSETS))
     token = _serials.set(itertools.count())
     try:
@@ -39,7 +43,7 @@ def model_graph(name: str) -> Iterator[ir.Graph]:
 
 @contextmanager
 def building(target: Builder) -> Iterator[None]:
-    """Send new nodes to `target`."""
+    """Add the nodes of the `with` block to `target`, such as the builder of a subgraph."""
     token = _builder.set(target)
     try:
         yield

@@ -1,4 +1,8 @@
-"""What a transformer is made of. A family fills this in from a checkpoint, and adds no nodes."""
+"""What a transformer is made of. A model family fills these dataclasses in from a checkpoint.
+
+A `Transformer` has one or two `Stack`s of `Block`s, and each block has an `Attention` and a
+`FeedForward`. The leaves are `Weight`s, whose values stay on disk until they are needed.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,7 +16,10 @@ Floats: TypeAlias = npt.NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Weight:
-    """It is read only when the bundle is saved. Weights of one name are stored once."""
+    """A tensor whose values are read only when the bundle is saved.
+
+    The name identifies it: weights with the same name, such as tied embeddings, are stored once.
+    """
 
     name: str
     shape: tuple[int, ...]
@@ -20,6 +27,7 @@ class Weight:
 
     @staticmethod
     def stacked(weights: "Sequence[Weight]") -> "Weight":
+        """Concatenate weights along their first axis, so that one matmul can apply them all."""
         first, *others = weights
         if not others:
             return first
@@ -37,6 +45,8 @@ class Weight:
 
 @dataclass(frozen=True)
 class Linear:
+    """`x @ weight.T + bias`, as in `torch.nn.Linear`."""
+
     weight: Weight
     """[outputs, inputs]"""
 
@@ -45,7 +55,7 @@ class Linear:
 
 @dataclass(frozen=True)
 class Norm:
-    """Layer normalization, or with no bias, RMS normalization."""
+    """Layer normalization if it has a bias, and RMS normalization if it has none."""
 
     weight: Weight
     bias: Weight | None
@@ -54,16 +64,21 @@ class Norm:
 
 @dataclass(frozen=True)
 class Heads:
+    """The number and size of an attention layer's heads."""
+
     count: int
     key_value_count: int
-    """Fewer than `count` under grouped-query attention."""
+    """The number of key and value heads, which is below `count` in grouped-query attention."""
 
     size: int
     scale: float
+    """The factor on the attention scores, usually `size ** -0.5`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Attention:
+    """A self-attention or cross-attention sublayer. `Stack.final_norm` says where `norm` goes."""
+
     norm: Norm
     heads: Heads
     query: Linear
@@ -72,7 +87,7 @@ class Attention:
     output: Linear
     query_norm: Norm | None = None
     key_norm: Norm | None = None
-    """These two normalize each head."""
+    """`query_norm` and `key_norm` normalize each head separately, before any rotary embedding."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +96,7 @@ class FeedForward:
 
     norm: Norm
     activation: str
-    """By its name in transformers."""
+    """The name that transformers has for it, such as "gelu_new"."""
 
     up: Linear
     down: Linear
@@ -90,6 +105,8 @@ class FeedForward:
 
 @dataclass(frozen=True)
 class Block:
+    """One layer of a stack: self-attention, then any cross-attention, then the feed-forward."""
+
     attention: Attention
     feed_forward: FeedForward
     cross_attention: Attention | None = None
@@ -97,24 +114,32 @@ class Block:
 
 @dataclass(frozen=True)
 class PositionTable:
-    """Row `offset + position` is added to a token's embedding."""
+    """Absolute position embeddings: row `offset + position` is added to a token's embedding."""
 
     table: Weight
     offset: int = 0
     padding_id: int | None = None
-    """As in fairseq: this token gets the row of its own number, and takes up no position."""
+    """If set, this token gets row `padding_id` and does not count as a position, as in fairseq."""
 
 
 @dataclass(frozen=True)
 class Rotary:
+    """Rotary position embeddings (RoPE), which are applied to queries and keys."""
+
     frequencies: Floats
-    """[head size / 2]"""
+    """[head size / 2]: the angle per position, which transformers calls `inv_freq`."""
 
 
 @dataclass(frozen=True)
 class RelativeBias:
+    """T5's relative position bias, which is added to the attention scores."""
+
     by_offset: Weight
-    """[2 * reach + 1, heads]: for a key from `reach` before its query to `reach` after it."""
+    """[2 * max_distance + 1, heads]: the bias for each `key position - query position`.
+
+    The rows run from `-max_distance` to `max_distance`. A key that is farther away gets the first
+    or the last row.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,27 +150,38 @@ class Stack:
     positions: PositionTable | Rotary | RelativeBias
     blocks: Sequence[Block]
     final_norm: Norm | None
-    """With one, each part of a block normalizes its input. With none, its result."""
+    """The norm after the last block, which also decides where the blocks' own norms go.
+
+    If there is one, the stack is pre-norm: `x + sublayer(norm(x))`. If there is none, it is
+    post-norm: `norm(x + sublayer(x))`.
+    """
 
     embedding_scale: float = 1.0
     embedding_norm: Norm | None = None
     token_types: Weight | None = None
+    """BERT's token type embeddings, [types, width]."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Transformer:
-    """A model that generates."""
+    """A model that generates text: an encoder-decoder, or a decoder alone."""
 
     encoder: Stack | None
     decoder: Stack
     head: Linear
     max_positions: int | None
+    """The longest sequence that a stack can take, or `None` if there is no limit, as in T5."""
+
     output_scale: float = 1.0
+    """The factor on the decoder's output, before `head` turns it into logits."""
 
 
 @dataclass(frozen=True)
 class SpanModel:
-    """An encoder, and a head that gives each token a logit for the start and one for the end."""
+    """An extractive question-answering model.
+
+    Its head gives each token two logits: that the answer starts there, and that it ends there.
+    """
 
     encoder: Stack
     head: Linear
