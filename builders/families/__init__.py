@@ -1,4 +1,12 @@
-"""Model families, by the `model_type` in config.json. Each describes a checkpoint's transformer."""
+"""The model architectures that onnxbake builds directly from a checkpoint's weights.
+
+A family is a function that takes config.json and the weights, and returns the dataclasses of
+`graphs.description.transformer`. It adds no ONNX nodes. Start with `gpt2`, the shortest one.
+
+`FAMILIES` lists the families that generate text, by their `model_type`. `bert` has the encoders
+for question answering. `rotary` reads RoPE settings, and `shared_keys` refuses unsupported config
+keys that transformers applies to every model.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,12 +21,14 @@ from onnxbake.graphs.description.transformer import Transformer
 
 @dataclass(frozen=True)
 class Family:
+    """A family that generates text. Call it to get the description of a checkpoint."""
+
     describe: Callable[[Mapping[str, Any], Weights], Transformer]
     architectures: tuple[str, ...]
-    """Those of its classes in transformers that generate text."""
+    """The family's classes in transformers that generate text."""
 
     standardize: Callable[[Mapping[str, Any]], Mapping[str, Any]] = dict
-    """What its config class does to the keys that all models share."""
+    """Rewrites the keys that all models share, as the family's config class does on loading."""
 
     def __call__(self, config: Mapping[str, Any], weights: Weights) -> Transformer:
         transformer = self.describe(config, weights)
@@ -42,5 +52,8 @@ FAMILIES = {
 
 
 def family_for(config: Mapping[str, Any]) -> Family | None:
+    """Return the family for config.json, or `None` if none has its type and architectures."""
     family = FAMILIES.get(str(config.get("model_type")))
-    return family if family and set(architectures(config)) <= set(family.architectures) else None
+    if family and set(architectures(config)) <= set(family.architectures):
+        return family
+    return None

@@ -1,4 +1,7 @@
-"""BART, and the families that vary it: mBART, Pegasus, Marian and NLLB."""
+"""BART, and its variants mBART, Pegasus, Marian and NLLB.
+
+They have the same weight names, and differ in their position embeddings and in where the norms go.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -30,6 +33,8 @@ _EPSILON = 1e-5
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    """The keys of config.json that this family reads, with BART's defaults."""
+
     attribute_map: ClassVar = {
         "hidden_size": "d_model",
         "num_attention_heads": "encoder_attention_heads",
@@ -55,15 +60,19 @@ class Config:
 
 @dataclass(frozen=True)
 class Variant:
+    """How one family differs from the others here. Call it to describe a checkpoint."""
+
     positions: Callable[[str, Config, Weights], PositionTable]
-    norms_first: bool
-    norms_embedding: bool
+    """Makes a stack's position table, given the name that it has in a checkpoint."""
+
+    pre_norm: bool
+    has_embedding_norm: bool
     may_have_two_vocabularies: bool = False
 
-    def __call__(self, raw: Mapping[str, Any], weights: Weights) -> Transformer:
+    def __call__(self, config_json: Mapping[str, Any], weights: Weights) -> Transformer:
         if not self.may_have_two_vocabularies:
-            raw = {**raw, "share_encoder_decoder_embeddings": True}
-        config = from_json(Config, raw)
+            config_json = {**config_json, "share_encoder_decoder_embeddings": True}
+        config = from_json(Config, config_json)
         weights.rename(lambda name: name.removeprefix("model."))
         weights.ignore("*coder.version", "*.embed_positions.*")
         source, target = _embeddings(config, weights)
@@ -78,22 +87,23 @@ class Variant:
         )
 
     def _stack(self, side: str, embedding: Weight, config: Config, weights: Weights) -> Stack:
+        """Describe the encoder or the decoder. `side` is "encoder" or "decoder"."""
         width = config.d_model
-        layers, count, inner = (
-            getattr(config, f"{side}_{size}") for size in ("layers", "attention_heads", "ffn_dim")
-        )
-        size = head_size(width, count)
+        layers = getattr(config, f"{side}_layers")
+        head_count = getattr(config, f"{side}_attention_heads")
+        inner = getattr(config, f"{side}_ffn_dim")
+        size = head_size(width, head_count)
         norm = partial(weights.layer_norm, width=width, epsilon=_EPSILON)
-        square = partial(weights.linear, inputs=width, outputs=width)
+        projection = partial(weights.linear, inputs=width, outputs=width)
 
         def attention(name: str) -> Attention:
             return Attention(
                 norm=norm(f"{name}_layer_norm"),
-                heads=Heads(count, count, size, scale=size**-0.5),
-                query=square(f"{name}.q_proj"),
-                key=square(f"{name}.k_proj"),
-                value=square(f"{name}.v_proj"),
-                output=square(f"{name}.out_proj"),
+                heads=Heads(head_count, head_count, size, scale=size**-0.5),
+                query=projection(f"{name}.q_proj"),
+                key=projection(f"{name}.k_proj"),
+                value=projection(f"{name}.v_proj"),
+                output=projection(f"{name}.out_proj"),
             )
 
         def block(name: str) -> Block:
@@ -103,73 +113,83 @@ class Variant:
                 up=weights.linear(f"{name}.fc1", width, inner),
                 down=weights.linear(f"{name}.fc2", inner, width),
             )
-            across = attention(f"{name}.encoder_attn") if side == "decoder" else None
-            return Block(attention(f"{name}.self_attn"), feed_forward, across)
+            cross_attention = attention(f"{name}.encoder_attn") if side == "decoder" else None
+            return Block(attention(f"{name}.self_attn"), feed_forward, cross_attention)
 
         return Stack(
             embedding=embedding,
             embedding_scale=math.sqrt(width) if config.scale_embedding else 1.0,
-            embedding_norm=norm(f"{side}.layernorm_embedding") if self.norms_embedding else None,
+            embedding_norm=norm(f"{side}.layernorm_embedding") if self.has_embedding_norm else None,
             positions=self.positions(f"{side}.embed_positions.weight", config, weights),
             blocks=[block(f"{side}.layers.{number}") for number in range(layers)],
-            final_norm=norm(f"{side}.layer_norm") if self.norms_first else None,
+            final_norm=norm(f"{side}.layer_norm") if self.pre_norm else None,
         )
 
 
 def _embeddings(config: Config, weights: Weights) -> tuple[Weight, Weight]:
-    """The encoder's and the decoder's. Only Marian can have two vocabularies."""
+    """Return the encoder's and the decoder's embeddings. Only Marian can have two vocabularies."""
     _, source, target = _EMBEDDINGS
     shape = config.vocab_size, config.d_model
     if config.share_encoder_decoder_embeddings:
         shared = weights.take(weights.first_of(*_EMBEDDINGS, _HEAD), *shape)
         return weights.tied(source, shared), weights.tied(target, shared)
     target_shape = config.decoder_vocab_size or config.vocab_size, config.d_model
-    return weights.take(source, *shape), weights.take(
-        weights.first_of(target, _HEAD), *target_shape
-    )
+    source_embedding = weights.take(source, *shape)
+    target_embedding = weights.take(weights.first_of(target, _HEAD), *target_shape)
+    return source_embedding, target_embedding
 
 
 def _learned(name: str, config: Config, weights: Weights) -> PositionTable:
+    """BART's learned positions, of which the first is in row 2 of the table."""
     table = weights.take(name, config.max_position_embeddings + 2, config.d_model)
     return PositionTable(table, offset=2)
 
 
 def _sinusoidal(name: str, config: Config, weights: Weights) -> PositionTable:
-    """transformers computes this table, but prefers one that the checkpoint has."""
+    """The sinusoidal positions of Marian and Pegasus.
+
+    As in transformers, the table is computed only if the checkpoint does not have one.
+    """
     length, width = shape = config.max_position_embeddings, config.d_model
 
     def table() -> Floats:
         angles = np.arange(length)[:, None] / 10000 ** (np.arange(width) // 2 * 2 / width)
         return np.hstack([np.sin(angles[:, 0::2]), np.cos(angles[:, 1::2])]).astype(np.float32)
 
-    stored = name in weights
-    return PositionTable(weights.take(name, *shape) if stored else Weight("waves", shape, table))
+    if name in weights:
+        return PositionTable(weights.take(name, *shape))
+    return PositionTable(Weight("sinusoids", shape, table))
 
 
 def _fairseq_sinusoidal(_name: str, config: Config, _weights: Weights) -> PositionTable:
-    """Float32 at each step, as in transformers."""
-    offset, half = config.pad_token_id + 1, config.d_model // 2
+    """NLLB's sinusoidal positions, which start after the row of the padding token.
+
+    Each step is computed in float32, so that the values round as they do in transformers.
+    """
+    offset = config.pad_token_id + 1
+    half = config.d_model // 2
     shape = config.max_position_embeddings + offset, config.d_model
 
     def table() -> Floats:
-        rates = np.exp(np.arange(half, dtype=np.float32) * -(math.log(10000) / (half - 1)))
-        angles = np.arange(shape[0], dtype=np.float32)[:, None] * rates
-        waves = np.zeros(shape, np.float32)
-        waves[:, : 2 * half] = np.hstack([np.sin(angles), np.cos(angles)])
-        waves[config.pad_token_id] = 0
-        return waves
+        frequencies = np.exp(np.arange(half, dtype=np.float32) * -(math.log(10000) / (half - 1)))
+        angles = np.arange(shape[0], dtype=np.float32)[:, None] * frequencies
+        sinusoids = np.zeros(shape, np.float32)
+        sinusoids[:, : 2 * half] = np.hstack([np.sin(angles), np.cos(angles)])
+        sinusoids[config.pad_token_id] = 0
+        return sinusoids
 
-    return PositionTable(Weight("waves", shape, table), offset, config.pad_token_id)
+    return PositionTable(Weight("sinusoids", shape, table), offset, config.pad_token_id)
 
 
-BART = Variant(_learned, norms_first=False, norms_embedding=True)
-MBART = Variant(_learned, norms_first=True, norms_embedding=True)
+BART = Variant(_learned, pre_norm=False, has_embedding_norm=True)
+MBART = Variant(_learned, pre_norm=True, has_embedding_norm=True)
 MARIAN = Variant(
-    _sinusoidal, norms_first=False, norms_embedding=False, may_have_two_vocabularies=True
+    _sinusoidal, pre_norm=False, has_embedding_norm=False, may_have_two_vocabularies=True
 )
-PEGASUS = Variant(_sinusoidal, norms_first=True, norms_embedding=False)
+PEGASUS = Variant(_sinusoidal, pre_norm=True, has_embedding_norm=False)
 
 
-def nllb(raw: Mapping[str, Any], weights: Weights) -> Transformer:
-    variant = Variant(_fairseq_sinusoidal, norms_first=True, norms_embedding=False)
-    return variant({"activation_function": "relu", "scale_embedding": True, **raw}, weights)
+def nllb(config_json: Mapping[str, Any], weights: Weights) -> Transformer:
+    """Describe NLLB or M2M100, whose config class has other defaults than BART's."""
+    variant = Variant(_fairseq_sinusoidal, pre_norm=True, has_embedding_norm=False)
+    return variant({"activation_function": "relu", "scale_embedding": True, **config_json}, weights)

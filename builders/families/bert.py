@@ -1,4 +1,4 @@
-"""BERT, and the families that vary it: RoBERTa, XLM-RoBERTa and DistilBERT. They find answers."""
+"""BERT, and its variants RoBERTa, XLM-RoBERTa and DistilBERT, for question answering."""
 
 import re
 from collections.abc import Mapping
@@ -22,6 +22,8 @@ from onnxbake.graphs.description.transformer import (
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    """The keys of config.json that BERT and RoBERTa read. Only RoBERTa uses `pad_token_id`."""
+
     vocab_size: int
     hidden_size: int = 768
     num_hidden_layers: int = 12
@@ -36,7 +38,7 @@ class Config:
 
 @dataclass(frozen=True, kw_only=True)
 class DistilConfig:
-    """The first fields of `Config`, under DistilBERT's names."""
+    """The first fields of `Config` under DistilBERT's names. They must stay in the same order."""
 
     attribute_map: ClassVar = {
         "hidden_size": "dim",
@@ -54,8 +56,8 @@ class DistilConfig:
 
 
 @dataclass(frozen=True)
-class Names:
-    """Of a block's weights."""
+class WeightNames:
+    """The names of a block's weights in a checkpoint. The defaults are those of BERT."""
 
     block: str = "encoder.layer"
     query: str = "attention.self.query"
@@ -68,7 +70,7 @@ class Names:
     feed_forward_norm: str = "output.LayerNorm"
 
 
-_DISTIL_NAMES = Names(
+_DISTIL_NAMES = WeightNames(
     block="transformer.layer",
     query="attention.q_lin",
     key="attention.k_lin",
@@ -81,52 +83,58 @@ _DISTIL_NAMES = Names(
 )
 
 
-def bert(raw: Mapping[str, Any], weights: Weights) -> SpanModel:
-    return _describe(_config(raw), weights, Names())
+def bert(config_json: Mapping[str, Any], weights: Weights) -> SpanModel:
+    return _describe(_config(config_json), weights, WeightNames())
 
 
-def roberta(raw: Mapping[str, Any], weights: Weights) -> SpanModel:
-    config = _config(raw)
-    return _describe(config, weights, Names(), padding_id=config.pad_token_id)
+def roberta(config_json: Mapping[str, Any], weights: Weights) -> SpanModel:
+    """Describe RoBERTa or XLM-RoBERTa, whose positions start after the padding token's id."""
+    config = _config(config_json)
+    return _describe(config, weights, WeightNames(), padding_id=config.pad_token_id)
 
 
-def distilbert(raw: Mapping[str, Any], weights: Weights) -> SpanModel:
-    """A checkpoint holds its position table, also under `sinusoidal_pos_embds`."""
-    refuse_unless(raw, is_causal=False)
-    values = vars(from_json(DistilConfig, raw)).values()
+def distilbert(config_json: Mapping[str, Any], weights: Weights) -> SpanModel:
+    """Describe DistilBERT.
+
+    `sinusoidal_pos_embds` needs no handling, because such a checkpoint stores its position table
+    too.
+    """
+    refuse_unless(config_json, is_causal=False)
+    values = vars(from_json(DistilConfig, config_json)).values()
     config = Config(**dict(zip((field.name for field in fields(Config)), values, strict=False)))
     return _describe(config, weights, _DISTIL_NAMES, has_token_types=False)
 
 
-def _config(raw: Mapping[str, Any]) -> Config:
-    refuse_unless(raw, position_embedding_type="absolute", add_cross_attention=False)
-    refuse_unless(raw, is_decoder=False, is_causal=False)
-    return from_json(Config, raw)
+def _config(config_json: Mapping[str, Any]) -> Config:
+    refuse_unless(config_json, position_embedding_type="absolute", add_cross_attention=False)
+    refuse_unless(config_json, is_decoder=False, is_causal=False)
+    return from_json(Config, config_json)
 
 
 def _describe(
     config: Config,
     weights: Weights,
-    names: Names,
+    names: WeightNames,
     padding_id: int | None = None,
     has_token_types: bool = True,
 ) -> SpanModel:
     weights.rename(_modern_name)
     weights.ignore("pooler.*", "embeddings.position_ids", "embeddings.token_type_ids")
-    weights.ignore("cls.*", "lm_head.*", "vocab_*")  # Heads that are left from pretraining.
-    width, inner, count = config.hidden_size, config.intermediate_size, config.num_attention_heads
-    size = head_size(width, count)
+    weights.ignore("cls.*", "lm_head.*", "vocab_*")  # Heads left over from pretraining.
+    width, inner = config.hidden_size, config.intermediate_size
+    head_count = config.num_attention_heads
+    size = head_size(width, head_count)
     norm = partial(weights.layer_norm, width=width, epsilon=config.layer_norm_eps)
-    square = partial(weights.linear, inputs=width, outputs=width)
+    projection = partial(weights.linear, inputs=width, outputs=width)
 
     def block(name: str) -> Block:
         attention = Attention(
             norm=norm(f"{name}.{names.attention_norm}"),
-            heads=Heads(count, count, size, scale=size**-0.5),
-            query=square(f"{name}.{names.query}"),
-            key=square(f"{name}.{names.key}"),
-            value=square(f"{name}.{names.value}"),
-            output=square(f"{name}.{names.output}"),
+            heads=Heads(head_count, head_count, size, scale=size**-0.5),
+            query=projection(f"{name}.{names.query}"),
+            key=projection(f"{name}.{names.key}"),
+            value=projection(f"{name}.{names.value}"),
+            output=projection(f"{name}.{names.output}"),
         )
         feed_forward = FeedForward(
             norm=norm(f"{name}.{names.feed_forward_norm}"),
@@ -154,5 +162,6 @@ def _describe(
 
 
 def _modern_name(name: str) -> str:
+    """Drop the model's prefix, and rename the `gamma` and `beta` of old checkpoints' norms."""
     name = re.sub(r"^(bert|roberta|distilbert)\.", "", name)
     return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")

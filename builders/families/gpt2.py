@@ -1,4 +1,4 @@
-"""GPT-2."""
+"""GPT-2: a pre-norm decoder with learned positions. It is the shortest example of a family."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ _HEAD = "lm_head.weight"
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    """The keys of config.json that GPT-2 reads. An `n_inner` of 0 means `4 * n_embd`."""
+
     attribute_map: ClassVar = {
         "hidden_size": "n_embd",
         "max_position_embeddings": "n_positions",
@@ -43,9 +45,9 @@ class Config:
     tie_word_embeddings: bool = True
 
 
-def describe(raw: Mapping[str, Any], weights: Weights) -> Transformer:
-    refuse_unless(raw, add_cross_attention=False)
-    config = from_json(Config, raw)
+def describe(config_json: Mapping[str, Any], weights: Weights) -> Transformer:
+    refuse_unless(config_json, add_cross_attention=False)
+    config = from_json(Config, config_json)
     weights.rename(lambda name: name.removeprefix("transformer."))
     weights.ignore("h.*.attn.bias", "h.*.attn.masked_bias")  # Causal masks, in old checkpoints.
     shape = config.vocab_size, config.n_embd
@@ -62,18 +64,25 @@ def describe(raw: Mapping[str, Any], weights: Weights) -> Transformer:
 
 
 def _block(number: int, config: Config, weights: Weights) -> Block:
-    name, width, inner = f"h.{number}", config.n_embd, config.n_inner or 4 * config.n_embd
+    name = f"h.{number}"
+    width = config.n_embd
+    inner = config.n_inner or 4 * width
     norm = partial(weights.layer_norm, width=width, epsilon=config.layer_norm_epsilon)
 
     def linear(part: str, inputs: int, outputs: int, start: int = 0, stop: int = 0) -> Linear:
-        """GPT-2 stores [inputs, outputs], and the query, the key and the value side by side."""
+        """Take the outputs from `start` to `stop`, or by default all, of a `Conv1D` layer.
+
+        GPT-2 stores its matrices transposed, as [inputs, outputs], and has the query, key and
+        value projections side by side in one of them.
+        """
         weight = weights.take(f"{name}.{part}.weight", inputs, outputs).transposed()
         bias = weights.take(f"{name}.{part}.bias", outputs)
         return Linear(*(each.rows(start, stop or outputs) for each in (weight, bias)))
 
     size = head_size(width, config.n_head)
     scale = size**-0.5 if config.scale_attn_weights else 1.0
-    scale /= number + 1 if config.scale_attn_by_inverse_layer_idx else 1
+    if config.scale_attn_by_inverse_layer_idx:
+        scale /= number + 1
     query, key, value = (
         linear("attn.c_attn", width, 3 * width, n * width, (n + 1) * width) for n in range(3)
     )

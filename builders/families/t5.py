@@ -1,4 +1,4 @@
-"""T5, T5 v1.1, Flan-T5 and mT5."""
+"""T5, T5 v1.1, Flan-T5 and mT5: encoder-decoders with RMS norms and a relative position bias."""
 
 import math
 from collections.abc import Mapping
@@ -37,6 +37,8 @@ _MT5_DEFAULTS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    """The keys of config.json that T5 reads. `_read_config` derives the last four if absent."""
+
     attribute_map: ClassVar = {
         "hidden_size": "d_model",
         "num_attention_heads": "num_heads",
@@ -60,13 +62,15 @@ class Config:
     scale_decoder_outputs: bool
 
 
-def t5(raw: Mapping[str, Any], weights: Weights) -> Transformer:
-    return _describe(_read(raw), weights)
+def t5(config_json: Mapping[str, Any], weights: Weights) -> Transformer:
+    return _describe(_read_config(config_json), weights)
 
 
-def mt5(raw: Mapping[str, Any], weights: Weights) -> Transformer:
-    """mT5 has other defaults, and never scales the decoder's output."""
-    return _describe(_read({**_MT5_DEFAULTS, **raw, "scale_decoder_outputs": False}), weights)
+def mt5(config_json: Mapping[str, Any], weights: Weights) -> Transformer:
+    """Describe mT5, which has other defaults than T5 and never scales the decoder's output."""
+    return _describe(
+        _read_config({**_MT5_DEFAULTS, **config_json, "scale_decoder_outputs": False}), weights
+    )
 
 
 def _describe(config: Config, weights: Weights) -> Transformer:
@@ -83,8 +87,8 @@ def _describe(config: Config, weights: Weights) -> Transformer:
     )
 
 
-def _read(raw: Mapping[str, Any]) -> Config:
-    given = {key: value for key, value in raw.items() if value is not None}
+def _read_config(config_json: Mapping[str, Any]) -> Config:
+    given = {key: value for key, value in config_json.items() if value is not None}
     projection = str(given.get("feed_forward_proj", "relu"))
     activation = "gelu_new" if projection == "gated-gelu" else projection.removeprefix("gated-")
     derived = {
@@ -100,6 +104,7 @@ def _read(raw: Mapping[str, Any]) -> Config:
 
 
 def _stack(side: str, blocks: int, shared: Weight, config: Config, weights: Weights) -> Stack:
+    """Describe the encoder or the decoder. `side` is "encoder" or "decoder"."""
     width, inner = config.d_model, config.num_heads * config.d_kv
     linear = partial(weights.linear, bias=False)
     norm = partial(weights.rms_norm, width=width, epsilon=config.layer_norm_epsilon)
@@ -115,7 +120,8 @@ def _stack(side: str, blocks: int, shared: Weight, config: Config, weights: Weig
         )
 
     def feed_forward(layer: str) -> FeedForward:
-        dense, gated = f"{layer}.DenseReluDense", config.is_gated_act
+        dense = f"{layer}.DenseReluDense"
+        gated = config.is_gated_act
         return FeedForward(
             norm=norm(f"{layer}.layer_norm"),
             activation=config.dense_act_fn,
@@ -125,10 +131,14 @@ def _stack(side: str, blocks: int, shared: Weight, config: Config, weights: Weig
         )
 
     def block(layer: str) -> Block:
-        own = attention(f"{layer}.0", "SelfAttention")
+        self_attention = attention(f"{layer}.0", "SelfAttention")
         if side == "encoder":
-            return Block(own, feed_forward(f"{layer}.1"))
-        return Block(own, feed_forward(f"{layer}.2"), attention(f"{layer}.1", "EncDecAttention"))
+            return Block(self_attention, feed_forward(f"{layer}.1"))
+        return Block(
+            attention=self_attention,
+            feed_forward=feed_forward(f"{layer}.2"),
+            cross_attention=attention(f"{layer}.1", "EncDecAttention"),
+        )
 
     return Stack(
         embedding=weights.tied(f"{side}.embed_tokens.weight", shared),
@@ -139,24 +149,37 @@ def _stack(side: str, blocks: int, shared: Weight, config: Config, weights: Weig
 
 
 def _relative_bias(side: str, config: Config, weights: Weights) -> RelativeBias:
-    count, reach = config.relative_attention_num_buckets, config.relative_attention_max_distance
+    """Expand T5's bias per bucket to a bias per offset, so that the graph needs no buckets.
+
+    Only the first block of a stack has this weight, and all its blocks share it.
+    """
+    count = config.relative_attention_num_buckets
+    max_distance = config.relative_attention_max_distance
     name = f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"
     by_bucket = weights.take(name, count, config.num_heads)
-    buckets = position_buckets(np.arange(-reach, reach + 1), count, reach, side == "encoder")
+    offsets = np.arange(-max_distance, max_distance + 1)
+    buckets = position_buckets(offsets, count, max_distance, bidirectional=side == "encoder")
     shape = len(buckets), config.num_heads
     return RelativeBias(Weight(f"{side}.position_bias", shape, lambda: by_bucket.read()[buckets]))
 
 
 def position_buckets(
-    offsets: npt.NDArray[np.int64], count: int, reach: int, bidirectional: bool
+    offsets: npt.NDArray[np.int64], count: int, max_distance: int, bidirectional: bool
 ) -> npt.NDArray[np.int64]:
-    """Near distances have a bucket each. Farther ones share buckets of logarithmic width."""
+    """Return which of `count` buckets each `key position - query position` falls into.
+
+    Short distances have a bucket each, and longer ones share buckets that widen logarithmically up
+    to `max_distance`. If `bidirectional`, keys after the query use the second half of the buckets.
+    This equals `T5Attention._relative_position_bucket` in transformers.
+    """
     count = count // 2 if bidirectional else count
     distance = np.abs(offsets) if bidirectional else np.maximum(-offsets, 0)
-    exact = count // 2
-    # Float32 at each step, as in transformers: some distances lie on the edge of a bucket.
-    ratio = np.maximum(distance, 1).astype(np.float32) / np.float32(exact)
-    share = np.log(ratio, dtype=np.float64).astype(np.float32) / np.float32(math.log(reach / exact))
-    shared = np.minimum(exact + (share * np.float32(count - exact)).astype(np.int64), count - 1)
-    side = np.where(bidirectional & (offsets > 0), count, 0)
-    return np.asarray(side + np.where(distance < exact, distance, shared))
+    max_exact = count // 2
+    # Each step rounds to float32 as in transformers, since some distances lie on a bucket's edge.
+    ratio = np.maximum(distance, 1).astype(np.float32) / np.float32(max_exact)
+    log_ratio = np.log(ratio, dtype=np.float64).astype(np.float32)
+    fraction = log_ratio / np.float32(math.log(max_distance / max_exact))
+    far_bucket = max_exact + (fraction * np.float32(count - max_exact)).astype(np.int64)
+    bucket = np.where(distance < max_exact, distance, np.minimum(far_bucket, count - 1))
+    first_bucket = np.where(bidirectional & (offsets > 0), count, 0)
+    return np.asarray(first_bucket + bucket)

@@ -1,4 +1,4 @@
-"""Having Optimum export a checkpoint whose architecture has no family of ours."""
+"""Runs Optimum's ONNX exporter on a checkpoint whose architecture has no family in onnxbake."""
 
 import gc
 import warnings
@@ -19,17 +19,18 @@ _INSTALL = 'pip install "optimum-onnx>=0.1" "torch>=2.6"'
 
 
 def export(checkpoint: Checkpoint, architecture: str) -> Checkpoint:
-    """A folder with the ONNX files, which lasts until `checkpoint` is closed."""
+    """Export the model, and return a temporary folder that lasts until `checkpoint` is closed."""
     try:
         from optimum.exporters.onnx import onnx_export_from_model
     except ImportError as error:
         problem = (
             f"{architecture} is baked through Optimum, which is missing ({one_line(error)[:60]})"
         )
-        ready = ", ".join(variants(checkpoint.onnx_files()))
-        other = f", or bake one of its own exports with --variant ({ready})" if ready else ""
+        existing = ", ".join(variants(checkpoint.onnx_files()))
+        other = f", or bake one of its own exports with --variant ({existing})" if existing else ""
         raise BakeError(f"{problem}: run `{_INSTALL}`{other}") from error
-    stored = open_weights(checkpoint)  # Fetches them, and refuses damaged files and pickled code.
+    # This downloads the weights, and refuses damaged files and pickled code before torch sees them.
+    stored = open_weights(checkpoint)
     folder = checkpoint.temporary_folder()
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -46,17 +47,18 @@ def export(checkpoint: Checkpoint, architecture: str) -> Checkpoint:
             " another architecture, or bake an export that was made elsewhere"
         ) from error
     del model
-    gc.collect()  # A bake runs with the collector off.
+    gc.collect()  # A bake turns automatic garbage collection off, so free the model now.
     return Checkpoint(f"Optimum's export of {checkpoint.name}", Path(folder), None)
 
 
 def _load(checkpoint: Checkpoint, stored: Mapping[str, Stored]) -> Any:
+    """Load the PyTorch model, and refuse it unless its weights are those that were `stored`."""
     import torch
     import transformers
 
     config = load_config(checkpoint)
-    kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
-    model, report = getattr(transformers, kind).from_pretrained(
+    auto_class = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+    model, report = getattr(transformers, auto_class).from_pretrained(
         checkpoint.folder,
         config=config,
         dtype=torch.float32,
@@ -64,7 +66,7 @@ def _load(checkpoint: Checkpoint, stored: Mapping[str, Stored]) -> Any:
         weights_only=True,
         output_loading_info=True,
     )
-    if missing := sorted(report["missing_keys"]):  # transformers has made them up.
+    if missing := sorted(report["missing_keys"]):  # transformers filled these with random values.
         problem = f"the weights of {checkpoint.name} lack {missing[0]} ({len(missing)} in all)"
         raise BakeError(f"{problem}: use the config and the weights of one checkpoint")
     unexpected = sorted(report["unexpected_keys"])

@@ -1,4 +1,7 @@
-"""Parsing an ONNX file without reading its weights, which protobuf's own parser cannot do."""
+"""Parses an ONNX file without reading its weights, which protobuf's own parser cannot do.
+
+It walks the file's protobuf fields, and gives protobuf all but the data of large initializers.
+"""
 
 from pathlib import Path
 
@@ -6,12 +9,12 @@ import onnx
 
 from onnxbake.wire import Field
 
-_SMALL = 2**10
-"""Tensors under this many bytes are read, as some are shapes that the opset converter needs."""
+_MIN_SKIPPED_BYTES = 2**10
+"""Smaller tensors are read, because some of them are shapes that the opset converter needs."""
 
 
 def skim(path: Path) -> onnx.ModelProto:
-    """The model, whose large weights are external data that lies in the file itself."""
+    """Return the model, with each large weight as external data that points into `path` itself."""
     model = onnx.ModelProto()
     for field in Field.of_file(path).fields():
         if field.number != model.GRAPH_FIELD_NUMBER:
@@ -26,12 +29,13 @@ def skim(path: Path) -> onnx.ModelProto:
 
 
 def _skim_tensor(initializer: Field, tensor: onnx.TensorProto, file: str) -> None:
-    place = {}
+    """Parse `initializer` into `tensor`, replacing large raw data with its position in `file`."""
+    external_data = {}
     for field in initializer.fields():
-        if field.number == tensor.RAW_DATA_FIELD_NUMBER and field.size >= _SMALL:
-            place = {"location": file, "offset": field.content, "length": field.size}
+        if field.number == tensor.RAW_DATA_FIELD_NUMBER and field.size >= _MIN_SKIPPED_BYTES:
+            external_data = {"location": file, "offset": field.content, "length": field.size}
         else:
             tensor.MergeFromString(field.whole())
-    for key, value in place.items():
+    for key, value in external_data.items():
         tensor.data_location = tensor.EXTERNAL
         tensor.external_data.add(key=key, value=str(value))

@@ -1,4 +1,4 @@
-"""The `Model` that an export's files hold."""
+"""Turns the ONNX files of an export into a `Model` that a search can run."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -25,10 +25,15 @@ _PRECISIONS = {"FLOAT": "fp32", "FLOAT16": "fp16", "UINT8": "int8", "UINT4": "in
 def load_export(
     checkpoint: Checkpoint, files: Files, config: Mapping[str, Any], *, portable: bool
 ) -> tuple[Model, str]:
-    """The model, and the precision of its weights."""
+    """Return the model, and the name of its weights' precision, such as "fp32" or "int4"."""
 
-    def parts(file: str) -> list[Part]:
-        graphs = [graph := read_graph(checkpoint, file, portable=portable)]
+    def read_parts(file: str) -> list[Part]:
+        """Return the graph in `file`, or for a merged decoder, its two branches.
+
+        The branch for the first step comes before the one that takes a KV cache.
+        """
+        graph = read_graph(checkpoint, file, portable=portable)
+        graphs = [graph]
         if any(value.name == rewrites.SWITCH for value in graph.inputs):
             graphs = [rewrites.branch(graph, cached=cached) for cached in (False, True)]
         if not files.encoder:
@@ -36,12 +41,12 @@ def load_export(
                 add_position_ids(each)
         return [Part(file, each) for each in graphs]
 
-    encoder = parts(files.encoder)[0] if files.encoder else None
-    decoders = [part for file in files.decoders for part in parts(file)]
+    encoder = read_parts(files.encoder)[0] if files.encoder else None
+    decoders = [part for file in files.decoders for part in read_parts(file)]
     first, later = decoders[0], decoders[-1]
     try:
         vocab_size = _vocab_size(later, config)
-        input_vocab_size = (encoder and _size(config, "vocab_size")) or vocab_size
+        input_vocab_size = (encoder and _config_size(config, "vocab_size")) or vocab_size
         positions = _max_positions(config, has_encoder=encoder is not None)
         export = Export(encoder, first, later, vocab_size, input_vocab_size, positions)
         return _as_model(export), _precision(later.graph)
@@ -57,15 +62,20 @@ def _as_model(export: Export) -> Model:
 
 
 def _max_positions(config: Mapping[str, Any], has_encoder: bool) -> int | None:
+    """Return the longest sequence that the export handles correctly, or `None` for no limit."""
     rope = config.get("rope_scaling") or config.get("rope_parameters")
     if isinstance(rope, dict) and {rope.get("rope_type"), rope.get("type")} & {"longrope", "su"}:
-        # Past this, transformers switches to other frequencies, which a traced graph lacks.
-        return _size({**rope, **config}, "original_max_position_embeddings", _POSITIONS)
-    # T5 has `n_positions`, and yet no last position.
-    return _size(config, _POSITIONS, *([] if has_encoder else ["n_positions", "max_seq_len"]))
+        # Past the original length, transformers switches to other RoPE frequencies. The traced
+        # graph has only the first set.
+        return _config_size({**rope, **config}, "original_max_position_embeddings", _POSITIONS)
+    # T5's config has `n_positions` although T5 has no limit, so encoder-decoders ignore that key.
+    return _config_size(
+        config, _POSITIONS, *([] if has_encoder else ["n_positions", "max_seq_len"])
+    )
 
 
-def _size(config: Mapping[str, Any], *keys: str) -> int | None:
+def _config_size(config: Mapping[str, Any], *keys: str) -> int | None:
+    """Return the value of the first of `keys` that config.json sets, or `None`."""
     for key in keys:
         if (value := config.get(key)) is not None:
             if not isinstance(value, int) or value < 2:
@@ -75,17 +85,21 @@ def _size(config: Mapping[str, Any], *keys: str) -> int | None:
 
 
 def _vocab_size(decoder: Part, config: Mapping[str, Any]) -> int:
+    """Return the width of the logits, or the size in config.json if the graph has no fixed one."""
     decoder.expect(decoder.inputs, ["logits"])
     match list(decoder.values["logits"].shape or ()):
         case [_, _, int(size)]:
             return size
-        case [_, _, _] | [] if stated := _size(config, "decoder_vocab_size", "vocab_size"):
+        case [_, _, _] | [] if stated := _config_size(config, "decoder_vocab_size", "vocab_size"):
             return stated
     raise ExportError(f"the logits of {decoder.name} are not [batch, length, vocabulary]")
 
 
 def _precision(graph: ir.Graph) -> str:
-    """That of most of the matrices. An embedding is often left as it was."""
+    """Return the precision that most of the matrices have.
+
+    They need not all agree: a quantized export often leaves its embedding unquantized.
+    """
     counts: Counter[str] = Counter()
     for node in graph:
         for value in filter(None, node.inputs):

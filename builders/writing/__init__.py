@@ -1,1 +1,8 @@
-"""builders/writing"""
+"""Writes a finished graph to disk as a bundle. Start with `save`.
+
+- `save` writes the bundle under a temporary name, has it tried out, and moves it into place.
+- `onnx_file` serializes a model with only one weight in memory at a time.
+- `safe_files` replaces files in such a way that a failure leaves the old ones intact.
+- `metadata` collects what a bundle records about itself.
+- `portable` checks that a `--portable` bundle has only standard operators and common types.
+"""

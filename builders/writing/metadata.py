@@ -1,4 +1,4 @@
-"""What a bundle says about itself."""
+"""The metadata that a bundle carries, which wrappers and `onnxbake inspect` read."""
 
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -14,8 +14,9 @@ _TEXT_LIMITS = {"text_bytes": limits.TEXT_BYTES, "run_bytes": limits.RUN_BYTES, 
 
 
 def describe(
-    checkpoint: Checkpoint, options: Options, task: str, of_task: Mapping[str, Any]
+    checkpoint: Checkpoint, options: Options, task: str, task_metadata: Mapping[str, Any]
 ) -> dict[str, Any]:
+    """Return the metadata that every bundle has, merged with that of its task."""
     return {
         "format": FORMAT,
         "model": checkpoint.name,
@@ -24,7 +25,7 @@ def describe(
         "tokenizer": options.tokenizer,
         "source_lang": options.source_lang,
         "portable": options.portable,
-        **of_task,
-        "limits": _TEXT_LIMITS | of_task.get("limits", {}),
+        **task_metadata,
+        "limits": _TEXT_LIMITS | task_metadata.get("limits", {}),
         "versions": {library: version(library) for library in _LIBRARIES},
     }

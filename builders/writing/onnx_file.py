@@ -1,4 +1,10 @@
-"""Writing a model with one weight in memory at a time, which protobuf's own writer cannot do."""
+"""Writes an ONNX model with one weight in memory at a time, which protobuf's writer cannot do.
+
+`split` separates the large tensors from the model, and protobuf serializes the rest as usual.
+`write_whole` then appends the tensors to the same file, as protobuf fields that it encodes itself.
+For a model over protobuf's limit of 2 GiB, `write_data` puts them in an external data file
+instead, and `with_external_data` makes the model that refers to it.
+"""
 
 import zlib
 from collections.abc import Iterator, Mapping
@@ -15,14 +21,18 @@ from onnxbake.mapping import ALIGNMENT, SMALL
 Tensors = Mapping[str, ir.TensorProtocol]
 Offsets = dict[str, int]
 
-_MAPPING_UNIT = 2**16
-"""Windows maps files from multiples of this, and other systems from a divisor of it."""
+_MMAP_ALIGNMENT = 2**16
+"""Windows memory-maps files at multiples of this offset, and other systems at a divisor of it."""
 
 _LENGTH_BYTES = 5
+"""The fixed size of a field's length, so that room for it can be left before it is known."""
 
 
 def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
-    """The model without its large tensors, and those tensors, still unread. Uses up `graph`."""
+    """Return the model without its large tensors, and those tensors by name, still unread.
+
+    This modifies `graph`, which cannot be used afterwards.
+    """
     large = {}
     for each in (graph, *graph.subgraphs()):
         for name, value in each.initializers.items():
@@ -30,12 +40,13 @@ def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
             if tensor is None or tensor.dtype == ir.DataType.STRING:
                 continue
             if each is graph and tensor.nbytes >= SMALL:
-                large[name], value.const_value = tensor, _stand_in(name, tensor)
+                large[name], value.const_value = tensor, _placeholder(name, tensor)
             elif isinstance(tensor, ir.ExternalTensor):
                 (value.const_value,) = ir.external_data.convert_tensors_from_external([tensor])
     try:
         model = to_proto(graph)
-    except ir.serde.SerdeError as error:  # It wraps whatever reading a small weight has raised.
+    except ir.serde.SerdeError as error:
+        # Small weights are read here, and onnx-ir wraps any `BakeError` that reading one raises.
         cause: BaseException | None = error
         while cause is not None and not isinstance(cause, BakeError):
             cause = cause.__cause__
@@ -47,7 +58,11 @@ def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
 
 
 def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Tensors) -> None:
-    """Write an ordinary ONNX file."""
+    """Write the model and its tensors as one ordinary ONNX file.
+
+    Each tensor's data starts at a multiple of `ALIGNMENT`, so that it can be memory-mapped in
+    place. The metadata comes last, where a wrapper can find it without parsing the graph.
+    """
     fields = {field.name: value for field, value in model.ListFields()}
     graph, metadata = fields.pop("graph"), fields.pop("metadata_props")
     file.write(onnx.ModelProto(**fields).SerializeToString())
@@ -56,7 +71,8 @@ def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Tensors) -> Non
         for name, tensor in tensors.items():
             with _field(file, onnx.GraphProto.INITIALIZER_FIELD_NUMBER):
                 file.write(_without_data(name, tensor).SerializeToString())
-                with _field(file, onnx.TensorProto.DOC_STRING_FIELD_NUMBER):  # Aligns the data.
+                # A doc string of spaces aligns the data, which follows its own tag and length.
+                with _field(file, onnx.TensorProto.DOC_STRING_FIELD_NUMBER):
                     file.write(b" " * (-(file.tell() + 1 + _LENGTH_BYTES) % ALIGNMENT))
                 with _field(file, onnx.TensorProto.RAW_DATA_FIELD_NUMBER):
                     file.write(_read(tensor))
@@ -64,33 +80,42 @@ def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Tensors) -> Non
 
 
 def write_data(file: BinaryIO, tensors: Tensors) -> tuple[Offsets, str]:
-    """Write an external data file. Returns the offsets, and the checksum that ends the file."""
+    """Write an external data file, and return the tensors' offsets and the file's stamp.
+
+    The stamp is a checksum of the tensors, written at the end of the file. The bundle's metadata
+    holds it too, so that a wrapper can recognize a data file from another bake.
+    """
     offsets, checksum = {}, 0
     for name, tensor in tensors.items():
-        file.write(bytes(-file.tell() % _MAPPING_UNIT))
-        offsets[name], content = file.tell(), _read(tensor)
+        file.write(bytes(-file.tell() % _MMAP_ALIGNMENT))
+        offsets[name] = file.tell()
+        content = _read(tensor)
         file.write(content)
         checksum = zlib.crc32(content, checksum)
-        del content
+        del content  # Free this tensor before the next one is read.
     stamp = f"{checksum:08x}"
     file.write(stamp.encode())
     return offsets, stamp
 
 
-def referring(model: onnx.ModelProto, tensors: Tensors, file: str, at: Offsets) -> onnx.ModelProto:
-    """A copy of `model` that reads `tensors` from a file beside it."""
+def with_external_data(
+    model: onnx.ModelProto, tensors: Tensors, file: str, offsets: Offsets
+) -> onnx.ModelProto:
+    """Return a copy of `model` that reads `tensors` from the data file named `file` beside it."""
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
     for name, tensor in tensors.items():
         reference = _without_data(name, tensor)
         reference.data_location = onnx.TensorProto.EXTERNAL
-        for key, value in {"location": file, "offset": at[name], "length": tensor.nbytes}.items():
+        entries = {"location": file, "offset": offsets[name], "length": tensor.nbytes}
+        for key, value in entries.items():
             reference.external_data.add(key=key, value=str(value))
         copy.graph.initializer.append(reference)
     return copy
 
 
-def _stand_in(name: str, tensor: ir.TensorProtocol) -> ir.ExternalTensor:
+def _placeholder(name: str, tensor: ir.TensorProtocol) -> ir.ExternalTensor:
+    """Return a tensor of the same type and shape that serializes without any data."""
     shape = ir.Shape(tensor.shape.numpy())
     return ir.ExternalTensor("", 0, 0, tensor.dtype, shape=shape, name=name)
 
@@ -109,12 +134,16 @@ def _read(tensor: ir.TensorProtocol) -> bytes:
 
 @contextmanager
 def _field(file: BinaryIO, number: int) -> Iterator[None]:
-    """What the block writes becomes a protobuf field, whose number must be under 16."""
+    """Make what the `with` block writes the content of a length-delimited protobuf field.
+
+    The length is filled in afterwards. `number` must be under 16, so that the tag is one byte.
+    """
     file.write(bytes([number << 3 | 2]) + bytes(_LENGTH_BYTES))
     start = file.tell()
     yield
     end = file.tell()
+    # A varint has 7 bits per byte, lowest first, and the top bit set in all bytes but the last.
     *more, last = ((end - start) >> 7 * digit & 0x7F for digit in range(_LENGTH_BYTES))
     file.seek(start - _LENGTH_BYTES)
-    file.write(bytes([*(0x80 | digit for digit in more), last]))  # A varint of fixed width.
+    file.write(bytes([*(0x80 | digit for digit in more), last]))
     file.seek(end)

@@ -1,4 +1,4 @@
-"""What `--portable` promises: a valid file of `ai.onnx` operators and common types."""
+"""Checks what `--portable` promises: a valid file of `ai.onnx` operators and common types."""
 
 from pathlib import Path
 
@@ -8,11 +8,14 @@ import onnx_ir as ir
 from onnxbake.errors import BakeError, one_line
 
 _BANNED_TYPES = (ir.DataType.STRING, ir.DataType.DOUBLE, ir.DataType.INT16, ir.DataType.UINT16)
-"""What onnxruntime-web/webgpu lacks."""
+"""The tensor types that onnxruntime-web/webgpu lacks."""
 
 
 def check_portable(path: Path) -> None:
-    """Look at every node and every value of every subgraph, with the types that ONNX infers."""
+    """Raise `BakeError` unless the bundle at `path` is portable.
+
+    This looks at every node and value, in subgraphs too, with the types that ONNX infers.
+    """
     cure = "bake with --search loop instead, or from the checkpoint if this is an Optimum export"
     proto = onnx.load(path, "protobuf", load_external_data=False)
     graph = ir.from_proto(onnx.shape_inference.infer_shapes(proto)).graph

@@ -1,4 +1,8 @@
-"""Writing a file so that a failure leaves what was there."""
+"""Writes files in such a way that a failure leaves the old ones intact.
+
+New content goes to a `scratch` file in the same folder, which `replace` then renames over the
+target.
+"""
 
 import os
 import secrets
@@ -11,7 +15,10 @@ from onnxbake.errors import OnnxbakeError
 
 
 def writable(path: str | os.PathLike[str], error: type[OnnxbakeError]) -> Path:
-    """The file to write for `path`, once it is known that it can be. A link stays a link."""
+    """Check that `path` can be written, or raise `error`, and return the file to write.
+
+    Symbolic links are resolved, so that writing replaces a link's target and keeps the link.
+    """
     target = Path(os.path.realpath(path))
     with explained(path, error):
         if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
@@ -24,13 +31,13 @@ def writable(path: str | os.PathLike[str], error: type[OnnxbakeError]) -> Path:
 
 
 def beside(target: Path, suffix: str = "partial") -> Path:
-    """An unused name in the folder of `target`."""
+    """Return a random temporary name in the folder of `target`."""
     return target.with_name(f"{target.name[:50]}.{secrets.token_hex(3)}.{suffix}")
 
 
 @contextmanager
 def scratch(target: Path) -> Iterator[Path]:
-    """An unused name beside `target`. Any file of that name is removed after the block."""
+    """Yield a temporary name beside `target`, and remove any file of that name afterwards."""
     path = beside(target)
     try:
         yield path
@@ -40,14 +47,19 @@ def scratch(target: Path) -> Iterator[Path]:
 
 
 def replace(target: Path, new: Path) -> None:
-    _settle(new, like=target)
+    """Flush `new` to disk, and atomically rename it to `target`."""
+    _prepare_to_replace(new, like=target)
     new.replace(target)
 
 
 def replace_pair(target: Path, new: Path, companion: Path, new_companion: Path | None) -> None:
-    """Replace two files that belong together, or neither. `None` removes the companion."""
+    """Replace both a file and its companion, such as a bundle and its data file, or neither.
+
+    If `new_companion` is `None`, the companion is removed. The old companion is first moved aside,
+    so that it can be put back if a later rename fails.
+    """
     for file in filter(None, (new, new_companion)):
-        _settle(file, like=target)
+        _prepare_to_replace(file, like=target)
     old = beside(companion, "old")
     try:
         with suppress(FileNotFoundError):
@@ -56,7 +68,7 @@ def replace_pair(target: Path, new: Path, companion: Path, new_companion: Path |
             new_companion.replace(companion)
         new.replace(target)
     finally:
-        if not new.exists():
+        if not new.exists():  # The last rename succeeded. The other branches roll back.
             old.unlink(missing_ok=True)
         elif os.path.lexists(old):
             old.replace(companion)
@@ -64,8 +76,8 @@ def replace_pair(target: Path, new: Path, companion: Path, new_companion: Path |
             companion.unlink()
 
 
-def _settle(new: Path, like: Path) -> None:
-    """Get `new` onto the disk, with the permissions of the file that it replaces."""
+def _prepare_to_replace(new: Path, like: Path) -> None:
+    """Flush `new` to disk, and give it the permissions of `like`, if that exists."""
     with new.open("ab") as stream:
         os.fsync(stream.fileno())
     if like.exists():
@@ -74,7 +86,7 @@ def _settle(new: Path, like: Path) -> None:
 
 @contextmanager
 def explained(path: str | os.PathLike[str], error: type[OnnxbakeError]) -> Iterator[None]:
-    """Report the system's errors in the block as failures to write `path`."""
+    """Turn an `OSError` in the `with` block into an `error` that names `path` and a cure."""
     try:
         yield
     except OSError as cause:

@@ -1,4 +1,4 @@
-"""Saving a bundle: as one file, or with a data file if it is too large for that."""
+"""Saves a bundle as one file, or with an external data file if it is too large for that."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -15,7 +15,7 @@ from onnxbake.errors import BakeError
 from onnxbake.session import METADATA_KEY, weights_in_place
 
 _ONE_FILE_LIMIT = 2**31 - 2**24
-"""What protobuf can hold, less room for the tensors' names and the metadata."""
+"""Protobuf's limit of 2 GiB, less some room for the tensors' names and the metadata."""
 
 
 def save(
@@ -24,41 +24,53 @@ def save(
     target: Path,
     try_out: Callable[[Path], object],
 ) -> None:
-    """Put the bundle at `target`, from `output.writable`, unless `try_out` raises."""
+    """Write the bundle to `target`, a path that `safe_files.writable` returned.
+
+    The bundle is first written under a temporary name, and `try_out` is called with a path from
+    which it can be loaded. If anything raises, the files that were at `target` stay as they were.
+    """
     model, tensors = onnx_file.split(graph)
-    _describe(model, {**metadata, "external_data": None})
+    _set_metadata(model, {**metadata, "external_data": None})
     size = model.ByteSize() + sum(tensor.nbytes for tensor in tensors.values())
-    whole, data_path = size <= _ONE_FILE_LIMIT, target.with_name(f"{target.name}.data")
+    fits_one_file = size <= _ONE_FILE_LIMIT
+    data_path = target.with_name(f"{target.name}.data")
     with (
         explained(target, BakeError),
-        scratch(target) as main,
-        scratch(target) as data,
-        scratch(target) as twin,
+        scratch(target) as new_model,
+        scratch(target) as new_data,
+        scratch(target) as trial_model,
     ):
-        if whole:
-            with main.open("wb") as file:
+        if fits_one_file:
+            with new_model.open("wb") as file:
                 onnx_file.write_whole(file, model, tensors)
         else:
             if data_path.is_dir():
                 raise BakeError(f"{data_path} is a folder: move it, or name another file to write")
-            with data.open("wb") as file:
+            with new_data.open("wb") as file:
                 offsets, stamp = onnx_file.write_data(file, tensors)
-            kept = onnx_file.referring(model, tensors, data_path.name, offsets)
-            facts = {"external_data_bytes": data.stat().st_size, "external_data_stamp": stamp}
-            _describe(kept, {**metadata, "external_data": data_path.name, **facts})
-            main.write_bytes(kept.SerializeToString())
-            # The data file does not have its name yet, so a twin refers to it by the one it has.
-            onnx.save(onnx_file.referring(model, tensors, data.name, offsets), twin, "protobuf")
+            final = onnx_file.with_external_data(model, tensors, data_path.name, offsets)
+            data_metadata = {
+                "external_data": data_path.name,
+                "external_data_bytes": new_data.stat().st_size,
+                "external_data_stamp": stamp,
+            }
+            _set_metadata(final, {**metadata, **data_metadata})
+            new_model.write_bytes(final.SerializeToString())
+            # The data file does not have its final name yet, so the trial uses a copy of the
+            # model that refers to its temporary name.
+            trial = onnx_file.with_external_data(model, tensors, new_data.name, offsets)
+            onnx.save(trial, trial_model, "protobuf")
         with weights_in_place():
-            try_out(main if whole else twin)
+            try_out(new_model if fits_one_file else trial_model)
 
-        if not whole:
-            replace_pair(target, main, data_path, data)
+        if not fits_one_file:
+            replace_pair(target, new_model, data_path, new_data)
         elif peek(target).get("external_data") == data_path.name:
-            replace_pair(target, main, data_path, None)
+            # The bundle that is replaced had a data file, which goes with it.
+            replace_pair(target, new_model, data_path, None)
         else:
-            replace(target, main)
+            replace(target, new_model)
 
 
-def _describe(model: onnx.ModelProto, metadata: Mapping[str, Any]) -> None:
+def _set_metadata(model: onnx.ModelProto, metadata: Mapping[str, Any]) -> None:
     onnx.helper.set_model_props(model, {METADATA_KEY: json.dumps(metadata)})

@@ -58,8 +58,8 @@ def test_outputs_equal_transformers_alone_and_in_mixed_batches(model, prompts, s
             model,
             weights.parent.name,
         )
-        rough_head = oracle.model.lm_head.weight.numel()
-        assert path.stat().st_size <= 1.05 * 4 * oracle.model.num_parameters() + rough_head
+        int8_head_bytes = oracle.model.lm_head.weight.numel()
+        assert path.stat().st_size <= 1.05 * 4 * oracle.model.num_parameters() + int8_head_bytes
         path.unlink()
         for search in searches:
             parameters = dict(zip(("num_beams", "max_new_tokens"), search, strict=False))

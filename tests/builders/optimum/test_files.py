@@ -32,7 +32,7 @@ def export(fused, tmp_path):
 
 
 def greedy(path, ids, length):
-    """The export itself, on one text."""
+    """Return `ids` extended to `length` by greedy search on the export itself, without a bundle."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)
@@ -155,7 +155,7 @@ def test_a_family_comes_before_an_export_unless_a_variant_is_given(export):
             onnxbake.bake(export, export / "b.onnx", variant=variant)
 
 
-def test_an_export_is_not_rounded(export):
+def test_an_export_is_not_quantized_again(export):
     with pytest.raises(onnxbake.BakeError, match="drop --precision, and pick a quantized export"):
         onnxbake.bake(export, export / "b.onnx", precision="int8")
 
@@ -173,7 +173,9 @@ def test_without_optimum_the_error_gives_the_install_command(export, monkeypatch
         onnxbake.bake(export, export / "b.onnx")
 
 
-def test_an_export_beside_weights_is_only_offered_and_a_bundle_is_none(shelf, export, monkeypatch):
+def test_an_export_beside_weights_is_only_suggested_and_a_bundle_is_not_an_export(
+    shelf, export, monkeypatch
+):
     monkeypatch.setitem(sys.modules, "optimum.exporters.onnx", None)
     shutil.copy(shelf.path(), export / "model_old.onnx")
     shutil.copy(shelf.checkpoint("t5") / "model.safetensors", export)

@@ -45,6 +45,8 @@ def bake(engine, tmp_path):
 
 
 class Optimum:
+    """The oracle: Optimum's own `generate` on an export."""
+
     def __init__(self, folder, tolerance=1e-4, **options):
         import onnxruntime
         from optimum.onnxruntime import ORTModelForCausalLM, ORTModelForSeq2SeqLM
@@ -99,7 +101,7 @@ def assert_reaches_the_last_position(bundle, optimum):
 
 
 def weight_bytes(path):
-    """Of the fp32 matrices."""
+    """Return the total size of the fp32 matrices in a bundle."""
     tensors = onnx.load(path).graph.initializer
     return sum(
         len(t.raw_data) for t in tensors if t.name.startswith("weight_") and len(t.dims) == 2
@@ -128,16 +130,16 @@ def test_t5(exported, bake, tmp_path, dropped, options):
     assert weight_bytes(tmp_path / BUNDLE) == sum(
         x.nbytes for x in model.parameters() if x.ndim == 2
     )
-    assert max(product_depths(onnx.load(tmp_path / BUNDLE).graph)) == 1
+    assert max(matmul_depths(onnx.load(tmp_path / BUNDLE).graph)) == 1
 
 
-def product_depths(graph, depth=0):
-    """How many subgraphs lie around each product with a weight."""
+def matmul_depths(graph, depth=0):
+    """Yield, for each matmul with a weight, how many subgraphs deep it is."""
     for node in graph.node:
         if node.op_type == "MatMul" and node.input[1].startswith("weight_"):
             yield depth
         for attribute in node.attribute:
-            yield from product_depths(attribute.g, depth + 1)
+            yield from matmul_depths(attribute.g, depth + 1)
 
 
 @pytest.mark.parametrize(

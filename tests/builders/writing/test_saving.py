@@ -47,6 +47,7 @@ def contents(folder):
 
 @pytest.fixture(scope="module")
 def baked_pair(shelf, tmp_path_factory):
+    """A bundle with an external data file, in a folder that was renamed after the bake."""
     folder = tmp_path_factory.mktemp("pair")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(save, "_ONE_FILE_LIMIT", 0)
@@ -106,8 +107,8 @@ def test_every_kind_of_tensor_is_kept_as_it_was_tried(tmp_path, large):
     tried = []
     path = tmp_path / NAME
 
-    def try_out(twin):
-        tried.extend(onnxbake.Bundle(twin)._session.run(None, {}))
+    def try_out(trial_path):
+        tried.extend(onnxbake.Bundle(trial_path)._session.run(None, {}))
 
     store(path, tensors, large=large, try_out=try_out)
     source.unlink()
