@@ -17,7 +17,7 @@ from onnxbake.graphs.core.functions import (
 from onnxbake.graphs.core.ragged import covered, last_true, mask_at, next_true
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.pre_tokenizers import word_characters
+from onnxbake.graphs.tokenizer.pre_tokenizers.whitespace import word_characters
 from onnxbake.graphs.tokenizer.stream import SPLIT, TOKEN, Spans, Stream, leftmost
 from onnxbake.graphs.tokenizer.tables.lookup import flags, member
 from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest

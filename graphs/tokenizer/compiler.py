@@ -9,20 +9,17 @@ from onnxbake.graphs.core.functions import concat, full, nonzero, pad, where
 from onnxbake.graphs.core.ragged import compact, last_true, to_rows
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.text import utf8
-from onnxbake.graphs.tokenizer import decoders
 from onnxbake.graphs.tokenizer.added_tokens import mark_added_tokens
+from onnxbake.graphs.tokenizer.decoders import DECODERS, cleanup, join
 from onnxbake.graphs.tokenizer.description import Step, Unicode, compiler_for, steps
 from onnxbake.graphs.tokenizer.fill_token import refuse_fill_token
 from onnxbake.graphs.tokenizer.models.bpe import Bpe
 from onnxbake.graphs.tokenizer.models.unigram import SentencePieceUnigram, Unigram
 from onnxbake.graphs.tokenizer.models.wordpiece import WordPiece
 from onnxbake.graphs.tokenizer.normalizers import NORMALIZERS
-from onnxbake.graphs.tokenizer.post_processors import (
-    POST_PROCESSORS,
-    Slot,
-    texts_alone,
-    trim_offsets,
-)
+from onnxbake.graphs.tokenizer.post_processors import POST_PROCESSORS
+from onnxbake.graphs.tokenizer.post_processors.offsets import trim_offsets
+from onnxbake.graphs.tokenizer.post_processors.template import Slot, texts_alone
 from onnxbake.graphs.tokenizer.pre_tokenizers import PRE_TOKENIZERS
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
 from onnxbake.graphs.tokenizer.stream import (
@@ -141,10 +138,10 @@ class GraphTokenizer:
         rows = full([choices.size()], utf8.ROW)
         stream = Stream(rows, rows).rewrite(choices, entries)
         if self.description["decoder"] is None:
-            stream = decoders.join_with_spaces(stream)
-        stream = decoders.fuse(self._run("decoder", decoders.DECODERS, stream))
+            stream = join.join_with_spaces(stream)
+        stream = join.fuse(self._run("decoder", DECODERS, stream))
         if self._clean_up_spaces:
-            stream = decoders.clean_up_spaces(stream)
+            stream = cleanup.clean_up_spaces(stream)
         return utf8.encode(stream.codes)
 
     def _run(

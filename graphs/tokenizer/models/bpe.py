@@ -12,8 +12,8 @@ from onnxbake.graphs.core.functions import full, nonzero, pad, previous, scatter
 from onnxbake.graphs.core.ragged import covered
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.added_tokens import mark_words
-from onnxbake.graphs.tokenizer.byte_fallback import byte_ids, spell_out
 from onnxbake.graphs.tokenizer.description import Step
+from onnxbake.graphs.tokenizer.models.byte_fallback import byte_ids, spell_out
 from onnxbake.graphs.tokenizer.models.merges import Merges, Pair, Symbols
 from onnxbake.graphs.tokenizer.models.runs import run_starts
 from onnxbake.graphs.tokenizer.stream import Pieces, Stream

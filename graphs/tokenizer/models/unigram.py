@@ -6,8 +6,8 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import following, nonzero, previous, table, where
 from onnxbake.graphs.text import utf8
-from onnxbake.graphs.tokenizer.byte_fallback import byte_ids, spell_out
 from onnxbake.graphs.tokenizer.description import Step
+from onnxbake.graphs.tokenizer.models.byte_fallback import byte_ids, spell_out
 from onnxbake.graphs.tokenizer.models.runs import run_starts
 from onnxbake.graphs.tokenizer.models.viterbi import Viterbi
 from onnxbake.graphs.tokenizer.stream import TOKEN, Pieces, Spans, Stream

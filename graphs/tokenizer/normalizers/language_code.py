@@ -3,14 +3,14 @@
 from onnxbake.graphs.core.functions import where
 from onnxbake.graphs.tokenizer.added_tokens import mark
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.regex import syntax as regex_syntax
+from onnxbake.graphs.tokenizer.regex import syntax
 from onnxbake.graphs.tokenizer.regex.matching import match_ends
 from onnxbake.graphs.tokenizer.stream import Stream, leftmost
 from onnxbake.graphs.tokenizer.tables.trie import Trie
 
 
-def language_code(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    ends = match_ends(stream.codes, regex_syntax.parse(r"\A>>[\s\S]*?<<"), unicode)
+def normalize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+    ends = match_ends(stream.codes, syntax.parse(r"\A>>[\s\S]*?<<"), unicode)
 
     def marked() -> Stream:
         spans = leftmost(ends)

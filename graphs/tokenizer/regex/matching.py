@@ -15,7 +15,6 @@ from onnxbake.graphs.core.ragged import last_true, next_true
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.regex import syntax
-from onnxbake.graphs.tokenizer.stream import Stream
 from onnxbake.graphs.tokenizer.tables.lookup import flags, look_up
 
 
@@ -31,11 +30,6 @@ def pattern_of(step: Step) -> syntax.Node:
     return (
         syntax.parse(pattern["Regex"]) if "Regex" in pattern else syntax.literal(pattern["String"])
     )
-
-
-def replace(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    """The `Replace` step, of normalizers and decoders alike."""
-    return stream.replace(match_ends(stream.codes, pattern_of(step), unicode), [step["content"]])
 
 
 class _Matcher:

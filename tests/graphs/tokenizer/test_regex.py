@@ -10,8 +10,8 @@ from onnxbake import tensors
 from onnxbake.builders.tokenizers.unicode import TokenizersUnicode
 from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.text import utf8
-from onnxbake.graphs.tokenizer.regex import matching as regex
-from onnxbake.graphs.tokenizer.regex import syntax as regex_syntax
+from onnxbake.graphs.tokenizer.normalizers.replace import replace
+from onnxbake.graphs.tokenizer.regex import syntax
 from onnxbake.graphs.tokenizer.stream import Stream
 from tests.support.traced import traced
 
@@ -41,16 +41,16 @@ def random_pattern(chance):
     "pattern", PATTERNS + [random_pattern(random.Random(n)) for n in range(40)]
 )
 def test_replacing_equals_oniguruma(pattern):
-    def replace(rows):
+    def replace_in(rows):
         step = {"pattern": {"Regex": pattern}, "content": "<>"}
-        stream = regex.replace(Stream.of(utf8.decode(rows, "text")), step, TokenizersUnicode())
+        stream = replace(Stream.of(utf8.decode(rows, "text")), step, TokenizersUnicode())
         return [utf8.encode(stream.codes)]
 
     chance = random.Random(0)
     texts = [
         "".join(chance.choices("aaabb  \n1.]Sſé", k=chance.randint(0, 14))) for _ in range(500)
     ]
-    (rows,) = traced(replace, ("UINT8", 2))(tensors.to_utf8("text", texts))
+    (rows,) = traced(replace_in, ("UINT8", 2))(tensors.to_utf8("text", texts))
     reference = tokenizers.normalizers.Replace(tokenizers.Regex(pattern), "<>")
     assert [tensors.from_utf8(row) for row in rows] == [reference.normalize_str(t) for t in texts]
 
@@ -75,4 +75,4 @@ def test_replacing_equals_oniguruma(pattern):
 )
 def test_other_features_are_refused_by_name(pattern, named):
     with pytest.raises(UnsupportedError, match=re.escape(named)):
-        regex_syntax.parse(pattern)
+        syntax.parse(pattern)

@@ -1,39 +1,17 @@
-"""Byte fallback: a character outside the vocabulary is spelled with tokens such as `<0xE2>`."""
+"""Step."""
 
 import string
-from collections.abc import Mapping
 
-from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.core.functions import following, nonzero, previous, scatter, table, where
+from onnxbake.graphs.core.functions import following, nonzero, previous, scatter, where
 from onnxbake.graphs.core.ragged import covered, histogram
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.byte_level import REPLACEMENT
+from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
 from onnxbake.graphs.tokenizer.tables.trie import Trie
 
 
-def byte_ids(vocab: Mapping[str, int]) -> list[int] | None:
-    """The id for each byte of UTF-8, or None if the vocabulary has no such tokens."""
-    ids = {byte: vocab[name] for byte in range(256) if (name := f"<0x{byte:02X}>") in vocab}
-    if not ids:
-        return None
-    ids = {byte: vocab[chr(byte)] for byte in range(128) if chr(byte) in vocab} | ids
-    if not ids.keys() >= {*range(0xC0), *range(0xC2, 0xF5)}:
-        raise UnsupportedError("byte_fallback with some of the byte tokens missing")
-    return [ids.get(byte, ids[0]) for byte in range(256)]
-
-
-def spell_out(codes: Array, unknown: Array, ids: list[int]) -> tuple[Array, Array]:
-    """Give each `unknown` character one place for each byte, and every other code one place.
-
-    Returns the byte token for each place, and the position that it came from.
-    """
-    data, source = utf8.to_bytes(where(unknown, codes, 0))
-    return table(ids)[data], source
-
-
-def decode_bytes(stream: Stream) -> Stream:
+def decode(stream: Stream, _step: Step, _unicode: Unicode) -> Stream:
     """Each run of byte tokens becomes its text. In a run that is not UTF-8, each byte is U+FFFD."""
     digits = [high + low for high in string.hexdigits for low in string.hexdigits]
     words = stream.words

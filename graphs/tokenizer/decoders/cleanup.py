@@ -1,0 +1,37 @@
+"""Step."""
+
+from collections.abc import Mapping
+
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.control import while_loop
+from onnxbake.graphs.core.functions import arange, pad, scalar, table, where
+from onnxbake.graphs.text.utf8 import ROW
+from onnxbake.graphs.tokenizer.stream import Stream, code_points
+
+_BEFORE_DO_NOT = {text: text.strip() for text in (" .", " ?", " !", " ,", " ' ", " n't", " 'm")}
+_AFTER_DO_NOT = {text: text.strip() for text in (" 's", " 've", " 're")}
+
+
+def clean_up_spaces(stream: Stream) -> Stream:
+    """transformers' `clean_up_tokenization_spaces`."""
+    return _replace_each(stream, _BEFORE_DO_NOT | _AFTER_DO_NOT)
+
+
+def clean_up_wordpiece(stream: Stream) -> Stream:
+    return _replace_each(stream, _BEFORE_DO_NOT | {" do not": " don't"} | _AFTER_DO_NOT)
+
+
+def _replace_each(stream: Stream, replacements: Mapping[str, str]) -> Stream:
+    """One replacement after another. A loop over them keeps the graph small."""
+    longest = max(map(len, replacements))
+    patterns = table([code_points(text) + [-1] * (longest - len(text)) for text in replacements])
+    lengths = table([len(text) for text in replacements])
+
+    def replace_one(number: Array, codes: Array, origins: Array) -> list[Array]:
+        positions, length = arange(codes.size()), lengths[number]
+        windows = pad(codes, 0, longest, ROW)[positions[:, None] + arange(longest)]
+        ends = where((windows == patterns[number]).sum(1) == length, positions + length, -1)
+        return [number + 1, *Stream(codes, origins).replace(ends, [*replacements.values()], number)]
+
+    _, *done = while_loop(lambda n, *_: n < len(replacements), replace_one, [scalar(0), *stream])
+    return Stream(*done)

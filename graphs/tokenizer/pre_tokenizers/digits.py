@@ -1,0 +1,12 @@
+"""Step."""
+
+from onnxbake.graphs.tokenizer.description import Step, Unicode
+from onnxbake.graphs.tokenizer.pre_tokenizers.split import split_on_characters
+from onnxbake.graphs.tokenizer.stream import Stream
+
+_DIGITS = {"type": "Digits", "individual_digits": True}
+
+
+def pre_tokenize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+    behavior = "Isolated" if step["individual_digits"] else "Contiguous"
+    return split_on_characters(stream, unicode.set_apart(_DIGITS, "a"), behavior)

@@ -1,0 +1,16 @@
+"""Step."""
+
+from onnxbake.graphs.tokenizer.description import Step, Unicode
+from onnxbake.graphs.tokenizer.pre_tokenizers.split import split_on_characters
+from onnxbake.graphs.tokenizer.pre_tokenizers.whitespace import whitespace_split
+from onnxbake.graphs.tokenizer.stream import Stream
+
+_PUNCTUATION = {"type": "Punctuation", "behavior": "Isolated"}
+
+
+def pre_tokenize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+    return split_on_characters(stream, unicode.set_apart(_PUNCTUATION, "a"), step["behavior"])
+
+
+def bert(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+    return pre_tokenize(whitespace_split(stream, step, unicode), _PUNCTUATION, unicode)
