@@ -10,11 +10,16 @@ from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
 from onnxbake.graphs.tokenizer.protocol import Tokenizer
 
-_SHOWN = 5
+_EXAMPLES_SHOWN = 5
 
 
 def baked_tokenizer(source: SourceTokenizer, options: Options, *, decodes: bool) -> Tokenizer:
-    """A difference fails the `graph` kind. The `extensions` kind is known to have some."""
+    """Compile the kind of tokenizer that `options` ask for, and compare it with transformers.
+
+    A difference fails the bake for `--tokenizer graph`. It only gives a warning for `--tokenizer
+    extensions`, which is known to have some. `decodes` says whether the task turns ids into text;
+    if it does not, decoding is not checked.
+    """
     if decodes:
         refuse_decoding_in_python(source.reference)
     if options.portable and source.round_scores():
@@ -22,16 +27,17 @@ def baked_tokenizer(source: SourceTokenizer, options: Options, *, decodes: bool)
         warnings.warn(
             f"--portable rounds the tokenizer's scores to float32, {effect}", stacklevel=4
         )
-    graph, kind = source.compile(), options.tokenizer
+    graph = source.compile()
+    kind = options.tokenizer
     tokenizer: Tokenizer = graph if kind == "graph" else on_extensions(source, graph)
-    differences, cases = check(tokenizer, source, len(graph.vocabulary.tokens), decodes)
-    rate = f"differs from transformers on {len(differences)} of {cases} built-in cases"
+    differences, case_count = check(tokenizer, source, len(graph.vocabulary.tokens), decodes)
+    summary = f"differs from transformers on {len(differences)} of {case_count} built-in cases"
     if differences and kind == "graph":
         cure = "this is a fault in onnxbake, so please report it with the model's name"
-        raise BakeError(f"the compiled tokenizer {rate} ({differences[0]}): {cure}")
+        raise BakeError(f"the compiled tokenizer {summary} ({differences[0]}): {cure}")
     if differences:
         shortest = sorted(differences, key=lambda difference: len(str(difference.given)))
-        examples = "".join(f"\n  {difference}" for difference in shortest[:_SHOWN])
-        message = f"onnxruntime-extensions {rate}, and --tokenizer graph would not:{examples}"
+        examples = "".join(f"\n  {difference}" for difference in shortest[:_EXAMPLES_SHOWN])
+        message = f"onnxruntime-extensions {summary}, and --tokenizer graph would not:{examples}"
         warnings.warn(message, stacklevel=4)
     return tokenizer

@@ -1,4 +1,4 @@
-"""Comparing a compiled tokenizer with its source, as every bake does."""
+"""Compares a compiled tokenizer with transformers' own, as every bake does."""
 
 import random
 from collections.abc import Sequence
@@ -29,9 +29,12 @@ TEXTS = (
     "".join(map(chr, range(1, 32))) + " \U00040000",
     "aaaaaaaaaaa ........ 0000000 ======= " + "pneumono" * 20,
 )
+"""Texts on which tokenizers often go wrong: white space, digits, accents, scripts and controls."""
 
 
 class Difference(NamedTuple):
+    """An input, what the compiled tokenizer makes of it, and what transformers does."""
+
     given: object
     found: object
     expected: object
@@ -41,7 +44,7 @@ class Difference(NamedTuple):
 
 
 class Probe:
-    """A tokenizer in a graph of its own, beside its source."""
+    """Runs a tokenizer alone in a small graph on ONNX Runtime, to compare it with its source."""
 
     def __init__(self, tokenizer: Tokenizer, source: SourceTokenizer) -> None:
         with model_graph("probe") as graph:
@@ -74,11 +77,15 @@ class Probe:
 def check(
     tokenizer: Tokenizer, source: SourceTokenizer, token_count: int, decodes: bool = True
 ) -> tuple[list[Difference], int]:
-    """The differences on built-in texts and this tokenizer's own, and the number of cases."""
-    chance, reference = random.Random(0), source.reference
-    added = sorted(reference.get_added_vocab())
-    texts = [*TEXTS, *(f"a{t}b {t} c{t}{t}" for t in chance.sample(added, min(len(added), 3)))]
-    ids = [chance.choices(range(token_count), k=12) for _ in range(24)]
+    """Returns the differences from transformers, and the number of cases that were tried.
+
+    The cases are `TEXTS`, texts with some of the added tokens, and the texts of random ids below
+    `token_count`. If `decodes` is set, those ids are decoded too.
+    """
+    rng = random.Random(0)
+    added = sorted(source.reference.get_added_vocab())
+    texts = [*TEXTS, *(f"a{t}b {t} c{t}{t}" for t in rng.sample(added, min(len(added), 3)))]
+    ids = [rng.choices(range(token_count), k=12) for _ in range(24)]
     texts += [source.decode(row) for row in ids]
     texts = [text for text in texts if not source.fill_token or source.fill_token not in text]
     probe = Probe(tokenizer, source)

@@ -12,6 +12,7 @@ from onnxbake.graphs.tokenizer.description import steps
 
 
 def on_extensions(source: SourceTokenizer, graph: GraphTokenizer) -> extensions.ExtensionsTokenizer:
+    """A tokenizer that encodes with the operator for byte-level BPE, or else for SentencePiece."""
     description = graph.description
     is_byte_level = any(step["type"] == "ByteLevel" for step in steps(description["pre_tokenizer"]))
     if description["model"].get("merges") and is_byte_level:

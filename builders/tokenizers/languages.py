@@ -1,4 +1,8 @@
-"""`--source-lang` and `--target-lang`. Each kind of tokenizer names a language its own way."""
+"""`--source-lang` and `--target-lang`, for translation models.
+
+mBART and NLLB have a special token for each language, such as `de_DE` or `deu_Latn`. Marian has
+only target languages, and reads them from a prefix of the text, such as `>>deu<<`.
+"""
 
 import difflib
 import re
@@ -10,13 +14,13 @@ from onnxbake.errors import BakeError
 
 _CODE = re.compile(r"[a-z]{2,3}_[A-Z][A-Za-z]+")
 _MARIAN_CODE = re.compile(r">>(.+)<<")
-_SHOWN = 12
+_CODES_SHOWN = 12
 
 
 def set_source_language(tokenizer: Any, language: str | None) -> None:
-    """The tokenizer then puts the language's code among a text's special tokens."""
+    """Make the tokenizer put this language's code among the special tokens of each text."""
     if language is not None:
-        _known(language, _codes(tokenizer), "--source-lang")
+        _require_code(language, _language_codes(tokenizer), "--source-lang")
         tokenizer.src_lang = language
 
 
@@ -26,33 +30,38 @@ def target_settings(tokenizer: Any, language: str | None) -> dict[str, Any]:
         return {}
     matches = map(_MARIAN_CODE.fullmatch, tokenizer.get_vocab())
     if marian := [match[1] for match in matches if match]:
-        return {"prefix": f">>{_known(language, marian, '--target-lang')}<< "}
-    token = tokenizer.convert_tokens_to_ids(_known(language, _codes(tokenizer), "--target-lang"))
+        return {"prefix": f">>{_require_code(language, marian, '--target-lang')}<< "}
+    token = tokenizer.convert_tokens_to_ids(
+        _require_code(language, _language_codes(tokenizer), "--target-lang")
+    )
     # The first mBART starts from the code. mBART-50 and NLLB start from EOS, and generate it.
     is_first_mbart = type(tokenizer).__name__.removesuffix("Fast") == "MBartTokenizer"
     return {"decoder_start_token_id" if is_first_mbart else "forced_bos_token_id": token}
 
 
 def warn_without_target(tokenizer: Any, start: int | None, settings: Mapping[str, Any]) -> None:
-    codes = tokenizer.convert_tokens_to_ids(_codes(tokenizer))
+    """Warn if the model has language codes, but none is its start token or its forced first one."""
+    codes = tokenizer.convert_tokens_to_ids(_language_codes(tokenizer))
     if codes and start not in codes and settings["forced_bos_token_id"] not in codes:
         cure = "bake with --target-lang, or give forced_bos_token_id in each call"
         warnings.warn(f"the model is not told which language to write: {cure}", stacklevel=5)
 
 
-def _codes(tokenizer: Any) -> list[str]:
+def _language_codes(tokenizer: Any) -> list[str]:
+    """The language codes of an mBART or NLLB tokenizer. Other tokenizers have none."""
     if not hasattr(tokenizer, "src_lang"):
         return []
     tokens = {*tokenizer.all_special_tokens, *tokenizer.get_added_vocab()}
     return sorted(filter(_CODE.fullmatch, tokens))
 
 
-def _known(language: str, codes: list[str], flag: str) -> str:
+def _require_code(language: str, codes: list[str], flag: str) -> str:
+    """Returns `language` if it is one of the codes. Otherwise the error suggests similar ones."""
     if not codes:
         raise BakeError(f"this tokenizer has no codes for {flag}: drop it")
     if language not in codes:
-        alike = [code for code in codes if code.startswith(language[:2].lower())]
-        shown = alike or difflib.get_close_matches(language, codes, _SHOWN, cutoff=0)
-        cure = f"use one of its {len(codes)} codes, such as {', '.join(shown[:_SHOWN])}"
+        same_start = [code for code in codes if code.startswith(language[:2].lower())]
+        shown = same_start or difflib.get_close_matches(language, codes, _CODES_SHOWN, cutoff=0)
+        cure = f"use one of its {len(codes)} codes, such as {', '.join(shown[:_CODES_SHOWN])}"
         raise BakeError(f"this tokenizer has no {flag} {language}: {cure}")
     return language

@@ -1,4 +1,4 @@
-"""Having transformers load a checkpoint's tokenizer, and naming the cause if it cannot."""
+"""Loads a checkpoint's tokenizer with transformers, and names the cause if that fails."""
 
 from typing import Any
 
@@ -14,9 +14,10 @@ from onnxbake.errors import BakeError, one_line
 
 
 def load_tokenizer(checkpoint: Checkpoint) -> Any:
+    """transformers' tokenizer for the checkpoint. The checkpoint's own code is never run."""
     _refuse_own_code(checkpoint)
     name = declared_class(checkpoint)
-    files.fetch_those_in_subfolders(checkpoint)
+    files.fetch_from_subfolders(checkpoint)
     files.require_a_vocabulary(checkpoint)
     has_class = name is not None or checkpoint.has("config.json")
     if not has_class and not checkpoint.has("tokenizer.json"):
@@ -31,25 +32,27 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
             " transformers, or, if tokenizer.json is the whole tokenizer, set tokenizer_class to"
             " PreTrainedTokenizerFast in tokenizer_config.json"
         )
-    kind = transformers.AutoTokenizer if has_class else transformers.PreTrainedTokenizerFast
+    loader = transformers.AutoTokenizer if has_class else transformers.PreTrainedTokenizerFast
     try:
-        options = _hub_name(checkpoint)
-        tokenizer = kind.from_pretrained(checkpoint.folder, trust_remote_code=False, **options)
+        options = _hub_id_arguments(checkpoint)
+        tokenizer = loader.from_pretrained(checkpoint.folder, trust_remote_code=False, **options)
     except Exception as error:  # transformers and the libraries under it raise many kinds.
         files.refuse_damaged(checkpoint)
         if declared is not None and not isinstance(error, ImportError):
-            files.require_those_of(declared, checkpoint)
+            files.require_class_files(declared, checkpoint)
         raise _failure(checkpoint, name, error) from error
     if hasattr(tokenizer, "backend_tokenizer"):
-        files.require_those_of(type(tokenizer), checkpoint)
+        files.require_class_files(type(tokenizer), checkpoint)
         files.refuse_misread(tokenizer, checkpoint)
     return tokenizer
 
 
-def _hub_name(checkpoint: Checkpoint) -> dict[str, Any]:
-    """transformers 5 picks the class of some models by their hub id, which it finds in the config.
+def _hub_id_arguments(checkpoint: Checkpoint) -> dict[str, Any]:
+    """The arguments that tell `from_pretrained` the hub id of a checkpoint in a local folder.
 
-    Loading by that id would do the same, but with no network it waits for each optional file.
+    transformers 5 picks the tokenizer class of some models by their hub id, which it reads from the
+    config. Loading by that id would do the same, but without a network it waits for each optional
+    file.
     """
     from transformers import AutoConfig
 
@@ -64,7 +67,10 @@ def _hub_name(checkpoint: Checkpoint) -> dict[str, Any]:
 
 
 def _refuse_own_code(checkpoint: Checkpoint) -> None:
-    """transformers would quietly use a class of its own instead, which may tokenize otherwise."""
+    """Refuse a checkpoint that brings its own tokenizer code.
+
+    transformers would silently use one of its own classes instead, which may tokenize differently.
+    """
     for file in CONFIG_FILES:
         auto_map = settings_in(checkpoint, file).get("auto_map")
         classes = auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map
@@ -77,7 +83,7 @@ def _refuse_own_code(checkpoint: Checkpoint) -> None:
 
 
 def _failure(checkpoint: Checkpoint, name: str | None, error: Exception) -> BakeError:
-    """For a failure that no missing or damaged file explains."""
+    """The error for a failure that no missing or damaged file explains."""
     which = f"the tokenizer of {checkpoint.name}" + (f", a {name}" if name else "")
     cure = (
         "install the package that it needs"

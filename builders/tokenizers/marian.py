@@ -1,7 +1,8 @@
-"""Marian's tokenizer, which runs on SentencePiece itself and has no description of its own.
+"""Describes Marian's tokenizer in the form of a `tokenizer.json`.
 
-This writes one, with three steps that `tokenizers` lacks: `LanguageCode`, `SentencePiece` and
-`SentencePieceUnigram`.
+transformers runs it in Python, on SentencePiece itself, so it has no such description of its own.
+The one written here uses three steps that the `tokenizers` library lacks: `LanguageCode`,
+`SentencePiece` and `SentencePieceUnigram`.
 """
 
 import base64
@@ -12,16 +13,25 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.tokenizer.compiler import Vocabulary
 
-_META = "▁"
+_METASPACE = "▁"
 _PYTHON_SPACE = r"[\s\x1c-\x1f]"
-_FLAGS = ("single_word", "lstrip", "rstrip")
+"""The characters that Python's `str.strip` removes."""
+
+_ADDED_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip")
 
 
 def describe_marian(tokenizer: Any) -> tuple[dict[str, Any], Vocabulary]:
+    """The description and the decoding vocabulary of a `MarianTokenizer`."""
     source = ModelProto.FromString(tokenizer.spm_source.serialized_model_proto())
     _refuse_unsupported(tokenizer, source)
-    vocab, unk_id, eos_id = tokenizer.encoder, tokenizer.unk_token_id, tokenizer.eos_token_id
-    codes = {text: n for text, n in vocab.items() if text.startswith(">>") and text.endswith("<<")}
+    vocab = tokenizer.encoder
+    unk_id = tokenizer.unk_token_id
+    eos_id = tokenizer.eos_token_id
+    codes = {
+        text: token_id
+        for text, token_id in vocab.items()
+        if text.startswith(">>") and text.endswith("<<")
+    }
     language_code = {"type": "LanguageCode", "codes": codes, "unk_id": unk_id}
     pieces = [(piece.piece, piece.score) for piece in source.pieces if piece.type == piece.NORMAL]
     first, second = ({"Sequence": {"id": text, "type_id": 0}} for text in "AB")
@@ -29,9 +39,9 @@ def describe_marian(tokenizer: Any) -> tuple[dict[str, Any], Vocabulary]:
     strip = _replace(rf"\A{_PYTHON_SPACE}+|{_PYTHON_SPACE}+\z", "")
     description = {
         "added_tokens": [
-            {"id": n, "content": token.content, "normalized": False}
-            | {flag: getattr(token, flag) for flag in _FLAGS}
-            for n, token in tokenizer.added_tokens_decoder.items()
+            {"id": token_id, "content": token.content, "normalized": False}
+            | {flag: getattr(token, flag) for flag in _ADDED_TOKEN_FLAGS}
+            for token_id, token in tokenizer.added_tokens_decoder.items()
         ],
         "normalizer": _sequence(language_code, *_normalizers(source.normalizer_spec)),
         "pre_tokenizer": None,
@@ -47,7 +57,7 @@ def describe_marian(tokenizer: Any) -> tuple[dict[str, Any], Vocabulary]:
             "pair": [first, second, eos],
             "special_tokens": {"eos": {"ids": [eos_id]}},
         },
-        "decoder": _sequence(_replace(_META, " "), {"type": "Fuse"}, strip),
+        "decoder": _sequence(_replace(_METASPACE, " "), {"type": "Fuse"}, strip),
     }
     return description, _vocabulary(tokenizer)
 
@@ -69,24 +79,29 @@ def _refuse_unsupported(tokenizer: Any, source: Any) -> None:
 
 
 def _normalizers(spec: Any) -> list[dict[str, Any]]:
-    """SentencePiece's normalizer, step by step."""
+    """The steps that together do what SentencePiece's normalizer does with these settings."""
     charsmap = base64.b64encode(spec.precompiled_charsmap).decode()
-    space = _META if spec.escape_whitespaces else " "
+    space = _METASPACE if spec.escape_whitespaces else " "
     steps = [
         (charsmap, {"type": "SentencePiece", "precompiled_charsmap": charsmap}),
         (spec.remove_extra_whitespaces, _replace(r"\A +|(?<= ) +", "")),
         (spec.add_dummy_prefix, {"type": "Prepend", "prepend": " "}),
-        (spec.escape_whitespaces, _replace(" ", _META)),
+        (spec.escape_whitespaces, _replace(" ", _METASPACE)),
         (spec.remove_extra_whitespaces, _replace(rf"{space}+\z", "")),
     ]
     return [step for is_on, step in steps if is_on]
 
 
 def _vocabulary(tokenizer: Any) -> Vocabulary:
-    texts = tokenizer.decoder | {n: t.content for n, t in tokenizer.added_tokens_decoder.items()}
-    tokens = [texts.get(n, "") for n in range(max(texts) + 1)]
+    """The text of each id. Decoding skips special tokens and SentencePiece's control pieces."""
+    texts = tokenizer.decoder | {
+        token_id: t.content for token_id, t in tokenizer.added_tokens_decoder.items()
+    }
+    tokens = [texts.get(token_id, "") for token_id in range(max(texts) + 1)]
     model = tokenizer.spm_target if tokenizer.separate_vocabs else tokenizer.spm_source
-    controls = (n for n, token in enumerate(tokens) if model.IsControl(model.PieceToId(token)))
+    controls = (
+        token_id for token_id, token in enumerate(tokens) if model.IsControl(model.PieceToId(token))
+    )
     return Vocabulary(tokens, frozenset([*tokenizer.all_special_ids, *controls]))
 
 

@@ -1,4 +1,8 @@
-"""Answers follow the pipeline of transformers 4.57. This is where 5's tokenizers differ."""
+"""Where the tokenizers of transformers 5 would change the answers to questions.
+
+A bundle that answers questions follows the question-answering pipeline of transformers 4.57,
+whichever version bakes it.
+"""
 
 import json
 import warnings
@@ -18,17 +22,18 @@ WITHOUT_TOKEN_TYPES = frozenset(
     )
     for name in names.split()
 )
-"""The fast tokenizers of 4.57 that leave token types out. All others give them."""
+"""The fast tokenizers of 4.57 that return no `token_type_ids`. All others return them."""
+
 
 _MODEL_TYPES_WITHOUT = ("distilbert", "roberta", "xlm-roberta")
-"""Of the families that answer questions, those whose usual tokenizer is one of these."""
+"""The question-answering families whose usual tokenizer is in `WITHOUT_TOKEN_TYPES`."""
 
 
 def gives_token_types(checkpoint: Checkpoint) -> bool:
-    """Whether the pipeline gives the model token types. It goes by `model_input_names`.
+    """Whether the pipeline gives the model `token_type_ids`, which `model_input_names` decides.
 
-    transformers 5 changed the default of that, and loads some checkpoints with another class, so
-    the loaded tokenizer cannot be asked.
+    transformers 5 changed the default of that setting, and loads some checkpoints with another
+    class. So the answer comes from the files, and not from the loaded tokenizer.
     """
     names = settings_in(checkpoint, "tokenizer_config.json").get("model_input_names")
     if names is not None:
@@ -39,7 +44,10 @@ def gives_token_types(checkpoint: Checkpoint) -> bool:
 
 
 def warn_of_replaced_steps(checkpoint: Checkpoint, tokenizer: Any) -> None:
-    """4.57 keeps the steps in tokenizer.json, where 5 builds those of the tokenizer's class."""
+    """Warn if the loaded tokenizer has other steps than tokenizer.json.
+
+    transformers 4.57 keeps the steps in that file, whereas 5 builds those of the tokenizer's class.
+    """
     saved = settings_in(checkpoint, "tokenizer.json")
     if not saved or not hasattr(tokenizer, "backend_tokenizer"):
         return

@@ -12,7 +12,7 @@ from typing import Any
 
 from onnxbake.errors import BakeError
 
-_UNUSED = {
+_IRRELEVANT_METHODS = {
     # These run while a tokenizer is loaded, and their effect is in its description.
     *("__init__", "_post_init", "from_pretrained", "_from_pretrained", "update_post_processor"),
     *("convert_to_native_format", "_eventually_correct_t5_max_length"),
@@ -25,10 +25,11 @@ _UNUSED = {
     *("build_inputs_with_special_tokens", "create_token_type_ids_from_sequences"),
     "get_special_tokens_mask",
 }
-_DECODING = {"decode", "_decode", "batch_decode", "convert_tokens_to_string"}
-_DECODING |= {"clean_up_tokenization"}
+_DECODING_METHODS = {"decode", "_decode", "batch_decode", "convert_tokens_to_string"}
+_DECODING_METHODS |= {"clean_up_tokenization"}
 _HOOKS = {"_switch_to_input_mode"}
-"""transformers 5 calls these if they exist, though its base class lacks them."""
+"""Methods that transformers 5 calls if they exist, though its base class lacks them."""
+
 
 _ENCODE_PLUS = ("_encode_plus", "_batch_encode_plus")
 _REVIEWED: dict[str, tuple[str, ...]] = {
@@ -42,10 +43,13 @@ _REVIEWED: dict[str, tuple[str, ...]] = {
     # They differ only on a text with the fill token, which the graph refuses.
     "CodeLlama": ("encode_plus", "_encode_plus"),
 }
+"""By the short name of a class, the overrides that have been read and that a bundle can ignore."""
+
 _CURE = "use a checkpoint with another tokenizer"
 
 
 def refuse_encoding_in_python(tokenizer: Any) -> None:
+    """Refuse a tokenizer whose ids may depend on Python code, which a bundle cannot run."""
     name = type(tokenizer).__name__
     if name == "MarianTokenizer":  # `marian.py` describes what its code does.
         return
@@ -56,42 +60,48 @@ def refuse_encoding_in_python(tokenizer: Any) -> None:
         )
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise BakeError(f"{name} is written in Python, which a bundle cannot run: {_CURE}")
-    changes = [change for method, change in _changes(tokenizer) if method not in _DECODING]
+    changes = [
+        change for method, change in _customizations(tokenizer) if method not in _DECODING_METHODS
+    ]
     if changes:
         problem = f"{name} encodes with Python code of its own ({', '.join(changes)})"
         raise BakeError(f"{problem}, which a bundle cannot run: {_CURE}")
 
 
 def refuse_decoding_in_python(tokenizer: Any) -> None:
+    """Refuse a tokenizer whose decoded text may depend on Python code."""
     if not hasattr(tokenizer, "backend_tokenizer"):
         return
-    if changes := [change for method, change in _changes(tokenizer) if method in _DECODING]:
+    if changes := [
+        change for method, change in _customizations(tokenizer) if method in _DECODING_METHODS
+    ]:
         problem = f"{type(tokenizer).__name__} decodes with Python code of its own"
         raise BakeError(f"{problem} ({', '.join(changes)}), which a bundle cannot run: {_CURE}")
 
 
 def fill_token_of(tokenizer: Any) -> str | None:
-    is_code_llama = any(_short_name(kind) == "CodeLlama" for kind in type(tokenizer).__mro__)
+    """Code Llama's infilling token, or None for any other tokenizer."""
+    is_code_llama = any(_short_name(cls) == "CodeLlama" for cls in type(tokenizer).__mro__)
     return str(tokenizer.fill_token) if is_code_llama and tokenizer.fill_token else None
 
 
-def _changes(tokenizer: Any) -> Iterator[tuple[str, str]]:
-    """Each method or stage that is not transformers' usual one, and how to name it to a user."""
+def _customizations(tokenizer: Any) -> Iterator[tuple[str, str]]:
+    """Each method or stage that differs from transformers' base class, and its name for a user."""
     from transformers import PreTrainedTokenizerFast as Base
 
-    for kind in type(tokenizer).__mro__:
-        if kind not in Base.__mro__:
-            reviewed = {*_UNUSED, *_REVIEWED.get(_short_name(kind), ())}
-            for method in sorted(_overrides(kind, Base) - reviewed):
-                yield method, f"{kind.__name__}.{method}"
+    for cls in type(tokenizer).__mro__:
+        if cls not in Base.__mro__:
+            reviewed = {*_IRRELEVANT_METHODS, *_REVIEWED.get(_short_name(cls), ())}
+            for method in sorted(_overrides(cls, Base) - reviewed):
+                yield method, f"{cls.__name__}.{method}"
     backend = tokenizer.backend_tokenizer
-    for owner in (tokenizer, backend):  # CLIP's puts a function into the object itself.
+    for owner in (tokenizer, backend):  # CLIP's tokenizer sets a function on the instance.
         for method in sorted(_overrides(owner, type(owner))):
             yield method, f"a replaced {method}"
     for stage in ("normalizer", "pre_tokenizer", "decoder"):
         try:
             pickle.dumps(getattr(backend, stage))
-        except Exception:  # A stage that calls Python, as RoFormer's does, cannot be written down.
+        except Exception:  # A stage that calls Python, as RoFormer's does, cannot be pickled.
             yield stage, f"a custom {stage}"
 
 
@@ -105,5 +115,5 @@ def _overrides(owner: object, base: type) -> set[str]:
     }
 
 
-def _short_name(kind: type) -> str:
-    return kind.__name__.removesuffix("Fast").removesuffix("Tokenizer")
+def _short_name(cls: type) -> str:
+    return cls.__name__.removesuffix("Fast").removesuffix("Tokenizer")

@@ -1,4 +1,8 @@
-"""A checkpoint's tokenizer. The installed transformers is the truth about it."""
+"""A checkpoint's tokenizer as the installed transformers loads it, which a bundle must match.
+
+The compiler reads the loaded tokenizer rather than `tokenizer.json`, because transformers changes
+some steps as it loads them.
+"""
 
 import json
 from dataclasses import dataclass
@@ -20,9 +24,11 @@ from onnxbake.graphs.tokenizer.compiler import GraphTokenizer, Vocabulary
 
 @dataclass(frozen=True)
 class SourceTokenizer:
+    """transformers' tokenizer for a checkpoint, which is compiled and then compared against."""
+
     checkpoint: Checkpoint
     reference: Any
-    """transformers' own."""
+    """The tokenizer object of transformers."""
 
     @classmethod
     def load(cls, checkpoint: Checkpoint, language: str | None = None) -> "SourceTokenizer":
@@ -48,7 +54,10 @@ class SourceTokenizer:
         return fill_token_of(self.reference)
 
     def encode(self, text: str, special_tokens: bool = True) -> list[int]:
-        """By a call, as users do: the method `encode` skips the switch to the source language."""
+        """The ids that calling the tokenizer gives, as its users do.
+
+        Its method `encode` would not do, since that skips the switch to the source language.
+        """
         if self.fill_token and self.fill_token in text:
             problem = f"the prompt holds {self.fill_token}, and infilling is not supported"
             raise BakeError(f"{problem}: take it out of --prefix or --system")
@@ -60,7 +69,11 @@ class SourceTokenizer:
         return str(self.reference.decode(ids, skip_special_tokens=True))
 
     def round_scores(self) -> bool:
-        """Make a Unigram model's scores float32, as in SentencePiece. Says if any changed."""
+        """Round a Unigram model's scores to float32 in place, and return whether any changed.
+
+        SentencePiece has them as float32 too. The graph then adds them as integers, without
+        float64.
+        """
         backend = getattr(self.reference, "backend_tokenizer", None)
         if backend is None or not isinstance(backend.model, Unigram):
             return False
@@ -77,11 +90,15 @@ class SourceTokenizer:
             description, vocabulary = _describe(reference.backend_tokenizer)
         else:
             description, vocabulary = describe_marian(reference)
-        unicode, cleans_up = TokenizersUnicode(), self._cleans_up()
+        unicode = TokenizersUnicode()
+        cleans_up = self._cleans_up()
         return GraphTokenizer(description, vocabulary, unicode, cleans_up, self.fill_token)
 
     def _cleans_up(self) -> bool:
-        """Whether the setting has an effect: transformers 5 ignores it for BPE."""
+        """Whether `clean_up_tokenization_spaces` is on and has an effect.
+
+        transformers 5 ignores it for BPE, unless a second setting insists.
+        """
         override = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
         backend = getattr(self.reference, "backend_tokenizer", None)
         is_bpe = backend is not None and type(backend.model).__name__ == "BPE"
@@ -90,6 +107,7 @@ class SourceTokenizer:
 
 
 def _describe(backend: Any) -> tuple[dict[str, Any], Vocabulary]:
+    """The description and the decoding vocabulary of a `tokenizers.Tokenizer`."""
     if backend.get_vocab_size() == 0:
         raise UnsupportedError("an empty vocabulary")
     description = json.loads(backend.to_str())

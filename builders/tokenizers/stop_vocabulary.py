@@ -10,21 +10,28 @@ _BYTE_OF_TOKEN = {f"<0x{byte:02X}>": byte for byte in range(256)}
 
 
 def stop_vocabulary(source: SourceTokenizer) -> StopVocabulary:
-    """A token's bytes are what it adds after a word, so a leading space is kept.
+    """The bytes of each token, and the ids that decoding skips.
 
-    A token that is only a part of a character would decode to U+FFFD, so it is read directly.
+    A token's bytes are what it adds to the decoded text when it follows a word, so a leading space
+    is kept. A token that is only a part of a character would decode to U+FFFD, so byte-level and
+    byte-fallback tokens are converted to bytes directly.
     """
-    compiled, tokenizer = source.compile(), source.reference
+    compiled = source.compile()
+    tokenizer = source.reference
     decoders = {step["type"] for step in steps(compiled.description["decoder"])}
-    word = tokenizer.tokenize("abcdef")
-    start = tokenizer.convert_tokens_to_string(word)
+    word_tokens = tokenizer.tokenize("abcdef")
+    word_text = tokenizer.convert_tokens_to_string(word_tokens)
 
     def as_bytes(token: str) -> bytes:
         if "ByteLevel" in decoders and _BYTE_OF_LETTER.keys() >= set(token):
             return bytes(map(_BYTE_OF_LETTER.__getitem__, token))
         if "ByteFallback" in decoders and token in _BYTE_OF_TOKEN:
             return bytes([_BYTE_OF_TOKEN[token]])
-        return str(tokenizer.convert_tokens_to_string([*word, token])).removeprefix(start).encode()
+        return (
+            str(tokenizer.convert_tokens_to_string([*word_tokens, token]))
+            .removeprefix(word_text)
+            .encode()
+        )
 
-    tokens, hidden = compiled.vocabulary
-    return StopVocabulary([as_bytes(token) for token in tokens], hidden)
+    tokens, skipped = compiled.vocabulary
+    return StopVocabulary([as_bytes(token) for token in tokens], skipped)

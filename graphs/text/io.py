@@ -1,4 +1,9 @@
-"""A bundle's text inputs and outputs: a string tensor, its `_utf8` twin, or both."""
+"""A bundle's text inputs and outputs.
+
+A text can be a string tensor, such as `text`, or a uint8 tensor of UTF-8 padded with 0xFF, such as
+`text_utf8`. The second form exists because some runtimes' bindings damage strings. `Io` says which
+forms a bundle has. Either way, the rest of the graph sees only padded UTF-8.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -15,43 +20,47 @@ Io = Literal["both", "text", "bytes"]
 
 
 class Texts(Protocol):
-    """A batch of texts, read some rows at a time."""
+    """A text input. It is converted to UTF-8 a few rows at a time, to bound the memory used."""
 
     @property
-    def count(self) -> Array: ...
+    def count(self) -> Array:
+        """The number of texts, as a scalar."""
 
     @property
     def width(self) -> Array:
-        """About how long the longest text is."""
+        """Roughly the length of the longest text, in bytes or for strings in characters."""
 
     def read(self, rows: slice) -> Array:
-        """These rows as padded UTF-8."""
+        """These rows as padded UTF-8 [rows, width]. The call fails if one is too long."""
 
 
-class _Bytes:
+class _Utf8Input:
     def __init__(self, name: str, doc: str) -> None:
         doc = f"{doc} As UTF-8, padded with 0xFF."
         self._data = _within_size(add_input(name, UINT8, ["batch", "width"], doc), name)
-        self.count, self.width = self._data.size(0), self._data.size(1)
+        self.count = self._data.size(0)
+        self.width = self._data.size(1)
 
     def read(self, rows: slice) -> Array:
         return self._data[rows]
 
 
-class _Strings:
+class _StringInput:
     def __init__(self, name: str, doc: str) -> None:
         self._name = name
         self._strings = strings.valid(add_input(name, STRING, ["batch"], doc), name)
         self.count = self._strings.size()
         at_least, at_most = strings.length_bound(self._strings[: limits.ROWS])
-        self.width = require(at_most, at_least <= limits.TEXT_BYTES, _too_long(name))
+        self.width = require(at_most, at_least <= limits.TEXT_BYTES, _too_long_message(name))
 
     def read(self, rows: slice) -> Array:
         return _within_size(strings.to_utf8(self._strings[rows]), self._name)
 
 
 @dataclass
-class _Either:
+class _EitherInput:
+    """Both forms of one input. The caller fills one, and gives the other no rows."""
+
     first: Texts
     second: Texts
     count: Array
@@ -64,15 +73,15 @@ class _Either:
 
 
 def text_input(name: str, io: Io, doc: str) -> Texts:
-    """Add the input `name`, `name_utf8` or both."""
+    """Add the graph input `name`, `name_utf8` or both, as `io` says."""
     if io == "text":
-        return _Strings(name, doc)
+        return _StringInput(name, doc)
     if io == "bytes":
-        return _Bytes(f"{name}_utf8", doc)
-    text, data = _Strings(name, doc), _Bytes(f"{name}_utf8", doc)
+        return _Utf8Input(f"{name}_utf8", doc)
+    text, data = _StringInput(name, doc), _Utf8Input(f"{name}_utf8", doc)
     message = f"give rows in {name} or in {name}_utf8, not in both"
     count = require(text.count + data.count, (text.count == 0) | (data.count == 0), message)
-    return _Either(text, data, count, where(text.count > 0, text.width, data.width))
+    return _EitherInput(text, data, count, where(text.count > 0, text.width, data.width))
 
 
 def group_size(texts: Texts) -> Array:
@@ -81,12 +90,16 @@ def group_size(texts: Texts) -> Array:
 
 
 def row_count(texts: Texts, name: str) -> Array:
+    """The number of texts. The call fails if that is over the limit."""
     message = f"{name} must have at most {limits.ROWS} rows: split the batch"
     return require(texts.count, texts.count <= limits.ROWS, message)
 
 
 def text_output(name: str, io: Io, rows: Array, axes: dict[str, Array], doc: str) -> None:
-    """Add the output `name`, `name_utf8` or both. `axes` divide the padded UTF-8 `rows`."""
+    """Add the graph output `name`, `name_utf8` or both, from padded UTF-8 [rows, width].
+
+    `axes` has the names and sizes of the axes that the rows are reshaped to.
+    """
     if io != "bytes":
         add_output(name, strings.from_utf8(rows).reshape(*axes.values()), list(axes), doc)
     if io != "text":
@@ -95,10 +108,11 @@ def text_output(name: str, io: Io, rows: Array, axes: dict[str, Array], doc: str
 
 
 def _within_size(rows: Array, name: str) -> Array:
+    """The rows, without any padding past the size limit. The call fails if text lies past it."""
     beyond = pad(rows[:, limits.TEXT_BYTES :].reshape(-1), 0, 1, utf8.PADDING)
     fits = beyond.min().astype(INT64) == utf8.PADDING
-    return require(rows, fits, _too_long(name))[:, : limits.TEXT_BYTES]
+    return require(rows, fits, _too_long_message(name))[:, : limits.TEXT_BYTES]
 
 
-def _too_long(name: str) -> str:
+def _too_long_message(name: str) -> str:
     return f"{name} must be at most 1 MiB a row: split the text"

@@ -1,7 +1,8 @@
-"""UTF-8 to code points and back, for a whole batch at once.
+"""Converts UTF-8 to code points and back, for a whole batch at once.
 
-Text enters and leaves as uint8 rows padded with 0xFF, a byte that UTF-8 never uses. In between
-it is one flat vector of code points, with `ROW` before each row and after the last.
+Text enters and leaves as uint8 rows padded with 0xFF, a byte that UTF-8 never uses. In between it
+is one flat vector of code points, with `ROW` before each row and after the last. So the batch
+["ab", "c"] is `ROW a b ROW c ROW`.
 """
 
 import numpy as np
@@ -14,15 +15,20 @@ from onnxbake.graphs.core.ragged import repeat, to_rows
 
 PADDING = 0xFF
 ROW = 0x110000
-"""The first number past Unicode."""
+"""The marker between rows. As the first number past Unicode, it also counts the code points."""
+
 
 INVALID = -1
+"""Stands in for the code point of bytes that are not valid UTF-8."""
 
-# By first byte, with _OTHER for all that is no byte: the character's size, and its high bits.
-_OTHER = 256
-_BYTE = np.arange(_OTHER + 1)
+
+# These tables are indexed by a character's first byte, and markers use the index `_MARKER`. They
+# give the character's size (0 if no character starts so) and the high bits of its code point.
+_MARKER = 256
+_BYTE = np.arange(_MARKER + 1)
 _SIZE = np.select([_BYTE < 0x80, _BYTE < 0xE0, _BYTE < 0xF0, _BYTE < 0xF5], [1, 2, 3, 4], 0)
-_SIZE[0x80:0xC2], _SIZE[_OTHER] = 0, 1
+_SIZE[0x80:0xC2] = 0
+_SIZE[_MARKER] = 1
 _HIGH_BITS = (_BYTE & np.array([0, 0x7F, 0x1F, 0x0F, 0x07])[_SIZE]) * 64 ** np.maximum(_SIZE - 1, 0)
 # The range of the second byte shuts out overlong forms, surrogates and codes past Unicode.
 _SECOND_LOW = np.select([_BYTE == 0xE0, _BYTE == 0xF0], [0xA0, 0x90], 0x80)
@@ -38,11 +44,15 @@ def as_rows(texts: list[str]) -> np.ndarray[tuple[int, int], np.dtype[np.uint8]]
 
 
 def invalid(name: str) -> str:
+    """The error message for an input that is not valid UTF-8."""
     return f"{name} must be valid UTF-8"
 
 
 def decode(rows: Array, name: str) -> Array:
-    """Padded rows as flat code points. Invalid UTF-8 fails the call, under `name`."""
+    """Padded UTF-8 [rows, width] as a vector of code points with `ROW` markers.
+
+    Invalid UTF-8 fails the call, with a message that calls the input `name`.
+    """
     rows = pad(rows.astype(INT64), 1, 0, ROW)
     used = rows != PADDING
     used = used | following(used, False)  # Padding inside a text stays, and is found invalid.
@@ -52,29 +62,35 @@ def decode(rows: Array, name: str) -> Array:
         _, codes = from_bytes(data)
         return require(codes, codes.min() != INVALID, invalid(name))
 
-    return cond(((data >= 0x80) & (data < ROW)).any(), checked, lambda: data)
+    beyond_ascii = (data >= 0x80) & (data < ROW)  # ASCII bytes already are their code points.
+    return cond(beyond_ascii.any(), checked, lambda: data)
 
 
 def from_bytes(data: Array) -> tuple[Array, Array]:
-    """Read a vector of bytes. Returns where each character starts, and its code point.
+    """Decode a vector of bytes. Returns where each character starts, and its code point.
 
-    Each longest start of a character that does not go on as it must is one `INVALID`. Numbers
-    past Unicode stay as they are.
+    A character that breaks off gives one `INVALID` for all its bytes so far, and so does each stray
+    byte. That is where Python's `errors="replace"` puts U+FFFD. Markers stay as they are.
     """
-    first = minimum(data, _OTHER)
+    first = minimum(data, _MARKER)
     size = table(_SIZE)[first]
     second, third, fourth = (pad(data, 0, 3, 0)[offset:][: data.size()] for offset in (1, 2, 3))
     has_second = (second >= table(_SECOND_LOW)[first]) & (second <= table(_SECOND_HIGH)[first])
     has_third = has_second & (size >= 3) & (third // 64 == 2)
     has_fourth = has_third & (size == 4) & (fourth // 64 == 2)
-    inside = previous(has_second | previous(has_third | previous(has_fourth, False), False), False)
+    # A byte continues a character if one of the three bytes before it claims it.
+    is_continuation = previous(
+        has_second | previous(has_third | previous(has_fourth, False), False), False
+    )
 
-    starts = nonzero(~inside)
+    starts = nonzero(~is_continuation)
     size = size[starts]
     low_bits = ((second & 63) * 4096 + (third & 63) * 64 + (fourth & 63))[starts]
-    codes = where(first == _OTHER, data, table(_HIGH_BITS)[first])[starts]
+    codes = where(first == _MARKER, data, table(_HIGH_BITS)[first])[starts]
+    # `low_bits` is as if three bytes followed. The division drops those of later characters.
     codes = codes + low_bits // table([1, 2**18, 2**12, 2**6, 1])[size]
-    return starts, where(following(starts, data.size()) - starts == size, codes, INVALID)
+    is_complete = following(starts, data.size()) - starts == size
+    return starts, where(is_complete, codes, INVALID)
 
 
 def sizes(codes: Array) -> Array:
@@ -84,19 +100,19 @@ def sizes(codes: Array) -> Array:
 
 
 def to_bytes(codes: Array) -> tuple[Array, Array]:
-    """Each code point as its bytes, and the position that each byte came from.
+    """The UTF-8 bytes of a vector of code points, and the position that each byte came from.
 
-    Numbers past Unicode stay as they are.
+    Markers stay as they are.
     """
     size = where(codes >= ROW, 1, sizes(codes))
-    source, number = repeat(size)
+    source, byte_index = repeat(size)
     codes, size = codes[source], size[source]
-    bits = codes // table([0, 1, 2**6, 2**12, 2**18])[size - number]
+    bits = codes // table([0, 1, 2**6, 2**12, 2**18])[size - byte_index]
     lead = bits + table([0, 0, 0xC0, 0xE0, 0xF0])[size]
-    return where(number == 0, lead, (bits & 63) + 0x80), source
+    return where(byte_index == 0, lead, (bits & 63) + 0x80), source
 
 
 def encode(codes: Array) -> Array:
-    """Flat code points as padded rows."""
+    """A vector of code points with `ROW` markers as padded UTF-8 [rows, width]."""
     data, _ = to_bytes(codes)
     return to_rows(minimum(data, PADDING), data == ROW, PADDING).astype(UINT8)

@@ -1,4 +1,7 @@
-"""Added tokens, which are found in the text before the model's vocabulary is tried."""
+"""Added tokens, such as `<|endoftext|>`, which are extracted before the model sees the text.
+
+Each occurrence is replaced by a `TOKEN` marker, which the later steps leave alone.
+"""
 
 from collections.abc import Sequence
 
@@ -18,22 +21,23 @@ from onnxbake.graphs.core.ragged import covered, last_true, mask_at, next_true
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.pre_tokenizers.whitespace import word_characters
-from onnxbake.graphs.tokenizer.stream import SPLIT, TOKEN, Spans, Stream, leftmost
+from onnxbake.graphs.tokenizer.stream import SPLIT, TOKEN, Spans, Stream, leftmost_matches
 from onnxbake.graphs.tokenizer.tables.lookup import flags, member
-from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest
+from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest_matches
 
 
-def mark_added_tokens(
+def extract_added_tokens(
     stream: Stream,
     tokens: Sequence[Step],
     unicode: Unicode,
     trim_offsets: bool,
     plain: Spans | None,
 ) -> Stream:
-    """Turn each occurrence of a token's `content` into a mark.
+    """Replace the occurrences of each token's `content` by markers, leftmost and longest first.
 
-    A token's offsets take in the spaces that it strips, unless `trim_offsets` is set.
-    No special token is found where it overlaps its row's range in `plain`.
+    With `single_word`, a token is not extracted next to a word character. With `lstrip` or `rstrip`
+    it swallows the white space on that side, and its offsets include that space unless
+    `trim_offsets` is set. A special token that overlaps its row's range in `plain` stays text.
     """
     if not tokens:
         return stream
@@ -42,65 +46,75 @@ def mark_added_tokens(
         raise UnsupportedError("a pair of added tokens that the normalizer makes equal")
     if any(token["rstrip"] for token in tokens) and any(text[0].isspace() for text in contents):
         raise UnsupportedError("rstrip beside an added token that starts with a space")
-    trie = Trie({text: number for number, text in enumerate(contents)})
+    trie = Trie({text: index for index, text in enumerate(contents)})
     matches = trie.matches(stream.codes)
 
-    def is_used(flag: str) -> bool:
+    def any_has_flag(flag: str) -> bool:
         return any(token[flag] for token in tokens)
 
-    def has(flag: str, numbers: Array) -> Array:
-        return flags([token[flag] for token in tokens])[numbers]
+    def has_flag(flag: str, indices: Array) -> Array:
+        return flags([token[flag] for token in tokens])[indices]
 
-    if plain is not None and is_used("special"):
-        typed = has("special", matches.values) & _overlap(matches, stream, plain)
-        matches = Matches(*(column[~typed] for column in matches))
+    if plain is not None and any_has_flag("special"):
+        stays_text = has_flag("special", matches.values) & _overlaps_range(matches, stream, plain)
+        matches = Matches(*(column[~stays_text] for column in matches))
 
-    def marked() -> Stream:
-        all_ends, all_numbers = longest(matches, stream.length)
-        starts, ends = leftmost(all_ends)
-        if is_used("single_word"):
-            word = member(word_characters(unicode), stream.codes)
-            kept = nonzero(
-                ~(has("single_word", all_numbers[starts]) & (word[starts - 1] | word[ends]))
-            )
+    def extracted() -> Stream:
+        all_ends, all_indices = longest_matches(matches, stream.length)
+        starts, ends = leftmost_matches(all_ends)
+        if any_has_flag("single_word"):
+            is_word_character = member(word_characters(unicode), stream.codes)
+            touches_word = is_word_character[starts - 1] | is_word_character[ends]
+            kept = nonzero(~(has_flag("single_word", all_indices[starts]) & touches_word))
             starts, ends = starts[kept], ends[kept]
-        numbers, exact = all_numbers[starts], Spans(starts, ends)
-        if is_used("lstrip") or is_used("rstrip"):
+        indices = all_indices[starts]
+        without_spaces = Spans(starts, ends)
+        if any_has_flag("lstrip") or any_has_flag("rstrip"):
             in_a_token = covered(starts, ends, stream.length)
-            solid = ~member(unicode.having("White_Space"), stream.codes) | in_a_token
-            ends = where(has("rstrip", numbers), next_true(solid)[ends], ends)
-            widened = maximum(last_true(solid)[starts - 1] + 1, previous(ends, 0))
-            starts = where(has("lstrip", numbers), widened, starts)
-        ids = table([token["id"] for token in tokens])[numbers]
-        return mark(
-            stream, Spans(starts, ends), ids, exact if trim_offsets else Spans(starts, ends)
+            stops_stripping = (
+                ~member(unicode.with_property("White_Space"), stream.codes) | in_a_token
+            )
+            ends = where(has_flag("rstrip", indices), next_true(stops_stripping)[ends], ends)
+            # White space between two tokens goes to the first one, if both would swallow it.
+            widened = maximum(last_true(stops_stripping)[starts - 1] + 1, previous(ends, 0))
+            starts = where(has_flag("lstrip", indices), widened, starts)
+        ids = table([token["id"] for token in tokens])[indices]
+        spans = Spans(starts, ends)
+        return replace_with_tokens(
+            stream, spans, ids, offsets=without_spaces if trim_offsets else spans
         )
 
-    return stream.when(matches.starts.size() > 0, marked)
+    return stream.change_if(matches.starts.size() > 0, extracted)
 
 
-def _overlap(matches: Matches, stream: Stream, ranges: Spans) -> Array:
-    """Which matches came, in part, from within the range of their row."""
+def _overlaps_range(matches: Matches, stream: Stream, ranges: Spans) -> Array:
+    """A mask of the matches that came, at least in part, from the range that their row has."""
     rows = (stream.codes == ROW).cumsum()[matches.starts] - 1
     first, last = stream.origins[matches.starts], stream.origins[matches.ends - 1]
     return maximum(first, ranges.starts[rows]) < minimum(last + 1, ranges.ends[rows])
 
 
-def mark_words(stream: Stream, entries: Trie) -> Stream:
-    """Turn each word that is an entry, as a whole, into a mark."""
+def extract_whole_words(stream: Stream, entries: Trie) -> Stream:
+    """Replace each word that is a key of `entries` by the marker of that token."""
     words = stream.words
-    ids = entries.exactly(stream.codes, words)
+    ids = entries.exact_values(stream.codes, words)
     found = nonzero(ids >= 0)
     spans = Spans(words.starts[found], words.ends[found])
-    return stream.when(found.size() > 0, lambda: mark(stream, spans, ids[found], spans))
+    return stream.change_if(
+        found.size() > 0, lambda: replace_with_tokens(stream, spans, ids[found], spans)
+    )
 
 
-def mark(stream: Stream, spans: Spans, ids: Array, offsets: Spans) -> Stream:
-    """Each span becomes a `SPLIT` and a token, with the origins of the two ends of `offsets`."""
+def replace_with_tokens(stream: Stream, spans: Spans, ids: Array, offsets: Spans) -> Stream:
+    """Replace each span by two markers: a `SPLIT`, and `TOKEN + id`.
+
+    They get the origins of the first and the last character of `offsets`.
+    """
     first, last = stream.origins[offsets.starts], stream.origins[offsets.ends - 1]
+    # Each span shrinks to its first position, and then gets a `SPLIT` before it.
     kept = nonzero(~covered(spans.starts + 1, spans.ends, stream.length))
-    is_new = mask_at(spans.starts, stream.length)[kept]
-    places = nonzero(is_new) + arange(ids.size()) + 1
-    codes, origins = stream.take(kept).insert(is_new, SPLIT)
-    origins = scatter(scatter(origins, places - 1, first), places, last)
-    return Stream(scatter(codes, places, TOKEN + ids), origins)
+    is_token = mask_at(spans.starts, stream.length)[kept]
+    token_positions = nonzero(is_token) + arange(ids.size()) + 1
+    codes, origins = stream.take(kept).insert(is_token, SPLIT)
+    origins = scatter(scatter(origins, token_positions - 1, first), token_positions, last)
+    return Stream(scatter(codes, token_positions, TOKEN + ids), origins)

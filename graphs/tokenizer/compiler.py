@@ -1,4 +1,9 @@
-"""The tokenizer's stages, put in order."""
+"""`GraphTokenizer`, which runs the stages of a tokenizer in the order of the `tokenizers` library.
+
+To encode, it extracts added tokens, normalizes, pre-tokenizes and runs the model. Post-processing
+is a separate call, so that a task can truncate first. Each step is found in its stage's table by
+its `type`, and adds its nodes to the graph that is being traced.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -9,7 +14,7 @@ from onnxbake.graphs.core.functions import concat, full, nonzero, pad, where
 from onnxbake.graphs.core.ragged import compact, last_true, to_rows
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.text import utf8
-from onnxbake.graphs.tokenizer.added_tokens import mark_added_tokens
+from onnxbake.graphs.tokenizer.added_tokens import extract_added_tokens
 from onnxbake.graphs.tokenizer.decoders import DECODERS, cleanup, join
 from onnxbake.graphs.tokenizer.description import Step, Unicode, compiler_for, steps
 from onnxbake.graphs.tokenizer.fill_token import refuse_fill_token
@@ -27,13 +32,13 @@ from onnxbake.graphs.tokenizer.stream import (
     KEEP,
     SPLIT,
     TOKEN,
-    Pieces,
     Spans,
     Stream,
+    Tokens,
     code_points,
 )
 
-MODELS: dict[str, Callable[[Step], Callable[[Stream], Pieces]]] = {
+MODELS: dict[str, Callable[[Step], Callable[[Stream], Tokens]]] = {
     "BPE": Bpe,
     "SentencePieceUnigram": SentencePieceUnigram,
     "Unigram": Unigram,
@@ -42,20 +47,22 @@ MODELS: dict[str, Callable[[Step], Callable[[Stream], Pieces]]] = {
 
 
 class Vocabulary(NamedTuple):
+    """What decoding needs to know about each id."""
+
     tokens: Sequence[str]
     """The text of each id, as the decoder gets it."""
 
     skipped: frozenset[int]
-    """The ids that decode to nothing."""
+    """The ids that decode to nothing: special tokens, and ids without a token."""
 
 
 class Templated(NamedTuple):
-    """One text or a pair, with the special tokens. All are [rows, length], padded with -1."""
+    """One text or a pair after post-processing. All are [rows, length], padded with -1."""
 
     ids: Array
     type_ids: Array
     texts: Array
-    """0 for a token of the first text, 1 for one of the second, and else -1."""
+    """The library's `sequence_ids`: 0 in the first text, 1 in the second, and otherwise -1."""
 
     starts: Array
     ends: Array
@@ -63,10 +70,10 @@ class Templated(NamedTuple):
 
 
 class GraphTokenizer:
-    """A `Tokenizer` made of numeric `ai.onnx` operators, with offsets and pairs as well.
+    """A `Tokenizer` made of numeric `ai.onnx` operators. It also gives offsets and encodes pairs.
 
-    `description` has the form that `tokenizers.Tokenizer.to_str` gives. A text that holds
-    `fill_token` is refused.
+    `description` has the form that `tokenizers.Tokenizer.to_str` gives. `clean_up_spaces` is
+    transformers' `clean_up_tokenization_spaces`. A text that holds `fill_token` is refused.
     """
 
     def __init__(
@@ -77,10 +84,14 @@ class GraphTokenizer:
         clean_up_spaces: bool,
         fill_token: str | None = None,
     ) -> None:
-        self.description, self.vocabulary, self.fill_token = description, vocabulary, fill_token
-        self._unicode, self._clean_up_spaces = unicode, clean_up_spaces
+        self.description = description
+        self.vocabulary = vocabulary
+        self.fill_token = fill_token
+        self._unicode = unicode
+        self._clean_up_spaces = clean_up_spaces
         self._model = compiler_for(description["model"], MODELS, "model")(description["model"])
-        self._trims = [s for s in steps(description["post_processor"]) if s.get("trim_offsets")]
+        post_processors = steps(description["post_processor"])
+        self._trimming_steps = [step for step in post_processors if step.get("trim_offsets")]
         self.special_count = sum(slot.text is None for slot in self._template(pair=False))
 
     def encode(self, rows: Array, name: str, plain: Spans | None = None) -> Array:
@@ -88,42 +99,52 @@ class GraphTokenizer:
 
     @scope("tokenizer")
     def encode_with_offsets(self, rows: Array, name: str, plain: Spans | None = None) -> Encoding:
-        stream = Stream.of(utf8.decode(refuse_fill_token(rows, name, self.fill_token), name))
-        stream = self._mark_added_tokens(stream, plain, normalized=False)
-        stream = self._run("normalizer", NORMALIZERS, stream)
-        stream = self._mark_added_tokens(stream, plain, normalized=True)
-        stream = self._run("pre_tokenizer", PRE_TOKENIZERS, stream)
+        """Like `encode`, but also gives the offsets and the word of each token."""
+        rows = refuse_fill_token(rows, name, self.fill_token)
+        stream = Stream.of(utf8.decode(rows, name))
+        stream = self._extract_added_tokens(stream, plain, normalized=False)
+        stream = self._run_stage("normalizer", NORMALIZERS, stream)
+        stream = self._extract_added_tokens(stream, plain, normalized=True)
+        stream = self._run_stage("pre_tokenizer", PRE_TOKENIZERS, stream)
         with scope(self.description["model"]["type"]):
-            pieces = self._model(stream)
-        kept = nonzero(pieces.codes != SPLIT)
-        opens = pieces.codes[kept] == utf8.ROW
-        words = pieces.words - pieces.words[last_true(pieces.codes == utf8.ROW)] - 1
-        columns = (pieces.codes - TOKEN, pieces.starts, pieces.ends, words)
-        return Encoding(*(to_rows(column[kept], opens, NO_TOKEN) for column in columns))
+            tokens = self._model(stream)
+        kept = nonzero(tokens.codes != SPLIT)
+        is_row_marker = tokens.codes[kept] == utf8.ROW
+        # The model counts words through the whole batch. Count them from 0 in each row instead.
+        words = tokens.words - tokens.words[last_true(tokens.codes == utf8.ROW)] - 1
+        columns = (tokens.codes - TOKEN, tokens.starts, tokens.ends, words)
+        return Encoding(*(to_rows(column[kept], is_row_marker, NO_TOKEN) for column in columns))
 
     def add_special_tokens(self, ids: Array) -> Array:
-        return self._fill_template([Encoding(ids, *[ids * 0] * 3)]).ids
+        unused = ids * 0
+        return self._fill_template([Encoding(ids, starts=unused, ends=unused, words=unused)]).ids
 
     @scope("post_processor")
     def apply_template(self, *texts: Encoding) -> Templated:
-        """Also trims the offsets, if the tokenizer does. That comes after any cutting."""
-        for step in self._trims:
+        """Post-process one text or a pair: add the special tokens, and trim offsets if so set.
+
+        Truncate first, as the library does.
+        """
+        for step in self._trimming_steps:
             texts = tuple(trim_offsets(text, step, self.vocabulary.tokens) for text in texts)
         return self._fill_template(texts)
 
     def special_tokens_of_a_pair(self) -> int:
+        """How many special tokens `apply_template` adds to two texts."""
         return sum(slot.text is None for slot in self._template(pair=True))
 
     @scope("tokenizer")
     def _fill_template(self, texts: Sequence[Encoding]) -> Templated:
+        """Put the template's slots side by side, and move the padding to the end of each row."""
         rows = texts[0].ids.size(0)
 
         def filled(slot: Slot) -> Templated:
             if slot.text is None:
+                # A special token has empty offsets, and belongs to no text and no word.
                 values = (slot.token or 0, slot.type_id, -1, 0, 0, -1)
                 return Templated(*(full([rows, 1], value) for value in values))
-            ids, *places = texts[slot.text]
-            return Templated(ids, ids * 0 + slot.type_id, ids * 0 + slot.text, *places)
+            ids, *offsets_and_words = texts[slot.text]
+            return Templated(ids, ids * 0 + slot.type_id, ids * 0 + slot.text, *offsets_and_words)
 
         parts = [filled(slot) for slot in self._template(pair=len(texts) == 2)]
         joined = Templated(*(concat(list(column), axis=1) for column in zip(*parts, strict=True)))
@@ -132,19 +153,24 @@ class GraphTokenizer:
     @scope("detokenizer")
     def decode(self, ids: Array) -> Array:
         tokens, skipped = self.vocabulary
-        entries = [[] if n in skipped else [*code_points(t), SPLIT] for n, t in enumerate(tokens)]
+        entries = [
+            [] if token_id in skipped else [*code_points(token), SPLIT]
+            for token_id, token in enumerate(tokens)
+        ]
+        # Start from nothing but `ROW` markers. Those around the rows are kept, and the others are
+        # rewritten to the text of their id. Padding is dropped, as `NO_TOKEN` equals `DELETE`.
         ids = where(ids < len(tokens), ids, DELETE)  # A model may have more logits than tokens.
         choices = pad(pad(ids, 1, 0, KEEP).reshape(-1), 0, 1, KEEP)
-        rows = full([choices.size()], utf8.ROW)
-        stream = Stream(rows, rows).rewrite(choices, entries)
+        markers = full([choices.size()], utf8.ROW)
+        stream = Stream(markers, markers).rewrite(choices, entries)
         if self.description["decoder"] is None:
             stream = join.join_with_spaces(stream)
-        stream = join.fuse(self._run("decoder", DECODERS, stream))
+        stream = join.fuse(self._run_stage("decoder", DECODERS, stream))
         if self._clean_up_spaces:
             stream = cleanup.clean_up_spaces(stream)
         return utf8.encode(stream.codes)
 
-    def _run(
+    def _run_stage(
         self,
         stage: str,
         compilers: Mapping[str, Callable[[Stream, Step, Unicode], Stream]],
@@ -155,21 +181,29 @@ class GraphTokenizer:
                 stream = compiler_for(step, compilers, stage)(stream, step, self._unicode)
         return stream
 
-    def _mark_added_tokens(self, stream: Stream, plain: Spans | None, normalized: bool) -> Stream:
-        """Some are looked for before the normalizer, and the others, normalized, after it."""
+    def _extract_added_tokens(
+        self, stream: Stream, plain: Spans | None, normalized: bool
+    ) -> Stream:
+        """Extract the added tokens whose `normalized` flag has this value.
+
+        Those with the flag are looked for after the normalizer, so their content is normalized too.
+        """
         tokens = [t for t in self.description["added_tokens"] if t["normalized"] == normalized]
         if normalized and (normalizer := self.description["normalizer"]):
             contents = (self._unicode.normalize(normalizer, token["content"]) for token in tokens)
             tokens = [t | {"content": c} for t, c in zip(tokens, contents, strict=True) if c]
-        return mark_added_tokens(stream, tokens, self._unicode, bool(self._trims), plain)
+        return extract_added_tokens(
+            stream, tokens, self._unicode, bool(self._trimming_steps), plain
+        )
 
     def _template(self, pair: bool) -> list[Slot]:
-        plain = texts_alone({}, pair)
+        """The slots of the one post-processor that adds special tokens, or else the texts alone."""
+        bare = texts_alone({}, pair)
         templates = [
             compiler_for(step, POST_PROCESSORS, "post_processor")(step, pair)
             for step in steps(self.description["post_processor"])
         ]
-        first, *more = [template for template in templates if template != plain] or [plain]
-        if more:
+        first, *others = [template for template in templates if template != bare] or [bare]
+        if others:
             raise UnsupportedError("a tokenizer with several post-processors that add tokens")
         return first

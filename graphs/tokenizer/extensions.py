@@ -26,9 +26,11 @@ DOMAIN = "ai.onnx.contrib"
 
 @dataclass(frozen=True)
 class ExtensionsTokenizer:
+    """A `Tokenizer` that encodes with a library operator, and leaves all the rest to `graph`."""
+
     graph: GraphTokenizer
     operator: Callable[[Array], Array]
-    """From checked UTF-8 rows to ids."""
+    """Turns padded rows of valid UTF-8 into ids [rows, length]."""
 
     @property
     def special_count(self) -> int:
@@ -37,6 +39,7 @@ class ExtensionsTokenizer:
     @scope("tokenizer")
     def encode(self, rows: Array, name: str, plain: Spans | None = None) -> Array:
         assert plain is None, "the library finds special tokens everywhere"
+        # Decoding serves only to check the UTF-8 before the library reads it.
         rows = after(refuse_fill_token(rows, name, self.graph.fill_token), utf8.decode(rows, name))
         # The library would end a text at its first NUL, and lose the rest.
         return self.operator(compact(rows, rows.astype(INT64) != 0, utf8.PADDING))
@@ -49,8 +52,12 @@ class ExtensionsTokenizer:
 
 
 def sentencepiece(rows: Array, model: bytes, ids: Sequence[int]) -> Array:
-    """`ids` are the tokenizer's, for each piece of the SentencePiece `model`."""
+    """Encode with the `SentencepieceTokenizer` operator, and return ids [rows, length].
+
+    `model` is the SentencePiece file, and `ids` holds the tokenizer's id for each of its pieces.
+    """
     off = constant([False], BOOL)
+    # After the text come nbest_size and alpha, for sampling, and four options that stay off.
     inputs = (strings.from_utf8(rows), constant([0], INT64), constant([0], FLOAT), *[off] * 4)
     pieces, bounds = call(
         "SentencepieceTokenizer",
@@ -59,12 +66,15 @@ def sentencepiece(rows: Array, model: bytes, ids: Sequence[int]) -> Array:
         outputs=2,
         _domain=DOMAIN,
     )
-    pieces, bounds = pieces.declare(INT32, 1).astype(INT64), bounds.declare(INT64, 1)
+    pieces = pieces.declare(INT32, 1).astype(INT64)  # The pieces of all rows, one after another.
+    bounds = bounds.declare(INT64, 1)  # [rows + 1]
     index = bounds[:-1][:, None] + arange((bounds[1:] - bounds[:-1]).max())
-    return pad(table(ids)[pieces], 0, 1, NO_TOKEN)[where(index < bounds[1:][:, None], index, -1)]
+    index = where(index < bounds[1:][:, None], index, -1)
+    return pad(table(ids)[pieces], 0, 1, NO_TOKEN)[index]
 
 
 def byte_level_bpe(rows: Array, description: Step) -> Array:
+    """Encode with the `GPT2Tokenizer` operator, and return ids [rows, length]."""
     model, added = description["model"], description["added_tokens"]
     ids, mask = call(
         "GPT2Tokenizer",

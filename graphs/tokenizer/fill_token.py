@@ -1,4 +1,8 @@
-"""Code Llama's `<FILL_ME>`. transformers cuts a text there and rearranges it, in Python."""
+"""Refuses texts that hold Code Llama's `<FILL_ME>`.
+
+transformers splits a text at that token and rearranges the parts for infilling. It does so in
+Python, which a bundle cannot run.
+"""
 
 from onnxbake.graphs.core.array import INT64, Array
 from onnxbake.graphs.core.checks import require
@@ -7,13 +11,14 @@ from onnxbake.graphs.text import utf8
 
 
 def refuse_fill_token(rows: Array, name: str, token: str | None) -> Array:
-    """Returns the padded UTF-8 rows, if none of them holds the token."""
+    """Returns the padded UTF-8 rows, and fails the call if one of them holds the token."""
     if not token:
         return rows
-    wanted, width = token.encode(), rows.size(1)
-    data = pad(rows.astype(INT64), 0, len(wanted), utf8.PADDING)
+    token_bytes = token.encode()
+    width = rows.size(1)
+    data = pad(rows.astype(INT64), 0, len(token_bytes), utf8.PADDING)
     starts_here = full([rows.size(0), width], True)
-    for place, byte in enumerate(wanted):
-        starts_here = starts_here & (data[:, place : width + place] == byte)
+    for offset, byte in enumerate(token_bytes):
+        starts_here = starts_here & (data[:, offset : width + offset] == byte)
     message = f"{name} must not hold {token}, as infilling is not supported: take it out"
     return require(rows, (~starts_here).all(), message)

@@ -6,7 +6,7 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.tokenizer.stream import Spans
 
 NO_TOKEN = -1
-"""Pads rows of ids."""
+"""The value that pads rows of ids on the right."""
 
 
 class Encoding(NamedTuple):
@@ -15,24 +15,28 @@ class Encoding(NamedTuple):
     ids: Array
     starts: Array
     ends: Array
-    """The range of the text that each token came from, in code points."""
+    """The offsets: the range of the text that each token came from, in code points."""
 
     words: Array
-    """The number of each token's word in its text, as the pre-tokenizer cuts it."""
+    """The library's `word_ids`: the index of each token's word, as the pre-tokenizer splits."""
 
 
 class Tokenizer(Protocol):
+    """Adds the nodes that turn text into ids, and ids into text, to the graph being traced."""
+
     @property
     def special_count(self) -> int:
         """How many tokens `add_special_tokens` adds."""
 
     def encode(self, rows: Array, name: str, plain: Spans | None = None) -> Array:
-        """Padded UTF-8 rows as ids, without special tokens. Errors call the rows `name`.
+        """Padded UTF-8 [rows, width] as ids [rows, length], without adding special tokens.
 
-        `plain` is a range of each row, in code points, in which a special token is only text.
+        Error messages call the input `name`. `plain` gives one range for each row, in code points,
+        in which a special token is read as ordinary text, such as a user's message in a chat.
         """
 
-    def add_special_tokens(self, ids: Array) -> Array: ...
+    def add_special_tokens(self, ids: Array) -> Array:
+        """The ids [rows, length] with the special tokens that go around a single text."""
 
     def decode(self, ids: Array) -> Array:
-        """Rows of ids as padded UTF-8, without special tokens or ids that have no token."""
+        """Ids [rows, length] as padded UTF-8, skipping special tokens and ids without a token."""

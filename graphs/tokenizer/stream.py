@@ -1,7 +1,13 @@
 """Text on its way through the tokenizer: the whole batch as one vector of code points.
 
-Numbers past Unicode are marks. No step matches, changes or reads across a mark, so rows and
-words need no bookkeeping of their own. A stream starts and ends with a `ROW`.
+Numbers past Unicode are markers. `ROW` stands before each row and after the last, `SPLIT` stands
+between words, and `TOKEN + id` is a finished token. After pre-tokenization on white space, the
+batch ["a bc", "d"] is:
+
+    ROW a SPLIT b c ROW d ROW
+
+No step matches, changes or reads across a marker. So a step can work on all positions at once, and
+rows and words need no bookkeeping of their own.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -27,16 +33,19 @@ from onnxbake.graphs.text.utf8 import ROW, to_bytes
 from onnxbake.graphs.tokenizer.tables.lookup import look_up
 
 SPLIT = ROW + 1
-"""Between two words, or two tokens when decoding."""
+"""The marker between two words or, when decoding, after each token."""
+
 
 TOKEN = ROW + 2
-"""`TOKEN + id` is a finished token, such as an added one.
+"""`TOKEN + id` is the marker for a finished token, such as an added token.
 
-In a stream its origin is its last character's, and a `SPLIT` before it has that of its first.
+In a stream, its origin is that of the token's last character. A `SPLIT` stands before it, and has
+the origin of the first character.
 """
 
+
 KEEP, DELETE = -2, -1
-"""Choices for `Stream.rewrite`, beside the index of a replacement."""
+"""The choices of `Stream.rewrite` that are not the index of a replacement."""
 
 
 class Spans(NamedTuple):
@@ -47,12 +56,18 @@ class Spans(NamedTuple):
 
 
 class Stream(NamedTuple):
+    """A batch of text as code points and markers. Both vectors are [length]."""
+
     codes: Array
     origins: Array
-    """Where in its row of the original text each code came from, in code points."""
+    """The index of the character, in its original row, that each code came from.
+
+    The `tokenizers` library calls these alignments. The offsets of tokens are read from them.
+    """
 
     @classmethod
     def of(cls, codes: Array) -> Self:
+        """A stream of unchanged text, in which each character is its own origin."""
         return cls(codes, arange(codes.size()) - last_true(codes == ROW) - 1)
 
     @property
@@ -64,19 +79,19 @@ class Stream(NamedTuple):
         return self.codes < ROW
 
     @property
-    def opens_piece(self) -> Array:
-        """True for a character that follows a mark."""
+    def is_word_start(self) -> Array:
+        """True for a character that follows a marker."""
         return self.is_text & ~previous(self.is_text, False)
 
     @property
-    def closes_piece(self) -> Array:
-        """True for a character that a mark follows."""
+    def is_word_end(self) -> Array:
+        """True for a character that a marker follows."""
         return self.is_text & ~following(self.is_text, False)
 
     @property
     def words(self) -> Spans:
-        """The stretches of text between marks."""
-        return Spans(nonzero(self.opens_piece), nonzero(self.closes_piece) + 1)
+        """The stretches of text between markers. When decoding, these are the tokens."""
+        return Spans(nonzero(self.is_word_start), nonzero(self.is_word_end) + 1)
 
     def with_codes(self, codes: Array) -> "Stream":
         return Stream(codes, self.origins)
@@ -88,87 +103,108 @@ class Stream(NamedTuple):
         return self.take(nonzero(mask))
 
     def insert(self, before: Array, code: int) -> "Stream":
-        """Put `code` before each position of a mask. It takes the origin of that position."""
+        """Insert `code` before each true position of a mask. It takes that position's origin."""
         source, _ = repeat(before.astype(INT64) + 1)
         positions = nonzero(before)
         longer = self.take(source)
         return longer.with_codes(scatter(longer.codes, positions + arange(positions.size()), code))
 
     def rewrite(self, choices: Array, replacements: Sequence[Sequence[int]]) -> "Stream":
-        """Turn each code into `replacements[choice]`, or `KEEP` or `DELETE` it."""
-        entries = [*replacements, [KEEP], []]  # Where the negative choices point.
+        """Turn each code into the sequence `replacements[choice]`, whose codes take its origin.
+
+        `choices` is [length], and may also hold `KEEP` or `DELETE`. Within a replacement, `KEEP`
+        stands for the code that is replaced.
+        """
+        entries = [*replacements, [KEEP], []]  # `KEEP` and `DELETE` index these from the end.
         lengths = np.array([len(entry) for entry in entries])
-        source, number = repeat(table(lengths)[choices])
+        source, index_in_entry = repeat(table(lengths)[choices])
         start = table(lengths.cumsum() - lengths)[choices[source]]
-        codes = table([code for entry in entries for code in entry])[start + number]
+        codes = table([code for entry in entries for code in entry])[start + index_in_entry]
         return Stream(where(codes == KEEP, self.codes[source], codes), self.origins[source])
 
     def replace(self, ends: Array, contents: Sequence[str], which: Size = 0) -> "Stream":
-        """Put `contents[which]` in the place of each match.
+        """Replace each match by `contents[which]`, from the left and without overlaps.
 
-        `ends` is as for `leftmost`. `which` is one number, or one for each position.
+        `ends` [length] says where the match from each position ends, or is -1. `which` is one
+        index, or one for each position. A replacement takes the origin of its match's last
+        character.
         """
 
         def replaced() -> Stream:
-            spans = leftmost(ends)
+            spans = leftmost_matches(ends)
             chosen = scalar(which).expand(self.length)[spans.starts]
             choices = where(covered(*spans, self.length), DELETE, KEEP)
             choices = scatter(choices, spans.ends - 1, chosen)
             return self.rewrite(choices, [code_points(content) for content in contents])
 
-        return self.when(ends.max() >= 0, replaced)
+        return self.change_if(ends.max() >= 0, replaced)
 
     def translate(self, mapping: Mapping[int, str]) -> "Stream":
-        """Like `str.translate`. One character for another takes only a look-up."""
-        shifts, choices = np.zeros(ROW, np.int64), np.full(ROW, KEEP)
+        """Replace characters as `str.translate` does.
+
+        Replacing one character by another takes only a look-up. The slower `rewrite` runs only if
+        the text has a character that is deleted or expanded.
+        """
+        shifts = np.zeros(ROW, np.int64)
+        choices = np.full(ROW, KEEP)
         entries: dict[tuple[int, ...], int] = {}
         for code, text in mapping.items():
             if len(text) == 1:
                 shifts[code] = ord(text) - code
-            else:  # With KEEP for the character itself, all that are only padded share an entry.
+            else:
+                # `KEEP` stands for the character itself. So all Chinese characters, which BERT
+                # puts between spaces, share one entry.
                 entry = tuple(KEEP if other == code else other for other in code_points(text))
                 choices[code] = entries.setdefault(entry, len(entries))
-        shifted = (
-            self.with_codes(self.codes + look_up(shifts, self.codes)) if shifts.any() else self
-        )
+        shifted = self
+        if shifts.any():
+            shifted = self.with_codes(self.codes + look_up(shifts, self.codes))
         if not entries:
             return shifted
         chosen = look_up(choices, self.codes, KEEP)
-        return shifted.when(chosen.max() > KEEP, lambda: shifted.rewrite(chosen, list(entries)))
+        return shifted.change_if(
+            chosen.max() > KEEP, lambda: shifted.rewrite(chosen, list(entries))
+        )
 
     def as_bytes(self) -> "Stream":
-        """Each character as its UTF-8 bytes."""
+        """The stream with each character replaced by its UTF-8 bytes."""
 
         def widened() -> Stream:
             data, source = to_bytes(self.codes)
             return Stream(data, self.origins[source])
 
-        return self.when((self.is_text & (self.codes >= 0x80)).any(), widened)
+        return self.change_if((self.is_text & (self.codes >= 0x80)).any(), widened)
 
-    def when(self, needed: Array, change: Callable[[], "Stream"]) -> "Stream":
-        """Skip a change that most texts do not need."""
+    def change_if(self, needed: Array, change: Callable[[], "Stream"]) -> "Stream":
+        """`change()` if the scalar `needed` is true at run time, and otherwise this stream.
+
+        Most texts do not need most changes, and an `If` saves them the work.
+        """
         return Stream(*cond(needed, change, lambda: self))
 
 
-class Pieces(NamedTuple):
-    """What a model makes of a stream: `TOKEN + id` for each piece, among the stream's marks."""
+class Tokens(NamedTuple):
+    """A model's result, as vectors: `TOKEN + id` for each token, among the stream's markers."""
 
     codes: Array
     starts: Array
     ends: Array
-    """The range of the original text that each piece came from."""
+    """The offsets: the range of the original row that each token came from."""
 
     words: Array
-    """How many words and added tokens the stream has, up to and with each piece."""
+    """For each token, how many words and added tokens have begun in the stream, with its own."""
 
     @classmethod
     def of(cls, stream: Stream, starts: Array, ids: Array) -> Self:
-        """Cut a stream at `starts`. Each mark is a piece of its own, whose id is not read."""
+        """Cut a stream into tokens, which begin at `starts` and have these `ids`.
+
+        Every marker must be among the starts. It keeps its code, and its id is not read.
+        """
         first = stream.take(starts)
         last = following(starts, stream.length) - 1
         codes = where(first.is_text, TOKEN + ids, first.codes)
         begins = where(first.codes >= TOKEN, previous(first.origins, 0), first.origins)
-        words = (stream.opens_piece | (stream.codes >= TOKEN)).cumsum()[starts]
+        words = (stream.is_word_start | (stream.codes >= TOKEN)).cumsum()[starts]
         return cls(codes, begins, stream.origins[last] + 1, words)
 
 
@@ -176,16 +212,18 @@ def code_points(text: str) -> list[int]:
     return [ord(character) for character in text]
 
 
-def leftmost(ends: Array) -> Spans:
+def leftmost_matches(ends: Array) -> Spans:
     """The matches that a scan from the left takes, skipping those that overlap an earlier one.
 
-    `ends` holds, for each position, where its match ends, or -1.
+    `ends` [length] says where the match from each position ends, or is -1. The matches of "aa" in
+    "aaaaa" start at 0, 1, 2 and 3, and the scan takes those at 0 and 2.
     """
     matches = ends >= 0
     starts = nonzero(matches)
     ends = ends[starts]
     # From each match the scan goes on to the first that starts at or after its end.
     jump = pad(matches.cumsum(exclusive=True)[ends], 0, 1, starts.size())
+    # A match that no jump passes over is surely taken, so the scan can start from all such at once.
     skipped = covered(arange(jump.size())[:-1] + 1, jump[:-1], jump.size())
     taken = nonzero(follow(jump, ~skipped)[:-1])
     return Spans(starts[taken], ends[taken])

@@ -1,1 +1,7 @@
-"""builders/tokenizers/chat"""
+"""Finds out at bake time what a chat template writes around a message.
+
+A bundle cannot run Jinja. It holds the text before and after the message, so the template must
+treat all messages alike. To show that it does, the template is rendered with a placeholder for the
+message (`unknowns.py`), in a sandbox that sees each use of it (`sandbox.py`). Start with
+`branches.py`, which drives both. `source.py` is the reference to compare a bundle with.
+"""

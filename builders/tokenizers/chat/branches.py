@@ -1,7 +1,9 @@
-"""Rendering a chat template for all messages at once, by taking every branch that reads one.
+"""Renders a chat template for all messages at once, by taking every branch that reads a message.
 
-No list of sample messages finds every branch, since a template may look for any word. So a message
-is a stand-in (`template_unknowns.py`), and each test of it is tried as false and as true.
+No list of sample messages finds every branch, since a template may look for any word. So the
+message is a placeholder (`unknowns.py`). When the template tests it, as in `{% if '/no_think' in
+content %}`, the rendering stops and is run again twice: once with that test false, and once with it
+true. Both must give the same text.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +14,7 @@ from jinja2 import TemplateError
 from onnxbake.builders.tokenizers.chat.sandbox import WatchingSandbox
 from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError, quoted
 
-_MOST_RENDERINGS = 2048
+_MAX_RENDERINGS = 2048
 
 
 class _Undecided(Exception):
@@ -20,13 +22,15 @@ class _Undecided(Exception):
 
 
 class Rendering(NamedTuple):
+    """The text that a template writes for every message that it accepts."""
+
     text: str
     rejections: tuple[str, ...] = ()
-    """For each branch that calls `raise_exception` on some messages: its test and its words."""
+    """For each branch that calls `raise_exception` on some messages, its test and its message."""
 
 
 class TemplateBranches:
-    """A tokenizer's default chat template."""
+    """Renders a tokenizer's default chat template along every branch that depends on a message."""
 
     def __init__(self, tokenizer: Any) -> None:
         # This is the only way to the filters, tags and functions that transformers adds to Jinja.
@@ -40,13 +44,13 @@ class TemplateBranches:
         self._renderings = 0
 
     def render(self, messages: Sequence[Mapping[str, str]], **variables: object) -> Rendering:
-        """The text that `apply_chat_template` gives, whatever the stand-ins are replaced by.
+        """The text that `apply_chat_template` gives, whatever the placeholders are replaced by.
 
-        The conversation may have any number of turns. A content that is no stand-in, such as a
+        The conversation may have any number of turns. A content that is no placeholder, such as a
         baked system message, is fixed, and the template may do anything with it.
 
         Raises:
-            MessageUseError: There is no one such text.
+            MessageUseError: The text depends on what a message says.
             Exception: The template's own error, if it fails on every branch.
         """
         self._renderings = 0
@@ -59,8 +63,9 @@ class TemplateBranches:
     def _explore(
         self, variables: Mapping[str, Any], answers: dict[str, bool]
     ) -> Rendering | Exception:
-        """The one outcome of all branches that begin with these answers."""
-        self._answers, self._renderings = answers, self._renderings + 1
+        """The outcome that all branches share, given these answers to the tests met so far."""
+        self._answers = answers
+        self._renderings += 1
         try:
             return Rendering(self._template.render(variables))
         except _Undecided as undecided:
@@ -69,10 +74,12 @@ class TemplateBranches:
             raise
         except Exception as error:  # A template may raise anything.
             return error
-        if self._renderings > _MOST_RENDERINGS:
+        if self._renderings > _MAX_RENDERINGS:
             raise MessageUseError("tests a message in too many ways to try them all", test)
-        no, yes = (self._explore(variables, answers | {test: answer}) for answer in (False, True))
-        return _merged(test, no, yes)
+        if_false, if_true = (
+            self._explore(variables, answers | {test: answer}) for answer in (False, True)
+        )
+        return _merge_branches(test, if_false, if_true)
 
     def _decide(self, test: str) -> bool:
         if test not in self._answers:
@@ -80,14 +87,24 @@ class TemplateBranches:
         return self._answers[test]
 
 
-def _merged(
-    test: str, no: Rendering | Exception, yes: Rendering | Exception
+def _merge_branches(
+    test: str, if_false: Rendering | Exception, if_true: Rendering | Exception
 ) -> Rendering | Exception:
-    """A branch that rejects the message has no text, so it cannot disagree with the other."""
-    if isinstance(no, Rendering) and isinstance(yes, Rendering) and no.text == yes.text:
-        return Rendering(no.text, tuple(dict.fromkeys(no.rejections + yes.rejections)))
-    for kept, other in ((no, yes), (yes, no)):
-        if type(other) is TemplateError:  # Its subclasses are accidents, not rejections.
+    """The common outcome of the two branches of a test. Raises `MessageUseError` if they differ.
+
+    A branch that rejects the message has no text, so it cannot disagree with the other.
+    """
+    if (
+        isinstance(if_false, Rendering)
+        and isinstance(if_true, Rendering)
+        and if_false.text == if_true.text
+    ):
+        return Rendering(
+            if_false.text, tuple(dict.fromkeys(if_false.rejections + if_true.rejections))
+        )
+    for kept, other in ((if_false, if_true), (if_true, if_false)):
+        # `raise_exception` raises exactly this class. Its subclasses are faults in the template.
+        if type(other) is TemplateError:
             if isinstance(kept, Exception):
                 return kept
             return Rendering(kept.text, (*kept.rejections, f"{quoted(test)}: {other}"))

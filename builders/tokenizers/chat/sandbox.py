@@ -35,16 +35,24 @@ _LIST_FILTERS |= {"map", "select", "reject", "selectattr", "rejectattr", "join"}
 """On a list or a dict, these look into an item only through another filter, test or look-up."""
 
 _FIELD = re.compile(r"\{\w*\}|%(\(\w+\))?s")
+"""A field of a format string that inserts its value unchanged, such as `{}` or `%s`."""
 
 
 class WatchingSandbox(ImmutableSandboxedEnvironment):
-    """`source` is transformers' sandbox. `decide` says whether an `Unknown` counts as true."""
+    """Renders as transformers' sandbox `source` does, but intercepts each operation on a message.
+
+    `decide` is called with the source text of an `Unknown` that the template tests, and says
+    whether it counts as true. In this file, an operation is "plain" if it treats all messages
+    alike.
+    """
 
     intercepted_binops = frozenset(ImmutableSandboxedEnvironment.default_binop_table)
 
     def __init__(self, source: Environment, decide: Callable[[str], bool]) -> None:
         super().__init__()
-        self._source, self._decide, self.extensions = source, decide, source.extensions
+        self._source = source
+        self._decide = decide
+        self.extensions = source.extensions
         now: Any = source.globals["strftime_now"]
         # The time must be the same in every rendering, as they are compared.
         self.globals = {**source.globals, "strftime_now": functools.cache(now)}
@@ -53,6 +61,7 @@ class WatchingSandbox(ImmutableSandboxedEnvironment):
         self.filters |= {"_sliced": self._sliced, "_looped": _looped, "_written": str}
 
     def watch(self, template: str) -> Template:
+        """Compile a template so that its comparisons, slices and loops are intercepted too."""
         tree = _Rewriter().visit(self._source.parse(template))
         return self.from_string(tree.set_lineno(1).set_environment(self))
 
@@ -82,7 +91,7 @@ class WatchingSandbox(ImmutableSandboxedEnvironment):
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         named = {name: v for name, v in kwargs.items() if name not in ("_loop_vars", "_block_vars")}
         if isinstance(function, Unknown):
-            return self._unknown(f"{function!r}{_listed(args, named)}")
+            return self._unknown(f"{function!r}{_format_arguments(args, named)}")
         method = getattr(function, "__wrapped__", function)  # The sandbox wraps `str.format`.
         owner, name = getattr(method, "__self__", None), getattr(method, "__name__", "")
         values = [*args, *named.values()]
@@ -91,14 +100,15 @@ class WatchingSandbox(ImmutableSandboxedEnvironment):
         )
         if varies(owner, *values) and not (passes_them_on or _is_plain_call(owner, name, values)):
             start = name if owner is None else f"{owner!r}.{name}"
-            return self._unknown(f"{start}{_listed(args, named)}")
+            return self._unknown(f"{start}{_format_arguments(args, named)}")
         return super().call(context, function, *args, **kwargs)
 
     def _filter(
         self, name: str, run: Callable[[], Any], args: Sequence[Any], named: Mapping[str, Any]
     ) -> Any:
+        """Apply a filter that involves a message: `run()` if it is plain, and else an `Unknown`."""
         value, rest = args[0], [*args[1:], *named.values()]
-        construct = f"{value!r} | {name}{_listed(args[1:], named) if rest else ''}"
+        construct = f"{value!r} | {name}{_format_arguments(args[1:], named) if rest else ''}"
         if is_message(value) and name in ("length", "count"):
             return UnknownLength(construct, self._decide)
         if isinstance(value, Unknown):
@@ -117,12 +127,13 @@ class WatchingSandbox(ImmutableSandboxedEnvironment):
     def _test(
         self, name: str, run: Callable[[], Any], args: Sequence[Any], named: Mapping[str, Any]
     ) -> Any:
+        """Apply a test that involves a message. It gives an `Unknown` if the text matters."""
         if name in _TYPE_TESTS and not isinstance(args[0], Unknown):
             return run()
         if name not in _SYMBOLS or len(args) != 2:
-            return self._unknown(f"{args[0]!r} is {name}{_listed(args[1:], named)}")
+            return self._unknown(f"{args[0]!r} is {name}{_format_arguments(args[1:], named)}")
         (left, right), symbol = args, _SYMBOLS[name]
-        known = _compared(left, symbol, right)
+        known = _compare(left, symbol, right)
         return self._unknown(f"{left!r} {symbol} {right!r}") if known is None else known
 
     def _sliced(self, value: Any, *bounds: Any) -> Any:
@@ -166,7 +177,7 @@ class _Rewriter(NodeTransformer):
 
 
 def _watched(name: str, function: Any, watcher: Callable[..., Any]) -> Callable[..., Any]:
-    """A filter or a test that goes through `watcher` when it meets a message."""
+    """Wrap a filter or a test, so that `watcher` handles the calls that involve a message."""
     skipped = int(hasattr(function, "jinja_pass_arg"))  # Some get Jinja's context first.
 
     @functools.wraps(function)
@@ -208,20 +219,24 @@ def _only_inserts(pattern: object, values: Sequence[Any]) -> bool:
     return is_known and not re.search("[{%]", _FIELD.sub("", pattern))
 
 
-def _compared(left: Any, symbol: str, right: Any) -> bool | None:
+def _compare(left: Any, symbol: str, right: Any) -> bool | None:
     """The result of a comparison, or None if it depends on what a message says."""
     if isinstance(left, UnknownLength) and isinstance(right, int):
+        # The length is at least 1, which settles these comparisons.
         if right < 1 or (right == 1 and symbol in (">=", "<")):
             return symbol in ("!=", ">", ">=")
     elif symbol in ("==", "!="):
         if left == right or not may_be_equal(left, right):
             return bool(left == right) == (symbol == "==")
     elif symbol == "in" and isinstance(right, dict | list | tuple):
-        results = {_compared(left, "==", item) for item in right}
-        return True if True in results else None if None in results else False
+        results = {_compare(left, "==", item) for item in right}
+        if True in results:
+            return True
+        return None if None in results else False
     return None
 
 
-def _listed(args: Sequence[Any], named: Mapping[str, Any]) -> str:
+def _format_arguments(args: Sequence[Any], named: Mapping[str, Any]) -> str:
+    """The arguments of a call as source text, for quoting in an error."""
     shown = [*map(repr, args), *(f"{name}={value!r}" for name, value in named.items())]
     return f"({', '.join(shown)})"

@@ -1,4 +1,4 @@
-"""transformers' `apply_chat_template`, for one message."""
+"""transformers' `apply_chat_template` for one message, which a bundle's prompt must match."""
 
 import copy
 from dataclasses import dataclass
@@ -8,13 +8,15 @@ from typing import Any
 import tokenizers
 
 MARK = "xQzMessagezQx"
-"""A message that can be found again in what a template makes of it."""
+"""A message that no template holds, so that it can be found again in the rendered text."""
 
 
 @dataclass(frozen=True)
 class SourceChat:
+    """Renders and encodes a conversation of one user message, after an optional system message."""
+
     tokenizer: Any
-    """transformers' own. It renders in Jinja's sandbox."""
+    """The tokenizer object of transformers, which renders templates in Jinja's sandbox."""
 
     system: str | None
 
@@ -22,17 +24,22 @@ class SourceChat:
         return str(self._apply(message, tokenize=False))
 
     def encode(self, message: str) -> list[int]:
-        """A special token in the message stays plain text, which transformers has no way to ask.
+        """The ids of the whole prompt, in which a special token inside the message is ordinary
+        text.
 
-        So the template's own special tokens get aliases, and the originals are switched off.
+        transformers has no option for that. So if the message holds one, the template's own special
+        tokens are replaced by aliases, and the text is encoded by a copy of the tokenizer that
+        knows the aliases and does not extract the originals.
         """
         if not any(token.content in message for token in self._specials.values()):
             return list(self._apply(message, tokenize=True, return_dict=False))
         before, after = self.render(MARK).split(MARK)
         message = self.render(message).removeprefix(before).removesuffix(after)
-        for number, token in sorted(self._specials.items(), key=lambda item: -len(item[1].content)):
+        for token_id, token in sorted(
+            self._specials.items(), key=lambda item: -len(item[1].content)
+        ):
             before, after = (
-                part.replace(token.content, _alias(number)) for part in (before, after)
+                part.replace(token.content, _alias(token_id)) for part in (before, after)
             )
         aliased, originals = self._aliased
         ids = aliased.encode(before + message + after, add_special_tokens=False).ids
@@ -52,15 +59,16 @@ class SourceChat:
 
     @cached_property
     def _aliased(self) -> tuple[Any, dict[int, int]]:
+        """The copy of the tokenizer, and the original id for the id of each alias."""
         backend = copy.deepcopy(self.tokenizer.backend_tokenizer)
         backend.no_truncation()
         backend.no_padding()
         backend.encode_special_tokens = True
-        for number, token in self._specials.items():
+        for token_id, token in self._specials.items():
             flags = {flag: getattr(token, flag) for flag in ("lstrip", "rstrip", "normalized")}
-            backend.add_tokens([tokenizers.AddedToken(_alias(number), **flags)])
+            backend.add_tokens([tokenizers.AddedToken(_alias(token_id), **flags)])
         return backend, {backend.token_to_id(_alias(n)): n for n in self._specials}
 
 
-def _alias(number: int) -> str:
-    return f"{MARK}{number}{MARK}"
+def _alias(token_id: int) -> str:
+    return f"{MARK}{token_id}{MARK}"

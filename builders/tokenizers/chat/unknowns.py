@@ -1,7 +1,8 @@
 """Values that stand for a caller's text while a chat template is rendered at bake time.
 
-A stand-in is an ordinary string, so Jinja joins, stores and trims it as it would any message. What
-a template works out from one in another way, such as its lower case, is an `Unknown`.
+A placeholder for a message is an ordinary string, so Jinja joins, stores and trims it as it would
+any message. Whatever else a template computes from it, such as its lower case, is an `Unknown`. A
+template may test an `Unknown`, but not write it.
 """
 
 import re
@@ -15,11 +16,13 @@ _SPACES = "\x1c\x1d\x1e"
 
 _PRINTED_SPACES = r"(?:\\x1c\\x1d\\x1e(?:\\x1f)*)"
 _PRINTED = f"(?:{_PRINTED_SPACES}?{MARK}\\d+;{_PRINTED_SPACES}?|{_PRINTED_SPACES})"
+"""Matches a placeholder, trimmed or not, as `repr` prints it."""
+
 _LONGEST_QUOTE = 160
 
 
 def any_text(number: int = 0) -> str:
-    """Stands for every message that has more than white space. Each message gets its own number.
+    """A placeholder for any message that is not only white space. Each message gets its own number.
 
     Its two ends stand for the message's own white space, so a rendering shows which were trimmed.
     """
@@ -27,12 +30,12 @@ def any_text(number: int = 0) -> str:
 
 
 def any_spaces(number: int = 0) -> str:
-    """Stands for every message that is white space and not empty."""
+    """A placeholder for any message that is only white space, and not empty."""
     return _SPACES + "\x1f" * number
 
 
 def quoted(construct: str) -> str:
-    """A construct for a person to read, with `content` in place of each stand-in."""
+    """The source text of a construct for an error message, with `content` for each placeholder."""
     quote = re.sub(_PRINTED, "{content}", re.sub(f"'{_PRINTED}'", "content", construct))
     return f"`{quote:.{_LONGEST_QUOTE}}`"
 
@@ -45,10 +48,14 @@ class MessageUseError(Exception):
 
 
 class Unknown:
-    """The result of `construct`, which differs from one message to another."""
+    """A value that differs from one message to another. `construct` is its source text.
+
+    Testing it asks `decide`. Writing it or looping over it raises `MessageUseError`.
+    """
 
     def __init__(self, construct: str, decide: Callable[[str], bool]) -> None:
-        self._construct, self._decide = construct, decide
+        self._construct = construct
+        self._decide = decide
 
     def __repr__(self) -> str:
         return self._construct
@@ -64,7 +71,7 @@ class Unknown:
 
 
 class UnknownLength(Unknown):
-    """The length of a stand-in, which is at least 1."""
+    """The length of a placeholder, which is at least 1."""
 
     def __bool__(self) -> bool:
         return True
@@ -85,7 +92,7 @@ class Items:
 
 
 def is_message(value: object) -> bool:
-    """Whether this is a string with a stand-in somewhere in it."""
+    """Whether this is a string with a placeholder somewhere in it."""
     return isinstance(value, str) and (MARK in value or _SPACES in value)
 
 

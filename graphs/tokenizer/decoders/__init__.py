@@ -1,4 +1,9 @@
-"""Decoders, keyed by their `type`. They get each token's text, with a `SPLIT` mark after it."""
+"""The decoders, which turn the texts of tokens back into readable text.
+
+Each is a function from a `Stream` to a `Stream`, in which a `SPLIT` marker follows each token.
+`DECODERS` finds it by its `type` in `tokenizer.json`. `metaspace.py` is a short one to start with.
+`join.py` and `cleanup.py` also have what `GraphTokenizer.decode` does around these steps.
+"""
 
 from collections.abc import Callable
 

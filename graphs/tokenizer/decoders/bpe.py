@@ -1,4 +1,4 @@
-"""Step."""
+"""`BPEDecoder`: turns each end-of-word suffix into a space, or removes it in a row's last token."""
 
 from onnxbake.graphs.core.functions import following, where
 from onnxbake.graphs.core.ragged import next_true
@@ -12,5 +12,5 @@ from onnxbake.graphs.tokenizer.stream import Stream
 def decode(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     ends = match_ends(stream.codes, syntax.literal(step["suffix"]), unicode)
     token_end = next_true(~stream.is_text)
-    is_last = ((stream.codes == ROW) | (following(stream.codes, ROW) == ROW))[token_end]
-    return stream.replace(ends, [" ", ""], where(is_last, 1, 0))
+    in_last_token = ((stream.codes == ROW) | (following(stream.codes, ROW) == ROW))[token_end]
+    return stream.replace(ends, [" ", ""], where(in_last_token, 1, 0))

@@ -1,4 +1,4 @@
-"""Step."""
+"""`ByteFallback`: turns each run of byte tokens, such as `<0xC3>` `<0xA9>`, into its text."""
 
 import string
 
@@ -12,27 +12,34 @@ from onnxbake.graphs.tokenizer.tables.trie import Trie
 
 
 def decode(stream: Stream, _step: Step, _unicode: Unicode) -> Stream:
-    """Each run of byte tokens becomes its text. In a run that is not UTF-8, each byte is U+FFFD."""
+    """If a run is not valid UTF-8, each of its bytes becomes U+FFFD, as in the library."""
     digits = [high + low for high in string.hexdigits for low in string.hexdigits]
     words = stream.words
-    values = Trie({f"<0x{pair}>": int(pair, 16) for pair in digits}).exactly(stream.codes, words)
+    values = Trie({f"<0x{pair}>": int(pair, 16) for pair in digits}).exact_values(
+        stream.codes, words
+    )
     found = nonzero(values >= 0)
     starts, ends, values = words.starts[found], words.ends[found], values[found]
 
     def decoded() -> Stream:
-        opens_run = starts != previous(ends, -2) + 1
-        run = opens_run.cumsum()
-        data = Stream(values, starts).insert(opens_run, SPLIT)  # A mark keeps the runs apart.
+        is_run_start = starts != previous(ends, -2) + 1
+        run = is_run_start.cumsum()
+        data = Stream(values, starts).insert(is_run_start, SPLIT)  # A marker keeps runs apart.
         first, codes = utf8.from_bytes(data.codes)
-        places, codes = data.origins[first][codes != SPLIT], codes[codes != SPLIT]
+        # Each character, and the position of the token that holds its first byte.
+        character_positions = data.origins[first][codes != SPLIT]
+        codes = codes[codes != SPLIT]
         run_at = scatter(stream.codes, starts, run)
-        broken = histogram(run_at[places[codes == utf8.INVALID]], run[-1] + 1)[run] > 0
+        in_invalid_run = (
+            histogram(run_at[character_positions[codes == utf8.INVALID]], run[-1] + 1)[run] > 0
+        )
 
         # Each token shrinks to its first position, which holds a character or nothing.
-        text = scatter(scatter(stream.codes, starts, utf8.INVALID), places, codes)
-        text = scatter(text, starts[broken], REPLACEMENT)
-        joins_next = ~broken & ~following(opens_run, True)
+        text = scatter(scatter(stream.codes, starts, utf8.INVALID), character_positions, codes)
+        text = scatter(text, starts[in_invalid_run], REPLACEMENT)
+        # A valid run becomes one token, so the `SPLIT` markers inside it are dropped too.
+        joins_next = ~in_invalid_run & ~following(is_run_start, True)
         dropped = covered(starts + 1, where(joins_next, ends + 1, ends), stream.length)
         return stream.with_codes(text).keep(~dropped & (text != utf8.INVALID))
 
-    return stream.when(found.size() > 0, decoded)
+    return stream.change_if(found.size() > 0, decoded)

@@ -1,4 +1,4 @@
-"""Step."""
+"""`ByteLevel`: turns the byte-level alphabet back into bytes, and those into text."""
 
 import numpy as np
 
@@ -12,15 +12,18 @@ from onnxbake.graphs.tokenizer.tables.lookup import look_up
 
 
 def decode(stream: Stream, _step: Step, _unicode: Unicode) -> Stream:
-    """Join the tokens' bytes and read them. A token with any other character is plain text."""
+    """Join the bytes of each row's tokens and read them as UTF-8, with U+FFFD for invalid ones.
+
+    A token that has a character outside the alphabet, as an added token may, is taken as it is.
+    """
     byte_of = np.full(utf8.ROW, -1)
     byte_of[CHARACTER_OF_BYTE] = BYTES
     values = look_up(byte_of, stream.codes)
-    token = (~stream.is_text).cumsum()
-    plain = histogram(token[values < 0], token[-1] + 1)[token] > 0
-    spelled = stream.is_text & ~plain
+    token_index = (~stream.is_text).cumsum()
+    in_plain_token = histogram(token_index[values < 0], token_index[-1] + 1)[token_index] > 0
+    stands_for_byte = stream.is_text & ~in_plain_token
 
-    data, source = utf8.to_bytes(where(spelled, 0, stream.codes))
-    data = where(spelled[source], values[source], data)
+    data, source = utf8.to_bytes(where(stands_for_byte, 0, stream.codes))
+    data = where(stands_for_byte[source], values[source], data)
     _, codes = utf8.from_bytes(data[data != SPLIT])
     return Stream.of(where(codes == utf8.INVALID, REPLACEMENT, codes))

@@ -1,4 +1,8 @@
-"""Step."""
+"""Removes the spaces that joining tokens leaves before punctuation and English contractions.
+
+The replacements apply in order. WordPiece's list is that of transformers with one more entry in the
+middle, for "do not", so the shared entries are kept in two parts.
+"""
 
 from collections.abc import Mapping
 
@@ -18,20 +22,23 @@ def clean_up_spaces(stream: Stream) -> Stream:
 
 
 def clean_up_wordpiece(stream: Stream) -> Stream:
+    """The `cleanup` option of the `WordPiece` decoder."""
     return _replace_each(stream, _BEFORE_DO_NOT | {" do not": " don't"} | _AFTER_DO_NOT)
 
 
 def _replace_each(stream: Stream, replacements: Mapping[str, str]) -> Stream:
-    """One replacement after another. A loop over them keeps the graph small."""
+    """Apply the replacements one after another. A loop over them keeps the graph small."""
     longest = max(map(len, replacements))
     patterns = table([code_points(text) + [-1] * (longest - len(text)) for text in replacements])
     lengths = table([len(text) for text in replacements])
 
-    def replace_one(number: Array, codes: Array, origins: Array) -> list[Array]:
-        positions, length = arange(codes.size()), lengths[number]
+    def replace_one(index: Array, codes: Array, origins: Array) -> list[Array]:
+        positions = arange(codes.size())
+        length = lengths[index]
+        # [positions, longest]: the text from each position on. No code equals a pattern's padding.
         windows = pad(codes, 0, longest, ROW)[positions[:, None] + arange(longest)]
-        ends = where((windows == patterns[number]).sum(1) == length, positions + length, -1)
-        return [number + 1, *Stream(codes, origins).replace(ends, [*replacements.values()], number)]
+        ends = where((windows == patterns[index]).sum(1) == length, positions + length, -1)
+        return [index + 1, *Stream(codes, origins).replace(ends, [*replacements.values()], index)]
 
     _, *done = while_loop(lambda n, *_: n < len(replacements), replace_one, [scalar(0), *stream])
     return Stream(*done)

@@ -1,4 +1,4 @@
-"""Step."""
+"""`WordPiece`: each token but the first loses its prefix, such as "##", or else gains a space."""
 
 from onnxbake.graphs.core.functions import where
 from onnxbake.graphs.tokenizer.decoders.cleanup import clean_up_wordpiece
@@ -10,7 +10,6 @@ from onnxbake.graphs.tokenizer.stream import Stream
 
 
 def decode(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    """Each token but the first loses its prefix, or else gains a space."""
     if step["prefix"]:
         stream = join_with_spaces(stream)
         ends = match_ends(stream.codes, syntax.literal(" " + step["prefix"]), unicode)

@@ -1,4 +1,22 @@
-"""The BPE model: each word starts as single characters, and merges join them by rank."""
+"""The BPE model: each word starts out as single characters, which merges then join into tokens.
+
+The input is a `Stream`: the whole batch as one vector of code points, with markers between rows and
+words. All words go through these steps together:
+
+1. With `ignore_merges`, a word that is in the vocabulary becomes that token, whatever the merges
+   would make of it.
+2. Each character becomes its initial symbol, which is the id of its token.
+3. Most words end up as one token. The sequences of initial symbols that do so (spellings) are found
+   at bake time, so these words are looked up in a trie and need no merging.
+4. The other words are merged. `merges.py` has the loop, and says why it gives the same result as
+   merging one pair at a time.
+
+The loop's iterations grow with the length of a word, and text without spaces is one long word. So
+long words are first cut into runs, at every place that no spelling in the text spans. If "ab" and
+"ca" are the only spellings, "abcabb" has the runs "ab", "cab" and "b". A merge across a cut would
+make a token whose spelling spans the cut. There is none, so each run can be merged as if it were a
+word.
+"""
 
 import itertools
 from collections.abc import Mapping
@@ -11,117 +29,167 @@ from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import full, nonzero, pad, previous, scatter, where
 from onnxbake.graphs.core.ragged import covered
 from onnxbake.graphs.text.utf8 import ROW
-from onnxbake.graphs.tokenizer.added_tokens import mark_words
+from onnxbake.graphs.tokenizer.added_tokens import extract_whole_words
 from onnxbake.graphs.tokenizer.description import Step
-from onnxbake.graphs.tokenizer.models.byte_fallback import byte_ids, spell_out
+from onnxbake.graphs.tokenizer.models.byte_fallback import byte_token_ids, to_byte_tokens
 from onnxbake.graphs.tokenizer.models.merges import Merges, Pair, Symbols
 from onnxbake.graphs.tokenizer.models.runs import run_starts
-from onnxbake.graphs.tokenizer.stream import Pieces, Stream
+from onnxbake.graphs.tokenizer.stream import Stream, Tokens
 from onnxbake.graphs.tokenizer.tables.lookup import look_up
 from onnxbake.graphs.tokenizer.tables.trie import Trie
 
 _LONG_WORD = 32
-"""Past this, it pays to look for the places where a word can be cut."""
+"""If a word has more symbols than this, it pays to cut the batch's words into runs."""
 
 
 class Bpe:
+    """Compiles a `BPE` model. Calling it turns the words of a stream into tokens."""
+
     def __init__(self, model: Step) -> None:
         if model["dropout"]:
             raise UnsupportedError("dropout in a BPE model")
         self._vocab: Mapping[str, int] = model["vocab"]
         self._prefix = model["continuing_subword_prefix"] or ""
         self._suffix = model["end_of_word_suffix"] or ""
-        self._unk_id, self._fuse_unk = self._vocab.get(model["unk_token"]), model["fuse_unk"]
-        self._byte_ids = byte_ids(self._vocab) if model["byte_fallback"] else None
+        self._unk_id = self._vocab.get(model["unk_token"])
+        self._fuse_unk = model["fuse_unk"]
+        self._byte_ids = byte_token_ids(self._vocab) if model["byte_fallback"] else None
         if self._byte_ids and (self._prefix or self._suffix):
             raise UnsupportedError("byte_fallback in a BPE model with a prefix or a suffix")
 
-        # A character's id depends on whether it opens its word, and whether it closes it.
-        self._forms = {
-            (opens, closes): self._characters("" if opens else self._prefix, self._suffix * closes)
-            for opens, closes in itertools.product((False, True), repeat=2)
+        # A character's token has the prefix unless it is first in its word, as in "##a", and the
+        # suffix if it is last, as in "a</w>". So there is a table of ids for each of four cases.
+        self._ids_by_position = {
+            (is_first, is_last): self._character_vocab(is_first, is_last)
+            for is_first, is_last in itertools.product((False, True), repeat=2)
         }
-        first = {number for form in self._forms.values() for number in form.values()}
-        first |= {*(self._byte_ids or ()), *([] if self._unk_id is None else [self._unk_id])}
-        lengths = {number: len(token) for token, number in self._vocab.items()}
-        self._merges = Merges(self._read_merges(model), lengths, first)
-        # Over symbols, not characters: `chr` only turns their ids into keys.
-        self._tokens = Trie({"".join(map(chr, s)): t for s, t in self._merges.tokens.items()})
+        token_lengths = {token_id: len(token) for token, token_id in self._vocab.items()}
+        self._merges = Merges(self._read_merges(model), token_lengths, self._initial_ids())
+        # The keys of a trie are strings, so `chr` stands each symbol's id in for a character.
+        spellings = self._merges.token_of_spelling.items()
+        self._spellings = Trie({"".join(map(chr, ids)): token_id for ids, token_id in spellings})
         self._whole_words = Trie(self._missed_by_merges()) if model["ignore_merges"] else None
 
-    def __call__(self, stream: Stream) -> Pieces:
+    def __call__(self, stream: Stream) -> Tokens:
         if self._whole_words:
-            stream = mark_words(stream, self._whole_words)
-        symbols = self._symbols(stream)
-        words, size = symbols.words, symbols.length
+            stream = extract_whole_words(stream, self._whole_words)
+        symbols = self._initial_symbols(stream)
+        words = symbols.words
+        size = symbols.length
 
-        # Most words are one token, and need no merging.
-        whole = self._tokens.exactly(symbols.codes, words)
-        known = nonzero(whole >= 0)
-        ids = scatter(where(symbols.is_text, -1, 0), words.starts[known], whole[known])
-        rest = nonzero(whole < 0)
-        left = nonzero(covered(words.starts[rest], words.ends[rest], size))
+        # `ids` [size] gets each token's id at its first position, and stays -1 inside a token.
+        # Markers get 0, so that each counts as a start too.
+        ids = where(symbols.is_text, -1, 0)
+        word_ids = self._spellings.exact_values(symbols.codes, words)  # [words]
+        single_tokens = nonzero(word_ids >= 0)
+        ids = scatter(ids, words.starts[single_tokens], word_ids[single_tokens])
 
-        def cut() -> Array:
-            return run_starts(self._tokens.farthest(symbols.codes, left), full([size], 1))
+        # The positions of all symbols in the words that are left to merge.
+        other_words = nonzero(word_ids < 0)
+        positions = nonzero(covered(words.starts[other_words], words.ends[other_words], size))
 
-        longest = pad(words.ends - words.starts, 0, 1, 0).max()
-        opens_run = cond(longest > _LONG_WORD, cut, lambda: symbols.opens_piece)[left]
-        runs = opens_run.cumsum() - 1
-        merged = self._merges.apply(Symbols(symbols.codes[left], left), runs, opens_run.sum())
+        def cut_into_runs() -> Array:
+            spellings = self._spellings.longest_spans(symbols.codes, positions)
+            return run_starts(spellings, full([size], 1))  # A symbol counts as one byte.
+
+        longest_word = pad(words.ends - words.starts, 0, 1, 0).max()
+        is_run_start = cond(longest_word > _LONG_WORD, cut_into_runs, lambda: symbols.is_word_start)
+        is_run_start = is_run_start[positions]
+        runs = is_run_start.cumsum() - 1
+        unmerged = Symbols(symbols.codes[positions], positions)
+        merged = self._merges.apply(unmerged, runs, run_count=is_run_start.sum())
         ids = scatter(ids, merged.positions, merged.ids)
-        starts = nonzero(ids >= 0)
-        return Pieces.of(symbols, starts, ids[starts])
 
-    def _symbols(self, stream: Stream) -> Stream:
-        """The stream with the id of a first symbol in the place of each character."""
+        starts = nonzero(ids >= 0)
+        return Tokens.of(symbols, starts, ids[starts])
+
+    def _initial_symbols(self, stream: Stream) -> Stream:
+        """The stream with each character replaced by its token's id. Markers stay as they are.
+
+        A character without a token becomes its byte tokens under `byte_fallback`. Otherwise it
+        becomes `unk_token`, or is dropped if the model has none.
+        """
         ids = self._character_ids(stream)
         missing = stream.is_text & (ids < 0)
         symbols = stream.with_codes(where(stream.is_text, ids, stream.codes))
 
-        def repaired() -> Stream:
+        def replace_missing() -> Stream:
             if self._byte_ids:
-                ids, source = spell_out(stream.codes, missing, self._byte_ids)
+                byte_ids, source = to_byte_tokens(stream.codes, missing, self._byte_ids)
                 longer = symbols.take(source)
-                return longer.with_codes(where(missing[source], ids, longer.codes))
+                return longer.with_codes(where(missing[source], byte_ids, longer.codes))
             if self._unk_id is None:
                 return symbols.keep(~missing)
-            unknown = symbols.with_codes(where(missing, self._unk_id, symbols.codes))
-            return unknown.keep(~(missing & previous(missing, False) & self._fuse_unk))
+            with_unk = symbols.with_codes(where(missing, self._unk_id, symbols.codes))
+            is_fused = missing & previous(missing, False) & self._fuse_unk
+            return with_unk.keep(~is_fused)
 
-        return symbols.when(missing.any(), repaired)
+        return symbols.change_if(missing.any(), replace_missing)
 
     def _character_ids(self, stream: Stream) -> Array:
-        """Each character's id in its place, or -1."""
+        """[length]: the id of each character's token, given its position in its word, or -1."""
 
-        def ids(opens: bool, closes: bool) -> Array:
-            values, form = np.full(ROW, -1), self._forms[opens, closes]
-            values[list(map(ord, form))] = list(form.values())
-            return look_up(values, stream.codes)
+        def ids_as(is_first: bool, is_last: bool) -> Array:
+            vocab = self._ids_by_position[is_first, is_last]
+            id_of_code = np.full(ROW, -1)
+            id_of_code[list(map(ord, vocab))] = list(vocab.values())
+            return look_up(id_of_code, stream.codes)
 
-        def by_end(opens: bool) -> Array:
-            inner = ids(opens, False)
-            return where(stream.closes_piece, ids(opens, True), inner) if self._suffix else inner
+        def ids_with_suffix(is_first: bool) -> Array:
+            not_last = ids_as(is_first, is_last=False)
+            if not self._suffix:
+                return not_last
+            return where(stream.is_word_end, ids_as(is_first, is_last=True), not_last)
 
-        return (
-            where(stream.opens_piece, by_end(True), by_end(False)) if self._prefix else by_end(True)
+        if not self._prefix:
+            return ids_with_suffix(is_first=True)
+        return where(
+            stream.is_word_start, ids_with_suffix(is_first=True), ids_with_suffix(is_first=False)
         )
 
-    def _characters(self, prefix: str, suffix: str) -> dict[str, int]:
-        """The ids of the characters that are tokens with this prefix and suffix."""
-        middles = ((token[len(prefix) :][:1], token) for token in self._vocab)
-        return {c: self._vocab[token] for c, token in middles if c and token == prefix + c + suffix}
+    def _character_vocab(self, is_first: bool, is_last: bool) -> dict[str, int]:
+        """The id of each character that has a token for this position in a word."""
+        prefix = "" if is_first else self._prefix
+        suffix = self._suffix if is_last else ""
+        return {
+            character: token_id
+            for token, token_id in self._vocab.items()
+            if (character := token[len(prefix) :][:1]) and token == prefix + character + suffix
+        }
+
+    def _initial_ids(self) -> set[int]:
+        """Every id that `_initial_symbols` can give."""
+        ids = {token_id for vocab in self._ids_by_position.values() for token_id in vocab.values()}
+        ids.update(self._byte_ids or ())
+        if self._unk_id is not None:
+            ids.add(self._unk_id)
+        return ids
 
     def _missed_by_merges(self) -> dict[str, int]:
-        """The entries whose text would not become that entry, were it not for `ignore_merges`."""
+        """The tokens that merges do not make from their own text.
 
-        def merged(text: str) -> int | None:
-            last = len(text) - 1
-            ids = tuple(self._forms[n == 0, n == last].get(c, -1) for n, c in enumerate(text))
-            return ids[0] if len(ids) == 1 else self._merges.tokens.get(ids)
+        `ignore_merges` matters only for these, since the other tokens are found by their spelling.
+        """
 
-        return {text: n for text, n in self._vocab.items() if text and merged(text) != n}
+        def merged_id(text: str) -> int | None:
+            spelling = tuple(
+                self._ids_by_position[index == 0, index == len(text) - 1].get(character, -1)
+                for index, character in enumerate(text)
+            )
+            if len(spelling) == 1:
+                return spelling[0]
+            return self._merges.token_of_spelling.get(spelling)
+
+        return {
+            token: token_id
+            for token, token_id in self._vocab.items()
+            if token and merged_id(token) != token_id
+        }
 
     def _read_merges(self, model: Step) -> dict[Pair, int]:
-        vocab, skip = self._vocab, len(self._prefix)
-        return {(vocab[a], vocab[b]): vocab[a + b[skip:]] for a, b in model["merges"]}
+        """The merges as ids, in order of rank. The right part loses its prefix: a + ##b is ab."""
+        vocab = self._vocab
+        return {
+            (vocab[left], vocab[right]): vocab[left + right[len(self._prefix) :]]
+            for left, right in model["merges"]
+        }

@@ -1,7 +1,13 @@
-"""The best path through a lattice of pieces, for all words at once.
+"""The Viterbi algorithm, which finds Unigram's best split of all words at once.
 
-Two splits of a word such as "aaa" may have the same total, but for rounding. To break those ties
-as the source does, totals are added in the source's own arithmetic wherever that matters.
+The best total up to a position is the maximum, over the pieces that end there, of the piece's score
+plus the best total before its start. That goes from left to right, but every path passes through
+the start of each run (see `runs.py`). So the stream is cut at such starts into segments of about
+equal length, and one loop advances all segments by a position in each iteration.
+
+Two splits of a word such as "aaa" may have the same total, but for floating-point rounding. To
+break those ties as the source tokenizer does, totals are added in its own arithmetic wherever that
+matters.
 """
 
 from dataclasses import dataclass
@@ -29,76 +35,102 @@ from onnxbake.graphs.core.ragged import follow, last_true, mask_at
 from onnxbake.graphs.tokenizer.tables.trie import Matches
 
 _SCALE = 2**32
+"""Scores that are added as integers are multiplied by this first."""
+
 _NO_PIECE = -(2**61)
+"""The score of an empty cell of the lattice. It is so low that the cell is never chosen."""
+
 _EXACT_LENGTH = 4096
-"""Rounded totals depend on all that came before. They start afresh after so many characters."""
+"""A floating-point total depends on all before it. It restarts after about so many characters."""
 
 
 @dataclass(frozen=True)
 class Viterbi:
+    """The scores of a vocabulary's pieces, and the search for the best path with them."""
+
     scores: npt.NDArray[np.float32] | npt.NDArray[np.float64] | npt.NDArray[np.int64]
-    """Each piece's score in the type to add it in. The last is that of an unknown character."""
+    """Each piece's score, in the type that totals use. The last is for an unknown character."""
 
     @classmethod
     def in_doubles(cls, scores: npt.NDArray[np.float64]) -> "Viterbi":
-        """Doubles add float32 scores without rounding, and so do integers, on any runtime."""
+        """For a source that adds float64.
+
+        If all scores are float32 values, float64 adds them without rounding. So do scaled integers,
+        which are then used instead, as they work on any runtime.
+        """
         if np.array_equal(scores[:-1].astype(np.float32), scores[:-1]):
             return cls(np.round(scores * _SCALE).astype(np.int64))
         return cls(scores)
 
     @property
-    def unknown(self) -> int:
+    def unknown_index(self) -> int:
+        """The index that stands for an unknown character among the pieces."""
         return len(self.scores) - 1
 
-    def best_path(self, matches: Matches, is_text: Array, is_cut: Array) -> tuple[Array, Array]:
-        """The start and the number of each piece. `is_cut` marks where no match spans."""
+    def best_path(
+        self, matches: Matches, is_text: Array, is_run_start: Array
+    ) -> tuple[Array, Array]:
+        """The start and the index of each piece on the best path. A marker counts as unknown.
+
+        `matches` are all occurrences of pieces, and both masks are [length].
+        """
         size = is_text.size()
         lattice = self._lattice(matches, size)
-        choice = self._best_edges(lattice, is_text, is_cut)
-        # Walk back from each cut along the best edges.
-        reach = lattice.size(1)
-        back = maximum(previous(arange(size) + 1 - reach + choice, 0), 0)
-        starts = nonzero(follow(back, is_cut))
+        choice = self._best_columns(lattice, is_text, is_run_start)
+        # Walk back from the end of each run. `back` leads from a piece's start to the one before.
+        max_length = lattice.size(1)
+        back = maximum(previous(arange(size) + 1 - max_length + choice, 0), 0)
+        starts = nonzero(follow(back, is_run_start))
         last = following(starts, size) - 1
-        return starts, lattice.reshape(-1)[last * reach + choice[last]]
+        return starts, lattice.reshape(-1)[last * max_length + choice[last]]
 
     def _lattice(self, matches: Matches, size: Array) -> Array:
-        """[size, reach]: the pieces that end with each position, longest first, or -1.
+        """[size, max_length]: the pieces that end at each position, longest first, or -1.
 
-        A character that is no piece, or a mark, can always be passed as `unknown`.
+        Column `c` is for a piece of `max_length - c` characters. The last column is never empty: a
+        marker, or a character that is no piece, has `unknown_index` there.
         """
         lengths = matches.ends - matches.starts
-        reach = pad(lengths, 0, 1, 1).max()
-        blank = pad(full([size, 1], self.unknown), reach - 1, 0, -1).reshape(-1)
-        return scatter(blank, matches.ends * reach - lengths, matches.values).reshape(size, reach)
+        max_length = pad(lengths, 0, 1, 1).max()
+        blank = pad(full([size, 1], self.unknown_index), max_length - 1, 0, -1).reshape(-1)
+        return scatter(blank, matches.ends * max_length - lengths, matches.values).reshape(
+            size, max_length
+        )
 
-    def _best_edges(self, lattice: Array, is_text: Array, is_cut: Array) -> Array:
-        """For each position, the column of the best piece that ends there.
-
-        The stream is cut into lanes about as long as its longest run, and they advance together.
-        """
-        size, reach = lattice.size(0), lattice.size(1)
+    def _best_columns(self, lattice: Array, is_text: Array, is_run_start: Array) -> Array:
+        """[size]: the lattice column of the last piece on the best path to each position."""
+        size, max_length = lattice.size(0), lattice.size(1)
+        # The -1 of an empty cell picks the last score.
         scores = constant(np.append(self.scores, _NO_PIECE).astype(self.scores.dtype))
-        rounds = scores.dtype != INT64
-        cuts = self._fresh_starts(is_text, is_cut) if rounds else nonzero(is_cut)
+        is_float = scores.dtype != INT64
+        cuts = self._restarts(is_text, is_run_start) if is_float else nonzero(is_run_start)
+        # A segment starts at the first cut in each block, which is as long as the widest gap.
         block = cuts // (cuts[1:] - cuts[:-1]).max()
-        lane_starts = cuts[block != previous(block, -1)]
-        lanes = lane_starts.size()
+        segment_starts = cuts[block != previous(block, -1)]
+        segment_count = segment_starts.size()
 
-        def advance(turn: Array, totals: Array) -> tuple[Array, Array]:
-            at = minimum(lane_starts + turn, size - 1)
-            candidates = totals + scores[lattice[at].reshape(-1)].reshape(lanes, reach)
+        def advance(iteration: Array, totals: Array) -> tuple[Array, Array]:
+            """`totals` [segments, max_length] are the best totals of the positions just before."""
+            at = minimum(segment_starts + iteration, size - 1)
+            candidates = totals + scores[lattice[at].reshape(-1)].reshape(segment_count, max_length)
             choice = candidates.argmax(1)  # Of equal totals the longest piece wins.
             best = take_along(candidates, choice[:, None], axis=1)
-            best = where(is_text[at][:, None], best, 0) if rounds else best
+            if is_float:  # The source starts each word from 0, and rounding depends on that.
+                best = where(is_text[at][:, None], best, 0)
             return concat([totals[:, 1:], best], axis=1), choice
 
-        turns = (following(lane_starts, size) - lane_starts).max()
-        choices = scan(turns, advance, full([lanes, reach], 0).astype(scores.dtype))
-        lane = mask_at(lane_starts, size).cumsum() - 1
-        return choices.reshape(-1)[(arange(size) - lane_starts[lane]) * lanes + lane]
+        iterations = (following(segment_starts, size) - segment_starts).max()
+        choices = scan(
+            iterations, advance, full([segment_count, max_length], 0).astype(scores.dtype)
+        )
+        # `choices` is [iterations, segments]. Put it back in the order of the stream.
+        segment = mask_at(segment_starts, size).cumsum() - 1
+        return choices.reshape(-1)[
+            (arange(size) - segment_starts[segment]) * segment_count + segment
+        ]
 
-    def _fresh_starts(self, is_text: Array, is_cut: Array) -> Array:
-        cuts = nonzero(is_cut)
+    def _restarts(self, is_text: Array, is_run_start: Array) -> Array:
+        """Where a floating-point total restarts: at markers, and at intervals in long words."""
+        cuts = nonzero(is_run_start)
         stretch = (cuts - last_true(~is_text)[cuts]) // _EXACT_LENGTH
         return cuts[~is_text[cuts] | (stretch != previous(stretch, 0))]

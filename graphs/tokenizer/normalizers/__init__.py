@@ -1,4 +1,9 @@
-"""Normalizers, keyed by their `type`."""
+"""The normalizers, which change characters before a text is split into words.
+
+Each is a function from a `Stream` to a `Stream`, and `NORMALIZERS` finds it by its `type` in
+`tokenizer.json`. `strip.py` is a short one to start with. The `tokenizers` library has no
+`LanguageCode` or `SentencePiece` step: onnxbake adds them to describe Marian's tokenizer.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,7 @@
-"""Step."""
+"""`BertNormalizer`: cleans text, puts spaces around Chinese characters, strips accents, lowercases.
+
+All but the decomposition that comes before stripping accents can be done character by character.
+"""
 
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.normalizers import normal_forms, per_character
@@ -9,6 +12,7 @@ _BERT_FLAGS = ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase
 
 def normalize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     def only(**flags: bool) -> Step:
+        """A `BertNormalizer` with these options, and all others off."""
         return {"type": step["type"], **dict.fromkeys(_BERT_FLAGS, False), **flags}
 
     cleaning = only(
@@ -18,10 +22,9 @@ def normalize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     strips_accents = step["lowercase"] if step["strip_accents"] is None else step["strip_accents"]
     if strips_accents:
         stream = normal_forms.decomposed(stream, {"type": "NFD"}, unicode)
-        stripped = unicode.mapping(only(strip_accents=True))
+        # After NFD, the accents are the characters that the library's step deletes.
+        stripped = unicode.character_map(only(strip_accents=True))
         stream = stream.translate({code: "" for code, text in stripped.items() if not text})
-    return (
-        per_character.normalize(stream, {"type": "Lowercase"}, unicode)
-        if step["lowercase"]
-        else stream
-    )
+    if step["lowercase"]:
+        stream = per_character.normalize(stream, {"type": "Lowercase"}, unicode)
+    return stream

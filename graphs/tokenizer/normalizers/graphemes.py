@@ -1,4 +1,8 @@
-"""Extended grapheme clusters, by the rules of Unicode Standard Annex 29."""
+"""Extended grapheme clusters, by the rules of Unicode Standard Annex 29.
+
+A cluster is what a reader sees as one character, such as a letter with its accents or a flag. The
+`Precompiled` normalizer needs them.
+"""
 
 import numpy as np
 
@@ -13,19 +17,26 @@ _KINDS = (
     *("L", "V", "T", "LV", "LVT", "Regional_Indicator"),
 )
 _CONTROLS = ("Control", "CR", "LF")
-_HANGUL = {"L": ("L", "V", "LV", "LVT"), "LV": "VT", "V": "VT", "LVT": "T", "T": "T"}
+_HANGUL = {
+    "L": ("L", "V", "LV", "LVT"),
+    "LV": ("V", "T"),
+    "V": ("V", "T"),
+    "LVT": ("T",),
+    "T": ("T",),
+}
+"""For each kind of Hangul jamo or syllable, the kinds that continue its cluster."""
 
 
 def cluster_starts(codes: Array, unicode: Unicode) -> Array:
-    """True where a cluster starts. A mark is a cluster of its own."""
-    masks = [unicode.having(f"Grapheme_Cluster_Break={name}") for name in _KINDS[1:]]
+    """A mask that is true where a cluster starts. A marker is a cluster of its own."""
+    masks = [unicode.with_property(f"Grapheme_Cluster_Break={name}") for name in _KINDS[1:]]
     kinds = look_up(np.select(masks, range(1, len(_KINDS))), codes, _KINDS.index("Control"))
 
     def of_kind(name: str) -> Array:
         return kinds == _KINDS.index(name)
 
-    def having(prop: str) -> Array:
-        return member(unicode.having(prop), codes)
+    def has_property(prop: str) -> Array:
+        return member(unicode.with_property(prop), codes)
 
     def before_run(run: Array) -> Array:
         """The position of the last character before this one that is not in `run`."""
@@ -39,21 +50,21 @@ def cluster_starts(codes: Array, unicode: Unicode) -> Array:
     second_of_flag = indicator & ((arange(codes.size()) - before_run(indicator)) % 2 == 0)
 
     # A pictograph, any extenders, a zero-width joiner, and another pictograph.
-    pictograph = having("Extended_Pictographic")
+    pictograph = has_property("Extended_Pictographic")
     joiner = of_kind("ZWJ") & pictograph[before_run(of_kind("Extend"))]
     emoji = pictograph & previous(joiner, False)
 
     # Two Indic consonants, with a linker among the extenders between them.
-    consonant, linker = having("InCB=Consonant"), having("InCB=Linker")
-    base = before_run(linker | having("InCB=Extend"))
+    consonant, linker = has_property("InCB=Consonant"), has_property("InCB=Linker")
+    base = before_run(linker | has_property("InCB=Extend"))
     conjunct = consonant & consonant[base] & (last_true(linker) > base)
 
     return ~(joined | second_of_flag | emoji | conjunct)
 
 
 def _joins(left: str, right: str) -> bool:
-    """The rules that need only two neighbours."""
+    """Whether neighbours of these kinds share a cluster, by the rules that need no more context."""
     if left in _CONTROLS or right in _CONTROLS:
         return (left, right) == ("CR", "LF")
     extends = right in ("Extend", "ZWJ", "SpacingMark")
-    return extends or left == "Prepend" or right in tuple(_HANGUL.get(left, ()))
+    return extends or left == "Prepend" or right in _HANGUL.get(left, ())

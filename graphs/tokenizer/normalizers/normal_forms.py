@@ -1,4 +1,9 @@
-"""NFD, NFKD, NFC and NFKC: decompose, put combining marks in order, and compose."""
+"""The Unicode normal forms `NFD`, `NFKD`, `NFC` and `NFKC`, as in Unicode Standard Annex 15.
+
+All four decompose each character, and sort combining marks by their combining class. The C forms
+then compose again. The tables are worked out from the `tokenizers` library's answers, so that they
+have its version of Unicode.
+"""
 
 import itertools
 from collections.abc import Mapping
@@ -16,64 +21,85 @@ from onnxbake.graphs.tokenizer.tables.lookup import Integers, PairTable, look_up
 
 _NFD, _NFC = {"type": "NFD"}, {"type": "NFC"}
 _LOWEST_MARK, _HIGHEST_MARK = "\u0334", "\u0345"
+"""Combining marks of the lowest and of the highest combining class."""
 
 
 def decomposed(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+    """`NFD` or `NFKD`."""
     classes = _combining_classes(unicode)
-    return _in_order(stream.translate(unicode.mapping(step)), classes)
+    return _sort_marks(stream.translate(unicode.character_map(step)), classes)
 
 
 def composed(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+    """`NFC` or `NFKC`. The work is skipped if the batch has no character that could change."""
     classes, pairs = _combining_classes(unicode), _compositions(unicode)
-    unstable = classes > 0
-    unstable[[*unicode.mapping(step), *(second for _, second in pairs)]] = True
+    may_change = classes > 0
+    may_change[[*unicode.character_map(step), *(second for _, second in pairs)]] = True
 
     def normalized() -> Stream:
         parts = decomposed(stream, {"type": step["type"].replace("C", "D")}, unicode)
         return _compose(parts, classes, pairs)
 
-    return stream.when(member(unstable, stream.codes).any(), normalized)
+    return stream.change_if(member(may_change, stream.codes).any(), normalized)
 
 
-def _in_order(stream: Stream, classes: Integers) -> Stream:
-    """Sort each run of marks by class, and keep the order within a class."""
-    kind = look_up(classes, stream.codes)
+def _sort_marks(stream: Stream, classes: Integers) -> Stream:
+    """Canonical ordering: a stable sort of each run of combining marks by their class."""
+    combining_class = look_up(classes, stream.codes)
 
     def sort() -> Stream:
-        marks = nonzero(kind > 0)
+        marks = nonzero(combining_class > 0)
         run = (marks != previous(marks, -1) + 1).cumsum()
-        _, order = top_k(-(run * 256 + kind[marks]), marks.size())
+        _, order = top_k(-(run * 256 + combining_class[marks]), marks.size())
         return stream.with_codes(scatter(stream.codes, marks, stream.codes[marks[order]]))
 
-    return stream.when(((kind > 0) & (kind < previous(kind, 0))).any(), sort)
+    return stream.change_if(
+        ((combining_class > 0) & (combining_class < previous(combining_class, 0))).any(), sort
+    )
 
 
 def _compose(stream: Stream, classes: Integers, pairs: Mapping[tuple[int, int], int]) -> Stream:
-    """In each turn, every starter takes up the first character that it can."""
+    """Canonical composition, in a loop that ends when nothing changes.
+
+    A starter is a character of class 0. In each iteration, every starter is composed with the first
+    character after it that forms a composite with it and is not blocked from it.
+    """
     composites = PairTable(pairs)
 
-    def turn(_changes: Array, codes: Array, origins: Array) -> list[Array]:
-        kind = look_up(classes, codes)
-        starter = previous(last_true(kind == 0), 0)
-        before = previous(kind, 0)
+    def compose_once(_changes: Array, codes: Array, origins: Array) -> list[Array]:
+        combining_class = look_up(classes, codes)
+        starter = previous(last_true(combining_class == 0), 0)
+        class_before = previous(combining_class, 0)
         composite = composites.get(codes[starter], codes)
-        able = nonzero((composite >= 0) & ((before == 0) | (before < kind)))
-        taken = able[starter[able] != previous(starter[able], -1)]
+        # A character is blocked by a mark before it whose class is at least its own.
+        composable = nonzero(
+            (composite >= 0) & ((class_before == 0) | (class_before < combining_class))
+        )
+        taken = composable[starter[composable] != previous(starter[composable], -1)]
         joined = Stream(scatter(codes, starter[taken], composite[taken]), origins)
         return [taken.size(), *joined.keep(~mask_at(taken, codes.size()))]
 
-    return Stream(*while_loop(lambda changes, *_: changes > 0, turn, [scalar(1), *stream])[1:])
+    return Stream(
+        *while_loop(lambda changes, *_: changes > 0, compose_once, [scalar(1), *stream])[1:]
+    )
 
 
 def _combining_classes(unicode: Unicode) -> Integers:
-    """Each character's place in the order of marks, or 0. It is read off how NFD sorts them."""
+    """For each code point, a number that sorts as its combining class does, or 0 for a starter.
+
+    The library does not tell the classes, so they are inferred from how its NFD reorders marks.
+    """
 
     def swaps(first: str, second: str) -> bool:
         return unicode.normalize(_NFD, first + second) != first + second
 
-    whole = set(np.flatnonzero(unicode.having("Mark")).tolist()) - set(unicode.mapping(_NFD))
+    indivisible = set(np.flatnonzero(unicode.with_property("Mark")).tolist()) - set(
+        unicode.character_map(_NFD)
+    )
     marks = [
-        c for c in map(chr, sorted(whole)) if swaps(_HIGHEST_MARK, c) or swaps(c, _LOWEST_MARK)
+        c
+        for c in map(chr, sorted(indivisible))
+        if swaps(_HIGHEST_MARK, c) or swaps(c, _LOWEST_MARK)
     ]
     ordered = unicode.normalize(_NFD, "".join(marks))
     classes = np.zeros(ROW, np.int64)
@@ -84,9 +110,9 @@ def _combining_classes(unicode: Unicode) -> Integers:
 
 def _compositions(unicode: Unicode) -> dict[tuple[int, int], int]:
     """The pair of characters that each composite is made from."""
-    excluded = unicode.mapping(_NFC)
+    excluded = unicode.character_map(_NFC)
     return {
         (ord(unicode.normalize(_NFC, parts[:-1])), ord(parts[-1])): code
-        for code, parts in unicode.mapping(_NFD).items()
+        for code, parts in unicode.character_map(_NFD).items()
         if code not in excluded
     }

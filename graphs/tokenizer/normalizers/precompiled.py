@@ -1,4 +1,8 @@
-"""SentencePiece's precompiled table of replacements, which two libraries apply differently."""
+"""SentencePiece's `precompiled_charsmap`, a table of replacements that is usually close to NFKC.
+
+Two libraries apply the same table in different ways. `by_cluster` is the `Precompiled` step of
+`tokenizers`, and `by_longest_match` is what SentencePiece itself does, which Marian needs.
+"""
 
 import base64
 from dataclasses import dataclass
@@ -23,18 +27,22 @@ from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.normalizers.graphemes import cluster_starts
 from onnxbake.graphs.tokenizer.stream import DELETE, KEEP, Stream, code_points
 from onnxbake.graphs.tokenizer.tables.lookup import Integers, flags, look_up
-from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest
+from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest_matches
 
 _SHORT_CLUSTER = 5
+"""The most bytes that a grapheme cluster may have for `tokenizers` to look it up as a whole."""
+
 _FIRST_COMBINING = 0x300
 
 
 @dataclass(frozen=True)
 class _Charsmap:
-    """A Darts double array over the bytes of the keys, and the NUL-terminated replacements.
+    """The parsed table: a Darts double-array trie over the keys' bytes, and the replacements.
 
-    From a `node`, a byte leads to the unit `node ^ byte` if that has the byte as its label. The
-    next node is `unit ^ offsets[unit]`, and holds the start of the replacement if `is_key[unit]`.
+    The arrays have one element for each unit of the trie. From a `node`, a byte leads to the unit
+    `node ^ byte`, if that unit has the byte as its label. The next node is `unit ^ offsets[unit]`.
+    If `is_key[unit]`, the bytes so far are a key, and the next node's value says where in `texts`
+    its replacement starts. Each replacement ends with a NUL.
     """
 
     offsets: Integers
@@ -50,16 +58,18 @@ class _Charsmap:
         units = np.frombuffer(blob[4 : 4 + size], "<u4").astype(np.int64)
         offsets = (units >> 10) << ((units & 0x200) >> 6)
         is_value = units >= 2**31
-        labels, values = np.where(is_value, -1, units & 0xFF), np.where(is_value, units - 2**31, 0)
+        labels = np.where(is_value, -1, units & 0xFF)
+        values = np.where(is_value, units - 2**31, 0)
         return cls(offsets, labels, (units & 0x100) > 0, values, blob[4 + size :])
 
     def text(self, start: int) -> str:
         return self.texts[start : self.texts.index(0, start)].decode()
 
     def short_entries(self) -> dict[str, str]:
-        """The entries that fit a short cluster, and have no shorter entry as a prefix."""
+        """The keys that fit a short cluster and have no other key as a prefix, with their texts."""
         entries = {}
-        level, every_byte = [(b"", int(self.offsets[0]))], np.arange(1, 256)
+        every_byte = np.arange(1, 256)
+        level = [(b"", int(self.offsets[0]))]  # The prefixes of one length, and their nodes.
         for _ in range(_SHORT_CLUSTER):
             deeper = []
             for prefix, node in level:
@@ -75,7 +85,10 @@ class _Charsmap:
 
 
 def by_longest_match(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
-    """As SentencePiece does it: from the left, the longest key that matches is replaced."""
+    """Replace the longest key that matches, from left to right, as SentencePiece does.
+
+    The graph walks the table's own trie from every byte at once, in the way of `Trie.matches`.
+    """
     charsmap = _Charsmap.read(step)
     text_starts, choices = np.unique(charsmap.values, return_inverse=True)
     data, source = utf8.to_bytes(stream.codes)
@@ -93,15 +106,15 @@ def by_longest_match(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
     starts = arange(data.size())
     state = [starts, starts, full([data.size()], int(charsmap.offsets[0])), *[starts[:0]] * 3]
     found = while_loop(lambda walks, *_: walks.size() > 0, descend, state)[3:]
-    ends, which = longest(Matches(*found), stream.length)
+    ends, which = longest_matches(Matches(*found), stream.length)
     return stream.replace(ends, [charsmap.text(start) for start in text_starts], which)
 
 
 def by_cluster(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    """As the `Precompiled` step of `tokenizers` does it, by grapheme clusters.
+    """Replace grapheme cluster by grapheme cluster, as the `Precompiled` step does.
 
-    A cluster of under six bytes is replaced whole by the entry for its shortest prefix, if it has
-    one. In any other, each character is looked up alone.
+    A cluster of under six bytes is replaced as a whole, by the entry for its shortest prefix that
+    has one. In any other cluster, each character is looked up alone.
     """
     entries = _Charsmap.read(step).short_entries() if step["precompiled_charsmap"] else {}
     if not entries:
@@ -109,13 +122,14 @@ def by_cluster(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     replacements = {text: number for number, text in enumerate(dict.fromkeys(entries.values()))}
     choices = {key: replacements[text] for key, text in entries.items()}
 
-    singles = np.full(utf8.ROW, KEEP)
+    choice_of_character = np.full(utf8.ROW, KEEP)
     for key, choice in choices.items():
         if len(key) == 1:
-            singles[ord(key)] = choice
-    alone = look_up(singles, stream.codes, KEEP)
+            choice_of_character[ord(key)] = choice
+    per_character = look_up(choice_of_character, stream.codes, KEEP)
 
     def clustered() -> Array:
+        """[length]: the choice for `Stream.rewrite` at each position, with regard to clusters."""
         starts = cluster_starts(stream.codes, unicode)
         ends = following(next_true(starts), stream.length - 1)
         offsets = utf8.sizes(stream.codes).cumsum(exclusive=True)
@@ -123,12 +137,12 @@ def by_cluster(stream: Stream, step: Step, unicode: Unicode) -> Stream:
         longer_keys = {key: choice for key, choice in choices.items() if len(key) > 1}
         first, last, values = Trie(longer_keys).matches(stream.codes)
         inside = nonzero(short[first] & (last <= ends[first]))
-        chosen = scatter(alone, first[inside], values[inside])
+        chosen = scatter(per_character, first[inside], values[inside])
         replaced = nonzero(short & (chosen != KEEP))
         return where(covered(replaced + 1, ends[replaced], stream.length), DELETE, chosen)
 
     # Below the combining marks, the only cluster of two characters is CR LF.
-    may_join = (stream.is_text & (stream.codes >= _FIRST_COMBINING)) | (stream.codes == 13)
-    chosen = cond(may_join.any(), clustered, lambda: alone)
+    may_join = (stream.is_text & (stream.codes >= _FIRST_COMBINING)) | (stream.codes == ord("\r"))
+    chosen = cond(may_join.any(), clustered, lambda: per_character)
     contents = [code_points(text) for text in replacements]
-    return stream.when(chosen.max() > KEEP, lambda: stream.rewrite(chosen, contents))
+    return stream.change_if(chosen.max() > KEEP, lambda: stream.rewrite(chosen, contents))

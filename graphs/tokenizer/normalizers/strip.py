@@ -1,4 +1,4 @@
-"""Step."""
+"""`Strip`: removes white space at the ends of each text, and next to added tokens."""
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.ragged import last_true, next_true
@@ -8,10 +8,12 @@ from onnxbake.graphs.tokenizer.tables.lookup import member
 
 
 def normalize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    space = member(unicode.having("White_Space"), stream.codes)
+    is_space = member(unicode.with_property("White_Space"), stream.codes)
 
-    def at_edge(wanted: bool, nearest_other: Array) -> Array:
-        return space & ~stream.is_text[nearest_other] & wanted
+    def at_edge(enabled: bool, nearest_non_space: Array) -> Array:
+        """True for a space whose nearest non-space on one side is a marker, if `enabled`."""
+        return is_space & ~stream.is_text[nearest_non_space] & enabled
 
-    leading = at_edge(step["strip_left"], last_true(~space))
-    return stream.keep(~(leading | at_edge(step["strip_right"], next_true(~space))))
+    leading = at_edge(step["strip_left"], last_true(~is_space))
+    trailing = at_edge(step["strip_right"], next_true(~is_space))
+    return stream.keep(~(leading | trailing))

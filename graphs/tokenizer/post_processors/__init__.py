@@ -1,4 +1,9 @@
-"""Post-processors, keyed by their `type`: templates for special tokens, and trimmed offsets."""
+"""The post-processors, which put special tokens around one text or a pair.
+
+`POST_PROCESSORS` finds each by its `type` in `tokenizer.json`. It adds no nodes, but returns a
+template (start with `template.py`), which `GraphTokenizer` fills. `offsets.py` has the
+`trim_offsets` option that some post-processors have.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Step."""
+"""The `trim_offsets` option of the `ByteLevel` and `RobertaProcessing` post-processors."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -11,17 +11,19 @@ from onnxbake.graphs.tokenizer.protocol import Encoding
 
 
 def trim_offsets(encoding: Encoding, step: Step, tokens: Sequence[str]) -> Encoding:
-    """Leave the spaces at a token's ends out of its offsets."""
+    """Leave the spaces at a token's ends out of its offsets. `tokens` is the text of each id."""
 
-    def spaces(text: str) -> int:
-        return len(
-            list(takewhile(lambda character: character == SPACE or character.isspace(), text))
-        )
+    def is_space(character: str) -> bool:
+        return character == SPACE or character.isspace()
+
+    def leading_spaces(text: str) -> int:
+        return len(list(takewhile(is_space, text)))
 
     ids, starts, ends, words = encoding
-    leading = table([*(spaces(token) for token in tokens), 0])[ids]
-    trailing = table([*(spaces(token[::-1]) for token in tokens), 0])[ids]
-    if step["add_prefix_space"]:  # That space is not in the text.
+    # The last entry of each table is for padding, whose id is -1.
+    leading = table([*(leading_spaces(token) for token in tokens), 0])[ids]
+    trailing = table([*(leading_spaces(token[::-1]) for token in tokens), 0])[ids]
+    if step["add_prefix_space"]:  # The space that was added to the first token is not in the text.
         is_first = (arange(ids.size(1)) == 0) | (starts == 0)
         leading = leading - (is_first & (leading == 1)).astype(INT64)
     starts = minimum(starts + leading, ends)

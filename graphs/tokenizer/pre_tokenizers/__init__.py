@@ -1,4 +1,8 @@
-"""Pre-tokenizers, keyed by their `type`. They put `SPLIT` marks between words."""
+"""The pre-tokenizers, which split a text into the words that the model then tokenizes one by one.
+
+Each is a function that puts `SPLIT` markers into a `Stream`, and `PRE_TOKENIZERS` finds it by its
+`type` in `tokenizer.json`. Start with `split.py`, which has the splitting that the others use.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,8 @@
-"""Step."""
+"""`Metaspace`: writes each space as a visible character, usually "▁", which starts a word.
+
+`prepend_scheme` says where one is added if it is missing: "always" after every marker, "first" only
+at the start of the original text, or "never".
+"""
 
 from onnxbake.graphs.core.functions import where
 from onnxbake.graphs.tokenizer.description import Step, Unicode
@@ -7,10 +11,11 @@ from onnxbake.graphs.tokenizer.stream import Stream
 
 
 def pre_tokenize(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
-    meta = ord(step["replacement"])
-    stream = stream.with_codes(where(stream.codes == ord(" "), meta, stream.codes))
+    replacement = ord(step["replacement"])
+    stream = stream.with_codes(where(stream.codes == ord(" "), replacement, stream.codes))
     if step["prepend_scheme"] != "never":
-        bare = stream.opens_piece & (stream.codes != meta)
-        first_only = step["prepend_scheme"] == "first"
-        stream = stream.insert(bare & (stream.origins == 0) if first_only else bare, meta)
-    return split_before(stream, stream.codes == meta) if step["split"] else stream
+        needs_prefix = stream.is_word_start & (stream.codes != replacement)
+        if step["prepend_scheme"] == "first":
+            needs_prefix = needs_prefix & (stream.origins == 0)
+        stream = stream.insert(needs_prefix, replacement)
+    return split_before(stream, stream.codes == replacement) if step["split"] else stream

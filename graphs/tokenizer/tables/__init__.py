@@ -1,1 +1,5 @@
-"""graphs/tokenizer/tables"""
+"""Data structures that are built at bake time, stored as constants and searched by the graph.
+
+`lookup.py` has tables by code point and by pair of numbers. `trie.py` builds on those to find the
+tokens of a vocabulary in a text.
+"""

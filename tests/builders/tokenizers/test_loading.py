@@ -192,7 +192,7 @@ def test_a_refusal_names_the_true_cause(tmp_path, files, message):
     assert ("byte order" in str(refusal.value)) == ("byte order" in message)
 
 
-def test_code_that_is_only_for_the_model_is_no_matter_for_the_tokenizer(folder):
+def test_code_that_is_only_for_the_model_does_not_stop_the_tokenizer_loading(folder):
     expected = load(folder).encode("a boat")
     edit_json(folder / "config.json", auto_map={"AutoModel": "own.Model"})
     assert load(folder).encode("a boat") == expected

@@ -105,11 +105,11 @@ def turns(*texts):
 
 @pytest.mark.parametrize("template", ALIKE, ids=range(len(ALIKE)))
 def test_one_rendering_holds_for_every_message(template):
-    tokenizer, chance = tokenizer_with(START + template), random.Random(0)
+    tokenizer, rng = tokenizer_with(START + template), random.Random(0)
     text, rejections = TemplateBranches(tokenizer).render(turns(any_text()))
     assert not rejections
     for _ in range(20):
-        words = chance.choices(["<result>", "</result>", "/quiet", "a", "B c", "{}", "%s"], k=2)
+        words = rng.choices(["<result>", "</result>", "/quiet", "a", "B c", "{}", "%s"], k=2)
         expected = tokenizer.apply_chat_template(turns("".join(words)), tokenize=False)
         assert (
             text.replace(any_text().strip(), "".join(words)).replace(any_spaces(), "") == expected

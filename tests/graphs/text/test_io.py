@@ -47,10 +47,10 @@ def test_utf8_becomes_code_points_and_back(through_codes, name):
 
 
 def test_exactly_the_invalid_bytes_are_refused(through_codes):
-    chance, verdicts = random.Random(0), set()
+    rng, verdicts = random.Random(0), set()
     edges = bytes.fromhex("00 41 7f 80 8f 90 9f a0 bf c0 c1 c2 df e0 e1 ed ef f0 f1 f4 f5 fe")
     for _ in range(4000):
-        data = bytes([chance.choice(edges), *chance.choices(edges[2:9], k=chance.randint(0, 3))])
+        data = bytes([rng.choice(edges), *rng.choices(edges[2:9], k=rng.randint(0, 3))])
         valid = data.decode(errors="replace").encode() == data
         verdicts.add(valid)
         if valid:

@@ -16,7 +16,7 @@ from tests.support.trained import qwen2
 pytestmark = pytest.mark.filterwarnings("ignore:onnxruntime-extensions differs")
 
 # In a process of its own, since the library's known faults kill it.
-HOSTILE = """
+EDGE_CASES = """
 import sys, onnxbake
 from tests.support.texts import TEXTS, generated_texts
 bundle = onnxbake.Bundle(sys.argv[1])
@@ -34,8 +34,8 @@ if bundle.metadata["task"] == "generate":
 """
 
 
-def survives_hostile_input(path):
-    command = [sys.executable, "-c", HOSTILE, path]
+def survives_edge_cases(path):
+    command = [sys.executable, "-c", EDGE_CASES, path]
     return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
 
 
@@ -51,7 +51,7 @@ def test_t5_small_bakes_reports_differences_and_runs(tmp_path):
     prompts = [f"translate English to German: {text}" for text in PROSE[:3]]
     expected = [oracle.generate(prompt, max_new_tokens=12)[0][1] for prompt in prompts]
     assert bundle.generate(PROSE[:3], max_new_tokens=12) == expected
-    assert survives_hostile_input(path)
+    assert survives_edge_cases(path)
     path.unlink()
 
 
@@ -63,7 +63,7 @@ def test_byte_level_bpe(tmp_path):
         bundle.tokenize(texts) == transformers.AutoTokenizer.from_pretrained(model)(texts).input_ids
     )
     assert bundle.tokenize("before\0 after") == bundle.tokenize("before after")
-    assert survives_hostile_input(path)
+    assert survives_edge_cases(path)
 
 
 def test_a_byte_outside_the_vocabulary_is_dropped(tmp_path):

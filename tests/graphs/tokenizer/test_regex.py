@@ -23,18 +23,18 @@ PATTERNS = [
 ]
 
 
-def random_pattern(chance):
+def random_pattern(rng):
     def part():
-        atom = chance.choice(["a", "b", " ", r"\s", r"\S", "."])
-        look = chance.choice(["", "", "", "(?=a)", r"(?!\S)", "(?<=b)"])
-        return atom + chance.choice(["", "", "?", "*", "+", "+?", "*?", "{1,3}", "*+"]) + look
+        atom = rng.choice(["a", "b", " ", r"\s", r"\S", "."])
+        look = rng.choice(["", "", "", "(?=a)", r"(?!\S)", "(?<=b)"])
+        return atom + rng.choice(["", "", "?", "*", "+", "+?", "*?", "{1,3}", "*+"]) + look
 
     def option():
-        parts = [part() for _ in range(chance.randint(0, 3))]
-        parts.insert(chance.randint(0, len(parts)), chance.choice(["a", "b+", r"\s"]))
+        parts = [part() for _ in range(rng.randint(0, 3))]
+        parts.insert(rng.randint(0, len(parts)), rng.choice(["a", "b+", r"\s"]))
         return "".join(parts)
 
-    return "|".join(option() for _ in range(chance.randint(1, 3)))
+    return "|".join(option() for _ in range(rng.randint(1, 3)))
 
 
 @pytest.mark.parametrize(
@@ -46,10 +46,8 @@ def test_replacing_equals_oniguruma(pattern):
         stream = replace(Stream.of(utf8.decode(rows, "text")), step, TokenizersUnicode())
         return [utf8.encode(stream.codes)]
 
-    chance = random.Random(0)
-    texts = [
-        "".join(chance.choices("aaabb  \n1.]Sſé", k=chance.randint(0, 14))) for _ in range(500)
-    ]
+    rng = random.Random(0)
+    texts = ["".join(rng.choices("aaabb  \n1.]Sſé", k=rng.randint(0, 14))) for _ in range(500)]
     (rows,) = traced(replace_in, ("UINT8", 2))(tensors.to_utf8("text", texts))
     reference = tokenizers.normalizers.Replace(tokenizers.Regex(pattern), "<>")
     assert [tensors.from_utf8(row) for row in rows] == [reference.normalize_str(t) for t in texts]

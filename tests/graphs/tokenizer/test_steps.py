@@ -54,12 +54,12 @@ def run_stage(compilers, step, texts):
 
 def marks_and_syllables():
     """Texts thick with what composes, decomposes and reorders."""
-    chance = random.Random(0)
+    rng = random.Random(0)
     letters = "aeoAsdαυåệǖᾳ가각\u1100\u1161\u11a8\u0b47\u0b3e\u0dd9\u0dcf\u0dca\u0f73\u212b\ufb2c"
     marks = (
         "\u0300\u0301\u0302\u0304\u0307\u0308\u0313\u031b\u0323\u0327\u0344\u0345\u05bc\U0001d165"
     )
-    return ["".join(chance.choices(letters + marks * 2, k=8)) for _ in range(3000)]
+    return ["".join(rng.choices(letters + marks * 2, k=8)) for _ in range(3000)]
 
 
 @pytest.mark.parametrize(
@@ -189,15 +189,15 @@ def test_models(model):
 @pytest.mark.parametrize("seed", range(12))
 def test_bpe_with_merges_in_any_order(seed):
     """A merge may then make a pair that ranks before itself, as in converted vocabularies."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     words = ["".join(w) for n in range(2, 6) for w in itertools.product("ab", repeat=n)]
-    tokens = ["a", "b", *(word for word in words if chance.random() < 0.7)]
+    tokens = ["a", "b", *(word for word in words if rng.random() < 0.7)]
     splits = [(token[:n], token[n:]) for token in tokens for n in range(1, len(token))]
-    merges = [pair for pair in splits if set(pair) <= set(tokens) and chance.random() < 0.7]
-    chance.shuffle(merges)
+    merges = [pair for pair in splits if set(pair) <= set(tokens) and rng.random() < 0.7]
+    rng.shuffle(merges)
     model = models.BPE({t: n for n, t in enumerate(tokens)}, merges, ignore_merges=seed % 2 == 0)
-    lengths = [chance.choice([3, 5, 9, 20, 70]) for _ in range(600)]
-    texts = ["".join(chance.choices(["a", "b", "aa", "ab"], k=length)) for length in lengths]
+    lengths = [rng.choice([3, 5, 9, 20, 70]) for _ in range(600)]
+    texts = ["".join(rng.choices(["a", "b", "aa", "ab"], k=length)) for length in lengths]
     assert probe(tokenizers.Tokenizer(model)).encoding_differences([*texts, *words]) == []
 
 
@@ -210,8 +210,8 @@ def test_added_tokens_with_every_flag(normalized):
         options = dict(zip(("single_word", "lstrip", "rstrip"), flags, strict=True))
         backend.add_tokens([AddedToken(content, normalized=normalized, **options)])
     backend.add_special_tokens([AddedToken("<s>", normalized=not normalized, lstrip=True)])
-    chance, parts = random.Random(0), [*contents, *"    \n\xa0_y.<", "DOG", "<a>", "<s>", "<S>"]
-    texts = ["".join(chance.choices(parts, k=chance.randint(1, 9))) for _ in range(3000)]
+    rng, parts = random.Random(0), [*contents, *"    \n\xa0_y.<", "DOG", "<a>", "<s>", "<S>"]
+    texts = ["".join(rng.choices(parts, k=rng.randint(1, 9))) for _ in range(3000)]
     pair = probe(backend)
     assert pair.encoding_differences(texts) == []
     assert pair.decoding_differences([backend.encode(text).ids for text in texts]) == []
@@ -259,9 +259,9 @@ def test_decoders(decoder):
     backend = tokenizers.Tokenizer(models.BPE({token: n for n, token in enumerate(tokens)}, []))
     if decoder:
         backend.decoder = decoder
-    chance = random.Random(0)
+    rng = random.Random(0)
     pools = [range(len(tokens) + 2), range(13), range(13, 22), range(len(tokens) - 11, len(tokens))]
-    ids = [chance.choices(chance.choice(pools), k=chance.randint(0, 6)) for _ in range(4000)]
+    ids = [rng.choices(rng.choice(pools), k=rng.randint(0, 6)) for _ in range(4000)]
     assert probe(backend).decoding_differences(ids) == []
 
 
@@ -290,7 +290,7 @@ def test_other_steps_are_refused_by_name(stage, step, named):
         ([AddedToken("<x>", rstrip=True), "\n"], "rstrip beside an added token"),
     ],
 )
-def test_added_tokens_that_contend_are_refused(tokens, named):
+def test_conflicting_added_tokens_are_refused(tokens, named):
     backend = tokenizers.Tokenizer(models.BPE({"a": 0}, []))
     backend.normalizer = normalizers.Lowercase()
     backend.add_tokens(tokens)

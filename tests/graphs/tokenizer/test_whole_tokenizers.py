@@ -73,9 +73,9 @@ def test_long_words_and_text_without_spaces(pair):
 
 @pytest.mark.oldest
 def test_decoding_random_ids(pair):
-    chance, size = random.Random(0), len(pair.graph.vocabulary.tokens)
+    rng, size = random.Random(0), len(pair.graph.vocabulary.tokens)
     cleaned = pair.source.encode("a . b ? ! , ' n't 'm 's 've 're n t m s ve re do not 😀é")
     pools = [range(size), range(min(size, 300)), [token for token in cleaned if token < size]]
-    ids = [chance.choices(chance.choice(pools), k=chance.randint(0, 16)) for _ in range(3000)]
+    ids = [rng.choices(rng.choice(pools), k=rng.randint(0, 16)) for _ in range(3000)]
     assert pair.decoding_differences(ids) == []
     assert pair.decoding_differences([[]]) == []
