@@ -77,8 +77,8 @@ def refuse_damaged(checkpoint: Checkpoint) -> None:
         except Exception as error:  # The library raises no narrower kind.
             raise BakeError(
                 f"tokenizers {version('tokenizers')} cannot load the tokenizer in"
-                f" {checkpoint.path(tokenizer_json)} ({one_line(error)}): restore the file, or upgrade"
-                " tokenizers if a later version wrote it"
+                f" {checkpoint.path(tokenizer_json)} ({one_line(error)}): restore the file, or"
+                " upgrade tokenizers if a later version wrote it"
             ) from error
 
 

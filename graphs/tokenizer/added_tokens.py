@@ -71,18 +71,16 @@ def extract_added_tokens(
         without_spaces = Spans(starts, ends)
         if any_has_flag("lstrip") or any_has_flag("rstrip"):
             in_a_token = covered(starts, ends, stream.length)
-            stops_stripping = (
-                ~member(unicode.with_property("White_Space"), stream.codes) | in_a_token
-            )
+            is_space = member(unicode.with_property("White_Space"), stream.codes)
+            stops_stripping = ~is_space | in_a_token
             ends = where(has_flag("rstrip", indices), next_true(stops_stripping)[ends], ends)
             # White space between two tokens goes to the first one, if both would swallow it.
             widened = maximum(last_true(stops_stripping)[starts - 1] + 1, previous(ends, 0))
             starts = where(has_flag("lstrip", indices), widened, starts)
         ids = table([token["id"] for token in tokens])[indices]
         spans = Spans(starts, ends)
-        return replace_with_tokens(
-            stream, spans, ids, offsets=without_spaces if trim_offsets else spans
-        )
+        offsets = without_spaces if trim_offsets else spans
+        return replace_with_tokens(stream, spans, ids, offsets)
 
     return stream.change_if(matches.starts.size() > 0, extracted)
 

@@ -9,7 +9,7 @@ With the merges a+b (rank 0), ab+c (rank 1) and c+a (rank 2):
 
 A graph that did this would need a loop iteration for every merge in the batch. Instead, in each
 iteration of `Merges.apply`, every word finds its own lowest-ranked pair and merges all occurrences
-of it:
+of it. Here are two words:
 
     a b c a b | c a c a  ->  ab c ab | ca ca  ->  abc ab | ca ca
 
@@ -17,14 +17,15 @@ The result is the same, for these reasons:
 
 1. No pair spans two words, so the order in which words are worked on does not matter.
 2. Once the library has merged one occurrence of a pair, the only new pairs in the word are those
-   that hold the new symbol. A trained model learned their merges after it learned that symbol, so
-   they have higher ranks. The library's next steps therefore merge the other occurrences of the
-   same pair, from left to right, before anything else.
+   that hold the new symbol. A trained model normally learned their merges after the one that made
+   the symbol, so they have higher ranks. The library's next steps therefore merge the other
+   occurrences of the same pair, from left to right, before anything else.
 3. Occurrences can overlap, as a+a does in "a a a". Merging one uses up the left symbol of the next,
    so the library merges the first, third and so on of such a chain. We take the same ones.
-4. Reason 2 fails in some converted vocabularies. If ab+a ranks before a+b, the library makes "a b a
-   b" into "ab a b" and then "aba b", never "ab ab". Such merges are found at bake time, and only
-   their leftmost occurrence in a word is merged in an iteration, which is the library's own step.
+4. Reason 2 does not hold for every merge, notably in converted vocabularies. If ab+a ranks before
+   a+b, the library makes "a b a b" into "ab a b" and then "aba b", never "ab ab". So at bake time
+   we find each merge whose result is a part of a lower-ranked merge. Of these, an iteration merges
+   only the leftmost occurrence in a word, which is exactly the library's own step.
 
 The loop works on runs, which are words or parts of a long word that no merge can cross (`bpe.py`
 finds them). All that is said of words above holds for runs.

@@ -93,9 +93,8 @@ class Viterbi:
         lengths = matches.ends - matches.starts
         max_length = pad(lengths, 0, 1, 1).max()
         blank = pad(full([size, 1], self.unknown_index), max_length - 1, 0, -1).reshape(-1)
-        return scatter(blank, matches.ends * max_length - lengths, matches.values).reshape(
-            size, max_length
-        )
+        cells = matches.ends * max_length - lengths
+        return scatter(blank, cells, matches.values).reshape(size, max_length)
 
     def _best_columns(self, lattice: Array, is_text: Array, is_run_start: Array) -> Array:
         """[size]: the lattice column of the last piece on the best path to each position."""
@@ -120,14 +119,13 @@ class Viterbi:
             return concat([totals[:, 1:], best], axis=1), choice
 
         iterations = (following(segment_starts, size) - segment_starts).max()
-        choices = scan(
-            iterations, advance, full([segment_count, max_length], 0).astype(scores.dtype)
-        )
-        # `choices` is [iterations, segments]. Put it back in the order of the stream.
+        first_totals = full([segment_count, max_length], 0).astype(scores.dtype)
+        choices = scan(iterations, advance, first_totals)  # [iterations, segments]
+
+        # Put the choices back in the order of the stream.
         segment = mask_at(segment_starts, size).cumsum() - 1
-        return choices.reshape(-1)[
-            (arange(size) - segment_starts[segment]) * segment_count + segment
-        ]
+        index_in_segment = arange(size) - segment_starts[segment]
+        return choices.reshape(-1)[index_in_segment * segment_count + segment]
 
     def _restarts(self, is_text: Array, is_run_start: Array) -> Array:
         """Where a floating-point total restarts: at markers, and at intervals in long words."""
