@@ -10,8 +10,8 @@ from onnxbake import tensors
 from onnxbake.builders.tokenizers.unicode import TokenizersUnicode
 from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.text import utf8
-from onnxbake.graphs.tokenizer.regex import matching as regex
-from onnxbake.graphs.tokenizer.regex import syntax as regex_syntax
+from onnxbake.graphs.tokenizer.normalizers.replace import replace
+from onnxbake.graphs.tokenizer.regex import syntax
 from onnxbake.graphs.tokenizer.stream import Stream
 from tests.support.traced import traced
 
@@ -23,34 +23,32 @@ PATTERNS = [
 ]
 
 
-def random_pattern(chance):
+def random_pattern(rng):
     def part():
-        atom = chance.choice(["a", "b", " ", r"\s", r"\S", "."])
-        look = chance.choice(["", "", "", "(?=a)", r"(?!\S)", "(?<=b)"])
-        return atom + chance.choice(["", "", "?", "*", "+", "+?", "*?", "{1,3}", "*+"]) + look
+        atom = rng.choice(["a", "b", " ", r"\s", r"\S", "."])
+        look = rng.choice(["", "", "", "(?=a)", r"(?!\S)", "(?<=b)"])
+        return atom + rng.choice(["", "", "?", "*", "+", "+?", "*?", "{1,3}", "*+"]) + look
 
     def option():
-        parts = [part() for _ in range(chance.randint(0, 3))]
-        parts.insert(chance.randint(0, len(parts)), chance.choice(["a", "b+", r"\s"]))
+        parts = [part() for _ in range(rng.randint(0, 3))]
+        parts.insert(rng.randint(0, len(parts)), rng.choice(["a", "b+", r"\s"]))
         return "".join(parts)
 
-    return "|".join(option() for _ in range(chance.randint(1, 3)))
+    return "|".join(option() for _ in range(rng.randint(1, 3)))
 
 
 @pytest.mark.parametrize(
     "pattern", PATTERNS + [random_pattern(random.Random(n)) for n in range(40)]
 )
 def test_replacing_equals_oniguruma(pattern):
-    def replace(rows):
+    def replace_in(rows):
         step = {"pattern": {"Regex": pattern}, "content": "<>"}
-        stream = regex.replace(Stream.of(utf8.decode(rows, "text")), step, TokenizersUnicode())
+        stream = replace(Stream.of(utf8.decode(rows, "text")), step, TokenizersUnicode())
         return [utf8.encode(stream.codes)]
 
-    chance = random.Random(0)
-    texts = [
-        "".join(chance.choices("aaabb  \n1.]Sſé", k=chance.randint(0, 14))) for _ in range(500)
-    ]
-    (rows,) = traced(replace, ("UINT8", 2))(tensors.to_utf8("text", texts))
+    rng = random.Random(0)
+    texts = ["".join(rng.choices("aaabb  \n1.]Sſé", k=rng.randint(0, 14))) for _ in range(500)]
+    (rows,) = traced(replace_in, ("UINT8", 2))(tensors.to_utf8("text", texts))
     reference = tokenizers.normalizers.Replace(tokenizers.Regex(pattern), "<>")
     assert [tensors.from_utf8(row) for row in rows] == [reference.normalize_str(t) for t in texts]
 
@@ -75,4 +73,4 @@ def test_replacing_equals_oniguruma(pattern):
 )
 def test_other_features_are_refused_by_name(pattern, named):
     with pytest.raises(UnsupportedError, match=re.escape(named)):
-        regex_syntax.parse(pattern)
+        syntax.parse(pattern)
