@@ -1,6 +1,7 @@
 """A checkpoint's weights, as a family takes them: by name, with the shape that it expects."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -44,6 +45,16 @@ class Weights:
     def take(self, name: str, *shape: int) -> Weight:
         self._taken[name] = shape
         return Weight(name, shape, lambda: finite(self._stored[name].read(), name))
+
+    def logits_bias(self, name: str, vocab_size: int) -> Weight:
+        """A bias [1, vocab_size] of the logits. It may ban a token with minus infinity."""
+
+        def read() -> Floats:
+            values = self._stored[name].read()
+            finite(values[values != -np.inf], name)
+            return values
+
+        return replace(self.take(name, 1, vocab_size), read=read)
 
     def linear(self, name: str, inputs: int, outputs: int, *, bias: bool = True) -> Linear:
         weight = self.take(f"{name}.weight", outputs, inputs)

@@ -68,6 +68,7 @@ class Variant:
     pre_norm: bool
     has_embedding_norm: bool
     may_have_two_vocabularies: bool = False
+    has_logits_bias: bool = True
 
     def __call__(self, config_json: Mapping[str, Any], weights: Weights) -> Transformer:
         if not self.may_have_two_vocabularies:
@@ -78,7 +79,9 @@ class Variant:
         source, target = _embeddings(config, weights)
         tied = config.tie_word_embeddings
         head = weights.tied(_HEAD, target) if tied else weights.take(_HEAD, *target.shape)
-        bias = weights.take(_BIAS, 1, target.shape[0]) if _BIAS in weights else None
+        weights.ignore(_BIAS)
+        has_bias = self.has_logits_bias and _BIAS in weights
+        bias = weights.logits_bias(_BIAS, target.shape[0]) if has_bias else None
         return Transformer(
             encoder=self._stack("encoder", source, config, weights),
             decoder=self._stack("decoder", target, config, weights),
@@ -191,5 +194,7 @@ PEGASUS = Variant(_sinusoidal, pre_norm=True, has_embedding_norm=False)
 
 def nllb(config_json: Mapping[str, Any], weights: Weights) -> Transformer:
     """Describe NLLB or M2M100, whose config class has other defaults than BART's."""
-    variant = Variant(_fairseq_sinusoidal, pre_norm=True, has_embedding_norm=False)
+    variant = Variant(
+        _fairseq_sinusoidal, pre_norm=True, has_embedding_norm=False, has_logits_bias=False
+    )
     return variant({"activation_function": "relu", "scale_embedding": True, **config_json}, weights)

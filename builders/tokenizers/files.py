@@ -91,6 +91,7 @@ def refuse_misread(tokenizer: Any, checkpoint: Checkpoint) -> None:
             _check_text(checkpoint, file)
     model_tokens = tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys()
     if len(model_tokens) <= 1:  # A vocabulary that transformers 5 makes up may hold "▁" alone.
+        refuse_damaged(checkpoint)
         found = ", ".join(_matching_files(checkpoint, _VOCABULARIES))
         problem = f"{type(tokenizer).__name__} finds no vocabulary in {found} of {checkpoint.name}"
         raise BakeError(f"{problem}: add its tokenizer.json, or correct the tokenizer_class")

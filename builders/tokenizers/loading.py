@@ -1,5 +1,6 @@
 """Loads a checkpoint's tokenizer with transformers, and names the cause if that fails."""
 
+import warnings
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
@@ -11,6 +12,10 @@ from onnxbake.builders.tokenizers.declared import (
     settings_in,
 )
 from onnxbake.errors import BakeError, one_line
+from onnxbake.tensors import as_list
+
+_FORMER_CLASSES = ("MT5Tokenizer", "MT5TokenizerFast", "LLaMATokenizer")
+"""Names that earlier versions of transformers saved, for classes with no behaviour of their own."""
 
 
 def load_tokenizer(checkpoint: Checkpoint) -> Any:
@@ -26,7 +31,8 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
     import transformers  # Slow to import, so cheap errors come first.
 
     declared = class_named(name) if name else None
-    if name and declared is None:  # transformers 5 would go on without the class.
+    # transformers 5 would go on without the class.
+    if name and declared is None and name not in _FORMER_CLASSES:
         raise BakeError(
             f"transformers {transformers.__version__} has no tokenizer_class {name}: upgrade"
             " transformers, or, if tokenizer.json is the whole tokenizer, set tokenizer_class to"
@@ -70,11 +76,16 @@ def _refuse_own_code(checkpoint: Checkpoint) -> None:
     """Refuse a checkpoint that brings its own tokenizer code.
 
     transformers would silently use one of its own classes instead, which may tokenize differently.
+    Code that is named after a class of transformers is taken for a copy of it, with a warning.
     """
     for file in CONFIG_FILES:
         auto_map = settings_in(checkpoint, file).get("auto_map")
         classes = auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map
-        if classes:
+        names = [str(path).rpartition(".")[2] for path in as_list(classes or []) if path]
+        if names and all(map(class_named, names)):
+            cause = f"the auto_map in {file} names the checkpoint's own code, which is never run"
+            warnings.warn(f"{cause}: transformers' own {names[0]} is baked", stacklevel=6)
+        elif names:
             raise BakeError(
                 f"the auto_map in {file} names the checkpoint's own tokenizer code ({classes}),"
                 " which onnxbake never runs: if transformers' class tokenizes the same way, remove"

@@ -55,11 +55,11 @@ def token_estimate(metadata: Mapping[str, Any], given: Mapping[str, int]) -> Cal
         return max(next(found, otherwise), 1)
 
     sequences = max(setting("num_beams"), setting("num_return_sequences"))
-    new_tokens = max(
-        setting("max_new_tokens", "max_length", otherwise=_DEFAULT_NEW_TOKENS),
-        setting("min_new_tokens", "min_length"),
-        _MIN_NEW_TOKENS,
-    )
+    most = setting("max_new_tokens", "max_length", otherwise=_DEFAULT_NEW_TOKENS)
+    if given.keys().isdisjoint(["max_new_tokens", "max_length"]):
+        # A checkpoint's own limit is a ceiling, which results rarely reach.
+        most = metadata.get("limits", {}).get("expected_new_tokens", most)
+    new_tokens = max(most, setting("min_new_tokens", "min_length"), _MIN_NEW_TOKENS)
     chat = metadata["chat"] or {"before": "", "after": ""}
     template_bytes = len((metadata["prefix"] + chat["before"] + chat["after"]).encode())
     max_input_length = setting("max_input_length", otherwise=_MAX_TOKENS)

@@ -91,7 +91,9 @@ def _other_candidates(header: TableRow, named: list[tuple[Reading, int]]) -> Ite
             continue
         follows_a_gap = not rows[index - 1].filled and row.filled >= header.filled
         follows_one_word = header.filled == 1 < row.filled
-        if (follows_a_gap or follows_one_word) and _fits(row, rows[index + 1 :]):
+        has_other_separator = row.dialect != header.dialect and row.filled > 1
+        is_set_apart = follows_a_gap or follows_one_word or has_other_separator
+        if is_set_apart and _fits(row, rows[index + 1 :]):
             yield row
 
 

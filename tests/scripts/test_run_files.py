@@ -193,6 +193,7 @@ def test_layouts_that_get_one_warning(echo, saved, given, expected, warning):
         ("in.csv", ",kind,body\n0,text,a\n", "give --header-line 2 if it is the header"),
         ("in.csv", "Text,All\n\nid,text\n1,a\n", "the header could be line 1 or line 3"),
         ("in.csv", "Text\nid;text\n1;a\n", "the header could be line 1 or line 2"),
+        ("in.csv", "All, text, May\nid;text\n1;a, b, c\n2;d\n", "could be line 1 or line 2"),
         ("in.csv", "id;body\n1;a, text, b\n2;c\n", "name one of 'id', 'body' with --field"),
         ("in.csv", "one\ntwo\n", "if it has no header, give --format lines"),
         ("in.csv", "text,text\na,b\n", "has 'text' in columns 1 and 2"),

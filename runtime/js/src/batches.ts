@@ -51,8 +51,11 @@ export function tokenEstimate(metadata: Metadata, given: Record<string, number>)
     return Math.max(Number(values.find((value) => value !== undefined) ?? otherwise), 1);
   };
   const sequences = Math.max(setting(["num_beams"]), setting(["num_return_sequences"]));
+  // A checkpoint's own limit is a ceiling, which results rarely reach.
+  const isRequest = (given.max_new_tokens ?? given.max_length) !== undefined;
+  const expected = isRequest ? undefined : metadata.limits?.expected_new_tokens;
   const newTokens = Math.max(
-    setting(["max_new_tokens", "max_length"], DEFAULT_NEW_TOKENS),
+    expected ?? setting(["max_new_tokens", "max_length"], DEFAULT_NEW_TOKENS),
     setting(["min_new_tokens", "min_length"]),
     MIN_NEW_TOKENS,
   );

@@ -186,3 +186,12 @@ def test_a_file_that_makes_transformers_load_another_model(shelf, tmp_path, task
     for given in (None, task):
         with pytest.raises(onnxbake.BakeError, match=message):
             onnxbake.bake(folder, tmp_path / "b.onnx", task=given)
+
+
+@pytest.mark.parametrize("variant", ["bart", "nllb"])
+def test_a_logits_bias_may_ban_tokens_where_transformers_has_one(shelf, tmp_path, variant):
+    folder, weights = copy(shelf, variant, tmp_path)
+    bias = torch.zeros(1, shelf.oracle(variant).model.config.vocab_size)
+    bias[0, 5::2] = -torch.inf
+    save_file(weights | {"final_logits_bias": bias}, folder / "model.safetensors", {"format": "pt"})
+    assert run(folder, **BEAMS) == Oracle(folder).expected(PROSE[:4], **BEAMS)

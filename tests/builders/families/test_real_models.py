@@ -7,7 +7,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 import onnxbake
-from benchmarks.timing import ARTICLE
+from benchmarks.data.article import ARTICLE
 from tests.support import DATA
 from tests.support.oracle import Oracle, outcomes
 from tests.support.raw_session import in_one_batch

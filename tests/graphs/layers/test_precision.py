@@ -39,7 +39,7 @@ each_bundle = pytest.mark.parametrize(
 @each_bundle
 def test_most_tokens_are_those_of_fp32(shelf, variant, precision, kind):
     bundle = shelf.bundle(variant, precision=precision, **KINDS[kind])
-    reference = verifier_for(bundle)._reference
+    reference = verifier_for(bundle)._oracle
     brief = {"max_new_tokens": 8}
     settings = bundle.metadata["defaults"] | brief
     agreed = []
@@ -77,7 +77,7 @@ def test_verify_reports_quality_and_fails_only_on_a_broken_bundle(shelf, folder,
     negate(folder, "decoder.final_layer_norm.weight")
     assert main([*command, "--model", str(folder)]) == 1
     report = capsys.readouterr().out
-    assert "ROUNDED" in report and "\n0.0% of " in report and "too few" in report
+    assert "QUANTIZED" in report and "\n0.0% of " in report and "too few" in report
 
 
 @pytest.mark.parametrize("precision", ["int8", pytest.param("int4", marks=pytest.mark.slow)])

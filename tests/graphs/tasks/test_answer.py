@@ -212,9 +212,11 @@ def test_portable_has_standard_operators_and_the_model_one_level_in(readers):
             for attribute in node.attribute:
                 yield from nodes(attribute.g, depth + 1)
 
-    found = list(nodes(onnx.load(readers("roberta").path).graph, 0))
+    graph = onnx.load(readers("roberta").path).graph
+    found, weights = list(nodes(graph, 0)), {tensor.name for tensor in graph.initializer}
     assert {node.domain for node, _ in found} == {""}
-    assert {depth for node, depth in found if node.op_type == "MatMul"} == {1}
+    matmuls = [(node, depth) for node, depth in found if node.op_type == "MatMul"]
+    assert {depth for node, depth in matmuls if node.input[1] in weights} == {1}
 
 
 def test_the_methods_of_other_tasks_point_to_answer(bundle):

@@ -77,6 +77,10 @@ final class Batches {
     }
     long sequences = Math.max(setting(1, "num_beams"), setting(1, "num_return_sequences"));
     long most = setting(DEFAULT_NEW_TOKENS, "max_new_tokens", "max_length");
+    boolean isRequest = given.containsKey("max_new_tokens") || given.containsKey("max_length");
+    if (!isRequest && metadata.expectedNewTokens != null) {
+      most = metadata.expectedNewTokens.longValue();
+    }
     long fewest = setting(1, "min_new_tokens", "min_length");
     long newTokens = Math.max(Math.max(most, fewest), MIN_NEW_TOKENS);
     long maxInputLength = setting(MAX_TOKENS, "max_input_length");

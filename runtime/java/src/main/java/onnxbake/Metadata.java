@@ -16,6 +16,9 @@ final class Metadata {
   /** The bytes of the prefix and the chat template, which go around each text. */
   final long templateBytes;
 
+  /** Null unless the baked length limit is a ceiling, which results rarely reach. */
+  final Number expectedNewTokens;
+
   /** {@code json} is null if the model has nothing under {@link #KEY}. */
   Metadata(String path, String json) {
     Map<String, Object> facts;
@@ -40,6 +43,8 @@ final class Metadata {
     this.defaults = (Map<?, ?>) defaults;
     Object chat = facts.get("chat");
     this.templateBytes = bytes(facts, "prefix") + bytes(chat, "before") + bytes(chat, "after");
+    Map<?, ?> limits = (Map<?, ?>) facts.get("limits");
+    this.expectedNewTokens = limits == null ? null : (Number) limits.get("expected_new_tokens");
   }
 
   /** The length of a string in a JSON object, or 0 if either is null. */
