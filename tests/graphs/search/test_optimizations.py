@@ -1,4 +1,4 @@
-"""The shortlist and speculation change no token. Every test of one text meets both, too."""
+"""The shortlist and speculation change no token. Other tests on one text exercise both too."""
 
 import json
 from collections import Counter
@@ -19,7 +19,7 @@ LONG = {"max_new_tokens": 40, "min_new_tokens": 40}
 
 
 def repeating(oracle, count=3):
-    """With only so many tokens left to pick, an output soon repeats itself."""
+    """Return parameters that allow only `count` tokens, so that the output soon repeats itself."""
     config = oracle.model.generation_config
     kept = [*range(20, 20 + count), config.eos_token_id, config.forced_bos_token_id]
     banned = [token for token in range(oracle.model.config.vocab_size) if token not in kept]
@@ -27,6 +27,7 @@ def repeating(oracle, count=3):
 
 
 def steps_taken(path, text, parameters, tmp_path, monkeypatch):
+    """Return how often the decoder ran, as counted by ONNX Runtime's profiler."""
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
     monkeypatch.setattr(onnxruntime, "SessionOptions", lambda: options)
@@ -39,7 +40,7 @@ def steps_taken(path, text, parameters, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("variant", ["t5", "bart", "llama"])
 @pytest.mark.parametrize(
-    "rules",
+    "processors",
     [
         {},
         {"no_repeat_ngram_size": 5},
@@ -49,9 +50,9 @@ def steps_taken(path, text, parameters, tmp_path, monkeypatch):
     ],
     ids=str,
 )
-def test_drafted_tokens_obey_every_rule(shelf, variant, rules):
+def test_drafted_tokens_obey_every_logits_processor(shelf, variant, processors):
     bundle, oracle = shelf.bundle(variant, search="loop"), shelf.oracle(variant)
-    parameters = repeating(oracle) | rules
+    parameters = repeating(oracle) | processors
     for text in PROSE[:2]:
         assert outcomes(bundle.run([text], **parameters)) == oracle.expected([text], **parameters)
 
@@ -72,7 +73,7 @@ def test_speculation_saves_steps_unless_it_is_off(shelf, tmp_path, monkeypatch):
     assert steps_taken(shelf.path(search="loop", shortlist=False, speculation=False), *call) == 40
 
 
-def test_with_both_off_a_bundle_equals_transformers_too(shelf, oracle):
+def test_a_bundle_without_shortlist_or_speculation_equals_transformers(shelf, oracle):
     bundle = shelf.bundle(search="loop", shortlist=False, speculation=False)
     assert (bundle.metadata["shortlist"], bundle.metadata["speculation"]) == (False, False)
     check(bundle, oracle, PROSE[:3])
@@ -87,11 +88,11 @@ def test_banning_the_best_tokens_does_not_empty_the_shortlist(shelf, baked, coun
 
 @pytest.mark.oldest
 @pytest.mark.parametrize("width", [1, 6, 97, 1024, 50257])
-def test_the_quick_search_finds_the_largest_values(width):
+def test_top_k_of_many_finds_the_largest_values(width):
     run = traced(lambda x, k: top_k_of_many(x, k, width), ("FLOAT", 2), ("INT64", 0))
     x = np.random.default_rng(width).permuted(np.tile(np.arange(width, dtype="f"), (3, 1)), axis=1)
     x[0].sort()  # So that the largest share their chunks.
     for k in {min(k, width) for k in (1, 5, 40, 2000)}:
-        values, places = run(x, np.array(k))
-        np.testing.assert_array_equal(places, np.argsort(-x)[:, :k])
+        values, indices = run(x, np.array(k))
+        np.testing.assert_array_equal(indices, np.argsort(-x)[:, :k])
         np.testing.assert_array_equal(values, -np.sort(-x)[:, :k])

@@ -45,7 +45,7 @@ def distribution(oracle, start, **parameters):
     return found.scores[0][0].double().softmax(-1).numpy()
 
 
-def fit(tokens, probabilities):
+def p_value(tokens, probabilities):
     """The p-value of a chi-squared test, with rare tokens pooled."""
     counts, expected = np.bincount(tokens, minlength=VOCAB), probabilities * len(tokens)
     if counts[probabilities == 0].any():
@@ -59,9 +59,9 @@ def fit(tokens, probabilities):
 def test_frequencies_fit_transformers(bundle, oracle, settings):
     settings = {"do_sample": True, "min_new_tokens": 1, **settings}
     tokens = [ids[0] for ids in draw(bundle, 100, 1, **settings)]
-    assert fit(tokens, distribution(oracle, [], **settings)) > 1e-3
+    assert p_value(tokens, distribution(oracle, [], **settings)) > 1e-3
     warmer = settings | {"temperature": settings.get("temperature", 1.0) * 1.3}
-    assert fit(tokens, distribution(oracle, [], **warmer)) < 1e-3
+    assert p_value(tokens, distribution(oracle, [], **warmer)) < 1e-3
 
 
 def test_the_second_token_is_drawn_afresh(bundle, oracle):
@@ -69,7 +69,7 @@ def test_the_second_token_is_drawn_afresh(bundle, oracle):
     samples = draw(bundle, 100, 2, **settings)
     for first in {ids[0] for ids in samples}:
         seconds = [second for start, second in samples if start == first]
-        assert fit(seconds, distribution(oracle, [first], **settings)) > 1e-3
+        assert p_value(seconds, distribution(oracle, [first], **settings)) > 1e-3
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from tests.support.tiny import EOS, VARIANTS, VOCAB
 
 PROMPTS = [*PROSE[10:14], "a", " ".join(PROSE[:2]), TEXTS[110]]
 
-RULES = [
+PARAMETER_SETS = [
     {},
     {"max_new_tokens": 1},
     {"max_new_tokens": 2},
@@ -34,7 +34,7 @@ RULES = [
 
 
 def families(*quick):
-    """`make test` runs these in full, and `make test-slow` the others."""
+    """Return all variants as parameters, with all but the `quick` ones marked as slow."""
     return [pytest.param(v, marks=() if v in quick else pytest.mark.slow) for v in VARIANTS]
 
 
@@ -56,14 +56,16 @@ def test_every_family_equals_transformers_with_varied_outputs(shelf, baked, vari
 
 
 @pytest.mark.parametrize("beams", [1, 4])
-@pytest.mark.parametrize("rules", RULES, ids=lambda rules: str(rules)[:60])
+@pytest.mark.parametrize("parameters", PARAMETER_SETS, ids=lambda parameters: str(parameters)[:60])
 @pytest.mark.parametrize("variant", families("t5", "bart", "gpt2"))
-def test_rules_equal_transformers(shelf, baked, variant, rules, beams):
+def test_limits_and_logits_processors_equal_transformers(shelf, baked, variant, parameters, beams):
     oracle = shelf.oracle(variant)
     prompts = [*PROMPTS[:3], *PROMPTS[4:6]]
     used = max(len(oracle.input_ids(text)) for text in prompts) if oracle.decoder_only else 1
-    totals = {name: used + rules[name] for name in ("max_length", "min_length") if name in rules}
-    check(baked(variant), oracle, prompts, num_beams=beams, **rules | totals)
+    totals = {
+        name: used + parameters[name] for name in ("max_length", "min_length") if name in parameters
+    }
+    check(baked(variant), oracle, prompts, num_beams=beams, **parameters | totals)
 
 
 @pytest.mark.parametrize("early_stopping", [False, True, "never"])
@@ -91,19 +93,19 @@ def test_negative_length_penalty_equals_transformers(bundle, oracle, engine):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_random_combinations_equal_transformers(shelf, baked, variant, seed):
-    chance = random.Random(f"{variant}{seed}")
-    beams = chance.choice([1, 2, 3, 8])
+    rng = random.Random(f"{variant}{seed}")
+    beams = rng.choice([1, 2, 3, 8])
     parameters = {
         "num_beams": beams,
-        "num_return_sequences": chance.randint(1, beams),
-        "max_new_tokens": chance.randint(5, 24),
-        "min_new_tokens": chance.randint(0, 5),
-        "no_repeat_ngram_size": chance.choice([0, 1, 2, 3]),
-        "repetition_penalty": chance.choice([1.0, 0.8, 1.3]),
-        "length_penalty": chance.uniform(0, 2.5) if beams > 1 else None,
-        "suppress_tokens": chance.sample(range(4, VOCAB), 20),
+        "num_return_sequences": rng.randint(1, beams),
+        "max_new_tokens": rng.randint(5, 24),
+        "min_new_tokens": rng.randint(0, 5),
+        "no_repeat_ngram_size": rng.choice([0, 1, 2, 3]),
+        "repetition_penalty": rng.choice([1.0, 0.8, 1.3]),
+        "length_penalty": rng.uniform(0, 2.5) if beams > 1 else None,
+        "suppress_tokens": rng.sample(range(4, VOCAB), 20),
     }
-    prompts = [text[:30] for text in chance.sample([t for t in TEXTS if "<" not in t and t], 5)]
+    prompts = [text[:30] for text in rng.sample([t for t in TEXTS if "<" not in t and t], 5)]
     check(baked(variant), shelf.oracle(variant), prompts, **parameters)
 
 
@@ -146,7 +148,7 @@ def test_without_eos_generation_runs_to_the_limit(bundle, oracle, beams):
     assert any(EOS in row[0].output_ids[:-1] for row in rows)
 
 
-def test_only_contrib_has_a_longest_result(bundle, engine):
+def test_only_contrib_limits_the_length_of_a_result(bundle, engine):
     ((result,),) = bundle.run("hello", eos_token_id=[], max_length=4096)
     assert len(result.output_ids) == 4095
     with needs_loop(engine, "max_length must be at most 4096"):

@@ -21,7 +21,7 @@ import transformers
 import onnxbake
 from onnxbake import Answer, tensors
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.answer import build as answer_task
+from onnxbake.builders.tasks.answer import build
 from onnxbake.builders.tasks.answer.oracle import AnswerReference
 from onnxbake.builders.tasks.comparison import Sample
 from onnxbake.builders.tokenizers.declared import class_named
@@ -51,7 +51,9 @@ class Reader:
     def __init__(self, folder, family):
         self.folder, self.path = folder / family, folder / "reader.onnx"
         make_reader(self.folder, family)
-        source = _as_of_old(self.folder, folder / "old") if family == "bert" else self.folder
+        source = (
+            _as_legacy_checkpoint(self.folder, folder / "old") if family == "bert" else self.folder
+        )
         self.bundle = onnxbake.Bundle(
             onnxbake.bake(source, self.path, **OPTIONS[family]), threads=1
         )
@@ -75,8 +77,8 @@ class Reader:
         return answers
 
 
-def _as_of_old(folder, copy):
-    """Names and leftovers that checkpoints from the first years have."""
+def _as_legacy_checkpoint(folder, copy):
+    """Copy a checkpoint, with the weight names and leftovers that early checkpoints have."""
     file = shutil.copytree(folder, copy) / "model.safetensors"
     old = {"pooler.dense.bias": np.zeros(32), "embeddings.position_ids": np.arange(WINDOW)[None]}
     for name, weight in safetensors.numpy.load(file.read_bytes()).items():
@@ -315,7 +317,7 @@ def test_steps_that_only_4_57_keeps_are_named(readers, tmp_path):
 
 
 def test_verify_notices_a_window_that_the_bake_got_wrong(readers, tmp_path, monkeypatch):
-    monkeypatch.setattr(answer_task, "_WINDOW", WINDOW - 8)
+    monkeypatch.setattr(build, "_WINDOW", WINDOW - 8)
     bundle = onnxbake.Bundle(onnxbake.bake(readers("bert").folder, tmp_path / "b.onnx"), threads=1)
     verifier = verifier_for(bundle)
     assert any(each.differences for each in verifier.compare([Sample("Who?", CONTEXT)]))

@@ -39,7 +39,7 @@ def test_the_length_limit(baked, defaults, given, length):
     assert lengths(bundle, eos_token_id=[], **given) == {length}
 
 
-def test_the_least_length(baked):
+def test_the_minimum_length(baked):
     """Every token ends a result, so results stop as soon as they may."""
     bundle, nearly_all = baked(defaults=SAMPLING), {"eos_token_id": range(3, 168)}
     nearly_all |= {"do_sample": 0, "num_beams": 1, "repetition_penalty": 1e6}
@@ -96,7 +96,7 @@ def test_a_preset_brings_its_prefix_and_settings(baked, oracle, expose):
         LISTS | {"no_repeat_ngram_size": 1, "repetition_penalty": 1.2},
         {"do_sample": 1, "top_k": 0, "top_p": 0.9, "seed": 5, "num_return_sequences": 2},
     ],
-    ids=["rules", "sampling"],
+    ids=["logits processors", "sampling"],
 )
 @pytest.mark.oldest
 def test_frozen_parameters_act_like_given_ones(baked, frozen):
