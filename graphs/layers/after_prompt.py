@@ -1,4 +1,9 @@
-"""Attention to a prompt that a text's rows share, and to each row's own cache, in one softmax."""
+"""Self-attention in a step of a decoder-only model, over the prompt and the generated tokens.
+
+The prompt's keys and values are stored once for each text, and all its beams or samples share them.
+Each row has its own KV cache of generated tokens. The scores for both parts go through one softmax.
+In the shapes here, `groups` is the number of key and value heads.
+"""
 
 from collections.abc import Sequence
 
@@ -8,53 +13,59 @@ from onnxbake.graphs.description.transformer import Heads
 from onnxbake.graphs.layers.standard import MASKED, Projections, causal_mask, split_heads
 from onnxbake.graphs.model import Rows
 
-_LANES = 16
-"""Padded to a multiple of this, a prompt is summed in the same order in every batch."""
+_PROMPT_MULTIPLE = 16
+"""Prompts are padded to a multiple of this, so that sums run in the same order in every batch."""
 
 
-def padding_for(length: Array) -> Array:
-    """What `remembered` adds before and after prompts of that length."""
-    return pad((-length % _LANES)[None], 1, 0, 0)
+def prompt_padding(length: Array) -> Array:
+    """Return the `pads` [before, after] that bring prompts of this length to a whole multiple."""
+    return pad((-length % _PROMPT_MULTIPLE)[None], 1, 0, 0)
 
 
-def remembered(projections: Projections, heads: Heads, padding: Array) -> list[Array]:
-    """A prompt's key [texts, groups, size, length] and value [texts, groups, length, size]."""
+def prompt_keys_and_values(projections: Projections, heads: Heads, padding: Array) -> list[Array]:
+    """Return a prompt's keys [texts, groups, size, length] and values, padded for the steps.
+
+    The values are [texts, groups, length, size].
+    """
     key, value = (split_heads(op.Pad(x, padding, 0.0, [1]), heads) for x in projections[1:])
     return [key.transpose(0, 1, 3, 2), value]
 
 
-class AfterPrompt:
-    """For one step, of `count` tokens a row, after `time` earlier ones.
+class AttentionAfterPrompt:
+    """The attention of one step, which has `count` tokens a row after `time` generated ones.
 
-    All the queries that meet one key head are rows of one product. The indices that put them so
-    are worked out here, once for all blocks.
+    All the queries that attend to one key head are rows of one matmul. The indices that arrange
+    them so, and the mask, are computed here once for all blocks.
     """
 
     def __init__(
         self, rows: Rows, heads: Heads, count: Array, time: Array, lengths: Array, width: Array
     ) -> None:
-        """`lengths` [rows] are those of their prompts, which are padded to `width`."""
-        groups, size = heads.key_value_count, rows.indices.size()
-        group = heads.count // groups
-        queries = count * group
-        by_token = arange(size * count * heads.count).reshape(size, count, groups, group)
-        self._to_heads = by_token.transpose(0, 2, 1, 3).reshape(size, groups, queries)
+        """`lengths` [rows] are those of the rows' cached prompts, which are padded to `width`."""
+        groups = heads.key_value_count
+        row_count = rows.indices.size()
+        group_size = heads.count // groups
+        queries = count * group_size
+        query_indices = arange(row_count * count * heads.count)
+        by_token = query_indices.reshape(row_count, count, groups, group_size)
+        self._to_heads = by_token.transpose(0, 2, 1, 3).reshape(row_count, groups, queries)
 
-        numbers = arange(size * groups * queries).reshape(size, groups, queries)
-        by_lane = rows.by_text(numbers).transpose(0, 2, 1, 3)  # [texts, groups, lanes, queries]
-        self._to_texts = keeping_reshape(by_lane, 0, 0, -1)
-        numbers = op.Reshape(arange(op.Size(by_lane)), op.Shape(by_lane)).declare(numbers.dtype, 4)
+        numbers = arange(row_count * groups * queries).reshape(row_count, groups, queries)
+        by_sequence = rows.by_text(numbers).transpose(0, 2, 1, 3)  # [texts, groups, beams, queries]
+        self._to_texts = keeping_reshape(by_sequence, 0, 0, -1)
+        numbers = op.Reshape(arange(op.Size(by_sequence)), op.Shape(by_sequence))
+        numbers = numbers.declare(by_sequence.dtype, 4)
         self._to_rows = rows.by_row(numbers.transpose(0, 2, 1, 3), groups, queries)
 
         shared = where(arange(width) < lengths[:, None, None, None], 0.0, MASKED)
-        own = causal_mask(count, time)[arange(queries) // group]
-        self._mask = concat([x.expand(size, 1, queries, 1) for x in (shared, own)], axis=-1)
+        own = causal_mask(count, time)[arange(queries) // group_size]
+        self._mask = concat([x.expand(row_count, 1, queries, 1) for x in (shared, own)], axis=-1)
         self._widths = vector([width, time + count])
 
     def __call__(
         self, projections: Projections, heads: Heads, past: Sequence[Array], prompt: Sequence[Array]
     ) -> tuple[Array, list[Array]]:
-        """Returns the result, and the `past` key and value with the new ones added."""
+        """Return the result [rows, count, width], and the `past` keys and values, extended."""
         query = (projections.query * heads.scale).reshape(-1, heads.size)[self._to_heads]
         key, value = (
             concat([old, split_heads(new, heads)], axis=2)  # [rows, groups, time, size]
@@ -71,6 +82,6 @@ class AfterPrompt:
         return keeping_reshape(by_token.transpose(0, 2, 1, 3), 0, 0, -1), [key, value]
 
     def _times_shared(self, x: Array, shared: Array) -> Array:
-        """`x` [rows, groups, queries, n] times its text's `shared` [texts, groups, n, m]."""
-        product = op.Flatten(x, axis=3)[self._to_texts] @ shared
-        return op.Flatten(product, axis=3)[self._to_rows]
+        """Multiply `x` [rows, groups, queries, n] by its text's `shared` [texts, groups, n, m]."""
+        result = op.Flatten(x, axis=3)[self._to_texts] @ shared
+        return op.Flatten(result, axis=3)[self._to_rows]

@@ -1,4 +1,8 @@
-"""What a task needs from a search engine."""
+"""The interface of a search engine, and the parts of a decoding step that both engines share.
+
+The task builds a `Search` and hands it to an `Engine`. The engine owns the loop and the KV cache.
+At each step it calls `Search.step`, and then `Search.pick` or, with beams, `Search.top_tokens`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +14,7 @@ from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.functions import concat, isin, top_k_of_many
 from onnxbake.graphs.core.ragged import last_in_row
 from onnxbake.graphs.model import Model, Rows
-from onnxbake.graphs.search.logits_processors import Rules
+from onnxbake.graphs.search.logits_processors import LogitsProcessors
 from onnxbake.graphs.search.plan import Plan
 from onnxbake.graphs.search.sampling import pick
 from onnxbake.graphs.search.settings import Settings
@@ -18,42 +22,42 @@ from onnxbake.graphs.text.stop import StopStrings
 
 
 class Prediction(NamedTuple):
-    """What a step makes of each token that it took."""
+    """The model's raw logits for one step, and the processors that are yet to be applied."""
 
     logits: Array
-    """[rows * count, vocab]"""
+    """[rows * count, vocab], where `count` is 1 plus the number of drafted tokens."""
 
-    rules: Rules
+    processors: LogitsProcessors
 
 
 @dataclass(frozen=True)
 class Search:
-    """One call's search, for at least one text."""
+    """Everything that an engine needs for one call, which has at least one text."""
 
     model: Model
-    ids: Array
-    """[texts, length]: what the model has read into its `memory`."""
+    input_ids: Array
+    """[texts, length]: the tokens that the model has read into the `prompt_cache`."""
 
-    memory: Sequence[Array]
+    prompt_cache: Sequence[Array]
     settings: Settings
     plan: Plan
-    """With a row for each text."""
+    """It has one row for each text."""
 
-    keys: Array
-    """[texts * lanes], for sampling."""
+    sampling_keys: Array
+    """[texts * sequences_per_text]: the random key of each sequence."""
 
     stops: StopStrings | None
-    """None if the bundle has no way to be given any."""
+    """None if the bundle can never be given stop strings."""
 
     max_steps: Array | None
-    """The steps that the limit on work allows, if that could not be checked beforehand."""
+    """The steps that `limits.WORK` allows, if that limit could not be checked beforehand."""
 
     @property
-    def texts(self) -> Array:
-        return self.plan.most.size()
+    def text_count(self) -> Array:
+        return self.plan.max_new_tokens.size()
 
     def finished(self, generated: Array, texts: Array) -> Array:
-        """Which rows of `generated`, padded with -1, have met an EOS or a stop string.
+        """Return which rows of `generated`, padded with -1, have met an EOS or a stop string.
 
         `texts` [rows] says which text each row belongs to.
         """
@@ -63,46 +67,56 @@ class Search:
     def step(
         self, generated: Array, cache: Sequence[Array], rows: Rows, draft: Array | None = None
     ) -> tuple[Prediction, list[Array]]:
-        """Predict after `generated` [rows, time], and after each token of a `draft` [rows, n]."""
+        """Run the model once. Returns its prediction, and the extended KV cache.
+
+        It predicts the token after `generated` [rows, time], and the token after each token of a
+        `draft` [rows, n].
+        """
         plan = self.plan.take(rows.texts).after(generated)
-        tokens = plan.opening[:, -1:]
+        tokens = plan.history[:, -1:]
         if self.max_steps is not None:
             tokens = require(tokens, generated.size(1) <= self.max_steps, limits.TOO_MUCH_WORK)
         if draft is not None:
-            tokens, plan = concat([tokens, draft], axis=1), plan.along(draft)
-        logits, cache = self.model.step(tokens, cache, self.memory, rows)
-        rules = Rules(plan, self.settings)
-        return Prediction(logits(rules.demand()), rules), cache
+            tokens = concat([tokens, draft], axis=1)
+            plan = plan.for_draft(draft)
+        compute_logits, cache = self.model.step(tokens, cache, self.prompt_cache, rows)
+        processors = LogitsProcessors(plan, self.settings)
+        return Prediction(compute_logits(processors.logits_needed()), processors), cache
 
-    def likeliest(self, prediction: Prediction, count: Array) -> tuple[Array, Array]:
-        """For beams: each row's `count` best log-probabilities, and their tokens."""
-        log_probs = prediction.rules.on_log_probs(prediction.logits)
+    def top_tokens(self, prediction: Prediction, count: Array) -> tuple[Array, Array]:
+        """Return each beam's best log-probabilities and their tokens, both [rows, count]."""
+        log_probs = prediction.processors.log_probs(prediction.logits)
         return top_k_of_many(log_probs, count, self.model.vocab_size)
 
     def pick(self, prediction: Prediction, generated: Array, rows: Rows) -> Array:
-        """Each next token, without beams. Sampling takes no draft."""
-        scores = prediction.rules.on_scores(prediction.logits)
-        return pick(scores, self.keys[rows.indices], generated.size(1) + 1, self.settings)
+        """Return a greedy or sampled token for each row of logits. Sampling takes no draft."""
+        scores = prediction.processors.apply(prediction.logits)
+        return pick(scores, self.sampling_keys[rows.indices], generated.size(1) + 1, self.settings)
 
 
 def ends_in_eos(generated: Array, settings: Settings) -> Array:
-    return isin(last_in_row(generated, -1), settings.eos)
+    """Return whether the last token of each row, which is padded with -1, is an EOS."""
+    return isin(last_in_row(generated, -1), settings.eos_token_ids)
 
 
 class SearchResult(NamedTuple):
+    """The sequences that a search returns. With beams, each text's best comes first."""
+
     tokens: Array
-    """[texts, returns, length]: the generated tokens, with EOS, padded with -1."""
+    """[texts, num_return_sequences, length]: the generated tokens, with EOS, padded with -1."""
 
     scores: Array
-    """[texts, returns]: transformers' `sequences_scores` under beam search, else 0."""
+    """[texts, num_return_sequences]: transformers' `sequences_scores` with beams, and else 0."""
 
 
 class Engine(Protocol):
+    """A way to run the decoding loop inside the graph."""
+
     @property
     def max_new_tokens(self) -> int:
         """The most tokens that it can generate for one text."""
 
     def check(self, settings: Settings, new_tokens: Array) -> Array:
-        """`new_tokens`, available only once the engine is found able to search so."""
+        """Return `new_tokens`, behind checks that refuse what this engine cannot do."""
 
     def run(self, search: Search) -> SearchResult: ...

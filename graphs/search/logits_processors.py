@@ -1,4 +1,10 @@
-"""Logits rules, with the effect that they have in transformers. Every engine applies these."""
+"""Logits processors, with the effect that they have in transformers. Both engines apply them.
+
+Most of them only ban tokens: `no_repeat_ngram_size`, the minimum length, `suppress_tokens` and
+`bad_words_ids`. Their bans are collected first and written in one scatter, because each write
+copies the scores of the whole vocabulary. The repetition penalty and the forced BOS and EOS are
+in `If` branches, which run only when they apply.
+"""
 
 import math
 from typing import NamedTuple
@@ -22,87 +28,102 @@ from onnxbake.graphs.search.plan import Plan
 from onnxbake.graphs.search.settings import Settings
 
 BANNED = -math.inf
+"""The score of a token, or of a beam, that must not be chosen."""
 
 
 class _Bans(NamedTuple):
-    """Both [rows, count]. Bans are gathered first, so that the scores are copied only once."""
+    """Token `ids[r, n]` is banned in row `r` if `applies[r, n]`. Both are [rows, count]."""
 
     ids: Array
     applies: Array
 
 
-class Rules:
-    """Those for the next token of each row, whose history so far is the opening of its `plan`."""
+class LogitsProcessors:
+    """The processors for the next token of each row of `plan`, given that row's history."""
 
-    @scope("rules")
+    @scope("logits_processors")
     def __init__(self, plan: Plan, settings: Settings) -> None:
-        history = plan.opening
-        self._history, self._settings = history, settings
+        self._history = history = plan.history
+        self._settings = settings
+        is_too_short = (plan.min_new_tokens > 0)[:, None]
         bans = [
             _no_repeat_ngram(history, settings.no_repeat_ngram_size),
-            _in_every_row(history, settings.eos, (plan.fewest > 0)[:, None]),
-            _in_every_row(history, settings.suppressed, full([1], True)),
-            *([_bad_words(history, settings)] if settings.fixed.bad_words_ids else []),
+            _in_every_row(history, settings.eos_token_ids, is_too_short),
+            _in_every_row(history, settings.suppress_tokens, full([1], True)),
         ]
-        ids, applies = (concat(list(parts), axis=1) for parts in zip(*bans, strict=True))
+        if settings.fixed.bad_words_ids:
+            bans.append(_bad_words(history, settings))
+        ids = concat([ban.ids for ban in bans], axis=1)
+        applies = concat([ban.applies for ban in bans], axis=1)
         self._bans = _Bans(ids, applies & (ids >= 0))
         self._lengths = (history >= 0).sum(1)
-        self._opens = (self._lengths == 1) & (settings.forced_bos >= 0)
-        self._closes = (plan.most == 1) & bool(settings.fixed.forced_eos_token_id)
+        self._forces_bos = (self._lengths == 1) & (settings.forced_bos_token_id >= 0)
+        self._forces_eos = (plan.max_new_tokens == 1) & bool(settings.fixed.forced_eos_token_id)
 
-    @scope("rules")
-    def demand(self) -> LogitsNeeded:
-        """Each token that a rule takes out or lowers makes room for one from further down."""
-        settings, penalty = self._settings, self._settings.repetition_penalty
-        wanted = where(settings.sampling, settings.top_k, settings.beams)
-        best = self._bans.applies.sum(1) + wanted + where(penalty == 1.0, 0, self._lengths)
-        return LogitsNeeded(best, (settings.beams > 1) | (wanted == 0) | (penalty < 1.0))
+    @scope("logits_processors")
+    def logits_needed(self) -> LogitsNeeded:
+        """Return how many of the largest raw logits can matter once they have been processed.
 
-    def on_log_probs(self, logits: Array) -> Array:
-        """Under beam search the rules apply to log-probabilities, and otherwise to logits."""
-        scores = self.on_scores(op.LogSoftmax(logits))
+        The search chooses among `top_k` or `num_beams` tokens. Each token that is banned or
+        penalized can make room for one more from further down.
+        """
+        settings = self._settings
+        penalty = settings.repetition_penalty
+        wanted = where(settings.sampling, settings.top_k, settings.num_beams)
+        penalized = where(penalty == 1.0, 0, self._lengths)
+        top_count = self._bans.applies.sum(1) + wanted + penalized
+        # Beams take a softmax over all tokens, a top_k of 0 samples among them all, and a penalty
+        # below 1 can raise a token from anywhere.
+        uses_tail = (settings.num_beams > 1) | (wanted == 0) | (penalty < 1.0)
+        return LogitsNeeded(top_count, uses_tail)
+
+    def log_probs(self, logits: Array) -> Array:
+        """Return the processed log-probabilities. Beam search processes these, not the logits."""
+        scores = self.apply(op.LogSoftmax(logits))
         return op.LogSoftmax(scores) if self._settings.fixed.renormalize_logits else scores
 
-    @scope("rules")
-    def on_scores(self, scores: Array) -> Array:
-        """[rows, vocab]. They are copied once, unless a rule other than a ban is on."""
-        settings, closes, penalty = self._settings, self._closes, self._settings.repetition_penalty
-        is_forced = self._opens | closes
+    @scope("logits_processors")
+    def apply(self, scores: Array) -> Array:
+        """Return the processed `scores` [rows, vocab]. With only bans, they are copied once."""
+        settings = self._settings
+        penalty = settings.repetition_penalty
+        is_forced = self._forces_bos | self._forces_eos
 
-        def banned(scores: Array) -> Array:
+        def with_bans(scores: Array) -> Array:
             penalties = where(self._bans.applies, BANNED, 0.0)
             return scatter(scores, self._bans.ids, penalties, axis=1, reduction="add")
 
-        def free() -> Array:
-            return banned(_repetition_penalty(scores, self._history, penalty))
+        def with_penalty_and_bans() -> Array:
+            return with_bans(_repetition_penalty(scores, self._history, penalty))
 
-        def some_forced() -> Array:
+        def with_forced_tokens() -> Array:
             vocab = arange(scores.size(1))
             is_eos = isin(vocab, constant([*settings.fixed.forced_eos_token_id, -1], INT64))
-            forced = where(closes[:, None], is_eos, vocab == settings.forced_bos)
-            return where(is_forced[:, None], where(forced, 0.0, BANNED), free())
+            forced = where(self._forces_eos[:, None], is_eos, vocab == settings.forced_bos_token_id)
+            return where(is_forced[:, None], where(forced, 0.0, BANNED), with_penalty_and_bans())
 
         return cond(
             is_forced.any() | (penalty != 1.0),
-            lambda: cond(is_forced.any(), some_forced, free),
-            lambda: banned(scores),
+            lambda: cond(is_forced.any(), with_forced_tokens, with_penalty_and_bans),
+            lambda: with_bans(scores),
         )
 
 
 def _repetition_penalty(scores: Array, history: Array, penalty: Array) -> Array:
-    tokens = where(history < 0, history[:, -1:], history)
+    tokens = where(history < 0, history[:, -1:], history)  # Padding repeats the last token.
     seen = take_along(scores, tokens, axis=1)
     return scatter(scores, tokens, where(seen < 0, seen * penalty, seen / penalty), axis=1)
 
 
 def _no_repeat_ngram(history: Array, size: Array) -> _Bans:
+    """Ban the last token of each earlier n-gram that begins as the history ends."""
     time = history.size(1)
 
     def repeats() -> _Bans:
         windows = arange(time - size + 1)[:, None] + arange(maximum(size, 1))
         ngrams = history[:, windows]  # [rows, windows, size]
-        same_opening = (ngrams[:, :, :-1] == history[:, None, time - size + 1 :]).all(2)
-        return _Bans(ngrams[:, :, -1], same_opening)
+        same_prefix = (ngrams[:, :, :-1] == history[:, None, time - size + 1 :]).all(2)
+        return _Bans(ngrams[:, :, -1], same_prefix)
 
     def none() -> _Bans:
         return _Bans(history[:, :0], full([history.size(0), 0], False))
@@ -111,16 +132,21 @@ def _no_repeat_ngram(history: Array, size: Array) -> _Bans:
 
 
 def _bad_words(history: Array, settings: Settings) -> _Bans:
-    """The last token of a word is banned after its others. An EOS alone is no bad word."""
+    """Ban the last token of a bad word when the history ends in its other tokens.
+
+    As in transformers, a bad word that is only an EOS is ignored.
+    """
     sequences = settings.fixed.bad_words_ids
     width = max(2, *map(len, sequences))
     words = constant([[-1] * (width - len(word)) + word for word in sequences], INT64)
-    openings, last = words[:, :-1], words[:, -1]
+    prefixes, last = words[:, :-1], words[:, -1]
     recent = pad(history, width, 0, -1)[:, None, 1 - width :]
-    is_eos = (openings[:, -1] < 0) & isin(last, settings.eos)
-    return _in_every_row(history, last, ((openings == recent) | (openings < 0)).all(2) & ~is_eos)
+    is_only_eos = (prefixes[:, -1] < 0) & isin(last, settings.eos_token_ids)
+    follows_prefix = ((prefixes == recent) | (prefixes < 0)).all(2)  # [rows, words]
+    return _in_every_row(history, last, follows_prefix & ~is_only_eos)
 
 
 def _in_every_row(history: Array, ids: Array, applies: Array) -> _Bans:
+    """Ban the same `ids` [count] in all rows, where `applies`, which is broadcast, is true."""
     rows, count = history.size(0), ids.size()
     return _Bans(ids.expand(rows, count), applies.expand(rows, count))

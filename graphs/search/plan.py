@@ -1,4 +1,8 @@
-"""What a search needs to know of each text: where it starts, and how long it may get."""
+"""Works out the tokens that each text's search starts from, and how many it may generate.
+
+The limits are per text, because `max_length` and `min_length` count the prompt of a decoder-only
+model, and each text must get the result that it would get alone.
+"""
 
 from typing import NamedTuple
 
@@ -21,84 +25,103 @@ from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 
 
 class Plan(NamedTuple):
-    opening: Array
-    """[rows, width]: the start token or the prompt, padded on the left with -1."""
+    """The decoder's tokens so far in each row, and the limits on how many may follow them."""
 
-    most: Array
-    fewest: Array
-    """Both [rows], in new tokens."""
+    history: Array
+    """[rows, width], padded on the left with -1. At first it is the start token or the prompt."""
+
+    max_new_tokens: Array
+    min_new_tokens: Array
+    """Both are [rows], and count from the end of the history."""
 
     def take(self, rows: Array) -> "Plan":
         return Plan(*(column[rows] for column in self))
 
     def after(self, generated: Array) -> "Plan":
-        """What is left once `generated` [rows, time] has joined the opening."""
+        """Return the plan with `generated` [rows, time] added to the history."""
         time = generated.size(1)
-        return Plan(concat([self.opening, generated], axis=1), self.most - time, self.fewest - time)
+        history = concat([self.history, generated], axis=1)
+        return Plan(history, self.max_new_tokens - time, self.min_new_tokens - time)
 
-    def along(self, draft: Array) -> "Plan":
-        """For each row, `n + 1` rows: after none of its `draft` [rows, n], after one, and so on."""
+    def for_draft(self, draft: Array) -> "Plan":
+        """Return `n + 1` rows for each row: one for each prefix of its `draft` [rows, n].
 
-        def widened() -> Plan:
-            whole, used = self.after(draft).opening, arange(draft.size(1) + 1)
-            windows = pad(whole, draft.size(1), 0, -1)[:, used[:, None] + arange(whole.size(1))]
-            most, fewest = ((it[:, None] - used).reshape(-1) for it in (self.most, self.fewest))
-            return Plan(windows.reshape(-1, whole.size(1)), most, fewest)
+        The history `a` with the draft `b c` becomes the histories `a`, `a b` and `a b c`. So the
+        logits processors treat each drafted position as a step of its own.
+        """
 
-        return Plan(*cond(draft.size(1) > 0, widened, lambda: self))
+        def prefixes() -> Plan:
+            whole = self.after(draft).history
+            drafted = arange(draft.size(1) + 1)
+            padded = pad(whole, draft.size(1), 0, -1)
+            histories = padded[:, drafted[:, None] + arange(whole.size(1))]  # [rows, n + 1, width]
+            return Plan(
+                histories.reshape(-1, whole.size(1)),
+                (self.max_new_tokens[:, None] - drafted).reshape(-1),
+                (self.min_new_tokens[:, None] - drafted).reshape(-1),
+            )
+
+        return Plan(*cond(draft.size(1) > 0, prefixes, lambda: self))
 
 
 @scope("plan")
-def plan_for(
+def make_plan(
     ids: Array, arguments: Arguments, start_token: int | None, max_positions: int | None
 ) -> Plan:
-    """With no `start_token`, results continue the prompts `ids`."""
-    opening = _to_the_right(ids) if start_token is None else full([ids.size(0), 1], start_token)
-    used = (opening >= 0).sum(1)
-    most, most_given = _bound(arguments, "max", used, DEFAULT_NEW_TOKENS)
-    fewest, fewest_given = _bound(arguments, "min", used, 0)
+    """Return a plan with a row for each text. With no `start_token`, results continue `ids`."""
+    history = _left_padded(ids) if start_token is None else full([ids.size(0), 1], start_token)
+    used = (history >= 0).sum(1)
+    max_new, max_given = _new_token_limit(arguments, "max", used, DEFAULT_NEW_TOKENS)
+    min_new, min_given = _new_token_limit(arguments, "min", used, 0)
 
     message = "max_length must be at least 2: it counts the start token"
     if start_token is None:
         message = (
             "max_length must be above the prompt's length, which it counts: use max_new_tokens"
         )
-    most = require(most, (most >= 1).all(), message)
+    max_new = require(max_new, (max_new >= 1).all(), message)
     message = "min_length or min_new_tokens must not be above max_length or max_new_tokens"
-    most = require(most, ~(most_given & fewest_given) | (fewest <= most).all(), message)
-    most = where(fewest_given, maximum(most, fewest), most)
+    max_new = require(max_new, ~(max_given & min_given) | (min_new <= max_new).all(), message)
+    # A minimum that the caller gave raises a default maximum.
+    max_new = where(min_given, maximum(max_new, min_new), max_new)
     if max_positions is not None:
-        most = minimum(most, max_positions - used)
-    return Plan(opening, most, fewest)
+        max_new = minimum(max_new, max_positions - used)
+    return Plan(history, max_new, min_new)
 
 
-def under_ceiling(plan: Plan, arguments: Arguments, max_new_tokens: int) -> tuple[Plan, Array]:
-    """The plan for a baked length limit that is the checkpoint's own, and the tokens to expect.
+def under_ceiling(plan: Plan, arguments: Arguments, engine_limit: int) -> tuple[Plan, Array]:
+    """Treat the checkpoint's own length limit as a ceiling, unless the caller gave a limit.
 
     Fine-tuning tools save the model's whole context as that limit. It is no request for so many
     tokens, so it is lowered to what the engine can do, and a call is expected to end early.
+
+    Returns the new plan, and the number of tokens to expect [rows], for the check on total work.
     """
     is_request = arguments.given("max_length") | arguments.given("max_new_tokens")
 
     def lowered_to(ceiling: int) -> Array:
-        return where(is_request, plan.most, minimum(plan.most, maximum(plan.fewest, ceiling)))
+        lowered = minimum(plan.max_new_tokens, maximum(plan.min_new_tokens, ceiling))
+        return where(is_request, plan.max_new_tokens, lowered)
 
-    return plan._replace(most=lowered_to(max_new_tokens)), lowered_to(DEFAULT_NEW_TOKENS)
+    return plan._replace(max_new_tokens=lowered_to(engine_limit)), lowered_to(DEFAULT_NEW_TOKENS)
 
 
-def _bound(arguments: Arguments, side: str, used: Array, otherwise: int) -> tuple[Array, Array]:
-    """A limit in new tokens, and whether the caller gave it.
+def _new_token_limit(
+    arguments: Arguments, side: str, used: Array, fallback: int
+) -> tuple[Array, Array]:
+    """Return the "min" or "max" limit in new tokens [rows], and whether the caller gave it.
 
-    The caller beats the baked default. At one level, new tokens beat total length.
+    The caller's value takes precedence over a baked default. If both forms come from the same
+    source, `*_new_tokens` takes precedence over `*_length`, which counts the `used` tokens too.
     """
     new, total = f"{side}_new_tokens", f"{side}_length"
     only_total_baked = total in arguments.defaults and new not in arguments.defaults
     by_total = ~arguments.given(new) & (arguments.given(total) | only_total_baked)
-    value = where(by_total, arguments.single(total, 0) - used, arguments.single(new, otherwise))
+    value = where(by_total, arguments.single(total, 0) - used, arguments.single(new, fallback))
     return value, arguments.given(new) | arguments.given(total)
 
 
-def _to_the_right(ids: Array) -> Array:
-    """Turn each row until its padding is on the left."""
+def _left_padded(ids: Array) -> Array:
+    """Rotate each row until its padding is on the left."""
     width = ids.size(1)
     return take_along(ids, (arange(width) + (ids >= 0).sum(1)[:, None]) % width, axis=1)

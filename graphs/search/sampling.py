@@ -1,7 +1,8 @@
-"""Choosing one token: the likeliest, or a seeded sample.
+"""Picks one token a row: the likeliest, or a seeded sample.
 
 ONNX's random operators take their seed as an attribute, which a caller cannot set. So each draw
-is a hash of the seed, the text, the sample's number and the step.
+is a hash of the seed, the text's tokens, the sample's number and the step. A text therefore gets
+the same sample wherever it is in a batch.
 """
 
 from onnxbake.graphs.core.array import FLOAT, INT64, Array, op
@@ -11,56 +12,64 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.parameters import FLOAT_MAX
 from onnxbake.graphs.search.settings import Settings
 
-_WORD = 2**32 - 1
-_FRACTION = 2**24
+_MASK_32 = 2**32 - 1
+_RESOLUTION = 2**24
+"""How many values a uniform draw can take. float32 holds each of them exactly."""
 
 
 @scope("sampling")
-def sample_keys(ids: Array, settings: Settings) -> Array:
-    """A key for each sample of each text, [texts * lanes]. `ids` are padded with -1."""
-    tokens = _mix(_mix(arange(ids.size(1))) ^ maximum(ids, 0))
-    text = where(ids >= 0, tokens, 0).sum(1) & _WORD
-    low = settings.seed & _WORD
-    seed = _mix(_mix(low) ^ (((settings.seed - low) // (_WORD + 1)) & _WORD))
-    chance = op.RandomUniformLike(text.astype(FLOAT), high=float(_WORD)).astype(INT64) & _WORD
-    keys = _mix(_mix(text) ^ where(settings.seeded, seed, chance))
-    return _mix(keys[:, None] ^ _mix(arange(settings.lanes))).reshape(-1)
+def sampling_keys(ids: Array, settings: Settings) -> Array:
+    """Return a 32-bit key for each sample, [texts * sequences_per_text]. -1 pads the `ids`."""
+    token_hashes = _hash(_hash(arange(ids.size(1))) ^ maximum(ids, 0))
+    text_hashes = where(ids >= 0, token_hashes, 0).sum(1) & _MASK_32
+    seed_low = settings.seed & _MASK_32
+    seed_high = ((settings.seed - seed_low) // (_MASK_32 + 1)) & _MASK_32
+    seed = _hash(_hash(seed_low) ^ seed_high)
+    noise = op.RandomUniformLike(text_hashes.astype(FLOAT), high=float(_MASK_32))
+    random_seed = noise.astype(INT64) & _MASK_32
+    keys = _hash(_hash(text_hashes) ^ where(settings.seeded, seed, random_seed))
+    return _hash(keys[:, None] ^ _hash(arange(settings.sequences_per_text))).reshape(-1)
 
 
 @scope("sampling")
 def pick(scores: Array, keys: Array, step: Array, settings: Settings) -> Array:
-    """One token for each row of `scores` [rows, vocab]."""
+    """Return one token for each row of `scores` [rows, vocab], whose sampling `keys` are [rows]."""
 
     def sample() -> Array:
-        weights, tokens = _candidates(scores, settings)
-        uniform = (_mix(keys ^ _mix(step)) % _FRACTION).astype(FLOAT) / float(_FRACTION)
+        """Take the first token whose cumulative weight is above a uniform share of the total."""
+        weights, tokens = _sampling_weights(scores, settings)
+        uniform = (_hash(keys ^ _hash(step)) % _RESOLUTION).astype(FLOAT) / float(_RESOLUTION)
         cumulative = weights.cumsum(1)
         passed = (cumulative <= uniform[:, None] * cumulative[:, -1:]).sum(1)
-        place = minimum(passed, (weights > 0).sum(1) - 1)
-        return take_along(tokens, place[:, None], axis=1)[:, 0]
+        rank = minimum(passed, (weights > 0).sum(1) - 1)
+        return take_along(tokens, rank[:, None], axis=1)[:, 0]
 
     return cond(settings.sampling, sample, lambda: scores.argmax(1))
 
 
-def _candidates(scores: Array, settings: Settings) -> tuple[Array, Array]:
-    """Temperature, top-k, top-p and min-p. Returns weights, largest first, and their tokens."""
+def _sampling_weights(scores: Array, settings: Settings) -> tuple[Array, Array]:
+    """Apply temperature, top-k, top-p and min-p. Returns weights and tokens, [rows, candidates].
+
+    The weights are probabilities relative to the likeliest token, which comes first and is always
+    kept. A token that is filtered out has the weight 0.
+    """
     scores = minimum(maximum(scores, -FLOAT_MAX), FLOAT_MAX)
     vocab = scores.size(1)
     k = where(settings.top_k == 0, vocab, minimum(settings.top_k, vocab))
-    bar = cond(k < vocab, lambda: top_k(scores, k)[0][:, -1:], lambda: scores.min(1)[:, None])
-    best, tokens = top_k(scores, (scores >= bar).sum(1).max())  # Ties with the k-th stay in.
+    kth = cond(k < vocab, lambda: top_k(scores, k)[0][:, -1:], lambda: scores.min(1)[:, None])
+    best, tokens = top_k(scores, (scores >= kth).sum(1).max())  # Ties with the k-th stay in.
     is_first = arange(best.size(1)) == 0
-    allowed = (best >= bar) & ((best > -FLOAT_MAX) | is_first)
+    allowed = (best >= kth) & ((best > -FLOAT_MAX) | is_first)
     weights = where(allowed, op.Exp((best - best[:, :1]) / settings.temperature), 0.0)
 
-    from_here_on = op.CumSum(weights, 1, reverse=1)
-    in_nucleus = from_here_on > (1 - settings.top_p) * from_here_on[:, :1]
+    tail_mass = op.CumSum(weights, 1, reverse=1)
+    in_nucleus = tail_mass > (1 - settings.top_p) * tail_mass[:, :1]
     return where((in_nucleus & (weights >= settings.min_p)) | is_first, weights, 0.0), tokens
 
 
-def _mix(x: Array) -> Array:
-    """Scramble 32 bits. The factors are below 2**31, so products fit int64."""
-    x = (x + 0x9E3779B9) & _WORD
-    x = ((x ^ (x // 2**16)) * 0x21F0AAAD) & _WORD
-    x = ((x ^ (x // 2**15)) * 0x735A2D97) & _WORD
+def _hash(x: Array) -> Array:
+    """Scramble 32 bits. The factors are below 2**31, so that the products fit int64."""
+    x = (x + 0x9E3779B9) & _MASK_32
+    x = ((x ^ (x // 2**16)) * 0x21F0AAAD) & _MASK_32
+    x = ((x ^ (x // 2**15)) * 0x735A2D97) & _MASK_32
     return x ^ (x // 2**15)

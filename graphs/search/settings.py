@@ -1,4 +1,4 @@
-"""The search settings in effect for one call, worked out from the caller's and the baked ones."""
+"""Works out one call's generation settings, from the caller's arguments and the defaults."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from onnxbake.graphs.core.trace import scope
 
 @dataclass(frozen=True)
 class FixedSettings:
-    """The settings that are baked and are no parameters, by their names in transformers."""
+    """Settings that are fixed at bake time, under their names in `GenerationConfig`."""
 
     decoder_start_token_id: int | None
     """None for a decoder-only model."""
@@ -25,47 +25,51 @@ class FixedSettings:
 
 @dataclass(frozen=True)
 class Settings:
-    """The arrays are scalars, but for the last three."""
+    """The settings in effect for one call. Arrays are scalars, except for the last three."""
 
     fixed: FixedSettings
     may_have_beams: bool
     """False if `num_beams` is frozen at 1."""
 
     sampling: Array
-    beams: Array
-    returns: Array
+    num_beams: Array
+    num_return_sequences: Array
     temperature: Array
     top_k: Array
     top_p: Array
     min_p: Array
     seeded: Array
+    """Whether a seed was given or baked. Otherwise the graph draws one."""
+
     seed: Array
     repetition_penalty: Array
     length_penalty: Array
     no_repeat_ngram_size: Array
-    forced_bos: Array
-    suppressed: Array
-    eos: Array
-    stops: Array
+    forced_bos_token_id: Array
+    """-1 if there is none."""
+
+    suppress_tokens: Array
+    eos_token_ids: Array
+    stop_strings: Array
 
     @property
-    def lanes(self) -> Array:
+    def sequences_per_text(self) -> Array:
         """How many sequences of each text are grown side by side: its beams, or its samples."""
-        return maximum(self.beams, self.returns)
+        return maximum(self.num_beams, self.num_return_sequences)
 
 
 @scope("settings")
-def resolve(arguments: Arguments, fixed: FixedSettings, may_have_beams: bool) -> Settings:
-    sampling, beams = _strategy(arguments)
-    returns, stops = arguments.single("num_return_sequences"), arguments.strings("stop")
+def resolve_settings(arguments: Arguments, fixed: FixedSettings, may_have_beams: bool) -> Settings:
+    """Return the settings, behind checks that refuse combinations that contradict each other."""
+    sampling, beams = _decoding_strategy(arguments)
+    returns = arguments.single("num_return_sequences")
+    stops = arguments.strings("stop")
     message = "num_return_sequences must be at most num_beams, unless sampling"
     returns = require(returns, sampling | (returns <= beams), message)
     message = "stop needs num_beams to be 1"
     beams = require(beams, (beams == 1) | (stops.size(0) == 0), message)
-    forced_bos, suppressed = (
-        arguments.single("forced_bos_token_id"),
-        arguments.ids("suppress_tokens"),
-    )
+    forced_bos = arguments.single("forced_bos_token_id")
+    suppressed = arguments.ids("suppress_tokens")
     message = "forced_bos_token_id must not be among suppress_tokens"
     beams = require(beams, ~isin(forced_bos, suppressed), message)
     if fixed.forced_eos_token_id:
@@ -76,8 +80,8 @@ def resolve(arguments: Arguments, fixed: FixedSettings, may_have_beams: bool) ->
         fixed=fixed,
         may_have_beams=may_have_beams,
         sampling=sampling,
-        beams=beams,
-        returns=returns,
+        num_beams=beams,
+        num_return_sequences=returns,
         temperature=arguments.single("temperature"),
         top_k=arguments.single("top_k"),
         top_p=arguments.single("top_p"),
@@ -87,22 +91,26 @@ def resolve(arguments: Arguments, fixed: FixedSettings, may_have_beams: bool) ->
         repetition_penalty=arguments.single("repetition_penalty"),
         length_penalty=arguments.single("length_penalty"),
         no_repeat_ngram_size=arguments.single("no_repeat_ngram_size"),
-        forced_bos=forced_bos,
-        suppressed=suppressed,
-        eos=arguments.ids("eos_token_id"),
-        stops=stops,
+        forced_bos_token_id=forced_bos,
+        suppress_tokens=suppressed,
+        eos_token_ids=arguments.ids("eos_token_id"),
+        stop_strings=stops,
     )
 
 
-def _strategy(arguments: Arguments) -> tuple[Array, Array]:
-    """Whether to sample, and the number of beams."""
+def _decoding_strategy(arguments: Arguments) -> tuple[Array, Array]:
+    """Return whether to sample, and the number of beams.
+
+    If the caller leaves out `do_sample`, giving a sampling parameter turns sampling on, and asking
+    for beams turns a baked `do_sample` off. A temperature of 0 always turns it off.
+    """
     given = arguments.given
-    warm = arguments.single("temperature") > 0
+    has_temperature = arguments.single("temperature") > 0
     asks_sampling = given("temperature") | given("top_p") | given("top_k") | given("min_p")
     asks_beams = given("num_beams") & (arguments.single("num_beams") > 1)
     do_sample = arguments.single("do_sample") == 1
     implied = asks_sampling | (do_sample & ~asks_beams)
-    sampling = warm & where(given("do_sample"), do_sample, implied)
+    sampling = has_temperature & where(given("do_sample"), do_sample, implied)
     message = (
         "num_beams must be 1 when sampling, which do_sample, temperature, top_p, top_k and min_p"
         " turn on: leave out one side"

@@ -11,6 +11,7 @@ from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Tokenizer
 
 
 def trace_tokenizing(tokenizer: Tokenizer, io: Io) -> None:
+    """Add the task's inputs, nodes and outputs to the graph that is being traced."""
     texts = text_input("text", io, "The texts.")
 
     count = row_count(texts, "text")

@@ -1,4 +1,4 @@
-"""What exported decoders have in common, with an encoder or without."""
+"""What the exported models share, with an encoder or without."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,18 +11,20 @@ from onnxbake.graphs.core.functions import arange, concat
 from onnxbake.graphs.model import CacheShape
 from onnxbake.graphs.models.exported.part import ExportError, Part
 
-HISTORY = CacheShape(layers=1, heads=1, head_size=1)
-"""The cache of a decoder that has none. It holds the tokens, all of which each step reads."""
+TOKEN_CACHE = CacheShape(layers=1, heads=1, head_size=1)
+"""For a decoder with no KV cache, the cache holds the tokens, and each step reads them all."""
 
 
 @dataclass(frozen=True)
 class Export:
+    """The graphs of one Optimum export, and the sizes that go with them."""
+
     encoder: Part | None
     first: Part
-    """The decoder that starts with no cache."""
+    """The decoder graph for the first step, when nothing is cached yet."""
 
     later: Part
-    """The decoder that goes on. It may be `first` again, with or without a cache."""
+    """The decoder graph for later steps. It may be `first` again, with or without a cache."""
 
     vocab_size: int
     input_vocab_size: int
@@ -33,8 +35,12 @@ class Export:
         return list(filter(None, dict.fromkeys([self.encoder, self.first, self.later])))
 
 
-def checked(ids: Array, export: Export, ignores_padding: bool) -> Array:
-    """`ids`, unless a text's result would depend on the others."""
+def require_independent_rows(ids: Array, export: Export, ignores_padding: bool) -> Array:
+    """Return `ids`, behind a check that no text's result would depend on the rest of the batch.
+
+    Dynamic quantization shares one scale among all rows, so it allows only one text. A graph that
+    cannot ignore padding allows only texts of equal length.
+    """
     shared_scales = ("DynamicQuantizeLinear", "DynamicQuantizeMatMul")
     nodes = (node for part in export.parts for node in part.graph)
     if found := next((node.op_type for node in nodes if node.op_type in shared_scales), None):
@@ -47,7 +53,7 @@ def checked(ids: Array, export: Export, ignores_padding: bool) -> Array:
 
 
 def cache_shape(decoder: Part, pasts: Sequence[str]) -> CacheShape:
-    """That of the first layer."""
+    """Return the shape of the KV cache, with the heads and head size of its first layer."""
     if len(pasts) % 2:
         raise ExportError(f"the caches of {decoder.name} are not pairs of a key and a value")
     sizes = [past_sizes(decoder, name) for name in pasts]
@@ -55,6 +61,7 @@ def cache_shape(decoder: Part, pasts: Sequence[str]) -> CacheShape:
 
 
 def past_sizes(decoder: Part, name: str) -> tuple[int, int]:
+    """Return the number of heads and the head size of one cache input."""
     match list(decoder.values[name].shape or ()):
         case [ir.SymbolicDim(), int(heads), ir.SymbolicDim(), int(size)]:
             return heads, size
@@ -62,14 +69,14 @@ def past_sizes(decoder: Part, name: str) -> tuple[int, int]:
     raise ExportError(f"{found}, not [any batch, heads, any length, head size]")
 
 
-def remember(tokens: Array, cache: Sequence[Array]) -> tuple[Array, list[Array]]:
-    """Add tokens to a `HISTORY` cache. Returns all so far, [rows, time], and the cache."""
-    longer = concat([cache[0], tokens.reshape(-1, 1, 1, 1).astype(FLOAT)], axis=2)
-    return longer[:, 0, :, 0].astype(INT64), [longer, longer]
+def append_tokens(tokens: Array, cache: Sequence[Array]) -> tuple[Array, list[Array]]:
+    """Add a token a row to a `TOKEN_CACHE`. Returns all tokens [rows, time], and the cache."""
+    extended = concat([cache[0], tokens.reshape(-1, 1, 1, 1).astype(FLOAT)], axis=2)
+    return extended[:, 0, :, 0].astype(INT64), [extended, extended]
 
 
 def logits_at(decoder: Part, given: Mapping[str, Array], positions: Array) -> Array:
-    """The logits [rows, vocab] at one position of each row. The head sees only that one."""
+    """Return the logits [rows, vocab] at one position a row. The output layer runs only there."""
     (hidden,) = decoder.run(given, {decoder.head_input: 3})
     rows, length = hidden.size(0), hidden.size(1)
     picked = hidden.reshape(rows * length, -1)[arange(rows) * length + positions]

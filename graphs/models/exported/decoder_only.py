@@ -1,7 +1,7 @@
-"""An exported decoder-only model, with a cache or without, as a `Model`.
+"""Implements `Model` for an exported decoder-only graph, with a KV cache or without.
 
-A prompt is padded on the right and read with no mask: no token sees what comes after it, so each
-row gets what it would alone, whatever the graph makes of padding.
+A prompt is padded on the right and read with a mask of ones. No token sees what comes after it, so
+each row gets what it would get alone, however the graph treats padding.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,8 @@ _NO_LIMIT = 2**30
 
 
 class _DecoderOnly:
-    decoder_only, reads_ahead = True, False
+    decoder_only = True
+    reads_ahead = False
 
     def __init__(self, export: decoder.Export) -> None:
         self._export = export
@@ -29,34 +30,41 @@ class _DecoderOnly:
 
 
 class Cacheless(_DecoderOnly):
-    cache_shape = decoder.HISTORY
+    """A graph with no KV cache. Each step runs it on the prompt and all generated tokens."""
+
+    cache_shape = decoder.TOKEN_CACHE
 
     def __init__(self, export: decoder.Export) -> None:
         super().__init__(export)
         export.later.expect(_INPUTS, ["logits"])
 
     def prefill(self, ids: Array) -> list[Array]:
-        ids = decoder.checked(ids, self._export, ignores_padding=True)
+        """Return the position of each prompt's last token, and the prompts themselves."""
+        ids = decoder.require_independent_rows(ids, self._export, ignores_padding=True)
         return [(ids >= 0).sum(1) - 1, maximum(ids, 0)]
 
     def step(
-        self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array], rows: Rows
+        self, tokens: Array, cache: Sequence[Array], prompt_cache: Sequence[Array], rows: Rows
     ) -> tuple[Logits, list[Array]]:
-        history, longer = decoder.remember(tokens, cache)
-        last, prompt = (x[rows.texts] for x in memory)
-        places = last[:, None] + arange(history.size(1))
-        ids = scatter(pad(prompt, 0, history.size(1) - 1, 0), places, history, axis=1)
-        given = _from_the_start(ids[:, : self._last_position + 1])
-        newest = minimum(places[:, -1], self._last_position)
-        return lambda _: decoder.logits_at(self._export.later, given, newest), longer
+        history, next_cache = decoder.append_tokens(tokens, cache)
+        last, prompt = (x[rows.texts] for x in prompt_cache)
+        positions = last[:, None] + arange(history.size(1))
+        ids = scatter(pad(prompt, 0, history.size(1) - 1, 0), positions, history, axis=1)
+        given = _uncached_inputs(ids[:, : self._last_position + 1])
+        newest = minimum(positions[:, -1], self._last_position)
+        return lambda _: decoder.logits_at(self._export.later, given, newest), next_cache
 
 
 class Cached(_DecoderOnly):
-    """The cache holds the prompt too, from the first step on. One more layer counts the steps."""
+    """A graph with a KV cache, which holds the prompt too from the first step on.
+
+    The cache has one more layer than the graph. The length of that layer counts the steps.
+    """
 
     def __init__(self, export: decoder.Export) -> None:
         super().__init__(export)
-        self._pasts, self._side = export.later.pasts, padding_side(export.later)
+        self._pasts = export.later.pasts
+        self._padding_side = padding_side(export.later)
         self._presents = {present(name): 4 for name in self._pasts}
         shape = decoder.cache_shape(export.later, self._pasts)
         self.cache_shape = shape._replace(layers=shape.layers + 1)
@@ -64,50 +72,60 @@ class Cached(_DecoderOnly):
         export.later.expect([*_INPUTS, *self._pasts], ["logits", *self._presents])
 
     def prefill(self, ids: Array) -> list[Array]:
-        """Where each prompt's last token is, then the keys and values of those before it."""
-        ids = decoder.checked(ids, self._export, ignores_padding=self._side is not None)
-        first, last = self._export.first, (ids >= 0).sum(1) - 1
-        given, texts = _from_the_start(maximum(ids, 0)), ids.size(0)
+        """Return the position of each prompt's last token, then the earlier keys and values."""
+        ignores_padding = self._padding_side is not None
+        ids = decoder.require_independent_rows(ids, self._export, ignores_padding)
+        first = self._export.first
+        last = (ids >= 0).sum(1) - 1
+        given = _uncached_inputs(maximum(ids, 0))
+        texts = ids.size(0)
         for name in first.pasts:
             heads, size = decoder.past_sizes(first, name)
             given[name] = full([texts, heads, 0, size], 0.0)
+        # The first step reads each prompt's last token again. Move the others to the side on which
+        # the graph expects them.
         width = ids.size(1) - 1
-        shifts = (width - last) * int(self._side == "left")
+        shifts = (width - last) * int(self._padding_side == "left")
         columns = maximum(arange(width) - shifts[:, None], 0)
-        return [last] + [_columns(x, columns) for x in first.run(given, self._presents)]
+        return [last] + [_gather_columns(x, columns) for x in first.run(given, self._presents)]
 
     def step(
-        self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array], rows: Rows
+        self, tokens: Array, cache: Sequence[Array], prompt_cache: Sequence[Array], rows: Rows
     ) -> tuple[Logits, list[Array]]:
-        (last, *prompt), (*own, clock, _) = memory, cache
-        texts, time = rows.texts, clock.size(2)
-        # A graph may have tables no longer than its positions. Only finished rows lose by the cut.
-        on_left, most = self._side == "left", self._last_position
-        kept = slice(-most, None) if on_left else slice(most)
+        last, *prompt = prompt_cache
+        *kv_cache, step_counter, _ = cache
+        texts = rows.texts
+        time = step_counter.size(2)
+        on_left = self._padding_side == "left"
+        # A graph's tables may end at its last position, so the cache is cut to fit. That takes
+        # real tokens only from rows that have finished.
+        max_position = self._last_position
+        kept = slice(-max_position, None) if on_left else slice(max_position)
         past = cond(
-            time == 0, lambda: [x[texts] for x in prompt], lambda: [x[:, :, kept] for x in own]
+            time == 0, lambda: [x[texts] for x in prompt], lambda: [x[:, :, kept] for x in kv_cache]
         )
-        positions = minimum(last[texts] + time, most)[:, None]
+        positions = minimum(last[texts] + time, max_position)[:, None]
         width = past[0].size(2)
         columns = width - arange(width + 1) if on_left else arange(width + 1)
         given = _inputs(tokens, columns <= positions, positions)
         given |= dict(zip(self._pasts, past, strict=True))
-        logits, *longer = self._export.later.run(given, {"logits": 3, **self._presents})
-        clock = full([texts.size(), 1, time + 1, 1], 0.0)
-        return lambda _: logits[:, 0], [*longer, clock, clock]
+        logits, *next_cache = self._export.later.run(given, {"logits": 3, **self._presents})
+        step_counter = full([texts.size(), 1, time + 1, 1], 0.0)
+        return lambda _: logits[:, 0], [*next_cache, step_counter, step_counter]
 
 
 def _inputs(ids: Array, mask: Array, positions: Array) -> dict[str, Array]:
-    keep_all = scalar(0)
+    keep_all = scalar(0)  # As `num_logits_to_keep`, 0 means all of them.
     return dict(zip(_INPUTS, [ids, mask, positions, keep_all], strict=True))
 
 
-def _from_the_start(ids: Array) -> dict[str, Array]:
+def _uncached_inputs(ids: Array) -> dict[str, Array]:
+    """Return the inputs that run the graph on all of `ids`, from position 0."""
     rows, length = ids.size(0), ids.size(1)
     return _inputs(ids, full([rows, length], 1), arange(length).expand(rows, length))
 
 
-def _columns(x: Array, columns: Array) -> Array:
-    """Of `x` [texts, heads, length, size], each text's own `columns` [texts, width]."""
+def _gather_columns(x: Array, columns: Array) -> Array:
+    """Gather each text's `columns` [texts, width] from `x` [texts, heads, length, size]."""
     index = columns[:, None, :, None].expand(1, x.size(1), 1, 1)
     return op.GatherND(x, index, batch_dims=2).declare(x.dtype, 4)

@@ -1,4 +1,4 @@
-"""An exported encoder and its merged, split or cacheless decoder, as a `Model`."""
+"""Implements `Model` for an exported encoder with a merged, split or cacheless decoder."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,10 @@ _INPUTS = ("input_ids", "decoder_attention_mask", _MASK, _STATES)
 
 
 class EncoderDecoder:
-    """The first decoder gives only the cross-attention caches. The later one takes every step."""
+    """Takes every step, even the first, with the export's `later` decoder.
+
+    Its `first` decoder is used only in `prefill`, to compute the cross-attention keys and values.
+    """
 
     decoder_only = reads_ahead = False
 
@@ -23,47 +26,58 @@ class EncoderDecoder:
         self.max_positions = export.max_positions
         first, later = export.first, export.later
         self._pasts = [name for name in later.pasts if ".encoder." not in name]
+        # `_cross` maps each cross-attention value of `later` to the output of `first` that has it.
         if self._pasts:
             self.cache_shape = decoder.cache_shape(later, self._pasts)
             self._cross = {name: present(name) for name in later.pasts if ".encoder." in name}
-        else:  # If it has them as outputs, it can still be spared computing them again.
-            self.cache_shape = decoder.HISTORY
+        else:
+            # There is no cache input. But if the cross-attention keys and values are outputs, we
+            # can supply those values ourselves, so that a step does not compute them again.
+            self.cache_shape = decoder.TOKEN_CACHE
             self._cross = {name: name for name in later.outputs if ".encoder." in name}
         self._outputs = {"logits": 3} | {present(name): 4 for name in self._pasts}
         encoder.expect(["input_ids", "attention_mask"], ["last_hidden_state"])
         first.expect(_INPUTS, self._cross.values())
         later.expect([*_INPUTS, *later.pasts], self._outputs)
-        self._memory = later.needs(list(self._outputs), [_MASK, _STATES, *self._cross])
+        self._prompt_cache_names = later.inputs_needed(
+            list(self._outputs), [_MASK, _STATES, *self._cross]
+        )
 
     def prefill(self, ids: Array) -> list[Array]:
-        masks = self._encoder.heeds("attention_mask") and self._export.later.heeds(_MASK)
-        ids = decoder.checked(ids, self._export, ignores_padding=masks)
+        """Return what a step reads of the mask, encoder states and cross-attention caches."""
+        encoder_uses_mask = self._encoder.depends_on("attention_mask")
+        uses_masks = encoder_uses_mask and self._export.later.depends_on(_MASK)
+        ids = decoder.require_independent_rows(ids, self._export, ignores_padding=uses_masks)
         mask = (ids >= 0).astype(ids.dtype)
         given = {"input_ids": maximum(ids, 0), "attention_mask": mask}
         (states,) = self._encoder.run(given, {"last_hidden_state": 3})
-        memory = {_MASK: mask, _STATES: states}
-        any_token = _tokens(full([ids.size(0), 1], 0), 1)
-        cross = self._export.first.run(memory | any_token, dict.fromkeys(self._cross.values(), 4))
-        memory |= dict(zip(self._cross, cross, strict=True))
-        return [memory[name] for name in self._memory]
+        encoded = {_MASK: mask, _STATES: states}
+        any_token = _token_inputs(full([ids.size(0), 1], 0), 1)
+        cross = self._export.first.run(encoded | any_token, dict.fromkeys(self._cross.values(), 4))
+        encoded |= dict(zip(self._cross, cross, strict=True))
+        return [encoded[name] for name in self._prompt_cache_names]
 
     def step(
-        self, tokens: Array, cache: Sequence[Array], memory: Sequence[Array], rows: Rows
+        self, tokens: Array, cache: Sequence[Array], prompt_cache: Sequence[Array], rows: Rows
     ) -> tuple[Logits, list[Array]]:
         later = self._export.later
-        given = {name: x[rows.texts] for name, x in zip(self._memory, memory, strict=True)}
+        given = {
+            name: x[rows.texts]
+            for name, x in zip(self._prompt_cache_names, prompt_cache, strict=True)
+        }
         if not self._pasts:
-            history, longer = decoder.remember(tokens, cache)
+            history, next_cache = decoder.append_tokens(tokens, cache)
             ids = history[:, : self.max_positions]
-            given |= _tokens(ids, ids.size(1))
-            return lambda _: decoder.logits_at(later, given, ids.size(1) - 1), longer
+            given |= _token_inputs(ids, ids.size(1))
+            return lambda _: decoder.logits_at(later, given, ids.size(1) - 1), next_cache
         if self.max_positions:
             cache = [array[:, :, : self.max_positions - 1] for array in cache]
-        given |= _tokens(tokens, cache[0].size(2) + 1)
+        given |= _token_inputs(tokens, cache[0].size(2) + 1)
         given |= dict(zip(self._pasts, cache, strict=True))
-        logits, *longer = later.run(given, self._outputs)
-        return lambda _: logits[:, 0], longer
+        logits, *next_cache = later.run(given, self._outputs)
+        return lambda _: logits[:, 0], next_cache
 
 
-def _tokens(ids: Array, total: Array | int) -> dict[str, Array]:
+def _token_inputs(ids: Array, total: Array | int) -> dict[str, Array]:
+    """Return the decoder's inputs for `ids`. `total` counts them and the cached tokens."""
     return {"input_ids": ids, "decoder_attention_mask": full([ids.size(0), total], 1)}

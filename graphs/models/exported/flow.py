@@ -1,4 +1,4 @@
-"""What depends on what, in a graph whose nodes are sorted."""
+"""Finds which values depend on which, in a graph whose nodes are topologically sorted."""
 
 from collections.abc import Container, Iterable, Iterator
 
@@ -11,7 +11,7 @@ def subgraphs(node: ir.Node) -> list[ir.Graph]:
 
 
 def reads(node: ir.Node) -> Iterator[ir.Value]:
-    """The node's inputs, and those of the nodes in its subgraphs."""
+    """Yield the node's inputs, and those of the nodes in its subgraphs."""
     yield from filter(None, node.inputs)
     for graph in subgraphs(node):
         for inner in graph:
@@ -19,7 +19,7 @@ def reads(node: ir.Node) -> Iterator[ir.Value]:
 
 
 def upstream(wanted: Iterable[ir.Value], given: Container[ir.Value] = ()) -> set[ir.Value]:
-    """The wanted values and all that they are computed from, as far back as the given ones."""
+    """Return the `wanted` values and all that they are computed from, back to the `given` ones."""
     pending, found = list(wanted), set()
     while pending:
         if (value := pending.pop()) not in found:
@@ -30,7 +30,7 @@ def upstream(wanted: Iterable[ir.Value], given: Container[ir.Value] = ()) -> set
 
 
 def downstream(graph: ir.Graph, sources: Iterable[ir.Value]) -> set[ir.Value]:
-    """The sources, and all that depends on their contents rather than on their shapes alone."""
+    """Return the sources, and all that depends on their contents rather than only their shapes."""
     found = set(sources)
     for node in graph:
         if node.op_type not in ("Shape", "Size") and not found.isdisjoint(reads(node)):

@@ -1,4 +1,4 @@
-"""One exported graph, of which any stretch can be traced."""
+"""Wraps one exported graph, so that any stretch of it can be traced into the bundle."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -11,7 +11,7 @@ from onnxbake.graphs.models.exported.flow import downstream, upstream
 from onnxbake.graphs.models.exported.inline import Inliner
 
 _PAST, _PRESENT = "past_key_values.", "present."
-_BY_POSITION = ("Add", "Cast", "Div", "Identity", "MatMul", "MatMulNBits", "Mul", "Tanh")
+_POSITIONWISE_OPS = ("Add", "Cast", "Div", "Identity", "MatMul", "MatMulNBits", "Mul", "Tanh")
 
 
 class ExportError(Exception):
@@ -19,14 +19,18 @@ class ExportError(Exception):
 
 
 class Part:
-    """`name` is that of the file. Values go by their names."""
+    """An encoder or decoder graph of an export, from the file `name`.
+
+    Its methods refer to values by name. Creating it rewrites `graph` in place.
+    """
 
     def __init__(self, name: str, graph: ir.Graph) -> None:
         head_input = _head_input(graph)
-        rewrites.share_head(graph)
+        rewrites.tie_head_to_embedding(graph)
         rewrites.widen_exponents(graph)
-        rewrites.name_apart(graph)
-        self.name, self.graph = name, graph
+        rewrites.make_names_unique(graph)
+        self.name = name
+        self.graph = graph
         self.head_input = str(head_input.name) if head_input else "logits"
         self.values = ir.convenience.create_value_mapping(graph, include_subgraphs=False)
         self.outputs = [str(value.name) for value in graph.outputs]
@@ -35,6 +39,7 @@ class Part:
 
     @property
     def pasts(self) -> list[str]:
+        """The names of the KV cache inputs."""
         return [name for name in self.inputs if name.startswith(_PAST)]
 
     def expect(self, inputs: Collection[str], outputs: Collection[str]) -> None:
@@ -44,23 +49,23 @@ class Part:
         if missing := [name for name in outputs if name not in self.outputs]:
             raise ExportError(f"{self.name} has no output {missing[0]}")
 
-    def needs(self, wanted: Sequence[str], given: Sequence[str]) -> list[str]:
-        """Those of the `given` values that `run` would read."""
+    def inputs_needed(self, wanted: Sequence[str], given: Sequence[str]) -> list[str]:
+        """Return those of the `given` values that `run` would read to compute the `wanted` ones."""
         needed = upstream(self._named(wanted), set(self._named(given)))
         return [name for name in given if self.values.get(name) in needed]
 
     def affected_by(self, *names: str) -> set[ir.Value]:
         return downstream(self.graph, self._named(names))
 
-    def heeds(self, name: str) -> bool:
-        """Whether the contents of this input reach an output."""
+    def depends_on(self, name: str) -> bool:
+        """Return whether the contents of this input, and not only its shape, reach an output."""
         return not self.affected_by(name).isdisjoint(self.graph.outputs)
 
     def run(self, given: Mapping[str, Array], wanted: Mapping[str, int]) -> list[Array]:
-        """Trace only the nodes that lead to the `wanted` values, whose ranks these are.
+        """Trace only the nodes that lead to the `wanted` values, and return those as float32.
 
-        Inner values may be given, too, and names that the graph lacks are passed over. Arrays
-        are cast on the way in, and come out as float32.
+        `wanted` maps each name to its rank. `given` may hold inner values as well as inputs, and
+        names that the graph lacks are ignored. Its arrays are cast to the types that the graph has.
         """
         known = {
             self.values[name]: array.astype(self.values[name].dtype or array.dtype).value
@@ -81,14 +86,17 @@ class Part:
 
 
 def present(past: str) -> str:
-    """The output that goes with a cache input."""
+    """Return the name of the cache output that goes with a cache input."""
     return _PRESENT + past.removeprefix(_PAST)
 
 
 def _head_input(graph: ir.Graph) -> ir.Value | None:
-    """The hidden states that the logits are computed from, each position by itself."""
+    """Return the hidden states that the output layer reads.
+
+    It walks back from the logits to the last matmul, through nodes that treat each position alone.
+    """
     value = next((value for value in graph.outputs if value.name == "logits"), None)
-    while value and (node := value.producer()) and node.op_type in _BY_POSITION:
+    while value and (node := value.producer()) and node.op_type in _POSITIONWISE_OPS:
         varying = [
             x for x in filter(None, node.inputs) if not upstream([x]).isdisjoint(graph.inputs)
         ]

@@ -12,7 +12,10 @@ SWITCH = "use_cache_branch"
 
 
 def branch(merged: ir.Graph, *, cached: bool) -> ir.Graph:
-    """One graph of a merged decoder. Inside the `If`, its weights would not be repacked."""
+    """Return the branch of a merged decoder that has a cache, or the other, as a plain graph.
+
+    Inside the `If`, ONNX Runtime would not prepack its weights.
+    """
     graph = merged.clone()
     for node in list(graph):
         if node.op_type == "If" and node.inputs[0] and node.inputs[0].name == SWITCH:
@@ -33,8 +36,8 @@ def branch(merged: ir.Graph, *, cached: bool) -> ir.Graph:
     return graph
 
 
-def share_head(graph: ir.Graph) -> None:
-    """Where a product's matrix is an embedding transposed, read the embedding instead."""
+def tie_head_to_embedding(graph: ir.Graph) -> None:
+    """Where a matmul's weight is an embedding transposed, read the embedding, to store it once."""
     tables = [node.inputs[0] for node in graph if node.op_type == "Gather"]
     tables = [table for table in tables if table and table.const_value is not None]
     for node in list(graph):
@@ -52,7 +55,7 @@ def share_head(graph: ir.Graph) -> None:
 
 
 def widen_exponents(graph: ir.Graph) -> None:
-    """ONNX Runtime 1.23 fails to load an RMS norm whose exponent is float16."""
+    """Make float16 exponents float32, or ONNX Runtime 1.23 fails to load an RMS norm."""
     for node in list(graph):
         exponent = node.inputs[1] if node.op_type == "Pow" else None
         tensor = ir.convenience.get_const_tensor(exponent) if exponent else None
@@ -62,7 +65,7 @@ def widen_exponents(graph: ir.Graph) -> None:
             node.replace_input_with(1, wide.outputs[0])
 
 
-def name_apart(graph: ir.Graph) -> None:
+def make_names_unique(graph: ir.Graph) -> None:
     """Give every value a name of its own. Inputs and outputs keep theirs."""
     passes.NameFixPass()(ir.Model(graph, ir_version=IR_VERSION))
 

@@ -1,1 +1,5 @@
-"""One transformer that serves every family: its description, and how it is run."""
+"""Runs a model that a family has described with `graphs.description.transformer`.
+
+Start with `models.py`, which implements `prefill` and `step`, and owns the masks and caches.
+`stack.py` runs the embeddings and the blocks of one encoder or decoder.
+"""

@@ -4,11 +4,11 @@ Both pick the same beams at every step, but they differ in two ways at the end:
 
 - Without early stopping, transformers stops once its best *running* beam cannot beat the worst
   finished one. The operator also counts a beam that has just ended, and so may go on.
-- At the length cap the operator counts one token too many for a beam that has not ended. Such a
+- At the length limit the operator counts one token too many for a beam that has not ended. Such a
   beam may then push out a better one that did end.
 
-So the step graph keeps transformers' own tally of scores, and holds back the candidates that
-transformers would not have taken.
+So the step subgraph keeps its own copy of the scores that transformers' beam scorer would have,
+and withholds the candidates that transformers would not have taken.
 """
 
 from typing import NamedTuple
@@ -20,53 +20,66 @@ from onnxbake.graphs.search.logits_processors import BANNED
 from onnxbake.graphs.search.settings import Settings
 
 
-class Tally(NamedTuple):
-    running: Array
-    """[texts, beams]: each running beam's total log-probability, in the operator's order."""
+class ScorerState(NamedTuple):
+    """The scores that transformers would have after a step. The operator keeps the tokens."""
 
-    finished: Array
-    """[texts, beams]: the best scores of beams that have ended."""
+    beam_scores: Array
+    """[texts, beams]: each running beam's sum of log-probabilities, in the operator's order."""
+
+    hypothesis_scores: Array
+    """[texts, beams]: the best scores of finished beams, with the length penalty, best first."""
 
     done: Array
-    """[texts, 1]"""
+    """[texts, 1]: whether the best running beam can no longer beat the worst hypothesis."""
 
     @staticmethod
-    def read(packed: Array, beams: Array) -> "Tally":
-        """From what `write` gave, [texts, size]. Before the first step its size is 0."""
-        start = concat([where(arange(2 * beams) == 0, 0.0, BANNED), full([1], 0.0)])
-        packed = concat([packed, start[None].expand(packed.size(0), 1)], axis=1)
+    def unpack(packed: Array, beams: Array) -> "ScorerState":
+        """Undo `pack`. Before the first step `packed` is [texts, 0], which gives the first state.
+
+        In that state, only the first beam is running, and there are no hypotheses.
+        """
+        initial = concat([where(arange(2 * beams) == 0, 0.0, BANNED), full([1], 0.0)])
+        # The slices below reach the initial state only if nothing comes before it.
+        packed = concat([packed, initial[None].expand(packed.size(0), 1)], axis=1)
         done = packed[:, 2 * beams : 2 * beams + 1] > 0
-        return Tally(packed[:, :beams], packed[:, beams : 2 * beams], done)
+        return ScorerState(packed[:, :beams], packed[:, beams : 2 * beams], done)
 
-    def write(self) -> Array:
-        return concat([self.running, self.finished, self.done.astype(FLOAT)], axis=1)
+    def pack(self) -> Array:
+        """Return the state as floats [texts, 2 * beams + 1], so that a cache can carry it."""
+        return concat([self.beam_scores, self.hypothesis_scores, self.done.astype(FLOAT)], axis=1)
 
 
-@scope("referee")
-def judge(
-    log_probs: Array, ends: Array, step: Array, cap: Array, tally: Tally, settings: Settings
-) -> tuple[Array, Tally]:
-    """Returns which candidates the operator may take at `step`, counted from 1, and the new tally.
+@scope("beam_scorer")
+def score_candidates(
+    log_probs: Array,
+    is_eos: Array,
+    length: Array,
+    max_length: Array,
+    state: ScorerState,
+    settings: Settings,
+) -> tuple[Array, ScorerState]:
+    """Return which candidates the operator may take, and the state after this step.
 
-    `log_probs` [texts, beams, candidates] are each beam's best, and `ends` marks EOS among them.
-    `cap` [texts] is each text's last step.
+    `log_probs`, `is_eos` and the result are [texts, beams, candidates], for each beam's best
+    tokens. `length` is that of a candidate, and `max_length` [texts] its limit, in new tokens.
     """
 
     def best(*scores: Array) -> Array:
         """The highest scores of each text, [texts, beams]."""
         flat = [part.reshape(log_probs.size(0), -1) for part in scores]
-        return top_k(concat(flat, axis=1), settings.beams)[0]
+        return top_k(concat(flat, axis=1), settings.num_beams)[0]
 
-    totals = tally.running[:, :, None] + log_probs
-    divisor = step.astype(FLOAT) ** settings.length_penalty
-    at_cap = (step == cap)[:, None, None]
-    closing = ends | at_cap
-    counts = closing & (totals >= best(totals)[:, -1:, None]) & ~tally.done[:, :, None]
-    scores = where(counts, totals / divisor, BANNED)
+    beam_scores = state.beam_scores[:, :, None] + log_probs
+    length_penalty = length.astype(FLOAT) ** settings.length_penalty
+    ends = is_eos | (length == max_length)[:, None, None]
+    # A candidate that ends becomes a hypothesis only if it is among its text's `num_beams` best.
+    is_among_best = beam_scores >= best(beam_scores)[:, -1:, None]
+    is_hypothesis = ends & is_among_best & ~state.done[:, :, None]
+    scores = where(is_hypothesis, beam_scores / length_penalty, BANNED)
 
-    finished = best(tally.finished, scores)
-    running = best(where(closing, BANNED, totals))
-    done = tally.done | (finished[:, -1:] >= running[:, :1] / divisor)
-    makes_the_list = counts & (scores >= finished[:, -1:, None])
-    allowed = (totals > BANNED) & (~closing | makes_the_list)
-    return allowed, Tally(running, finished, done)
+    hypothesis_scores = best(state.hypothesis_scores, scores)
+    running_scores = best(where(ends, BANNED, beam_scores))
+    done = state.done | (hypothesis_scores[:, -1:] >= running_scores[:, :1] / length_penalty)
+    is_kept_hypothesis = is_hypothesis & (scores >= hypothesis_scores[:, -1:, None])
+    allowed = (beam_scores > BANNED) & (~ends | is_kept_hypothesis)
+    return allowed, ScorerState(running_scores, hypothesis_scores, done)

@@ -1,4 +1,4 @@
-"""What both operators have in common: their extra tokens, and what they ask of a step."""
+"""What both search operators share: their length limit, step signature and extra tokens."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,31 +7,34 @@ from typing import TypeAlias
 from onnxbake.graphs.core.array import Array
 
 MAX_LENGTH = 4096
-"""The operators' limit, with the start token."""
+"""The longest sequence that the operators accept, including the start token."""
 
 Step: TypeAlias = Callable[[Array, Sequence[Array]], tuple[Array, Sequence[Array]]]
 """From generated tokens [rows, time] and a cache, to logits [rows, 1, vocab] and the next cache."""
 
 
 @dataclass(frozen=True)
-class Vocabulary:
-    """An operator's vocabulary is the model's and three more entries."""
+class OperatorVocabulary:
+    """The vocabulary that an operator sees: the model's tokens, and three more."""
 
     model_size: int
 
     @property
-    def end(self) -> int:
-        """The operator's EOS, which is an attribute and so cannot be the caller's."""
+    def eos(self) -> int:
+        """The operator's EOS, which the step offers in place of the real one.
+
+        The operator takes its EOS as an attribute, so that cannot be the caller's `eos_token_id`.
+        """
         return self.model_size
 
     @property
     def filler(self) -> int:
-        """A token that means nothing."""
+        """The token that a dummy beam repeats. See `beams.py`."""
         return self.model_size + 1
 
     @property
-    def spare(self) -> int:
-        """Never picked. It pads results, and a row that the operator has closed is fed it."""
+    def pad(self) -> int:
+        """Never picked. It pads results, and the operator feeds it to rows that it has ended."""
         return self.model_size + 2
 
     @property

@@ -1,1 +1,9 @@
-"""The `loop` engine, on a standard ONNX `Loop`."""
+"""The `loop` engine: greedy search, sampling and beam search in one standard ONNX `Loop`.
+
+Read `state.py` for what the loop carries, then `engine.py` for what one iteration does.
+`beams.py` is one step of beam search, and `prompt_lookup.py` drafts tokens for speculation.
+
+The engine is given a `Search` (see `../engine.py`), which holds the model with its prompt already
+read, the settings, and each text's length limits. `Search.step` runs the model. `Search.pick` and
+`Search.top_tokens` apply the logits processors and return the best tokens.
+"""

@@ -1,4 +1,14 @@
-"""Greedy search, sampling and beam search in one `Loop`, from which finished rows drop out."""
+"""Greedy search, sampling and beam search in one `Loop`, from which finished rows drop out.
+
+The loop runs until no row is active. `state.py` explains rows, and what the loop carries. Each
+iteration does the following:
+
+1. If speculation is on, it drafts the next few tokens (`prompt_lookup.py`). The draft may be empty.
+2. It runs the model once, on each row's last token and the draft.
+3. It chooses tokens. `num_beams` is known only at run time, so an `If` either takes a step of beam
+   search (`beams.py`) or picks a token for each row. Each branch returns the unfinished rows.
+4. It gathers the KV cache to those rows or, after a draft, cuts off the rejected tokens.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -10,89 +20,122 @@ from onnxbake.graphs.core.functions import arange, concat, full, nonzero, pad, w
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.search.engine import Search, SearchResult
 from onnxbake.graphs.search.logits_processors import BANNED
-from onnxbake.graphs.search.loop.beams import choose_beams
-from onnxbake.graphs.search.loop.prompt_lookup import Drafter
-from onnxbake.graphs.search.loop.state import UNREAL, Choice, Going, Results
+from onnxbake.graphs.search.loop.beams import beam_search_step
+from onnxbake.graphs.search.loop.prompt_lookup import PromptLookup
+from onnxbake.graphs.search.loop.state import INACTIVE_BEAM_SCORE, ActiveRows, Results, StepOutcome
 from onnxbake.graphs.search.settings import Settings
 
 
 @dataclass(frozen=True)
 class LoopEngine:
+    """The `Engine` behind `--search loop`."""
+
     speculates: bool
-    """Whether a step may get drafted tokens too."""
+    """Whether to use speculative decoding, in which a step also checks drafted tokens."""
 
     max_new_tokens = limits.WORK
 
     def check(self, settings: Settings, new_tokens: Array) -> Array:
+        """This engine supports every setting, so it refuses nothing."""
         return new_tokens
 
     def run(self, search: Search) -> SearchResult:
-        settings, (layers, heads, head_size) = search.settings, search.model.cache_shape
-        count = search.texts * settings.lanes
-        places, nothing = arange(count), full([count, 0], 0)
-        going = Going(places, nothing, where(places % settings.beams == 0, 0.0, UNREAL))
-        results = Results(nothing, where(settings.beams > 1, BANNED, full([count], 0.0)))
+        settings = search.settings
+        count = search.text_count * settings.sequences_per_text
+        indices = arange(count)
+        no_tokens = full([count, 0], 0)
+        beam_scores = where(indices % settings.num_beams == 0, 0.0, INACTIVE_BEAM_SCORE)
+        active = ActiveRows(indices, no_tokens, beam_scores)
+        results = Results(no_tokens, where(settings.num_beams > 1, BANNED, full([count], 0.0)))
+        layers, heads, head_size = search.model.cache_shape
         cache = [full([count, heads, 0, head_size], 0.0)] * (2 * layers)
 
-        turn = partial(_turn, search, Drafter(search) if self.speculates else None)
-        state = while_loop(lambda places, *_: places.size() > 0, turn, [*going, *results, *cache])
-        _, (tokens, scores), _ = _unpack(state)
-        best = places.reshape(search.texts, -1)[:, : settings.returns]
-        return SearchResult(tokens[best], scores[best])
+        def has_active_rows(active_indices: Array, *_: Array) -> Array:
+            return active_indices.size() > 0
+
+        drafter = PromptLookup(search) if self.speculates else None
+        body = partial(_iteration, search, drafter)
+        _, results, _ = _unflatten(while_loop(has_active_rows, body, [*active, *results, *cache]))
+        # A text's hypotheses are sorted, so its first entries are the ones to return.
+        returned = indices.reshape(search.text_count, -1)[:, : settings.num_return_sequences]
+        return SearchResult(results.tokens[returned], results.scores[returned])
 
 
-def _turn(search: Search, drafter: Drafter | None, *state: Array) -> list[Array]:
-    """The model runs outside the `If`, since ONNX Runtime repacks no weights inside it."""
-    going, results, cache = _unpack(list(state))
-    rows, settings = Rows(going.places, search.texts, search.settings.lanes), search.settings
-    draft = drafter(going.generated) if drafter else None
-    prediction, cache = search.step(going.generated, cache, rows, draft)
+def _iteration(search: Search, drafter: PromptLookup | None, *state: Array) -> list[Array]:
+    """The body of the loop. It takes the flattened state, and returns the next one."""
+    settings = search.settings
+    active, results, cache = _unflatten(list(state))
+    rows = Rows(active.indices, search.text_count, settings.sequences_per_text)
+    draft = drafter(active.generated) if drafter else None
+    # The model runs outside the `If` below, because ONNX Runtime prepacks no weights inside it.
+    prediction, cache = search.step(active.generated, cache, rows, draft)
 
-    def one() -> list[Array]:
-        tokens = search.pick(prediction, going.generated, rows)[:, None]
+    def without_beams() -> list[Array]:
+        tokens = search.pick(prediction, active.generated, rows)[:, None]
         if draft is not None:
-            tokens = _confirmed(search, tokens.reshape(draft.size(0), -1), draft, going.generated)
-        return _go_on(search, tokens, rows, going, results).flat()
+            picks = tokens.reshape(draft.size(0), -1)
+            tokens = _accepted_tokens(search, picks, draft, active.generated)
+        return _append_tokens(search, tokens, rows, active, results).flatten()
 
-    def beams() -> list[Array]:
-        return choose_beams(search, prediction, rows, going, results).flat()
+    def with_beams() -> list[Array]:
+        return beam_search_step(search, prediction, rows, active, results).flatten()
 
-    sources, *chosen = cond(settings.beams > 1, beams, one) if settings.may_have_beams else one()
+    if settings.may_have_beams:
+        parent_rows, *next_state = cond(settings.num_beams > 1, with_beams, without_beams)
+    else:
+        parent_rows, *next_state = without_beams()
 
-    def of_rows_left() -> list[Array]:
-        return [part[sources] for part in cache]
+    def gather_cache() -> list[Array]:
+        return [tensor[parent_rows] for tensor in cache]
 
-    def of_tokens_kept() -> list[Array]:
-        time = _unpack(chosen)[0].generated.size(1)
-        return [part[:, :, :time] for part in cache]
+    def truncate_cache() -> list[Array]:
+        """Drop the rejected tokens. A draft implies a single row, so there is none to gather."""
+        next_active, _, _ = _unflatten(next_state)
+        time = next_active.generated.size(1)
+        return [tensor[:, :, :time] for tensor in cache]
 
     if draft is None:
-        return [*chosen, *of_rows_left()]
-    return [*chosen, *cond(draft.size(1) > 0, of_tokens_kept, of_rows_left)]
+        return [*next_state, *gather_cache()]
+    return [*next_state, *cond(draft.size(1) > 0, truncate_cache, gather_cache)]
 
 
-def _confirmed(search: Search, picks: Array, draft: Array, generated: Array) -> Array:
-    """The `picks` [rows, n + 1] up to the first that is not as drafted, or that ends the row."""
+def _accepted_tokens(search: Search, picks: Array, draft: Array, generated: Array) -> Array:
+    """Return the leading `picks` [rows, n + 1] that plain greedy search would have made too.
 
-    def cut() -> Array:
-        places, time = arange(draft.size(1)), generated.size(1)
+    Pick `i` is the model's choice after the first `i` tokens of the `draft` [rows, n], so it is
+    valid only if the picks before it equal the draft. With the draft `a b c` and the picks
+    `a b x y`, the result is `a b x`. It also ends at a token that finishes the row.
+    """
+
+    def verify_draft() -> Array:
+        """A draft that is not empty implies a single row."""
+        offsets = arange(draft.size(1))
+        time = generated.size(1)
         whole = concat([generated, draft], axis=1)
-        so_far = where(arange(whole.size(1)) <= time + places[:, None], whole, -1)
-        stops = (picks[0, :-1] != draft[0]) | search.finished(so_far, places * 0)
-        return picks[:, : (stops.cumsum() == 0).sum() + 1]
+        # Row `i` is the sequence up to and including drafted token `i`: [n, time + n].
+        prefixes = where(arange(whole.size(1)) <= time + offsets[:, None], whole, -1)
+        differs = picks[0, :-1] != draft[0]
+        finishes = search.finished(prefixes, texts=offsets * 0)
+        accepted_drafts = ((differs | finishes).cumsum() == 0).sum()
+        return picks[:, : accepted_drafts + 1]
 
-    return cond(draft.size(1) > 0, cut, lambda: picks)
-
-
-def _go_on(search: Search, tokens: Array, rows: Rows, going: Going, so_far: Results) -> Choice:
-    generated = concat([going.generated, tokens], axis=1)
-    widened = pad(so_far.tokens, 0, tokens.size(1), -1)
-    results = Results(op.ScatterND(widened, going.places[:, None], generated), so_far.scores)
-    has_room = generated.size(1) < search.plan.most[rows.texts]
-    left = nonzero(has_room & ~search.finished(generated, rows.texts))
-    return Choice(left, Going(going.places[left], generated[left], going.totals[left]), results)
+    return cond(draft.size(1) > 0, verify_draft, lambda: picks)
 
 
-def _unpack(state: list[Array]) -> tuple[Going, Results, list[Array]]:
-    places, generated, totals, tokens, scores, *cache = state
-    return Going(places, generated, totals), Results(tokens, scores), cache
+def _append_tokens(
+    search: Search, tokens: Array, rows: Rows, active: ActiveRows, results: Results
+) -> StepOutcome:
+    """Add `tokens` [rows, count] to the rows and their results, and drop the rows that finish."""
+    generated = concat([active.generated, tokens], axis=1)
+    widened = pad(results.tokens, 0, tokens.size(1), -1)
+    results = Results(op.ScatterND(widened, active.indices[:, None], generated), results.scores)
+    has_room = generated.size(1) < search.plan.max_new_tokens[rows.texts]
+    kept = nonzero(has_room & ~search.finished(generated, rows.texts))
+    active = ActiveRows(active.indices[kept], generated[kept], active.beam_scores[kept])
+    return StepOutcome(kept, active, results)
+
+
+def _unflatten(state: list[Array]) -> tuple[ActiveRows, Results, list[Array]]:
+    """Split the list that the `Loop` carries into the active rows, results and KV cache."""
+    indices, generated, beam_scores, tokens, scores, *cache = state
+    return ActiveRows(indices, generated, beam_scores), Results(tokens, scores), cache

@@ -1,42 +1,61 @@
-"""What the loop carries from step to step, beside the model's cache."""
+"""What the loop carries from one iteration to the next, beside the model's KV cache.
+
+A *text* is one input of the batch. It has `sequences_per_text` *sequences*: its beams, its
+samples, or just one in greedy search. Sequence `n` of text `t` has the index
+`t * sequences_per_text + n`, which never changes. A *row* is a sequence that is still being
+generated, so the number of rows falls as sequences finish.
+
+For example, take 3 texts with 2 beams each. `Results` always has 6 entries. Once the second text
+has finished, `ActiveRows` and the KV cache have 4 rows, whose `indices` are [0, 1, 4, 5].
+"""
 
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array
 
-UNREAL = -1e9
-"""The total that all beams but the first start with, as in transformers."""
+INACTIVE_BEAM_SCORE = -1e9
+"""The first score of every beam of a text but one, as in transformers.
+
+All beams start out identical. The score is very low so that step one expands a single beam.
+"""
 
 
-class Going(NamedTuple):
-    """The rows that have not finished."""
+class ActiveRows(NamedTuple):
+    """The sequences that have not finished. All have generated the same number of tokens."""
 
-    places: Array
-    """[rows], as for `Rows`."""
+    indices: Array
+    """[rows]: the index of each row's sequence, in rising order."""
 
     generated: Array
-    """[rows, time]"""
+    """[rows, time]: the tokens generated so far, without the prompt or the start token."""
 
-    totals: Array
-    """[rows]: under beam search, the sum of each row's log-probabilities."""
+    beam_scores: Array
+    """[rows]: the sum of each row's log-probabilities. Only beam search uses it."""
 
 
 class Results(NamedTuple):
-    """One for each place. Under beam search, a text has its best ones so far, in order."""
+    """What the search would return if it ended now. There is an entry for each sequence index.
+
+    Without beams, an entry holds that sequence's tokens so far, and the score 0. With beams, a
+    text's entries are its best finished hypotheses, best first, and an empty one scores -inf.
+    """
 
     tokens: Array
-    """[texts * lanes, time], padded with -1."""
+    """[texts * sequences_per_text, time], padded with -1."""
 
     scores: Array
-    """[texts * lanes]"""
+    """[texts * sequences_per_text]"""
 
 
-class Choice(NamedTuple):
-    sources: Array
-    """For each row that goes on, the row that it continues."""
+class StepOutcome(NamedTuple):
+    """The state once a step's tokens have been chosen."""
 
-    going: Going
+    parent_rows: Array
+    """For each row of `active`, the row of this step that it extends. It reorders the KV cache."""
+
+    active: ActiveRows
     results: Results
 
-    def flat(self) -> list[Array]:
-        return [self.sources, *self.going, *self.results]
+    def flatten(self) -> list[Array]:
+        """Return the arrays as one list, which is what a branch of an `If` must return."""
+        return [self.parent_rows, *self.active, *self.results]

@@ -1,4 +1,8 @@
-"""Choosing each row's answer among the candidates of its windows."""
+"""Chooses each row's answer among the candidate spans of all its windows.
+
+As in the pipeline, candidates whose text is equal but for letter case count as one answer, and
+their scores add up. They are compared by a hash of their text.
+"""
 
 from typing import NamedTuple
 
@@ -13,40 +17,45 @@ from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.tables.lookup import look_up
 
 _HASHES = ((2_147_483_647, 1_583_458_089), (2_147_483_629, 784_588_716))
-"""Primes below 2**31, so that products fit int64, each with a base."""
+"""The modulus and base of two hashes. The moduli are primes below 2**31, so products fit int64."""
 
-_DIGIT, _DIGITS = 512, 3
-_CASED = 0x20000
+_RADIX, _EXPONENT_DIGITS = 512, 3
+"""`_power` reads an exponent as three digits in base 512, which covers exponents below 2**27."""
+
+_END_OF_CASED = 0x20000
 """No character from here on has a case."""
 
 
 class Answers(NamedTuple):
-    """All are [rows]."""
+    """Each row's answer, as a range of code points in its context. All are [rows]."""
 
     starts: Array
     ends: Array
     scores: Array
 
 
-def choose(pairs: Pairs, candidates: Candidates, no_answer: Array) -> Answers:
-    """`no_answer` [rows] is the score to beat. With no candidate either, a row has no answer."""
-    rows, starts, ends, scores = _merged(pairs, candidates)
-    count, number = no_answer.size(), rows.size()
+def choose_answers(pairs: Pairs, candidates: Candidates, no_answer: Array) -> Answers:
+    """Return each row's best answer, or an empty span if none reaches `no_answer` [rows]."""
+    rows, starts, ends, scores = _merge_duplicates(pairs, candidates)
+    count = no_answer.size()
+    candidate_count = rows.size()
     best = scatter(no_answer, rows, scores, reduction="max")
-    winners = where(scores == best[rows], arange(number), number)
-    winner = scatter(full([count], number), rows, winners, reduction="min")
+    # The first candidate with the best score wins. If none has it, the index is one past the end,
+    # where the padding gives an empty span.
+    winners = where(scores == best[rows], arange(candidate_count), candidate_count)
+    winner = scatter(full([count], candidate_count), rows, winners, reduction="min")
     return Answers(pad(starts, 0, 1, 0)[winner], pad(ends, 0, 1, 0)[winner], best)
 
 
-def text_of(pairs: Pairs, answers: Answers) -> Array:
-    """The answers as padded UTF-8."""
-    row, place = repeat(answers.ends - answers.starts + 1)
-    codes = pairs.codes[(pairs.first_codes() + answers.starts - 1)[row] + place]
-    return utf8.encode(pad(where(place == 0, utf8.ROW, codes), 0, 1, utf8.ROW))
+def answer_text(pairs: Pairs, answers: Answers) -> Array:
+    """Return the answers as padded UTF-8 rows."""
+    row, offset = repeat(answers.ends - answers.starts + 1)
+    codes = pairs.codes[(pairs.context_code_starts() + answers.starts - 1)[row] + offset]
+    return utf8.encode(pad(where(offset == 0, utf8.ROW, codes), 0, 1, utf8.ROW))
 
 
-def _merged(pairs: Pairs, candidates: Candidates) -> Candidates:
-    """Those of a row that differ only in place or case become their first, with the total score."""
+def _merge_duplicates(pairs: Pairs, candidates: Candidates) -> Candidates:
+    """Merge a row's candidates that have the same lowercase text into the first, summing scores."""
     _, first, group = call("Unique", _fingerprints(pairs, candidates), sorted=0, outputs=3)
     first, group = first.declare(INT64, 1), group.declare(INT64, 1)
     totals = scatter(full([first.size()], 0.0), group, candidates.scores, reduction="add")
@@ -54,9 +63,16 @@ def _merged(pairs: Pairs, candidates: Candidates) -> Candidates:
 
 
 def _fingerprints(pairs: Pairs, candidates: Candidates) -> Array:
-    """A 62-bit hash of each candidate's row and lowercase text, from sums over all the text."""
-    codes, first = _lowercase(pairs.codes) + 1, pairs.first_codes()[candidates.rows]
-    starts, ends, size = first + candidates.starts, first + candidates.ends, codes.size()
+    """Return a 62-bit hash of each candidate's row and lowercase text.
+
+    It is a polynomial hash: character `i` of the contexts adds `code * base ** i`. So a span's hash
+    is the difference of two prefix sums. Multiplying that by `base ** (size - start)` makes it
+    independent of where the span starts.
+    """
+    codes = _lowercase(pairs.codes) + 1
+    first = pairs.context_code_starts()[candidates.rows]
+    starts, ends = first + candidates.starts, first + candidates.ends
+    size = codes.size()
     result = candidates.rows * 0
     for prime, base in _HASHES:
         terms = codes * _power(base, arange(size), prime) % prime
@@ -68,18 +84,18 @@ def _fingerprints(pairs: Pairs, candidates: Candidates) -> Array:
 
 
 def _power(base: int, exponents: Array, prime: int) -> Array:
-    """`base ** exponents % prime`, from a table for each digit of the exponent."""
+    """Return `base ** exponents % prime`, from a table for each digit of the exponent."""
     result = exponents * 0 + 1
-    for unit in (_DIGIT**place for place in range(_DIGITS)):
-        powers = table([pow(base, digit * unit, prime) for digit in range(_DIGIT)])
-        result = result * powers[exponents // unit % _DIGIT] % prime
+    for unit in (_RADIX**place for place in range(_EXPONENT_DIGITS)):
+        powers = table([pow(base, digit * unit, prime) for digit in range(_RADIX)])
+        result = result * powers[exponents // unit % _RADIX] % prime
     return result
 
 
 def _lowercase(codes: Array) -> Array:
-    """A character at a time. The two lowercase sigmas are one, and İ stays as it is."""
+    """Lowercase each code point alone. Both lowercase sigmas become one, and İ stays as it is."""
     shifts = np.zeros(utf8.ROW, np.int64)
-    for code in range(_CASED):
+    for code in range(_END_OF_CASED):
         if len(lower := chr(code).lower().replace("ς", "σ")) == 1:
             shifts[code] = ord(lower) - code
     return codes + look_up(shifts, codes)

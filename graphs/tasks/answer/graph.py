@@ -9,7 +9,7 @@ from onnxbake.graphs.core.functions import full, scatter, where
 from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.parameters import Value
-from onnxbake.graphs.tasks.answer.choice import choose, text_of
+from onnxbake.graphs.tasks.answer.choice import answer_text, choose_answers
 from onnxbake.graphs.tasks.answer.pairs import pair_count, read_pairs
 from onnxbake.graphs.tasks.answer.parameters import PARAMETERS
 from onnxbake.graphs.tasks.answer.reader import Reader
@@ -24,6 +24,7 @@ def trace_answering(
     io: Io,
     exposed: Collection[str],
 ) -> None:
+    """Add the task's inputs, nodes and outputs. Parameters that are not `exposed` are frozen."""
     vocab_size = reader.model.encoder.embedding.shape[0]
     with scope("inputs"):
         questions = text_input("question", io, "The questions.")
@@ -42,11 +43,12 @@ def trace_answering(
         candidates, no_answer = reader(pairs, windows, arguments.single("max_answer_length"))
 
     with scope("outputs"):
+        # As in the pipeline, a row's score for having no answer is the lowest of its windows'.
         no_answer = scatter(full([count], 1.0), windows.rows, no_answer, reduction="min")
         no_answer = where(arguments.single("handle_impossible_answer") == 1, no_answer, 0.0)
-        answers = choose(pairs, candidates, no_answer)
+        answers = choose_answers(pairs, candidates, no_answer)
         doc = "A slice of the context, or the empty string for no answer."
-        text_output("answer", io, text_of(pairs, answers), {"batch": count}, doc)
+        text_output("answer", io, answer_text(pairs, answers), {"batch": count}, doc)
         doc = "The answer's probability, summed over the places and windows that gave it."
         add_output("scores", answers.scores, ["batch"], doc)
         add_output("start", answers.starts, ["batch"], "Where it starts, in code points.")

@@ -1,4 +1,4 @@
-"""Questions and their contexts, as tokens. They lie end to end, so that none is padded."""
+"""Tokenizes the questions and their contexts. The tokens lie end to end, without padding."""
 
 from dataclasses import dataclass
 
@@ -15,30 +15,33 @@ from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
 
 @dataclass(frozen=True)
 class Pairs:
+    """All the questions and contexts of a call. A row is one question with its context."""
+
     tokens: Encoding
-    """Vectors: the first question, its context, the second question, and so on."""
+    """Flat vectors that hold the first question, its context, the second question, and so on."""
 
     question_lengths: Array
     context_lengths: Array
     """[rows], in tokens."""
 
     codes: Array
-    """The contexts as code points, with `ROW` before each."""
+    """The contexts as one vector of code points, with the separator `utf8.ROW` before each."""
 
     def context_starts(self) -> Array:
         """[rows]: where each context starts in `tokens`, and so where its question ends."""
         return (self.question_lengths + self.context_lengths).cumsum() - self.context_lengths
 
-    def first_codes(self) -> Array:
+    def context_code_starts(self) -> Array:
         """[rows]: where each context starts in `codes`."""
         return nonzero(self.codes == utf8.ROW) + 1
 
     def take(self, start: Array, stop: Array) -> Encoding:
-        """These tokens as one text."""
+        """Return a range of `tokens` as a batch of one text, [1, length]."""
         return Encoding(*(column[None, start:stop] for column in self.tokens))
 
 
 def pair_count(questions: Texts, contexts: Texts) -> Array:
+    """Return the number of rows, behind checks that both inputs agree and are within the limits."""
     count = row_count(contexts, "context")
     message = "question and context must have the same number of rows: repeat the one that is short"
     count = require(count, questions.count == count, message)
@@ -48,9 +51,12 @@ def pair_count(questions: Texts, contexts: Texts) -> Array:
 
 
 def read_pairs(tokenizer: GraphTokenizer, questions: Texts, contexts: Texts, count: Array) -> Pairs:
+    """Tokenize `count` rows. They are read in groups, which bounds the tokenizer's memory."""
+
     def read(rows: slice) -> list[Array]:
         question, context = questions.read(rows), contexts.read(rows)
         codes = utf8.decode(context, "context")
+        # Decoding each side first makes an error about invalid UTF-8 name the right input.
         both = after(_interleaved(question, context), utf8.decode(question, "question"), codes)
         encoding = tokenizer.encode_with_offsets(both, "context")
         is_token = encoding.ids != NO_TOKEN
@@ -58,13 +64,13 @@ def read_pairs(tokenizer: GraphTokenizer, questions: Texts, contexts: Texts, cou
         return [codes[:-1], is_token.sum(1), *flat]
 
     size = minimum(group_size(questions), group_size(contexts))
-    nothing = [full([0], 0) for _ in range(2 + len(Encoding._fields))]
-    codes, lengths, *tokens = in_groups(count, size, read, nothing)
+    no_rows = [full([0], 0) for _ in range(2 + len(Encoding._fields))]
+    codes, lengths, *tokens = in_groups(count, size, read, no_rows)
     return Pairs(Encoding(*tokens), lengths[0::2], lengths[1::2], codes)
 
 
 def _interleaved(first: Array, second: Array) -> Array:
-    """Padded UTF-8 rows, from each in turn. One copy of the tokenizer then serves both."""
+    """Alternate the padded UTF-8 rows of both, so that one copy of the tokenizer serves them."""
     width = maximum(first.size(1), second.size(1))
     wide = [pad(rows, 0, width - rows.size(1), utf8.PADDING) for rows in (first, second)]
     return concat(wide, axis=1).reshape(2 * first.size(0), width)

@@ -1,4 +1,8 @@
-"""Cutting contexts into overlapping windows, each of which the model reads with its question."""
+"""Cuts contexts into overlapping windows, each of which the model reads with its question.
+
+With room for 5 context tokens and an overlap of 2, a context of 9 tokens has the windows 0:5, 3:8
+and 6:9.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +16,7 @@ from onnxbake.graphs.tasks.answer.pairs import Pairs
 
 
 class Windows(NamedTuple):
-    """All are [windows]. The ranges are of `Pairs.tokens`."""
+    """Each window's row, and its question and context as ranges of `Pairs.tokens`: [windows]."""
 
     rows: Array
     question_starts: Array
@@ -23,35 +27,39 @@ class Windows(NamedTuple):
 
 @dataclass(frozen=True)
 class Windowing:
+    """The size and overlap of the windows. Calling it lists the windows of all rows."""
+
     length: int
     """The most tokens that the model reads at once, the question and special tokens among them."""
 
     overlap: int
-    """How many tokens of the context two neighbours share."""
+    """How many context tokens neighbouring windows share. The pipeline calls it `doc_stride`."""
 
     special_count: int
+    """How many special tokens the tokenizer adds to a pair."""
 
     @property
     def longest_question(self) -> int:
-        """With a longer one, windows would not advance."""
+        """The most tokens in a question that still lets each window advance past the last."""
         return self.length - self.special_count - self.overlap - 1
 
     def __call__(self, pairs: Pairs) -> Windows:
-        asked, lengths = pairs.question_lengths, pairs.context_lengths  # [rows]
-        room = self.length - self.special_count - asked
-        fits = (asked <= self.longest_question) | (lengths <= room)
+        question_lengths = pairs.question_lengths  # [rows]
+        lengths = pairs.context_lengths
+        room = self.length - self.special_count - question_lengths
+        fits = (question_lengths <= self.longest_question) | (lengths <= room)
         message = (
             f"question must have at most {self.longest_question} tokens, or fit with its whole"
             f" context into {self.length - self.special_count}: shorten it"
         )
-        step = maximum(require(room, fits.all(), message) - self.overlap, 1)
-        counts = 1 + (maximum(lengths - room, 0) + step - 1) // step
+        advance = maximum(require(room, fits.all(), message) - self.overlap, 1)
+        counts = 1 + (maximum(lengths - room, 0) + advance - 1) // advance
         message = (
             f"the contexts must fit into {limits.WINDOWS} windows of {self.length} tokens in all:"
             " split the batch, or shorten the questions or the contexts"
         )
         rows, numbers = repeat(require(counts, counts.sum() <= limits.WINDOWS, message))
         first = pairs.context_starts()[rows]
-        starts = first + numbers * step[rows]
+        starts = first + numbers * advance[rows]
         stops = minimum(starts + room[rows], first + lengths[rows])
-        return Windows(rows, first - asked[rows], first, starts, stops)
+        return Windows(rows, first - question_lengths[rows], first, starts, stops)

@@ -1,4 +1,4 @@
-"""The graph of text generation: prompt, search, and the text of what was found."""
+"""The graph of text generation: it tokenizes the prompts, searches, and decodes the results."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.parameters import Value
 from onnxbake.graphs.search.engine import Engine, Search, SearchResult, ends_in_eos
-from onnxbake.graphs.search.plan import plan_for, under_ceiling
-from onnxbake.graphs.search.sampling import sample_keys
-from onnxbake.graphs.search.settings import FixedSettings, Settings, resolve
+from onnxbake.graphs.search.plan import make_plan, under_ceiling
+from onnxbake.graphs.search.sampling import sampling_keys
+from onnxbake.graphs.search.settings import FixedSettings, Settings, resolve_settings
 from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
 from onnxbake.graphs.tasks.generate.prompt import Prompter
 from onnxbake.graphs.text.io import Io, Texts, row_count, text_input, text_output
@@ -23,11 +23,15 @@ from onnxbake.graphs.text.stop import StopStrings, StopVocabulary
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN
 
 _EOS, _LENGTH, _STOP = range(3)
+"""The values of the output `finish_reason`."""
+
 _NO_LIMIT = 2**30
 
 
 @dataclass(frozen=True)
 class Generation:
+    """The parts that a bundle for text generation is made of. `trace` builds its graph."""
+
     model: Model
     prompter: Prompter
     engine: Engine
@@ -40,21 +44,26 @@ class Generation:
     """None if `stop` is neither exposed nor baked."""
 
     def trace(self, io: Io, exposed: Collection[str]) -> None:
+        """Add the task's inputs, nodes and outputs. Parameters not in `exposed` are frozen."""
         with scope("inputs"):
-            texts, vocab_size = text_input("text", io, "The prompts."), self.model.vocab_size
+            texts = text_input("text", io, "The prompts.")
+            vocab_size = self.model.vocab_size
             arguments = Arguments(PARAMETERS, exposed, self.defaults, vocab_size, texts.count)
             may_have_beams = "num_beams" in exposed or self.defaults["num_beams"] != 1
-            settings = resolve(arguments, self.fixed, may_have_beams)
-            sequences = arguments.checked(row_count(texts, "text") * settings.lanes)
-        ids, truncated = self._prompts(texts, arguments, sequences)
-        (tokens, scores), stops = self._search(ids, arguments, settings, sequences)
+            settings = resolve_settings(arguments, self.fixed, may_have_beams)
+            text_count = row_count(texts, "text")
+            sequence_count = arguments.checked(text_count * settings.sequences_per_text)
+        ids, truncated = self._input_ids(texts, arguments, sequence_count)
+        (tokens, scores), stops = self._search(ids, arguments, settings, sequence_count)
 
         with scope("outputs"):
-            axes = {"batch": ids.size(0), "n": settings.returns}
-            rows = tokens.reshape(ids.size(0) * settings.returns, tokens.size(2))
-            text, stopped = self.prompter.tokenizer.decode(rows), full([rows.size(0)], False)
+            axes = {"batch": ids.size(0), "n": settings.num_return_sequences}
+            rows = tokens.reshape(ids.size(0) * settings.num_return_sequences, tokens.size(2))
+            text = self.prompter.tokenizer.decode(rows)
+            stopped = full([rows.size(0)], False)
             if stops is not None:
-                text, stopped = stops.cut(text, rows, arange(rows.size(0)) // settings.returns)
+                text_of_row = arange(rows.size(0)) // settings.num_return_sequences
+                text, stopped = stops.cut(text, rows, text_of_row)
             reason = where(stopped, _STOP, where(ends_in_eos(rows, settings), _EOS, _LENGTH))
             text_output("output", io, text, axes, "The generated text.")
             doc = "Its tokens, with EOS, padded with -1."
@@ -67,12 +76,17 @@ class Generation:
             add_output("truncated", truncated, ["batch"], "Whether the input was cut.")
 
     @scope("prompt")
-    def _prompts(self, texts: Texts, arguments: Arguments, checked: Array) -> tuple[Array, Array]:
-        """The ids that the model reads, and which rows were cut."""
+    def _input_ids(self, texts: Texts, arguments: Arguments, checked: Array) -> tuple[Array, Array]:
+        """Return the ids [texts, length] that the model reads, and which texts were truncated.
+
+        Tokenizing waits for `checked`, so that a call with a bad argument fails before that work.
+        """
         model = self.model
+        # A decoder-only model needs at least one position for what it generates.
         room = (model.max_positions or _NO_LIMIT) - model.decoder_only
-        may_cut = arguments.given("max_input_length") | ("max_input_length" in self.defaults)
-        limit = where(may_cut, minimum(arguments.single("max_input_length", 1), room), _NO_LIMIT)
+        may_truncate = arguments.given("max_input_length") | ("max_input_length" in self.defaults)
+        max_input_length = minimum(arguments.single("max_input_length", 1), room)
+        limit = where(may_truncate, max_input_length, _NO_LIMIT)
         templated = arguments.single("apply_template") == 1
         ids, truncated = self.prompter(texts, templated, after(limit, checked))
         message = (
@@ -81,7 +95,7 @@ class Generation:
         )
         ids = require(ids, ids.size(1) <= room, message)
 
-        if (bos := self.fixed.bos_token_id) is not None:
+        if (bos := self.fixed.bos_token_id) is not None:  # An empty prompt starts from BOS.
             first = pad(ids, 0, minimum(ids.size(0), 1), NO_TOKEN)[:, :1]
             ids = concat([where(first == NO_TOKEN, bos, first), ids[:, 1:]], axis=1)
         message = "a text must have at least one token, as this model has no BOS to start from"
@@ -91,29 +105,36 @@ class Generation:
 
     @scope("search")
     def _search(
-        self, ids: Array, arguments: Arguments, settings: Settings, sequences: Array
+        self, ids: Array, arguments: Arguments, settings: Settings, sequence_count: Array
     ) -> tuple[SearchResult, StopStrings | None]:
-        # An engine needs a text. An empty batch gets one of one token, and one step.
-        count, model = ids.size(0), self.model
+        """Run the model and the engine. Also returns the stop strings, to cut the text with."""
+        model = self.model
+        # An engine needs at least one text. So an empty batch gets a stand-in of one token, which
+        # runs for one step and is dropped from the result.
+        count = ids.size(0)
         missing = (count == 0).astype(INT64)
         ids = pad(pad(ids, 0, missing, 0), 0, missing, 0, axis=0)
-        plan = plan_for(ids, arguments, self.fixed.decoder_start_token_id, model.max_positions)
-        expected, max_steps = plan.most, None
+        plan = make_plan(ids, arguments, self.fixed.decoder_start_token_id, model.max_positions)
+        expected_tokens = plan.max_new_tokens
+        max_steps = None
         if self.length_is_ceiling:
-            plan, expected = under_ceiling(plan, arguments, self.engine.max_new_tokens)
-            max_steps = limits.WORK // maximum(sequences, 1)
-        expected = after(expected, self.engine.check(settings, plan.most.max()))
-        ids = after(ids, _within_work(sequences, expected.max()))
-        plan = plan._replace(most=where(count == 0, 1, plan.most))
+            plan, expected_tokens = under_ceiling(plan, arguments, self.engine.max_new_tokens)
+            max_steps = limits.WORK // maximum(sequence_count, 1)
+        engine_checks = self.engine.check(settings, plan.max_new_tokens.max())
+        expected_tokens = after(expected_tokens, engine_checks)
+        ids = after(ids, _require_within_work_limit(sequence_count, expected_tokens.max()))
+        plan = plan._replace(max_new_tokens=where(count == 0, 1, plan.max_new_tokens))
 
-        vocabulary, keys = self.stop_vocabulary, sample_keys(ids, settings)
-        stops = StopStrings(vocabulary, settings.stops, plan.opening) if vocabulary else None
+        keys = sampling_keys(ids, settings)
+        stops = None
+        if self.stop_vocabulary:
+            stops = StopStrings(self.stop_vocabulary, settings.stop_strings, plan.history)
         search = Search(model, ids, model.prefill(ids), settings, plan, keys, stops, max_steps)
         tokens, scores = (part[:count] for part in self.engine.run(search))
         longest = pad((tokens >= 0).sum(2).reshape(-1), 0, 1, 0).max()
         return SearchResult(tokens[:, :, :longest], scores), stops
 
 
-def _within_work(sequences: Array, new_tokens: Array) -> Array:
-    work = sequences * maximum(new_tokens, limits.LEAST_LENGTH)
+def _require_within_work_limit(sequence_count: Array, new_tokens: Array) -> Array:
+    work = sequence_count * maximum(new_tokens, limits.LEAST_LENGTH)
     return require(work, work <= limits.WORK, limits.TOO_MUCH_WORK)

@@ -1,4 +1,4 @@
-"""From the caller's texts to the ids that the model reads."""
+"""Turns the caller's texts into the ids that the model reads: template, tokenize, truncate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,60 +16,76 @@ from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Tokenizer
 
 @dataclass(frozen=True)
 class Prompter:
-    """A conversation spells out its special tokens, so with a `chat` the tokenizer adds none."""
+    """Builds the prompts of a call.
+
+    A chat template spells out its own special tokens, so with a `chat` the tokenizer adds none.
+    """
 
     tokenizer: Tokenizer
     prefix: str
     chat: Chat | None
     opening: Sequence[int]
     closing: Sequence[int]
-    """The template's own tokens, before and after the caller's."""
+    """The tokens of the prefix and template that come before the caller's text, and after it."""
 
     cuts_from_left: bool
+    """Whether the tokenizer's `truncation_side` is "left"."""
 
     def __call__(self, texts: Texts, templated: Array, max_length: Array) -> tuple[Array, Array]:
-        """Returns the ids [rows, length], padded with -1, and which rows were cut."""
+        """Return the ids [rows, length], padded with -1, and which rows were truncated.
+
+        `templated` is the caller's `apply_template`.
+        """
         count = row_count(texts, "text")
 
-        def group(rows: slice) -> tuple[Array, Array]:
+        def encode_group(rows: slice) -> tuple[Array, Array]:
             messages = prefixed(texts.read(rows), self.prefix, templated)
             if self.chat is not None:
-                conversations, typed = self.chat.wrap(messages, templated)
-                ids = self.tokenizer.encode(conversations, "text", plain=typed)
-                return self._cut(ids, count, templated, max_length, added=0)
-            ids, added = self.tokenizer.encode(messages, "text"), self.tokenizer.special_count
-            ids, was_cut = self._cut(ids, count, templated, max_length, added)
-            return self.tokenizer.add_special_tokens(ids), was_cut
+                conversations, message_spans = self.chat.wrap(messages, templated)
+                ids = self.tokenizer.encode(conversations, "text", plain=message_spans)
+                return self._truncate(ids, count, templated, max_length, added=0)
+            ids = self.tokenizer.encode(messages, "text")
+            added = self.tokenizer.special_count
+            ids, truncated = self._truncate(ids, count, templated, max_length, added)
+            return self.tokenizer.add_special_tokens(ids), truncated
 
-        nothing = full([0, 0], NO_TOKEN), full([0], False)
-        return in_groups(count, group_size(texts), group, nothing)
+        no_rows = full([0, 0], NO_TOKEN), full([0], False)
+        return in_groups(count, group_size(texts), encode_group, no_rows)
 
-    def _cut(
+    def _truncate(
         self, ids: Array, count: Array, templated: Array, max_length: Array, added: int
     ) -> tuple[Array, Array]:
-        """Only the caller's tokens are cut. They start where a row leaves the `opening`."""
+        """Shorten rows to `max_length`, and keep the template whole. Also returns which were cut.
+
+        The user's tokens start where a row first differs from `opening`, and their count here
+        includes the `closing`. `added` is the number of special tokens that are yet to be added,
+        and `count` the number of rows in the whole batch.
+        """
         opening = pad(table(self.opening), 0, ids.size(1), NO_TOKEN)[: ids.size(1)]
         closing = table(self.closing)[: where(templated, len(self.closing), 0)]
         is_token = ids != NO_TOKEN
-        is_rest = is_token & (((ids != opening).cumsum(1) > 0) | ~templated)
-        fixed, rest = (is_token & ~is_rest).sum(1) + added, is_rest.sum(1)
-        room = max_length - fixed
+        is_user_token = is_token & (((ids != opening).cumsum(1) > 0) | ~templated)
+        fixed_count = (is_token & ~is_user_token).sum(1) + added
+        user_count = is_user_token.sum(1)
+        room = max_length - fixed_count
         message = "max_input_length must leave room for the template and the special tokens"
-        room = require(room, (room >= minimum(rest, closing.size())).all(), message)
-        room = after(room, _within_limits((fixed + minimum(rest, room)).max(), count))
+        room = require(room, (room >= minimum(user_count, closing.size())).all(), message)
+        longest = (fixed_count + minimum(user_count, room)).max()
+        room = after(room, _require_within_limits(longest, count))
 
-        place, was_cut = is_rest.cumsum(1, exclusive=True), rest > room
+        user_position = is_user_token.cumsum(1, exclusive=True)
+        truncated = user_count > room
         if self.cuts_from_left:
-            fits = place >= (rest - room)[:, None]
-        else:  # A row that is cut gets its closing back.
-            fits = place < where(was_cut, room - closing.size(), room)[:, None]
-        closings = where(was_cut[:, None] & (not self.cuts_from_left), closing[None], NO_TOKEN)
-        ids = concat([where(fits | ~is_rest, ids, NO_TOKEN), closings], axis=1)
-        return compact(ids, ids != NO_TOKEN, NO_TOKEN), was_cut
+            fits = user_position >= (user_count - room)[:, None]
+        else:  # Truncation removes the template's closing tokens, so leave room to add them again.
+            fits = user_position < where(truncated, room - closing.size(), room)[:, None]
+        closings = where(truncated[:, None] & (not self.cuts_from_left), closing[None], NO_TOKEN)
+        ids = concat([where(fits | ~is_user_token, ids, NO_TOKEN), closings], axis=1)
+        return compact(ids, ids != NO_TOKEN, NO_TOKEN), truncated
 
 
-def _within_limits(length: Array, rows: Array) -> Array:
-    """A batch is padded to its longest text, so that one decides its memory."""
+def _require_within_limits(length: Array, rows: Array) -> Array:
+    """Check the `length` of the longest text. A batch is padded to that, so it decides memory."""
     message = f"a text must have at most {limits.INPUT_TOKENS} tokens: lower max_input_length"
     length = require(length, length <= limits.INPUT_TOKENS, message)
     tokens = rows * length
