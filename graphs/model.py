@@ -80,7 +80,7 @@ class Model(Protocol):
     decoder_only: bool
     """Whether a result continues its prompt. The first step then gets the prompt's last token."""
 
-    reads_ahead: bool
+    supports_drafts: bool
     """Whether a step can take several tokens a row, as speculative decoding needs.
 
     If so, the third axis of its KV cache is time, so that rejected tokens can be cut off.

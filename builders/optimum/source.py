@@ -34,7 +34,7 @@ def load_export(
         """
         graph = read_graph(checkpoint, file, portable=portable)
         graphs = [graph]
-        if any(value.name == rewrites.SWITCH for value in graph.inputs):
+        if any(value.name == rewrites.USE_CACHE_BRANCH for value in graph.inputs):
             graphs = [rewrites.branch(graph, cached=cached) for cached in (False, True)]
         if not files.encoder:
             for each in graphs:

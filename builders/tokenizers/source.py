@@ -45,7 +45,7 @@ class SourceTokenizer:
         return int(length)
 
     @property
-    def cuts_from_left(self) -> bool:
+    def truncates_left(self) -> bool:
         return bool(self.reference.truncation_side == "left")
 
     @property

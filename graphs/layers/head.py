@@ -20,9 +20,9 @@ from onnxbake.graphs.core.functions import (
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.transformer import Linear
 from onnxbake.graphs.layers.initializers import stored
-from onnxbake.graphs.layers.quantization.embedding import rows_of
-from onnxbake.graphs.layers.quantization.matmul import Products
-from onnxbake.graphs.layers.quantization.precision import Precision, fitting
+from onnxbake.graphs.layers.quantization.embedding import embedding_lookup
+from onnxbake.graphs.layers.quantization.matmul import MatMuls
+from onnxbake.graphs.layers.quantization.precision import Precision, bits_for
 from onnxbake.graphs.model import LogitsNeeded
 
 _SHORTLIST_MARGIN = 32
@@ -37,7 +37,7 @@ class Head:
 
     linear: Linear
     precision: Precision
-    products: Products
+    matmuls: MatMuls
     shortlist: bool
 
     @scope("head")
@@ -64,7 +64,7 @@ class Head:
 
     def _approximate(self, x: Array) -> Array:
         weight = self.linear.weight
-        logits = self.products(x, weight, fitting(self.precision.rough_head, weight))
+        logits = self.matmuls(x, weight, bits_for(self.precision.quantized_head, weight))
         return self._add_bias(keeping_reshape(logits, 0, weight.shape[0]))
 
     def _add_bias(self, logits: Array) -> Array:
@@ -76,7 +76,7 @@ class Head:
         vocab_size = weight.shape[0]
         lengths = minimum(needed.top_count + _SHORTLIST_MARGIN, min(_MAX_SHORTLIST, vocab_size))
         approximate_top, tokens = top_k_of_many(approximate, lengths.max(), vocab_size)
-        rows = rows_of(weight, tokens, self.precision.embeddings)  # [rows, length, width]
+        rows = embedding_lookup(weight, tokens, self.precision.embeddings)  # [rows, length, width]
         exact = op.Flatten(rows @ keeping_reshape(x, 0, -1, 1), axis=1)
         if bias is not None:
             exact = exact + op.Reshape(stored(bias), [-1])[tokens]

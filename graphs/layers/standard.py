@@ -14,9 +14,9 @@ from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, wher
 from onnxbake.graphs.description.transformer import Heads, Linear, Norm, Rotary, Weight
 from onnxbake.graphs.layers.head import Head
 from onnxbake.graphs.layers.initializers import stored
-from onnxbake.graphs.layers.quantization.embedding import rows_of
-from onnxbake.graphs.layers.quantization.matmul import Products
-from onnxbake.graphs.layers.quantization.precision import Precision, fitting
+from onnxbake.graphs.layers.quantization.embedding import embedding_lookup
+from onnxbake.graphs.layers.quantization.matmul import MatMuls
+from onnxbake.graphs.layers.quantization.precision import Precision, bits_for
 
 MASKED = -1e30
 """Added to an attention score to hide a key. It is finite, so a fully masked row gives no NaN."""
@@ -48,10 +48,10 @@ class Layers:
     shortlist: bool
     """Whether the output layer computes exact logits only for the likeliest tokens: see `head`."""
 
-    matmuls: ClassVar = Products()
+    matmuls: ClassVar = MatMuls()
 
     def embedding(self, ids: Array, table: Weight) -> Array:
-        return rows_of(table, ids, self.precision.embeddings)
+        return embedding_lookup(table, ids, self.precision.embeddings)
 
     def lookup(self, rows: Array, table: Weight) -> Array:
         """Index a table that stays fp32 because it is small, such as that of the positions."""
@@ -68,7 +68,7 @@ class Layers:
         """
         bits = self.precision.keys_and_values if keys_and_values else self.precision.matrices
         weight = Weight.stacked([linear.weight for linear in linears])
-        outputs = [self.matmuls(x, weight, fitting(bits, weight))]
+        outputs = [self.matmuls(x, weight, bits_for(bits, weight))]
         if len(linears) > 1:
             sizes = [linear.weight.shape[0] for linear in linears]
             outputs = call("Split", *outputs, sizes, axis=2, outputs=len(sizes))

@@ -56,7 +56,7 @@ class Vocabulary(NamedTuple):
     """The ids that decode to nothing: special tokens, and ids without a token."""
 
 
-class Templated(NamedTuple):
+class PostProcessed(NamedTuple):
     """One text or a pair after post-processing. All are [rows, length], padded with -1."""
 
     ids: Array
@@ -120,7 +120,7 @@ class GraphTokenizer:
         return self._fill_template([Encoding(ids, starts=unused, ends=unused, words=unused)]).ids
 
     @scope("post_processor")
-    def apply_template(self, *texts: Encoding) -> Templated:
+    def apply_template(self, *texts: Encoding) -> PostProcessed:
         """Post-process one text or a pair: add the special tokens, and trim offsets if so set.
 
         Truncate first, as the library does.
@@ -129,26 +129,30 @@ class GraphTokenizer:
             texts = tuple(trim_offsets(text, step, self.vocabulary.tokens) for text in texts)
         return self._fill_template(texts)
 
-    def special_tokens_of_a_pair(self) -> int:
+    def pair_special_count(self) -> int:
         """How many special tokens `apply_template` adds to two texts."""
         return sum(slot.text is None for slot in self._template(pair=True))
 
     @scope("tokenizer")
-    def _fill_template(self, texts: Sequence[Encoding]) -> Templated:
+    def _fill_template(self, texts: Sequence[Encoding]) -> PostProcessed:
         """Put the template's slots side by side, and move the padding to the end of each row."""
         rows = texts[0].ids.size(0)
 
-        def filled(slot: Slot) -> Templated:
+        def filled(slot: Slot) -> PostProcessed:
             if slot.text is None:
                 # A special token has empty offsets, and belongs to no text and no word.
                 values = (slot.token or 0, slot.type_id, -1, 0, 0, -1)
-                return Templated(*(full([rows, 1], value) for value in values))
+                return PostProcessed(*(full([rows, 1], value) for value in values))
             ids, *offsets_and_words = texts[slot.text]
-            return Templated(ids, ids * 0 + slot.type_id, ids * 0 + slot.text, *offsets_and_words)
+            return PostProcessed(
+                ids, ids * 0 + slot.type_id, ids * 0 + slot.text, *offsets_and_words
+            )
 
         parts = [filled(slot) for slot in self._template(pair=len(texts) == 2)]
-        joined = Templated(*(concat(list(column), axis=1) for column in zip(*parts, strict=True)))
-        return Templated(*(compact(column, joined.ids != NO_TOKEN, -1) for column in joined))
+        joined = PostProcessed(
+            *(concat(list(column), axis=1) for column in zip(*parts, strict=True))
+        )
+        return PostProcessed(*(compact(column, joined.ids != NO_TOKEN, -1) for column in joined))
 
     @scope("detokenizer")
     def decode(self, ids: Array) -> Array:

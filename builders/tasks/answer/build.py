@@ -55,7 +55,7 @@ def build(checkpoint: Checkpoint, options: Options, exposed: Collection[str]) ->
 
     options.report("Building the graph")
     length = min(source.max_length, model.max_positions, _WINDOW)
-    windowing = Windowing(length, min(length // 2, _OVERLAP), tokenizer.special_tokens_of_a_pair())
+    windowing = Windowing(length, min(length // 2, _OVERLAP), tokenizer.pair_special_count())
     if windowing.longest_question < 1:
         cure = "check model_max_length and max_position_embeddings"
         raise BakeError(f"a window of {length} tokens has no room for a question: {cure}")

@@ -19,7 +19,7 @@ _MAX_SEQ_LEN, _DOC_STRIDE, _MAX_ANSWER_LEN, _SPANS = 384, 128, 15, 12
 """The pipeline's own numbers. They are repeated here, so that a wrong one in a bake shows."""
 
 
-class AnswerReference:
+class AnswerOracle:
     """Nothing here comes from the bake. A setting that is not given has the pipeline's default."""
 
     def __init__(self, checkpoint: Checkpoint, source_lang: str | None = None) -> None:

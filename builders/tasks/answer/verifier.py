@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.answer.oracle import AnswerReference
+from onnxbake.builders.tasks.answer.oracle import AnswerOracle
 from onnxbake.builders.tasks.comparison import (
     Comparison,
     Sample,
@@ -33,7 +33,7 @@ class AnswerVerifier:
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         self._bundle = bundle
-        self._oracle = AnswerReference(checkpoint, bundle.metadata.get("source_lang"))
+        self._oracle = AnswerOracle(checkpoint, bundle.metadata.get("source_lang"))
         self._set_by_user = {
             name: value
             for name, value in bundle.metadata["defaults"].items()

@@ -40,7 +40,7 @@ def prompter_for(
     alone = source.encode(frame.render(prefix), special_tokens=False)
     opening = common_start([*filled, alone])
     closing = common_start([ids[::-1] for ids in filled])[::-1] if chat else []
-    prompter = Prompter(tokenizer, prefix, chat, opening, closing, source.cuts_from_left)
+    prompter = Prompter(tokenizer, prefix, chat, opening, closing, source.truncates_left)
     if chat is not None:
         _check(prompter, source, system)
     return prompter

@@ -11,7 +11,7 @@ from onnxbake.graphs.layers.initializers import Encode, encoded, stored
 from onnxbake.graphs.layers.quantization import quantize
 
 
-def rows_of(table: Weight, ids: Array, bits: int) -> Array:
+def embedding_lookup(table: Weight, ids: Array, bits: int) -> Array:
     """Return the rows `ids` of `table` [vocab, width] as fp32 [*ids.shape, width]."""
     if bits == 32:
         return stored(table)[ids]

@@ -19,7 +19,7 @@ from onnxbake.graphs.core.array import FLOAT, FLOAT16, UINT8, Array, call_contri
 from onnxbake.graphs.description.transformer import Floats, Weight
 from onnxbake.graphs.layers.initializers import at_load, encoded
 from onnxbake.graphs.layers.quantization import quantize
-from onnxbake.graphs.layers.quantization.matmul import Products, Quantized
+from onnxbake.graphs.layers.quantization.matmul import MatMuls, Quantized
 from onnxbake.graphs.layers.quantization.quantize import BLOCK_SIZE
 
 _ACCURACY_LEVEL_INT8 = 4
@@ -29,7 +29,7 @@ _LARGEST_STORED_SCALE = 1024
 """High in the range of fp16, which leaves room below for the scales of blocks of small weights."""
 
 
-class FusedMatMuls(Products):
+class FusedMatMuls(MatMuls):
     """Builds the matmul of a linear layer, with fused operators for int8 and int4 weights."""
 
     def integer_matmul(self, x: Quantized, weight: Quantized) -> Array:

@@ -46,7 +46,7 @@ class Quantized(NamedTuple):
     zero_point: Array | None
 
 
-class Products:
+class MatMuls:
     """Builds the matmul of a linear layer from standard operators.
 
     `x` is fp32 [batch, time, inputs], `weight` is [outputs, inputs], and the result is fp32

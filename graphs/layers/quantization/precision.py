@@ -28,7 +28,7 @@ class Precision:
     embeddings: int
     """The token embeddings, and the rows of the output matrix that rescore a shortlist."""
 
-    rough_head: int
+    quantized_head: int
     """The quantized copy of the output matrix, which gives approximate logits for all tokens.
 
     Even an fp32 bundle may use one to pick a shortlist of tokens, as `layers.head` explains.
@@ -36,13 +36,13 @@ class Precision:
 
 
 PRECISIONS = {
-    "fp32": Precision(matrices=32, keys_and_values=32, embeddings=32, rough_head=8),
-    "int8": Precision(matrices=8, keys_and_values=8, embeddings=16, rough_head=8),
-    "int4": Precision(matrices=4, keys_and_values=8, embeddings=8, rough_head=4),
+    "fp32": Precision(matrices=32, keys_and_values=32, embeddings=32, quantized_head=8),
+    "int8": Precision(matrices=8, keys_and_values=8, embeddings=16, quantized_head=8),
+    "int4": Precision(matrices=4, keys_and_values=8, embeddings=8, quantized_head=4),
 }
 
 
-def fitting(bits: int, weight: Weight) -> int:
+def bits_for(bits: int, weight: Weight) -> int:
     """Return `bits`, or more if a matrix of this shape should not be quantized so far."""
     outputs, inputs = weight.shape
     if outputs < _MIN_OUTPUTS:

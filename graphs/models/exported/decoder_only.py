@@ -20,7 +20,7 @@ _NO_LIMIT = 2**30
 
 class _DecoderOnly:
     decoder_only = True
-    reads_ahead = False
+    supports_drafts = False
 
     def __init__(self, export: decoder.Export) -> None:
         self._export = export

@@ -18,7 +18,7 @@ class EncoderDecoder:
     Its `first` decoder is used only in `prefill`, to compute the cross-attention keys and values.
     """
 
-    decoder_only = reads_ahead = False
+    decoder_only = supports_drafts = False
 
     def __init__(self, export: decoder.Export, encoder: Part) -> None:
         self._export, self._encoder = export, encoder

@@ -7,7 +7,7 @@ from onnx_ir.passes import common as passes
 from onnxbake.graphs.core.export import IR_VERSION
 from onnxbake.graphs.models.exported.inline import release
 
-SWITCH = "use_cache_branch"
+USE_CACHE_BRANCH = "use_cache_branch"
 """The input of a merged decoder that chooses between its two graphs."""
 
 
@@ -18,7 +18,7 @@ def branch(merged: ir.Graph, *, cached: bool) -> ir.Graph:
     """
     graph = merged.clone()
     for node in list(graph):
-        if node.op_type == "If" and node.inputs[0] and node.inputs[0].name == SWITCH:
+        if node.op_type == "If" and node.inputs[0] and node.inputs[0].name == USE_CACHE_BRANCH:
             taken = node.attributes["then_branch" if cached else "else_branch"].as_graph()
             nodes, results = list(taken), list(taken.outputs)
             weights = list(taken.initializers.values())

@@ -30,7 +30,7 @@ def as_model(transformer: Transformer, layers: Layers) -> Model:
 class _TransformerModel:
     """What both kinds of model share: the decoder, its cache shape and the output layer."""
 
-    reads_ahead = True
+    supports_drafts = True
 
     def __init__(self, transformer: Transformer, layers: Layers) -> None:
         self._transformer = transformer

@@ -12,7 +12,7 @@ from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.models.transformer.stack import StackRunner
 from onnxbake.graphs.tasks.answer.pairs import Pairs
 from onnxbake.graphs.tasks.answer.windows import Windows
-from onnxbake.graphs.tokenizer.compiler import GraphTokenizer, Templated
+from onnxbake.graphs.tokenizer.compiler import GraphTokenizer, PostProcessed
 
 _SPANS_PER_WINDOW = 12
 """The pipeline takes 2 * top_k + 10 spans from each window, and our top_k is 1."""
@@ -54,7 +54,7 @@ class Reader:
             window = Windows(*(column[numbers.start] for column in windows))
             question = pairs.take(window.question_starts, window.question_stops)
             both = self.tokenizer.apply_template(question, pairs.take(window.starts, window.stops))
-            tokens = Templated(*(column[0] for column in both))  # [length]
+            tokens = PostProcessed(*(column[0] for column in both))  # [length]
             start, end = self._probabilities(tokens)
             first, last, scores = _best_spans(start, end, tokens.texts == 1, max_answer_length)
             rows = full([scores.size()], window.rows)
@@ -65,7 +65,7 @@ class Reader:
         return Candidates(*candidates), no_answer
 
     @scope("model")
-    def _probabilities(self, tokens: Templated) -> tuple[Array, Array]:
+    def _probabilities(self, tokens: PostProcessed) -> tuple[Array, Array]:
         """Return the probabilities [length] that the answer starts, and ends, at each token.
 
         Only the context's tokens and CLS, which stands for no answer, can have any.
@@ -93,7 +93,7 @@ def _best_spans(
     return spans // length, spans % length, scores[scores >= 0.0]
 
 
-def _whole_words(tokens: Templated, first: Array, last: Array) -> tuple[Array, Array]:
+def _whole_words(tokens: PostProcessed, first: Array, last: Array) -> tuple[Array, Array]:
     """Return each span's offsets, widened to whole words as far as the window has them."""
     words = where(tokens.texts == 1, tokens.words, -1)
     in_first_word = (words == words[first][:, None]).astype(INT64)  # [spans, length]

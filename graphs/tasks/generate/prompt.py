@@ -28,7 +28,7 @@ class Prompter:
     closing: Sequence[int]
     """The tokens of the prefix and template that come before the caller's text, and after it."""
 
-    cuts_from_left: bool
+    truncates_left: bool
     """Whether the tokenizer's `truncation_side` is "left"."""
 
     def __call__(self, texts: Texts, templated: Array, max_length: Array) -> tuple[Array, Array]:
@@ -75,11 +75,11 @@ class Prompter:
 
         user_position = is_user_token.cumsum(1, exclusive=True)
         truncated = user_count > room
-        if self.cuts_from_left:
+        if self.truncates_left:
             fits = user_position >= (user_count - room)[:, None]
         else:  # Truncation removes the template's closing tokens, so leave room to add them again.
             fits = user_position < where(truncated, room - closing.size(), room)[:, None]
-        closings = where(truncated[:, None] & (not self.cuts_from_left), closing[None], NO_TOKEN)
+        closings = where(truncated[:, None] & (not self.truncates_left), closing[None], NO_TOKEN)
         ids = concat([where(fits | ~is_user_token, ids, NO_TOKEN), closings], axis=1)
         return compact(ids, ids != NO_TOKEN, NO_TOKEN), truncated
 

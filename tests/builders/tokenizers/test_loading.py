@@ -100,7 +100,7 @@ def test_truncation_and_padding_in_tokenizer_json_act_as_in_transformers(tmp_pat
     backend.enable_padding(length=9)
     backend.save(str(tmp_path / "tokenizer.json"))
     assert tokenize_bundle(tmp_path).tokenize("a b ab") == [5, 6, 5, 7]
-    assert load(tmp_path).cuts_from_left
+    assert load(tmp_path).truncates_left
 
 
 def test_fast_tokenizer_files_picks_the_file(tmp_path):

@@ -5,10 +5,10 @@ import pytest
 
 from onnxbake.graphs.description.transformer import Weight
 from onnxbake.graphs.layers.quantization import quantize
-from onnxbake.graphs.layers.quantization.embedding import rows_of
+from onnxbake.graphs.layers.quantization.embedding import embedding_lookup
 from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
-from onnxbake.graphs.layers.quantization.matmul import Products
-from onnxbake.graphs.layers.quantization.precision import fitting
+from onnxbake.graphs.layers.quantization.matmul import MatMuls
+from onnxbake.graphs.layers.quantization.precision import bits_for
 from tests.support.traced import traced
 
 pytestmark = pytest.mark.oldest
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.oldest
 MAX_ERROR = {8: 0.03, 4: 0.15}
 each_matmul = pytest.mark.parametrize(
     ("matmuls_class", "bits"),
-    [(matmuls_class, bits) for matmuls_class in (Products, FusedMatMuls) for bits in MAX_ERROR],
+    [(matmuls_class, bits) for matmuls_class in (MatMuls, FusedMatMuls) for bits in MAX_ERROR],
 )
 
 
@@ -30,7 +30,7 @@ def weight_of(values):
 
 def matmul(matmuls_class, bits, values):
     weight = weight_of(values)
-    run = traced(lambda x: [matmuls_class()(x, weight, fitting(bits, weight))], ("FLOAT", 3))
+    run = traced(lambda x: [matmuls_class()(x, weight, bits_for(bits, weight))], ("FLOAT", 3))
     return lambda x: run(x)[0]
 
 
@@ -59,7 +59,7 @@ def test_the_largest_codes_do_not_overflow(matmuls_class, bits, rotated):
     assert relative_error(matmul(matmuls_class, bits, weights)(x), x @ weights.T) < MAX_ERROR[bits]
 
 
-@pytest.mark.parametrize("matmuls_class", [Products, FusedMatMuls])
+@pytest.mark.parametrize("matmuls_class", [MatMuls, FusedMatMuls])
 def test_the_rotation_reduces_the_error_from_an_outlier(matmuls_class):
     weights, x = normal(0, 64, 256), normal(1, 1, 4, 256)
     weights[:, 5], x[..., 5] = 0, 100
@@ -103,5 +103,5 @@ def test_the_int4_range_search_beats_min_max_quantization():
 def test_rows_of_a_table_are_close_at_any_magnitude(bits, max_error):
     table = normal(0, 4, 24) * np.array([[1e-12], [1], [1e3], [1e9]], np.float32)
     ids = np.array([[3, 0], [1, 2]])
-    (found,) = traced(lambda x: [rows_of(weight_of(table), x, bits)], ("INT64", 2))(ids)
+    (found,) = traced(lambda x: [embedding_lookup(weight_of(table), x, bits)], ("INT64", 2))(ids)
     assert 0 < relative_error(found, table[ids]) < max_error

@@ -22,7 +22,7 @@ import onnxbake
 from onnxbake import Answer, tensors
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.answer import build
-from onnxbake.builders.tasks.answer.oracle import AnswerReference
+from onnxbake.builders.tasks.answer.oracle import AnswerOracle
 from onnxbake.builders.tasks.comparison import Sample
 from onnxbake.builders.tokenizers.declared import class_named
 from onnxbake.builders.tokenizers.pipeline_version import (
@@ -57,7 +57,7 @@ class Reader:
         self.bundle = onnxbake.Bundle(
             onnxbake.bake(source, self.path, **OPTIONS[family]), threads=1
         )
-        self.reference = AnswerReference(Checkpoint.find(str(self.folder)))
+        self.reference = AnswerOracle(Checkpoint.find(str(self.folder)))
 
     def compare(self, expected, count):
         """On the parameter grid, in batches. Returns the answers."""
@@ -300,7 +300,7 @@ def test_a_tokenizer_of_the_base_class_gives_the_same_answers(readers, bundle, t
     other = onnxbake.Bundle(onnxbake.bake(folder, tmp_path / "b.onnx"), threads=1)
     expected = bundle.answer("Who?", CONTEXT)
     assert other.answer("Who?", CONTEXT) == expected
-    assert AnswerReference(Checkpoint.find(str(folder))).answer("Who?", CONTEXT) == approximately(
+    assert AnswerOracle(Checkpoint.find(str(folder))).answer("Who?", CONTEXT) == approximately(
         expected
     )
 

@@ -6,7 +6,7 @@ import pytest
 
 import onnxbake
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.answer.oracle import AnswerReference
+from onnxbake.builders.tasks.answer.oracle import AnswerOracle
 from tests.support.texts import PROSE
 from tests.support.tiny_readers import approximately
 
@@ -52,7 +52,7 @@ def cases():
 def test_answers_offsets_and_scores_equal_the_pipeline(model, tmp_path):
     bundle = onnxbake.Bundle(onnxbake.bake(model, tmp_path / "b.onnx"), threads=1)
     assert (bundle.metadata["window"], bundle.metadata["overlap"]) == (384, 128)
-    reference = AnswerReference(Checkpoint.find(model))
+    reference = AnswerOracle(Checkpoint.find(model))
     pairs = []
     for *texts, longest, impossible in cases():
         settings = {"max_answer_length": longest, "handle_impossible_answer": impossible}
