@@ -1,4 +1,4 @@
-"""Time bundles beside their peers, text to text: transformers, CTranslate2 and onnxruntime-genai.
+"""Time bundles, text to text, beside transformers, CTranslate2, onnxruntime-genai and llama.cpp.
 
 Each backend runs in a process of its own, on the same number of threads. Their runs alternate, so
 that a change in the machine's load affects them alike.
@@ -15,9 +15,10 @@ from benchmarks.data.workloads import PRECISIONS, WORKLOADS, Workload, fixed_len
 from benchmarks.harness import bandwidth, chart
 from benchmarks.harness.comparison import Comparison
 from benchmarks.harness.process import BackendProcess
+from benchmarks.harness.processor import describe_processor
 from benchmarks.harness.tables import out_of, print_head, print_row
 from benchmarks.harness.timing import measure, median_and_range
-from benchmarks.peers import BACKENDS, ENGINES, PEERS
+from benchmarks.peers import BACKENDS, ENGINES, LLAMA_CPP, PEERS
 from benchmarks.peers.backend import Output
 from benchmarks.peers.bundles import FILE_NAME
 
@@ -43,15 +44,18 @@ class Row:
     def label(self) -> tuple[str, str, str]:
         return short_name(self.workload.model), self.workload.name, self.precision
 
-    def speedups(self) -> dict[str, float]:
-        """Returns how many times as fast as the fastest peer each engine is, by median time."""
+    def speedups(self, peers: Sequence[str] = PEERS) -> dict[str, float]:
+        """Returns how many times as fast as the fastest of `peers` each engine is, by median time.
+
+        It is empty if none of them can run this row.
+        """
         medians = {name: median(times) for name, times in self.times.items()}
-        fastest_peer = min(time for name, time in medians.items() if name in PEERS)
-        return {engine: fastest_peer / medians[engine] for engine in ENGINES}
+        of_peers = [medians[name] for name in peers if name in medians]
+        return {engine: min(of_peers) / medians[engine] for engine in ENGINES if of_peers}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    others = [name for name in BACKENDS if name not in (*PEERS, *ENGINES)]
+    others = [name for name in BACKENDS if name not in (*PEERS, *LLAMA_CPP, *ENGINES)]
     parser.add_argument("--also", nargs="+", choices=others, default=[], help="more bundles")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--chart", type=Path, help="an image file to write")
@@ -60,17 +64,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     comparison = Comparison.from_options(options)
-    names = [*PEERS, *ENGINES, *options.also]
+    names = [*PEERS, *LLAMA_CPP, *ENGINES, *options.also]
     peak_bandwidth = bandwidth.bytes_per_second(comparison.threads)
     rows: list[Row] = []
     footprints: list[list[str]] = []
     bandwidth_column = f"Of {peak_bandwidth / 1e9:.1f} GB/s"
-    print_head("Model", "Case", "Precision", *names, "Speedup", bandwidth_column)
+    print(describe_processor(comparison.threads))
+    print_head("Model", "Case", "Precision", *names, "Speedup", "To llama.cpp", bandwidth_column)
     for model in comparison.models:
         for precision in PRECISIONS[model]:
             with comparison.open(model, precision, *names) as backends:
                 cells = [_footprint(backends[name]) if name in backends else "" for name in names]
-                footprints.append([short_name(model), precision, *cells])
+                nodes = (
+                    bandwidth.nodes_per_step(backends[it].folder / FILE_NAME) for it in ENGINES
+                )
+                footprints.append([short_name(model), precision, *cells, *map(str, nodes)])
                 for row in _measure(model, precision, backends, options.repeats):
                     rows.append(row)
                     _print_times(row, names, peak_bandwidth)
@@ -78,7 +86,7 @@ def execute(options: argparse.Namespace) -> None:
     mean = geometric_mean(max(by_engine.values()) for by_engine in speedups.values())
     print(f"\nThe geometric mean of the speedups is {mean:.2f}.")
     print("\nFile MB / peak MB on a short prompt / seconds to load:")
-    print_head("Model", "Precision", *names)
+    print_head("Model", "Precision", *names, *(f"Nodes a step, {name}" for name in ENGINES))
     for cells in footprints:
         print_row(*cells)
     _print_agreement(rows, names)
@@ -119,9 +127,10 @@ def _measure(
 
 def _print_times(row: Row, names: Sequence[str], peak_bandwidth: float) -> None:
     times = (median_and_range(row.times[name]) if name in row.times else "" for name in names)
-    speedup = f"{max(row.speedups().values()):.2f}"
+    best = (max(row.speedups(peers).values(), default=None) for peers in (PEERS, LLAMA_CPP))
+    speedups = (f"{speedup:.2f}" if speedup else "" for speedup in best)
     rate = row.weight_bytes_per_second
-    print_row(*row.label, *times, speedup, f"{rate / peak_bandwidth:.0%}" if rate else "")
+    print_row(*row.label, *times, *speedups, f"{rate / peak_bandwidth:.0%}" if rate else "")
 
 
 def _print_agreement(rows: Sequence[Row], names: Sequence[str]) -> None:

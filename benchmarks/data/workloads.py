@@ -1,6 +1,7 @@
 """The benchmarked models, and the calls that the speed benchmark times."""
 
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Any
 
 from benchmarks.data.article import ARTICLE
@@ -60,7 +61,11 @@ def _to_german(texts: list[str]) -> list[str]:
     return [f"translate English to German: {text}" for text in texts]
 
 
-_LONG_PROMPT = f"{ARTICLE}\n\n{ARTICLE}\n\nWhat will the new bridge look like?"
+def _question_after(words: int) -> list[str]:
+    """Returns one prompt with so many words of the article, which is repeated if need be."""
+    text = " ".join(islice(cycle(ARTICLE.split(" ")[:-1]), words))
+    return [f"{text}\n\nWhat will the new bridge look like?"]
+
 
 WORKLOADS = [
     Workload(T5, "greedy, a sentence, 32 tokens", _to_german([_LONG_SENTENCE]), fixed_length(32)),
@@ -68,5 +73,9 @@ WORKLOADS = [
     Workload(T5, "4 beams, 8 sentences, 24 tokens", _to_german(_SENTENCES), fixed_length(24, 4)),
     Workload(BART, "its defaults, an article", [ARTICLE], {}),
     Workload(SMOL, "greedy, a question, 32 tokens", ["Why is the sky blue?"], fixed_length(32)),
-    Workload(SMOL, "greedy, a 750-token prompt, 32 tokens", [_LONG_PROMPT], fixed_length(32)),
+    Workload(SMOL, "greedy, a question, 256 tokens", ["Why is the sky blue?"], fixed_length(256)),
+    Workload(SMOL, "greedy, a 750-token prompt, 64 tokens", _question_after(565), fixed_length(64)),
+    Workload(
+        SMOL, "greedy, a 2,000-token prompt, 64 tokens", _question_after(1570), fixed_length(64)
+    ),
 ]

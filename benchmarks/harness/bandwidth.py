@@ -1,7 +1,7 @@
-"""Measures the machine's memory bandwidth, and how many bytes a bundle's decoding step reads.
+"""Measures the machine's memory bandwidth, and the bytes and nodes of a bundle's decoding step.
 
 A greedy step reads each of its weight matrices once, so the bandwidth limits its speed. The speed
-benchmark reports how close a bundle comes to that limit.
+benchmark reports how close a bundle comes to that limit. Each node costs a few microseconds more.
 """
 
 import math
@@ -41,3 +41,15 @@ def bytes_per_step(bundle: Path) -> int:
         for tensor in graph.initializer
         if tensor.name in matrices
     )
+
+
+def nodes_per_step(bundle: Path) -> int:
+    """Returns the number of nodes in the search's step, as saved. Branches in it count as one.
+
+    The step is the largest subgraph of any node of the search.
+    """
+    from onnxbake.builders.optimum.skim import skim
+
+    graph = skim(bundle).graph
+    searches = (node for node in graph.node if node.name.startswith("search/"))
+    return max(len(attribute.g.node) for node in searches for attribute in node.attribute)
