@@ -100,7 +100,7 @@ def _target(output: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def _as_bake_errors() -> Iterator[None]:
-    """Gives the errors of the graph code and of the trial run their cure."""
+    """Raises the errors of the graph code and of the trial run as a `BakeError` with advice."""
     try:
         yield
     except UnsupportedError as error:

@@ -23,6 +23,8 @@ class Flag:
     """How the command line and the docs present an option."""
 
     help: str
+    """What the flag does. For a switch that is on by default, that is its `--no-` flag."""
+
     metavar: str | None = None
     choices: tuple[str, ...] = ()
     name: str | None = field(default=None, kw_only=True)
@@ -55,7 +57,9 @@ class Options:
     ] = "graph"
     io: Annotated[
         Io | None,
-        Flag("String tensors, their UTF-8 twins, or both (the default).", choices=get_args(Io)),
+        Flag(
+            "String tensors, uint8 tensors of UTF-8, or both (the default).", choices=get_args(Io)
+        ),
     ] = None
     portable: Annotated[
         bool, Flag("Use only standard operators. It implies loop search and bytes.")
@@ -117,13 +121,13 @@ class Options:
         return self.io or ("bytes" if self.portable else "both")
 
     def given(self) -> list["Option"]:
-        """The options that ask for something. An empty text or mapping asks for nothing."""
+        """The options that are set to other than their default, and to no empty text or mapping."""
 
         def is_given(option: Option) -> bool:
             value = getattr(self, option.name)
-            if option.name == "search":  # Any task accepts the engine that it would get anyway.
+            if option.name == "search":  # Every task has always accepted the default engine.
                 return bool(value == "loop" and not self.portable)
-            return bool(value != option.default and (value or value is False))
+            return bool(value != option.default and value not in (None, "", {}))
 
         return list(filter(is_given, DECLARED))
 

@@ -19,7 +19,7 @@ _LARGE = 2**30
 
 
 class Arguments:
-    """Adds a graph input for each exposed parameter, and answers for every parameter alike.
+    """Adds a graph input for each exposed parameter, and returns any parameter's value.
 
     A caller says "not given" with an empty tensor, so a parameter that is not exposed is simply one
     whose tensor is always empty. That empty tensor is made from `rows`, the size of the batch, so

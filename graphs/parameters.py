@@ -1,7 +1,7 @@
 """`Parameter`: something that a caller may give in a call, such as `num_beams`.
 
 Each task declares its parameters once, in its own `parameters.py`. The graph's inputs and their
-checks, the metadata, the flags of `onnxbake run` and the table in the docs all come from there.
+checks, the metadata, and the flags of `onnxbake run` all come from there.
 """
 
 from dataclasses import dataclass

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from onnxbake.builders.writing.safe_files import beside, explained, replace, writable
+from onnxbake.builders.writing.safe_files import as_write_error, replace, temporary_name, writable
 from onnxbake.data_file import files
 from onnxbake.errors import OnnxbakeError
 from onnxbake.scripts.records.input_file import InputFile
@@ -90,9 +90,9 @@ def opened(options: argparse.Namespace, inputs: Sequence[InputFile]) -> Iterator
     target = writable(output, OnnxbakeError)
     if target.exists():
         _refuse_to_overwrite_input(output, target.stat(), options, inputs)
-    unfinished = beside(target)
+    unfinished = temporary_name(target)
     try:
-        with explained(output, OnnxbakeError):
+        with as_write_error(output, OnnxbakeError):
             with unfinished.open("x", encoding="utf-8", errors="backslashreplace") as stream:
                 yield stream
             replace(target, unfinished)

@@ -3,5 +3,5 @@
 Start with `task.py`, which says what a task declares, and then read `tokenize/`, the smallest one.
 Each task's package has the same files: `task.py` declares it, `build.py` reads a checkpoint and
 traces the graph, and `verifier.py` compares a bundle with transformers. `registry.py` lists the
-tasks. `comparison.py` and `as_a_user.py` hold what the verifiers share.
+tasks. `comparison.py` and `oracle_loading.py` hold what the verifiers share.
 """

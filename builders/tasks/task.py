@@ -64,7 +64,10 @@ class Task(ABC):
 
     @abstractmethod
     def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
-        """Trace the task into the current graph, and return its part of the metadata."""
+        """Trace the task into the current graph, and return its part of the metadata.
+
+        That must hold `engine`, `precision`, `defaults` and `limits`, which the commands read.
+        """
 
     @abstractmethod
     def call(self, bundle: Bundle, *texts: Sequence[str], **keywords: Any) -> list[list[Outputs]]:

@@ -20,7 +20,7 @@ def writable(path: str | os.PathLike[str], error: type[OnnxbakeError]) -> Path:
     Symbolic links are resolved, so that writing replaces a link's target and keeps the link.
     """
     target = Path(os.path.realpath(path))
-    with explained(path, error):
+    with as_write_error(path, error):
         if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
             raise error(f"{path} is a folder: name the file to write")
         if target.exists() and not target.is_file():
@@ -30,7 +30,7 @@ def writable(path: str | os.PathLike[str], error: type[OnnxbakeError]) -> Path:
     return target
 
 
-def beside(target: Path, suffix: str = "partial") -> Path:
+def temporary_name(target: Path, suffix: str = "partial") -> Path:
     """Return a random temporary name in the folder of `target`."""
     return target.with_name(f"{target.name[:50]}.{secrets.token_hex(3)}.{suffix}")
 
@@ -38,7 +38,7 @@ def beside(target: Path, suffix: str = "partial") -> Path:
 @contextmanager
 def scratch(target: Path) -> Iterator[Path]:
     """Yield a temporary name beside `target`, and remove any file of that name afterwards."""
-    path = beside(target)
+    path = temporary_name(target)
     try:
         yield path
     finally:
@@ -60,7 +60,7 @@ def replace_pair(target: Path, new: Path, companion: Path, new_companion: Path |
     """
     for file in filter(None, (new, new_companion)):
         _prepare_to_replace(file, like=target)
-    old = beside(companion, "old")
+    old = temporary_name(companion, "old")
     try:
         with suppress(FileNotFoundError):
             companion.replace(old)
@@ -85,7 +85,7 @@ def _prepare_to_replace(new: Path, like: Path) -> None:
 
 
 @contextmanager
-def explained(path: str | os.PathLike[str], error: type[OnnxbakeError]) -> Iterator[None]:
+def as_write_error(path: str | os.PathLike[str], error: type[OnnxbakeError]) -> Iterator[None]:
     """Turn an `OSError` in the `with` block into an `error` that names `path` and a cure."""
     try:
         yield

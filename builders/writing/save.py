@@ -9,7 +9,7 @@ import onnx
 import onnx_ir as ir
 
 from onnxbake.builders.writing import onnx_file
-from onnxbake.builders.writing.safe_files import explained, replace, replace_pair, scratch
+from onnxbake.builders.writing.safe_files import as_write_error, replace, replace_pair, scratch
 from onnxbake.data_file import peek
 from onnxbake.errors import BakeError
 from onnxbake.session import METADATA_KEY, weights_in_place
@@ -35,7 +35,7 @@ def save(
     fits_one_file = size <= _ONE_FILE_LIMIT
     data_path = target.with_name(f"{target.name}.data")
     with (
-        explained(target, BakeError),
+        as_write_error(target, BakeError),
         scratch(target) as new_model,
         scratch(target) as new_data,
         scratch(target) as trial_model,

@@ -79,11 +79,11 @@ class StopStrings:
             is_dropped = last_true(starts) > last_true(data.opens_row)
             is_dropped = is_dropped & data.is_generated & (self._is_shown[data.tokens] == 1)
             dropped = histogram(data.rows[is_dropped], count)
-            solid = histogram(data.rows[is_dropped & (data.values != _SPACE)], count)
+            non_spaces = histogram(data.rows[is_dropped & (data.values != _SPACE)], count)
 
             # Mostly the output shows the whole stop string. Otherwise it ends in a part of one.
             from_stop_on = self._matches(output).any(1).cumsum(1) > 0  # [rows, width]
-            partial = _last_bytes(output, dropped, solid)
+            partial = _last_bytes(output, dropped, non_spaces)
             is_cut = where(from_stop_on.any(1)[:, None], from_stop_on, partial)
             keep = ~(is_cut & is_stopped[:, None]) & (output != utf8.PADDING)
             return compact(text, keep, utf8.PADDING), is_stopped
@@ -120,10 +120,10 @@ class StopStrings:
         return while_loop(lambda offset, _: offset < stops.size(1), compare_byte, start)[1]
 
 
-def _last_bytes(rows: Array, count: Array, solid: Array) -> Array:
+def _last_bytes(rows: Array, count: Array, non_spaces: Array) -> Array:
     """Marks the last `count` bytes of each padded row, in whole characters.
 
-    Decoding may have removed spaces, so at most `solid` bytes that are no spaces are marked.
+    Decoding may have removed spaces, so no more than `non_spaces` other bytes are marked.
     """
 
     def from_here_on(mask: Array) -> Array:
@@ -131,6 +131,6 @@ def _last_bytes(rows: Array, count: Array, solid: Array) -> Array:
 
     is_byte = rows != utf8.PADDING
     marked = from_here_on(is_byte) <= count[:, None]
-    marked = marked & (from_here_on(is_byte & (rows != _SPACE)) <= solid[:, None])
+    marked = marked & (from_here_on(is_byte & (rows != _SPACE)) <= non_spaces[:, None])
     opens_character = rows // 64 != 2
     return (marked & opens_character).cumsum(1) > 0

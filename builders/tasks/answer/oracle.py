@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.as_a_user import users_model, users_tokenizer
+from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
 from onnxbake.builders.tokenizers.pipeline_version import gives_token_types
 from onnxbake.bundle import Answer
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.as_a_user import users_model, users_tokenizer
 from onnxbake.builders.tasks.generate.prompting import common_start
+from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
 from onnxbake.builders.tokenizers.chat.source import SourceChat
 from onnxbake.errors import OnnxbakeError, one_line
 from onnxbake.graphs.limits import INPUT_TOKENS
@@ -124,11 +124,11 @@ class GenerationOracle:
         arguments = self._arguments(settings, {*self._chosen, *changes})
         has_beams = (settings.get("num_beams") or 1) > 1
         arguments |= self._lengths(settings, used) | {"do_sample": False} | more
+        arguments |= self._stopping(settings)
         try:
             found = self.model.generate(
                 self._torch.tensor([ids]),
                 attention_mask=self._torch.ones(1, len(ids)),
-                tokenizer=self.tokenizer,
                 return_dict_in_generate=True,
                 output_scores=has_beams,
                 **arguments,
@@ -154,6 +154,14 @@ class GenerationOracle:
             if name not in _NOT_FOR_GENERATE and hasattr(self.model.generation_config, name):
                 arguments[name] = defaults.get(name) if value in (None, []) else value
         return arguments
+
+    def _stopping(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The stop strings as a criterion, since 4.57 takes no `tokenizer` beside an encoder."""
+        from transformers import StopStringCriteria
+
+        stops = settings.get("stop_strings")
+        criteria = [StopStringCriteria(self.tokenizer, stops)] if stops else []
+        return {"stop_strings": None, "stopping_criteria": criteria}
 
     def _lengths(self, settings: Mapping[str, Any], used: int) -> dict[str, Any]:
         """The length limits to pass, in new tokens.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.as_a_user import users_tokenizer
 from onnxbake.builders.tasks.comparison import Comparison, Sample, differ
+from onnxbake.builders.tasks.oracle_loading import users_tokenizer
 from onnxbake.builders.tokenizers import check
 from onnxbake.bundle import Bundle
 

@@ -11,8 +11,8 @@ uses ONNX Runtime's fused operators:
     matmul          operator              weight scales             before quantizing
     standard int8   MatMulInteger         per output                rotate
     fused int8      MatMulIntegerToFloat  per output                rotate
-    standard int4   MatMulInteger         per output, and a grid    equalize, then rotate
-                                          per block of 32 inputs
+    standard int4   MatMulInteger         per output; a step and    equalize, then rotate
+                                          an offset per block
     fused int4      MatMulNBits           per block of 32 inputs    equalize
 
 To rotate is to multiply both operands by a Hadamard matrix, which spreads outliers over a block.

@@ -51,7 +51,8 @@ class MatMuls:
 
     `x` is fp32 [batch, time, inputs], `weight` is [outputs, inputs], and the result is fp32
     [batch, time, outputs]. `encoded` stores the arrays that an `_encode_*` function returns as
-    initializers, with the names, types and shapes of its keyword arguments, in their order.
+    initializers, with the names, types and shapes of its keyword arguments, in their order. It
+    casts and reshapes each array to match.
     """
 
     def __call__(self, x: Array, weight: Weight, bits: int) -> Array:
@@ -106,9 +107,11 @@ def _quantize_activations(x: Array, inputs: int) -> Quantized:
     """
     zero_point = constant(_UINT8_ZERO_POINT, UINT8)
     hadamard = quantize.hadamard_matrix(inputs)
+    # A size of 0 keeps that axis as it is.
     blocks = keeping_reshape(x, 0, 0, inputs // len(hadamard), len(hadamard))
     rotated = keeping_reshape(blocks @ constant(hadamard), 0, 0, inputs)
     absmax = op.ReduceMax(op.Abs(rotated), [2])  # [batch, time, 1]
+    # A token of all zeros divides 0 by 0. Its codes are then arbitrary, but its scale is 0.
     codes = op.QuantizeLinear(rotated / absmax, 1 / _INT8_MAX, zero_point)
     return Quantized(codes, absmax, zero_point)
 

@@ -43,7 +43,7 @@ PRECISIONS = {
 
 
 def bits_for(bits: int, weight: Weight) -> int:
-    """Return `bits`, or more if a matrix of this shape should not be quantized so far."""
+    """Return `bits`, or more if a matrix of this shape should not get so few."""
     outputs, inputs = weight.shape
     if outputs < _MIN_OUTPUTS:
         return 32

@@ -68,6 +68,7 @@ def beam_search_step(
     log_probs, tokens = search.top_tokens(prediction, per_beam)  # [rows, per_beam]
     # Both of these are [texts, candidates].
     beam_scores = (active.beam_scores[:, None] + log_probs).reshape(-1, beams * per_beam)
+    # Stop strings need no test here, because a call that has both them and beams is refused.
     ends = isin(tokens, settings.eos_token_ids).reshape(-1, beams * per_beam)
     ends = ends | (length == max_length)
 
@@ -81,6 +82,7 @@ def beam_search_step(
     best = top_candidates(beam_scores)
     scores = _with_length_penalty(best.beam_scores, length, settings)
     scores = where(scores > -FLOAT_MAX, scores, -FLOAT_MAX)  # Any hypothesis beats an empty entry.
+    # A candidate that does not end is no hypothesis, and gets `BANNED`, which is minus infinity.
     scores = where(take_along(ends, best.columns, axis=1), scores, BANNED)
     results, worst_hypothesis = _add_hypotheses(best.generated, scores, active.indices, results)
 
@@ -139,6 +141,7 @@ def _may_improve(
     best_possible = _with_length_penalty(best_running, length, settings)
     may_improve = (best_possible > worst_hypothesis) | (worst_hypothesis == BANNED)
     if early_stopping is True:
+        # A hypothesis that came from an inactive beam does not count.
         lacks_hypotheses = worst_hypothesis <= INACTIVE_BEAM_SCORE
         return may_improve & lacks_hypotheses
     return may_improve

@@ -5,8 +5,9 @@ iteration does the following:
 
 1. If speculation is on, it drafts the next few tokens (`prompt_lookup.py`). The draft may be empty.
 2. It runs the model once, on each row's last token and the draft.
-3. It chooses tokens. `num_beams` is known only at run time, so an `If` either takes a step of beam
-   search (`beams.py`) or picks a token for each row. Each branch returns the unfinished rows.
+3. It chooses tokens. Unless `num_beams` is frozen at 1, it is known only at run time. So an `If`
+   either takes a step of beam search (`beams.py`) or picks a token for each row. Each branch
+   returns the unfinished rows.
 4. It gathers the KV cache to those rows or, after a draft, cuts off the rejected tokens.
 """
 
@@ -34,6 +35,7 @@ class LoopEngine:
     """Whether to use speculative decoding, in which a step also checks drafted tokens."""
 
     max_new_tokens = limits.WORK
+    """The loop has no limit of its own, so one text may generate all that a call is allowed."""
 
     def check(self, settings: Settings, new_tokens: Array) -> Array:
         """This engine supports every setting, so it refuses nothing."""
@@ -65,6 +67,7 @@ def _iteration(search: Search, drafter: PromptLookup | None, *state: Array) -> l
     """The body of the loop. It takes the flattened state, and returns the next one."""
     settings = search.settings
     active, results, cache = _unflatten(list(state))
+    # `Rows` tells the model which text each active row belongs to.
     rows = Rows(active.indices, search.text_count, settings.sequences_per_text)
     draft = drafter(active.generated) if drafter else None
     # The model runs outside the `If` below, because ONNX Runtime prepacks no weights inside it.

@@ -2,8 +2,9 @@
 
 A *text* is one input of the batch. It has `sequences_per_text` *sequences*: its beams, its
 samples, or just one in greedy search. Sequence `n` of text `t` has the index
-`t * sequences_per_text + n`, which never changes. A *row* is a sequence that is still being
-generated, so the number of rows falls as sequences finish.
+`t * sequences_per_text + n`. With beams, that index is a slot: each step fills it with whichever
+beam now ranks `n`th. A *row* is a sequence that is still being generated, so the number of rows
+falls as sequences finish.
 
 For example, take 3 texts with 2 beams each. `Results` always has 6 entries. Once the second text
 has finished, `ActiveRows` and the KV cache have 4 rows, whose `indices` are [0, 1, 4, 5].

@@ -23,7 +23,7 @@ _RADIX, _EXPONENT_DIGITS = 512, 3
 """`_power` reads an exponent as three digits in base 512, which covers exponents below 2**27."""
 
 _END_OF_CASED = 0x20000
-"""No character from here on has a case."""
+"""Code points from this value up have no upper or lower case."""
 
 
 class Answers(NamedTuple):

@@ -5,7 +5,7 @@ from onnxbake.graphs.parameters import FLOAT_TINY, Parameter
 _TABLE = (
     Parameter("max_length", "integer", None, "Most tokens, with the start token or prompt.", 1),
     Parameter("max_new_tokens", "integer", None, "Most tokens to generate.", 1),
-    Parameter("min_length", "integer", None, "Fewest tokens before EOS, counted alike.", 0),
+    Parameter("min_length", "integer", None, "Fewest tokens, counted as max_length is.", 0),
     Parameter("min_new_tokens", "integer", None, "Fewest tokens to generate before EOS.", 0),
     Parameter("num_beams", "integer", 1, "Beams to search with.", 1, 64),
     Parameter("num_return_sequences", "integer", 1, "Results for each text.", 1, 64),

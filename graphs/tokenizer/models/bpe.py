@@ -6,8 +6,9 @@ words. All words go through these steps together:
 1. With `ignore_merges`, a word that is in the vocabulary becomes that token, whatever the merges
    would make of it.
 2. Each character becomes its initial symbol, which is the id of its token.
-3. Most words end up as one token. The sequences of initial symbols that do so (spellings) are found
-   at bake time, so these words are looked up in a trie and need no merging.
+3. Most words end up as one token. A sequence of initial symbols is called a spelling, and those
+   that merge into one token are found at bake time. So these words are looked up in a trie, and
+   need no merging.
 4. The other words are merged. `merges.py` has the loop, and says why it gives the same result as
    merging one pair at a time.
 
@@ -43,7 +44,7 @@ _LONG_WORD = 32
 
 
 class Bpe:
-    """Compiles a `BPE` model. Calling it turns the words of a stream into tokens."""
+    """Compiles the `model` entry of a tokenizer.json. Calling it turns words into tokens."""
 
     def __init__(self, model: Step) -> None:
         if model["dropout"]:
@@ -90,7 +91,8 @@ class Bpe:
 
         def cut_into_runs() -> Array:
             spellings = self._spellings.longest_spans(symbols.codes, positions)
-            return run_starts(spellings, full([size], 1))  # A symbol counts as one byte.
+            # A run that is too long to merge fails the call. For that, a symbol counts as one byte.
+            return run_starts(spellings, full([size], 1))
 
         longest_word = pad(words.ends - words.starts, 0, 1, 0).max()
         is_run_start = cond(longest_word > _LONG_WORD, cut_into_runs, lambda: symbols.is_word_start)
@@ -131,7 +133,7 @@ class Bpe:
 
         def ids_as(is_first: bool, is_last: bool) -> Array:
             vocab = self._ids_by_position[is_first, is_last]
-            id_of_code = np.full(ROW, -1)
+            id_of_code = np.full(ROW, -1)  # `ROW` is also the number of code points.
             id_of_code[list(map(ord, vocab))] = list(vocab.values())
             return look_up(id_of_code, stream.codes)
 

@@ -174,7 +174,7 @@ def _find_spellings(
         merged = merges.get((spelling[at], spelling[at + 1]))
         return None if merged is None else last_pair((*spelling[:at], merged, *spelling[at + 2 :]))
 
-    # A token's spelling is one of its left part followed by one of its right part. So spellings
+    # A token's spelling joins a spelling of its left part to one of its right part. So spellings
     # are built up from the initial symbols, and each candidate is checked by merging it.
     last_pairs: dict[Spelling, Pair] = {}
     spellings: dict[int, list[Spelling]] = defaultdict(list)
@@ -185,7 +185,7 @@ def _find_spellings(
         newly_spelled = set()
         for pair, token in merges.items():
             if spelled_last_pass.isdisjoint(pair) and newly_spelled.isdisjoint(pair):
-                continue
+                continue  # Neither part has gained a spelling, so there is nothing new to join.
             for left, right in itertools.product(spellings[pair[0]], spellings[pair[1]]):
                 spelling = left + right
                 # No token has more initial symbols than characters, which bounds the search.

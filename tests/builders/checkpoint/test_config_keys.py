@@ -122,8 +122,9 @@ def test_transformers_reads_no_key_that_is_unknown_here(shelf, name):
             model = Oracle(folder).model
             model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=2, num_beams=2)
     ours = CONFIGS[model.config.model_type]
-    assert getattr(ours, "attribute_map", {}).items() >= model.config.attribute_map.items()
-    known = {*(field.name for field in dataclasses.fields(ours)), *model.config.attribute_map}
+    aliases = getattr(ours, "attribute_map", {})
+    assert aliases.items() >= model.config.attribute_map.items()
+    known = {*(field.name for field in dataclasses.fields(ours)), *aliases}
     known |= {key for _, changes in REFUSED for key in changes}
     assert "vocab_size" in keys
     unknown = keys - known - HONOURED_ELSEWHERE - WITHOUT_EFFECT

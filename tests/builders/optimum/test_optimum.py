@@ -241,7 +241,7 @@ def test_a_config_of_transformers_5_keeps_its_rope(tmp_path):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"new_gate": False}, "transformers 5.2.0 saved new_gate in config.json"),
+        ({"new_gate": False}, "transformers 5 saved new_gate in config.json"),
         ({"rope_parameters": {"full_attention": {"rope_theta": 3}}}, "saved rope_parameters"),
         ({"rope_parameters": {"rope_theta": 3}}, "saved rope_theta"),
         ({"num_hidden_layers": 1}, "would leave out model.decoder.layers.1"),

@@ -196,21 +196,3 @@ def test_code_that_is_only_for_the_model_does_not_stop_the_tokenizer_loading(fol
     expected = load(folder).encode("a boat")
     edit_json(folder / "config.json", auto_map={"AutoModel": "own.Model"})
     assert load(folder).encode("a boat") == expected
-
-
-@pytest.mark.parametrize(
-    ("variant", "settings"),
-    [
-        ("t5", {"tokenizer_class": "MT5Tokenizer"}),
-        ("llama2", {"tokenizer_class": "LLaMATokenizer"}),
-        ("qwen2", {"auto_map": {"AutoTokenizer": ["tokenization_qwen.Qwen2Tokenizer", None]}}),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:the auto_map in tokenizer_config.json")
-def test_a_former_name_or_a_copy_of_a_class_is_baked(shelf, tmp_path, variant, settings):
-    shelf.oracle(variant).tokenizer.save_pretrained(tmp_path)
-    shelf.oracle(variant).model.config.save_pretrained(tmp_path)
-    edit_json(tmp_path / "tokenizer_config.json", **settings)
-    bundle = onnxbake.Bundle(onnxbake.bake(tmp_path, tmp_path / "b.onnx", task="tokenize"))
-    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path, trust_remote_code=False)
-    assert bundle.tokenize("The bus was late.") == theirs("The bus was late.").input_ids

@@ -9,7 +9,7 @@ import pytest
 
 import onnxbake
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.generate.prompting import read_chat
+from onnxbake.builders.tasks.generate.chat import read_chat
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.verify import verifier_for
 from tests.support.texts import PROSE, TEXTS, generated_texts

@@ -15,6 +15,7 @@ from onnxbake.builders.tokenizers import source
 from onnxbake.builders.verify import verifier_for
 from onnxbake.graphs.tokenizer import decoders, pre_tokenizers
 from tests.support.texts import TEXTS
+from tests.support.tiny import edit_json
 
 GPT2 = "openai-community/gpt2"
 
@@ -122,3 +123,21 @@ def test_a_wrongly_compiled_step_fails_the_bake(folder, tmp_path, monkeypatch, s
     with pytest.raises(onnxbake.BakeError, match=r"differs from transformers on \d+ of"):
         onnxbake.bake(folder, tmp_path / "b.onnx")
     assert list(tmp_path.iterdir()) == [folder]
+
+
+@pytest.mark.parametrize(
+    ("variant", "settings"),
+    [
+        ("t5", {"tokenizer_class": "MT5Tokenizer"}),
+        ("llama2", {"tokenizer_class": "LLaMATokenizer"}),
+        ("qwen2", {"auto_map": {"AutoTokenizer": ["tokenization_qwen.Qwen2Tokenizer", None]}}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:the auto_map in tokenizer_config.json")
+def test_a_former_name_or_a_copy_of_a_class_is_baked(shelf, tmp_path, variant, settings):
+    shelf.oracle(variant).tokenizer.save_pretrained(tmp_path)
+    shelf.oracle(variant).model.config.save_pretrained(tmp_path)
+    edit_json(tmp_path / "tokenizer_config.json", **settings)
+    bundle = onnxbake.Bundle(onnxbake.bake(tmp_path, tmp_path / "b.onnx", task="tokenize"))
+    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path, trust_remote_code=False)
+    assert bundle.tokenize("The bus was late.") == theirs("The bus was late.").input_ids

@@ -17,8 +17,7 @@ def stopped_by_transformers(oracle, text, stops):
     found = oracle.model.generate(
         ids,
         attention_mask=torch.ones_like(ids),
-        stop_strings=stops,
-        tokenizer=oracle.tokenizer,
+        stopping_criteria=[transformers.StopStringCriteria(oracle.tokenizer, stops)],
         **LENGTH,
     )
     return found[0, ids.shape[1] if oracle.decoder_only else 1 :].tolist()
