@@ -11,7 +11,14 @@ from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from benchmarks.data.workloads import PRECISIONS, WORKLOADS, Workload, fixed_length, short_name
+from benchmarks.data.workloads import (
+    PRECISIONS,
+    SMOL,
+    WORKLOADS,
+    Workload,
+    fixed_length,
+    short_name,
+)
 from benchmarks.harness import bandwidth, chart
 from benchmarks.harness.comparison import Comparison
 from benchmarks.harness.process import BackendProcess
@@ -57,6 +64,7 @@ class Row:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     others = [name for name in BACKENDS if name not in (*PEERS, *LLAMA_CPP, *ENGINES)]
     parser.add_argument("--also", nargs="+", choices=others, default=[], help="more bundles")
+    parser.add_argument("--precision", nargs="+", choices=PRECISIONS[SMOL], help="default: all")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--chart", type=Path, help="an image file to write")
     Comparison.add_arguments(parser)
@@ -72,7 +80,7 @@ def execute(options: argparse.Namespace) -> None:
     print(describe_processor(comparison.threads))
     print_head("Model", "Case", "Precision", *names, "Speedup", "To llama.cpp", bandwidth_column)
     for model in comparison.models:
-        for precision in PRECISIONS[model]:
+        for precision in (it for it in PRECISIONS[model] if it in (options.precision or [it])):
             with comparison.open(model, precision, *names) as backends:
                 cells = [_footprint(backends[name]) if name in backends else "" for name in names]
                 nodes = (
@@ -134,11 +142,14 @@ def _print_times(row: Row, names: Sequence[str], peak_bandwidth: float) -> None:
 
 
 def _print_agreement(rows: Sequence[Row], names: Sequence[str]) -> None:
-    print("\nTexts that equal those of transformers (and tokens generated):")
+    """Compares with transformers at fp32, or with `loop` if fp32 was left out."""
+    reference_name = "transformers" if "transformers" in rows[0].outputs else "loop"
+    label = f"{reference_name} at {rows[0].precision}"
+    print(f"\nTexts that equal those of {label} (and tokens generated):")
     print_head("Model", "Case", "Precision", *names)
     for row in rows:
-        fp32_row = next(other for other in rows if other.workload is row.workload)
-        expected = fp32_row.outputs["transformers"]
+        first_row = next(other for other in rows if other.workload is row.workload)
+        expected = first_row.outputs[reference_name]
         cells = dict.fromkeys(names, "")
         for name, outputs in row.outputs.items():
             pairs = zip(outputs, expected, strict=True)
