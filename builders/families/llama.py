@@ -15,6 +15,7 @@ from onnxbake.graphs.description.transformer import (
     FeedForward,
     Heads,
     Linear,
+    Rotary,
     Stack,
     Transformer,
 )
@@ -75,11 +76,11 @@ class Variant:
         # A checkpoint with tied embeddings may store the matrix only under the head's name.
         embedding_names = ["embed_tokens.weight", _HEAD] if tied else ["embed_tokens.weight"]
         embedding = weights.take(weights.first_of(*embedding_names), *shape)
+        rotary = read_rotary(config_json, config.heads.size, config.max_position_embeddings)
         blocks = (f"layers.{number}" for number in range(config.num_hidden_layers))
         decoder = Stack(
             embedding=embedding,
-            positions=read_rotary(config_json, config.heads.size, config.max_position_embeddings),
-            blocks=[self._block(name, config, weights) for name in blocks],
+            blocks=[self._block(name, config, weights, rotary) for name in blocks],
             final_norm=weights.rms_norm("norm", config.hidden_size, config.rms_norm_eps),
         )
         return Transformer(
@@ -89,7 +90,7 @@ class Variant:
             max_positions=config.max_position_embeddings,
         )
 
-    def _block(self, name: str, config: Config, weights: Weights) -> Block:
+    def _block(self, name: str, config: Config, weights: Weights, rotary: Rotary) -> Block:
         width, inner, heads = config.hidden_size, config.intermediate_size, config.heads
         query_width = heads.count * heads.size
         key_width = heads.key_value_count * heads.size
@@ -106,6 +107,7 @@ class Variant:
             output=weights.linear(f"{attn}.o_proj", query_width, width, bias=config.attention_bias),
             query_norm=norm(f"{attn}.q_norm", heads.size) if self.has_qk_norm else None,
             key_norm=norm(f"{attn}.k_norm", heads.size) if self.has_qk_norm else None,
+            rotary=rotary,
         )
         feed_forward = FeedForward(
             norm=norm(f"{name}.post_attention_layernorm", width),

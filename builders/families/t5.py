@@ -18,7 +18,6 @@ from onnxbake.graphs.description.transformer import (
     FeedForward,
     Heads,
     Linear,
-    RelativeBias,
     Stack,
     Transformer,
     Weight,
@@ -108,8 +107,9 @@ def _stack(side: str, blocks: int, shared: Weight, config: Config, weights: Weig
     width, inner = config.d_model, config.num_heads * config.d_kv
     linear = partial(weights.linear, bias=False)
     norm = partial(weights.rms_norm, width=width, epsilon=config.layer_norm_epsilon)
+    relative_bias = _relative_bias(side, config, weights)
 
-    def attention(layer: str, kind: str) -> Attention:
+    def attention(layer: str, kind: str, relative_bias: Weight | None = None) -> Attention:
         return Attention(
             norm=norm(f"{layer}.layer_norm"),
             heads=Heads(config.num_heads, config.num_heads, config.d_kv, scale=1.0),
@@ -117,6 +117,7 @@ def _stack(side: str, blocks: int, shared: Weight, config: Config, weights: Weig
             key=linear(f"{layer}.{kind}.k", width, inner),
             value=linear(f"{layer}.{kind}.v", width, inner),
             output=linear(f"{layer}.{kind}.o", inner, width),
+            relative_bias=relative_bias,
         )
 
     def feed_forward(layer: str) -> FeedForward:
@@ -131,7 +132,7 @@ def _stack(side: str, blocks: int, shared: Weight, config: Config, weights: Weig
         )
 
     def block(layer: str) -> Block:
-        self_attention = attention(f"{layer}.0", "SelfAttention")
+        self_attention = attention(f"{layer}.0", "SelfAttention", relative_bias)
         if side == "encoder":
             return Block(self_attention, feed_forward(f"{layer}.1"))
         return Block(
@@ -142,13 +143,12 @@ def _stack(side: str, blocks: int, shared: Weight, config: Config, weights: Weig
 
     return Stack(
         embedding=weights.tied(f"{side}.embed_tokens.weight", shared),
-        positions=_relative_bias(side, config, weights),
         blocks=[block(f"{side}.block.{number}.layer") for number in range(blocks)],
         final_norm=norm(f"{side}.final_layer_norm"),
     )
 
 
-def _relative_bias(side: str, config: Config, weights: Weights) -> RelativeBias:
+def _relative_bias(side: str, config: Config, weights: Weights) -> Weight:
     """Expand T5's bias per bucket to a bias per offset, so that the graph needs no buckets.
 
     Only the first block of a stack has this weight, and all its blocks share it.
@@ -160,7 +160,7 @@ def _relative_bias(side: str, config: Config, weights: Weights) -> RelativeBias:
     offsets = np.arange(-max_distance, max_distance + 1)
     buckets = position_buckets(offsets, count, max_distance, bidirectional=side == "encoder")
     shape = len(buckets), config.num_heads
-    return RelativeBias(Weight(f"{side}.position_bias", shape, lambda: by_bucket.read()[buckets]))
+    return Weight(f"{side}.position_bias", shape, lambda: by_bucket.read()[buckets])
 
 
 def position_buckets(

@@ -31,10 +31,10 @@ def call(op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> lis
     """Add one node, and return its outputs.
 
     Python numbers and lists among the inputs become constants, and `None` omits an optional input.
+    If the graph already has such a node, its outputs are returned instead.
     """
     values = [item.value if isinstance(item, Array) else item for item in inputs]
-    results = getattr(trace.builder().op, op_type)(*values, _outputs=outputs, **attributes)
-    return [Array(result) for result in ([results] if outputs == 1 else results)]
+    return list(map(Array, trace.builder().add_once(op_type, values, outputs, attributes)))
 
 
 def call_contrib(op_type: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> list[Array]:

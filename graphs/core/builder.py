@@ -1,10 +1,13 @@
-"""A faster version of onnxscript's `GraphBuilder`.
+"""A version of onnxscript's `GraphBuilder` that is faster, and that computes nothing twice.
 
 The original looks up a schema, sorts the arguments and runs ONNX's shape inference for every node.
 A bundle has thousands of nodes, many of them alike, so this subclass caches or skips that work.
+
+It also shares equal nodes. So graph code can compute a mask where it needs it, in every block of a
+model, and the graph still has those nodes only once.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import onnx
@@ -14,12 +17,45 @@ from onnxscript import GraphBuilder
 _MAX_INFERRED_CONSTANT = 20
 """onnxscript passes the values of constants with up to this many elements to shape inference."""
 
+_NEVER_SHARED = ("Identity", "RandomUniformLike")
+"""The first is added to get a distinct value, and the second gives other numbers each time."""
+
 _schemas: dict[Hashable, onnx.defs.OpSchema | None] = {}
 _inferred: dict[Hashable, list[tuple[ir.DataType | None, ir.Shape | None]]] = {}
 
 
 class Builder(GraphBuilder):
-    """A `GraphBuilder` that requires inputs to be passed by position, and attributes by name."""
+    """A `GraphBuilder` that requires inputs to be passed by position, and attributes by name.
+
+    With `hoists`, a node that reads nothing of this subgraph is added to the parent graph instead.
+    """
+
+    def __init__(
+        self, graph: ir.Graph, parent: "Builder | None" = None, *, hoists: bool = False
+    ) -> None:
+        super().__init__(graph, parent=parent)
+        self._hoists_to = parent if hoists else None
+        self._added: dict[Hashable, list[ir.Value]] = {}
+
+    def add_once(
+        self, op_type: str, inputs: Sequence[Any], outputs: int, attributes: Mapping[str, Any]
+    ) -> list[ir.Value]:
+        """Return the outputs of such a node, which is added unless an equal one already was."""
+
+        def add() -> list[ir.Value]:
+            results = getattr(self.op, op_type)(*inputs, _outputs=outputs, **attributes)
+            return [results] if outputs == 1 else list(results)
+
+        if op_type in _NEVER_SHARED or any(isinstance(x, ir.Graph) for x in attributes.values()):
+            return add()
+        values = [item for item in inputs if isinstance(item, ir.Value)]
+        if self._hoists_to and not any(value.graph is self.graph for value in values):
+            return self._hoists_to.add_once(op_type, inputs, outputs, attributes)
+        literals = (None if isinstance(item, ir.Value) else repr(item) for item in inputs)
+        key = op_type, *values, *literals, outputs, repr(attributes)
+        if key not in self._added:
+            self._added[key] = add()
+        return self._added[key]
 
     def _get_schema(
         self, op_type: str, domain: str, version: int | None

@@ -23,13 +23,21 @@ def placeholder(dtype: DType, shape: Sequence[int | None], name: str | None = No
 
 
 def subgraph(
-    name: str, inputs: Sequence[ir.Value], body: Callable[..., Sequence[Array]]
+    name: str,
+    inputs: Sequence[ir.Value],
+    body: Callable[..., Sequence[Array]],
+    *,
+    hoists: bool = False,
 ) -> ir.Graph:
-    """Trace `body(*inputs)` as a subgraph, whose outputs are the arrays that `body` returns."""
-    parent = trace.builder()
+    """Trace `body(*inputs)` as a subgraph, whose outputs are the arrays that `body` returns.
+
+    With `hoists`, what does not depend on the `inputs` is computed once, before the subgraph. Use
+    it only for the body of a loop that runs at least once, or checks in it could fail needlessly.
+    """
     graph = ir.Graph(inputs, [], nodes=[], name=name, opset_imports=dict(trace.OPSETS))
     # Value names must be unique across all graphs, so each subgraph gets a scope of its own.
-    with trace.building(Builder(graph, parent=parent)), trace.scope(trace.unique(name)):
+    builder = Builder(graph, trace.builder(), hoists=hoists)
+    with trace.building(builder), trace.scope(trace.unique(name)):
         for result in body(*map(Array, inputs)):
             producer = result.value.producer()
             made_here = producer is not None and producer.graph is graph
@@ -65,17 +73,24 @@ def cond(condition: Array, then: Callable[[], Arrays], otherwise: Callable[[], A
     return cast(Arrays, outputs[0] if isinstance(results[0], Array) else outputs)
 
 
-def while_loop(condition: Callable[..., Array], body: Callable[..., State], state: State) -> State:
+def while_loop(
+    condition: Callable[..., Array],
+    body: Callable[..., State],
+    state: State,
+    *,
+    hoists: bool = False,
+) -> State:
     """Run `while condition(*state): state = body(*state)`, and return the final state.
 
-    The arrays of the state keep their types and ranks, but their sizes may change.
+    The arrays of the state keep their types and ranks, but their sizes may change. `subgraph`
+    explains `hoists`.
     """
 
     def iteration(_index: Array, _keep_going: Array, *values: Array) -> list[Array]:
         updated = body(*values)
         return [condition(*updated), *updated]
 
-    graph = subgraph("while", _loop_inputs(state), iteration)
+    graph = subgraph("while", _loop_inputs(state), iteration, hoists=hoists)
     outputs = call("Loop", None, condition(*state), *state, outputs=len(state), body=graph)
     return cast(State, _declare_like(outputs, state))
 

@@ -26,14 +26,24 @@ class Weight:
     read: Callable[[], Floats]
 
     @staticmethod
-    def stacked(weights: "Sequence[Weight]") -> "Weight":
+    def full(shape: tuple[int, ...], value: float) -> "Weight":
+        name = f"{value}_{'x'.join(map(str, shape))}"
+        return Weight(name, shape, lambda: np.full(shape, value, np.float32))
+
+    @staticmethod
+    def stacked(weights: "Sequence[Weight]", name: str | None = None) -> "Weight":
         """Concatenate weights along their first axis, so that one matmul can apply them all."""
         first, *others = weights
         if not others:
             return first
         shape = sum(weight.shape[0] for weight in weights), *first.shape[1:]
-        name = f"{first.name}.and_{len(others)}"
+        name = name or f"{first.name}.and_{len(others)}"
         return Weight(name, shape, lambda: np.concatenate([weight.read() for weight in weights]))
+
+    def scaled(self, factor: float) -> "Weight":
+        if factor == 1:
+            return self
+        return Weight(f"{self.name}.scaled", self.shape, lambda: self.read() * np.float32(factor))
 
     def transposed(self) -> "Weight":
         return Weight(f"{self.name}.T", self.shape[::-1], lambda: self.read().T)
@@ -51,6 +61,18 @@ class Linear:
     """[outputs, inputs]"""
 
     bias: Weight | None = None
+
+    @staticmethod
+    def stacked(*linears: "Linear") -> "Linear":
+        """Return one layer whose output is those of `linears` side by side."""
+        weight = Weight.stacked([linear.weight for linear in linears])
+        if all(linear.bias is None for linear in linears):
+            return Linear(weight)
+        biases = [linear.bias or Weight.full(linear.weight.shape[:1], 0) for linear in linears]
+        return Linear(weight, Weight.stacked(biases, f"{weight.name}.bias"))
+
+    def scaled(self, factor: float) -> "Linear":
+        return Linear(self.weight.scaled(factor), self.bias and self.bias.scaled(factor))
 
 
 @dataclass(frozen=True)
@@ -74,6 +96,19 @@ class Heads:
     scale: float
     """The factor on the attention scores, usually `size ** -0.5`."""
 
+    @property
+    def group_size(self) -> int:
+        """How many query heads share a key head."""
+        return self.count // self.key_value_count
+
+
+@dataclass(frozen=True)
+class Rotary:
+    """Rotary position embeddings (RoPE), which are applied to queries and keys."""
+
+    frequencies: Floats
+    """[head size / 2]: the angle per position, which transformers calls `inv_freq`."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Attention:
@@ -88,6 +123,21 @@ class Attention:
     query_norm: Norm | None = None
     key_norm: Norm | None = None
     """`query_norm` and `key_norm` normalize each head separately, before any rotary embedding."""
+
+    rotary: Rotary | None = None
+
+    relative_bias: Weight | None = None
+    """T5's bias on the scores, [2 * max_distance + 1, heads], by `key position - query position`.
+
+    The rows run from `-max_distance` to `max_distance`. A key that is farther away gets the first
+    or the last row.
+    """
+
+    window: int | None = None
+    """With a sliding window, a token sees only the keys that are fewer positions away than this."""
+
+    soft_cap: float | None = None
+    """If set, the scores become `soft_cap * tanh(scores / soft_cap)`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,32 +172,11 @@ class PositionTable:
     """If set, this token gets row `padding_id` and does not count as a position, as in fairseq."""
 
 
-@dataclass(frozen=True)
-class Rotary:
-    """Rotary position embeddings (RoPE), which are applied to queries and keys."""
-
-    frequencies: Floats
-    """[head size / 2]: the angle per position, which transformers calls `inv_freq`."""
-
-
-@dataclass(frozen=True)
-class RelativeBias:
-    """T5's relative position bias, which is added to the attention scores."""
-
-    by_offset: Weight
-    """[2 * max_distance + 1, heads]: the bias for each `key position - query position`.
-
-    The rows run from `-max_distance` to `max_distance`. A key that is farther away gets the first
-    or the last row.
-    """
-
-
 @dataclass(frozen=True, kw_only=True)
 class Stack:
     """An encoder or a decoder."""
 
     embedding: Weight
-    positions: PositionTable | Rotary | RelativeBias
     blocks: Sequence[Block]
     final_norm: Norm | None
     """The norm after the last block, which also decides where the blocks' own norms go.
@@ -156,6 +185,7 @@ class Stack:
     post-norm: `norm(x + sublayer(x))`.
     """
 
+    positions: PositionTable | None = None
     embedding_scale: float = 1.0
     embedding_norm: Norm | None = None
     token_types: Weight | None = None

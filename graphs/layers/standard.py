@@ -4,40 +4,40 @@ Hidden states are [batch, time, width]. The methods take the dataclasses of
 `description.transformer`, and add the nodes that compute them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
-from onnxbake.graphs.core.array import FLOAT, Array, Size, call, constant, op
+from onnxbake.graphs.core.array import Array, call, op
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, where
-from onnxbake.graphs.description.transformer import Heads, Linear, Norm, Rotary, Weight
+from onnxbake.graphs.core.functions import keeping_reshape
+from onnxbake.graphs.description.transformer import (
+    Attention,
+    FeedForward,
+    Linear,
+    Norm,
+    Weight,
+)
+from onnxbake.graphs.layers.attention.context import Context, Projections
+from onnxbake.graphs.layers.attention.operators import AttentionOperators, split_heads
+from onnxbake.graphs.layers.attention.step import StepContext, TextKeys
 from onnxbake.graphs.layers.head import Head
 from onnxbake.graphs.layers.initializers import stored
 from onnxbake.graphs.layers.quantization.embedding import embedding_lookup
 from onnxbake.graphs.layers.quantization.matmul import MatMuls
 from onnxbake.graphs.layers.quantization.precision import Precision, bits_for
 
-MASKED = -1e30
-"""Added to an attention score to hide a key. It is finite, so a fully masked row gives no NaN."""
-
 TANH_GELUS = ("gelu_new", "gelu_fast", "gelu_pytorch_tanh")
 """The names that transformers has for the tanh approximation of GELU."""
+
+SILUS = ("silu", "swish")
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": op.Relu,
     "gelu": op.Gelu,
     **dict.fromkeys(TANH_GELUS, lambda x: op.Gelu(x, approximate="tanh")),
-    **dict.fromkeys(["silu", "swish"], lambda x: x * op.Sigmoid(x)),
+    **dict.fromkeys(SILUS, lambda x: x * op.Sigmoid(x)),
 }
-
-
-class Projections(NamedTuple):
-    """The inputs of attention, each [batch, time, heads * head size]."""
-
-    query: Array
-    key: Array
-    value: Array
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Layers:
     """Whether the output layer computes exact logits only for the likeliest tokens: see `head`."""
 
     matmuls: ClassVar = MatMuls()
+    attention_operators: ClassVar = AttentionOperators()
 
     def embedding(self, ids: Array, table: Weight) -> Array:
         return embedding_lookup(table, ids, self.precision.embeddings)
@@ -57,25 +58,11 @@ class Layers:
         """Index a table that stays fp32 because it is small, such as that of the positions."""
         return stored(table)[rows]
 
-    def linear(self, x: Array, linear: Linear) -> Array:
-        return self.linears(x, linear)[0]
-
-    def linears(self, x: Array, *linears: Linear, keys_and_values: bool = False) -> list[Array]:
-        """Apply several linear layers to `x` in one matmul, and return the output of each.
-
-        Set `keys_and_values` if they include the key and value projections, which may get more
-        bits.
-        """
+    def linear(self, x: Array, linear: Linear, *, keys_and_values: bool = False) -> Array:
+        """Set `keys_and_values` if `linear` includes those projections, which may get more bits."""
         bits = self.precision.keys_and_values if keys_and_values else self.precision.matrices
-        weight = Weight.stacked([linear.weight for linear in linears])
-        outputs = [self.matmuls(x, weight, bits_for(bits, weight))]
-        if len(linears) > 1:
-            sizes = [linear.weight.shape[0] for linear in linears]
-            outputs = call("Split", *outputs, sizes, axis=2, outputs=len(sizes))
-        return [
-            output if linear.bias is None else output + stored(linear.bias)
-            for output, linear in zip(outputs, linears, strict=True)
-        ]
+        x = self.matmuls(x, linear.weight, bits_for(bits, linear.weight))
+        return x if linear.bias is None else x + stored(linear.bias)
 
     def head(self, linear: Linear) -> Head:
         return Head(linear, self.precision, self.matmuls, self.shortlist)
@@ -96,67 +83,50 @@ class Layers:
             return x, op.LayerNormalization(x, weight, stored(norm.bias), epsilon=norm.epsilon)
         return x, x / op.Sqrt(op.ReduceMean(x**2.0, [-1]) + norm.epsilon) * weight
 
-    def norm_heads(self, x: Array, norm: Norm) -> Array:
-        """Normalize each head of a query or key separately, as Qwen3 does."""
-        _, normed = self.norm(keeping_reshape(x, 0, 0, -1, *norm.weight.shape), None, norm)
-        return keeping_reshape(normed, 0, 0, -1)
+    def feed_forward(self, x: Array, part: FeedForward) -> Array:
+        if part.gate is None:
+            hidden = self.activation(self.linear(x, part.up), part.activation)
+        else:
+            gate, up = _halves(self.linear(x, Linear.stacked(part.gate, part.up)))
+            hidden = self.activation(gate, part.activation) * up
+        return self.linear(hidden, part.down)
 
-    def rotation(self, positions: Array, rotary: Rotary) -> Callable[[Array], Array]:
-        """Return a function that applies rotary embeddings (RoPE) for `positions` [batch, time].
+    def attention(self, x: Array, part: Attention, context: Context, block: int) -> Array:
+        """Return the self-attention of block number `block`, over the keys that `context` has.
 
-        The function takes and returns a query or key [batch, time, heads * head size]. The cosines
-        and sines are computed once here, for all layers.
+        The attention's scale needs no node: it is multiplied into the last weights that the query
+        passes through.
         """
-        angles = positions.astype(FLOAT)[:, :, None, None] * constant(rotary.frequencies)
-        cos, sin = op.Cos(angles), op.Sin(angles)
-        cos, sin = concat([cos, cos], axis=-1), concat([-sin, sin], axis=-1)
+        scale = part.heads.scale
+        query = part.query if part.query_norm else part.query.scaled(scale)
+        plain = self.linear(x, Linear.stacked(query, part.key, part.value), keys_and_values=True)
+        rotated = self._norm_heads(plain, part)
+        if part.rotary is not None:
+            rotated = self.attention_operators.rotate(rotated, context.positions, part.rotary)
+        result = context.attend(self.attention_operators, block, Projections(rotated, plain), part)
+        return self.linear(result, part.output)
 
-        def rotate(x: Array) -> Array:
-            x = keeping_reshape(x, 0, 0, -1, 2 * len(rotary.frequencies))
-            first, second = call("Split", x, axis=-1, num_outputs=2, outputs=2)
-            return keeping_reshape(x * cos + concat([second, first], axis=-1) * sin, 0, 0, -1)
+    def cross_attention(
+        self, x: Array, part: Attention, context: StepContext, block: int, encoded: TextKeys
+    ) -> Array:
+        query = self.linear(x, part.query.scaled(part.heads.scale))
+        return self.linear(context.attend_to_encoder(encoded, block, query, part), part.output)
 
-        return rotate
+    def encoder_key_and_value(self, encoded: Array, part: Attention) -> list[Array]:
+        """Return what a cross-attention reads of an encoder's output, with `split_heads`."""
+        both = self.linear(encoded, Linear.stacked(part.key, part.value), keys_and_values=True)
+        return [split_heads(x, part.heads) for x in _halves(both)]
 
-    def key_mask(self, visible: Array) -> Array:
-        """Convert booleans [batch, keys] to the `mask` that this class's `attention` takes."""
-        return where(visible, 0.0, MASKED)[:, None, None]
-
-    def attention(
-        self,
-        projections: Projections,
-        heads: Heads,
-        *,
-        mask: Array | None = None,
-        bias: Array | None = None,
-        past: Sequence[Array] = (),
-    ) -> tuple[Array, list[Array]]:
-        """Return the attention output [batch, queries, width], and the updated KV cache.
-
-        `past` is a cached key and value, each [batch, heads, time, head size]. The updated cache
-        is those with the new ones appended, or an empty list if there is no `past`.
-
-        The key and the value of `projections` may already be split by `split_heads`. `mask` comes
-        from `key_mask`. `bias` [1, heads or 1, queries, keys] is added to the scores.
-        """
-        query, *key_value = (x if x.ndim == 4 else split_heads(x, heads) for x in projections)
-        present = [concat([old, new], axis=2) for old, new in zip(past, key_value, strict=False)]
-        key, value = present or key_value
-        scores = query @ key.transpose(0, 1, 3, 2) * heads.scale
-        for term in (bias, mask):
-            scores = scores if term is None else scores + term
-        result = (op.Softmax(scores) @ value).transpose(0, 2, 1, 3)
-        return keeping_reshape(result, 0, 0, -1), present
+    def _norm_heads(self, x: Array, part: Attention) -> Array:
+        """Normalize each query and key head, as Qwen3 does. The value heads come out unusable."""
+        if part.query_norm is None or part.key_norm is None:
+            return x
+        heads, query_weight = part.heads, part.query_norm.weight.scaled(part.heads.scale)
+        weights = [query_weight] * heads.count + [part.key_norm.weight] * 2 * heads.key_value_count
+        unit = Norm(Weight.full((heads.size,), 1), None, part.query_norm.epsilon)
+        _, normed = self.norm(keeping_reshape(x, 0, 0, -1, heads.size), None, unit)
+        return keeping_reshape(normed, 0, 0, -1) * stored(Weight.stacked(weights))
 
 
-def split_heads(x: Array, heads: Heads) -> Array:
-    """Rearrange [batch, time, heads * head size] as [batch, heads, time, head size]."""
-    return keeping_reshape(x, 0, 0, -1, heads.size).transpose(0, 2, 1, 3)
-
-
-def causal_mask(count: Array, earlier: Size) -> Array:
-    """Return the additive mask [count, earlier + count] that hides later tokens from a query.
-
-    The queries are `count` new tokens, which follow `earlier` cached ones.
-    """
-    return where(arange(count + earlier) <= (arange(count) + earlier)[:, None], 0.0, MASKED)
+def _halves(x: Array) -> list[Array]:
+    return call("Split", x, axis=2, num_outputs=2, outputs=2)

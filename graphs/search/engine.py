@@ -1,12 +1,12 @@
 """The interface of a search engine, and the parts of a decoding step that both engines share.
 
-The task builds a `Search` and hands it to an `Engine`. The engine owns the loop and the KV cache.
-At each step it calls `Search.step`, and then `Search.pick` or, with beams, `Search.top_tokens`.
+The task builds a `Search` and hands it to an `Engine`. The engine owns the loop, and carries
+the model's state through it. At each step it calls `Search.step`, and then `Search.pick` or, with
+beams, `Search.top_tokens`.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array
@@ -18,6 +18,7 @@ from onnxbake.graphs.search.logits_processors import LogitsProcessors
 from onnxbake.graphs.search.plan import Plan
 from onnxbake.graphs.search.sampling import pick
 from onnxbake.graphs.search.settings import Settings
+from onnxbake.graphs.state import State
 from onnxbake.graphs.text.stop import StopStrings
 
 
@@ -36,9 +37,9 @@ class Search:
 
     model: Model
     input_ids: Array
-    """[texts, length]: the tokens that the model has read into the `prompt_cache`."""
+    """[texts, length]: the tokens that the model has read into `start`."""
 
-    prompt_cache: Sequence[Array]
+    start: State[Any]
     settings: Settings
     plan: Plan
     """It has one row for each text."""
@@ -65,9 +66,9 @@ class Search:
         return at_eos if self.stops is None else at_eos | self.stops.found(generated, texts)
 
     def step(
-        self, generated: Array, cache: Sequence[Array], rows: Rows, draft: Array | None = None
-    ) -> tuple[Prediction, list[Array]]:
-        """Run the model once. Returns its prediction, and the extended KV cache.
+        self, generated: Array, state: State[Any], rows: Rows, draft: Array | None = None
+    ) -> tuple[Prediction, State[Any]]:
+        """Run the model once. Returns its prediction, and its next state.
 
         It predicts the token after `generated` [rows, time], and the token after each token of a
         `draft` [rows, n].
@@ -79,9 +80,9 @@ class Search:
         if draft is not None:
             tokens = concat([tokens, draft], axis=1)
             plan = plan.for_draft(draft)
-        compute_logits, cache = self.model.step(tokens, cache, self.prompt_cache, rows)
+        compute_logits, state = self.model.forward(tokens, state, rows)
         processors = LogitsProcessors(plan, self.settings)
-        return Prediction(compute_logits(processors.logits_needed()), processors), cache
+        return Prediction(compute_logits(processors.logits_needed()), processors), state
 
     def top_tokens(self, prediction: Prediction, count: Array) -> tuple[Array, Array]:
         """Return each beam's best log-probabilities and their tokens, both [rows, count]."""

@@ -35,10 +35,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
 
     options.report("Building the graph")
     search = options.search or _default_search(defaults, options, exposed)
-    # A step of several tokens sums in another order than a step of one. Quantization would
-    # magnify that last-bit difference until a row's tokens depended on its drafts.
-    may_speculate = search == "loop" and options.precision == "fp32" and model.supports_drafts
-    speculates = may_speculate and options.speculation
+    speculates = search == "loop" and model.supports_drafts and options.speculation
     engine: Engine = LoopEngine(speculates) if search == "loop" else ContribEngine()
     may_stop = "stop" in exposed or defaults.parameters["stop"]
     generation = Generation(

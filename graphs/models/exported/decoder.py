@@ -7,11 +7,11 @@ import onnx_ir as ir
 
 from onnxbake.graphs.core.array import FLOAT, INT64, Array
 from onnxbake.graphs.core.checks import require
-from onnxbake.graphs.core.functions import arange, concat
-from onnxbake.graphs.model import CacheShape
+from onnxbake.graphs.core.functions import arange, concat, scalar
 from onnxbake.graphs.models.exported.part import ExportError, Part
+from onnxbake.graphs.state import CacheShape, KVCache, State
 
-TOKEN_CACHE = CacheShape(layers=1, heads=1, head_size=1)
+TOKEN_CACHE = [CacheShape(heads=1, head_size=1)]
 """For a decoder with no KV cache, the cache holds the tokens, and each step reads them all."""
 
 
@@ -52,12 +52,17 @@ def require_independent_rows(ids: Array, export: Export, ignores_padding: bool) 
     return require(ids, (ids >= 0).all(), f"{cause}: send one text at a time, or export it again")
 
 
-def cache_shape(decoder: Part, pasts: Sequence[str]) -> CacheShape:
-    """Return the shape of the KV cache, with the heads and head size of its first layer."""
+def cache_shapes(decoder: Part, pasts: Sequence[str]) -> list[CacheShape]:
+    """Return the shape of each layer's KV cache."""
     if len(pasts) % 2:
         raise ExportError(f"the caches of {decoder.name} are not pairs of a key and a value")
-    sizes = [past_sizes(decoder, name) for name in pasts]
-    return CacheShape(len(pasts) // 2, *sizes[0])
+    return [CacheShape(*past_sizes(decoder, name)) for name in pasts][::2]
+
+
+def empty_state(
+    ids: Array, shapes: Sequence[CacheShape], prompt_cache: Sequence[Array]
+) -> State[KVCache]:
+    return State([KVCache.empty(ids.size(0), shape) for shape in shapes], scalar(0), prompt_cache)
 
 
 def past_sizes(decoder: Part, name: str) -> tuple[int, int]:
@@ -69,10 +74,10 @@ def past_sizes(decoder: Part, name: str) -> tuple[int, int]:
     raise ExportError(f"{found}, not [any batch, heads, any length, head size]")
 
 
-def append_tokens(tokens: Array, cache: Sequence[Array]) -> tuple[Array, list[Array]]:
-    """Add a token a row to a `TOKEN_CACHE`. Returns all tokens [rows, time], and the cache."""
-    extended = concat([cache[0], tokens.reshape(-1, 1, 1, 1).astype(FLOAT)], axis=2)
-    return extended[:, 0, :, 0].astype(INT64), [extended, extended]
+def append_tokens(tokens: Array, state: State[KVCache]) -> tuple[Array, State[KVCache]]:
+    """Add a token a row to a `TOKEN_CACHE`. Returns all tokens [rows, time], and the state."""
+    extended = concat([state.tensors[0], tokens.reshape(-1, 1, 1, 1).astype(FLOAT)], axis=2)
+    return extended[:, 0, :, 0].astype(INT64), state.restore([extended] * 2, state.length + 1)
 
 
 def logits_at(decoder: Part, given: Mapping[str, Array], positions: Array) -> Array:

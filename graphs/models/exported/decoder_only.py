@@ -4,8 +4,6 @@ A prompt is padded on the right and read with a mask of ones. No token sees what
 each row gets what it would get alone, however the graph treats padding.
 """
 
-from collections.abc import Sequence
-
 from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import arange, full, maximum, minimum, pad, scalar, scatter
@@ -13,6 +11,7 @@ from onnxbake.graphs.model import Logits, Rows
 from onnxbake.graphs.models.exported import decoder
 from onnxbake.graphs.models.exported.padding import padding_side
 from onnxbake.graphs.models.exported.part import present
+from onnxbake.graphs.state import KVCache, State
 
 _INPUTS = ("input_ids", "attention_mask", "position_ids", "num_logits_to_keep")
 _NO_LIMIT = 2**30
@@ -32,47 +31,42 @@ class _DecoderOnly:
 class Cacheless(_DecoderOnly):
     """A graph with no KV cache. Each step runs it on the prompt and all generated tokens."""
 
-    cache_shape = decoder.TOKEN_CACHE
-
     def __init__(self, export: decoder.Export) -> None:
         super().__init__(export)
         export.later.expect(_INPUTS, ["logits"])
 
-    def prefill(self, ids: Array) -> list[Array]:
-        """Return the position of each prompt's last token, and the prompts themselves."""
+    def start(self, ids: Array) -> State[KVCache]:
+        """The prompt cache has the position of each prompt's last token, and the prompts."""
         ids = decoder.require_independent_rows(ids, self._export, ignores_padding=True)
-        return [(ids >= 0).sum(1) - 1, maximum(ids, 0)]
+        prompt_cache = [(ids >= 0).sum(1) - 1, maximum(ids, 0)]
+        return decoder.empty_state(ids, decoder.TOKEN_CACHE, prompt_cache)
 
-    def step(
-        self, tokens: Array, cache: Sequence[Array], prompt_cache: Sequence[Array], rows: Rows
-    ) -> tuple[Logits, list[Array]]:
-        history, next_cache = decoder.append_tokens(tokens, cache)
-        last, prompt = (x[rows.texts] for x in prompt_cache)
+    def forward(
+        self, tokens: Array, state: State[KVCache], rows: Rows
+    ) -> tuple[Logits, State[KVCache]]:
+        history, state = decoder.append_tokens(tokens, state)
+        last, prompt = (x[rows.texts] for x in state.prompt_cache)
         positions = last[:, None] + arange(history.size(1))
         ids = scatter(pad(prompt, 0, history.size(1) - 1, 0), positions, history, axis=1)
         given = _uncached_inputs(ids[:, : self._last_position + 1])
         newest = minimum(positions[:, -1], self._last_position)
-        return lambda _: decoder.logits_at(self._export.later, given, newest), next_cache
+        return lambda _: decoder.logits_at(self._export.later, given, newest), state
 
 
 class Cached(_DecoderOnly):
-    """A graph with a KV cache, which holds the prompt too from the first step on.
-
-    The cache has one more layer than the graph. The length of that layer counts the steps.
-    """
+    """A graph with a KV cache, which holds the prompt too from the first step on."""
 
     def __init__(self, export: decoder.Export) -> None:
         super().__init__(export)
         self._pasts = export.later.pasts
         self._padding_side = padding_side(export.later)
         self._presents = {present(name): 4 for name in self._pasts}
-        shape = decoder.cache_shape(export.later, self._pasts)
-        self.cache_shape = shape._replace(layers=shape.layers + 1)
+        self._cache_shapes = decoder.cache_shapes(export.later, self._pasts)
         export.first.expect([*_INPUTS, *self._pasts], self._presents)
         export.later.expect([*_INPUTS, *self._pasts], ["logits", *self._presents])
 
-    def prefill(self, ids: Array) -> list[Array]:
-        """Return the position of each prompt's last token, then the earlier keys and values."""
+    def start(self, ids: Array) -> State[KVCache]:
+        """The prompt cache has each prompt's last position, then the keys and values before it."""
         ignores_padding = self._padding_side is not None
         ids = decoder.require_independent_rows(ids, self._export, ignores_padding)
         first = self._export.first
@@ -87,15 +81,14 @@ class Cached(_DecoderOnly):
         width = ids.size(1) - 1
         shifts = (width - last) * int(self._padding_side == "left")
         columns = maximum(arange(width) - shifts[:, None], 0)
-        return [last] + [_gather_columns(x, columns) for x in first.run(given, self._presents)]
+        prompt = [_gather_columns(x, columns) for x in first.run(given, self._presents)]
+        return decoder.empty_state(ids, self._cache_shapes, [last, *prompt])
 
-    def step(
-        self, tokens: Array, cache: Sequence[Array], prompt_cache: Sequence[Array], rows: Rows
-    ) -> tuple[Logits, list[Array]]:
-        last, *prompt = prompt_cache
-        *kv_cache, step_counter, _ = cache
-        texts = rows.texts
-        time = step_counter.size(2)
+    def forward(
+        self, tokens: Array, state: State[KVCache], rows: Rows
+    ) -> tuple[Logits, State[KVCache]]:
+        last, *prompt = state.prompt_cache
+        kv_cache, time, texts = state.tensors, state.length, rows.texts
         on_left = self._padding_side == "left"
         # A graph's tables may end at its last position, so the cache is cut to fit. That takes
         # real tokens only from rows that have finished.
@@ -110,8 +103,7 @@ class Cached(_DecoderOnly):
         given = _inputs(tokens, columns <= positions, positions)
         given |= dict(zip(self._pasts, past, strict=True))
         logits, *next_cache = self._export.later.run(given, {"logits": 3, **self._presents})
-        step_counter = full([texts.size(), 1, time + 1, 1], 0.0)
-        return lambda _: logits[:, 0], [*next_cache, step_counter, step_counter]
+        return lambda _: logits[:, 0], state.restore(next_cache, time + 1)
 
 
 def _inputs(ids: Array, mask: Array, positions: Array) -> dict[str, Array]:

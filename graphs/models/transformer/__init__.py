@@ -1,5 +1,5 @@
 """Runs a model that a family has described with `graphs.description.transformer`.
 
-Start with `models.py`, which implements `prefill` and `step`, and owns the masks and caches.
+Start with `models.py`, which implements `start` and `forward`.
 `stack.py` runs the embeddings and the blocks of one encoder or decoder.
 """

@@ -1,24 +1,22 @@
 """Implements `Model` for a `Transformer`, which has an encoder or is a decoder alone."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.functions import arange, keeping_reshape, maximum, pad
+from onnxbake.graphs.core.control import while_loop
+from onnxbake.graphs.core.functions import maximum, pad, scalar
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.description.transformer import Heads, Stack, Transformer
-from onnxbake.graphs.layers.after_prompt import (
-    AttentionAfterPrompt,
-    prompt_keys_and_values,
-    prompt_padding,
-)
-from onnxbake.graphs.layers.query_blocks import QueryBlocks
-from onnxbake.graphs.layers.standard import Layers, Projections, causal_mask, split_heads
-from onnxbake.graphs.model import CacheShape, Logits, Model, Rows
+from onnxbake.graphs.description.transformer import Stack, Transformer
+from onnxbake.graphs.layers.attention.context import KEY_MULTIPLE
+from onnxbake.graphs.layers.attention.prompt import PromptContext
+from onnxbake.graphs.layers.attention.step import StepContext, TextKeys
+from onnxbake.graphs.layers.standard import Layers
+from onnxbake.graphs.model import Logits, Model, Rows
 from onnxbake.graphs.models.transformer.stack import StackRunner
+from onnxbake.graphs.state import CacheShape, KVCache, State
 
-_INPUT_MULTIPLE = 4
-"""Inputs are padded to a multiple of this, so that sums run in the same order in every batch."""
+PROMPT_CHUNK = 128
+"""How many tokens of a prompt are read at a time. It must be a multiple of `KEY_MULTIPLE`."""
 
 
 def as_model(transformer: Transformer, layers: Layers) -> Model:
@@ -28,7 +26,7 @@ def as_model(transformer: Transformer, layers: Layers) -> Model:
 
 
 class _TransformerModel:
-    """What both kinds of model share: the decoder, its cache shape and the output layer."""
+    """What both kinds of model share: the decoder, its empty state and the output layer."""
 
     supports_drafts = True
 
@@ -36,13 +34,17 @@ class _TransformerModel:
         self._transformer = transformer
         self._layers = layers
         self._decoder = StackRunner(transformer.decoder, layers)
-        blocks = transformer.decoder.blocks
-        self._heads = heads = blocks[0].attention.heads
         self.vocab_size = transformer.head.weight.shape[0]
         self.input_vocab_size = (transformer.encoder or transformer.decoder).embedding.shape[0]
         self.max_positions = transformer.max_positions
         self.decoder_only = transformer.encoder is None
-        self.cache_shape = CacheShape(len(blocks), heads.key_value_count, heads.size)
+
+    def _empty_state(self, ids: Array, text_keys: TextKeys | None = None) -> State[KVCache]:
+        all_heads = (block.attention.heads for block in self._transformer.decoder.blocks)
+        shapes = (CacheShape(heads.key_value_count, heads.size) for heads in all_heads)
+        caches = [KVCache.empty(ids.size(0), shape) for shape in shapes]
+        prompt_cache = [] if text_keys is None else [text_keys.lengths, *text_keys.tensors]
+        return State(caches, scalar(0), prompt_cache)
 
     def _logits(self, x: Array) -> Logits:
         scale = self._transformer.output_scale
@@ -57,91 +59,62 @@ class _EncoderDecoder(_TransformerModel):
         self._encoder = StackRunner(encoder, layers)
 
     @scope("encoder")
-    def prefill(self, ids: Array) -> list[Array]:
-        """Return the padding mask, then each decoder block's cross-attention key and value."""
-        ids = pad(ids, 0, -ids.size(1) % _INPUT_MULTIPLE, -1)
-        layers = self._layers
-        encoded = self._encoder.encode(ids)
-        parts = [block.cross_attention for block in self._transformer.decoder.blocks]
-        return [layers.key_mask(ids >= 0)] + [
-            split_heads(x, part.heads)
-            for part in filter(None, parts)
-            for x in layers.linears(encoded, part.key, part.value, keys_and_values=True)
-        ]
+    def start(self, ids: Array) -> State[KVCache]:
+        encoded = self._encoder.encode(_padded(ids))
+        parts = filter(None, (block.cross_attention for block in self._transformer.decoder.blocks))
+        pairs = [self._layers.encoder_key_and_value(encoded, part) for part in parts]
+        return self._empty_state(ids, TextKeys.of((ids >= 0).sum(1), pairs))
 
     @scope("decoder")
-    def step(
-        self, tokens: Array, cache: Sequence[Array], prompt_cache: Sequence[Array], rows: Rows
-    ) -> tuple[Logits, list[Array]]:
-        mask, *encoded = prompt_cache
-        next_cache = list(cache)
-        time, count = cache[0].size(2), tokens.size(1)
-        positions = arange(count) + time
-        bias = causal_mask(count, time)[None, None]
-        if (relative := self._decoder.bias(arange(time + count) - positions[:, None])) is not None:
-            bias = bias + relative.transpose(2, 0, 1)
-
-        def attend(number: int, heads: Heads, projections: Projections) -> Array:
-            result, next_cache[_key_and_value(number)] = self._layers.attention(
-                projections, heads, bias=bias, past=cache[_key_and_value(number)]
-            )
-            return result
-
-        def cross_attend(number: int, heads: Heads, query: Array) -> Array:
-            """A text's beams go on the query axis, so its keys and values are not repeated."""
-            width = heads.count * heads.size
-            query = keeping_reshape(rows.by_text(query), 0, -1, width)
-            projections = Projections(query, *encoded[_key_and_value(number)])
-            result, _ = self._layers.attention(projections, heads, mask=mask)
-            return rows.by_row(result, count, width)
-
-        x = self._decoder.run(tokens, positions[None], attend, cross_attend)
-        return self._logits(x), next_cache
+    def forward(
+        self, tokens: Array, state: State[KVCache], rows: Rows
+    ) -> tuple[Logits, State[KVCache]]:
+        context = StepContext(tokens, state, rows, prompt=None)
+        cross = partial(self._layers.cross_attention, context=context, encoded=_text_keys(state))
+        x = self._decoder.run(tokens, context, cross)
+        return self._logits(x), state.advanced(context.caches, tokens)
 
 
 class _DecoderOnly(_TransformerModel):
     """A model such as Llama, whose prompt cache holds the prompt's keys and values.
 
-    They are kept apart from the KV cache of generated tokens, so no step copies or reorders them.
+    The prompt is read by a `Loop` of its own, so the decoder's nodes are in the file twice. In the
+    search's loop, its keys would be part of the state, and so be copied at every step.
     """
 
     @scope("prefill")
-    def prefill(self, ids: Array) -> list[Array]:
-        """Return the position of each prompt's last token, then each block's key and value."""
-        prompt_cache = [(ids >= 0).sum(1) - 1]
-        padding = prompt_padding(ids.size(1))
-        attention = QueryBlocks(self._layers, ids.size(1), causal=True)
+    def start(self, ids: Array) -> State[KVCache]:
+        prompts = maximum(_padded(ids), 0)
+        width = prompts.size(1)
+        empty = self._empty_state(ids)
 
-        def attend(number: int, heads: Heads, projections: Projections) -> Array:
-            prompt_cache.extend(prompt_keys_and_values(projections, heads, padding))
-            # Nothing reads the last block's output, so its attention is skipped. Dropping an unused
-            # `Loop` afterwards would leave the nodes that feed it in the graph.
-            is_last = number == self.cache_shape.layers - 1
-            return projections.query if is_last else attention(projections, heads)
+        def read_chunk(length: Array, *tensors: Array) -> list[Array]:
+            state = empty.restore(tensors, length)
+            chunk = prompts[:, length : length + PROMPT_CHUNK]
+            context = PromptContext(chunk, state)
+            self._decoder.run(chunk, context)
+            state = state.advanced(context.caches, chunk)
+            return [state.length, *state.tensors]
 
-        self._decoder.run(maximum(ids, 0), arange(ids.size(1))[None], attend)
-        return prompt_cache
+        carried = [empty.length, *empty.tensors]
+        length, *tensors = while_loop(lambda length, *_: length < width, read_chunk, carried)
+        pairs = [cache.tensors for cache in empty.restore(tensors, length).layers]
+        # The first step reads the prompt's last token again, so the prompt ends just before it.
+        return self._empty_state(ids, TextKeys.of((ids >= 0).sum(1) - 1, pairs))
 
     @scope("decoder")
-    def step(
-        self, tokens: Array, cache: Sequence[Array], prompt_cache: Sequence[Array], rows: Rows
-    ) -> tuple[Logits, list[Array]]:
-        last_positions, *prompt = prompt_cache
-        next_cache = list(cache)
-        time, count = cache[0].size(2), tokens.size(1)
-        # The first step reads the prompt's last token again, so the prompt ends just before it.
-        lengths = last_positions[rows.texts]
-        attention = AttentionAfterPrompt(rows, self._heads, count, time, lengths, prompt[0].size(3))
-
-        def attend(number: int, heads: Heads, projections: Projections) -> Array:
-            pair = _key_and_value(number)
-            result, next_cache[pair] = attention(projections, heads, cache[pair], prompt[pair])
-            return result
-
-        positions = lengths[:, None] + time + arange(count)
-        return self._logits(self._decoder.run(tokens, positions, attend)), next_cache
+    def forward(
+        self, tokens: Array, state: State[KVCache], rows: Rows
+    ) -> tuple[Logits, State[KVCache]]:
+        context = StepContext(tokens, state, rows, _text_keys(state))
+        x = self._decoder.run(tokens, context)
+        return self._logits(x), state.advanced(context.caches, tokens)
 
 
-def _key_and_value(number: int) -> slice:
-    """Return where a block's key and value are, in a flat list of those of all blocks."""
-    return slice(2 * number, 2 * number + 2)
+def _padded(ids: Array) -> Array:
+    return pad(ids, 0, -ids.size(1) % KEY_MULTIPLE, -1)
+
+
+def _text_keys(state: State[KVCache]) -> TextKeys:
+    lengths, *tensors = state.prompt_cache
+    return TextKeys(lengths, tensors)

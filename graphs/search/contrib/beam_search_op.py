@@ -12,7 +12,7 @@ import onnx_ir as ir
 from onnxbake.graphs.core.array import FLOAT, INT32, INT64, Array, call_contrib, constant
 from onnxbake.graphs.core.control import placeholder, subgraph
 from onnxbake.graphs.core.functions import full
-from onnxbake.graphs.model import CacheShape
+from onnxbake.graphs.search.contrib.cache_slots import CacheSlots
 from onnxbake.graphs.search.contrib.vocabulary import OperatorVocabulary, Step
 
 
@@ -21,7 +21,7 @@ class BeamSearchOp:
     """The node's attributes. Calling it adds the node, with `step` as its decoder subgraph."""
 
     vocabulary: OperatorVocabulary
-    cache_shape: CacheShape
+    slots: CacheSlots
     early_stopping: bool
 
     def __call__(
@@ -66,12 +66,12 @@ class BeamSearchOp:
         return sequences.declare(INT32, 3)[:, :, 1:].astype(INT64), scores.declare(FLOAT, 2)
 
     def _cache_names(self, prefix: str, attention: str) -> list[str]:
-        layers = range(self.cache_shape.layers)
+        layers = range(self.slots.layers)
         return [f"{prefix}_{part}_{attention}_{n}" for n in layers for part in ("key", "value")]
 
     def _encoder(self) -> ir.Graph:
         """Return an encoder subgraph that only makes the stand-in cross-attention caches."""
-        _, heads, head_size = self.cache_shape
+        _, heads, head_size = self.slots
         names = self._cache_names("present", "cross")
 
         def stand_ins(ids: Array, _mask: Array) -> list[Array]:
@@ -85,7 +85,7 @@ class BeamSearchOp:
 
     def _decoder(self, step: Step) -> ir.Graph:
         """Return the subgraph that wraps `step`. It ignores the mask and the stand-in caches."""
-        _, heads, head_size = self.cache_shape
+        _, heads, head_size = self.slots
         self_names = self._cache_names("past", "self")
         cross_names = self._cache_names("past", "cross")
 
@@ -98,7 +98,7 @@ class BeamSearchOp:
             placeholder(INT32, [None] * 2, n) for n in ("input_ids", "encoder_attention_mask")
         ]
         inputs += [placeholder(FLOAT, [None] * 4, name) for name in self_names + cross_names]
-        graph = subgraph("step", inputs, body)
+        graph = subgraph("step", inputs, body, hoists=True)
         names = ["logits", *self._cache_names("present", "self")]
         for value, name in zip(graph.outputs, names, strict=True):
             value.name = name

@@ -33,6 +33,7 @@ from onnxbake.graphs.model import Rows
 from onnxbake.graphs.parameters import FLOAT_MAX
 from onnxbake.graphs.search.contrib.beam_scorer import ScorerState, score_candidates
 from onnxbake.graphs.search.contrib.beam_search_op import BeamSearchOp
+from onnxbake.graphs.search.contrib.cache_slots import CacheSlots
 from onnxbake.graphs.search.contrib.candidates import EXCLUDED, Candidates
 from onnxbake.graphs.search.engine import Prediction, Search, SearchResult
 from onnxbake.graphs.search.logits_processors import BANNED
@@ -71,9 +72,9 @@ class BeamSearch:
 
     def run(self) -> SearchResult:
         settings, max_length = self._settings, self._max_length
-        cache_shape = self._search.model.cache_shape
-        cache_shape = cache_shape._replace(layers=cache_shape.layers + 1)  # For the scorer's state.
-        operator = BeamSearchOp(self._vocabulary, cache_shape, self._early_stopping)
+        slots = CacheSlots.of(self._search.start)
+        slots = slots._replace(layers=slots.layers + 1)  # For the scorer's state.
+        operator = BeamSearchOp(self._vocabulary, slots, self._early_stopping)
         has_beams = settings.num_beams > 1
         beams = settings.num_beams + self._dummy_beams
         batch_size = max_length.size() // beams
@@ -100,13 +101,15 @@ class BeamSearch:
         is_closed = pad(generated, 1, 0, 0)[:, -1] == self._vocabulary.pad
         # Closed and dummy rows hold tokens that the model lacks. Any real token can stand in.
         generated = minimum(generated, self._vocabulary.model_size - 1)
-        prediction, cache = self._search.step(generated, cache, self._rows)
+        state = self._search.start.restore(cache, generated.size(1))
+        prediction, state = self._search.step(generated, state, self._rows)
         tokens, scores, packed_state = cond(
             self._settings.num_beams > 1,
             lambda: self._beam_candidates(prediction, generated, is_closed, packed_state),
             lambda: (*self._candidates.single(prediction, generated, self._rows), packed_state),
         )
-        return self._candidates.to_logits(tokens, scores), [*cache, packed_state, packed_state]
+        logits = self._candidates.to_logits(tokens, scores)
+        return logits, [*state.tensors, packed_state, packed_state]
 
     def _beam_candidates(
         self, prediction: Prediction, generated: Array, is_closed: Array, packed_state: Array
@@ -127,7 +130,7 @@ class BeamSearch:
 
         def real_beams(x: Array) -> Array:
             """Regroup [rows, per_beam] as [texts, beams, per_beam], without the dummy beams."""
-            return rows.by_text(x)[:, self._dummy_beams :]
+            return x.reshape(self._text_count, -1, per_beam)[:, self._dummy_beams :]
 
         # Every row of a text carries the same state, so it survives any reordering of the beams.
         packed_state = op.Flatten(packed_state, axis=1).declare(FLOAT, 2)[:: self._rows_per_text]
@@ -146,7 +149,8 @@ class BeamSearch:
         # last step end now, with an EOS that costs nothing, while other texts go on.
         is_dummy = rows.indices % self._rows_per_text < self._dummy_beams
         past_limit = (length == self._max_length + 1) & ~is_dummy
-        search_is_over = (state.done | rows.by_text(is_closed)).all() & ~past_limit.any()
+        is_closed = is_closed.reshape(self._text_count, -1)
+        search_is_over = (state.done | is_closed).all() & ~past_limit.any()
         allowed = pad(allowed, self._dummy_beams, 0, False, axis=1).reshape(row_count, -1)
         allowed = allowed & ~search_is_over
 

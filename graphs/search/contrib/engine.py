@@ -11,6 +11,7 @@ from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.functions import arange, full, minimum
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.search.contrib.beams import BeamSearch
+from onnxbake.graphs.search.contrib.cache_slots import CacheSlots
 from onnxbake.graphs.search.contrib.candidates import Candidates
 from onnxbake.graphs.search.contrib.greedy_search_op import greedy_search
 from onnxbake.graphs.search.contrib.vocabulary import MAX_LENGTH
@@ -56,9 +57,10 @@ def _run_without_beams(search: Search) -> SearchResult:
     def step(generated: Array, cache: Sequence[Array]) -> tuple[Array, Sequence[Array]]:
         # A finished row holds tokens that the model lacks. Any real token can stand in for them.
         generated = minimum(generated, vocabulary.model_size - 1)
-        prediction, cache = search.step(generated, cache, rows)
-        return candidates.to_logits(*candidates.single(prediction, generated, rows)), cache
+        state = search.start.restore(cache, generated.size(1))
+        prediction, state = search.step(generated, state, rows)
+        return candidates.to_logits(*candidates.single(prediction, generated, rows)), state.tensors
 
-    sequences = greedy_search(step, vocabulary, search.model.cache_shape, row_count, longest)
+    sequences = greedy_search(step, vocabulary, CacheSlots.of(search.start), row_count, longest)
     tokens = candidates.to_token_ids(sequences, rows).reshape(search.text_count, per_text, longest)
     return SearchResult(tokens, full([search.text_count, per_text], 0.0))

@@ -10,12 +10,12 @@ import onnx_ir as ir
 from onnxbake.graphs.core.array import FLOAT, INT32, INT64, Array, call_contrib, constant, op
 from onnxbake.graphs.core.control import placeholder, subgraph
 from onnxbake.graphs.core.functions import concat, full, where
-from onnxbake.graphs.model import CacheShape
+from onnxbake.graphs.search.contrib.cache_slots import CacheSlots
 from onnxbake.graphs.search.contrib.vocabulary import OperatorVocabulary, Step
 
 
 def greedy_search(
-    step: Step, vocabulary: OperatorVocabulary, shape: CacheShape, rows: Array, new_tokens: Array
+    step: Step, vocabulary: OperatorVocabulary, slots: CacheSlots, rows: Array, new_tokens: Array
 ) -> Array:
     """Return the tokens [rows, new_tokens], with `pad` in place of EOS and all that follows."""
     (sequences,) = call_contrib(
@@ -24,7 +24,7 @@ def greedy_search(
         (new_tokens + 1).astype(INT32)[None],  # max_length
         constant([0], INT32),  # min_length
         model_type=0,  # A decoder alone, as in GPT-2.
-        decoder=_decoder(step, vocabulary, shape),
+        decoder=_decoder(step, vocabulary, slots),
         eos_token_id=vocabulary.eos,
         pad_token_id=vocabulary.pad,
     )
@@ -33,13 +33,13 @@ def greedy_search(
     return where((tokens == vocabulary.pad).cumsum(1) > 0, vocabulary.pad, tokens)
 
 
-def _decoder(step: Step, vocabulary: OperatorVocabulary, shape: CacheShape) -> ir.Graph:
+def _decoder(step: Step, vocabulary: OperatorVocabulary, slots: CacheSlots) -> ir.Graph:
     """Return the subgraph that wraps `step`, with the input and output names that are required.
 
     The operator creates every empty cache in the shape that is declared for `past_0`. So the
     history, which is stored there, is broadcast to the shape of a stacked key and value.
     """
-    layers, heads, head_size = shape
+    layers, heads, head_size = slots
     numbers = range(2 * layers + 1)
 
     def body(last: Array, _positions: Array, _mask: Array, *pasts: Array) -> list[Array]:
@@ -55,7 +55,7 @@ def _decoder(step: Step, vocabulary: OperatorVocabulary, shape: CacheShape) -> i
     inputs = [placeholder(INT32, [None] * 2, name) for name in names]
     inputs.append(placeholder(FLOAT, [2, None, heads, None, head_size], "past_0"))
     inputs += [placeholder(FLOAT, [None] * 5, f"past_{number}") for number in numbers[1:]]
-    graph = subgraph("step", inputs, body)
+    graph = subgraph("step", inputs, body, hoists=True)
     names = ["logits", *(f"present_{number}" for number in numbers)]
     for value, name in zip(graph.outputs, names, strict=True):
         value.name = name

@@ -3,12 +3,13 @@
 The loop runs until no row is active. `state.py` explains rows, and what the loop carries. Each
 iteration does the following:
 
-1. If speculation is on, it drafts the next few tokens (`prompt_lookup.py`). The draft may be empty.
-2. It runs the model once, on each row's last token and the draft.
-3. It chooses tokens. Unless `num_beams` is frozen at 1, it is known only at run time. So an `If`
+1. It selects the rows of the model's state that the last iteration chose to go on with, and cuts
+   off any drafted tokens that were rejected.
+2. If speculation is on, it drafts the next few tokens (`prompt_lookup.py`). The draft may be empty.
+3. It runs the model once, on each row's last token and the draft.
+4. It chooses tokens. Unless `num_beams` is frozen at 1, it is known only at run time. So an `If`
    either takes a step of beam search (`beams.py`) or picks a token for each row. Each branch
    returns the unfinished rows.
-4. It gathers the KV cache to those rows or, after a draft, cuts off the rejected tokens.
 """
 
 from dataclasses import dataclass
@@ -49,29 +50,31 @@ class LoopEngine:
         beam_scores = where(indices % settings.num_beams == 0, 0.0, INACTIVE_BEAM_SCORE)
         active = ActiveRows(indices, no_tokens, beam_scores)
         results = Results(no_tokens, where(settings.num_beams > 1, BANNED, full([count], 0.0)))
-        layers, heads, head_size = search.model.cache_shape
-        cache = [full([count, heads, 0, head_size], 0.0)] * (2 * layers)
+        first = StepOutcome(indices // settings.sequences_per_text, active, results)
+        carried = [*first.flatten(), search.start.length, *search.start.tensors]
 
-        def has_active_rows(active_indices: Array, *_: Array) -> Array:
-            return active_indices.size() > 0
+        def has_active_rows(parent_rows: Array, *_: Array) -> Array:
+            return parent_rows.size() > 0
 
-        drafter = PromptLookup(search) if self.speculates else None
-        body = partial(_iteration, search, drafter)
-        _, results, _ = _unflatten(while_loop(has_active_rows, body, [*active, *results, *cache]))
+        body = partial(_iteration, search, PromptLookup(search) if self.speculates else None)
+        last, _ = StepOutcome.unflatten(while_loop(has_active_rows, body, carried, hoists=True))
         # A text's hypotheses are sorted, so its first entries are the ones to return.
         returned = indices.reshape(search.text_count, -1)[:, : settings.num_return_sequences]
-        return SearchResult(results.tokens[returned], results.scores[returned])
+        return SearchResult(last.results.tokens[returned], last.results.scores[returned])
 
 
-def _iteration(search: Search, drafter: PromptLookup | None, *state: Array) -> list[Array]:
-    """The body of the loop. It takes the flattened state, and returns the next one."""
+def _iteration(search: Search, drafter: PromptLookup | None, *carried: Array) -> list[Array]:
+    """The body of the loop. It takes and returns a `StepOutcome` and the model's state, flat."""
     settings = search.settings
-    active, results, cache = _unflatten(list(state))
-    # `Rows` tells the model which text each active row belongs to.
+    (parent_rows, active, results), (length, *tensors) = StepOutcome.unflatten(carried)
+    state = search.start.restore(tensors, length).select(parent_rows)
+    draft = None
+    if drafter:
+        state = state.truncate(active.generated.size(1))
+        draft = drafter(active.generated)
     rows = Rows(active.indices, search.text_count, settings.sequences_per_text)
-    draft = drafter(active.generated) if drafter else None
     # The model runs outside the `If` below, because ONNX Runtime prepacks no weights inside it.
-    prediction, cache = search.step(active.generated, cache, rows, draft)
+    prediction, state = search.step(active.generated, state, rows, draft)
 
     def without_beams() -> list[Array]:
         tokens = search.pick(prediction, active.generated, rows)[:, None]
@@ -84,22 +87,10 @@ def _iteration(search: Search, drafter: PromptLookup | None, *state: Array) -> l
         return beam_search_step(search, prediction, rows, active, results).flatten()
 
     if settings.may_have_beams:
-        parent_rows, *next_state = cond(settings.num_beams > 1, with_beams, without_beams)
+        outcome = cond(settings.num_beams > 1, with_beams, without_beams)
     else:
-        parent_rows, *next_state = without_beams()
-
-    def gather_cache() -> list[Array]:
-        return [tensor[parent_rows] for tensor in cache]
-
-    def truncate_cache() -> list[Array]:
-        """Drop the rejected tokens. A draft implies a single row, so there is none to gather."""
-        next_active, _, _ = _unflatten(next_state)
-        time = next_active.generated.size(1)
-        return [tensor[:, :, :time] for tensor in cache]
-
-    if draft is None:
-        return [*next_state, *gather_cache()]
-    return [*next_state, *cond(draft.size(1) > 0, truncate_cache, gather_cache)]
+        outcome = without_beams()
+    return [*outcome, state.length, *state.tensors]
 
 
 def _accepted_tokens(search: Search, picks: Array, draft: Array, generated: Array) -> Array:
@@ -136,9 +127,3 @@ def _append_tokens(
     kept = nonzero(has_room & ~search.finished(generated, rows.texts))
     active = ActiveRows(active.indices[kept], generated[kept], active.beam_scores[kept])
     return StepOutcome(kept, active, results)
-
-
-def _unflatten(state: list[Array]) -> tuple[ActiveRows, Results, list[Array]]:
-    """Split the list that the `Loop` carries into the active rows, results and KV cache."""
-    indices, generated, beam_scores, tokens, scores, *cache = state
-    return ActiveRows(indices, generated, beam_scores), Results(tokens, scores), cache

@@ -1,4 +1,4 @@
-"""What the loop carries from one iteration to the next, beside the model's KV cache.
+"""What the loop carries from one iteration to the next, beside the model's state.
 
 A *text* is one input of the batch. It has `sequences_per_text` *sequences*: its beams, its
 samples, or just one in greedy search. Sequence `n` of text `t` has the index
@@ -7,9 +7,10 @@ beam now ranks `n`th. A *row* is a sequence that is still being generated, so th
 falls as sequences finish.
 
 For example, take 3 texts with 2 beams each. `Results` always has 6 entries. Once the second text
-has finished, `ActiveRows` and the KV cache have 4 rows, whose `indices` are [0, 1, 4, 5].
+has finished, `ActiveRows` and the model's state have 4 rows, whose `indices` are [0, 1, 4, 5].
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array
@@ -52,7 +53,7 @@ class StepOutcome(NamedTuple):
     """The state once a step's tokens have been chosen."""
 
     parent_rows: Array
-    """For each row of `active`, the row of this step that it extends. It reorders the KV cache."""
+    """For each row of `active`, the row of this step that it extends."""
 
     active: ActiveRows
     results: Results
@@ -60,3 +61,10 @@ class StepOutcome(NamedTuple):
     def flatten(self) -> list[Array]:
         """Return the arrays as one list, which is what a branch of an `If` must return."""
         return [self.parent_rows, *self.active, *self.results]
+
+    @staticmethod
+    def unflatten(arrays: Sequence[Array]) -> "tuple[StepOutcome, list[Array]]":
+        """Undo `flatten` on the first of the `arrays`. Also returns the others."""
+        parent_rows, indices, generated, beam_scores, tokens, scores, *others = arrays
+        active = ActiveRows(indices, generated, beam_scores)
+        return StepOutcome(parent_rows, active, Results(tokens, scores)), others

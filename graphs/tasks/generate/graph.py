@@ -129,7 +129,7 @@ class Generation:
         stops = None
         if self.stop_vocabulary:
             stops = StopStrings(self.stop_vocabulary, settings.stop_strings, plan.history)
-        search = Search(model, ids, model.prefill(ids), settings, plan, keys, stops, max_steps)
+        search = Search(model, ids, model.start(ids), settings, plan, keys, stops, max_steps)
         tokens, scores = (part[:count] for part in self.engine.run(search))
         longest = pad((tokens >= 0).sum(2).reshape(-1), 0, 1, 0).max()
         return SearchResult(tokens[:, :, :longest], scores), stops

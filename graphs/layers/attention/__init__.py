@@ -1,0 +1,12 @@
+"""Attention, from a block's queries, keys and values to its result.
+
+`Layers.attention` is the one entry point. It projects the hidden states, applies the rotary
+embedding, and hands the result to a *context*, which knows what keys the tokens can see. Each block
+computes its masks and indices anew, but the tracer shares equal nodes, so a graph has them once.
+
+- `context` has the interface, and the masks and biases that follow from a block's description.
+- `encoder` is the context of an encoder, which sees a whole input.
+- `prompt` is that of a chunk of a prompt, which has many queries and extends a cache.
+- `step` is that of a decoding step, which has few queries, and `layout` arranges those queries.
+- `operators` has the standard and the fused form of what the contexts compute.
+"""

@@ -1,0 +1,95 @@
+"""The indices with which a decoding step arranges its queries, and extends its KV cache.
+
+They are the same for all blocks with the same heads, so each block needs only a `Gather` for what
+would otherwise be a chain of reshapes, transposes and slices.
+"""
+
+from typing import NamedTuple
+
+from onnxbake.graphs.core.array import Array, constant, op
+from onnxbake.graphs.core.functions import arange, concat, full, maximum, minimum, scatter
+from onnxbake.graphs.description.transformer import Heads
+from onnxbake.graphs.model import Rows
+from onnxbake.graphs.state import KVCache
+
+_MIN_QUERIES = 2
+"""A matmul of a single row sums in another order, so a lone query gets a filler beside it."""
+
+
+class QueryLayout(NamedTuple):
+    """Arranges a step's queries so that each key head is read only once.
+
+    All the queries that attend to one key head become rows of one matmul: those of the heads in
+    its group, of each drafted token, and of each row that has the same keys. A query's *number* is
+    its flat index in [rows, count, heads].
+    """
+
+    numbers: Array
+    """[texts, key heads, queries]: the number of the query at each place.
+
+    Query 0 fills any spare places, such as those of a finished row. Nothing reads their results.
+    """
+
+    places: Array
+    """[rows * count * heads]: the flat index in `numbers` of each query."""
+
+    @staticmethod
+    def of(rows: Rows, count: Array, heads: Heads) -> "QueryLayout":
+        """Return the layout for keys that belong to the texts of `rows`."""
+        per_sequence = count * heads.group_size
+        per_key_head = maximum(rows.sequences_per_text * per_sequence, _MIN_QUERIES)
+        per_text = per_key_head * heads.key_value_count
+        of_row = rows.texts * per_text + rows.indices % rows.sequences_per_text * per_sequence
+        of_token = arange(count) * heads.group_size
+        head = constant(range(heads.count))
+        of_head = head // heads.group_size * per_key_head + head % heads.group_size
+        places = (of_row[:, None, None] + of_token[:, None] + of_head).reshape(-1)
+        numbers = scatter(full([rows.text_count * per_text], 0), places, arange(places.size()))
+        return QueryLayout(numbers.reshape(-1, heads.key_value_count, per_key_head), places)
+
+
+def take_vectors(x: Array, places: Array) -> Array:
+    """Return the vectors of `x` [texts, key heads, queries, n] that are at these flat `places`."""
+    return op.Flatten(x, axis=3)[places]
+
+
+class TableIndices(NamedTuple):
+    """Where a block's vectors are in the table that `vector_table` makes."""
+
+    queries: Array
+    """[rows * count * heads], in the order of their numbers."""
+
+    keys: Array
+    values: Array
+    """[rows, key heads, capacity]: the cached ones, the new ones, and then the last one again."""
+
+    @staticmethod
+    def of(
+        cache: KVCache, length: Array, tokens: Array, capacity: Array, heads: Heads
+    ) -> "TableIndices":
+        """Return the indices for adding `tokens` [rows, count] to `length` cached ones."""
+        rows, count, key_heads = tokens.size(0), tokens.size(1), heads.key_value_count
+        cached_count = op.Size(cache.key) // heads.size
+        cached = arange(cached_count).reshape(cache.key.size(0), key_heads, cache.key.size(2))
+        cached = (cached if cache.selected is None else cached[cache.selected])[:, :, :length]
+
+        all_heads = heads.count + 2 * key_heads
+        new_count = rows * count * all_heads
+        rotated = (arange(new_count) + 2 * cached_count).reshape(rows, count, all_heads)
+        by_head = rotated.transpose(0, 2, 1)
+        new_keys = by_head[:, heads.count : heads.count + key_heads]
+        new_values = new_keys + (new_count + key_heads)
+
+        columns = minimum(arange(capacity), length + count - 1)
+        keys = concat([cached, new_keys], axis=2)[:, :, columns]
+        values = concat([cached + cached_count, new_values], axis=2)[:, :, columns]
+        return TableIndices(rotated[:, :, : heads.count].reshape(-1), keys, values)
+
+
+def vector_table(cache: KVCache, rotated: Array, plain: Array) -> Array:
+    """List the head vectors of a cache and of a step's `Projections`, as [vectors, head size].
+
+    One `Gather` from this table then selects the cache's rows, truncates, extends and pads it.
+    """
+    cached = [op.Flatten(x, axis=3) for x in (cache.key, cache.value)]
+    return concat(cached + [x.reshape(-1, cache.shape.head_size) for x in (rotated, plain)])

@@ -1,0 +1,99 @@
+"""Rotary embeddings and scaled dot-product attention, on standard and on fused operators.
+
+The queries have already been multiplied by the attention's scale, as `Layers.attention` explains.
+"""
+
+from onnxbake.graphs.core.array import FLOAT, INT32, Array, call, call_contrib, constant, op
+from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, where
+from onnxbake.graphs.description.transformer import Attention, Heads, Rotary
+
+MASKED = -1e30
+"""Added to an attention score to hide a key. It is finite, so a fully masked row gives no NaN."""
+
+
+class AttentionOperators:
+    """Builds attention from standard operators."""
+
+    def rotate(self, x: Array, positions: Array, rotary: Rotary) -> Array:
+        """Rotate each head of `x` [batch, time, heads * head size] by `positions` [batch, time]."""
+        angles = positions.astype(FLOAT)[:, :, None, None] * constant(rotary.frequencies)
+        cos, sin = op.Cos(angles), op.Sin(angles)
+        cos, sin = concat([cos, cos], axis=-1), concat([-sin, sin], axis=-1)
+        x = keeping_reshape(x, 0, 0, -1, 2 * len(rotary.frequencies))
+        first, second = call("Split", x, axis=-1, num_outputs=2, outputs=2)
+        return keeping_reshape(x * cos + concat([second, first], axis=-1) * sin, 0, 0, -1)
+
+    def attend(
+        self,
+        query: Array,
+        key: Array,
+        value: Array,
+        part: Attention,
+        *,
+        visible: Array | None = None,
+        bias: Array | None = None,
+    ) -> Array:
+        """Return the result for `query` [batch, queries, heads * head size], in the same shape.
+
+        `key` and `value` are [batch, heads, keys, head size]. `visible` [batch, keys] hides the
+        keys at which it is false. `bias` [1, heads or 1, queries, keys] is added to the scores.
+        """
+        scores = soft_capped(split_heads(query, part.heads) @ key.transpose(0, 1, 3, 2), part)
+        if bias is not None:
+            scores = scores + bias
+        if visible is not None:
+            scores = scores + where(visible, 0.0, MASKED)[:, None, None]
+        return keeping_reshape((op.Softmax(scores) @ value).transpose(0, 2, 1, 3), 0, 0, -1)
+
+
+class FusedAttentionOperators(AttentionOperators):
+    """Builds attention from ONNX Runtime's operators. The base class documents each method."""
+
+    def rotate(self, x: Array, positions: Array, rotary: Rotary) -> Array:
+        """Rotate with `RotaryEmbedding`, which looks up cosines and sines in tables.
+
+        The tables are computed here with one row per token, rather than stored with one row per
+        position. So the operator's position ids are only the numbers of those rows.
+        """
+        angles = positions.reshape(-1, 1).astype(FLOAT) * constant(rotary.frequencies)
+        rows = arange(angles.size(0)).reshape(positions.size(0), -1)
+        cos, sin = op.Cos(angles), op.Sin(angles)
+        return call_contrib("RotaryEmbedding", x, rows, cos, sin)[0].declare(FLOAT, 3)
+
+    def attend(
+        self,
+        query: Array,
+        key: Array,
+        value: Array,
+        part: Attention,
+        *,
+        visible: Array | None = None,
+        bias: Array | None = None,
+    ) -> Array:
+        if part.soft_cap is not None:  # `MultiHeadAttention` has no soft cap.
+            return super().attend(query, key, value, part, visible=visible, bias=bias)
+        mask = None if visible is None else visible.astype(INT32)
+        (result,) = call_contrib(
+            "MultiHeadAttention",
+            *(query, key, value, None, mask, bias),
+            num_heads=part.heads.count,
+            scale=1.0,
+            mask_filter_value=MASKED,
+        )
+        return result.declare(FLOAT, 3)
+
+
+def soft_capped(scores: Array, part: Attention) -> Array:
+    return scores if part.soft_cap is None else op.Tanh(scores / part.soft_cap) * part.soft_cap
+
+
+def split_heads(x: Array, heads: Heads) -> Array:
+    """Rearrange [batch, time, heads * head size] as [batch, heads, time, head size]."""
+    return keeping_reshape(x, 0, 0, -1, heads.size).transpose(0, 2, 1, 3)
+
+
+def repeat_heads(x: Array, heads: Heads) -> Array:
+    """Repeat the heads of a key or value [batch, heads, time, size] to match the query's heads."""
+    if heads.group_size == 1:
+        return x
+    return x[:, constant([head // heads.group_size for head in range(heads.count)])]

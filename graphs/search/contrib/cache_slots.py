@@ -1,0 +1,25 @@
+"""Fits a model's state into the caches that a search operator carries."""
+
+from typing import Any, NamedTuple
+
+from onnxbake.graphs.core.errors import UnsupportedError
+from onnxbake.graphs.state import KVCache, State
+
+
+class CacheSlots(NamedTuple):
+    """An operator carries two float32 tensors a layer, and starts each as [rows, heads, 0, size].
+
+    It reorders their rows itself, so the engine never calls `State.select`.
+    """
+
+    layers: int
+    heads: int
+    head_size: int
+
+    @staticmethod
+    def of(state: State[Any]) -> "CacheSlots":
+        """Return the slots that hold `state.tensors`, or refuse a state that does not fit any."""
+        shapes = {layer.shape if isinstance(layer, KVCache) else None for layer in state.layers}
+        if len(shapes) != 1 or (shape := shapes.pop()) is None:
+            raise UnsupportedError("--search contrib for a state other than KV caches of one shape")
+        return CacheSlots(len(state.layers), *shape)
