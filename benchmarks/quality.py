@@ -12,7 +12,7 @@ from benchmarks.data.prompts import varied_prompts
 from benchmarks.data.workloads import BART, PRECISIONS, SMOL, T5, short_name
 from benchmarks.harness.comparison import Comparison
 from benchmarks.harness.tables import out_of, print_head, print_row
-from benchmarks.peers import pytorch
+from benchmarks.peers import OTHER_BUNDLES, pytorch
 
 _PROMPT_COUNTS = {T5: 500, BART: 50, SMOL: 100}
 _NEW_TOKENS = {T5: 64, BART: 32, SMOL: 32}
@@ -22,18 +22,20 @@ _PLAIN_GREEDY = {"num_beams": 1, "min_new_tokens": 0, "no_repeat_ngram_size": 0}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--prompts", type=int, help="the most prompts to run for each model")
+    parser.add_argument("--also", nargs="+", choices=OTHER_BUNDLES, default=[], help="more bundles")
     Comparison.add_arguments(parser)
 
 
 def execute(options: argparse.Namespace) -> None:
     comparison = Comparison.from_options(options)
+    names = ["ctranslate2", "genai", "loop", *options.also]
     print_head("Model", "Precision", "Library", "Outputs that equal fp32's", "Tokens that agree")
     for model in comparison.models:
         prompts = varied_prompts(model, options.prompts or _PROMPT_COUNTS[model])
         reference = _Reference(model)
         settings = {**_PLAIN_GREEDY, "max_new_tokens": _NEW_TOKENS[model]}
         for precision in (each for each in PRECISIONS[model] if each != "fp32"):
-            with comparison.open(model, precision, "ctranslate2", "genai", "loop") as backends:
+            with comparison.open(model, precision, *names) as backends:
                 for name, backend in backends.items():
                     outputs = backend.generate_in_batches(prompts, **settings)
                     agreements = [

@@ -25,7 +25,7 @@ from benchmarks.harness.process import BackendProcess
 from benchmarks.harness.processor import describe_processor
 from benchmarks.harness.tables import out_of, print_head, print_row
 from benchmarks.harness.timing import measure, median_and_range
-from benchmarks.peers import BACKENDS, ENGINES, LLAMA_CPP, PEERS
+from benchmarks.peers import ENGINES, LLAMA_CPP, OTHER_BUNDLES, PEERS
 from benchmarks.peers.backend import Output
 from benchmarks.peers.bundles import FILE_NAME
 
@@ -62,8 +62,7 @@ class Row:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    others = [name for name in BACKENDS if name not in (*PEERS, *LLAMA_CPP, *ENGINES)]
-    parser.add_argument("--also", nargs="+", choices=others, default=[], help="more bundles")
+    parser.add_argument("--also", nargs="+", choices=OTHER_BUNDLES, default=[], help="more bundles")
     parser.add_argument("--precision", nargs="+", choices=PRECISIONS[SMOL], help="default: all")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--chart", type=Path, help="an image file to write")

@@ -104,7 +104,7 @@ def _as_bake_errors() -> Iterator[None]:
     try:
         yield
     except UnsupportedError as error:
-        raise BakeError(f"{error} is not supported: use a checkpoint without it") from error
+        raise BakeError(f"{error} is not supported: {error.cure}") from error
     except InputError as error:
         cure = "change them with --set"
         raise BakeError(f"the baked defaults do not work ({error}): {cure}") from error

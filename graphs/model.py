@@ -11,7 +11,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.functions import arange, scalar
 from onnxbake.graphs.state import State
 
 
@@ -34,10 +33,6 @@ class Rows(NamedTuple):
     def texts(self) -> Array:
         """[rows]: the text of each row, which is its index into the prompt cache."""
         return self.indices // self.sequences_per_text
-
-    def each_alone(self) -> "Rows":
-        """Return as many rows, each of which is the only sequence of a text."""
-        return Rows(arange(self.indices.size()), self.indices.size(), scalar(1))
 
 
 class LogitsNeeded(NamedTuple):

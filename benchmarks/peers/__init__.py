@@ -30,3 +30,6 @@ LLAMA_CPP = ("llama.cpp", "llama.cpp-flash")
 
 ENGINES = ("contrib", "loop")
 """The default bundle of each search engine. The speedups are theirs."""
+
+OTHER_BUNDLES = [name for name in BACKENDS if name not in (*PEERS, *LLAMA_CPP, *ENGINES)]
+"""The bundles that a benchmark measures only if `--also` names them."""

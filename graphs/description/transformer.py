@@ -62,6 +62,9 @@ class Linear:
 
     bias: Weight | None = None
 
+    input_is_rotated: bool = False
+    """Set by `quantization.folding`, when an earlier layer rotates `x` for the int8 matmul."""
+
     @staticmethod
     def stacked(*linears: "Linear") -> "Linear":
         """Return one layer whose output is those of `linears` side by side."""

@@ -1,7 +1,7 @@
 """Layers on ONNX Runtime's fused `com.microsoft` operators, where it has them."""
 
 from onnxbake.graphs.core.array import FLOAT, Array, call_contrib
-from onnxbake.graphs.description.transformer import Norm
+from onnxbake.graphs.description.transformer import Norm, Weight
 from onnxbake.graphs.layers.attention.operators import FusedAttentionOperators
 from onnxbake.graphs.layers.initializers import stored
 from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
@@ -22,12 +22,20 @@ class FusedLayers(Layers):
         return super().activation(x, name)
 
     def norm(self, residual: Array, update: Array | None, norm: Norm) -> tuple[Array, Array]:
-        if update is None or norm.bias is not None:
+        if norm.bias is not None:
             return super().norm(residual, update, norm)
-        inputs = (residual, update, stored(norm.weight))
-        normed, *unused, total = call_contrib(
-            "SkipSimplifiedLayerNormalization", *inputs, epsilon=norm.epsilon, outputs=4
-        )
-        for statistic in unused:  # An empty name leaves an optional output out.
-            statistic.value.name = ""
-        return total.declare(FLOAT, 3), normed.declare(FLOAT, 3)
+        if update is None:
+            # The operator needs two terms. Normalizing `x + x`, with four times the epsilon, gives
+            # the same bits as normalizing `x`.
+            return residual, _add_and_norm(residual, residual, norm.weight, 4 * norm.epsilon)[1]
+        return _add_and_norm(residual, update, norm.weight, norm.epsilon)
+
+
+def _add_and_norm(x: Array, y: Array, weight: Weight, epsilon: float) -> tuple[Array, Array]:
+    """Return `x + y` [batch, time, width], and its RMS normalization."""
+    normed, *unused, total = call_contrib(
+        "SkipSimplifiedLayerNormalization", x, y, stored(weight), epsilon=epsilon, outputs=4
+    )
+    for statistic in unused:  # An empty name leaves an optional output out.
+        statistic.value.name = ""
+    return total.declare(FLOAT, 3), normed.declare(FLOAT, 3)

@@ -1,10 +1,11 @@
 """The output layer (`lm_head`), which in a small model is up to half of what a step reads.
 
-A *shortlist* makes that cheaper. A quantized copy of the matrix gives approximate logits for all
-tokens. The best of those tokens are then rescored from their own rows of the matrix, at the
-precision of the embeddings. All other tokens keep their approximate logits.
+A *shortlist* makes that cheaper. An int8 form of the matrix gives approximate logits for all
+tokens. The best of those are then rescored from their own rows, at the precision of the embeddings.
+All other tokens keep their approximate logits.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from onnxbake.graphs.core.array import Array, op
@@ -20,13 +21,16 @@ from onnxbake.graphs.core.functions import (
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.transformer import Linear
 from onnxbake.graphs.layers.initializers import stored
-from onnxbake.graphs.layers.quantization.embedding import embedding_lookup
-from onnxbake.graphs.layers.quantization.matmul import MatMuls
-from onnxbake.graphs.layers.quantization.precision import Precision, bits_for
+from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
+from onnxbake.graphs.layers.quantization.matmul import MatMuls, quantized, rotate
+from onnxbake.graphs.layers.quantization.precision import Precision
 from onnxbake.graphs.model import LogitsNeeded
 
-_SHORTLIST_MARGIN = 32
+_EXACT_MARGIN = 32
 """How many more tokens are rescored than the search needs, as quantization may rank one too low."""
+
+_QUANTIZED_MARGIN = 4
+"""The same in a quantized bundle, where a rare miss does no more harm than its other errors."""
 
 _MAX_SHORTLIST = 256
 
@@ -44,39 +48,51 @@ class Head:
     def __call__(self, x: Array, needed: LogitsNeeded) -> Array:
         """Return the logits [rows * time, vocab] for the hidden states `x` [rows, time, width]."""
         x = x.reshape(-1, 1, self.linear.weight.shape[1])
+        if self.precision.embeddings < 32:
+            return self._quantized(x, needed)
+        return self._shortlisted(x, needed) if self.shortlist else self._exact(x)
+
+    def _quantized(self, x: Array, needed: LogitsNeeded) -> Array:
+        table = QuantizedTable(self.linear.weight, self.precision.embeddings)
+        x = rotate(x, self.linear.weight.shape[1])
+        logits = self._as_logits(self.matmuls.integer_matmul(quantized(x), table.as_matrix()))
         if not self.shortlist:
-            return self._exact(x) if self.precision.matrices == 32 else self._approximate(x)
-        if self.precision.matrices < 32:
-            return self._rescored(x, self._approximate(x), needed)
-        # At fp32 the result must be exact, so a search that a shortlist cannot serve gets the full
-        # matmul. The approximate matmul has to stay outside the `If`, or its weight would not be
-        # prepacked. When it is not needed, it is given no rows.
-        needs_all = needed.uses_tail | (needed.top_count.max() + _SHORTLIST_MARGIN > _MAX_SHORTLIST)
-        approximate = self._approximate(x[: where(needs_all, 0, x.size(0))])
+            return logits
+        return self._rescored(x, logits, needed.top_count + _QUANTIZED_MARGIN, table.rotated_rows)
+
+    def _shortlisted(self, x: Array, needed: LogitsNeeded) -> Array:
+        """Return logits that are exact as far as the search can tell.
+
+        A search that a shortlist cannot serve gets the full matmul. The approximate matmul has to
+        stay outside the `If`, or its weight would not be prepacked. When it is not needed, it is
+        given no rows.
+        """
+        weight, lengths = self.linear.weight, needed.top_count + _EXACT_MARGIN
+        needs_all = needed.uses_tail | (lengths.max() > _MAX_SHORTLIST)
+        logits = self._as_logits(self.matmuls.int8(x[: where(needs_all, 0, x.size(0))], weight))
         return cond(
-            needs_all, lambda: self._exact(x), lambda: self._rescored(x, approximate, needed)
+            needs_all,
+            lambda: self._exact(x),
+            lambda: self._rescored(x, logits, lengths, lambda tokens: stored(weight)[tokens]),
         )
 
     def _exact(self, x: Array) -> Array:
         """The matrix is the left operand, which is fast without a prepacked copy of it."""
         logits = op.Gemm(stored(self.linear.weight), op.Flatten(x, axis=2), transB=1)
-        return self._add_bias(logits.transpose(1, 0))
+        return self._as_logits(logits.transpose(1, 0))
 
-    def _approximate(self, x: Array) -> Array:
-        weight = self.linear.weight
-        logits = self.matmuls(x, weight, bits_for(self.precision.quantized_head, weight))
-        return self._add_bias(keeping_reshape(logits, 0, weight.shape[0]))
-
-    def _add_bias(self, logits: Array) -> Array:
+    def _as_logits(self, product: Array) -> Array:
+        logits = keeping_reshape(product, 0, self.linear.weight.shape[0])
         return logits if self.linear.bias is None else logits + stored(self.linear.bias)
 
-    def _rescored(self, x: Array, approximate: Array, needed: LogitsNeeded) -> Array:
-        """Return the `approximate` logits [rows, vocab], with each row's shortlist rescored."""
-        weight, bias = self.linear.weight, self.linear.bias
-        vocab_size = weight.shape[0]
-        lengths = minimum(needed.top_count + _SHORTLIST_MARGIN, min(_MAX_SHORTLIST, vocab_size))
+    def _rescored(
+        self, x: Array, approximate: Array, lengths: Array, rows_of: Callable[[Array], Array]
+    ) -> Array:
+        """Return the `approximate` logits [rows, vocab], with the best `lengths` rescored."""
+        vocab_size, bias = self.linear.weight.shape[0], self.linear.bias
+        lengths = minimum(lengths, min(_MAX_SHORTLIST, vocab_size))
         approximate_top, tokens = top_k_of_many(approximate, lengths.max(), vocab_size)
-        rows = embedding_lookup(weight, tokens, self.precision.embeddings)  # [rows, length, width]
+        rows = rows_of(tokens)  # [rows, length, width]
         exact = op.Flatten(rows @ keeping_reshape(x, 0, -1, 1), axis=1)
         if bias is not None:
             exact = exact + op.Reshape(stored(bias), [-1])[tokens]

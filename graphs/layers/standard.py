@@ -23,7 +23,7 @@ from onnxbake.graphs.layers.attention.operators import AttentionOperators, split
 from onnxbake.graphs.layers.attention.step import StepContext, TextKeys
 from onnxbake.graphs.layers.head import Head
 from onnxbake.graphs.layers.initializers import stored
-from onnxbake.graphs.layers.quantization.embedding import embedding_lookup
+from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
 from onnxbake.graphs.layers.quantization.matmul import MatMuls
 from onnxbake.graphs.layers.quantization.precision import Precision, bits_for
 
@@ -52,7 +52,8 @@ class Layers:
     attention_operators: ClassVar = AttentionOperators()
 
     def embedding(self, ids: Array, table: Weight) -> Array:
-        return embedding_lookup(table, ids, self.precision.embeddings)
+        bits = self.precision.embeddings
+        return stored(table)[ids] if bits == 32 else QuantizedTable(table, bits).lookup(ids)
 
     def lookup(self, rows: Array, table: Weight) -> Array:
         """Index a table that stays fp32 because it is small, such as that of the positions."""
@@ -61,7 +62,10 @@ class Layers:
     def linear(self, x: Array, linear: Linear, *, keys_and_values: bool = False) -> Array:
         """Set `keys_and_values` if `linear` includes those projections, which may get more bits."""
         bits = self.precision.keys_and_values if keys_and_values else self.precision.matrices
-        x = self.matmuls(x, linear.weight, bits_for(bits, linear.weight))
+        if linear.input_is_rotated:
+            x = self.matmuls.int8_of_rotated(x, linear.weight)
+        else:
+            x = self.matmuls(x, linear.weight, bits_for(bits, linear.weight))
         return x if linear.bias is None else x + stored(linear.bias)
 
     def head(self, linear: Linear) -> Head:
@@ -124,8 +128,9 @@ class Layers:
         heads, query_weight = part.heads, part.query_norm.weight.scaled(part.heads.scale)
         weights = [query_weight] * heads.count + [part.key_norm.weight] * 2 * heads.key_value_count
         unit = Norm(Weight.full((heads.size,), 1), None, part.query_norm.epsilon)
-        _, normed = self.norm(keeping_reshape(x, 0, 0, -1, heads.size), None, unit)
-        return keeping_reshape(normed, 0, 0, -1) * stored(Weight.stacked(weights))
+        _, normed = self.norm(keeping_reshape(x, 0, -1, heads.size), None, unit)
+        weight = Weight.stacked(weights)
+        return keeping_reshape(normed, 0, -1, *weight.shape) * stored(weight)
 
 
 def _halves(x: Array) -> list[Array]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
-from onnxbake.graphs.core.functions import concat, isin, top_k_of_many
+from onnxbake.graphs.core.functions import concat, isin
 from onnxbake.graphs.core.ragged import last_in_row
 from onnxbake.graphs.model import Model, Rows
 from onnxbake.graphs.search.logits_processors import LogitsProcessors
@@ -86,8 +86,7 @@ class Search:
 
     def top_tokens(self, prediction: Prediction, count: Array) -> tuple[Array, Array]:
         """Return each beam's best log-probabilities and their tokens, both [rows, count]."""
-        log_probs = prediction.processors.log_probs(prediction.logits)
-        return top_k_of_many(log_probs, count, self.model.vocab_size)
+        return prediction.processors.top_log_probs(prediction.logits, count, self.model.vocab_size)
 
     def pick(self, prediction: Prediction, generated: Array, rows: Rows) -> Array:
         """Return a greedy or sampled token for each row of logits. Sampling takes no draft."""

@@ -20,6 +20,8 @@ from onnxbake.graphs.core.functions import (
     pad,
     scatter,
     take_along,
+    top_k,
+    top_k_of_many,
     where,
 )
 from onnxbake.graphs.core.trace import scope
@@ -29,6 +31,9 @@ from onnxbake.graphs.search.settings import Settings
 
 BANNED = -math.inf
 """The score of a token, or of a beam, that must not be chosen."""
+
+_MAX_CANDIDATES = 32
+"""Up to this many candidates, comparing each with the bans is faster than processing all tokens."""
 
 
 class _Bans(NamedTuple):
@@ -59,6 +64,8 @@ class LogitsProcessors:
         self._lengths = (history >= 0).sum(1)
         self._forces_bos = (self._lengths == 1) & (settings.forced_bos_token_id >= 0)
         self._forces_eos = (plan.max_new_tokens == 1) & bool(settings.fixed.forced_eos_token_id)
+        self._is_forced = self._forces_bos | self._forces_eos
+        self._only_bans = ~self._is_forced.any() & (settings.repetition_penalty == 1.0)
 
     @scope("logits_processors")
     def logits_needed(self) -> LogitsNeeded:
@@ -77,17 +84,42 @@ class LogitsProcessors:
         uses_tail = (settings.num_beams > 1) | (wanted == 0) | (penalty < 1.0)
         return LogitsNeeded(top_count, uses_tail)
 
-    def log_probs(self, logits: Array) -> Array:
-        """Return the processed log-probabilities. Beam search processes these, not the logits."""
-        scores = self.apply(op.LogSoftmax(logits))
-        return op.LogSoftmax(scores) if self._settings.fixed.renormalize_logits else scores
+    @scope("logits_processors")
+    def top_log_probs(self, logits: Array, count: Array, vocab_size: int) -> tuple[Array, Array]:
+        """Return each row's `count` best log-probabilities after processing, and their tokens.
+
+        Beam search processes the log-probabilities, and not the logits.
+        """
+        log_probs = op.LogSoftmax(logits)
+        renormalizes = self._settings.fixed.renormalize_logits
+
+        def process_all() -> tuple[Array, Array]:
+            scores = self.apply(log_probs)
+            scores = op.LogSoftmax(scores) if renormalizes else scores
+            return top_k_of_many(scores, count, vocab_size)
+
+        if renormalizes:
+            return process_all()
+        candidates = count + self._bans.applies.sum(1).max()
+
+        def process_candidates() -> tuple[Array, Array]:
+            """Take enough tokens to outlast the bans, which saves copying all the scores."""
+            scores, tokens = top_k_of_many(log_probs, candidates, vocab_size)
+            banned = where(self._bans.applies, self._bans.ids, -1)
+            is_banned = (tokens[:, :, None] == banned[:, None]).any(2)
+            scores, best = top_k(where(is_banned, BANNED, scores), count)
+            return scores, take_along(tokens, best, axis=1)
+
+        few_suffice = self._only_bans & (candidates <= min(_MAX_CANDIDATES, vocab_size))
+        scores, tokens = cond(few_suffice, process_candidates, process_all)
+        return scores, tokens
 
     @scope("logits_processors")
     def apply(self, scores: Array) -> Array:
         """Return the processed `scores` [rows, vocab]. With only bans, they are copied once."""
         settings = self._settings
         penalty = settings.repetition_penalty
-        is_forced = self._forces_bos | self._forces_eos
+        is_forced = self._is_forced
 
         def with_bans(scores: Array) -> Array:
             penalties = where(self._bans.applies, BANNED, 0.0)
@@ -103,9 +135,9 @@ class LogitsProcessors:
             return where(is_forced[:, None], where(forced, 0.0, BANNED), with_penalty_and_bans())
 
         return cond(
-            is_forced.any() | (penalty != 1.0),
-            lambda: cond(is_forced.any(), with_forced_tokens, with_penalty_and_bans),
+            self._only_bans,
             lambda: with_bans(scores),
+            lambda: cond(is_forced.any(), with_forced_tokens, with_penalty_and_bans),
         )
 
 

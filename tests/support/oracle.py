@@ -78,3 +78,11 @@ def check(bundle, oracle, prompts, baked=None, **parameters):
     assert outcomes(bundle.run(prompts, **parameters)) == expected
     assert outcomes(bundle.run(prompts[-2:], **parameters)) == expected[-2:]
     assert outcomes(bundle.run(prompts[0], **parameters)) == expected[:1]
+
+
+def repeating(oracle, count=3):
+    """Return parameters that allow only `count` tokens, so that the output soon repeats itself."""
+    config = oracle.model.generation_config
+    kept = [*range(20, 20 + count), config.eos_token_id, config.forced_bos_token_id]
+    banned = [token for token in range(oracle.model.config.vocab_size) if token not in kept]
+    return {"max_new_tokens": 40, "min_new_tokens": 40, "suppress_tokens": banned}

@@ -17,6 +17,7 @@ from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.task import Task
 from onnxbake.errors import BakeError
 from onnxbake.graphs.layers.choice import layers_for
+from onnxbake.graphs.layers.quantization.precision import PRECISIONS
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.models.transformer.models import as_model
 
@@ -55,8 +56,10 @@ def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
     weights = Weights(checkpoint)
     transformer = family(config, weights)
     weights.check()
-    metadata = {"precision": options.precision, "variant": None, "shortlist": options.shortlist}
-    layers = layers_for(options.precision, portable=options.portable, shortlist=options.shortlist)
+    # A shortlist needs rows that are more precise than the 8 bits which pick it.
+    shortlist = options.shortlist and PRECISIONS[options.precision].embeddings > 8
+    metadata = {"precision": options.precision, "variant": None, "shortlist": shortlist}
+    layers = layers_for(options.precision, portable=options.portable, shortlist=shortlist)
     return Loaded(as_model(transformer, layers), metadata)
 
 

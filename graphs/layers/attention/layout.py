@@ -6,14 +6,22 @@ would otherwise be a chain of reshapes, transposes and slices.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from onnxbake.graphs.core.array import Array, constant, op
-from onnxbake.graphs.core.functions import arange, concat, full, maximum, minimum, scatter
+from onnxbake.graphs.core.functions import (
+    arange,
+    concat,
+    full,
+    maximum,
+    minimum,
+    scalar,
+    scatter,
+    where,
+)
 from onnxbake.graphs.description.transformer import Heads
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.state import KVCache
-
-_MIN_QUERIES = 2
-"""A matmul of a single row sums in another order, so a lone query gets a filler beside it."""
 
 
 class QueryLayout(NamedTuple):
@@ -34,18 +42,37 @@ class QueryLayout(NamedTuple):
     """[rows * count * heads]: the flat index in `numbers` of each query."""
 
     @staticmethod
-    def of(rows: Rows, count: Array, heads: Heads) -> "QueryLayout":
-        """Return the layout for keys that belong to the texts of `rows`."""
+    def by_text(rows: Rows, count: Array, heads: Heads) -> "QueryLayout":
+        """Return the layout for keys that all the rows of a text share."""
+        return QueryLayout._of(rows, count, heads, _min_queries(rows))
+
+    @staticmethod
+    def by_row(rows: Rows, count: Array, heads: Heads) -> "QueryLayout":
+        """Return the layout for keys that belong to one row. Each row then counts as a text."""
+        each_alone = Rows(arange(rows.indices.size()), rows.indices.size(), scalar(1))
+        return QueryLayout._of(each_alone, count, heads, _min_queries(rows))
+
+    @staticmethod
+    def _of(rows: Rows, count: Array, heads: Heads, min_queries: Array) -> "QueryLayout":
         per_sequence = count * heads.group_size
-        per_key_head = maximum(rows.sequences_per_text * per_sequence, _MIN_QUERIES)
+        per_key_head = maximum(rows.sequences_per_text * per_sequence, min_queries)
         per_text = per_key_head * heads.key_value_count
         of_row = rows.texts * per_text + rows.indices % rows.sequences_per_text * per_sequence
         of_token = arange(count) * heads.group_size
-        head = constant(range(heads.count))
-        of_head = head // heads.group_size * per_key_head + head % heads.group_size
+        key_head, in_group = map(constant, np.divmod(np.arange(heads.count), heads.group_size))
+        of_head = key_head * per_key_head + in_group
         places = (of_row[:, None, None] + of_token[:, None] + of_head).reshape(-1)
         numbers = scatter(full([rows.text_count * per_text], 0), places, arange(places.size()))
         return QueryLayout(numbers.reshape(-1, heads.key_value_count, per_key_head), places)
+
+
+def _min_queries(rows: Rows) -> Array:
+    """Return 2 in any search that could have a draft, and otherwise 1.
+
+    A matmul of one row sums in another order than a matmul of several. A filler beside a lone query
+    therefore gives a token the same bits whether or not it is part of a draft.
+    """
+    return where(rows.sequences_per_text == 1, 2, 1)
 
 
 def take_vectors(x: Array, places: Array) -> Array:

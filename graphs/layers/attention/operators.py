@@ -23,6 +23,10 @@ class AttentionOperators:
         first, second = call("Split", x, axis=-1, num_outputs=2, outputs=2)
         return keeping_reshape(x * cos + concat([second, first], axis=-1) * sin, 0, 0, -1)
 
+    def scores(self, query: Array, key: Array) -> Array:
+        """Return the dot products of `query` and `key`, both [batch, heads, time, head size]."""
+        return query @ key.transpose(0, 1, 3, 2)
+
     def attend(
         self,
         query: Array,
@@ -38,7 +42,7 @@ class AttentionOperators:
         `key` and `value` are [batch, heads, keys, head size]. `visible` [batch, keys] hides the
         keys at which it is false. `bias` [1, heads or 1, queries, keys] is added to the scores.
         """
-        scores = soft_capped(split_heads(query, part.heads) @ key.transpose(0, 1, 3, 2), part)
+        scores = soft_capped(self.scores(split_heads(query, part.heads), key), part)
         if bias is not None:
             scores = scores + bias
         if visible is not None:
@@ -59,6 +63,9 @@ class FusedAttentionOperators(AttentionOperators):
         rows = arange(angles.size(0)).reshape(positions.size(0), -1)
         cos, sin = op.Cos(angles), op.Sin(angles)
         return call_contrib("RotaryEmbedding", x, rows, cos, sin)[0].declare(FLOAT, 3)
+
+    def scores(self, query: Array, key: Array) -> Array:
+        return call_contrib("FusedMatMul", query, key, transB=1)[0].declare(FLOAT, 4)
 
     def attend(
         self,

@@ -91,16 +91,16 @@ class StepContext:
         key, value = table[indices.keys], table[indices.values]
         self.caches[block] = cache.restore([key, value])
 
-        by_row = QueryLayout.of(self._rows.each_alone(), self._count, heads)
+        by_row = QueryLayout.by_row(self._rows, self._count, heads)
         bias = causal_bias(self._offsets, part).transpose(0, 1, 3, 2).expand(1, 1, heads.count, 1)
         bias = take_vectors(bias, by_row.numbers)
-        scores = table[indices.queries[by_row.numbers]] @ key.transpose(0, 1, 3, 2)
+        scores = operators.scores(table[indices.queries[by_row.numbers]], key)
         if self._prompt is None:
             weights = op.Softmax(soft_capped(scores, part) + bias)
             return self._by_token(take_vectors(weights @ value, by_row.places))
 
         # The prompt's scores are computed by text, and join the others for one softmax by row.
-        by_text = QueryLayout.of(self._rows, self._count, heads)
+        by_text = QueryLayout.by_text(self._rows, self._count, heads)
         prompt_key, prompt_value = self._prompt.of_block(block)
         prompt_scores = table[indices.queries[by_text.numbers]] @ prompt_key
         prompt_scores = take_vectors(prompt_scores, by_text.places[by_row.numbers])
@@ -116,7 +116,7 @@ class StepContext:
         self, encoded: TextKeys, block: int, query: Array, part: Attention
     ) -> Array:
         """Return a block's cross-attention for `query` [rows, count, heads * head size]."""
-        by_text = QueryLayout.of(self._rows, self._count, part.heads)
+        by_text = QueryLayout.by_text(self._rows, self._count, part.heads)
         key, value = encoded.of_block(block)
         scores = query.reshape(-1, part.heads.size)[by_text.numbers] @ key
         padding = where(arange(encoded.width) < encoded.lengths[:, None, None, None], 0.0, MASKED)

@@ -23,9 +23,10 @@ Read the modules in this order:
 
 - `precision` says how many bits each kind of weight gets under each `--precision`.
 - `quantize` is the NumPy code that rotates, equalizes and quantizes a weight at bake time.
+- `folding` moves some of the equalizing and rotating into the weights of earlier layers.
 - `matmul` builds the matmuls from standard ONNX operators.
 - `fused_matmul` replaces parts of those with ONNX Runtime's operators.
-- `embedding` looks up rows of an fp16 or int8 table.
+- `embedding` looks up rows of a table, which may be the output layer's int8 matrix.
 
 docs/quantization.md has the measured quality of each precision.
 """

@@ -27,7 +27,7 @@ from onnxbake.graphs.layers.initializers import at_load, encoded, stored
 from onnxbake.graphs.layers.quantization import quantize
 from onnxbake.graphs.layers.quantization.quantize import BLOCK_SIZE
 
-_INT8_MAX = 127
+INT8_MAX = 127
 """Symmetric 8-bit codes run from -127 to 127."""
 
 _UINT8_ZERO_POINT = 128
@@ -62,11 +62,14 @@ class MatMuls:
         return x @ stored(weight.transposed())
 
     def int8(self, x: Array, weight: Weight) -> Array:
+        return self.int8_of_rotated(rotate(x, weight.shape[1]), weight)
+
+    def int8_of_rotated(self, x: Array, weight: Weight) -> Array:
         outputs, inputs = weight.shape
         codes, scales = encoded(
             weight, _encode_int8, int8=(INT8, [inputs, outputs]), int8_scales=(FLOAT, [outputs])
         )
-        return self.integer_matmul(_quantize_activations(x, inputs), Quantized(codes, scales, None))
+        return self.integer_matmul(quantized(x), Quantized(codes, scales, None))
 
     def int4(self, x: Array, weight: Weight) -> Array:
         """Expand int4 weights to uint8 at load time, and multiply as `int8` does.
@@ -91,7 +94,7 @@ class MatMuls:
             int4_codes = concat([low_bits, high_bits], axis=1)  # [blocks, BLOCK_SIZE, outputs]
             uint8_codes = (int4_codes * steps + offsets).reshape(inputs, outputs)
         expanded = Quantized(uint8_codes, scales, constant(_UINT8_ZERO_POINT, UINT8))
-        return self.integer_matmul(_quantize_activations(x * input_factors, inputs), expanded)
+        return self.integer_matmul(quantized(rotate(x * input_factors, inputs)), expanded)
 
     def integer_matmul(self, x: Quantized, weight: Quantized) -> Array:
         """Multiply the codes with int32 sums, and return the result dequantized to fp32."""
@@ -99,27 +102,31 @@ class MatMuls:
         return sums.astype(FLOAT) * weight.scales * x.scales
 
 
-def _quantize_activations(x: Array, inputs: int) -> Quantized:
-    """Rotate `x` [batch, time, inputs] as the weights were, and quantize each token to uint8.
+def rotate(x: Array, inputs: int) -> Array:
+    """Rotate `x` [batch, time, inputs] as the weights were. Rotating twice gives `x` again."""
+    hadamard = quantize.hadamard_matrix(inputs)
+    # A size of 0 keeps that axis as it is.
+    blocks = keeping_reshape(x, 0, 0, inputs // len(hadamard), len(hadamard))
+    return keeping_reshape(blocks @ constant(hadamard), 0, 0, inputs)
+
+
+def quantized(x: Array) -> Quantized:
+    """Quantize each token of `x` [batch, time, inputs] to uint8.
 
     A token's true scale is `absmax / 127`, but the scale returned is `absmax`. The weights' scales
     are divided by 127 at bake time instead, which saves a node in every matmul.
     """
     zero_point = constant(_UINT8_ZERO_POINT, UINT8)
-    hadamard = quantize.hadamard_matrix(inputs)
-    # A size of 0 keeps that axis as it is.
-    blocks = keeping_reshape(x, 0, 0, inputs // len(hadamard), len(hadamard))
-    rotated = keeping_reshape(blocks @ constant(hadamard), 0, 0, inputs)
-    absmax = op.ReduceMax(op.Abs(rotated), [2])  # [batch, time, 1]
+    absmax = op.ReduceMax(op.Abs(x), [2])  # [batch, time, 1]
     # A token of all zeros divides 0 by 0. Its codes are then arbitrary, but its scale is 0.
-    codes = op.QuantizeLinear(rotated / absmax, 1 / _INT8_MAX, zero_point)
+    codes = op.QuantizeLinear(x / absmax, 1 / INT8_MAX, zero_point)
     return Quantized(codes, absmax, zero_point)
 
 
 def _encode_int8(weights: Floats) -> list[npt.NDArray[Any]]:
     """Return the rotated weight's codes [inputs, outputs] and its scales [outputs]."""
     codes, scales = quantize.to_int8(quantize.hadamard_rotate(weights), limit_pair_sums=True)
-    return [codes.T, scales / _INT8_MAX]  # See `_quantize_activations` for the division.
+    return [codes.T, scales / INT8_MAX]  # See `quantized` for the division.
 
 
 def _encode_int4(weights: Floats) -> list[npt.NDArray[Any]]:
@@ -153,4 +160,4 @@ def _encode_int4(weights: Floats) -> list[npt.NDArray[Any]]:
     # Byte i of a block holds its inputs i and i + 16, so that one Concat puts them back in order.
     low_bits, high_bits = np.split(int4_codes, 2, axis=1)
     packed = low_bits + 16 * high_bits
-    return [1 / factors, packed, steps, offsets, scales / _INT8_MAX]
+    return [1 / factors, packed, steps, offsets, scales / INT8_MAX]

@@ -14,7 +14,7 @@ _MIN_OUTPUTS = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Precision:
-    """The bits per weight, where 32 means fp32, 16 means fp16, and 8 and 4 mean integers."""
+    """The bits per weight, where 32 means fp32, and any fewer mean integers."""
 
     matrices: int
     """The linear layers that the other fields do not cover."""
@@ -26,19 +26,16 @@ class Precision:
     """
 
     embeddings: int
-    """The token embeddings, and the rows of the output matrix that rescore a shortlist."""
+    """The token embeddings and the output matrix, which are stored once if they are tied.
 
-    quantized_head: int
-    """The quantized copy of the output matrix, which gives approximate logits for all tokens.
-
-    Even an fp32 bundle may use one to pick a shortlist of tokens, as `layers.head` explains.
+    The output layer multiplies by 8 bits. It can use any further bits to rescore a shortlist.
     """
 
 
 PRECISIONS = {
-    "fp32": Precision(matrices=32, keys_and_values=32, embeddings=32, quantized_head=8),
-    "int8": Precision(matrices=8, keys_and_values=8, embeddings=16, quantized_head=8),
-    "int4": Precision(matrices=4, keys_and_values=8, embeddings=8, quantized_head=4),
+    "fp32": Precision(matrices=32, keys_and_values=32, embeddings=32),
+    "int8": Precision(matrices=8, keys_and_values=8, embeddings=12),
+    "int4": Precision(matrices=4, keys_and_values=8, embeddings=8),
 }
 
 

@@ -61,7 +61,7 @@ class _EncoderDecoder(_TransformerModel):
     @scope("encoder")
     def start(self, ids: Array) -> State[KVCache]:
         encoded = self._encoder.encode(_padded(ids))
-        parts = filter(None, (block.cross_attention for block in self._transformer.decoder.blocks))
+        parts = filter(None, (block.cross_attention for block in self._decoder.stack.blocks))
         pairs = [self._layers.encoder_key_and_value(encoded, part) for part in parts]
         return self._empty_state(ids, TextKeys.of((ids >= 0).sum(1), pairs))
 

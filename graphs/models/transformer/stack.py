@@ -1,7 +1,6 @@
 """Runs the embeddings and blocks of an encoder or a decoder, on [batch, time, width]."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
@@ -11,18 +10,19 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.transformer import Norm, PositionTable, Stack
 from onnxbake.graphs.layers.attention.context import Context
 from onnxbake.graphs.layers.attention.encoder import EncoderContext
+from onnxbake.graphs.layers.quantization.folding import folded
 from onnxbake.graphs.layers.standard import Layers
 
 CrossAttention: TypeAlias = Callable[..., Array]
 """`Layers.cross_attention`, which still needs the hidden states, the `part` and the `block`."""
 
 
-@dataclass(frozen=True)
 class StackRunner:
     """Traces a `Stack` with the given layers."""
 
-    stack: Stack
-    layers: Layers
+    def __init__(self, stack: Stack, layers: Layers) -> None:
+        self.stack = folded(stack, layers.precision)
+        self.layers = layers
 
     def encode(self, ids: Array, type_ids: Array | None = None) -> Array:
         """Return an encoder's hidden states for `ids` [texts, length], padded with -1."""

@@ -2,6 +2,7 @@
 
 import itertools
 
+import onnx
 import pytest
 from safetensors.numpy import load_file, save_file
 
@@ -9,7 +10,7 @@ import onnxbake
 from onnxbake.builders.tasks.comparison import Sample
 from onnxbake.builders.verify import verifier_for
 from onnxbake.scripts.cli import main
-from tests.support.oracle import outcomes
+from tests.support.oracle import outcomes, repeating
 from tests.support.texts import PROSE
 from tests.support.tiny import VARIANTS
 from tests.support.tiny_readers import make_reader
@@ -60,6 +61,24 @@ def test_a_row_gets_the_same_result_in_any_batch(shelf, variant, precision, kind
             for row in outcomes(alone)
         ]
         assert outcomes(bundle.run(PROMPTS, max_new_tokens=12, **search)) == expected
+
+
+@each_bundle
+def test_a_draft_changes_no_token(shelf, variant, precision, kind):
+    """Only a text that is alone gets drafts, and few allowed tokens make it repeat itself."""
+    bundle = shelf.bundle(variant, precision=precision, **KINDS[kind])
+    assert bundle.metadata["speculation"] == (kind != "contrib")
+    parameters = repeating(shelf.oracle(variant), 6)
+    alone = [bundle.run(text, **parameters)[0] for text in PROMPTS]
+    assert alone == bundle.run(PROMPTS, **parameters)
+
+
+@pytest.mark.parametrize(("precision", "bits"), [("int8", 12), ("int4", 8)])
+def test_a_tied_matrix_is_stored_once(shelf, precision, bits):
+    config = shelf.oracle("qwen2").model.config
+    tensors = onnx.load(shelf.path("qwen2", precision=precision, search="loop")).graph.initializer
+    size = sum(len(it.raw_data) for it in tensors if it.name.startswith(("embed_tok", "lm_head")))
+    assert size == config.vocab_size * (config.hidden_size * bits // 8 + 4)  # With a scale a row.
 
 
 def negate(folder, name):

@@ -5,7 +5,7 @@ import pytest
 
 from onnxbake.graphs.description.transformer import Weight
 from onnxbake.graphs.layers.quantization import quantize
-from onnxbake.graphs.layers.quantization.embedding import embedding_lookup
+from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
 from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
 from onnxbake.graphs.layers.quantization.matmul import MatMuls
 from onnxbake.graphs.layers.quantization.precision import bits_for
@@ -99,9 +99,12 @@ def test_the_int4_range_search_beats_min_max_quantization():
     assert np.square(ours - blocks).sum() < 0.95 * np.square(plain - blocks).sum()
 
 
-@pytest.mark.parametrize(("bits", "max_error"), [(16, 1e-3), (8, 1e-2)])
-def test_rows_of_a_table_are_close_at_any_magnitude(bits, max_error):
-    table = normal(0, 4, 24) * np.array([[1e-12], [1], [1e3], [1e9]], np.float32)
+@pytest.mark.parametrize(("bits", "max_error"), [(12, 1e-3), (8, 1.2e-2)])
+@pytest.mark.parametrize("width", [24, 25, 64])
+def test_rows_of_a_table_are_close_at_any_magnitude(bits, max_error, width):
+    table = normal(0, 4, width) * np.array([[1e-12], [1], [1e3], [1e9]], np.float32)
     ids = np.array([[3, 0], [1, 2]])
-    (found,) = traced(lambda x: [embedding_lookup(weight_of(table), x, bits)], ("INT64", 2))(ids)
+    (found,) = traced(lambda x: [QuantizedTable(weight_of(table), bits).lookup(x)], ("INT64", 2))(
+        ids
+    )
     assert 0 < relative_error(found, table[ids]) < max_error

@@ -11,19 +11,9 @@ import torch
 
 import onnxbake
 from onnxbake.graphs.core.functions import top_k_of_many
-from tests.support.oracle import check, outcomes
+from tests.support.oracle import check, outcomes, repeating
 from tests.support.texts import PROSE
 from tests.support.traced import traced
-
-LONG = {"max_new_tokens": 40, "min_new_tokens": 40}
-
-
-def repeating(oracle, count=3):
-    """Return parameters that allow only `count` tokens, so that the output soon repeats itself."""
-    config = oracle.model.generation_config
-    kept = [*range(20, 20 + count), config.eos_token_id, config.forced_bos_token_id]
-    banned = [token for token in range(oracle.model.config.vocab_size) if token not in kept]
-    return LONG | {"suppress_tokens": banned}
 
 
 def steps_taken(path, text, parameters, tmp_path, monkeypatch):

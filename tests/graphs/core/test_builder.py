@@ -1,0 +1,35 @@
+"""The tracer shares equal nodes, and moves those that do not change out of a loop."""
+
+import numpy as np
+
+from onnxbake.graphs.core.array import FLOAT, op
+from onnxbake.graphs.core.control import while_loop
+from onnxbake.graphs.core.functions import scalar
+from onnxbake.graphs.core.signature import add_input
+from onnxbake.graphs.core.trace import model_graph
+from tests.support.traced import traced
+
+
+def test_only_equal_nodes_are_shared():
+    with model_graph("test"):
+        x, y = (add_input(name, FLOAT, ["a", "b"], "") for name in "xy")
+        assert (x.sum(0) + 1.0).value is (x.sum(0) + 1.0).value
+        others = [x - 1.0, 1.0 - x, x - 2.0, y - 1.0, x + 1.0, op.Softmax(x), op.Softmax(x, axis=0)]
+        others += [op.RandomUniformLike(x), op.RandomUniformLike(x)]
+        assert len({each.value for each in others}) == len(others)
+
+
+def add_exponentials(x, hoists):
+    def body(count, total):
+        return [count + 1, total + op.Exp(x)]
+
+    return while_loop(lambda count, _: count < 3, body, [scalar(0), x], hoists=hoists)[1:]
+
+
+def test_hoisting_moves_a_node_out_of_the_loop_and_keeps_the_result():
+    for hoists in (False, True):
+        with model_graph("test") as graph:
+            add_exponentials(add_input("x", FLOAT, ["a"], ""), hoists)
+        assert ("Exp" in {node.op_type for node in graph}) == hoists
+        run = traced(lambda x, hoists=hoists: add_exponentials(x, hoists), ("FLOAT", 1))
+        np.testing.assert_allclose(run(np.ones(2, np.float32))[0], 1 + 3 * np.e, rtol=1e-6)
