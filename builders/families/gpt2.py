@@ -77,7 +77,7 @@ def _block(number: int, config: Config, weights: Weights) -> Block:
         """
         weight = weights.take(f"{name}.{part}.weight", inputs, outputs).transposed()
         bias = weights.take(f"{name}.{part}.bias", outputs)
-        return Linear(*(each.rows(start, stop or outputs) for each in (weight, bias)))
+        return Linear(weight.rows(start, stop or outputs), bias.rows(start, stop or outputs))
 
     size = head_size(width, config.n_head)
     scale = size**-0.5 if config.scale_attn_weights else 1.0

@@ -12,11 +12,11 @@ def traced(function, *inputs):
     """`inputs` are (dtype, rank) pairs. Returns a function from arrays to a list of arrays."""
     with model_graph("test") as graph:
         arrays = [
-            add_input(f"in{n}", ir.DataType[dtype], list("abc"[:rank]), "")
+            add_input(f"in{n}", ir.DataType[dtype], list("abcd"[:rank]), "")
             for n, (dtype, rank) in enumerate(inputs)
         ]
         for n, array in enumerate(function(*arrays)):
-            add_output(f"out{n}", array, list("abc"[: array.ndim]), "")
+            add_output(f"out{n}", array, list("abcd"[: array.ndim]), "")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     session = onnxruntime.InferenceSession(to_proto(graph).SerializeToString(), options)

@@ -48,7 +48,7 @@ def random_projections(part, texts, length):
 
 
 def split(part, packed):
-    """Return the query, key and value of `packed` [..., time, width] as [..., heads, time, size]."""
+    """Return query, key and value of `packed` [..., time, width] as [..., heads, time, size]."""
     heads = torch.tensor(packed).unflatten(-1, (-1, SIZE)).transpose(-3, -2)
     return heads.split([part.heads.count, *[part.heads.key_value_count] * 2], dim=-3)
 

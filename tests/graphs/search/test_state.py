@@ -18,7 +18,7 @@ MODULUS = 101
 
 @dataclass(frozen=True)
 class Total:
-    """A recurrent state that is nothing like a KV cache: one integer a row, which starts above 0."""
+    """A recurrent state, quite unlike a KV cache: one integer a row, which starts above 0."""
 
     total: Array
 
