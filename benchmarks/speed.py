@@ -11,6 +11,8 @@ from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
+import onnxruntime
+
 from benchmarks.data.workloads import (
     PRECISIONS,
     SMOL,
@@ -30,6 +32,7 @@ from benchmarks.peers.backend import Output
 from benchmarks.peers.bundles import FILE_NAME
 
 _PAUSE_SECONDS = 0.2
+_RELEASED = ("released",)
 _BANDWIDTH_ENGINE = "contrib"
 """This engine does not speculate, so its number of steps is known from the number of tokens."""
 
@@ -77,7 +80,8 @@ def execute(options: argparse.Namespace) -> None:
     footprints: list[list[str]] = []
     bandwidth_column = f"Of {peak_bandwidth / 1e9:.1f} GB/s"
     print(describe_processor(comparison.threads))
-    print_head("Model", "Case", "Precision", *names, "Speedup", "To llama.cpp", bandwidth_column)
+    ratios = "Speedup", "To llama.cpp", "To released"
+    print_head("Model", "Case", "Precision", *names, *ratios, bandwidth_column)
     for model in comparison.models:
         for precision in (it for it in PRECISIONS[model] if it in (options.precision or [it])):
             with comparison.open(model, precision, *names) as backends:
@@ -85,7 +89,8 @@ def execute(options: argparse.Namespace) -> None:
                 nodes = (
                     bandwidth.nodes_per_step(backends[it].folder / FILE_NAME) for it in ENGINES
                 )
-                footprints.append([short_name(model), precision, *cells, *map(str, nodes)])
+                loads = _plain_loads(backends)
+                footprints.append([short_name(model), precision, *cells, *map(str, nodes), loads])
                 for row in _measure(model, precision, backends, options.repeats):
                     rows.append(row)
                     _print_times(row, names, peak_bandwidth)
@@ -93,7 +98,8 @@ def execute(options: argparse.Namespace) -> None:
     mean = geometric_mean(max(by_engine.values()) for by_engine in speedups.values())
     print(f"\nThe geometric mean of the speedups is {mean:.2f}.")
     print("\nFile MB / peak MB on a short prompt / seconds to load:")
-    print_head("Model", "Precision", *names, *(f"Nodes a step, {name}" for name in ENGINES))
+    node_columns = (f"Nodes a step, {name}" for name in ENGINES)
+    print_head("Model", "Precision", *names, *node_columns, "Seconds to load a plain session")
     for cells in footprints:
         print_row(*cells)
     _print_agreement(rows, names)
@@ -106,6 +112,17 @@ def _footprint(backend: BackendProcess) -> str:
     backend.generate(["Why is the sky blue?"], **fixed_length(32))
     megabytes = f"{backend.file_bytes / 1e6:.1f} / {backend.peak_megabytes():.0f}"
     return f"{megabytes} / {backend.load_seconds:.1f}"
+
+
+def _plain_loads(backends: dict[str, BackendProcess]) -> str:
+    """Returns how long ONNX Runtime takes to open the `loop` bundles with its default options."""
+    loads = {
+        name: partial(onnxruntime.InferenceSession, backends[name].folder / FILE_NAME)
+        for name in ("loop", *_RELEASED)
+        if name in backends
+    }
+    times = measure(loads, repeats=3)
+    return ", ".join(f"{name} {median(each) / 1000:.1f}" for name, each in times.items())
 
 
 def _measure(
@@ -134,7 +151,8 @@ def _measure(
 
 def _print_times(row: Row, names: Sequence[str], peak_bandwidth: float) -> None:
     times = (median_and_range(row.times[name]) if name in row.times else "" for name in names)
-    best = (max(row.speedups(peers).values(), default=None) for peers in (PEERS, LLAMA_CPP))
+    baselines = PEERS, LLAMA_CPP, _RELEASED
+    best = (max(row.speedups(peers).values(), default=None) for peers in baselines)
     speedups = (f"{speedup:.2f}" if speedup else "" for speedup in best)
     rate = row.weight_bytes_per_second
     print_row(*row.label, *times, *speedups, f"{rate / peak_bandwidth:.0%}" if rate else "")

@@ -1,7 +1,7 @@
 """The interface between a model and a search engine. A model knows nothing of search or text.
 
 An engine is given the `State` that `start` made of the inputs. It then calls `forward` repeatedly,
-and between calls selects the rows of the state that go on.
+and carries the state from one call to the next.
 
 An engine must call the model in the main graph or in a direct subgraph of it. ONNX Runtime
 prepacks a weight for fast matmuls only that far in, and a beam step is half as fast without that.

@@ -84,7 +84,7 @@ class KVCache:
 
     A `Loop` cannot change a tensor in place, so adding a token copies the cache. Selecting and
     truncating would each copy it again. They therefore copy nothing here, and attention applies
-    them as part of its own copy.
+    them while it adds the next token.
     """
 
     key: Array

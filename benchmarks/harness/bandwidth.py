@@ -36,6 +36,8 @@ def bytes_per_step(bundle: Path) -> int:
     subgraphs = (attribute.g for node in graph.node for attribute in node.attribute)
     step_nodes = (node for subgraph in subgraphs for node in subgraph.node)
     matrices = {node.input[1] for node in step_nodes if node.op_type.startswith("MatMul")}
+    # A quantized output matrix is stored as a table of embeddings, and transposed when it loads.
+    matrices |= {node.input[0] for node in graph.node if matrices.intersection(node.output)}
     return sum(
         math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
         for tensor in graph.initializer

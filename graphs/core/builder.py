@@ -10,6 +10,7 @@ model, and the graph still has those nodes only once.
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 from onnxscript import GraphBuilder
@@ -51,6 +52,7 @@ class Builder(GraphBuilder):
         values = [item for item in inputs if isinstance(item, ir.Value)]
         if self._hoists_to and not any(value.graph is self.graph for value in values):
             return self._hoists_to.add_once(op_type, inputs, outputs, attributes)
+        assert not any(isinstance(item, np.ndarray) for item in inputs), "its repr omits values"
         literals = (None if isinstance(item, ir.Value) else repr(item) for item in inputs)
         key = op_type, *values, *literals, outputs, repr(attributes)
         if key not in self._added:

@@ -5,7 +5,7 @@ A `Transformer` has one or two `Stack`s of `Block`s, and each block has an `Atte
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -43,7 +43,8 @@ class Weight:
     def scaled(self, factor: float) -> "Weight":
         if factor == 1:
             return self
-        return Weight(f"{self.name}.scaled", self.shape, lambda: self.read() * np.float32(factor))
+        name = f"{self.name}.times_{factor}"
+        return Weight(name, self.shape, lambda: self.read() * np.float32(factor))
 
     def transposed(self) -> "Weight":
         return Weight(f"{self.name}.T", self.shape[::-1], lambda: self.read().T)
@@ -75,7 +76,8 @@ class Linear:
         return Linear(weight, Weight.stacked(biases, f"{weight.name}.bias"))
 
     def scaled(self, factor: float) -> "Linear":
-        return Linear(self.weight.scaled(factor), self.bias and self.bias.scaled(factor))
+        bias = self.bias and self.bias.scaled(factor)
+        return replace(self, weight=self.weight.scaled(factor), bias=bias)
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ class Attention:
     output: Linear
     query_norm: Norm | None = None
     key_norm: Norm | None = None
-    """`query_norm` and `key_norm` normalize each head separately, before any rotary embedding."""
+    """RMS norms of each head, before any rotary embedding. Self-attention has both or neither."""
 
     rotary: Rotary | None = None
 

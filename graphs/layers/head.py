@@ -91,7 +91,9 @@ class Head:
         """Return the `approximate` logits [rows, vocab], with the best `lengths` rescored."""
         vocab_size, bias = self.linear.weight.shape[0], self.linear.bias
         lengths = minimum(lengths, min(_MAX_SHORTLIST, vocab_size))
-        approximate_top, tokens = top_k_of_many(approximate, lengths.max(), vocab_size)
+        # The matmul below sums its last rows in another order, unless they come in fours.
+        longest = minimum(lengths.max() + -lengths.max() % 4, vocab_size)
+        approximate_top, tokens = top_k_of_many(approximate, longest, vocab_size)
         rows = rows_of(tokens)  # [rows, length, width]
         exact = op.Flatten(rows @ keeping_reshape(x, 0, -1, 1), axis=1)
         if bias is not None:

@@ -46,7 +46,7 @@ class Layers:
 
     precision: Precision
     shortlist: bool
-    """Whether the output layer computes exact logits only for the likeliest tokens: see `head`."""
+    """Whether the output layer rescores the likeliest tokens: see `head`."""
 
     matmuls: ClassVar = MatMuls()
     attention_operators: ClassVar = AttentionOperators()
@@ -104,17 +104,22 @@ class Layers:
         scale = part.heads.scale
         query = part.query if part.query_norm else part.query.scaled(scale)
         plain = self.linear(x, Linear.stacked(query, part.key, part.value), keys_and_values=True)
-        rotated = self._norm_heads(plain, part)
+        with_rotary = self._norm_heads(plain, part)
         if part.rotary is not None:
-            rotated = self.attention_operators.rotate(rotated, context.positions, part.rotary)
-        result = context.attend(self.attention_operators, block, Projections(rotated, plain), part)
+            with_rotary = self.attention_operators.apply_rotary(
+                with_rotary, context.positions, part.rotary
+            )
+        result = context.attend(
+            self.attention_operators, block, Projections(with_rotary, plain), part
+        )
         return self.linear(result, part.output)
 
     def cross_attention(
         self, x: Array, part: Attention, context: StepContext, block: int, encoded: TextKeys
     ) -> Array:
         query = self.linear(x, part.query.scaled(part.heads.scale))
-        return self.linear(context.attend_to_encoder(encoded, block, query, part), part.output)
+        result = context.attend_to_encoder(self.attention_operators, encoded, block, query, part)
+        return self.linear(result, part.output)
 
     def encoder_key_and_value(self, encoded: Array, part: Attention) -> list[Array]:
         """Return what a cross-attention reads of an encoder's output, with `split_heads`."""
@@ -123,8 +128,9 @@ class Layers:
 
     def _norm_heads(self, x: Array, part: Attention) -> Array:
         """Normalize each query and key head, as Qwen3 does. The value heads come out unusable."""
-        if part.query_norm is None or part.key_norm is None:
+        if part.query_norm is None and part.key_norm is None:
             return x
+        assert part.query_norm and part.key_norm, "a description has both head norms, or neither"
         heads, query_weight = part.heads, part.query_norm.weight.scaled(part.heads.scale)
         weights = [query_weight] * heads.count + [part.key_norm.weight] * 2 * heads.key_value_count
         unit = Norm(Weight.full((heads.size,), 1), None, part.query_norm.epsilon)

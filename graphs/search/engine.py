@@ -37,9 +37,9 @@ class Search:
 
     model: Model
     input_ids: Array
-    """[texts, length]: the tokens that the model has read into `start`."""
+    """[texts, length]: the tokens that the model has read into the `initial_state`."""
 
-    start: State[Any]
+    initial_state: State[Any]
     settings: Settings
     plan: Plan
     """It has one row for each text."""

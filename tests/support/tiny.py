@@ -85,6 +85,7 @@ VARIANTS = {
 
 ODD_ONES = {
     "t5-gelu": _t5(feed_forward_proj="gelu"),
+    "t5-wide-heads": _t5(d_kv=32, num_heads=2),
     "t5-silu": _t5(feed_forward_proj="gated-silu"),
     "mbart50": Variant("mbart", "mbart50", _BART, "eos"),
     "mbart-untied": Variant("mbart", "mbart", _BART | _UNTIED, "eos"),

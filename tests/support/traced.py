@@ -8,7 +8,7 @@ from onnxbake.graphs.core.signature import add_input, add_output
 from onnxbake.graphs.core.trace import model_graph
 
 
-def traced(function, *inputs):
+def traced(function, *inputs, threads=1):
     """`inputs` are (dtype, rank) pairs. Returns a function from arrays to a list of arrays."""
     with model_graph("test") as graph:
         arrays = [
@@ -18,6 +18,6 @@ def traced(function, *inputs):
         for n, array in enumerate(function(*arrays)):
             add_output(f"out{n}", array, list("abcd"[: array.ndim]), "")
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
     session = onnxruntime.InferenceSession(to_proto(graph).SerializeToString(), options)
     return lambda *values: session.run(None, {f"in{n}": v for n, v in enumerate(values)})

@@ -23,15 +23,19 @@ class Projections(NamedTuple):
     be rotated, so they are read from `plain`.
     """
 
-    rotated: Array
+    with_rotary: Array
     plain: Array
 
     def split(self, heads: Heads) -> tuple[Array, Array, Array]:
         """Return the query [batch, time, width], and the key and value with `split_heads`."""
         key_start = heads.count * heads.size
         value_start = key_start + heads.key_value_count * heads.size
-        key, value = self.rotated[:, :, key_start:value_start], self.plain[:, :, value_start:]
-        return self.rotated[:, :, :key_start], split_heads(key, heads), split_heads(value, heads)
+        key, value = self.with_rotary[:, :, key_start:value_start], self.plain[:, :, value_start:]
+        return (
+            self.with_rotary[:, :, :key_start],
+            split_heads(key, heads),
+            split_heads(value, heads),
+        )
 
 
 class Context(Protocol):

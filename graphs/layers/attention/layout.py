@@ -67,10 +67,11 @@ class QueryLayout(NamedTuple):
 
 
 def _min_queries(rows: Rows) -> Array:
-    """Return 2 in any search that could have a draft, and otherwise 1.
+    """Return 2 if each text has one sequence, and otherwise 1.
 
     A matmul of one row sums in another order than a matmul of several. A filler beside a lone query
-    therefore gives a token the same bits whether or not it is part of a draft.
+    gives a token the same bits whether or not it is part of a draft. A batch gets no drafts, but it
+    needs the filler too, so that its rows equal what they would be alone.
     """
     return where(rows.sequences_per_text == 1, 2, 1)
 
@@ -102,21 +103,21 @@ class TableIndices(NamedTuple):
 
         all_heads = heads.count + 2 * key_heads
         new_count = rows * count * all_heads
-        rotated = (arange(new_count) + 2 * cached_count).reshape(rows, count, all_heads)
-        by_head = rotated.transpose(0, 2, 1)
+        new = (arange(new_count) + 2 * cached_count).reshape(rows, count, all_heads)
+        by_head = new.transpose(0, 2, 1)
         new_keys = by_head[:, heads.count : heads.count + key_heads]
         new_values = new_keys + (new_count + key_heads)
 
         columns = minimum(arange(capacity), length + count - 1)
         keys = concat([cached, new_keys], axis=2)[:, :, columns]
         values = concat([cached + cached_count, new_values], axis=2)[:, :, columns]
-        return TableIndices(rotated[:, :, : heads.count].reshape(-1), keys, values)
+        return TableIndices(new[:, :, : heads.count].reshape(-1), keys, values)
 
 
-def vector_table(cache: KVCache, rotated: Array, plain: Array) -> Array:
+def vector_table(cache: KVCache, with_rotary: Array, plain: Array) -> Array:
     """List the head vectors of a cache and of a step's `Projections`, as [vectors, head size].
 
     One `Gather` from this table then selects the cache's rows, truncates, extends and pads it.
     """
-    cached = [op.Flatten(x, axis=3) for x in (cache.key, cache.value)]
-    return concat(cached + [x.reshape(-1, cache.shape.head_size) for x in (rotated, plain)])
+    parts = cache.key, cache.value, with_rotary, plain
+    return concat([x.reshape(-1, cache.shape.head_size) for x in parts])

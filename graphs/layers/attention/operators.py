@@ -3,6 +3,8 @@
 The queries have already been multiplied by the attention's scale, as `Layers.attention` explains.
 """
 
+import numpy as np
+
 from onnxbake.graphs.core.array import FLOAT, INT32, Array, call, call_contrib, constant, op
 from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, where
 from onnxbake.graphs.description.transformer import Attention, Heads, Rotary
@@ -10,14 +12,17 @@ from onnxbake.graphs.description.transformer import Attention, Heads, Rotary
 MASKED = -1e30
 """Added to an attention score to hide a key. It is finite, so a fully masked row gives no NaN."""
 
+WIDEST_SIMD = 16
+"""The floats in an AVX-512 vector."""
+
 
 class AttentionOperators:
     """Builds attention from standard operators."""
 
-    def rotate(self, x: Array, positions: Array, rotary: Rotary) -> Array:
+    def apply_rotary(self, x: Array, positions: Array, rotary: Rotary) -> Array:
         """Rotate each head of `x` [batch, time, heads * head size] by `positions` [batch, time]."""
-        angles = positions.astype(FLOAT)[:, :, None, None] * constant(rotary.frequencies)
-        cos, sin = op.Cos(angles), op.Sin(angles)
+        shape = positions.size(0), -1, 1, len(rotary.frequencies)
+        cos, sin = (table.reshape(*shape) for table in _cosines_and_sines(positions, rotary))
         cos, sin = concat([cos, cos], axis=-1), concat([-sin, sin], axis=-1)
         x = keeping_reshape(x, 0, 0, -1, 2 * len(rotary.frequencies))
         first, second = call("Split", x, axis=-1, num_outputs=2, outputs=2)
@@ -26,6 +31,14 @@ class AttentionOperators:
     def scores(self, query: Array, key: Array) -> Array:
         """Return the dot products of `query` and `key`, both [batch, heads, time, head size]."""
         return query @ key.transpose(0, 1, 3, 2)
+
+    def weighted_sum(self, weights: Array, value: Array) -> Array:
+        """Return `weights @ value`, summed in the same order whatever the number of queries.
+
+        ONNX Runtime sums over the keys in blocks. Their size depends on how it divides the matmul
+        among threads, unless the left operand is stored transposed.
+        """
+        return _transposed_copy(weights).transpose(0, 1, 3, 2) @ value
 
     def attend(
         self,
@@ -53,19 +66,22 @@ class AttentionOperators:
 class FusedAttentionOperators(AttentionOperators):
     """Builds attention from ONNX Runtime's operators. The base class documents each method."""
 
-    def rotate(self, x: Array, positions: Array, rotary: Rotary) -> Array:
+    def apply_rotary(self, x: Array, positions: Array, rotary: Rotary) -> Array:
         """Rotate with `RotaryEmbedding`, which looks up cosines and sines in tables.
 
         The tables are computed here with one row per token, rather than stored with one row per
         position. So the operator's position ids are only the numbers of those rows.
         """
-        angles = positions.reshape(-1, 1).astype(FLOAT) * constant(rotary.frequencies)
-        rows = arange(angles.size(0)).reshape(positions.size(0), -1)
-        cos, sin = op.Cos(angles), op.Sin(angles)
+        cos, sin = _cosines_and_sines(positions, rotary)
+        rows = arange(cos.size(0)).reshape(positions.size(0), -1)
         return call_contrib("RotaryEmbedding", x, rows, cos, sin)[0].declare(FLOAT, 3)
 
     def scores(self, query: Array, key: Array) -> Array:
         return call_contrib("FusedMatMul", query, key, transB=1)[0].declare(FLOAT, 4)
+
+    def weighted_sum(self, weights: Array, value: Array) -> Array:
+        (result,) = call_contrib("FusedMatMul", _transposed_copy(weights), value, transA=1)
+        return result.declare(FLOAT, 4)
 
     def attend(
         self,
@@ -88,6 +104,23 @@ class FusedAttentionOperators(AttentionOperators):
             mask_filter_value=MASKED,
         )
         return result.declare(FLOAT, 3)
+
+
+def _cosines_and_sines(positions: Array, rotary: Rotary) -> list[Array]:
+    """Return both as [batch * time, head size / 2].
+
+    Each row is computed in whole SIMD vectors, because the scalar code for a tensor's last few
+    elements rounds differently.
+    """
+    count = len(rotary.frequencies)
+    frequencies = constant(np.pad(rotary.frequencies, (0, -count % WIDEST_SIMD)))
+    angles = positions.reshape(-1, 1).astype(FLOAT) * frequencies
+    return [op.Cos(angles)[:, :count], op.Sin(angles)[:, :count]]
+
+
+def _transposed_copy(x: Array) -> Array:
+    """Swap the last two axes. The reshape keeps the optimizer from merging that into a matmul."""
+    return keeping_reshape(x.transpose(0, 1, 3, 2), 0, 0, 0, 0)
 
 
 def soft_capped(scores: Array, part: Attention) -> Array:

@@ -12,7 +12,10 @@ from onnxbake.graphs.state import KVCache, State
 
 
 class PromptContext:
-    """The `Context` of `tokens` [texts, count], which follow the earlier chunks in `state`."""
+    """The `Context` of `tokens` [texts, count], which follow the earlier chunks in `state`.
+
+    The caches must have no spare entries: their capacity must be `state.length`.
+    """
 
     def __init__(self, tokens: Array, state: State[KVCache]) -> None:
         self.caches = list(state.layers)

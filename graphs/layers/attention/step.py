@@ -19,15 +19,14 @@ from onnxbake.graphs.layers.attention.layout import (
     take_vectors,
     vector_table,
 )
-from onnxbake.graphs.layers.attention.operators import MASKED, AttentionOperators, soft_capped
+from onnxbake.graphs.layers.attention.operators import (
+    MASKED,
+    WIDEST_SIMD,
+    AttentionOperators,
+    soft_capped,
+)
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.state import KVCache, State
-
-_TEXT_KEY_MULTIPLE = 16
-"""A text's keys are padded to a multiple of the widest SIMD vector.
-
-The generated keys follow them in one softmax, and so fall on the same lanes in every batch.
-"""
 
 _FAR_AHEAD = 2**30
 """The position of a key that is padding, so that the causal mask hides it."""
@@ -44,9 +43,13 @@ class TextKeys(NamedTuple):
 
     @staticmethod
     def of(lengths: Array, pairs: Sequence[Sequence[Array]]) -> "TextKeys":
-        """Convert each block's key and value, which are both [texts, heads, width, size]."""
+        """Convert each block's key and value, which are both [texts, heads, width, size].
+
+        They are padded to whole SIMD vectors. The generated keys follow them in one softmax, and so
+        fall on the same lanes in every batch.
+        """
         # ONNX Runtime's optimizer breaks a `Pad` with `axes` that follows a `Transpose`.
-        pads = vector([0, 0, 0, 0, 0, 0, -pairs[0][0].size(2) % _TEXT_KEY_MULTIPLE, 0])
+        pads = vector([0, 0, 0, 0, 0, 0, -pairs[0][0].size(2) % WIDEST_SIMD, 0])
         padded = ([op.Pad(x, pads).declare(FLOAT, 4) for x in pair] for pair in pairs)
         tensors = [x for key, value in padded for x in (key.transpose(0, 1, 3, 2), value)]
         return TextKeys(lengths, tensors)
@@ -97,7 +100,9 @@ class StepContext:
         scores = operators.scores(table[indices.queries[by_row.numbers]], key)
         if self._prompt is None:
             weights = op.Softmax(soft_capped(scores, part) + bias)
-            return self._by_token(take_vectors(weights @ value, by_row.places))
+            return self._by_token(
+                take_vectors(operators.weighted_sum(weights, value), by_row.places)
+            )
 
         # The prompt's scores are computed by text, and join the others for one softmax by row.
         by_text = QueryLayout.by_text(self._rows, self._count, heads)
@@ -109,11 +114,18 @@ class StepContext:
         parts = call("Split", weights, widths, axis=3, outputs=2)
         prompt_weights, weights = (each.declare(FLOAT, 4) for each in parts)
         prompt_weights = take_vectors(prompt_weights, by_row.places[by_text.numbers])
-        from_prompt = take_vectors(prompt_weights @ prompt_value, by_text.places)
-        return self._by_token(from_prompt + take_vectors(weights @ value, by_row.places))
+        from_prompt = operators.weighted_sum(prompt_weights, prompt_value)
+        from_prompt = take_vectors(from_prompt, by_text.places)
+        from_cache = take_vectors(operators.weighted_sum(weights, value), by_row.places)
+        return self._by_token(from_prompt + from_cache)
 
     def attend_to_encoder(
-        self, encoded: TextKeys, block: int, query: Array, part: Attention
+        self,
+        operators: AttentionOperators,
+        encoded: TextKeys,
+        block: int,
+        query: Array,
+        part: Attention,
     ) -> Array:
         """Return a block's cross-attention for `query` [rows, count, heads * head size]."""
         by_text = QueryLayout.by_text(self._rows, self._count, part.heads)
@@ -121,7 +133,7 @@ class StepContext:
         scores = query.reshape(-1, part.heads.size)[by_text.numbers] @ key
         padding = where(arange(encoded.width) < encoded.lengths[:, None, None, None], 0.0, MASKED)
         weights = op.Softmax(soft_capped(scores, part) + padding)
-        return self._by_token(take_vectors(weights @ value, by_text.places))
+        return self._by_token(take_vectors(operators.weighted_sum(weights, value), by_text.places))
 
     def _by_token(self, vectors: Array) -> Array:
         return vectors.reshape(self._tokens.size(0), self._count, -1)

@@ -36,7 +36,7 @@ class StackRunner:
         type_ids: Array | None = None,
     ) -> Array:
         """Return the last hidden states for `ids` [batch, time], which are read in `context`."""
-        x = self._embed(ids, context.positions, type_ids)
+        x = self._embed(ids, context, type_ids)
         sublayers = self._sublayers(context, cross_attention)
         if self.stack.final_norm is None:  # Post-norm, as in BERT.
             for norm, sublayer in sublayers:
@@ -49,7 +49,7 @@ class StackRunner:
             update = sublayer(normed)
         return self.layers.norm(x, update, self.stack.final_norm)[1]
 
-    def _embed(self, ids: Array, positions: Array, type_ids: Array | None) -> Array:
+    def _embed(self, ids: Array, context: Context, type_ids: Array | None) -> Array:
         stack, lookup = self.stack, self.layers.lookup
         x = self.layers.embedding(ids, stack.embedding)
         if stack.embedding_scale != 1:
@@ -57,7 +57,7 @@ class StackRunner:
         if stack.token_types is not None and type_ids is not None:
             x = x + lookup(maximum(type_ids, 0), stack.token_types)
         if stack.positions is not None:
-            x = x + lookup(_table_rows(stack.positions, ids, positions), stack.positions.table)
+            x = x + lookup(_table_rows(stack.positions, ids, context), stack.positions.table)
         return self.layers.norm(x, None, stack.embedding_norm)[1] if stack.embedding_norm else x
 
     def _sublayers(
@@ -75,11 +75,14 @@ class StackRunner:
                 yield feed_forward.norm, partial(self.layers.feed_forward, part=feed_forward)
 
 
-def _table_rows(table: PositionTable, ids: Array, positions: Array) -> Array:
+def _table_rows(table: PositionTable, ids: Array, context: Context) -> Array:
     """Return each token's row in a position table. RoBERTa does not count padding tokens."""
-    rows = positions + table.offset
+    rows = context.positions + table.offset
     if table.padding_id is not None:
         is_padding = ids == table.padding_id
-        rows = where(is_padding, table.padding_id, rows - is_padding.cumsum(1))
+        # A decoder does count them, because transformers gives it one token at a time.
+        if isinstance(context, EncoderContext):
+            rows = rows - is_padding.cumsum(1)
+        rows = where(is_padding, table.padding_id, rows)
     # A text that has reached the last position may be carried on until its batch is done.
     return minimum(rows, table.table.shape[0] - 1)

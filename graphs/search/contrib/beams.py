@@ -72,7 +72,7 @@ class BeamSearch:
 
     def run(self) -> SearchResult:
         settings, max_length = self._settings, self._max_length
-        slots = CacheSlots.of(self._search.start)
+        slots = CacheSlots.of(self._search.initial_state)
         slots = slots._replace(layers=slots.layers + 1)  # For the scorer's state.
         operator = BeamSearchOp(self._vocabulary, slots, self._early_stopping)
         has_beams = settings.num_beams > 1
@@ -101,7 +101,7 @@ class BeamSearch:
         is_closed = pad(generated, 1, 0, 0)[:, -1] == self._vocabulary.pad
         # Closed and dummy rows hold tokens that the model lacks. Any real token can stand in.
         generated = minimum(generated, self._vocabulary.model_size - 1)
-        state = self._search.start.restore(cache, generated.size(1))
+        state = self._search.initial_state.restore(cache, generated.size(1))
         prediction, state = self._search.step(generated, state, self._rows)
         tokens, scores, packed_state = cond(
             self._settings.num_beams > 1,

@@ -21,6 +21,6 @@ class CacheSlots(NamedTuple):
         """Return the slots that hold `state.tensors`, or refuse a state that does not fit any."""
         shapes = {layer.shape if isinstance(layer, KVCache) else None for layer in state.layers}
         if len(shapes) != 1 or (shape := shapes.pop()) is None:
-            cause = "--search contrib (it carries only KV caches of one shape)"
+            cause = "this model's state, as --search contrib carries only KV caches of one shape,"
             raise UnsupportedError(cause, cure="bake with --search loop")
         return CacheSlots(len(state.layers), *shape)

@@ -57,10 +57,12 @@ def _run_without_beams(search: Search) -> SearchResult:
     def step(generated: Array, cache: Sequence[Array]) -> tuple[Array, Sequence[Array]]:
         # A finished row holds tokens that the model lacks. Any real token can stand in for them.
         generated = minimum(generated, vocabulary.model_size - 1)
-        state = search.start.restore(cache, generated.size(1))
+        state = search.initial_state.restore(cache, generated.size(1))
         prediction, state = search.step(generated, state, rows)
         return candidates.to_logits(*candidates.single(prediction, generated, rows)), state.tensors
 
-    sequences = greedy_search(step, vocabulary, CacheSlots.of(search.start), row_count, longest)
+    sequences = greedy_search(
+        step, vocabulary, CacheSlots.of(search.initial_state), row_count, longest
+    )
     tokens = candidates.to_token_ids(sequences, rows).reshape(search.text_count, per_text, longest)
     return SearchResult(tokens, full([search.text_count, per_text], 0.0))

@@ -51,7 +51,7 @@ class LoopEngine:
         active = ActiveRows(indices, no_tokens, beam_scores)
         results = Results(no_tokens, where(settings.num_beams > 1, BANNED, full([count], 0.0)))
         first = StepOutcome(indices // settings.sequences_per_text, active, results)
-        carried = [*first.flatten(), search.start.length, *search.start.tensors]
+        carried = [*first.flatten(), search.initial_state.length, *search.initial_state.tensors]
 
         def has_active_rows(parent_rows: Array, *_: Array) -> Array:
             return parent_rows.size() > 0
@@ -67,7 +67,7 @@ def _iteration(search: Search, drafter: PromptLookup | None, *carried: Array) ->
     """The body of the loop. It takes and returns a `StepOutcome` and the model's state, flat."""
     settings = search.settings
     (parent_rows, active, results), (length, *tensors) = StepOutcome.unflatten(carried)
-    state = search.start.restore(tensors, length).select(parent_rows)
+    state = search.initial_state.restore(tensors, length).select(parent_rows)
     draft = None
     if drafter:
         state = state.truncate(active.generated.size(1))

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from onnxbake.graphs.core.functions import arange, scalar
-from onnxbake.graphs.description.transformer import Attention, Heads, Weight
+from onnxbake.graphs.description.transformer import Attention, Heads, Rotary, Weight
 from onnxbake.graphs.layers.attention.context import Projections
 from onnxbake.graphs.layers.attention.encoder import QUERY_BLOCK, EncoderContext
 from onnxbake.graphs.layers.attention.operators import AttentionOperators, FusedAttentionOperators
@@ -19,7 +19,7 @@ from tests.support.traced import traced
 
 pytestmark = pytest.mark.oldest
 
-SIZE = 16
+SIZE = 64
 LENGTHS = [4, QUERY_BLOCK - 4, QUERY_BLOCK, QUERY_BLOCK + 4, 3 * QUERY_BLOCK + 8]
 LONGEST = max(LENGTHS)
 RANDOM = np.random.default_rng(0)
@@ -44,7 +44,7 @@ each_kind = pytest.mark.parametrize(
 
 def random_projections(part, texts, length):
     width = (part.heads.count + 2 * part.heads.key_value_count) * SIZE
-    return RANDOM.standard_normal((texts, length, width), np.float32) / 2
+    return RANDOM.standard_normal((texts, length, width), np.float32) / 4
 
 
 def split(part, packed):
@@ -123,7 +123,8 @@ def stepper(operators, part):
         return [result, *context.caches[0].tensors]
 
     cache = [("FLOAT", 4)] * 2
-    run = traced(attend, ("FLOAT", 3), *cache, ("INT64", 0), ("INT64", 1), *cache, ("INT64", 1))
+    inputs = ("FLOAT", 3), *cache, ("INT64", 0), ("INT64", 1), *cache, ("INT64", 1)
+    run = traced(attend, *inputs, threads=8)  # With more threads than heads, a matmul is divided.
 
     def step(packed, prompts, texts, time, count):
         own = np.stack([row[at : at + time + 12] for row, at in zip(packed, prompts, strict=True)])
@@ -145,11 +146,11 @@ def stepper(operators, part):
 @each_kind
 @each_part
 def test_a_step_equals_torch_and_has_the_same_bits_in_any_batch_or_draft(operators, part):
-    step, packed = stepper(operators, part), random_projections(part, 3, 600)
+    step, packed = stepper(operators, part), random_projections(part, 3, LONGEST)
     random = np.random.default_rng(1)
-    for time in (0, 1, 6, 15, 59, 125, 250):
+    for time in (0, 1, 6, 15, 59, 250, 300):
         prompts, count = (
-            random.choice([0, 3, 16, 45, 270], 3, replace=False),
+            random.choice([0, 3, 16, 300, 450], 3, replace=False),
             random.integers(2, 13),
         )
         together = step(packed, prompts, [0, 2], time, count)
@@ -158,3 +159,13 @@ def test_a_step_equals_torch_and_has_the_same_bits_in_any_batch_or_draft(operato
         for token in range(count):
             alone = step(packed[2:], prompts[2:], [0], time + token, 1)
             np.testing.assert_array_equal(alone[0, 0], together[1, token])
+
+
+@each_kind
+@pytest.mark.parametrize("size", [12, 64, 100])
+def test_a_rotary_embedding_has_the_same_bits_in_any_batch_or_draft(operators, size):
+    rotary = Rotary(np.geomspace(1, 1e-4, size // 2, dtype=np.float32))
+    run = traced(lambda x, at: [operators.apply_rotary(x, at, rotary)], ("FLOAT", 3), ("INT64", 2))
+    x, positions = RANDOM.standard_normal((1, 600, 2 * size), np.float32), np.arange(600)[None]
+    alone = [run(x[:, [at]], positions[:, [at]])[0] for at in range(600)]
+    np.testing.assert_array_equal(np.concatenate(alone, axis=1), run(x, positions)[0])

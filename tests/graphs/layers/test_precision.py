@@ -24,7 +24,7 @@ Random weights give many near ties, so these are far below what real models reac
 """
 
 _QUICK = {
-    ("t5", "int8", "contrib"): (),
+    ("t5-wide-heads", "int8", "contrib"): (),  # Its heads are wide enough to rotate their values.
     ("qwen2", "int4", "loop"): pytest.mark.oldest,
     ("bart", "int4", "portable"): (),
 }
@@ -32,7 +32,7 @@ each_bundle = pytest.mark.parametrize(
     ("variant", "precision", "kind"),
     [
         pytest.param(*case, marks=_QUICK.get(case, pytest.mark.slow))
-        for case in itertools.product(VARIANTS, AGREEMENT, KINDS)
+        for case in itertools.product([*VARIANTS, "t5-wide-heads"], AGREEMENT, KINDS)
     ],
 )
 

@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 
-from onnxbake.graphs.description.transformer import Weight
+from onnxbake.graphs.core.functions import scalar
+from onnxbake.graphs.description.transformer import Linear, Weight
+from onnxbake.graphs.layers.choice import layers_for
 from onnxbake.graphs.layers.quantization import quantize
 from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
 from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
 from onnxbake.graphs.layers.quantization.matmul import MatMuls
 from onnxbake.graphs.layers.quantization.precision import bits_for
+from onnxbake.graphs.model import LogitsNeeded
 from tests.support.traced import traced
 
 pytestmark = pytest.mark.oldest
@@ -108,3 +111,13 @@ def test_rows_of_a_table_are_close_at_any_magnitude(bits, max_error, width):
         ids
     )
     assert 0 < relative_error(found, table[ids]) < max_error
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_rescored_logits_do_not_depend_on_the_shortlist_of_another_row(precision):
+    layers = layers_for(precision, portable=False, shortlist=True)
+    head, x = layers.head(Linear(weight_of(normal(0, 300, 96)))), normal(1, 2, 1, 96)
+    run = traced(lambda x, n: [head(x, LogitsNeeded(n, scalar(False)))], ("FLOAT", 3), ("INT64", 1))
+    for count in range(1, 9):
+        (alone,), (together,) = run(x[:1], np.array([count])), run(x, np.array([count, 20]))
+        np.testing.assert_array_equal(alone[0], together[0])

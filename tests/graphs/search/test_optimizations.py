@@ -47,6 +47,17 @@ def test_drafted_tokens_obey_every_logits_processor(shelf, variant, processors):
         assert outcomes(bundle.run([text], **parameters)) == oracle.expected([text], **parameters)
 
 
+@pytest.mark.slow
+def test_a_drafted_padding_token_shifts_no_position(shelf):
+    bundle, oracle = shelf.bundle("nllb", search="loop"), shelf.oracle("nllb")
+    parameters = repeating(oracle, 2)
+    parameters["suppress_tokens"].remove(oracle.tokenizer.pad_token_id)
+    texts = [text[:length] for text in PROSE[:25] for length in (9, 20, 40)]
+    alone = [bundle.run(text, **parameters)[0] for text in texts]
+    assert any(oracle.tokenizer.pad_token_id in result.output_ids for (result,) in alone)
+    assert alone == bundle.run(texts, **parameters)
+
+
 def test_a_stop_string_inside_a_draft_ends_the_row(shelf):
     bundle, parameters = shelf.bundle(search="loop"), repeating(shelf.oracle(), 2)
     whole = bundle.generate(PROSE[0], **parameters)
