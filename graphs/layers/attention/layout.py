@@ -65,6 +65,18 @@ class QueryLayout(NamedTuple):
         numbers = scatter(full([rows.text_count * per_text], 0), places, arange(places.size()))
         return QueryLayout(numbers.reshape(-1, heads.key_value_count, per_key_head), places)
 
+    def take_weights(
+        self, weights: Array, source: "QueryLayout", width: Array, keys: Array
+    ) -> Array:
+        """Return the columns `keys` of `weights`, as [texts, key heads, keys, queries].
+
+        `weights` is arranged by `source`, and has `width` columns. One gather of single elements is
+        faster than a split, a gather of vectors and a transpose.
+        """
+        indices = (source.places[self.numbers] * width)[:, :, None] + keys[:, None]
+        taken = weights.reshape(-1)[indices.reshape(-1)]
+        return op.Reshape(taken, op.Shape(indices)).declare(weights.dtype, 4)
+
 
 def _min_queries(rows: Rows) -> Array:
     """Return 2 if each text has one sequence, and otherwise 1.

@@ -33,12 +33,12 @@ class AttentionOperators:
         return query @ key.transpose(0, 1, 3, 2)
 
     def weighted_sum(self, weights: Array, value: Array) -> Array:
-        """Return `weights @ value`, summed in the same order whatever the number of queries.
+        """Return the sums of `value` for `weights` [batch, heads, keys, queries].
 
-        ONNX Runtime sums over the keys in blocks. Their size depends on how it divides the matmul
-        among threads, unless the left operand is stored transposed.
+        ONNX Runtime sums over the keys in blocks. Their size would depend on how it divides the
+        matmul among threads, and so on the batch, if the weights were not stored transposed.
         """
-        return _transposed_copy(weights).transpose(0, 1, 3, 2) @ value
+        return weights.transpose(0, 1, 3, 2) @ value
 
     def attend(
         self,
@@ -80,8 +80,7 @@ class FusedAttentionOperators(AttentionOperators):
         return call_contrib("FusedMatMul", query, key, transB=1)[0].declare(FLOAT, 4)
 
     def weighted_sum(self, weights: Array, value: Array) -> Array:
-        (result,) = call_contrib("FusedMatMul", _transposed_copy(weights), value, transA=1)
-        return result.declare(FLOAT, 4)
+        return call_contrib("FusedMatMul", weights, value, transA=1)[0].declare(FLOAT, 4)
 
     def attend(
         self,
@@ -116,11 +115,6 @@ def _cosines_and_sines(positions: Array, rotary: Rotary) -> list[Array]:
     frequencies = constant(np.pad(rotary.frequencies, (0, -count % WIDEST_SIMD)))
     angles = positions.reshape(-1, 1).astype(FLOAT) * frequencies
     return [op.Cos(angles)[:, :count], op.Sin(angles)[:, :count]]
-
-
-def _transposed_copy(x: Array) -> Array:
-    """Swap the last two axes. The reshape keeps the optimizer from merging that into a matmul."""
-    return keeping_reshape(x.transpose(0, 1, 3, 2), 0, 0, 0, 0)
 
 
 def soft_capped(scores: Array, part: Attention) -> Array:

@@ -9,7 +9,7 @@ whole at each step. So this module uses standard operators.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from onnxbake.graphs.core.array import FLOAT, Array, call, op, vector
+from onnxbake.graphs.core.array import FLOAT, Array, op, vector
 from onnxbake.graphs.core.functions import arange, concat, where
 from onnxbake.graphs.description.transformer import Attention
 from onnxbake.graphs.layers.attention.context import KEY_MULTIPLE, Projections, causal_bias
@@ -98,26 +98,24 @@ class StepContext:
         bias = causal_bias(self._offsets, part).transpose(0, 1, 3, 2).expand(1, 1, heads.count, 1)
         bias = take_vectors(bias, by_row.numbers)
         scores = operators.scores(table[indices.queries[by_row.numbers]], key)
-        if self._prompt is None:
-            weights = op.Softmax(soft_capped(scores, part) + bias)
-            return self._by_token(
-                take_vectors(operators.weighted_sum(weights, value), by_row.places)
-            )
+        if self._prompt is not None:
+            # The prompt's scores are computed by text, and join the others for one softmax by row.
+            by_text = QueryLayout.by_text(self._rows, self._count, heads)
+            prompt_key, prompt_value = self._prompt.of_block(block)
+            prompt_scores = table[indices.queries[by_text.numbers]] @ prompt_key
+            prompt_scores = take_vectors(prompt_scores, by_text.places[by_row.numbers])
+            scores = concat([prompt_scores, scores], axis=3)
+        weights = op.Softmax(soft_capped(scores, part) + bias)
 
-        # The prompt's scores are computed by text, and join the others for one softmax by row.
-        by_text = QueryLayout.by_text(self._rows, self._count, heads)
-        prompt_key, prompt_value = self._prompt.of_block(block)
-        prompt_scores = table[indices.queries[by_text.numbers]] @ prompt_key
-        prompt_scores = take_vectors(prompt_scores, by_text.places[by_row.numbers])
-        weights = op.Softmax(soft_capped(concat([prompt_scores, scores], axis=3), part) + bias)
-        widths = vector([self._prompt.width, self._capacity])
-        parts = call("Split", weights, widths, axis=3, outputs=2)
-        prompt_weights, weights = (each.declare(FLOAT, 4) for each in parts)
-        prompt_weights = take_vectors(prompt_weights, by_row.places[by_text.numbers])
-        from_prompt = operators.weighted_sum(prompt_weights, prompt_value)
-        from_prompt = take_vectors(from_prompt, by_text.places)
-        from_cache = take_vectors(operators.weighted_sum(weights, value), by_row.places)
-        return self._by_token(from_prompt + from_cache)
+        def sum_values(layout: QueryLayout, keys: Array, values: Array) -> Array:
+            taken = layout.take_weights(weights, by_row, width, keys)
+            return take_vectors(operators.weighted_sum(taken, values), layout.places)
+
+        width = self._offsets.size(2)
+        result = sum_values(by_row, arange(self._capacity) + (width - self._capacity), value)
+        if self._prompt is not None:
+            result = result + sum_values(by_text, arange(self._prompt.width), prompt_value)
+        return self._by_token(result)
 
     def attend_to_encoder(
         self,
@@ -130,9 +128,11 @@ class StepContext:
         """Return a block's cross-attention for `query` [rows, count, heads * head size]."""
         by_text = QueryLayout.by_text(self._rows, self._count, part.heads)
         key, value = encoded.of_block(block)
+        keys = arange(encoded.width)
         scores = query.reshape(-1, part.heads.size)[by_text.numbers] @ key
-        padding = where(arange(encoded.width) < encoded.lengths[:, None, None, None], 0.0, MASKED)
+        padding = where(keys < encoded.lengths[:, None, None, None], 0.0, MASKED)
         weights = op.Softmax(soft_capped(scores, part) + padding)
+        weights = by_text.take_weights(weights, by_text, encoded.width, keys)
         return self._by_token(take_vectors(operators.weighted_sum(weights, value), by_text.places))
 
     def _by_token(self, vectors: Array) -> Array:
