@@ -65,6 +65,12 @@ class QueryLayout(NamedTuple):
         numbers = scatter(full([rows.text_count * per_text], 0), places, arange(places.size()))
         return QueryLayout(numbers.reshape(-1, heads.key_value_count, per_key_head), places)
 
+    def transposed_places(self) -> Array:
+        """Return `places` for the arrangement [texts, queries, key heads]."""
+        texts, key_heads, queries = (self.numbers.size(axis) for axis in range(3))
+        flat = arange(op.Size(self.numbers)).reshape(texts, queries, key_heads)
+        return flat.transpose(0, 2, 1).reshape(-1)[self.places]
+
     def take_weights(
         self, weights: Array, source: "QueryLayout", width: Array, keys: Array
     ) -> Array:

@@ -49,18 +49,27 @@ class AttentionOperators:
         *,
         visible: Array | None = None,
         bias: Array | None = None,
+        few_queries: bool = False,
     ) -> Array:
         """Return the result for `query` [batch, queries, heads * head size], in the same shape.
 
         `key` and `value` are [batch, heads, keys, head size]. `visible` [batch, keys] hides the
-        keys at which it is false. `bias` [1, heads or 1, queries, keys] is added to the scores.
+        keys at which it is false. `bias` [batch or 1, heads or 1, queries, keys] is added to the
+        scores. Threads share a matmul of `few_queries` by its columns, which `weighted_sum` allows
+        for.
         """
         scores = soft_capped(self.scores(split_heads(query, part.heads), key), part)
         if bias is not None:
             scores = scores + bias
         if visible is not None:
             scores = scores + where(visible, 0.0, MASKED)[:, None, None]
-        return keeping_reshape((op.Softmax(scores) @ value).transpose(0, 2, 1, 3), 0, 0, -1)
+        weights = op.Softmax(scores)
+        if few_queries:  # The reshape keeps the optimizer from cancelling the two transposes.
+            transposed = keeping_reshape(weights.transpose(0, 1, 3, 2), 0, 0, 0, 0)
+            result = self.weighted_sum(transposed, value)
+        else:
+            result = weights @ value
+        return keeping_reshape(result.transpose(0, 2, 1, 3), 0, 0, -1)
 
 
 class FusedAttentionOperators(AttentionOperators):
@@ -91,9 +100,12 @@ class FusedAttentionOperators(AttentionOperators):
         *,
         visible: Array | None = None,
         bias: Array | None = None,
+        few_queries: bool = False,
     ) -> Array:
         if part.soft_cap is not None:  # `MultiHeadAttention` has no soft cap.
-            return super().attend(query, key, value, part, visible=visible, bias=bias)
+            return super().attend(
+                query, key, value, part, visible=visible, bias=bias, few_queries=few_queries
+            )
         mask = None if visible is None else visible.astype(INT32)
         (result,) = call_contrib(
             "MultiHeadAttention",

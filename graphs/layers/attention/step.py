@@ -3,14 +3,15 @@
 A step attends to keys of two kinds. Those of the prompt, or of the encoder, belong to a text: its
 beams share them, and they are never copied. Those of generated tokens belong to a row, and are in
 its `KVCache`. ONNX Runtime's fused operators take a single cache, which in a `Loop` they would copy
-whole at each step. So this module uses standard operators.
+whole at each step. So they are used only where there is one kind of key.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import FLOAT, Array, op, vector
-from onnxbake.graphs.core.functions import arange, concat, where
+from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, where
 from onnxbake.graphs.description.transformer import Attention
 from onnxbake.graphs.layers.attention.context import KEY_MULTIPLE, Projections, causal_bias
 from onnxbake.graphs.layers.attention.layout import (
@@ -20,7 +21,6 @@ from onnxbake.graphs.layers.attention.layout import (
     vector_table,
 )
 from onnxbake.graphs.layers.attention.operators import (
-    MASKED,
     WIDEST_SIMD,
     AttentionOperators,
     soft_capped,
@@ -33,16 +33,19 @@ _FAR_AHEAD = 2**30
 
 
 class TextKeys(NamedTuple):
-    """The keys and values that belong to texts, in the form in which steps read them."""
+    """The keys and values that belong to texts: those of the prompts, or of the encoder."""
 
     lengths: Array
     """[texts]: how many keys of each text are real. Padding follows them."""
 
     tensors: Sequence[Array]
-    """Each block's key [texts, heads, size, width] and value [texts, heads, width, size]."""
+    """Each block's key and value, both [texts, heads, width, size].
+
+    A prompt's keys have their last two axes swapped, which makes their matmul faster.
+    """
 
     @staticmethod
-    def of(lengths: Array, pairs: Sequence[Sequence[Array]]) -> "TextKeys":
+    def of_prompts(lengths: Array, pairs: Sequence[Sequence[Array]]) -> "TextKeys":
         """Convert each block's key and value, which are both [texts, heads, width, size].
 
         They are padded to whole SIMD vectors. The generated keys follow them in one softmax, and so
@@ -56,7 +59,7 @@ class TextKeys(NamedTuple):
 
     @property
     def width(self) -> Array:
-        return self.tensors[0].size(3)
+        return self.tensors[1].size(2)
 
     def of_block(self, block: int) -> Sequence[Array]:
         return self.tensors[2 * block : 2 * block + 2]
@@ -97,25 +100,25 @@ class StepContext:
         by_row = QueryLayout.by_row(self._rows, self._count, heads)
         bias = causal_bias(self._offsets, part).transpose(0, 1, 3, 2).expand(1, 1, heads.count, 1)
         bias = take_vectors(bias, by_row.numbers)
+        if self._prompt is None:
+            queries = table[indices.queries[by_row.numbers.transpose(0, 2, 1)]]
+            return self._attend_once(operators, queries, by_row, [key, value], part, bias=bias)
+
+        # The prompt's scores are computed by text, and join the others for one softmax by row.
+        by_text = QueryLayout.by_text(self._rows, self._count, heads)
+        prompt_key, prompt_value = self._prompt.of_block(block)
+        prompt_scores = table[indices.queries[by_text.numbers]] @ prompt_key
+        prompt_scores = take_vectors(prompt_scores, by_text.places[by_row.numbers])
         scores = operators.scores(table[indices.queries[by_row.numbers]], key)
-        if self._prompt is not None:
-            # The prompt's scores are computed by text, and join the others for one softmax by row.
-            by_text = QueryLayout.by_text(self._rows, self._count, heads)
-            prompt_key, prompt_value = self._prompt.of_block(block)
-            prompt_scores = table[indices.queries[by_text.numbers]] @ prompt_key
-            prompt_scores = take_vectors(prompt_scores, by_text.places[by_row.numbers])
-            scores = concat([prompt_scores, scores], axis=3)
-        weights = op.Softmax(soft_capped(scores, part) + bias)
+        weights = op.Softmax(soft_capped(concat([prompt_scores, scores], axis=3), part) + bias)
 
         def sum_values(layout: QueryLayout, keys: Array, values: Array) -> Array:
-            taken = layout.take_weights(weights, by_row, width, keys)
+            taken = layout.take_weights(weights, by_row, self._offsets.size(2), keys)
             return take_vectors(operators.weighted_sum(taken, values), layout.places)
 
-        width = self._offsets.size(2)
-        result = sum_values(by_row, arange(self._capacity) + (width - self._capacity), value)
-        if self._prompt is not None:
-            result = result + sum_values(by_text, arange(self._prompt.width), prompt_value)
-        return self._by_token(result)
+        from_prompt = sum_values(by_text, arange(self._prompt.width), prompt_value)
+        from_cache = sum_values(by_row, self._prompt.width + arange(self._capacity), value)
+        return self._by_token(from_prompt + from_cache)
 
     def attend_to_encoder(
         self,
@@ -127,13 +130,36 @@ class StepContext:
     ) -> Array:
         """Return a block's cross-attention for `query` [rows, count, heads * head size]."""
         by_text = QueryLayout.by_text(self._rows, self._count, part.heads)
-        key, value = encoded.of_block(block)
-        keys = arange(encoded.width)
-        scores = query.reshape(-1, part.heads.size)[by_text.numbers] @ key
-        padding = where(keys < encoded.lengths[:, None, None, None], 0.0, MASKED)
-        weights = op.Softmax(soft_capped(scores, part) + padding)
-        weights = by_text.take_weights(weights, by_text, encoded.width, keys)
-        return self._by_token(take_vectors(operators.weighted_sum(weights, value), by_text.places))
+        queries = query.reshape(-1, part.heads.size)[by_text.numbers.transpose(0, 2, 1)]
+        visible = arange(encoded.width) < encoded.lengths[:, None]
+        return self._attend_once(
+            operators, queries, by_text, encoded.of_block(block), part, visible=visible
+        )
+
+    def _attend_once(
+        self,
+        operators: AttentionOperators,
+        queries: Array,
+        layout: QueryLayout,
+        key_and_value: Sequence[Array],
+        part: Attention,
+        *,
+        visible: Array | None = None,
+        bias: Array | None = None,
+    ) -> Array:
+        """Attend to keys of one kind. `queries` is [texts, queries, key heads, head size]."""
+        key, value = key_and_value
+        part = replace(part, heads=replace(part.heads, count=part.heads.key_value_count))
+        result = operators.attend(
+            keeping_reshape(queries, 0, 0, -1),
+            key,
+            value,
+            part,
+            visible=visible,
+            bias=bias,
+            few_queries=True,
+        )
+        return self._by_token(result.reshape(-1, part.heads.size)[layout.transposed_places()])
 
     def _by_token(self, vectors: Array) -> Array:
         return vectors.reshape(self._tokens.size(0), self._count, -1)

@@ -62,8 +62,8 @@ class _EncoderDecoder(_TransformerModel):
     def start(self, ids: Array) -> State[KVCache]:
         encoded = self._encoder.encode(_padded(ids))
         parts = filter(None, (block.cross_attention for block in self._decoder.stack.blocks))
-        pairs = [self._layers.encoder_key_and_value(encoded, part) for part in parts]
-        return self._empty_state(ids, TextKeys.of((ids >= 0).sum(1), pairs))
+        tensors = [x for part in parts for x in self._layers.encoder_key_and_value(encoded, part)]
+        return self._empty_state(ids, TextKeys((ids >= 0).sum(1), tensors))
 
     @scope("decoder")
     def forward(
@@ -100,7 +100,7 @@ class _DecoderOnly(_TransformerModel):
         length, *tensors = while_loop(lambda length, *_: length < width, read_chunk, carried)
         pairs = [cache.tensors for cache in empty.restore(tensors, length).layers]
         # The first step reads the prompt's last token again, so the prompt ends just before it.
-        return self._empty_state(ids, TextKeys.of((ids >= 0).sum(1) - 1, pairs))
+        return self._empty_state(ids, TextKeys.of_prompts((ids >= 0).sum(1) - 1, pairs))
 
     @scope("decoder")
     def forward(

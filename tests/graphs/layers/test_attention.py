@@ -108,7 +108,7 @@ def test_a_chunk_of_a_prompt_equals_torch_and_extends_the_cache(operators, part)
         np.testing.assert_array_equal(cache, keys_and_values(part, packed))
 
 
-def stepper(operators, part):
+def stepper(operators, part, has_prompt):
     """Return a function that runs a step for `texts` of `packed`, which have `prompts` tokens.
 
     It feeds the `count` tokens after the `time` generated ones. The cache that it starts from has
@@ -117,7 +117,7 @@ def stepper(operators, part):
 
     def attend(packed, key, value, time, texts, prompt_key, prompt_value, lengths):
         state = state_of(part, key, value, time).select(texts)
-        prompt = TextKeys.of(lengths, [[prompt_key, prompt_value]])
+        prompt = TextKeys.of_prompts(lengths, [[prompt_key, prompt_value]]) if has_prompt else None
         context = StepContext(packed, state, Rows(texts, lengths.size(), scalar(1)), prompt)
         result = context.attend(operators, 0, Projections(packed, packed), part)
         return [result, *context.caches[0].tensors]
@@ -145,20 +145,44 @@ def stepper(operators, part):
 
 @each_kind
 @each_part
-def test_a_step_equals_torch_and_has_the_same_bits_in_any_batch_or_draft(operators, part):
-    step, packed = stepper(operators, part), random_projections(part, 3, LONGEST)
+@pytest.mark.parametrize("has_prompt", [True, False])
+def test_a_step_equals_torch_and_has_the_same_bits_in_any_batch_or_draft(
+    operators, part, has_prompt
+):
+    step, packed = stepper(operators, part, has_prompt), random_projections(part, 3, LONGEST)
     random = np.random.default_rng(1)
-    for time in (0, 1, 6, 15, 59, 250, 300):
+    for time in (0, 1, 6, 15, 59, 250, 300, 700):
         prompts, count = (
             random.choice([0, 3, 16, 300, 450], 3, replace=False),
             random.integers(2, 13),
         )
+        prompts = np.minimum(prompts, LONGEST - time - 13) * has_prompt
         together = step(packed, prompts, [0, 2], time, count)
         expected = in_torch(part, packed[2, : prompts[2] + time + count], True)[-count:]
         np.testing.assert_allclose(together[1], expected, atol=1e-5)
         for token in range(count):
             alone = step(packed[2:], prompts[2:], [0], time + token, 1)
             np.testing.assert_array_equal(alone[0, 0], together[1, token])
+
+
+@each_kind
+def test_cross_attention_has_the_same_bits_in_any_batch_or_draft(operators):
+    part = replace(_PLAIN, heads=Heads(4, 4, SIZE, 1.0))
+
+    def attend(query, key, value, lengths):
+        rows = Rows(arange(lengths.size()), lengths.size(), scalar(1))
+        context = StepContext(query, state_of(part, key, value, scalar(0)), rows, None)
+        encoded = TextKeys(lengths, [key, value])
+        return [context.attend_to_encoder(operators, encoded, 0, query, part)]
+
+    run = traced(attend, ("FLOAT", 3), ("FLOAT", 4), ("FLOAT", 4), ("INT64", 1), threads=8)
+    packed, lengths = random_projections(part, 3, LONGEST), np.array([LONGEST, 5, 700])
+    query = packed[:, :12, : 4 * SIZE]
+    (together,) = run(query, *keys_and_values(part, packed), lengths)
+    np.testing.assert_allclose(together[2], in_torch(part, packed[2, :700], False)[:12], atol=1e-5)
+    for count in (1, 12):
+        (alone,) = run(query[2:, :count], *keys_and_values(part, packed[2:, :700]), lengths[2:])
+        np.testing.assert_array_equal(alone[0], together[2, :count])
 
 
 @each_kind
