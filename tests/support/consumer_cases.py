@@ -63,8 +63,9 @@ def calls(name, tokenizer):
         yield "impossible answers", texts, {"handle_impossible_answer": 1, "max_answer_length": 3}
         yield "a bad length", texts, {"max_answer_length": 0}
     elif name.endswith("int4"):
-        # Few tokens, because quantization magnifies the small differences between processors.
-        yield "greedy", {"text": PROSE[:2]}, {"max_new_tokens": 4}
+        # Quantization magnifies the small differences between runtimes. So there are few tokens,
+        # and these texts have no near tie: at each step, the best log-probability leads by 0.1.
+        yield "greedy", {"text": [PROSE[16], PROSE[18]]}, {"max_new_tokens": 4}
     else:
         yield from _generating(tokenizer)
 
