@@ -14,6 +14,9 @@ from onnxbake.graphs.layers.quantization.precision import PRECISIONS
 
 Io: TypeAlias = Literal["both", "text", "bytes"]
 
+FEATURES = ("messages", "stream")
+"""What `--with` can add to a bundle. Each adds inputs, so none is in a default bake."""
+
 _PORTABLE = {"search": "loop", "io": "bytes", "tokenizer": "graph"}
 """What `portable` implies."""
 
@@ -30,6 +33,9 @@ class Flag:
     name: str | None = field(default=None, kw_only=True)
     """For a flag that is not named after its option."""
 
+    repeats: bool = field(default=False, kw_only=True)
+    """Whether each use of the flag adds its value to a list."""
+
 
 @dataclass(frozen=True)
 class Options:
@@ -40,6 +46,15 @@ class Options:
     _: KW_ONLY
     task: Annotated[
         str | None, Flag("What the bundle does. The default follows from the architecture.", "NAME")
+    ] = None
+    features: Annotated[
+        str | Collection[str] | None,
+        Flag(
+            f"Features to add: {', '.join(FEATURES)}. It implies loop search. May be repeated.",
+            "NAME,NAME",
+            name="--with",
+            repeats=True,
+        ),
     ] = None
     search: Annotated[
         str | None,
@@ -114,6 +129,16 @@ class Options:
         for name, needed in _PORTABLE.items():
             if self.portable and (value := getattr(self, name)) not in (None, needed):
                 raise BakeError(f"--portable means --{name} {needed}: drop --{name} {value}")
+        for name in self.feature_names:
+            if name not in FEATURES:
+                cure = f"use --with {' or '.join(FEATURES)}"
+                raise BakeError(f"this version has no feature {name!r}: {cure}")
+
+    @property
+    def feature_names(self) -> list[str]:
+        """`features` as a sorted list of names, however they were grouped."""
+        groups = [self.features] if isinstance(self.features, str) else self.features or ()
+        return sorted({name.strip() for group in groups for name in str(group).split(",")} - {""})
 
     @property
     def text_io(self) -> Io:
@@ -121,13 +146,14 @@ class Options:
         return self.io or ("bytes" if self.portable else "both")
 
     def given(self) -> list["Option"]:
-        """The options that are set to other than their default, and to no empty text or mapping."""
+        """The options that are set to other than their default, and to nothing empty."""
 
         def is_given(option: Option) -> bool:
             value = getattr(self, option.name)
             if option.name == "search":  # Every task has always accepted the default engine.
                 return bool(value == "loop" and not self.portable)
-            return bool(value != option.default and value not in (None, "", {}))
+            is_empty = value is None or (isinstance(value, Collection) and not value)
+            return bool(value != option.default and not is_empty)
 
         return list(filter(is_given, DECLARED))
 

@@ -22,6 +22,7 @@ def describe(
         "model": checkpoint.name,
         "revision": checkpoint.revision,
         "task": task,
+        "features": options.feature_names,
         "tokenizer": options.tokenizer,
         "source_lang": options.source_lang,
         "portable": options.portable,

@@ -29,6 +29,8 @@ def _argparse_settings(option: Option) -> dict[str, Any]:
         return {"action": "store_false" if option.default else "store_true"}
     if option.metavar == "NAME=VALUE":
         return {"metavar": option.metavar, "type": _parse_setting, "action": _SetEntry}
+    if option.flag.repeats:
+        return {"metavar": option.metavar, "action": "append"}
     return {"metavar": option.metavar, "default": option.default}
 
 

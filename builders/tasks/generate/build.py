@@ -71,7 +71,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
 
 def _default_search(defaults: Defaults, options: Options, exposed: Sequence[str]) -> str:
     """`contrib`, unless it would refuse a beam search that this bundle lets a caller ask for."""
-    if options.portable:
+    if options.portable or options.feature_names:
         return "loop"
     parameters: Mapping[str, Any] = defaults.parameters
     may_have_beams = "num_beams" in exposed or parameters["num_beams"] != 1
