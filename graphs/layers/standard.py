@@ -19,8 +19,8 @@ from onnxbake.graphs.description.transformer import (
     Weight,
 )
 from onnxbake.graphs.layers.attention.context import Context, Projections
+from onnxbake.graphs.layers.attention.encoder_decoder import EncoderDecoderContext
 from onnxbake.graphs.layers.attention.operators import AttentionOperators, split_heads
-from onnxbake.graphs.layers.attention.step import StepContext, TextKeys
 from onnxbake.graphs.layers.head import Head
 from onnxbake.graphs.layers.initializers import stored
 from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
@@ -115,10 +115,10 @@ class Layers:
         return self.linear(result, part.output)
 
     def cross_attention(
-        self, x: Array, part: Attention, context: StepContext, block: int, encoded: TextKeys
+        self, x: Array, part: Attention, context: EncoderDecoderContext, block: int
     ) -> Array:
         query = self.linear(x, part.query.scaled(part.heads.scale))
-        result = context.attend_to_encoder(self.attention_operators, encoded, block, query, part)
+        result = context.attend_to_encoder(self.attention_operators, block, query, part)
         return self.linear(result, part.output)
 
     def encoder_key_and_value(self, encoded: Array, part: Attention) -> list[Array]:

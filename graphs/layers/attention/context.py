@@ -1,11 +1,12 @@
 """The interface between `Layers.attention` and the keys that a pass of tokens can see."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from onnxbake.graphs.core.array import Array, op
+from onnxbake.graphs.core.array import FLOAT, Array, call, op, vector
 from onnxbake.graphs.core.functions import clip, where
-from onnxbake.graphs.description.transformer import Attention, Heads
-from onnxbake.graphs.layers.attention.operators import MASKED, AttentionOperators, split_heads
+from onnxbake.graphs.description.transformer import Attention
+from onnxbake.graphs.layers.attention.operators import MASKED, WIDEST_SIMD, AttentionOperators
 from onnxbake.graphs.layers.initializers import stored
 
 KEY_MULTIPLE = 4
@@ -26,16 +27,46 @@ class Projections(NamedTuple):
     with_rotary: Array
     plain: Array
 
-    def split(self, heads: Heads) -> tuple[Array, Array, Array]:
-        """Return the query [batch, time, width], and the key and value with `split_heads`."""
-        key_start = heads.count * heads.size
-        value_start = key_start + heads.key_value_count * heads.size
-        key, value = self.with_rotary[:, :, key_start:value_start], self.plain[:, :, value_start:]
-        return (
-            self.with_rotary[:, :, :key_start],
-            split_heads(key, heads),
-            split_heads(value, heads),
-        )
+    def split(self, part: Attention) -> tuple[Array, Array, Array]:
+        """Return the query, the key and the value, each [batch, time, its heads * head size]."""
+        heads = part.heads
+        widths = [count * heads.size for count in (heads.count, *[heads.key_value_count] * 2)]
+        query, key, _ = call("Split", self.with_rotary, widths, axis=2, outputs=3)
+        _, _, value = call("Split", self.plain, widths, axis=2, outputs=3)
+        return query, key, value
+
+
+class TextKeys(NamedTuple):
+    """The keys and values that belong to texts: those of the prompts, or of the encoder."""
+
+    lengths: Array
+    """[texts]: how many keys of each text are real. Padding follows them."""
+
+    tensors: Sequence[Array]
+    """Each block's key and value, both [texts, heads, width, size].
+
+    A prompt's keys have their last two axes swapped, which makes their matmul faster.
+    """
+
+    @staticmethod
+    def of_prompts(lengths: Array, pairs: Sequence[Sequence[Array]]) -> "TextKeys":
+        """Convert each block's key and value, which are both [texts, heads, width, size].
+
+        They are padded to whole SIMD vectors. The generated keys follow them in one softmax, and so
+        fall on the same lanes in every batch.
+        """
+        # ONNX Runtime's optimizer breaks a `Pad` with `axes` that follows a `Transpose`.
+        pads = vector([0, 0, 0, 0, 0, 0, -pairs[0][0].size(2) % WIDEST_SIMD, 0])
+        padded = ([op.Pad(x, pads).declare(FLOAT, 4) for x in pair] for pair in pairs)
+        tensors = [x for key, value in padded for x in (key.transpose(0, 1, 3, 2), value)]
+        return TextKeys(lengths, tensors)
+
+    @property
+    def width(self) -> Array:
+        return self.tensors[1].size(2)
+
+    def of_block(self, block: int) -> Sequence[Array]:
+        return self.tensors[2 * block : 2 * block + 2]
 
 
 class Context(Protocol):

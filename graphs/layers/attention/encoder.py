@@ -14,7 +14,7 @@ from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import arange, concat, minimum, scalar
 from onnxbake.graphs.description.transformer import Attention
 from onnxbake.graphs.layers.attention.context import Projections, position_bias
-from onnxbake.graphs.layers.attention.operators import AttentionOperators, repeat_heads
+from onnxbake.graphs.layers.attention.operators import AttentionOperators, repeat_heads, split_heads
 
 QUERY_BLOCK = 256
 """The number of queries in a block.
@@ -36,8 +36,8 @@ class EncoderContext:
         self, operators: AttentionOperators, block: int, projections: Projections, part: Attention
     ) -> Array:
         """The projections stay outside the `Loop`, where weights would not be prepacked."""
-        query, *key_value = projections.split(part.heads)
-        key, value = (repeat_heads(x, part.heads) for x in key_value)
+        query, *key_value = projections.split(part)
+        key, value = (repeat_heads(split_heads(x, part.heads), part.heads) for x in key_value)
         length = self._length
         starts = op.Range(0, length, QUERY_BLOCK).declare(INT64, 1)[:, None]  # [blocks, 1]
         stops, count = minimum(starts + QUERY_BLOCK, length), starts.size()

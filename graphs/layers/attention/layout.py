@@ -44,18 +44,18 @@ class QueryLayout(NamedTuple):
     @staticmethod
     def by_text(rows: Rows, count: Array, heads: Heads) -> "QueryLayout":
         """Return the layout for keys that all the rows of a text share."""
-        return QueryLayout._of(rows, count, heads, _min_queries(rows))
+        return QueryLayout._of(rows, count, heads, min_queries(rows))
 
     @staticmethod
     def by_row(rows: Rows, count: Array, heads: Heads) -> "QueryLayout":
         """Return the layout for keys that belong to one row. Each row then counts as a text."""
         each_alone = Rows(arange(rows.indices.size()), rows.indices.size(), scalar(1))
-        return QueryLayout._of(each_alone, count, heads, _min_queries(rows))
+        return QueryLayout._of(each_alone, count, heads, min_queries(rows))
 
     @staticmethod
-    def _of(rows: Rows, count: Array, heads: Heads, min_queries: Array) -> "QueryLayout":
+    def _of(rows: Rows, count: Array, heads: Heads, least: Array) -> "QueryLayout":
         per_sequence = count * heads.group_size
-        per_key_head = maximum(rows.sequences_per_text * per_sequence, min_queries)
+        per_key_head = maximum(rows.sequences_per_text * per_sequence, least)
         per_text = per_key_head * heads.key_value_count
         of_row = rows.texts * per_text + rows.indices % rows.sequences_per_text * per_sequence
         of_token = arange(count) * heads.group_size
@@ -64,12 +64,6 @@ class QueryLayout(NamedTuple):
         places = (of_row[:, None, None] + of_token[:, None] + of_head).reshape(-1)
         numbers = scatter(full([rows.text_count * per_text], 0), places, arange(places.size()))
         return QueryLayout(numbers.reshape(-1, heads.key_value_count, per_key_head), places)
-
-    def transposed_places(self) -> Array:
-        """Return `places` for the arrangement [texts, queries, key heads]."""
-        texts, key_heads, queries = (self.numbers.size(axis) for axis in range(3))
-        flat = arange(op.Size(self.numbers)).reshape(texts, queries, key_heads)
-        return flat.transpose(0, 2, 1).reshape(-1)[self.places]
 
     def take_weights(
         self, weights: Array, source: "QueryLayout", width: Array, keys: Array
@@ -84,7 +78,7 @@ class QueryLayout(NamedTuple):
         return op.Reshape(taken, op.Shape(indices)).declare(weights.dtype, 4)
 
 
-def _min_queries(rows: Rows) -> Array:
+def min_queries(rows: Rows) -> Array:
     """Return 2 if each text has one sequence, and otherwise 1.
 
     A matmul of one row sums in another order than a matmul of several. A filler beside a lone query
@@ -95,8 +89,8 @@ def _min_queries(rows: Rows) -> Array:
 
 
 def take_vectors(x: Array, places: Array) -> Array:
-    """Return the vectors of `x` [texts, key heads, queries, n] that are at these flat `places`."""
-    return op.Flatten(x, axis=3)[places]
+    """Return the vectors along the last axis of `x` that are at these flat `places`."""
+    return op.Flatten(x, axis=x.ndim - 1)[places]
 
 
 class TableIndices(NamedTuple):

@@ -3,6 +3,8 @@
 The queries have already been multiplied by the attention's scale, as `Layers.attention` explains.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from onnxbake.graphs.core.array import FLOAT, INT32, Array, call, call_contrib, constant, op
@@ -71,6 +73,23 @@ class AttentionOperators:
             result = weights @ value
         return keeping_reshape(result.transpose(0, 2, 1, 3), 0, 0, -1)
 
+    def attend_after(
+        self,
+        past: Sequence[Array],
+        query: Array,
+        key: Array,
+        value: Array,
+        part: Attention,
+        bias: Array,
+    ) -> list[Array]:
+        """Add `key` and `value`, shaped as `query` is, to the `past` ones, and `attend` to them all.
+
+        Returns the result, and the extended key and value.
+        """
+        new = (split_heads(x, part.heads) for x in (key, value))
+        key, value = (concat(list(pair), axis=2) for pair in zip(past, new, strict=True))
+        return [self.attend(query, key, value, part, bias=bias, few_queries=True), key, value]
+
 
 class FusedAttentionOperators(AttentionOperators):
     """Builds attention from ONNX Runtime's operators. The base class documents each method."""
@@ -115,6 +134,26 @@ class FusedAttentionOperators(AttentionOperators):
             mask_filter_value=MASKED,
         )
         return result.declare(FLOAT, 3)
+
+    def attend_after(
+        self,
+        past: Sequence[Array],
+        query: Array,
+        key: Array,
+        value: Array,
+        part: Attention,
+        bias: Array,
+    ) -> list[Array]:
+        if part.soft_cap is not None:
+            return super().attend_after(past, query, key, value, part, bias)
+        result, key, value = call_contrib(
+            "MultiHeadAttention",
+            *(query, key, value, None, None, bias, *past),
+            outputs=3,
+            num_heads=part.heads.count,
+            scale=1.0,
+        )
+        return [result.declare(FLOAT, 3), key.declare(FLOAT, 4), value.declare(FLOAT, 4)]
 
 
 def _cosines_and_sines(positions: Array, rotary: Rotary) -> list[Array]:

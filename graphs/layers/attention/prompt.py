@@ -7,7 +7,7 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, concat
 from onnxbake.graphs.description.transformer import Attention
 from onnxbake.graphs.layers.attention.context import Projections, causal_bias
-from onnxbake.graphs.layers.attention.operators import AttentionOperators, repeat_heads
+from onnxbake.graphs.layers.attention.operators import AttentionOperators, repeat_heads, split_heads
 from onnxbake.graphs.state import KVCache, State
 
 
@@ -28,7 +28,8 @@ class PromptContext:
     def attend(
         self, operators: AttentionOperators, block: int, projections: Projections, part: Attention
     ) -> Array:
-        query, *new = projections.split(part.heads)
+        query, *key_value = projections.split(part)
+        new = (split_heads(x, part.heads) for x in key_value)
         cache = self.caches[block]
         extended = [concat(list(pair), axis=2) for pair in zip(cache.tensors, new, strict=True)]
         self.caches[block] = cache.restore(extended)

@@ -7,9 +7,10 @@ from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import maximum, pad, scalar
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.transformer import Stack, Transformer
-from onnxbake.graphs.layers.attention.context import KEY_MULTIPLE
+from onnxbake.graphs.layers.attention.context import KEY_MULTIPLE, TextKeys
+from onnxbake.graphs.layers.attention.encoder_decoder import EncoderDecoderContext
 from onnxbake.graphs.layers.attention.prompt import PromptContext
-from onnxbake.graphs.layers.attention.step import StepContext, TextKeys
+from onnxbake.graphs.layers.attention.step import StepContext
 from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.model import Logits, Model, Rows
 from onnxbake.graphs.models.transformer.stack import StackRunner
@@ -69,8 +70,8 @@ class _EncoderDecoder(_TransformerModel):
     def forward(
         self, tokens: Array, state: State[KVCache], rows: Rows
     ) -> tuple[Logits, State[KVCache]]:
-        context = StepContext(tokens, state, rows, prompt=None)
-        cross = partial(self._layers.cross_attention, context=context, encoded=_text_keys(state))
+        context = EncoderDecoderContext(tokens, state, rows, _text_keys(state))
+        cross = partial(self._layers.cross_attention, context=context)
         x = self._decoder.run(tokens, context, cross)
         return self._logits(x), state.advanced(context.caches, tokens)
 

@@ -8,11 +8,12 @@ import torch
 
 from onnxbake.graphs.core.functions import arange, scalar
 from onnxbake.graphs.description.transformer import Attention, Heads, Rotary, Weight
-from onnxbake.graphs.layers.attention.context import Projections
+from onnxbake.graphs.layers.attention.context import Projections, TextKeys
 from onnxbake.graphs.layers.attention.encoder import QUERY_BLOCK, EncoderContext
+from onnxbake.graphs.layers.attention.encoder_decoder import EncoderDecoderContext
 from onnxbake.graphs.layers.attention.operators import AttentionOperators, FusedAttentionOperators
 from onnxbake.graphs.layers.attention.prompt import PromptContext
-from onnxbake.graphs.layers.attention.step import StepContext, TextKeys
+from onnxbake.graphs.layers.attention.step import StepContext
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.state import CacheShape, KVCache, State
 from tests.support.traced import traced
@@ -117,8 +118,9 @@ def stepper(operators, part, has_prompt):
 
     def attend(packed, key, value, time, texts, prompt_key, prompt_value, lengths):
         state = state_of(part, key, value, time).select(texts)
-        prompt = TextKeys.of_prompts(lengths, [[prompt_key, prompt_value]]) if has_prompt else None
-        context = StepContext(packed, state, Rows(texts, lengths.size(), scalar(1)), prompt)
+        prompt = TextKeys.of_prompts(lengths, [[prompt_key, prompt_value]])
+        kind = StepContext if has_prompt else EncoderDecoderContext
+        context = kind(packed, state, Rows(texts, lengths.size(), scalar(1)), prompt)
         result = context.attend(operators, 0, Projections(packed, packed), part)
         return [result, *context.caches[0].tensors]
 
@@ -149,6 +151,8 @@ def stepper(operators, part, has_prompt):
 def test_a_step_equals_torch_and_has_the_same_bits_in_any_batch_or_draft(
     operators, part, has_prompt
 ):
+    if not has_prompt:  # A model with an encoder has a key head for each query head.
+        part = replace(part, heads=Heads(4, 4, SIZE, 1.0))
     step, packed = stepper(operators, part, has_prompt), random_projections(part, 3, LONGEST)
     random = np.random.default_rng(1)
     for time in (0, 1, 6, 15, 59, 250, 300, 700):
@@ -171,9 +175,9 @@ def test_cross_attention_has_the_same_bits_in_any_batch_or_draft(operators):
 
     def attend(query, key, value, lengths):
         rows = Rows(arange(lengths.size()), lengths.size(), scalar(1))
-        context = StepContext(query, state_of(part, key, value, scalar(0)), rows, None)
-        encoded = TextKeys(lengths, [key, value])
-        return [context.attend_to_encoder(operators, encoded, 0, query, part)]
+        state, encoded = state_of(part, key, value, scalar(0)), TextKeys(lengths, [key, value])
+        context = EncoderDecoderContext(query, state, rows, encoded)
+        return [context.attend_to_encoder(operators, 0, query, part)]
 
     run = traced(attend, ("FLOAT", 3), ("FLOAT", 4), ("FLOAT", 4), ("INT64", 1), threads=8)
     packed, lengths = random_projections(part, 3, LONGEST), np.array([LONGEST, 5, 700])
