@@ -109,6 +109,14 @@ class Options:
         str | None, Flag("Text to put before every input. It replaces a preset's.", "TEXT")
     ] = None
     system: Annotated[str | None, Flag("A system message for the chat template.", "TEXT")] = None
+    template_options: Annotated[
+        Mapping[str, Any] | None,
+        Flag(
+            "A variable of the chat template, such as enable_thinking=false. May be repeated.",
+            "NAME=VALUE",
+            name="--template-option",
+        ),
+    ] = None
     chat: Annotated[bool, Flag("Leave the chat template out.")] = True
     source_lang: Annotated[
         str | None, Flag("The language to translate from, such as eng_Latn.", "CODE")

@@ -31,7 +31,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     chat = read_chat(source, options)
     options.report("Compiling and checking the tokenizer")
     tokenizer = baked_tokenizer(source, options, decodes=True)
-    prompter = prompter_for(source, tokenizer, defaults.prefix, chat, options.system)
+    prompter = prompter_for(source, tokenizer, defaults.prefix, chat, options)
 
     options.report("Building the graph")
     search = options.search or _default_search(defaults, options, exposed)
@@ -56,7 +56,12 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
         "chat": chat and {"system": options.system, **asdict(chat)},
         "target_lang": options.target_lang,
         "defaults": {**defaults.parameters, **asdict(defaults.fixed)},
-        "options": {"preset": options.preset, "chat": options.chat, "set": defaults.chosen},
+        "options": {
+            "preset": options.preset,
+            "chat": options.chat,
+            "set": defaults.chosen,
+            "template_options": dict(options.template_options or {}),
+        },
         "limits": {
             "new_tokens": engine.max_new_tokens,
             **({"expected_new_tokens": DEFAULT_NEW_TOKENS} if defaults.length_is_ceiling else {}),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from onnxbake import tensors
+from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.chat import NO_CHAT, render
 from onnxbake.builders.tokenizers.chat.source import SourceChat
 from onnxbake.builders.tokenizers.check import TEXTS, Difference
@@ -28,7 +29,7 @@ def prompter_for(
     tokenizer: Tokenizer,
     prefix: str,
     chat: Chat | None,
-    system: str | None,
+    options: Options,
 ) -> Prompter:
     """A prompter, checked against `apply_chat_template` if there is a chat.
 
@@ -42,7 +43,7 @@ def prompter_for(
     closing = common_start([ids[::-1] for ids in filled])[::-1] if chat else []
     prompter = Prompter(tokenizer, prefix, chat, opening, closing, source.truncates_left)
     if chat is not None:
-        _check(prompter, source, system)
+        _check(prompter, source, options.system)
     return prompter
 
 

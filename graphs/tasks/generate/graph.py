@@ -7,7 +7,7 @@ from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import INT64, Array
 from onnxbake.graphs.core.checks import after, require
-from onnxbake.graphs.core.functions import arange, concat, full, maximum, minimum, pad, where
+from onnxbake.graphs.core.functions import arange, full, maximum, pad, where
 from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
@@ -16,16 +16,14 @@ from onnxbake.graphs.search.engine import Engine, Search, SearchResult, ends_in_
 from onnxbake.graphs.search.plan import make_plan, under_ceiling
 from onnxbake.graphs.search.sampling import sampling_keys
 from onnxbake.graphs.search.settings import FixedSettings, Settings, resolve_settings
+from onnxbake.graphs.tasks.generate.inputs import Prompts
 from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
 from onnxbake.graphs.tasks.generate.prompt import Prompter
-from onnxbake.graphs.text.io import Io, Texts, row_count, text_input, text_output
+from onnxbake.graphs.text.io import Io, text_output
 from onnxbake.graphs.text.stop import StopStrings, StopVocabulary
-from onnxbake.graphs.tokenizer.protocol import NO_TOKEN
 
 _EOS, _LENGTH, _STOP = range(3)
 """The values of the output `finish_reason`."""
-
-_NO_LIMIT = 2**30
 
 
 @dataclass(frozen=True)
@@ -46,14 +44,14 @@ class Generation:
     def trace(self, io: Io, exposed: Collection[str]) -> None:
         """Add the task's inputs, nodes and outputs. Parameters not in `exposed` are frozen."""
         with scope("inputs"):
-            texts = text_input("text", io, "The prompts.")
+            prompts = Prompts(self.prompter, io)
             vocab_size = self.model.vocab_size
-            arguments = Arguments(PARAMETERS, exposed, self.defaults, vocab_size, texts.count)
+            arguments = Arguments(PARAMETERS, exposed, self.defaults, vocab_size, prompts.count)
             may_have_beams = "num_beams" in exposed or self.defaults["num_beams"] != 1
             settings = resolve_settings(arguments, self.fixed, may_have_beams)
-            text_count = row_count(texts, "text")
-            sequence_count = arguments.checked(text_count * settings.sequences_per_text)
-        ids, truncated = self._input_ids(texts, arguments, sequence_count)
+            sequence_count = arguments.checked(prompts.count * settings.sequences_per_text)
+        bos_token_id = self.fixed.bos_token_id
+        ids, truncated = prompts.input_ids(self.model, bos_token_id, arguments, sequence_count)
         (tokens, scores), stops = self._search(ids, arguments, settings, sequence_count)
 
         with scope("outputs"):
@@ -74,34 +72,6 @@ class Generation:
             doc = "What the model read, padded with -1."
             add_output("input_ids", ids, ["batch", "length"], doc)
             add_output("truncated", truncated, ["batch"], "Whether the input was cut.")
-
-    @scope("prompt")
-    def _input_ids(self, texts: Texts, arguments: Arguments, checked: Array) -> tuple[Array, Array]:
-        """Return the ids [texts, length] that the model reads, and which texts were truncated.
-
-        Tokenizing waits for `checked`, so that a call with a bad argument fails before that work.
-        """
-        model = self.model
-        # A decoder-only model needs at least one position for what it generates.
-        room = (model.max_positions or _NO_LIMIT) - model.decoder_only
-        may_truncate = arguments.given("max_input_length") | ("max_input_length" in self.defaults)
-        max_input_length = minimum(arguments.single("max_input_length", 1), room)
-        limit = where(may_truncate, max_input_length, _NO_LIMIT)
-        templated = arguments.single("apply_template") == 1
-        ids, truncated = self.prompter(texts, templated, after(limit, checked))
-        message = (
-            f"a prompt must leave room to generate, so at most {room} tokens: give"
-            " max_input_length to cut it"
-        )
-        ids = require(ids, ids.size(1) <= room, message)
-
-        if (bos := self.fixed.bos_token_id) is not None:  # An empty prompt starts from BOS.
-            first = pad(ids, 0, minimum(ids.size(0), 1), NO_TOKEN)[:, :1]
-            ids = concat([where(first == NO_TOKEN, bos, first), ids[:, 1:]], axis=1)
-        message = "a text must have at least one token, as this model has no BOS to start from"
-        ids = require(ids, (ids != NO_TOKEN).any(1).all(), message)
-        message = "a text has a token that the model has no embedding for: resize the embeddings"
-        return require(ids, (ids < model.input_vocab_size).all(), message), truncated
 
     @scope("search")
     def _search(

@@ -1,0 +1,53 @@
+"""The inputs that hold a call's prompts, and the ids that the model reads for them."""
+
+from onnxbake.graphs.arguments import Arguments
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.checks import after, require
+from onnxbake.graphs.core.functions import concat, minimum, pad, where
+from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.model import Model
+from onnxbake.graphs.tasks.generate.prompt import Prompter
+from onnxbake.graphs.text.io import Io, row_count, text_input
+from onnxbake.graphs.tokenizer.protocol import NO_TOKEN
+
+_NO_LIMIT = 2**30
+
+
+class Prompts:
+    """Adds the input `text` to the graph. `count` is the number of prompts, as a scalar."""
+
+    def __init__(self, prompter: Prompter, io: Io) -> None:
+        self._prompter = prompter
+        self._texts = text_input("text", io, "The prompts.")
+        self.count = row_count(self._texts, "text")
+
+    @scope("prompt")
+    def input_ids(
+        self, model: Model, bos_token_id: int | None, arguments: Arguments, checked: Array
+    ) -> tuple[Array, Array]:
+        """Return the ids [count, length] that the model reads, and which prompts were truncated.
+
+        Tokenizing waits for `checked`, so that a call with a bad argument fails before that work.
+        """
+        # A decoder-only model needs at least one position for what it generates.
+        room = (model.max_positions or _NO_LIMIT) - model.decoder_only
+        may_truncate = arguments.given("max_input_length") | (
+            "max_input_length" in arguments.defaults
+        )
+        max_input_length = minimum(arguments.single("max_input_length", 1), room)
+        limit = where(may_truncate, max_input_length, _NO_LIMIT)
+        templated = arguments.single("apply_template") == 1
+        ids, truncated = self._prompter(self._texts, templated, after(limit, checked))
+        message = (
+            f"a prompt must leave room to generate, so at most {room} tokens: give"
+            " max_input_length to cut it"
+        )
+        ids = require(ids, ids.size(1) <= room, message)
+
+        if bos_token_id is not None:  # An empty prompt starts from BOS.
+            first = pad(ids, 0, minimum(ids.size(0), 1), NO_TOKEN)[:, :1]
+            ids = concat([where(first == NO_TOKEN, bos_token_id, first), ids[:, 1:]], axis=1)
+        message = "a text must have at least one token, as this model has no BOS to start from"
+        ids = require(ids, (ids != NO_TOKEN).any(1).all(), message)
+        message = "a text has a token that the model has no embedding for: resize the embeddings"
+        return require(ids, (ids < model.input_vocab_size).all(), message), truncated
