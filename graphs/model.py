@@ -7,8 +7,8 @@ An engine must call the model in the main graph or in a direct subgraph of it. O
 prepacks a weight for fast matmuls only that far in, and a beam step is half as fast without that.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.state import State
@@ -75,4 +75,17 @@ class Model(Protocol):
         """Read `tokens` [rows, count]. Returns the logits after each, and the state after all.
 
         A row may be stepped past `max_positions`: that must not fail, and its logits are not used.
+        """
+
+
+@runtime_checkable
+class ReusesPrompts(Protocol):
+    """A model that can skip the start of a prompt, if it has read that in an earlier call."""
+
+    def start_after(self, ids: Array, prompt_cache: Sequence[Array], shared: Array) -> State[Any]:
+        """Return what `start` would, to the last bit.
+
+        `prompt_cache` is that of one earlier prompt, which began with `shared` tokens of `ids`.
+        If `shared` is 0, its tensors may have any sizes, and `ids` may have any number of rows.
+        `ids` may also have no columns. The result is then of no use, but costs almost nothing.
         """

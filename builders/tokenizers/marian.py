@@ -1,8 +1,8 @@
 """Describes Marian's tokenizer in the form of a `tokenizer.json`.
 
 transformers runs it in Python, on SentencePiece itself, so it has no such description of its own.
-The one written here uses three steps that the `tokenizers` library lacks: `LanguageCode`,
-`SentencePiece` and `SentencePieceUnigram`.
+The one written here uses four steps that the `tokenizers` library lacks: `LanguageCode`,
+`SentencePiece`, `SentencePieceUnigram` and `StripSpaces`.
 """
 
 import base64
@@ -36,7 +36,7 @@ def describe_marian(tokenizer: Any) -> tuple[dict[str, Any], Vocabulary]:
     pieces = [(piece.piece, piece.score) for piece in source.pieces if piece.type == piece.NORMAL]
     first, second = ({"Sequence": {"id": text, "type_id": 0}} for text in "AB")
     eos = {"SpecialToken": {"id": "eos", "type_id": 0}}
-    strip = _replace(rf"\A{_PYTHON_SPACE}+|{_PYTHON_SPACE}+\z", "")
+    strip = _replace(rf"\A{_PYTHON_SPACE}+|{_PYTHON_SPACE}+\z", "") | {"type": "StripSpaces"}
     description = {
         "added_tokens": [
             {"id": token_id, "content": token.content, "normalized": False}

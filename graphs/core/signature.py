@@ -13,7 +13,9 @@ def add_input(name: str, dtype: DType, axes: list[str], doc: str) -> Array:
 
 
 def add_output(name: str, array: Array, axes: list[str], doc: str) -> None:
-    value = op.Identity(array).value
+    """An output must be a value of its own, so only an array that is not gets copied."""
+    is_own = array.value.producer() is not None and not array.value.is_graph_output()
+    value = (array if is_own else op.Identity(array)).value
     value.shape = _shape(name, axes)
     value.doc_string = doc
     trace.builder().add_output(value, name)

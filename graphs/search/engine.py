@@ -6,7 +6,7 @@ beams, `Search.top_tokens`.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array
@@ -120,3 +120,24 @@ class Engine(Protocol):
         """Return `new_tokens`, behind checks that refuse what this engine cannot do."""
 
     def run(self, search: Search) -> SearchResult: ...
+
+
+class Progress(NamedTuple):
+    """How far a search has come, when it has paused or ended."""
+
+    result: SearchResult
+    paused: Array
+    state: State[Any]
+    """The model's state, from which a paused search can be resumed."""
+
+
+@runtime_checkable
+class PausingEngine(Protocol):
+    """An engine that can pause a search of one sequence, and resume it in a later call."""
+
+    def resume(self, search: Search, generated: Array, pause_at: Array) -> Progress:
+        """Go on after the tokens `generated` [time], until there are at least `pause_at`.
+
+        `generated` is empty at the start. Otherwise `search.initial_state` must be the state of
+        the `Progress` that ended with those tokens.
+        """

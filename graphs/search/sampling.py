@@ -8,11 +8,11 @@ the same sample wherever it is in a batch.
 from onnxbake.graphs.core.array import FLOAT, INT64, Array, op
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import arange, maximum, minimum, take_along, top_k, where
+from onnxbake.graphs.core.hashing import MASK_32, hash_32, hash_64
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.parameters import FLOAT_MAX
 from onnxbake.graphs.search.settings import Settings
 
-_MASK_32 = 2**32 - 1
 _RESOLUTION = 2**24
 """How many values a uniform draw can take. float32 holds each of them exactly."""
 
@@ -20,15 +20,14 @@ _RESOLUTION = 2**24
 @scope("sampling")
 def sampling_keys(ids: Array, settings: Settings) -> Array:
     """Return a 32-bit key for each sample, [texts * sequences_per_text]. -1 pads the `ids`."""
-    token_hashes = _hash(_hash(arange(ids.size(1))) ^ maximum(ids, 0))
-    text_hashes = where(ids >= 0, token_hashes, 0).sum(1) & _MASK_32
-    seed_low = settings.seed & _MASK_32
-    seed_high = ((settings.seed - seed_low) // (_MASK_32 + 1)) & _MASK_32
-    seed = _hash(_hash(seed_low) ^ seed_high)
-    noise = op.RandomUniformLike(text_hashes.astype(FLOAT), high=float(_MASK_32))
-    random_seed = noise.astype(INT64) & _MASK_32
-    keys = _hash(_hash(text_hashes) ^ where(settings.seeded, seed, random_seed))
-    return _hash(keys[:, None] ^ _hash(arange(settings.sequences_per_text))).reshape(-1)
+    token_hashes = hash_32(hash_32(arange(ids.size(1))) ^ maximum(ids, 0))
+    text_hashes = where(ids >= 0, token_hashes, 0).sum(1) & MASK_32
+    noise = op.RandomUniformLike(text_hashes.astype(FLOAT), high=float(MASK_32))
+    random_seed = noise.astype(INT64) & MASK_32
+    keys = hash_32(
+        hash_32(text_hashes) ^ where(settings.seeded, hash_64(settings.seed), random_seed)
+    )
+    return hash_32(keys[:, None] ^ hash_32(arange(settings.sequences_per_text))).reshape(-1)
 
 
 @scope("sampling")
@@ -38,7 +37,7 @@ def pick(scores: Array, keys: Array, step: Array, settings: Settings) -> Array:
     def sample() -> Array:
         """Take the first token whose cumulative weight is above a uniform share of the total."""
         weights, tokens = _sampling_weights(scores, settings)
-        uniform = (_hash(keys ^ _hash(step)) % _RESOLUTION).astype(FLOAT) / float(_RESOLUTION)
+        uniform = (hash_32(keys ^ hash_32(step)) % _RESOLUTION).astype(FLOAT) / float(_RESOLUTION)
         cumulative = weights.cumsum(1)
         passed = (cumulative <= uniform[:, None] * cumulative[:, -1:]).sum(1)
         rank = minimum(passed, (weights > 0).sum(1) - 1)
@@ -65,11 +64,3 @@ def _sampling_weights(scores: Array, settings: Settings) -> tuple[Array, Array]:
     tail_mass = op.CumSum(weights, 1, reverse=1)
     in_nucleus = tail_mass > (1 - settings.top_p) * tail_mass[:, :1]
     return where((in_nucleus & (weights >= settings.min_p)) | is_first, weights, 0.0), tokens
-
-
-def _hash(x: Array) -> Array:
-    """Scramble 32 bits. The factors are below 2**31, so that the products fit int64."""
-    x = (x + 0x9E3779B9) & _MASK_32
-    x = ((x ^ (x // 2**16)) * 0x21F0AAAD) & _MASK_32
-    x = ((x ^ (x // 2**15)) * 0x735A2D97) & _MASK_32
-    return x ^ (x // 2**15)

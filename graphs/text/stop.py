@@ -11,7 +11,17 @@ import numpy as np
 
 from onnxbake.graphs.core.array import INT64, Array, constant
 from onnxbake.graphs.core.control import cond, while_loop
-from onnxbake.graphs.core.functions import arange, concat, full, maximum, pad, scalar, table, where
+from onnxbake.graphs.core.functions import (
+    arange,
+    concat,
+    full,
+    maximum,
+    nonzero,
+    pad,
+    scalar,
+    table,
+    where,
+)
 from onnxbake.graphs.core.ragged import compact, histogram, last_true, repeat
 from onnxbake.graphs.text import utf8
 
@@ -76,8 +86,7 @@ class StopStrings:
             data, output = self._token_bytes(generated, texts), text.astype(INT64)
             starts = self._match_starts(data)
             is_stopped = histogram(data.rows[starts], count) > 0
-            is_dropped = last_true(starts) > last_true(data.opens_row)
-            is_dropped = is_dropped & data.is_generated & (self._is_shown[data.tokens] == 1)
+            is_dropped = (last_true(starts) > last_true(data.opens_row)) & self._is_in_output(data)
             dropped = histogram(data.rows[is_dropped], count)
             non_spaces = histogram(data.rows[is_dropped & (data.values != _SPACE)], count)
 
@@ -90,6 +99,29 @@ class StopStrings:
 
         return cond(self._has_stops, cut_rows, lambda: (text, full([count], False)))
 
+    def hold_back(self, text: Array, generated: Array, paused: Array) -> Array:
+        """If the search has `paused`, drop the end of `text` that `cut` may remove later.
+
+        A paused search has one row. A stop string may already have begun in the decoded text, or
+        in the bytes of the tokens, and `cut` may also take the spaces before it.
+        """
+
+        def without_end() -> Array:
+            data, output = self._token_bytes(generated, arange(1)), text.astype(INT64)
+            from_stop_on = self._matches(output, unfinished=True).any(1).cumsum(1) > 0
+            starts = self._matches(data.values[None], unfinished=True)[0]  # [stops, bytes]
+            ends_later = self._last_bytes_of_matches(data) >= data.values.size()
+            in_stop = ((starts & ends_later).any(0).cumsum() > 0) & self._is_in_output(data)
+            non_spaces = (in_stop & (data.values != _SPACE)).sum()[None]
+            is_held = from_stop_on | _last_bytes(output, output.size(1)[None], non_spaces)
+            is_last_kept = ~is_held & (output != _SPACE)
+            return text[:, : pad(nonzero(is_last_kept[0]) + 1, 1, 0, 0)[-1]]
+
+        return cond(self._has_stops & paused, without_end, lambda: text)
+
+    def _is_in_output(self, data: _Bytes) -> Array:
+        return data.is_generated & (self._is_shown[data.tokens] == 1)
+
     def _token_bytes(self, generated: Array, texts: Array) -> _Bytes:
         ids = pad(concat([self._context[texts], generated], axis=1), 1, 0, self._barrier)
         width, ids = ids.size(1), where(ids > self._barrier, self._barrier, ids).reshape(-1)
@@ -101,20 +133,28 @@ class StopStrings:
 
     def _match_starts(self, data: _Bytes) -> Array:
         """[bytes]: where a stop string starts that ends in a generated token."""
-        lengths = (self._stops != utf8.PADDING).sum(1)
-        last_bytes = arange(data.values.size()) + lengths[:, None] - 1  # [stops, bytes]
+        last_bytes = self._last_bytes_of_matches(data)
         ends_late = pad(data.is_generated, 0, self._stops.size(1), False)[last_bytes]
         return (self._matches(data.values[None])[0] & ends_late).any(0)
 
-    def _matches(self, rows: Array) -> Array:
-        """[rows, stops, width]: where each stop string starts in each row of bytes."""
+    def _last_bytes_of_matches(self, data: _Bytes) -> Array:
+        """[stops, bytes]: where each stop string would end, if it started at each byte."""
+        lengths = (self._stops != utf8.PADDING).sum(1)
+        return arange(data.values.size()) + lengths[:, None] - 1
+
+    def _matches(self, rows: Array, *, unfinished: bool = False) -> Array:
+        """[rows, stops, width]: where each stop string starts in each row of bytes.
+
+        An `unfinished` row matches whatever a stop string has beyond its end.
+        """
         stops, width = self._stops, rows.size(1)
         padded = pad(rows, 0, stops.size(1), utf8.PADDING)
 
         def compare_byte(offset: Array, matches: Array) -> list[Array]:
             wanted = stops[:, offset][:, None]  # [stops, 1]
             found = padded[:, None, offset : offset + width]  # [rows, 1, width]
-            return [offset + 1, matches & ((found == wanted) | (wanted == utf8.PADDING))]
+            fits = (found == wanted) | (wanted == utf8.PADDING)
+            return [offset + 1, matches & (fits | (found == utf8.PADDING) if unfinished else fits)]
 
         start = [scalar(0), full([rows.size(0), stops.size(0), width], True)]
         return while_loop(lambda offset, _: offset < stops.size(1), compare_byte, start)[1]

@@ -56,7 +56,11 @@ def decode(rows: Array, name: str) -> Array:
     rows = pad(rows.astype(INT64), 1, 0, ROW)
     used = rows != PADDING
     used = used | following(used, False)  # Padding inside a text stays, and is found invalid.
-    data = pad(rows.reshape(-1)[used.reshape(-1)], 0, 1, ROW)
+    return decode_bytes(pad(rows.reshape(-1)[used.reshape(-1)], 0, 1, ROW), name)
+
+
+def decode_bytes(data: Array, name: str) -> Array:
+    """Like `decode`, for an int64 vector of bytes that has its `ROW` markers already."""
 
     def checked() -> Array:
         _, codes = from_bytes(data)

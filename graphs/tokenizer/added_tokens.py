@@ -10,8 +10,8 @@ from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import (
     arange,
     maximum,
-    minimum,
     nonzero,
+    pad,
     previous,
     scatter,
     table,
@@ -31,13 +31,13 @@ def extract_added_tokens(
     tokens: Sequence[Step],
     unicode: Unicode,
     trim_offsets: bool,
-    plain: Spans | None,
+    plain: Array | None,
 ) -> Stream:
     """Replace the occurrences of each token's `content` by markers, leftmost and longest first.
 
     With `single_word`, a token is not extracted next to a word character. With `lstrip` or `rstrip`
     it swallows the white space on that side, and its offsets include that space unless
-    `trim_offsets` is set. A special token that overlaps its row's range in `plain` stays text.
+    `trim_offsets` is set. A special token with a character in the mask `plain` stays text.
     """
     if not tokens:
         return stream
@@ -56,7 +56,7 @@ def extract_added_tokens(
         return flags([token[flag] for token in tokens])[indices]
 
     if plain is not None and any_has_flag("special"):
-        stays_text = has_flag("special", matches.values) & _overlaps_range(matches, stream, plain)
+        stays_text = has_flag("special", matches.values) & _overlaps(matches, stream, plain)
         matches = Matches(*(column[~stays_text] for column in matches))
 
     def extracted() -> Stream:
@@ -85,11 +85,13 @@ def extract_added_tokens(
     return stream.change_if(matches.starts.size() > 0, extracted)
 
 
-def _overlaps_range(matches: Matches, stream: Stream, ranges: Spans) -> Array:
-    """A mask of the matches that came, at least in part, from the range that their row has."""
-    rows = (stream.codes == ROW).cumsum()[matches.starts] - 1
+def _overlaps(matches: Matches, stream: Stream, mask: Array) -> Array:
+    """Which matches came, at least in part, from where `mask` [rows, characters] is true."""
+    counts = pad(mask.cumsum(1), 1, 0, 0)  # How many are true before each character.
+    row_starts = ((stream.codes == ROW).cumsum()[matches.starts] - 1) * counts.size(1)
     first, last = stream.origins[matches.starts], stream.origins[matches.ends - 1]
-    return maximum(first, ranges.starts[rows]) < minimum(last + 1, ranges.ends[rows])
+    counts = counts.reshape(-1)
+    return counts[row_starts + last + 1] > counts[row_starts + first]
 
 
 def extract_whole_words(stream: Stream, entries: Trie) -> Stream:

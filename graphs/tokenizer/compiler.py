@@ -15,7 +15,7 @@ from onnxbake.graphs.core.ragged import compact, last_true, to_rows
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.added_tokens import extract_added_tokens
-from onnxbake.graphs.tokenizer.decoders import DECODERS, cleanup, join
+from onnxbake.graphs.tokenizer.decoders import DECODERS, cleanup, join, unsettled
 from onnxbake.graphs.tokenizer.description import Step, Unicode, compiler_for, steps
 from onnxbake.graphs.tokenizer.fill_token import refuse_fill_token
 from onnxbake.graphs.tokenizer.models.bpe import Bpe
@@ -32,7 +32,6 @@ from onnxbake.graphs.tokenizer.stream import (
     KEEP,
     SPLIT,
     TOKEN,
-    Spans,
     Stream,
     Tokens,
     code_points,
@@ -94,11 +93,11 @@ class GraphTokenizer:
         self._trimming_steps = [step for step in post_processors if step.get("trim_offsets")]
         self.special_count = sum(slot.text is None for slot in self._template(pair=False))
 
-    def encode(self, rows: Array, name: str, plain: Spans | None = None) -> Array:
+    def encode(self, rows: Array, name: str, plain: Array | None = None) -> Array:
         return self.encode_with_offsets(rows, name, plain).ids
 
     @scope("tokenizer")
-    def encode_with_offsets(self, rows: Array, name: str, plain: Spans | None = None) -> Encoding:
+    def encode_with_offsets(self, rows: Array, name: str, plain: Array | None = None) -> Encoding:
         """Like `encode`, but also gives the offsets and the word of each token."""
         rows = refuse_fill_token(rows, name, self.fill_token)
         stream = Stream.of(utf8.decode(rows, name))
@@ -155,7 +154,7 @@ class GraphTokenizer:
         return PostProcessed(*(compact(column, joined.ids != NO_TOKEN, -1) for column in joined))
 
     @scope("detokenizer")
-    def decode(self, ids: Array) -> Array:
+    def decode(self, ids: Array, unfinished: Array | None = None) -> Array:
         tokens, skipped = self.vocabulary
         entries = [
             [] if token_id in skipped else [*code_points(token), SPLIT]
@@ -164,12 +163,17 @@ class GraphTokenizer:
         # Start from nothing but `ROW` markers. Those around the rows are kept, and the others are
         # rewritten to the text of their id. Padding is dropped, as `NO_TOKEN` equals `DELETE`.
         ids = where(ids < len(tokens), ids, DELETE)  # A model may have more logits than tokens.
+        decoders = list(steps(self.description["decoder"]))
+        if unfinished is not None:
+            ids = unsettled.drop_tokens(ids, unfinished, decoders, tokens, skipped)
         choices = pad(pad(ids, 1, 0, KEEP).reshape(-1), 0, 1, KEEP)
         markers = full([choices.size()], utf8.ROW)
         stream = Stream(markers, markers).rewrite(choices, entries)
         if self.description["decoder"] is None:
             stream = join.join_with_spaces(stream)
         stream = join.fuse(self._run_stage("decoder", DECODERS, stream))
+        if unfinished is not None:
+            stream = unsettled.drop_text(stream, unfinished, decoders, self._clean_up_spaces)
         if self._clean_up_spaces:
             stream = cleanup.clean_up_spaces(stream)
         return utf8.encode(stream.codes)
@@ -186,7 +190,7 @@ class GraphTokenizer:
         return stream
 
     def _extract_added_tokens(
-        self, stream: Stream, plain: Spans | None, normalized: bool
+        self, stream: Stream, plain: Array | None, normalized: bool
     ) -> Stream:
         """Extract the added tokens whose `normalized` flag has this value.
 

@@ -19,7 +19,6 @@ from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.fill_token import refuse_fill_token
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN
-from onnxbake.graphs.tokenizer.stream import Spans
 
 DOMAIN = "ai.onnx.contrib"
 
@@ -37,7 +36,7 @@ class ExtensionsTokenizer:
         return self.graph.special_count
 
     @scope("tokenizer")
-    def encode(self, rows: Array, name: str, plain: Spans | None = None) -> Array:
+    def encode(self, rows: Array, name: str, plain: Array | None = None) -> Array:
         assert plain is None, "the library finds special tokens everywhere"
         # Decoding serves only to check the UTF-8 before the library reads it.
         rows = after(refuse_fill_token(rows, name, self.graph.fill_token), utf8.decode(rows, name))
@@ -47,8 +46,8 @@ class ExtensionsTokenizer:
     def add_special_tokens(self, ids: Array) -> Array:
         return self.graph.add_special_tokens(ids)
 
-    def decode(self, ids: Array) -> Array:
-        return self.graph.decode(ids)
+    def decode(self, ids: Array, unfinished: Array | None = None) -> Array:
+        return self.graph.decode(ids, unfinished)
 
 
 def sentencepiece(rows: Array, model: bytes, ids: Sequence[int]) -> Array:

@@ -3,7 +3,6 @@
 from typing import NamedTuple, Protocol
 
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.tokenizer.stream import Spans
 
 NO_TOKEN = -1
 """The value that pads rows of ids on the right."""
@@ -28,15 +27,19 @@ class Tokenizer(Protocol):
     def special_count(self) -> int:
         """How many tokens `add_special_tokens` adds."""
 
-    def encode(self, rows: Array, name: str, plain: Spans | None = None) -> Array:
+    def encode(self, rows: Array, name: str, plain: Array | None = None) -> Array:
         """Padded UTF-8 [rows, width] as ids [rows, length], without adding special tokens.
 
-        Error messages call the input `name`. `plain` gives one range for each row, in code points,
-        in which a special token is read as ordinary text, such as a user's message in a chat.
+        Error messages call the input `name`. `plain` is a mask [rows, width] of the code points in
+        which a special token is read as ordinary text, such as the messages of a chat.
         """
 
     def add_special_tokens(self, ids: Array) -> Array:
         """The ids [rows, length] with the special tokens that go around a single text."""
 
-    def decode(self, ids: Array) -> Array:
-        """Ids [rows, length] as padded UTF-8, skipping special tokens and ids without a token."""
+    def decode(self, ids: Array, unfinished: Array | None = None) -> Array:
+        """Ids [rows, length] as padded UTF-8, skipping special tokens and ids without a token.
+
+        If the scalar `unfinished` is true, more tokens will follow. The text then leaves out
+        whatever those could still change, so that it is a start of the final text.
+        """

@@ -11,10 +11,16 @@ in_one_batch = mock.patch.object(batch_size, "cut", lambda lengths, _: [range(le
 
 def run_raw(path, **values):
     """Returns the outputs by name, given values by input name. A failed check raises its error."""
-    session, _ = open_session(path, threads=1)
+    return run_session(open_session(path, threads=1)[0], {}, **values)
+
+
+def run_session(session, ready, **values):
+    """As `run_raw`, on an open session. `ready` holds inputs that are tensors already."""
     feeds = {}
     for item in session.get_inputs():
-        if item.name not in values:
+        if item.name in ready:
+            feeds[item.name] = ready[item.name]
+        elif item.name not in values:
             feeds[item.name] = tensors.empty(item.type, len(item.shape))
         else:
             given = tensors.as_list(values[item.name])

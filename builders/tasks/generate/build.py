@@ -14,17 +14,22 @@ from onnxbake.builders.tasks.task import Task
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.tokenizers.stop_vocabulary import stop_vocabulary
+from onnxbake.errors import BakeError
 from onnxbake.graphs import limits
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.engine import Engine
 from onnxbake.graphs.search.loop.engine import LoopEngine
-from onnxbake.graphs.tasks.generate.graph import Generation
+from onnxbake.graphs.tasks.generate.graph import Generation, trace
+from onnxbake.graphs.tasks.generate.stream.graph import trace_stream
 
 
 def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any]:
     """Trace the graph, and return the task's part of the metadata."""
     exposed = task.exposed(options)
+    streams = "stream" in options.feature_names
+    if streams and options.search == "contrib":
+        raise BakeError("--search contrib cannot pause, which --with stream needs: drop --search")
     model, model_metadata = load_model(checkpoint, options, task)
     source = SourceTokenizer.load(checkpoint, options.source_lang)
     defaults = read_defaults(source, options, model)
@@ -47,7 +52,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
         defaults.length_is_ceiling,
         stop_vocabulary(source) if may_stop else None,
     )
-    generation.trace(options.text_io, exposed)
+    (trace_stream if streams else trace)(generation, options.text_io, exposed)
     return {
         "engine": search,
         **model_metadata,

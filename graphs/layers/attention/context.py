@@ -61,6 +61,12 @@ class TextKeys(NamedTuple):
         tensors = [x for key, value in padded for x in (key.transpose(0, 1, 3, 2), value)]
         return TextKeys(lengths, tensors)
 
+    def start_of_prompts(self, length: Array) -> list[Array]:
+        """Undo `of_prompts` for the first `length` tokens. Returns each block's key and value."""
+        keys = (key[:, :, :, :length].transpose(0, 1, 3, 2) for key in self.tensors[::2])
+        values = (value[:, :, :length] for value in self.tensors[1::2])
+        return [x for pair in zip(keys, values, strict=True) for x in pair]
+
     @property
     def width(self) -> Array:
         return self.tensors[1].size(2)

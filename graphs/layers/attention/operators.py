@@ -82,7 +82,7 @@ class AttentionOperators:
         part: Attention,
         bias: Array,
     ) -> list[Array]:
-        """Add `key` and `value`, shaped as `query` is, to the `past` ones, and `attend` to them all.
+        """Add `key` and `value`, shaped as `query` is, to the `past` ones, and `attend` to all.
 
         Returns the result, and the extended key and value.
         """

@@ -1,5 +1,6 @@
 """Implements `Model` for a `Transformer`, which has an encoder or is a decoder alone."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from onnxbake.graphs.core.array import Array
@@ -70,7 +71,7 @@ class _EncoderDecoder(_TransformerModel):
     def forward(
         self, tokens: Array, state: State[KVCache], rows: Rows
     ) -> tuple[Logits, State[KVCache]]:
-        context = EncoderDecoderContext(tokens, state, rows, _text_keys(state))
+        context = EncoderDecoderContext(tokens, state, rows, _text_keys(state.prompt_cache))
         cross = partial(self._layers.cross_attention, context=context)
         x = self._decoder.run(tokens, context, cross)
         return self._logits(x), state.advanced(context.caches, tokens)
@@ -81,25 +82,44 @@ class _DecoderOnly(_TransformerModel):
 
     The prompt is read by a `Loop` of its own, so the decoder's nodes are in the file twice. In the
     search's loop, its keys would be part of the state, and so be copied at every step.
+
+    It also implements `ReusesPrompts`.
     """
 
-    @scope("prefill")
     def start(self, ids: Array) -> State[KVCache]:
+        return self._read_prompts(ids, self._empty_state(ids))
+
+    def start_after(
+        self, ids: Array, prompt_cache: Sequence[Array], shared: Array
+    ) -> State[KVCache]:
+        length = shared - shared % KEY_MULTIPLE  # Every chunk must end at such a multiple.
+        empty = self._empty_state(ids)
+        kept = _text_keys(prompt_cache).start_of_prompts(length)
+        # An unused prompt cache may have any sizes, so the empty slices get those of our caches.
+        shapes = (cache.shape for cache in empty.layers for _ in cache.tensors)
+        tensors = [
+            x.reshape(ids.size(0), shape.heads, length, shape.head_size)
+            for x, shape in zip(kept, shapes, strict=True)
+        ]
+        return self._read_prompts(ids, empty.restore(tensors, length))
+
+    @scope("prefill")
+    def _read_prompts(self, ids: Array, known: State[KVCache]) -> State[KVCache]:
+        """Read the tokens of `ids` that come after those whose keys and values are `known`."""
         prompts = maximum(_padded(ids), 0)
         width = prompts.size(1)
-        empty = self._empty_state(ids)
 
         def read_chunk(length: Array, *tensors: Array) -> list[Array]:
-            state = empty.restore(tensors, length)
+            state = known.restore(tensors, length)
             chunk = prompts[:, length : length + PROMPT_CHUNK]
             context = PromptContext(chunk, state)
             self._decoder.run(chunk, context)
             state = state.advanced(context.caches, chunk)
             return [state.length, *state.tensors]
 
-        carried = [empty.length, *empty.tensors]
+        carried = [known.length, *known.tensors]
         length, *tensors = while_loop(lambda length, *_: length < width, read_chunk, carried)
-        pairs = [cache.tensors for cache in empty.restore(tensors, length).layers]
+        pairs = [cache.tensors for cache in known.restore(tensors, length).layers]
         # The first step reads the prompt's last token again, so the prompt ends just before it.
         return self._empty_state(ids, TextKeys.of_prompts((ids >= 0).sum(1) - 1, pairs))
 
@@ -107,7 +127,7 @@ class _DecoderOnly(_TransformerModel):
     def forward(
         self, tokens: Array, state: State[KVCache], rows: Rows
     ) -> tuple[Logits, State[KVCache]]:
-        context = StepContext(tokens, state, rows, _text_keys(state))
+        context = StepContext(tokens, state, rows, _text_keys(state.prompt_cache))
         x = self._decoder.run(tokens, context)
         return self._logits(x), state.advanced(context.caches, tokens)
 
@@ -116,6 +136,6 @@ def _padded(ids: Array) -> Array:
     return pad(ids, 0, -ids.size(1) % KEY_MULTIPLE, -1)
 
 
-def _text_keys(state: State[KVCache]) -> TextKeys:
-    lengths, *tensors = state.prompt_cache
+def _text_keys(prompt_cache: Sequence[Array]) -> TextKeys:
+    lengths, *tensors = prompt_cache
     return TextKeys(lengths, tensors)

@@ -1,7 +1,7 @@
 """Greedy search, sampling and beam search in one `Loop`, from which finished rows drop out.
 
-The loop runs until no row is active. `state.py` explains rows, and what the loop carries. Each
-iteration does the following:
+The loop runs until no row is active, or until a stream is to pause. `state.py` explains rows, and
+what the loop carries. Each iteration does the following:
 
 1. It selects the rows of the model's state that the last iteration chose to go on with, and cuts
    off any drafted tokens that were rejected.
@@ -20,7 +20,7 @@ from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.control import cond, while_loop
 from onnxbake.graphs.core.functions import arange, concat, full, nonzero, pad, where
 from onnxbake.graphs.model import Rows
-from onnxbake.graphs.search.engine import Search, SearchResult
+from onnxbake.graphs.search.engine import Progress, Search, SearchResult
 from onnxbake.graphs.search.logits_processors import BANNED
 from onnxbake.graphs.search.loop.beams import beam_search_step
 from onnxbake.graphs.search.loop.prompt_lookup import PromptLookup
@@ -30,7 +30,7 @@ from onnxbake.graphs.search.settings import Settings
 
 @dataclass(frozen=True)
 class LoopEngine:
-    """The `Engine` behind `--search loop`."""
+    """The `Engine` behind `--search loop`. It is also a `PausingEngine`."""
 
     speculates: bool
     """Whether to use speculative decoding, in which a step also checks drafted tokens."""
@@ -43,24 +43,33 @@ class LoopEngine:
         return new_tokens
 
     def run(self, search: Search) -> SearchResult:
-        settings = search.settings
+        return self.resume(search, full([0], 0), pause_at=None).result
+
+    def resume(self, search: Search, generated: Array, pause_at: Array | None) -> Progress:
+        settings, state = search.settings, search.initial_state
         count = search.text_count * settings.sequences_per_text
         indices = arange(count)
-        no_tokens = full([count, 0], 0)
+        tokens = generated.expand(count, generated.size())
         beam_scores = where(indices % settings.num_beams == 0, 0.0, INACTIVE_BEAM_SCORE)
-        active = ActiveRows(indices, no_tokens, beam_scores)
-        results = Results(no_tokens, where(settings.num_beams > 1, BANNED, full([count], 0.0)))
+        active = ActiveRows(indices, tokens, beam_scores)
+        results = Results(tokens, where(settings.num_beams > 1, BANNED, full([count], 0.0)))
         first = StepOutcome(indices // settings.sequences_per_text, active, results)
-        carried = [*first.flatten(), search.initial_state.length, *search.initial_state.tensors]
 
-        def has_active_rows(parent_rows: Array, *_: Array) -> Array:
-            return parent_rows.size() > 0
+        def goes_on(*carried: Array) -> Array:
+            (parent_rows, active, _), _ = StepOutcome.unflatten(carried)
+            has_rows = parent_rows.size() > 0
+            return (
+                has_rows if pause_at is None else has_rows & (active.generated.size(1) < pause_at)
+            )
 
         body = partial(_iteration, search, PromptLookup(search) if self.speculates else None)
-        last, _ = StepOutcome.unflatten(while_loop(has_active_rows, body, carried, hoists=True))
+        carried = [*first.flatten(), state.length, *state.tensors]
+        carried = while_loop(goes_on, body, carried, hoists=True)
+        last, (length, *tensors) = StepOutcome.unflatten(carried)
         # A text's hypotheses are sorted, so its first entries are the ones to return.
         returned = indices.reshape(search.text_count, -1)[:, : settings.num_return_sequences]
-        return SearchResult(last.results.tokens[returned], last.results.scores[returned])
+        result = SearchResult(last.results.tokens[returned], last.results.scores[returned])
+        return Progress(result, last.parent_rows.size() > 0, state.restore(tensors, length))
 
 
 def _iteration(search: Search, drafter: PromptLookup | None, *carried: Array) -> list[Array]:

@@ -1,7 +1,8 @@
 """The graph of text generation: it tokenizes the prompts, searches, and decodes the results."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
@@ -11,24 +12,25 @@ from onnxbake.graphs.core.functions import arange, full, maximum, pad, where
 from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
-from onnxbake.graphs.parameters import Value
+from onnxbake.graphs.parameters import Parameter, Value
 from onnxbake.graphs.search.engine import Engine, Search, SearchResult, ends_in_eos
 from onnxbake.graphs.search.plan import make_plan, under_ceiling
 from onnxbake.graphs.search.sampling import sampling_keys
-from onnxbake.graphs.search.settings import FixedSettings, Settings, resolve_settings
+from onnxbake.graphs.search.settings import FixedSettings, resolve_settings
+from onnxbake.graphs.state import State
 from onnxbake.graphs.tasks.generate.inputs import Prompts
 from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
 from onnxbake.graphs.tasks.generate.prompt import Prompter
 from onnxbake.graphs.text.io import Io, text_output
 from onnxbake.graphs.text.stop import StopStrings, StopVocabulary
 
-_EOS, _LENGTH, _STOP = range(3)
+_EOS, _LENGTH, _STOP, _PAUSED = range(4)
 """The values of the output `finish_reason`."""
 
 
 @dataclass(frozen=True)
 class Generation:
-    """The parts that a bundle for text generation is made of. `trace` builds its graph."""
+    """The parts that a bundle for text generation is made of."""
 
     model: Model
     prompter: Prompter
@@ -41,68 +43,124 @@ class Generation:
     stop_vocabulary: StopVocabulary | None
     """None if `stop` is neither exposed nor baked."""
 
-    def trace(self, io: Io, exposed: Collection[str]) -> None:
-        """Add the task's inputs, nodes and outputs. Parameters not in `exposed` are frozen."""
-        with scope("inputs"):
-            prompts = Prompts(self.prompter, io)
-            vocab_size = self.model.vocab_size
-            arguments = Arguments(PARAMETERS, exposed, self.defaults, vocab_size, prompts.count)
-            may_have_beams = "num_beams" in exposed or self.defaults["num_beams"] != 1
-            settings = resolve_settings(arguments, self.fixed, may_have_beams)
-            sequence_count = arguments.checked(prompts.count * settings.sequences_per_text)
-        bos_token_id = self.fixed.bos_token_id
-        ids, truncated = prompts.input_ids(self.model, bos_token_id, arguments, sequence_count)
-        (tokens, scores), stops = self._search(ids, arguments, settings, sequence_count)
 
-        with scope("outputs"):
-            axes = {"batch": ids.size(0), "n": settings.num_return_sequences}
-            rows = tokens.reshape(ids.size(0) * settings.num_return_sequences, tokens.size(2))
-            text = self.prompter.tokenizer.decode(rows)
-            stopped = full([rows.size(0)], False)
-            if stops is not None:
-                text_of_row = arange(rows.size(0)) // settings.num_return_sequences
-                text, stopped = stops.cut(text, rows, text_of_row)
-            reason = where(stopped, _STOP, where(ends_in_eos(rows, settings), _EOS, _LENGTH))
-            text_output("output", io, text, axes, "The generated text.")
-            doc = "Its tokens, with EOS, padded with -1."
-            add_output("output_ids", tokens, [*axes, "length"], doc)
-            add_output("scores", scores, [*axes], "Each result's beam score, or 0 without beams.")
-            doc = "Why it ended: 0 at EOS, 1 at the length limit, 2 at a stop string."
-            add_output("finish_reason", reason.reshape(*axes.values()), [*axes], doc)
-            doc = "What the model read, padded with -1."
-            add_output("input_ids", ids, ["batch", "length"], doc)
-            add_output("truncated", truncated, ["batch"], "Whether the input was cut.")
+def trace(generation: Generation, io: Io, exposed: Collection[str]) -> None:
+    """Add the task's inputs, nodes and outputs. Parameters not in `exposed` are frozen."""
+    call = Call(generation, io, exposed)
+    ids, truncated = call.input_ids()
+    search = call.search(ids, generation.model.start)
+    with scope("search"):
+        result = generation.engine.run(search)
+    call.add_outputs(call.answer(search, result, ids.size(0)), ids, truncated)
+
+
+class Answer(NamedTuple):
+    """The results of a call, of which each text has `num_return_sequences`."""
+
+    text: Array
+    """[texts * results, width], as padded UTF-8."""
+
+    tokens: Array
+    """[texts, results, length], padded with -1."""
+
+    scores: Array
+    finish_reason: Array
+    """Both are [texts, results]."""
+
+
+class Call:
+    """The inputs of a call, and the steps around its search. Creating one adds the inputs.
+
+    `more_parameters` are those of a feature, which are always exposed.
+    """
+
+    @scope("inputs")
+    def __init__(
+        self,
+        generation: Generation,
+        io: Io,
+        exposed: Collection[str],
+        more_parameters: Sequence[Parameter] = (),
+    ) -> None:
+        self._generation, self._io = generation, io
+        self.prompts = Prompts(generation.prompter, io)
+        more = {parameter.name: parameter for parameter in more_parameters}
+        defaults, vocab_size = generation.defaults, generation.model.vocab_size
+        self.arguments = Arguments(
+            PARAMETERS | more, [*exposed, *more], defaults, vocab_size, self.prompts.count
+        )
+        may_have_beams = "num_beams" in exposed or defaults["num_beams"] != 1
+        self.settings = resolve_settings(self.arguments, generation.fixed, may_have_beams)
+
+    def input_ids(self) -> tuple[Array, Array]:
+        """Return the ids [texts, length] that the model reads, and which texts were truncated."""
+        model, fixed = self._generation.model, self._generation.fixed
+        checked = self.arguments.checked(self.settings.sequences_per_text)
+        return self.prompts.input_ids(model, fixed.bos_token_id, self.arguments, checked)
 
     @scope("search")
-    def _search(
-        self, ids: Array, arguments: Arguments, settings: Settings, sequence_count: Array
-    ) -> tuple[SearchResult, StopStrings | None]:
-        """Run the model and the engine. Also returns the stop strings, to cut the text with."""
-        model = self.model
+    def search(self, ids: Array, start: Callable[[Array], State[Any]]) -> Search:
+        """Check the limits, and prepare the search of `ids`. `start` has the model read them."""
+        generation, arguments, settings = self._generation, self.arguments, self.settings
+        model, engine = generation.model, generation.engine
         # An engine needs at least one text. So an empty batch gets a stand-in of one token, which
-        # runs for one step and is dropped from the result.
+        # runs for one step and is dropped from the answer.
         count = ids.size(0)
         missing = (count == 0).astype(INT64)
         ids = pad(pad(ids, 0, missing, 0), 0, missing, 0, axis=0)
-        plan = make_plan(ids, arguments, self.fixed.decoder_start_token_id, model.max_positions)
+        sequence_count = count * settings.sequences_per_text
+        start_token = generation.fixed.decoder_start_token_id
+        plan = make_plan(ids, arguments, start_token, model.max_positions)
         expected_tokens = plan.max_new_tokens
         max_steps = None
-        if self.length_is_ceiling:
-            plan, expected_tokens = under_ceiling(plan, arguments, self.engine.max_new_tokens)
+        if generation.length_is_ceiling:
+            plan, expected_tokens = under_ceiling(plan, arguments, engine.max_new_tokens)
             max_steps = limits.WORK // maximum(sequence_count, 1)
-        engine_checks = self.engine.check(settings, plan.max_new_tokens.max())
-        expected_tokens = after(expected_tokens, engine_checks)
+        expected_tokens = after(expected_tokens, engine.check(settings, plan.max_new_tokens.max()))
         ids = after(ids, _require_within_work_limit(sequence_count, expected_tokens.max()))
         plan = plan._replace(max_new_tokens=where(count == 0, 1, plan.max_new_tokens))
 
         keys = sampling_keys(ids, settings)
         stops = None
-        if self.stop_vocabulary:
-            stops = StopStrings(self.stop_vocabulary, settings.stop_strings, plan.history)
-        search = Search(model, ids, model.start(ids), settings, plan, keys, stops, max_steps)
-        tokens, scores = (part[:count] for part in self.engine.run(search))
-        longest = pad((tokens >= 0).sum(2).reshape(-1), 0, 1, 0).max()
-        return SearchResult(tokens[:, :, :longest], scores), stops
+        if generation.stop_vocabulary:
+            stops = StopStrings(generation.stop_vocabulary, settings.stop_strings, plan.history)
+        return Search(model, ids, start(ids), settings, plan, keys, stops, max_steps)
+
+    @scope("outputs")
+    def answer(
+        self, search: Search, result: SearchResult, count: Array, paused: Array | None = None
+    ) -> Answer:
+        """Decode the results of the `count` texts, and end them at their stop strings.
+
+        If the search has `paused`, the text leaves out what later tokens could still change.
+        """
+        tokens, scores = (part[:count] for part in result)
+        tokens = tokens[:, :, : pad((tokens >= 0).sum(2).reshape(-1), 0, 1, 0).max()]
+        per_text = self.settings.num_return_sequences
+        rows = tokens.reshape(count * per_text, tokens.size(2))
+        text = self._generation.prompter.tokenizer.decode(rows, paused)
+        stopped = full([rows.size(0)], False)
+        if search.stops is not None:
+            text, stopped = search.stops.cut(text, rows, arange(rows.size(0)) // per_text)
+        reason = where(stopped, _STOP, where(ends_in_eos(rows, self.settings), _EOS, _LENGTH))
+        if paused is not None:
+            text = text if search.stops is None else search.stops.hold_back(text, rows, paused)
+            reason = where(paused, _PAUSED, reason)
+        return Answer(text, tokens, scores, reason.reshape(count, per_text))
+
+    @scope("outputs")
+    def add_outputs(self, answer: Answer, ids: Array, truncated: Array) -> None:
+        axes = {"batch": ids.size(0), "n": self.settings.num_return_sequences}
+        text_output("output", self._io, answer.text, axes, "The generated text.")
+        doc = "Its tokens, with EOS, padded with -1."
+        add_output("output_ids", answer.tokens, [*axes, "length"], doc)
+        add_output(
+            "scores", answer.scores, [*axes], "Each result's beam score, or 0 without beams."
+        )
+        doc = "Why it ended: 0 at EOS, 1 at the length limit, 2 at a stop string, 3 if paused."
+        add_output("finish_reason", answer.finish_reason, [*axes], doc)
+        add_output("input_ids", ids, ["batch", "length"], "What the model read, padded with -1.")
+        add_output("truncated", truncated, ["batch"], "Whether the input was cut.")
 
 
 def _require_within_work_limit(sequence_count: Array, new_tokens: Array) -> Array:

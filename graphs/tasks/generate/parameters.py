@@ -27,3 +27,6 @@ _TABLE = (
 )
 
 PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
+
+CHUNK_TOKENS = Parameter("chunk_tokens", "integer", None, "Pause after about this many tokens.", 1)
+"""Every bundle that streams has this input, and no other bundle does."""

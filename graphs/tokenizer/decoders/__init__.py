@@ -2,7 +2,8 @@
 
 Each is a function from a `Stream` to a `Stream`, in which a `SPLIT` marker follows each token.
 `DECODERS` finds it by its `type` in `tokenizer.json`. `metaspace.py` is a short one to start with.
-`join.py` and `cleanup.py` also have what `GraphTokenizer.decode` does around these steps.
+`join.py` and `cleanup.py` also have what `GraphTokenizer.decode` does around these steps,
+and `unsettled.py` what it holds back of a text that is still being generated.
 """
 
 from collections.abc import Callable
@@ -28,5 +29,6 @@ DECODERS: dict[str, Callable[[Stream, Step, Unicode], Stream]] = {
     "Metaspace": metaspace.decode,
     "Replace": replace,
     "Strip": strip.decode,
+    "StripSpaces": replace,  # Its pattern matches only the spaces at the ends of a text.
     "WordPiece": wordpiece.decode,
 }

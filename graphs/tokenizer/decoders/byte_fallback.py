@@ -10,14 +10,15 @@ from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
 from onnxbake.graphs.tokenizer.tables.trie import Trie
 
+BYTE_OF_TOKEN = {
+    f"<0x{high}{low}>": int(high + low, 16) for high in string.hexdigits for low in string.hexdigits
+}
+
 
 def decode(stream: Stream, _step: Step, _unicode: Unicode) -> Stream:
     """If a run is not valid UTF-8, each of its bytes becomes U+FFFD, as in the library."""
-    digits = [high + low for high in string.hexdigits for low in string.hexdigits]
     words = stream.words
-    values = Trie({f"<0x{pair}>": int(pair, 16) for pair in digits}).exact_values(
-        stream.codes, words
-    )
+    values = Trie(BYTE_OF_TOKEN).exact_values(stream.codes, words)
     found = nonzero(values >= 0)
     starts, ends, values = words.starts[found], words.ends[found], values[found]
 

@@ -15,6 +15,9 @@ from onnxbake.graphs.tokenizer.stream import Stream, code_points
 _BEFORE_DO_NOT = {text: text.strip() for text in (" .", " ?", " !", " ,", " ' ", " n't", " 'm")}
 _AFTER_DO_NOT = {text: text.strip() for text in (" 's", " 've", " 're")}
 
+CLEANED_CHARACTERS = frozenset("".join(_BEFORE_DO_NOT | _AFTER_DO_NOT))
+"""The characters of the patterns of `clean_up_spaces`, each of which starts with a space."""
+
 
 def clean_up_spaces(stream: Stream) -> Stream:
     """transformers' `clean_up_tokenization_spaces`."""

@@ -1,0 +1,133 @@
+"""The graph of a bundle that streams. It is that of `../graph.py`, with a state around the search.
+
+What a call does depends on what it is given:
+
+- A text and no state: it reads the prompt, and searches until it pauses or ends.
+- A state and no text: it goes on with the paused search, and returns only what is new.
+- A text and a state: as with no state, but it does not read again the tokens that the old prompt
+  began with too.
+
+The keys and values of generated tokens are not reused for a new prompt. A step sums its attention
+in another order than the reading of a prompt does, so the result would not be that of a fresh call.
+"""
+
+import secrets
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.control import cond
+from onnxbake.graphs.core.functions import maximum, minimum, where
+from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.model import Model, ReusesPrompts
+from onnxbake.graphs.search.engine import PausingEngine, Search
+from onnxbake.graphs.state import State
+from onnxbake.graphs.tasks.generate.graph import Call, Generation
+from onnxbake.graphs.tasks.generate.parameters import CHUNK_TOKENS
+from onnxbake.graphs.tasks.generate.stream.saved_state import SavedState
+from onnxbake.graphs.text.io import Io
+
+_NEVER = 2**30
+
+
+def trace_stream(generation: Generation, io: Io, exposed: Collection[str]) -> None:
+    """Add the inputs, nodes and outputs of a bundle that streams. The engine must be able to pause.
+
+    Each bake draws an id, by which the bundle recognizes its own states.
+    """
+    model, engine, bundle_id = generation.model, generation.engine, secrets.randbits(32)
+    assert isinstance(engine, PausingEngine)
+    call = Call(generation, io, exposed, [CHUNK_TOKENS])
+    saved = SavedState.from_inputs(model, bundle_id)
+    goes_on = _goes_on(call, saved)
+
+    new_prompt = call.input_ids()
+    ids, truncated = cond(
+        goes_on, lambda: (saved.input_ids, saved.truncated[None]), lambda: new_prompt
+    )
+    search = call.search(ids, partial(_start, model, saved, goes_on))
+    generated = saved.generated[: where(goes_on, saved.generated.size(), 0)]
+    with scope("search"):
+        progress = engine.resume(search, generated, _pause_at(call, search, generated))
+    answer = call.answer(search, progress.result, ids.size(0), progress.paused)
+
+    with scope("piece"):
+        sent_bytes = where(goes_on, saved.sent_bytes, 0)
+        piece = answer._replace(
+            text=answer.text[:, sent_bytes:], tokens=answer.tokens[:, :, generated.size() :]
+        )
+    call.add_outputs(piece, ids, truncated)
+    SavedState(
+        input_ids=search.input_ids,
+        generated=progress.result.tokens[0, 0],
+        paused=progress.paused,
+        truncated=truncated.any(),
+        sent_bytes=maximum(sent_bytes, answer.text.size(1)),
+        model_state=progress.state,
+    ).to_outputs(bundle_id)
+
+
+@scope("stream")
+def _goes_on(call: Call, saved: SavedState) -> Array:
+    """Return whether the call goes on with a paused search, behind checks that it may."""
+    count, settings = call.prompts.count, call.settings
+    has_chunks = call.arguments.given("chunk_tokens")
+    goes_on = saved.exists & (count == 0)
+    rules = {
+        "chunk_tokens and state take one text at a time: split the batch": (
+            (count <= 1) | ~(has_chunks | saved.exists)
+        ),
+        "chunk_tokens cannot pause several samples: set num_return_sequences to 1": (
+            ~has_chunks | (settings.num_return_sequences <= settings.num_beams)
+        ),
+        "state is that of a search which has ended: give a new text": ~goes_on | saved.paused,
+        "a paused search has one sequence: repeat its num_beams and num_return_sequences": (
+            ~goes_on | (settings.sequences_per_text == 1)
+        ),
+    }
+    checked = goes_on
+    for message, holds in rules.items():
+        checked = require(checked, holds, message)
+    return checked
+
+
+def _start(model: Model, saved: SavedState, goes_on: Array, ids: Array) -> State[Any]:
+    """Return the state to search from: the saved one if the call `goes_on`, or that of `ids`."""
+    old = saved.model_state
+    start = partial(model.start, ids)
+    if isinstance(model, ReusesPrompts):
+        # Such a model has a loop, whose weights ONNX Runtime would not prepack inside an `If`. So
+        # it runs in any case, and is given no tokens when it is not needed.
+        unread = ids[:, : where(goes_on, 0, ids.size(1))]
+        started = model.start_after(unread, old.prompt_cache, _shared_length(unread, saved))
+        start = partial(replace, started)
+
+    def flatten(state: State[Any]) -> list[Array]:
+        return [state.length, *state.prompt_cache, *state.tensors]
+
+    length, *tensors = cond(goes_on, lambda: flatten(old), lambda: flatten(start()))
+    count = len(old.prompt_cache)
+    return replace(old, prompt_cache=tensors[:count]).restore(tensors[count:], length)
+
+
+@scope("stream")
+def _shared_length(ids: Array, saved: SavedState) -> Array:
+    """Return how many tokens `ids` and the saved prompt both start with. A batch shares none."""
+    new, old = ids.reshape(-1), saved.input_ids.reshape(-1)
+    length = where(saved.input_ids.size(0) == 1, minimum(new.size(), old.size()), 0)
+    return ((new[:length] != old[:length]).cumsum() == 0).sum()
+
+
+@scope("stream")
+def _pause_at(call: Call, search: Search, generated: Array) -> Array:
+    """Return the number of generated tokens at which to pause. Beams never do."""
+    chunk_tokens = call.arguments.single("chunk_tokens", _NEVER)
+    pause_at = where(call.settings.num_beams > 1, _NEVER, generated.size() + chunk_tokens)
+    message = (
+        "max_new_tokens and max_length count all the pieces of an answer: repeat the parameters of"
+        " the call that began it"
+    )
+    return require(pause_at, (generated.size() < search.plan.max_new_tokens).all(), message)
