@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from onnxbake.batches import run_by_length
-from onnxbake.bundle import Cancellation
+from onnxbake.cancellation import Cancellation
 from onnxbake.errors import InputError, OnnxbakeError
 from onnxbake.scripts.records.row import Fields, Row
 

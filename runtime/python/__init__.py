@@ -1,8 +1,9 @@
 """Text in and text out of one ONNX file: `bake` makes a bundle, and `Bundle` runs it.
 
 The modules in this folder are the Python wrapper, which needs only onnxruntime and numpy. Start
-with `bundle`. It opens a file with `session`, cuts a long list with `batch_size`, and converts
-values with `tensors`. `spark` runs a bundle on a DataFrame.
+with `bundle`. It opens a file with `session`, cuts a long list with `batch_size`, and calls the
+graph through `caller`. `stream` and `conversation` hand a state from each call to the next. `spark`
+runs a bundle on a DataFrame.
 
 The subpackages make bundles: `builders` reads checkpoints and writes files, `graphs` builds the
 ONNX graphs, and `scripts` is the command line.
@@ -10,7 +11,9 @@ ONNX graphs, and `scripts` is the command line.
 
 from typing import TYPE_CHECKING
 
-from onnxbake.bundle import Answer, Bundle, Cancellation, Result
+from onnxbake.bundle import Bundle
+from onnxbake.cancellation import Cancellation
+from onnxbake.conversation import Conversation
 from onnxbake.errors import (
     BakeError,
     BundleError,
@@ -19,6 +22,8 @@ from onnxbake.errors import (
     OnnxbakeError,
     TruncationWarning,
 )
+from onnxbake.outputs import Answer, Result
+from onnxbake.stream import Stream
 
 if TYPE_CHECKING:
     from onnxbake.builders.bake import bake
@@ -30,9 +35,11 @@ __all__ = [
     "BundleError",
     "Cancellation",
     "CancelledError",
+    "Conversation",
     "InputError",
     "OnnxbakeError",
     "Result",
+    "Stream",
     "TruncationWarning",
     "bake",
 ]

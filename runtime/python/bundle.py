@@ -1,76 +1,26 @@
 """The Python wrapper. It only feeds and reads tensors: the graph does all the work."""
 
 import os
-import secrets
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-from onnxbake import batch_size, data_file, out_of_memory, tensors
-from onnxbake.errors import BundleError, CancelledError, InputError, TruncationWarning, one_line
-from onnxbake.mapping import WriteGuard
-from onnxbake.session import failed_check, open_session, run_options
-
-_FINISH_REASONS = ("eos", "length", "stop")
-_TEXT_INPUTS = ("text", "question", "context")
-_METHOD_BY_TASK = {"question-answering": "answer"}
-_CLEARING_VALUES: dict[str, list[object]] = {
-    "suppress_tokens": [-1],
-    "eos_token_id": [-1],
-    "stop": [""],
-}
-"""What is fed when the caller gives an empty list, in order to clear a baked default.
-
-An empty tensor cannot be used, because to the graph it means "use the default".
-"""
+from onnxbake import batch_size, tensors
+from onnxbake.caller import Caller
+from onnxbake.cancellation import Cancellation
+from onnxbake.conversation import Conversation
+from onnxbake.errors import InputError
+from onnxbake.messages import Message
+from onnxbake.outputs import Answer, Result, read_answers, read_ids, read_results
+from onnxbake.paused_search import PausedSearch, require_one_sequence
+from onnxbake.session import open_session
+from onnxbake.stream import Stream
+from onnxbake.tensors import Tensors
+from onnxbake.truncation import CONVERSATION, warn_if_truncated
 
 _RowResult = TypeVar("_RowResult")
-_Tensors = Mapping[str, tensors.Tensor]
 _Texts = Mapping[str, Sequence[object]]
 """The rows of each text input, by its name."""
-
-
-@dataclass(frozen=True)
-class Result:
-    """One generated sequence, and the input that it came from."""
-
-    output: str
-    output_ids: list[int]
-    score: float
-    finish_reason: str
-    """One of "eos", "length" and "stop"."""
-
-    input_ids: list[int]
-    truncated: bool
-
-
-@dataclass(frozen=True)
-class Answer:
-    """A span of the context: `answer` is `context[start:end]`.
-
-    When there is no answer, `answer` is the empty string and both offsets are 0.
-    """
-
-    answer: str
-    score: float
-    start: int
-    end: int
-
-
-class Cancellation:
-    """Pass this to calls, and `cancel` ends them from any thread. It cannot be reset."""
-
-    def __init__(self) -> None:
-        self._options = run_options()
-
-    def cancel(self) -> None:
-        self._options.terminate = True
-
-    @property
-    def cancelled(self) -> bool:
-        return bool(self._options.terminate)
 
 
 class Bundle:
@@ -82,9 +32,7 @@ class Bundle:
 
     def __init__(self, path: str | os.PathLike[str], *, threads: int | None = None) -> None:
         self._session, self._metadata = open_session(path, threads)
-        self._write_guards = [WriteGuard(file) for file in data_file.files(Path(path))]
-        self._inputs = {item.name: item for item in self._session.get_inputs()}
-        self._outputs = [item.name for item in self._session.get_outputs()]
+        self._caller = Caller(self._session, self._metadata, Path(path))
 
     @property
     def metadata(self) -> Mapping[str, Any]:
@@ -93,8 +41,8 @@ class Bundle:
 
     @property
     def parameters(self) -> list[str]:
-        """The names that `generate`, `run` or `answer` take for this bundle."""
-        return [name for name in self._inputs if name.removesuffix("_utf8") not in _TEXT_INPUTS]
+        """The parameters that this bundle's calls take. Only a stream takes `chunk_tokens`."""
+        return list(self._caller.parameters)
 
     @overload
     def generate(
@@ -121,12 +69,9 @@ class Bundle:
         rows = self.run(text, cancellation=cancellation, **parameters)
         if truncated := [row for row, results in enumerate(rows) if results[0].truncated]:
             which = "the text" if isinstance(text, str) else f"the texts at {truncated}"
-            kept = f"only {len(rows[truncated[0]][0].input_ids)} tokens of {which}"
-            message = f"the model read {kept}: {truncation_cure(self)}"
-            warnings.warn(message, TruncationWarning, stacklevel=2)
-        outputs = [[result.output for result in results] for results in rows]
-        plain = [texts[0] if len(texts) == 1 else texts for texts in outputs]
-        return plain[0] if isinstance(text, str) else plain
+            warn_if_truncated(self, rows[truncated[0]][0], which)
+        outputs = [_outputs(results) for results in rows]
+        return outputs[0] if isinstance(text, str) else outputs
 
     def run(
         self,
@@ -137,7 +82,65 @@ class Bundle:
     ) -> list[list[Result]]:
         """Returns, for each text, its `num_return_sequences` results with all their details."""
         texts = {"text": tensors.as_list(text)}
-        return self._call("generate", texts, parameters, cancellation, _read_results)
+        return self._call("generate", texts, parameters, cancellation, read_results)
+
+    def chat(
+        self,
+        messages: Iterable[Message],
+        *,
+        cancellation: Cancellation | None = None,
+        **parameters: Any,
+    ) -> str:
+        """Returns the answer to the last of the `messages`, as `generate` does for one text.
+
+        A message is a dict such as `{"role": "user", "content": "Hello"}`. The bundle must be baked
+        `--with messages`.
+        """
+        caller = self._caller
+        caller.require("generate", "messages")
+        feeds = caller.with_seed(caller.parameter_feeds(parameters))
+        (results,) = read_results(caller.run(feeds | caller.message_feeds(messages), cancellation))
+        warn_if_truncated(self, results[0], CONVERSATION)
+        return _outputs(results)
+
+    def stream(
+        self,
+        text: str | Iterable[Message],
+        *,
+        cancellation: Cancellation | None = None,
+        **parameters: Any,
+    ) -> Stream:
+        """Returns the answer to one text, or to a list of messages, as an iterator over its pieces.
+
+        The model reads the prompt before this returns, so a bad argument raises here. The bundle
+        must be baked `--with stream`. `chunk_tokens` sets how many tokens each call of the graph
+        generates. By default that follows the model's speed.
+        """
+        caller, cancellation = self._caller, cancellation or Cancellation()
+        if isinstance(text, str):
+            caller.require("generate", "stream")
+            prompt, which = caller.text_feeds("text", [text]), "the text"
+        else:
+            messages = tensors.as_list(text)
+            if isinstance(text, Mapping) or not all(isinstance(it, Mapping) for it in messages):
+                raise InputError(
+                    "a stream takes one text at a time: give a str, or a list of messages"
+                )
+            caller.require("generate", "messages", "stream")
+            prompt, which = caller.message_feeds(messages), CONVERSATION
+        feeds = caller.parameter_feeds(parameters, streams=True)
+        require_one_sequence(caller, feeds)
+        search = PausedSearch(caller, prompt, feeds, cancellation)
+        warn_if_truncated(self, search.so_far, which)
+        return Stream(search, cancellation)
+
+    def conversation(self, system: str | None = None, **parameters: Any) -> Conversation:
+        """Returns a new conversation, in which `parameters` are the defaults of each turn.
+
+        `system` replaces any baked system message. The bundle must be baked `--with messages`. If
+        it has `stream` too, a turn does not read the earlier ones again.
+        """
+        return Conversation(self._caller, system, parameters)
 
     @overload
     def answer(
@@ -176,7 +179,7 @@ class Bundle:
             "question": questions * len(contexts) if isinstance(question, str) else questions,
             "context": contexts * len(questions) if isinstance(context, str) else contexts,
         }
-        answers = self._call("question-answering", texts, parameters, cancellation, _read_answers)
+        answers = self._call("question-answering", texts, parameters, cancellation, read_answers)
         return answers[0] if isinstance(question, str) and isinstance(context, str) else answers
 
     @overload
@@ -191,7 +194,7 @@ class Bundle:
         self, text: str | Iterable[str], *, cancellation: Cancellation | None = None
     ) -> Any:
         """Returns the token ids of a str, or of each str in a list. The task must be `tokenize`."""
-        rows = self._call("tokenize", {"text": tensors.as_list(text)}, {}, cancellation, _read_ids)
+        rows = self._call("tokenize", {"text": tensors.as_list(text)}, {}, cancellation, read_ids)
         return rows[0] if isinstance(text, str) else rows
 
     def _call(
@@ -200,66 +203,29 @@ class Bundle:
         texts: _Texts,
         parameters: Mapping[str, Any],
         cancellation: Cancellation | None,
-        read: Callable[[_Tensors], list[_RowResult]],
+        read: Callable[[Tensors], list[_RowResult]],
     ) -> list[_RowResult]:
         """Runs the texts in batches, and returns one result for each row, in the rows' order.
 
         `read` converts a batch's output tensors to results. All batches get the same parameters and
         the same seed.
         """
-        if (baked_task := self._metadata["task"]) != task:
-            method = _METHOD_BY_TASK.get(baked_task, baked_task)
-            cure = f"call Bundle.{method}, or bake with --task {task}"
-            raise BundleError(f"this bundle's task is {baked_task}: {cure}")
+        caller = self._caller
+        caller.require(task)
         lengths = _row_lengths(texts)
-        feeds = self._parameter_feeds(parameters)
+        feeds = caller.with_seed(caller.parameter_feeds(parameters))
         integers = {name: int(v[0]) for name, v in feeds.items() if v.dtype == "int64" and v.size}
         results: dict[int, _RowResult] = {}
         for rows in batch_size.cut(lengths, batch_size.token_estimate(self._metadata, integers)):
-            outputs = self._run(feeds | self._text_feeds(texts, rows), cancellation)
-            results.update(zip(rows, read(outputs), strict=True))
+            for name, column in texts.items():
+                feeds |= caller.text_feeds(name, [column[row] for row in rows])
+            results.update(zip(rows, read(caller.run(feeds, cancellation)), strict=True))
         return [results[row] for row in range(len(lengths))]
 
-    def _parameter_feeds(self, parameters: Mapping[str, Any]) -> dict[str, tensors.Tensor]:
-        """Returns a tensor for every input of the graph. The text inputs are still empty."""
-        feeds = {name: tensors.empty(i.type, len(i.shape)) for name, i in self._inputs.items()}
-        given = {name: value for name, value in parameters.items() if value is not None}
-        if "seed" in feeds and "seed" not in self._metadata["defaults"]:
-            given.setdefault("seed", secrets.randbits(63))
-        for name, value in given.items():
-            if name not in self.parameters:
-                takes = f"it takes {', '.join(self.parameters) or 'none'}"
-                cure = "check the name, or bake with --expose"
-                raise InputError(f"{name} is not a parameter of this bundle ({takes}): {cure}")
-            values = tensors.as_list(value) or _CLEARING_VALUES.get(name, [])
-            feeds[name] = tensors.to_tensor(name, values, self._inputs[name].type)
-        return feeds
 
-    def _text_feeds(self, texts: _Texts, rows: list[int]) -> dict[str, tensors.Tensor]:
-        """Returns the text tensors of one batch, as UTF-8 bytes if the bundle takes those."""
-        feeds = {}
-        for name, column in texts.items():
-            batch = [column[row] for row in rows]
-            if f"{name}_utf8" in self._inputs:
-                feeds[f"{name}_utf8"] = tensors.to_utf8(name, batch)
-            else:
-                feeds[name] = tensors.to_strings(name, batch)
-        return feeds
-
-    def _run(self, feeds: _Tensors, cancellation: Cancellation | None) -> _Tensors:
-        cancellation = cancellation or Cancellation()
-        for guard in self._write_guards:
-            guard.check()
-        try:
-            outputs = self._session.run(self._outputs, feeds, cancellation._options)
-        except Exception as error:
-            if cancellation.cancelled:
-                raise CancelledError("the call was cancelled") from None
-            if out_of_memory.caused(error):
-                raise out_of_memory.in_a_call(self._metadata["task"]) from error
-            fallback = BundleError(f"ONNX Runtime failed: {one_line(error)}")
-            raise failed_check(error) or fallback from error
-        return dict(zip(self._outputs, outputs, strict=True))
+def _outputs(results: list[Result]) -> Any:
+    """Returns the text of a row's only result, or a list if it has several."""
+    return results[0].output if len(results) == 1 else [result.output for result in results]
 
 
 def _row_lengths(texts: _Texts) -> list[int]:
@@ -269,42 +235,3 @@ def _row_lengths(texts: _Texts) -> list[int]:
         problem = f"{' and '.join(texts)} must have the same number of rows"
         raise InputError(f"{problem}: repeat the one that is short")
     return [sum(row) for row in zip(*columns, strict=True)]
-
-
-def _read_results(outputs: _Tensors) -> list[list[Result]]:
-    def result(row: int, number: int) -> Result:
-        at = row, number
-        return Result(
-            output=_text(outputs, "output", at),
-            output_ids=tensors.from_ids(outputs["output_ids"][at]),
-            score=float(outputs["scores"][at]),
-            finish_reason=_FINISH_REASONS[outputs["finish_reason"][at]],
-            input_ids=tensors.from_ids(outputs["input_ids"][row]),
-            truncated=bool(outputs["truncated"][row]),
-        )
-
-    rows, returns = outputs["scores"].shape
-    return [[result(row, number) for number in range(returns)] for row in range(rows)]
-
-
-def _read_answers(outputs: _Tensors) -> list[Answer]:
-    numbers = zip(*(outputs[name].tolist() for name in ("scores", "start", "end")), strict=True)
-    return [Answer(_text(outputs, "answer", row), *rest) for row, rest in enumerate(numbers)]
-
-
-def _read_ids(outputs: _Tensors) -> list[list[int]]:
-    return [tensors.from_ids(row) for row in outputs["input_ids"]]
-
-
-def _text(outputs: _Tensors, name: str, at: int | tuple[int, int]) -> str:
-    """Returns one text of an output, from its `_utf8` twin if the bundle has that."""
-    as_bytes = outputs.get(f"{name}_utf8")
-    return str(outputs[name][at]) if as_bytes is None else tensors.from_utf8(as_bytes[at])
-
-
-def truncation_cure(bundle: Bundle) -> str:
-    """Returns the advice that ends a warning about a truncated input."""
-    positions = bundle.metadata["limits"].get("positions")
-    how = "give" if "max_input_length" in bundle.parameters else "bake with"
-    limit = f" (the model has {positions} positions)" if positions else ""
-    return f"split it, or {how} a higher max_input_length{limit}"

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from onnxbake.batches import run_by_length
-from onnxbake.bundle import Bundle, Result
+from onnxbake.bundle import Bundle
 from onnxbake.errors import BundleError, InputError, OnnxbakeError
+from onnxbake.outputs import Result
 
 try:
     import pandas as pd

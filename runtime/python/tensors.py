@@ -1,7 +1,7 @@
 """Converts Python values to a bundle's input tensors, and its output tensors back."""
 
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy.typing as npt
 from onnxbake.errors import InputError
 
 Tensor = npt.NDArray[Any]
+Tensors = Mapping[str, Tensor]
+"""The inputs or outputs of a call, by name."""
 
 DTYPES: dict[str, Any] = {
     "tensor(string)": object,

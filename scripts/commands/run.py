@@ -9,13 +9,15 @@ from tqdm import tqdm
 
 from onnxbake.builders.tasks.registry import PARAMETERS, TASKS, task_of
 from onnxbake.builders.tasks.task import Task
-from onnxbake.bundle import Bundle, Cancellation, truncation_cure
+from onnxbake.bundle import Bundle
+from onnxbake.cancellation import Cancellation
 from onnxbake.errors import InputError
 from onnxbake.graphs.parameters import Parameter
 from onnxbake.scripts import results, rows
 from onnxbake.scripts.batching import Runner
 from onnxbake.scripts.records.row import Fields, Row
 from onnxbake.scripts.reporting import report
+from onnxbake.truncation import truncation_cure
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
 from onnxbake.builders.tokenizers.pipeline_version import gives_token_types
-from onnxbake.bundle import Answer
+from onnxbake.outputs import Answer
 
 _NO_ANSWER = Answer("", 0.0, 0, 0)
 

@@ -11,8 +11,9 @@ from onnxbake.builders.tasks.comparison import (
     is_quantized,
     scores_differ,
 )
-from onnxbake.bundle import Answer, Bundle
+from onnxbake.bundle import Bundle
 from onnxbake.graphs.tasks.answer.parameters import PARAMETERS
+from onnxbake.outputs import Answer
 
 _BRIDGE = (
     "The old bridge was closed in March after inspectors found cracks in two piers. Repairs will"

@@ -12,8 +12,9 @@ from onnxbake.builders.tasks.comparison import (
 )
 from onnxbake.builders.tasks.generate.lengths import leaves_room
 from onnxbake.builders.tasks.generate.oracle import GenerationOracle
-from onnxbake.bundle import Bundle, Result
+from onnxbake.bundle import Bundle
 from onnxbake.errors import InputError
+from onnxbake.outputs import Result
 from onnxbake.tensors import as_list
 
 _PROMPTS = (

@@ -1,0 +1,138 @@
+"""`Caller`, which makes the input tensors of one call of a bundle's graph, and runs it."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+
+from onnxbake import data_file, out_of_memory, tensors
+from onnxbake.cancellation import Cancellation, raise_if_cancelled
+from onnxbake.errors import BundleError, InputError, one_line
+from onnxbake.mapping import WriteGuard
+from onnxbake.messages import ROLES, checked_messages
+from onnxbake.session import failed_check
+from onnxbake.tensors import Tensor, Tensors
+
+_DATA_INPUTS = ("text", "question", "context", "role")
+_METHOD_BY_TASK = {"question-answering": "answer"}
+_LACKING = {"stream": "cannot stream", "messages": "takes no messages"}
+_CLEARING_VALUES: dict[str, list[object]] = {
+    "suppress_tokens": [-1],
+    "eos_token_id": [-1],
+    "stop": [""],
+}
+"""What is fed when the caller gives an empty list, in order to clear a baked default.
+
+An empty tensor cannot be used, because to the graph it means "use the default".
+"""
+
+
+class Caller:
+    """Calls the graph for `Bundle`, `Stream` and `Conversation`. It keeps nothing between calls."""
+
+    def __init__(
+        self, session: onnxruntime.InferenceSession, metadata: Mapping[str, Any], path: Path
+    ) -> None:
+        self.metadata = metadata
+        self._session = session
+        self._write_guards = [WriteGuard(file) for file in data_file.files(path)]
+        inputs, outputs = session.get_inputs(), session.get_outputs()
+        self._types = {item.name: item.type for item in inputs}
+        self._not_given = {item.name: tensors.empty(item.type, len(item.shape)) for item in inputs}
+        self._state_inputs = [name for name in self._types if name.startswith("state.")]
+        self._state_outputs = [f"next_{name}" for name in self._state_inputs]
+        self._outputs = [item.name for item in outputs if item.name not in self._state_outputs]
+        self.parameters = [
+            name
+            for name in self._types
+            if name.removesuffix("_utf8") not in _DATA_INPUTS and name not in self._state_inputs
+        ]
+
+    def has(self, feature: str) -> bool:
+        return feature in self.metadata.get("features", ())
+
+    def require(self, task: str, *features: str) -> None:
+        """Raises unless the bundle was baked for this task, and with these features."""
+        if (baked_task := self.metadata["task"]) != task:
+            method = _METHOD_BY_TASK.get(baked_task, baked_task)
+            cure = f"call Bundle.{method}, or bake with --task {task}"
+            raise BundleError(f"this bundle's task is {baked_task}: {cure}")
+        if missing := [feature for feature in features if not self.has(feature)]:
+            problem = " and ".join(_LACKING[feature] for feature in missing)
+            raise BundleError(f"this bundle {problem}: bake it with --with {','.join(missing)}")
+
+    def parameter_feeds(
+        self, parameters: Mapping[str, Any], *, streams: bool = False
+    ) -> dict[str, Tensor]:
+        """Returns a tensor for each parameter that is not None. Only a stream takes all of them."""
+        given = {name: value for name, value in parameters.items() if value is not None}
+        if "chunk_tokens" in given:
+            if not streams:
+                raise InputError("chunk_tokens is only for a stream: drop it, or call stream")
+            self.require("generate", "stream")
+        feeds = {}
+        for name, value in given.items():
+            if name not in self.parameters:
+                takes = f"it takes {', '.join(self.parameters) or 'none'}"
+                cure = "check the name, or bake with --expose"
+                raise InputError(f"{name} is not a parameter of this bundle ({takes}): {cure}")
+            values = tensors.as_list(value) or _CLEARING_VALUES.get(name, [])
+            feeds[name] = tensors.to_tensor(name, values, self._types[name])
+        return feeds
+
+    def with_seed(self, feeds: Tensors) -> dict[str, Tensor]:
+        """Returns the feeds with a random seed, unless one is given or baked, or none is taken."""
+        if "seed" not in self._types or "seed" in self.metadata["defaults"]:
+            return {**feeds}
+        return self.parameter_feeds({"seed": secrets.randbits(63)}) | {**feeds}
+
+    def text_feeds(self, name: str, texts: Sequence[object]) -> dict[str, Tensor]:
+        """Returns the tensor of one text input, as UTF-8 bytes if the bundle takes those."""
+        if f"{name}_utf8" in self._types:
+            return {f"{name}_utf8": tensors.to_utf8(name, texts)}
+        return {name: tensors.to_strings(name, texts)}
+
+    def message_feeds(self, messages: object) -> dict[str, Tensor]:
+        """Returns the tensors of a conversation: a row of `text` and a `role` for each message."""
+        checked = checked_messages(messages)
+        if not checked:  # The graph would take this for an empty batch.
+            raise InputError("there are no messages: give at least one of the user's")
+        roles = [ROLES.index(message["role"]) for message in checked]
+        texts = self.text_feeds("text", [message["content"] for message in checked])
+        return texts | {"role": tensors.to_tensor("role", roles, self._types["role"])}
+
+    def run(self, feeds: Tensors, cancellation: Cancellation | None) -> Tensors:
+        """Returns the outputs, without any state. An input that `feeds` lacks is fed empty."""
+        values = self._run(self._outputs, feeds, cancellation)
+        return dict(zip(self._outputs, values, strict=True))
+
+    def run_with_state(
+        self, feeds: Tensors, cancellation: Cancellation | None
+    ) -> tuple[Tensors, Tensors]:
+        """Returns the outputs, and the state under the names by which the next call takes it.
+
+        The state is not copied: its arrays are views of ONNX Runtime's own buffers.
+        """
+        values = self._run(self._outputs + self._state_outputs, feeds, cancellation)
+        count = len(self._outputs)
+        state = dict(zip(self._state_inputs, values[count:], strict=True))
+        return dict(zip(self._outputs, values[:count], strict=True)), state
+
+    def _run(
+        self, outputs: list[str], feeds: Tensors, cancellation: Cancellation | None
+    ) -> Sequence[Tensor]:
+        cancellation = cancellation or Cancellation()
+        for guard in self._write_guards:
+            guard.check()
+        try:
+            inputs = {**self._not_given, **feeds}
+            values: Sequence[Tensor] = self._session.run(outputs, inputs, cancellation._options)
+        except Exception as error:
+            raise_if_cancelled(cancellation)
+            if out_of_memory.caused(error):
+                raise out_of_memory.in_a_call(self.metadata["task"]) from error
+            fallback = BundleError(f"ONNX Runtime failed: {one_line(error)}")
+            raise failed_check(error) or fallback from error
+        return values

@@ -1,0 +1,106 @@
+"""`Conversation`, which keeps the messages and the model's state from one turn to the next."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from onnxbake.caller import Caller
+from onnxbake.cancellation import Cancellation, raise_if_cancelled
+from onnxbake.errors import CancelledError, InputError
+from onnxbake.messages import checked_messages
+from onnxbake.outputs import Result, read_results
+from onnxbake.paused_search import PausedSearch, require_one_sequence
+from onnxbake.stream import Stream
+from onnxbake.tensors import Tensors
+from onnxbake.truncation import CONVERSATION, warn_if_truncated
+
+
+class Conversation:
+    """A chat with a bundle, from `Bundle.conversation`. It takes one turn at a time.
+
+    A turn is kept only once its answer is complete. One that fails, is cancelled, or whose stream
+    is not read to its end changes nothing. Starting a turn, or changing `messages`, cancels any
+    turn that is unfinished.
+    """
+
+    messages: list[dict[str, str]]
+    """The messages so far. The list may be edited or replaced.
+
+    If the bundle can stream, the model reads them again only from the first token that differs.
+    """
+
+    last_result: Result | None
+    """The details of the last turn that was kept, such as why its answer ended."""
+
+    def __init__(self, caller: Caller, system: str | None, parameters: Mapping[str, Any]) -> None:
+        caller.require("generate", "messages")
+        self.messages = [] if system is None else [_message("system", system, "system")]
+        self.last_result = None
+        self._caller = caller
+        self._defaults = caller.parameter_feeds(parameters, streams=True)
+        require_one_sequence(caller, self._defaults)
+        self._state: Tensors = {}
+        self._turns_begun = 0
+        self._lock = threading.RLock()
+
+    def send(
+        self, text: str, *, cancellation: Cancellation | None = None, **parameters: Any
+    ) -> str:
+        """Returns the answer to the user's `text`, and adds both to `messages`."""
+        caller, cancellation = self._caller, cancellation or Cancellation()
+        defaults = {name: value for name, value in self._defaults.items() if name != "chunk_tokens"}
+        feeds = caller.with_seed(defaults | caller.parameter_feeds(parameters))
+        require_one_sequence(caller, feeds)
+        turn = _Turn(self, text)
+        outputs, state = caller.run_with_state({**feeds, **turn.prompt}, cancellation)
+        ((result,),) = read_results(outputs)
+        warn_if_truncated(caller, result, CONVERSATION)
+        raise_if_cancelled(cancellation)
+        turn.commit(result, state)
+        return result.output
+
+    def stream(
+        self, text: str, *, cancellation: Cancellation | None = None, **parameters: Any
+    ) -> Stream:
+        """Returns the answer to `text` in pieces. Both join `messages` when the stream ends."""
+        caller, cancellation = self._caller, cancellation or Cancellation()
+        caller.require("generate", "stream")
+        feeds = self._defaults | caller.parameter_feeds(parameters, streams=True)
+        require_one_sequence(caller, feeds)
+        turn = _Turn(self, text)
+        search = PausedSearch(caller, turn.prompt, feeds, cancellation)
+        warn_if_truncated(caller, search.so_far, CONVERSATION)
+        return Stream(search, cancellation, turn)
+
+
+class _Turn:
+    """A user's message that awaits its answer. Creating one makes it the conversation's latest."""
+
+    def __init__(self, conversation: Conversation, text: str) -> None:
+        self._conversation = conversation
+        self._question = _message("user", text, "text")
+        with conversation._lock:
+            self._history = checked_messages(conversation.messages)
+            feeds = conversation._caller.message_feeds([*self._history, self._question])
+            self.prompt = {**conversation._state, **feeds}
+            conversation._turns_begun += 1
+            self._number = conversation._turns_begun
+
+    def check(self) -> None:
+        if self._number != self._conversation._turns_begun:
+            raise CancelledError("this turn was cancelled, because a later one has begun")
+        if self._history != list(self._conversation.messages):
+            raise CancelledError("this turn was cancelled, because the messages were changed")
+
+    def commit(self, result: Result, state: Tensors) -> None:
+        conversation = self._conversation
+        with conversation._lock:
+            self.check()
+            conversation.messages += self._question, {"role": "assistant", "content": result.output}
+            conversation.last_result, conversation._state = result, state
+
+
+def _message(role: str, content: object, argument: str) -> dict[str, str]:
+    if not isinstance(content, str):
+        raise InputError(f"{argument} must be a str, not {type(content).__name__}")
+    return {"role": role, "content": content}

@@ -1,0 +1,74 @@
+"""`PausedSearch`, which repeats a call of the graph and hands it the state, until it has ended."""
+
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+
+from onnxbake.caller import Caller
+from onnxbake.cancellation import Cancellation
+from onnxbake.errors import InputError
+from onnxbake.outputs import PAUSED, Result, read_results
+from onnxbake.tensors import Tensors
+
+_CALL_SECONDS = 0.1
+_MAX_CHUNK_TOKENS = 8
+"""A pause costs a few milliseconds. So a fast model pauses rarely, and a slow one at each token."""
+
+
+class PausedSearch:
+    """The search for one answer, between two calls. Creating it makes the first call.
+
+    `prompt` has the tensors that only the first call gets: the text, and any roles and earlier
+    state. `parameters` are repeated in every call.
+    """
+
+    so_far: Result
+    """All that the calls have returned. Its finish reason is the last call's."""
+
+    state: Tensors
+
+    def __init__(
+        self, caller: Caller, prompt: Tensors, parameters: Tensors, cancellation: Cancellation
+    ) -> None:
+        self._caller, self._cancellation = caller, cancellation
+        self._parameters = caller.with_seed(parameters)
+        self._chunk_tokens = 1
+        self.so_far = self._call(prompt)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.so_far.finish_reason != PAUSED
+
+    def resume(self) -> str:
+        """Makes the next call, and returns its new text, which may be empty."""
+        new, old = self._call(self.state), self.so_far
+        output, output_ids = old.output + new.output, old.output_ids + new.output_ids
+        self.so_far = replace(new, output=output, output_ids=output_ids)
+        return new.output
+
+    def _call(self, inputs: Tensors) -> Result:
+        # A `chunk_tokens` among the parameters replaces ours.
+        paced = {"chunk_tokens": np.array([self._chunk_tokens], np.int64)}
+        started = perf_counter()
+        outputs, self.state = self._caller.run_with_state(
+            {**paced, **self._parameters, **inputs}, self._cancellation
+        )
+        ((result,),) = read_results(outputs)
+        self._chunk_tokens = next_chunk_tokens(len(result.output_ids), perf_counter() - started)
+        return result
+
+
+def next_chunk_tokens(tokens: int, seconds: float) -> int:
+    """Returns how many tokens to ask for, after a call that took `seconds` for `tokens`."""
+    in_time = int(tokens * _CALL_SECONDS / seconds) if seconds else _MAX_CHUNK_TOKENS
+    return min(max(in_time, 1), _MAX_CHUNK_TOKENS)
+
+
+def require_one_sequence(caller: Caller, parameters: Tensors) -> None:
+    """Raises if `num_return_sequences` is above 1, whether it is given or baked."""
+    name = "num_return_sequences"
+    given = parameters[name].tolist() if name in parameters else []
+    if max(given or [caller.metadata["defaults"].get(name, 1)]) > 1:
+        how = "give" if name in caller.parameters else "bake with"
+        raise InputError(f"a stream or a conversation has one answer: {how} {name}=1")
