@@ -5,6 +5,9 @@ has a `name`, a `bundle` file, a `task`, its `texts` by input name and its `para
 has `results` (for each row, with the fields of `Result` or `Answer`) or the graph's `error`.
 
 The bundles of earlier releases, from tests/released, are copied in with their recorded cases.
+
+FOLDER also gets streams.json, with the cases of `--with stream` and `--with messages`.
+`stream_cases.py` explains its format.
 """
 
 import dataclasses
@@ -17,7 +20,7 @@ from pathlib import Path
 import transformers
 
 import onnxbake
-from tests.support import RELEASED
+from tests.support import RELEASED, stream_cases
 from tests.support.texts import PROSE
 from tests.support.tiny import make_checkpoint
 from tests.support.tiny_readers import make_reader
@@ -76,10 +79,7 @@ def _generating(tokenizer):
         yield name, {"text": prompts}, brief | parameters
     yield "one text", {"text": prompts[:1]}, brief
     yield "no text", {"text": []}, brief
-    # Ban every token but those of three awkward characters, so that samples sometimes spell them.
-    kept = set(tokenizer("😀明\0", add_special_tokens=False).input_ids)
-    banned = sorted(set(tokenizer.get_vocab().values()) - kept - {tokenizer.eos_token_id})
-    parameters = {"suppress_tokens": banned, "top_k": 0, "temperature": 1e6, "seed": 1}
+    parameters = stream_cases.at_random("😀明\0", tokenizer)
     parameters |= {"max_new_tokens": 60, "num_return_sequences": 16, "min_new_tokens": 60}
     yield "awkward output", {"text": ["a"]}, parameters
     for parameters in _ERRORS:
@@ -120,6 +120,7 @@ def main(folder):
             shutil.copy(file, folder)
         cases += json.loads((released / "cases.json").read_text())
     (folder / "cases.json").write_text(json.dumps(cases, default=dataclasses.asdict))
+    stream_cases.write(folder)
 
 
 if __name__ == "__main__":

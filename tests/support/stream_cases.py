@@ -1,0 +1,211 @@
+"""The cases of streams and conversations that every wrapper must pass. See `consumer_cases.py`.
+
+streams.json is a list. Each case has a `name`, a `bundle` file, a `call` and its `parameters`. A
+message is an object with a `role` and a `content`.
+
+- The `call` "generate" has a `text`, "chat" has `messages`, and "stream" has either.
+- The `call` "conversation" has a `system` message, which may be null, and `turns`. Its `parameters`
+  are the defaults of each turn. A turn has a `call`, a `text` and `parameters` of its own. That
+  `call` is "send", "stream", or "abandon", which gives up a stream after its first piece. If the
+  turn has `edit`, those messages replace the conversation's before it. `messages_after` is what
+  the conversation holds after the turn, even one that failed.
+
+Each call but "conversation" and "abandon" then has one of these outcomes:
+
+- `output` is the whole text. A stream also has its `result`, with the fields of `Result`. It has
+  its `pieces` only if `chunk_tokens` is given, since they otherwise depend on the machine's speed.
+- `error` is the graph's message, which is the same in every wrapper.
+- `refusal` is a part of the message of an error that the wrapper raises by itself. A stream raises
+  it when it is made. A conversation that cannot be made has a `refusal` and no turns.
+"""
+
+import dataclasses
+import json
+import tempfile
+import warnings
+from pathlib import Path
+
+import transformers
+
+import onnxbake
+from tests.support.texts import PROSE
+from tests.support.tiny import make_checkpoint
+
+BUNDLES = {
+    "chat-int8": ("qwen2", {"features": "messages,stream", "precision": "int8"}),
+    "chat-portable": ("llama", {"features": "messages,stream", "portable": True}),
+    "stream-t5": ("t5", {"features": "stream"}),
+    "messages-only": ("qwen2", {"features": "messages"}),
+}
+
+
+def at_random(characters, tokenizer):
+    """Returns parameters that draw evenly from the tokens of `characters`, and from EOS.
+
+    The samples then sometimes spell those characters. They depend on the seed and on the prompt's
+    ids, but not on the logits, so no near tie can make two runtimes differ.
+    """
+    kept = set(tokenizer(characters, add_special_tokens=False).input_ids)
+    banned = sorted(set(tokenizer.get_vocab().values()) - kept - {tokenizer.eos_token_id})
+    return {"suppress_tokens": banned, "top_k": 0, "temperature": 1e6, "seed": 1}
+
+
+def _exactly(count):
+    return {"min_new_tokens": count, "max_new_tokens": count}
+
+
+def _messages(*contents, system=None):
+    roles = ["user", "assistant"] * len(contents)
+    turns = [{"role": role, "content": text} for role, text in zip(roles, contents, strict=False)]
+    return [{"role": "system", "content": system}] * (system is not None) + turns
+
+
+def _call(call, parameters=None, **more):
+    return {"call": call, "parameters": parameters or {}, **more}
+
+
+def _conversation(parameters, *turns, system=None):
+    return _call("conversation", parameters, system=system, turns=turns)
+
+
+def _streams(search, tokenizer):
+    """`search` has the parameters that choose the tokens."""
+
+    def stream(parameters, text=PROSE[0], **more):
+        return _call("stream", parameters, text=text, **more)
+
+    brief = search | _exactly(12)
+    yield "paced", stream(brief)
+    for size in (1, 3, 100):
+        yield f"chunks of {size}", stream(brief | {"chunk_tokens": size})
+    yield "an empty text", stream(brief | {"chunk_tokens": 2}, "")
+    yield "an awkward text", stream(brief | {"chunk_tokens": 2}, "😀 nul\0 明")
+    yield "cut input", stream(brief | {"max_input_length": 48}, " ".join(PROSE[:4]))
+    yield "generate", _call("generate", brief, text=PROSE[0])
+
+    letters = at_random("a x q", tokenizer) | {"seed": -(2**52), "chunk_tokens": 1}
+    yield "an end at EOS", stream(letters | {"min_new_tokens": 3, "max_new_tokens": 40})
+    yield "stop strings", stream(letters | _exactly(60) | {"stop": ["x q", "qa", "x§"]})
+    awkward = at_random("😀明\0", tokenizer) | _exactly(60) | {"chunk_tokens": 1}
+    for seed in range(3):
+        yield f"awkward output {seed}", stream(awkward | {"seed": seed}, "a")
+
+    yield "bad top_p", stream({"top_p": 1.5})
+    yield "bad chunk_tokens", stream({"chunk_tokens": 0})
+    several = {"num_beams": 2, "num_return_sequences": 2}
+    yield "bad sequences", stream(several, refusal="num_return_sequences")
+    yield "bad generate", _call("generate", {"chunk_tokens": 1}, text="a", refusal="chunk_tokens")
+
+
+def _chats(search):
+    brief, history = search | _exactly(4), _messages("Hi 😀", "nul\0", "And?", system="Be brief.")
+    yield "chat", _call("chat", brief, messages=history)
+    yield "chat with no system message", _call("chat", brief, messages=history[1:])
+    long = _messages(PROSE[0], PROSE[1], "And?")
+    yield "a cut chat", _call("chat", brief | {"max_input_length": 64}, messages=long)
+    yield "bad last role", _call("chat", messages=history[:-1])
+    turns = [_call("send", text=text) for text in ("Hi", "And?", "")]
+    yield "sent turns", _conversation(brief, *turns, system="Be brief.")
+    several = _conversation({"num_beams": 2, "num_return_sequences": 2})
+    yield "bad conversation", several | {"refusal": "num_return_sequences"}
+
+
+def _streamed_chats(search):
+    brief = search | _exactly(4)
+    messages = _messages("Hi 😀", "nul\0", "And?", system="Be brief.")
+    yield "streamed messages", _call("stream", brief | {"chunk_tokens": 1}, messages=messages)
+    turns = [
+        _call("stream", text="Hi"),
+        _call("abandon", {"chunk_tokens": 1}, text="No"),
+        _call("send", {"top_p": 1.5}, text="No"),
+        _call("send", _exactly(2), text="And?"),
+        _call("stream", {"chunk_tokens": 2}, text="😀"),
+        _call("stream", text="So?", edit=_messages("Hi", "Yes")),
+        _call("send", text="Hi", edit=[]),
+    ]
+    yield "mixed turns", _conversation(brief, *turns)
+
+
+def calls(name, tokenizer):
+    """Yields the name and the call of each case of one bundle."""
+    # Quantization magnifies the small differences between runtimes, so int8 is not searched.
+    search = at_random("a b c d e", tokenizer) if name == "chat-int8" else {}
+    features = BUNDLES[name][1]["features"]
+    if "stream" in features:
+        yield from _streams(search, tokenizer)
+    if "messages" in features:
+        yield from _chats(search)
+    if name.startswith("chat"):
+        yield from _streamed_chats(search)
+    if name == "chat-int8":
+        # These turns have no near tie: at each step, the best log-probability leads by 0.1.
+        turns = [_call("stream", text=text) for text in ("Good day", "Yes")]
+        yield "greedy turns", _conversation({"max_new_tokens": 3, "chunk_tokens": 1}, *turns)
+    elif name == "stream-t5":
+        beams = {"num_beams": 3, "max_new_tokens": 12, "chunk_tokens": 1}
+        yield "beams", _call("stream", beams, text=PROSE[0])
+        lacking = {"refusal": "--with messages"}
+        yield "bad chat", _call("chat", messages=_messages("Hi"), **lacking)
+        yield "bad messages", _call("stream", messages=_messages("Hi"), **lacking)
+        yield "bad conversation", _conversation({}) | lacking
+    elif name == "messages-only":
+        lacking = {"text": "Hi", "refusal": "--with stream"}
+        yield "bad stream", _call("stream", **lacking)
+        turns = _call("stream", **lacking), _call("send", text="Hi")
+        yield "a refused turn", _conversation(_exactly(4), *turns)
+
+
+def with_outcome(target, case):
+    """Returns the case or the turn with its outcome. `target` is a bundle or a conversation."""
+    try:
+        outcome = _outcome(target, case)
+    except (onnxbake.InputError, onnxbake.BundleError) as error:
+        assert case.get("refusal", "") in str(error), error
+        return case if "refusal" in case else case | {"error": str(error)}
+    assert "refusal" not in case, case
+    return case | outcome
+
+
+def _outcome(target, case):
+    call, parameters = case["call"], case["parameters"]
+    if call == "conversation":
+        talk = target.conversation(case["system"], **parameters)
+        return {"turns": [_take_turn(talk, turn) for turn in case["turns"]]}
+    prompt = case.get("text", case.get("messages"))
+    if call == "abandon":
+        with target.stream(prompt, **parameters) as stream:
+            next(stream)
+        return {}
+    if call != "stream":
+        return {"output": getattr(target, call)(prompt, **parameters)}
+    stream = target.stream(prompt, **parameters)
+    pieces = list(stream)
+    outcome = {"output": "".join(pieces), "result": dataclasses.asdict(stream.result)}
+    return outcome | ({"pieces": pieces} if "chunk_tokens" in parameters else {})
+
+
+def _take_turn(talk, turn):
+    if "edit" in turn:
+        talk.messages = list(turn["edit"])
+    return with_outcome(talk, turn) | {"messages_after": list(talk.messages)}
+
+
+def write(folder):
+    cases = []
+    for name, (variant, options) in BUNDLES.items():
+        with tempfile.TemporaryDirectory() as checkpoint:
+            make_checkpoint(Path(checkpoint), variant)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
+            bundle = onnxbake.Bundle(onnxbake.bake(checkpoint, folder / f"{name}.onnx", **options))
+        with warnings.catch_warnings(action="ignore", category=onnxbake.TruncationWarning):
+            cases += [
+                {"name": f"{name}: {title}", "bundle": f"{name}.onnx"} | with_outcome(bundle, case)
+                for title, case in calls(name, tokenizer)
+            ]
+    wrong = [c["name"] for c in cases if ("error" in c or "refusal" in c) != ("bad" in c["name"])]
+    assert not wrong, f"only the bad calls may fail, and they must: {wrong}"
+    results = [case["result"] for case in cases if "result" in case]
+    assert {"😀", "明", "\0"} <= set("".join(result["output"] for result in results))
+    assert {result["finish_reason"] for result in results} == {"eos", "length", "stop"}
+    assert any(result["truncated"] for result in results), "no input is cut"
+    (folder / "streams.json").write_text(json.dumps(cases))
