@@ -10,7 +10,7 @@ MVN := MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" mvn --batch-mode --
 BUILD := $(PYTHON) -m onnxbake.scripts.cli build
 EXAMPLE := java -cp "target/classes:target/dependency/*"
 
-.PHONY: test python fixtures lint format soak real arm64
+.PHONY: test python fixtures lint format classpath soak soak-streams stream-timing real arm64
 
 test:
 	$(MAKE) -j2 fixtures lint
@@ -30,14 +30,32 @@ format:
 soak: $(CASES)
 	$(MVN) test -Dtest=Soak -DargLine="-Xms64m -Xmx64m -XX:+AlwaysPreTouch -XX:TieredStopAtLevel=1"
 
+# 1,000 streams, of which a third are abandoned. BUNDLE needs a state of a megabyte or more.
+# With JVM_FLAGS=-XX:+DisableExplicitGC, dropped streams leak, and it fails.
+BUNDLE ?= target/smollm2-stream.onnx
+soak-streams: $(BUNDLE)
+	$(MVN) test -Dtest=StreamSoak -Dbundle=$(abspath $(BUNDLE)) \
+	  -DargLine="-Xms1g -Xmx1g -Xmn900m -XX:+UseSerialGC -XX:+AlwaysPreTouch -XX:TieredStopAtLevel=1 $(JVM_FLAGS)"
+
+target/smollm2-stream.onnx: | python
+	mkdir -p target
+	$(BUILD) HuggingFaceTB/SmolLM2-135M-Instruct -o $@ --precision int8 --with stream
+
+# With --silent it prints one line of JSON. PLAIN and STREAMING are the full paths of two bundles.
+stream-timing: classpath
+	$(EXAMPLE) benchmarks/StreamTiming.java "$$PLAIN" "$$STREAMING" "$$TEXT" $(TOKENS) $(THREADS) $(REPEATS)
+
+# The library and ONNX Runtime, for programs of one file. Maven logs to stderr, to leave stdout to them.
+classpath:
+	$(MVN) compile org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DincludeScope=runtime >&2
+
 # The examples with real weights. They take about 1.2 GB of downloads.
-real: python
-	$(MVN) compile org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DincludeScope=runtime
+real: python classpath
 	$(BUILD) google-t5/t5-small -o target/real.onnx --preset summarization
 	$(EXAMPLE) examples/Summarize.java target/real.onnx ../../tests/data/article.txt | grep nation
 	$(BUILD) deepset/bert-base-cased-squad2 -o target/real.onnx
 	$(EXAMPLE) examples/Ask.java target/real.onnx "Who won?" "The race was won by Ada." | grep -x Ada
-	$(BUILD) HuggingFaceTB/SmolLM2-135M-Instruct -o target/real.onnx
+	$(BUILD) HuggingFaceTB/SmolLM2-135M-Instruct -o target/real.onnx --with messages,stream
 	$(EXAMPLE) examples/Chat.java target/real.onnx "What is the capital of France?" | grep Paris
 	rm target/real.onnx
 

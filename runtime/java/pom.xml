@@ -113,6 +113,7 @@
           <java>
             <includes>
               <include>src/**/*.java</include>
+              <include>benchmarks/*.java</include>
               <include>examples/*.java</include>
             </includes>
             <googleJavaFormat>

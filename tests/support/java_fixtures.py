@@ -46,7 +46,8 @@ def main(cases, folder):
     unusual = folder / "my model" / "unusual.onnx"
     unusual.parent.mkdir(parents=True, exist_ok=True)
     bake_unusual(unusual)
-    for bundle in [unusual, *(cases / f"{name}.onnx" for name in ("t5", "answers", "tokens"))]:
+    shared = ("t5", "answers", "tokens", "chat-int8")
+    for bundle in [unusual, *(cases / f"{name}.onnx" for name in shared)]:
         write_calls(bundle, folder / bundle.stem)
 
 

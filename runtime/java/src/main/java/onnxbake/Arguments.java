@@ -28,4 +28,18 @@ final class Arguments {
   Arguments with(Cancellation cancellation) {
     return new Arguments(parameters, Objects.requireNonNull(cancellation, "cancellation"));
   }
+
+  Arguments without(String name) {
+    Map<String, Object> fewer = new HashMap<>(parameters);
+    fewer.remove(name);
+    return new Arguments(fewer, cancellation);
+  }
+
+  /** Returns these arguments, and those of {@code defaults} where these have none. */
+  Arguments over(Arguments defaults) {
+    Map<String, Object> both = new HashMap<>(defaults.parameters);
+    both.putAll(parameters);
+    boolean hasOwn = cancellation != NONE.cancellation;
+    return new Arguments(both, hasOwn ? cancellation : defaults.cancellation);
+  }
 }

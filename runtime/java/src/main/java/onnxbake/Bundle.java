@@ -1,23 +1,20 @@
 package onnxbake;
 
+import static java.util.Collections.emptyList;
 import static java.util.Collections.nCopies;
 import static java.util.Collections.singletonList;
 import static java.util.Collections.singletonMap;
-import static java.util.Collections.unmodifiableList;
-import static java.util.stream.Collectors.joining;
-import static java.util.stream.Collectors.toList;
 
 import ai.onnxruntime.OrtSession.SessionOptions;
-import java.security.SecureRandom;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Random;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.logging.Logger;
+import java.util.stream.Stream;
 
 /**
  * A baked model. Any number of threads may share one.
@@ -35,17 +32,13 @@ import java.util.logging.Logger;
 public final class Bundle implements AutoCloseable {
   private static final int MAX_THREADS = 1024;
   private static final Logger LOG = Logger.getLogger("onnxbake");
-  private static final Random SEEDS = new SecureRandom();
 
-  private final Session session;
-  private final List<String> parameters;
+  final Session session;
+  private final Signature signature;
 
   private Bundle(Session session) {
     this.session = session;
-    this.parameters =
-        session.inputs.keySet().stream()
-            .filter(name -> !name.matches("(text|question|context)(_utf8)?"))
-            .collect(toList());
+    this.signature = session.signature;
     if (session.metadata.task.equals("generate") && !session.inputs.containsKey("text_utf8")) {
       LOG.warning(
           "Java's string tensors garble any emoji or NUL in an output: bake with --io both");
@@ -77,7 +70,7 @@ public final class Bundle implements AutoCloseable {
 
   /** The parameters that this bundle exposes, by the graph's names, such as {@code num_beams}. */
   public List<String> parameters() {
-    return unmodifiableList(parameters);
+    return signature.parameters;
   }
 
   public String generate(String text) {
@@ -96,15 +89,7 @@ public final class Bundle implements AutoCloseable {
   public List<String> generate(List<String> texts, GenerateOptions options) {
     List<String> outputs = new ArrayList<>();
     for (List<Result> results : run(texts, options)) {
-      if (results.size() > 1) {
-        String cure = "call Bundle.run, or set num_return_sequences to 1";
-        throw new InputException("Bundle.generate gives one result for each text: " + cure);
-      }
-      if (results.get(0).truncated()) {
-        String kept = results.get(0).inputIds().length + " tokens of text " + outputs.size();
-        LOG.warning("the model read only " + kept + ": split it, or raise max_input_length");
-      }
-      outputs.add(results.get(0).output());
+      outputs.add(onlyOutput(results, "generate", "run", "text " + outputs.size()));
     }
     return outputs;
   }
@@ -116,7 +101,89 @@ public final class Bundle implements AutoCloseable {
 
   /** Returns, for each text, its {@code num_return_sequences} results. */
   public List<List<Result>> run(List<String> texts, GenerateOptions options) {
+    Signature.refuseChunks(options.arguments);
     return call("generate", singletonMap("text", rows(texts)), options.arguments, Result::read);
+  }
+
+  public String chat(List<Message> messages) {
+    return chat(messages, new GenerateOptions());
+  }
+
+  /** Returns the assistant's next message. It needs a bundle baked with {@code --with messages}. */
+  public String chat(List<Message> messages, GenerateOptions options) {
+    return onlyOutput(runChat(messages, options), "chat", "runChat", "the messages");
+  }
+
+  /** Like {@link #chat}, but returns {@code num_return_sequences} results with their details. */
+  public List<Result> runChat(List<Message> messages, GenerateOptions options) {
+    Map<String, Object> prompt = signature.prompt(messages);
+    Signature.refuseChunks(options.arguments);
+    Map<String, Object> values = signature.parameterValues(options.arguments);
+    values.putAll(prompt);
+    return session.whileOpen(
+        () -> session.run(values, options.arguments.cancellation, Result::read).get(0));
+  }
+
+  public Stream<String> stream(String text) {
+    return stream(text, new GenerateOptions());
+  }
+
+  /** Returns the {@link #pieces(String, GenerateOptions) pieces} of the output as a lazy stream. */
+  public Stream<String> stream(String text, GenerateOptions options) {
+    return pieces(text, options).stream();
+  }
+
+  /** Passes each piece of the output to {@code onPiece} on this thread, and returns the whole. */
+  public Result stream(String text, GenerateOptions options, Consumer<? super String> onPiece) {
+    return pieces(text, options).drain(onPiece);
+  }
+
+  public Stream<String> stream(List<Message> messages) {
+    return stream(messages, new GenerateOptions());
+  }
+
+  /** Returns the pieces of the assistant's next message as a lazy stream. */
+  public Stream<String> stream(List<Message> messages, GenerateOptions options) {
+    return pieces(messages, options).stream();
+  }
+
+  /**
+   * Passes each piece of the assistant's next message to {@code onPiece}, and returns the whole.
+   */
+  public Result stream(
+      List<Message> messages, GenerateOptions options, Consumer<? super String> onPiece) {
+    return pieces(messages, options).drain(onPiece);
+  }
+
+  /**
+   * Begins an output that is generated as it is read. It needs a bundle baked with {@code --with
+   * stream}. The model reads the prompt before this returns, so a bad argument is thrown from here.
+   */
+  public Pieces pieces(String text, GenerateOptions options) {
+    return begin(signature.prompt(text), options);
+  }
+
+  /** Begins the assistant's next message. It needs {@code --with messages,stream}. */
+  public Pieces pieces(List<Message> messages, GenerateOptions options) {
+    return begin(signature.prompt(messages), options);
+  }
+
+  public Conversation conversation() {
+    return conversation(new GenerateOptions());
+  }
+
+  /** Starts a conversation with no messages. {@code options} are the defaults of its turns. */
+  public Conversation conversation(GenerateOptions options) {
+    return new Conversation(session, emptyList(), options.arguments);
+  }
+
+  public Conversation conversation(String system) {
+    return conversation(system, new GenerateOptions());
+  }
+
+  /** Starts a conversation with a system message. {@code options} are the defaults of its turns. */
+  public Conversation conversation(String system, GenerateOptions options) {
+    return new Conversation(session, singletonList(Message.system(system)), options.arguments);
   }
 
   public Answer answer(String question, String context) {
@@ -149,7 +216,10 @@ public final class Bundle implements AutoCloseable {
     return call("tokenize", singletonMap("text", rows(texts)), Arguments.NONE, read);
   }
 
-  /** Cancels the running calls, waits for them, and frees the model. It may be called again. */
+  /**
+   * Cancels the running calls and open streams, waits for the calls, and frees the model and the
+   * caches of its conversations. It may be called again.
+   */
   @Override
   public void close() {
     session.close();
@@ -164,50 +234,41 @@ public final class Bundle implements AutoCloseable {
       Map<String, String[]> texts,
       Arguments arguments,
       Function<Outputs, List<T>> read) {
-    checkTask(task);
-    Map<String, Object> values = new HashMap<>(arguments.parameters);
-    values.keySet().forEach(this::checkExposed);
-    if (!session.metadata.defaults.containsKey("seed")) {
-      values.putIfAbsent("seed", new long[] {SEEDS.nextLong()});
-    }
+    signature.checkTask(task);
+    Map<String, Object> values = signature.parameterValues(arguments);
     long[] lengths = Inputs.rowLengths(texts);
     List<T> found = new ArrayList<>(nCopies(lengths.length, null));
-    session.whileOpen(
+    return session.whileOpen(
         () -> {
           for (int[] rows : new Batches(session.metadata, values).cut(lengths)) {
-            texts.forEach((name, column) -> values.put(inputFor(name), select(column, rows)));
+            texts.forEach(
+                (name, column) -> values.put(signature.inputFor(name), select(column, rows)));
             List<T> results = session.run(values, arguments.cancellation, read);
             for (int at = 0; at < rows.length; at++) {
               found.set(rows[at], results.get(at));
             }
           }
+          return found;
         });
-    return found;
+  }
+
+  private Pieces begin(Map<String, Object> prompt, GenerateOptions options) {
+    return new Pieces(session, Request.streamed(signature, prompt, options.arguments)).start();
+  }
+
+  /** Returns the one output that {@code method} can give. {@code other} can give several. */
+  private static String onlyOutput(
+      List<Result> results, String method, String other, String input) {
+    if (results.size() > 1) {
+      String cure = "call Bundle." + other + ", or set num_return_sequences to 1";
+      throw new InputException("Bundle." + method + " gives one result for each text: " + cure);
+    }
+    results.get(0).warnIfTruncated(input);
+    return results.get(0).output();
   }
 
   private static String[] select(String[] column, int[] rows) {
     return Arrays.stream(rows).mapToObj(row -> column[row]).toArray(String[]::new);
-  }
-
-  private String inputFor(String text) {
-    return session.inputs.containsKey(text + "_utf8") ? text + "_utf8" : text;
-  }
-
-  private void checkTask(String task) {
-    String own = session.metadata.task;
-    if (!own.equals(task)) {
-      String method = own.equals("question-answering") ? "answer" : own;
-      String cure = "call Bundle." + method + ", or bake with --task " + task;
-      throw new BundleException("this bundle's task is " + own + ": " + cure);
-    }
-  }
-
-  private void checkExposed(String name) {
-    if (!parameters.contains(name)) {
-      String takes = parameters.isEmpty() ? "none" : parameters.stream().collect(joining(", "));
-      String problem = name + " is not a parameter of this bundle (it takes " + takes + ")";
-      throw new InputException(problem + ": leave it out, or bake with --expose");
-    }
   }
 
   private static String[] rows(List<String> texts) {

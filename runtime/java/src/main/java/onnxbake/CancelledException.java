@@ -1,6 +1,9 @@
 package onnxbake;
 
-/** A call was ended by its {@link Cancellation}, or because its bundle was closed. */
+/**
+ * A call was ended by its {@link Cancellation}, because its bundle, stream or conversation was
+ * closed, or because its conversation went on without it.
+ */
 public final class CancelledException extends OnnxbakeException {
   private static final long serialVersionUID = 1;
 

@@ -123,6 +123,11 @@ public final class GenerateOptions {
     return new GenerateOptions(arguments.with("stop", rows));
   }
 
+  /** Makes a stream pause after about this many tokens. If it is not set, the pace decides. */
+  public GenerateOptions withChunkTokens(int tokens) {
+    return integer("chunk_tokens", tokens);
+  }
+
   /** Lets another thread end the call. */
   public GenerateOptions withCancellation(Cancellation cancellation) {
     return new GenerateOptions(arguments.with(cancellation));

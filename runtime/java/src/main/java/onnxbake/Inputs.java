@@ -18,18 +18,31 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 
-/** The input tensors of one batch. */
+/** Input tensors, by name. */
 final class Inputs implements AutoCloseable {
   private static final int MAX_BYTES = 1 << 30;
 
   final Map<String, OnnxTensor> tensors = new HashMap<>();
   private final OrtEnvironment env = OrtEnvironment.getEnvironment();
 
-  /** Values are String[], long[] or float[]. An input without one is fed as "not given". */
+  /** Adds a tensor for each of the inputs that has a value: a String[], a long[] or a float[]. */
   Inputs fill(Map<String, NodeInfo> inputs, Map<String, Object> values) throws OrtException {
+    for (Map.Entry<String, Object> value : values.entrySet()) {
+      String name = value.getKey();
+      if (inputs.containsKey(name)) {
+        OnnxJavaType type = ((TensorInfo) inputs.get(name).getInfo()).type;
+        tensors.put(name, tensor(name, type, value.getValue()));
+      }
+    }
+    return this;
+  }
+
+  /** Adds an empty tensor, which means "not given", for each of the inputs that has no tensor. */
+  Inputs fillEmpty(Map<String, NodeInfo> inputs) throws OrtException {
     for (NodeInfo input : inputs.values()) {
-      String name = input.getName();
-      tensors.put(name, tensor(name, ((TensorInfo) input.getInfo()).type, values.get(name)));
+      if (!tensors.containsKey(input.getName())) {
+        tensors.put(input.getName(), empty((TensorInfo) input.getInfo()));
+      }
     }
     return this;
   }
@@ -37,6 +50,7 @@ final class Inputs implements AutoCloseable {
   @Override
   public void close() {
     OnnxValue.close(tensors);
+    tensors.clear();
   }
 
   /** Returns the total bytes of each row's texts. It also checks them, before any batch is run. */
@@ -57,23 +71,30 @@ final class Inputs implements AutoCloseable {
     return lengths;
   }
 
+  private OnnxTensor empty(TensorInfo input) throws OrtException {
+    long[] shape = new long[input.getShape().length];
+    return input.type == OnnxJavaType.STRING
+        ? createTensor(env, new String[0], shape)
+        : createTensor(env, ByteBuffer.allocateDirect(0), shape, input.type);
+  }
+
   private OnnxTensor tensor(String name, OnnxJavaType type, Object value) throws OrtException {
     if (type == OnnxJavaType.INT64) {
-      long[] integers = value == null ? new long[0] : (long[]) value;
+      long[] integers = (long[]) value;
       return createTensor(env, LongBuffer.wrap(integers), new long[] {integers.length});
     }
     if (type == OnnxJavaType.FLOAT) {
-      float[] floats = value == null ? new float[0] : (float[]) value;
+      float[] floats = (float[]) value;
       return createTensor(env, FloatBuffer.wrap(floats), new long[] {floats.length});
     }
-    String[] texts = value == null ? new String[0] : (String[]) value;
+    String[] texts = (String[]) value;
     for (String text : texts) {
       check(name.replace("_utf8", ""), text);
     }
     return type == OnnxJavaType.STRING ? strings(name, texts) : utf8(name, texts);
   }
 
-  private static void check(String name, String text) {
+  static void check(String name, String text) {
     if (text == null) {
       throw new InputException(name + " must not be null: leave it out, or give the empty string");
     }

@@ -2,6 +2,8 @@ package onnxbake;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.util.Collections;
+import java.util.List;
 import java.util.Map;
 
 /** The JSON metadata that a bake stores in a bundle. */
@@ -12,6 +14,9 @@ final class Metadata {
   final String json;
   final String task;
   final Map<?, ?> defaults;
+
+  /** The names that were given to {@code --with}. */
+  final List<?> features;
 
   /** The bytes of the prefix and the chat template, which go around each text. */
   final long templateBytes;
@@ -41,6 +46,8 @@ final class Metadata {
     this.json = json;
     this.task = (String) task;
     this.defaults = (Map<?, ?>) defaults;
+    Object features = facts.get("features"); // Bundles of the first release have no such key.
+    this.features = features instanceof List ? (List<?>) features : Collections.emptyList();
     Object chat = facts.get("chat");
     this.templateBytes = bytes(facts, "prefix") + bytes(chat, "before") + bytes(chat, "after");
     Map<?, ?> limits = (Map<?, ?>) facts.get("limits");

@@ -1,7 +1,9 @@
 package onnxbake;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.logging.Logger;
 
 /** One generated sequence, and the input that it came from. */
 public final class Result {
@@ -11,6 +13,9 @@ public final class Result {
     LENGTH,
     STOP
   }
+
+  /** The graph's finish reason for a part of a stream that is not its last. */
+  private static final long PAUSED = 3;
 
   private final String output;
   private final long[] outputIds;
@@ -47,7 +52,8 @@ public final class Result {
     for (int row = 0, at = 0; row < truncated.length; row++) {
       List<Result> results = new ArrayList<>();
       for (int end = at + scores.length / truncated.length; at < end; at++) {
-        FinishReason reason = FinishReason.values()[(int) reasons[at]];
+        FinishReason reason =
+            reasons[at] == PAUSED ? null : FinishReason.values()[(int) reasons[at]];
         boolean cut = truncated[row] != 0;
         results.add(
             new Result(
@@ -56,6 +62,27 @@ public final class Result {
       rows.add(results);
     }
     return rows;
+  }
+
+  /** Returns a stream's answer so far, given the result of its next call. */
+  Result followedBy(Result next) {
+    long[] ids = Arrays.copyOf(outputIds, outputIds.length + next.outputIds.length);
+    System.arraycopy(next.outputIds, 0, ids, outputIds.length, next.outputIds.length);
+    return new Result(
+        output + next.output, ids, next.score, next.finishReason, inputIds, truncated);
+  }
+
+  /** Whether this is a part of a stream that goes on. No caller ever gets such a result. */
+  boolean isPaused() {
+    return finishReason == null;
+  }
+
+  /** Logs a warning if the input was cut. {@code input} is what the warning calls it. */
+  void warnIfTruncated(String input) {
+    if (truncated) {
+      String problem = "the model read only " + inputIds.length + " tokens of " + input;
+      Logger.getLogger("onnxbake").warning(problem + ": split it, or raise max_input_length");
+    }
   }
 
   /** The generated text. A decoder-only model gives the continuation alone. */

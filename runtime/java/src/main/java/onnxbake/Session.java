@@ -3,6 +3,7 @@ package onnxbake;
 import static ai.onnxruntime.OrtLoggingLevel.ORT_LOGGING_LEVEL_FATAL;
 
 import ai.onnxruntime.NodeInfo;
+import ai.onnxruntime.OnnxTensor;
 import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtSession;
@@ -10,17 +11,38 @@ import ai.onnxruntime.OrtSession.RunOptions;
 import ai.onnxruntime.OrtSession.SessionOptions;
 import java.io.File;
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.function.Function;
+import java.util.function.Supplier;
 
 /** An ONNX Runtime session that any thread may close at any time. */
 final class Session {
+  private static final long FIRST_STATE_LIMIT_BYTES = 64L << 20;
+
   final Metadata metadata;
   final Map<String, NodeInfo> inputs;
+  final Signature signature;
+  final OpenChains chains = new OpenChains(FIRST_STATE_LIMIT_BYTES);
+
+  /** For each output that is part of the state, the input that takes it in the next call. */
+  final Map<String, String> stateInputs = new HashMap<>();
 
   private final OrtSession session;
+
+  /** The names of the outputs that are not part of the state. */
+  private final Set<String> resultNames = new LinkedHashSet<>();
+
+  /** An empty tensor for each input. All calls share these. */
+  private final Inputs notGiven;
+
   private final ReadWriteLock inUse = new ReentrantReadWriteLock();
   private final Cancellation closing = new Cancellation();
   private boolean closed;
@@ -29,6 +51,15 @@ final class Session {
     this.session = session;
     this.metadata = new Metadata(path, session.getMetadata().getCustomMetadata().get(Metadata.KEY));
     this.inputs = session.getInputInfo();
+    this.signature = new Signature(metadata, inputs.keySet());
+    for (String name : session.getOutputNames()) {
+      if (name.startsWith("next_state.")) {
+        stateInputs.put(name, name.substring("next_".length()));
+      } else {
+        resultNames.add(name);
+      }
+    }
+    this.notGiven = new Inputs().fillEmpty(inputs);
   }
 
   /** With 0 threads, ONNX Runtime takes one for each core. */
@@ -66,13 +97,22 @@ final class Session {
   }
 
   /** Runs all the batches of one call. {@link #close} cancels that call, and waits for it. */
-  void whileOpen(Runnable call) {
+  <T> T whileOpen(Supplier<T> call) {
+    return whileOpen(call, () -> new BundleException("this bundle is closed: open it again"));
+  }
+
+  /** Runs a later call of a stream. If the bundle has been closed, the stream is cancelled. */
+  <T> T whileStillOpen(Supplier<T> call) {
+    return whileOpen(call, Session::cancelledByClosing);
+  }
+
+  private <T> T whileOpen(Supplier<T> call, Supplier<OnnxbakeException> ifClosed) {
     inUse.readLock().lock();
     try {
       if (closing.isCancelled()) {
-        throw new BundleException("this bundle is closed: open it again");
+        throw ifClosed.get();
       }
-      call.run();
+      return call.get();
     } finally {
       inUse.readLock().unlock();
     }
@@ -83,32 +123,54 @@ final class Session {
    * {@code read} returns.
    */
   <T> T run(Map<String, Object> values, Cancellation cancellation, Function<Outputs, T> read) {
-    try (Inputs feeds = new Inputs();
-        OrtSession.Result outputs = run(feeds.fill(inputs, values), cancellation)) {
+    try (Inputs given = new Inputs();
+        OrtSession.Result outputs =
+            run(given.fill(inputs, values).tensors, resultNames, cancellation)) {
       return read.apply(new Outputs(outputs));
     } catch (OrtException error) {
-      if (cancellation.isCancelled()) {
-        throw new CancelledException("the call was cancelled");
-      }
-      if (closing.isCancelled()) {
-        throw new CancelledException("the call was cancelled, because its bundle was closed");
-      }
-      throw Failures.isOutOfMemory(error)
-          ? Failures.outOfMemoryInCall(metadata.task, error)
-          : Failures.ofRun(error);
+      throw cancellation.isCancelled()
+          ? new CancelledException("the call was cancelled")
+          : failure(error);
     }
   }
 
-  private OrtSession.Result run(Inputs feeds, Cancellation cancellation) throws OrtException {
+  /**
+   * Returns all the outputs of one run, with the next state. It must be called inside {@link
+   * #whileOpen}, and the caller must close the outputs.
+   */
+  OrtSession.Result runWithState(Map<String, OnnxTensor> given, Cancellation... cancellations)
+      throws OrtException {
+    return run(given, session.getOutputNames(), cancellations);
+  }
+
+  /** Returns our error for a run that failed, and that its caller has not cancelled. */
+  OnnxbakeException failure(OrtException error) {
+    if (closing.isCancelled()) {
+      return cancelledByClosing();
+    }
+    return Failures.isOutOfMemory(error)
+        ? Failures.outOfMemoryInCall(metadata.task, error)
+        : Failures.ofRun(error);
+  }
+
+  private static CancelledException cancelledByClosing() {
+    return new CancelledException("the call was cancelled, because its bundle was closed");
+  }
+
+  private OrtSession.Result run(
+      Map<String, OnnxTensor> given, Set<String> outputs, Cancellation... cancellations)
+      throws OrtException {
+    Map<String, OnnxTensor> feeds = new HashMap<>(notGiven.tensors);
+    feeds.putAll(given);
+    List<Cancellation> all = new ArrayList<>(Arrays.asList(cancellations));
+    all.add(closing);
     try (RunOptions call = new RunOptions()) {
       call.setLogLevel(ORT_LOGGING_LEVEL_FATAL);
       try {
-        cancellation.attach(call);
-        closing.attach(call);
-        return session.run(feeds.tensors, call);
+        all.forEach(cancellation -> cancellation.attach(call));
+        return session.run(feeds, outputs, call);
       } finally {
-        cancellation.detach(call);
-        closing.detach(call);
+        all.forEach(cancellation -> cancellation.detach(call));
       }
     }
   }
@@ -119,6 +181,8 @@ final class Session {
     try {
       if (!closed) {
         closed = true;
+        chains.freeAll();
+        notGiven.close();
         session.close();
       }
     } catch (OrtException error) {

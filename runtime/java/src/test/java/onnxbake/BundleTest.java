@@ -62,7 +62,7 @@ class BundleTest {
         names.add(name);
       }
     }
-    assertEquals(Set.copyOf(T5.parameters()), names);
+    assertEquals(Set.copyOf(Fixtures.bundle("stream-t5.onnx").parameters()), names);
   }
 
   @Test

@@ -71,7 +71,7 @@ record Case(
     }
   }
 
-  private static void same(JsonElement result, Result found) {
+  static void same(JsonElement result, Result found) {
     JsonObject expected = result.getAsJsonObject();
     assertEquals(expected.get("output").getAsString(), found.output());
     assertArrayEquals(ids(expected.get("output_ids")), found.outputIds());
@@ -92,6 +92,10 @@ record Case(
   }
 
   GenerateOptions generateOptions() {
+    return generateOptions(parameters);
+  }
+
+  static GenerateOptions generateOptions(JsonObject parameters) {
     var options = new GenerateOptions();
     for (String parameter : parameters.keySet()) {
       JsonElement value = parameters.get(parameter);
@@ -99,6 +103,7 @@ record Case(
           switch (parameter) {
             case "max_new_tokens" -> options.withMaxNewTokens(value.getAsInt());
             case "min_new_tokens" -> options.withMinNewTokens(value.getAsInt());
+            case "chunk_tokens" -> options.withChunkTokens(value.getAsInt());
             case "num_beams" -> options.withNumBeams(value.getAsInt());
             case "num_return_sequences" -> options.withNumReturnSequences(value.getAsInt());
             case "top_k" -> options.withTopK(value.getAsInt());

@@ -21,6 +21,19 @@ class CasesTest {
     return cases.stream().map(entry -> dynamicTest(entry.name(), () -> check(entry)));
   }
 
+  @TestFactory
+  Stream<DynamicTest> streamsAndConversationsAreTheSameAsPython() throws IOException {
+    List<StreamCase> cases = StreamCase.all();
+    assertFalse(cases.isEmpty());
+    return cases.stream()
+        .filter(entry -> entry.name().startsWith(System.getProperty("cases", "")))
+        .map(entry -> dynamicTest(entry.name(), () -> check(entry)));
+  }
+
+  private void check(StreamCase entry) {
+    assertAll(entry.name(), () -> entry.check(Fixtures.bundle(entry.bundle())));
+  }
+
   private void check(Case entry) {
     Bundle bundle = Fixtures.bundle(entry.bundle());
     assertAll(entry.name(), () -> entry.check(bundle));

@@ -28,7 +28,7 @@ class ExamplesTest {
 
   @TestFactory
   Stream<DynamicTest> thePrintedCallGivesWhatPythonsGives() {
-    return Stream.of("t5", "answers", "tokens", "unusual")
+    return Stream.of("t5", "answers", "tokens", "unusual", "chat-int8")
         .map(
             name ->
                 dynamicTest(
@@ -79,7 +79,10 @@ class ExamplesTest {
   @Test
   void chat() throws Exception {
     var options = new GenerateOptions().withMaxNewTokens(40);
-    assertEquals(generated("qwen2.onnx", TEXT, options), example("Chat", "qwen2.onnx", TEXT));
+    try (var talk = Fixtures.bundle(Fixtures.CHAT).conversation(options)) {
+      String expected = talk.send(TEXT) + "\n" + talk.send("And?") + "\n";
+      assertEquals(expected, example("Chat", Fixtures.CHAT, TEXT, "And?"));
+    }
   }
 
   @Test

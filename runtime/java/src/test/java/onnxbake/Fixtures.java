@@ -13,6 +13,11 @@ import org.junit.jupiter.api.function.Executable;
 final class Fixtures {
   static final GenerateOptions BRIEF = new GenerateOptions().withMaxNewTokens(12);
 
+  static final GenerateOptions TOKEN_BY_TOKEN = BRIEF.withMinNewTokens(12).withChunkTokens(1);
+
+  /** The bundle with both {@code messages} and {@code stream}. */
+  static final String CHAT = "chat-int8.onnx";
+
   /** Far too long a call to finish within a test. */
   static final GenerateOptions ENDLESS =
       new GenerateOptions().withNumBeams(64).withMinNewTokens(4000).withMaxNewTokens(4000);

@@ -39,7 +39,8 @@ class OnnxRuntimeTest {
     var values = new HashMap<>(awkward.generateOptions().arguments.parameters);
     values.put("text_utf8", new String[] {"a"});
     try (var session = env.createSession(Fixtures.shared(awkward.bundle()).toString());
-        var inputs = new Inputs().fill(session.getInputInfo(), values);
+        var inputs =
+            new Inputs().fill(session.getInputInfo(), values).fillEmpty(session.getInputInfo());
         var outputs = session.run(inputs.tensors, Set.of("output", "output_utf8"))) {
       List<String> right = new Outputs(outputs).texts("output");
       String[] strings = ((String[][]) outputs.get("output").orElseThrow().getValue())[0];

@@ -34,7 +34,7 @@ class Soak {
     assertTrue(growth < MAX_GROWTH_MB, "the second half added " + growth + " MB");
   }
 
-  private static double residentMegabytes() throws IOException {
+  static double residentMegabytes() throws IOException {
     String status = Files.readString(Path.of("/proc/self/status"));
     return Long.parseLong(status.split("VmRSS:")[1].split("kB")[0].trim()) * 1024 / 1e6;
   }

@@ -3,10 +3,12 @@ package onnxbake;
 import static java.util.Collections.nCopies;
 import static onnxbake.Fixtures.BRIEF;
 import static onnxbake.Fixtures.ENDLESS;
+import static onnxbake.Fixtures.TOKEN_BY_TOKEN;
 import static onnxbake.Fixtures.assertFails;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.Arrays;
 import java.util.List;
@@ -19,6 +21,8 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 class ThreadsTest {
+  private static final GenerateOptions LONG_STREAM = ENDLESS.withNumBeams(1).withChunkTokens(1);
+
   @Test
   void eightThreadsShareABundle() throws Exception {
     List<Case> cases =
@@ -59,6 +63,44 @@ class ThreadsTest {
     assertCancelled(second);
     bundle.close();
     assertFails(BundleException.class, "is closed", () -> bundle.generate("a"));
+  }
+
+  @Test
+  void closingAStreamEndsItsRunningCall() throws Exception {
+    Pieces pieces = Fixtures.bundle("stream-t5.onnx").pieces("a", LONG_STREAM);
+    Future<?> reading = start(() -> pieces.stream().toList());
+    pieces.close();
+    assertCancelled(reading);
+  }
+
+  @Test
+  void closingAConversationEndsItsTurnsOnAnotherThread() throws Exception {
+    Conversation talk = Fixtures.bundle(Fixtures.CHAT).conversation(TOKEN_BY_TOKEN);
+    Future<?> turns =
+        start(
+            () -> {
+              while (true) {
+                talk.setMessages(List.of());
+                talk.stream("Hi").toList();
+              }
+            });
+    talk.close();
+    // The turn is cancelled, unless it ended just in time and the next one is refused.
+    String message = assertThrows(ExecutionException.class, turns::get).getCause().getMessage();
+    assertTrue(message.matches(".*conversation (was|is) closed.*"), message);
+  }
+
+  @Test
+  void closingTheBundleEndsItsStreams() throws Exception {
+    Bundle bundle = Fixtures.open("stream-t5.onnx");
+    Pieces paused = bundle.pieces("a", LONG_STREAM);
+    Pieces running = bundle.pieces("b", LONG_STREAM);
+    Future<?> reading = start(() -> running.stream().toList());
+    bundle.close();
+    assertCancelled(reading);
+    assertEquals(0, bundle.session.chains.stateBytes());
+    assertFails(CancelledException.class, "bundle was closed", () -> paused.stream().toList());
+    assertFails(BundleException.class, "is closed", () -> bundle.stream("a"));
   }
 
   static void checkOnEightThreads(Bundle bundle, List<Case> cases, int calls) throws Exception {
