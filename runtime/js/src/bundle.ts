@@ -1,31 +1,31 @@
 /** The JavaScript wrapper. It feeds and reads tensors: the graph does all the work. */
 
-import type { InferenceSession } from "onnxruntime-common";
 import { cut, tokenEstimate } from "./batches.js";
-import { BundleError, failedCheck, InputError, oneLine } from "./errors.js";
-import { asList, type Feeds, givenIntegers, rowLengths, toFeeds, toTensors } from "./feeds.js";
-import { outOfMemoryInCall } from "./out-of-memory.js";
+import { Conversation } from "./conversation.js";
+import { InputError } from "./errors.js";
+import { asList, givenIntegers, rowLengths } from "./feeds.js";
+import { toPrompt } from "./messages.js";
 import { type Outputs, toAnswers, toResults, toTokens } from "./outputs.js";
-import { inTurn, openSession, QUIET } from "./session.js";
+import { replyInPieces, toRequest, wholeReply } from "./reply.js";
+import { Runner } from "./runner.js";
+import { openSession } from "./session.js";
+import { TextStream } from "./text-stream.js";
+import { warnOfCutTexts } from "./truncation.js";
 import type {
   Answer,
   AnswerOptions,
+  ConversationOptions,
   GenerateOptions,
+  Message,
   Metadata,
   OpenOptions,
   Result,
   Runtime,
   Source,
+  StreamOptions,
 } from "./types.js";
 
 type Texts = string | readonly string[];
-
-const TEXT_INPUT = /^(text|question|context)(_utf8)?$/;
-const METHOD_BY_TASK = {
-  generate: "generate",
-  "question-answering": "answer",
-  tokenize: "tokenize",
-};
 
 /**
  * A baked model. Calls may overlap: they run one after another.
@@ -38,14 +38,12 @@ export class Bundle {
   /** The names of the options that this bundle takes. */
   readonly parameters: readonly string[];
 
-  readonly #ort: Runtime;
-  #session: InferenceSession | undefined;
+  readonly #runner: Runner;
 
-  private constructor(ort: Runtime, session: InferenceSession, metadata: Metadata) {
-    this.#ort = ort;
-    this.#session = session;
-    this.metadata = metadata;
-    this.parameters = session.inputNames.filter((name) => !TEXT_INPUT.test(name));
+  private constructor(runner: Runner) {
+    this.#runner = runner;
+    this.metadata = runner.metadata;
+    this.parameters = runner.parameters;
   }
 
   static async open(ort: Runtime, source: Source, options: OpenOptions = {}): Promise<Bundle> {
@@ -53,7 +51,7 @@ export class Bundle {
       const cure = "call Bundle.open(ort, file), with onnxruntime-node or onnxruntime-web as ort";
       throw new InputError(`the first argument is no ONNX Runtime: ${cure}`);
     }
-    return new Bundle(ort, ...(await openSession(ort, source, options)));
+    return new Bundle(new Runner(ort, ...(await openSession(ort, source, options))));
   }
 
   /**
@@ -63,16 +61,10 @@ export class Bundle {
   generate(text: string, options?: GenerateOptions): Promise<string>;
   generate(texts: readonly string[], options?: GenerateOptions): Promise<string[]>;
   async generate(text: Texts, options: GenerateOptions = {}): Promise<unknown> {
-    if (Number(options.num_return_sequences ?? this.metadata.defaults.num_return_sequences) > 1) {
-      throw new InputError("generate gives one result a text: for num_return_sequences, call run");
-    }
+    const message = "generate gives one result a text: for num_return_sequences, call run";
+    this.#runner.requireOneResult(options, message);
     const results = (await this.run(text, options)).flat();
-    const cutRows = results.flatMap(({ truncated }, row) => (truncated ? [row] : []));
-    if (cutRows.length) {
-      const which = typeof text === "string" ? "the text" : `the texts at ${cutRows.join(", ")}`;
-      const cure = "split it, or set a higher max_input_length";
-      console.warn(`onnxbake: the model read only a part of ${which}: ${cure}`);
-    }
+    warnOfCutTexts(results, typeof text === "string");
     const outputs = results.map(({ output }) => output);
     return typeof text === "string" ? outputs[0] : outputs;
   }
@@ -80,6 +72,43 @@ export class Bundle {
   /** Returns, for each text, its `num_return_sequences` results with all their details. */
   async run(text: Texts, options: GenerateOptions = {}): Promise<Result[][]> {
     return this.#call("generate", { text: asList(text) }, options, toResults);
+  }
+
+  /**
+   * Returns the answer to a text, or to messages, in pieces. The bundle must be baked `--with
+   * stream`. A bad argument is thrown at once, but a fault that the graph finds comes from the loop.
+   */
+  stream(input: string | readonly Message[], options: StreamOptions = {}): TextStream {
+    const isChat = Array.isArray(input) && !input.some((item) => typeof item === "string");
+    if (isChat) this.#runner.require("generate", "stream", "messages");
+    else this.#runner.require("generate", "stream");
+    if (!isChat && typeof input !== "string") {
+      const cure = "for several texts, call generate";
+      throw new InputError(`stream takes one string, or an array of { role, content }: ${cure}`);
+    }
+    const prompt = isChat ? toPrompt(input) : { text: input };
+    return new TextStream(
+      replyInPieces(this.#runner, toRequest(this.#runner, prompt, options), {}),
+    );
+  }
+
+  /**
+   * Returns the answer to the last of the messages. The bundle must be baked `--with messages`.
+   * It warns on the console if a part of them was left out.
+   */
+  async chat(messages: readonly Message[], options: GenerateOptions = {}): Promise<string> {
+    this.#runner.require("generate", "messages");
+    refuseStreamOptions(options);
+    const request = toRequest(this.#runner, toPrompt(messages), options);
+    return (await wholeReply(this.#runner, request)).result.output;
+  }
+
+  /** Begins a conversation. The bundle must be baked `--with messages`. */
+  conversation(options: ConversationOptions = {}): Conversation {
+    if (typeof options !== "object" || options === null) {
+      throw new InputError("conversation takes an object of options: give { system: text }");
+    }
+    return new Conversation(this.#runner, options);
   }
 
   /**
@@ -108,10 +137,8 @@ export class Bundle {
   }
 
   /** Frees the model's memory, once the calls already made have ended. */
-  async release(): Promise<void> {
-    const session = this.#session;
-    this.#session = undefined;
-    await inTurn(async () => session?.release());
+  release(): Promise<void> {
+    return this.#runner.release();
   }
 
   /**
@@ -124,57 +151,30 @@ export class Bundle {
     options: object,
     read: (outputs: Outputs, batch: Record<string, unknown[]>) => RowResult[],
   ): Promise<RowResult[]> {
-    const session = this.#session;
-    const bakedTask = this.metadata.task;
-    if (!session) throw new BundleError("this bundle was released: open it again");
-    if (bakedTask !== task) {
-      const cure = `call ${METHOD_BY_TASK[bakedTask]}, or bake with --task ${task}`;
-      throw new BundleError(`this bundle's task is ${bakedTask}: ${cure}`);
-    }
-    const feeds = toFeeds(this.#ort, session, this.#given(options));
+    this.#runner.require(task);
+    if (task === "generate") refuseStreamOptions(options);
+    const given = this.#runner.given(options);
+    const integers = givenIntegers(this.#runner.feeds(given));
     const lengths = rowLengths(texts);
-    const batches = cut(lengths, tokenEstimate(this.metadata, givenIntegers(feeds)));
+    const batches = cut(lengths, tokenEstimate(this.metadata, integers));
 
     // All the batches are queued as one job, so that `release` waits for the last of them.
-    return inTurn(async () => {
+    return this.#runner.queue(async (run) => {
       const results = new Array<RowResult>(lengths.length);
       for (const rows of batches) {
         const batch = select(texts, rows);
-        const outputs = await this.#run(session, {
-          ...feeds,
-          ...toTensors(this.#ort, session, batch),
-        });
+        const outputs = await run({ ...given, ...batch });
         for (const [at, result] of read(outputs, batch).entries())
           results[rows[at] as number] = result;
       }
       return results;
     });
   }
+}
 
-  async #run(session: InferenceSession, feeds: Feeds): Promise<Outputs> {
-    try {
-      return await session.run(feeds, QUIET);
-    } catch (cause) {
-      throw (
-        failedCheck(cause) ??
-        outOfMemoryInCall(this.metadata.task, cause) ??
-        new BundleError(`ONNX Runtime failed: ${oneLine(cause)}`, { cause })
-      );
-    }
-  }
-
-  #given(options: object): Record<string, unknown> {
-    const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value != null));
-    const unknown = Object.keys(given).find((name) => !this.parameters.includes(name));
-    if (unknown !== undefined) {
-      const takes = `it takes ${this.parameters.join(", ") || "none"}`;
-      const cure = "check the name, or bake with --expose";
-      throw new InputError(`${unknown} is not a parameter of this bundle (${takes}): ${cure}`);
-    }
-    if (!("seed" in this.metadata.defaults)) {
-      given.seed ??= crypto.getRandomValues(new BigInt64Array(1));
-    }
-    return given;
+function refuseStreamOptions({ chunk_tokens, signal }: StreamOptions): void {
+  for (const [name, value] of Object.entries({ chunk_tokens, signal })) {
+    if (value != null) throw new InputError(`${name} is for streams: call stream, or leave it out`);
   }
 }
 

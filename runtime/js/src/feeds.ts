@@ -5,7 +5,7 @@ import { InputError } from "./errors.js";
 import type { Runtime } from "./types.js";
 
 export type Feeds = Record<string, Tensor>;
-type Values = Record<string, unknown>;
+export type Values = Record<string, unknown>;
 
 const PADDING = 0xff;
 const LONE_SURROGATE = /\p{Surrogate}/u;
@@ -23,12 +23,12 @@ export function asList(value: unknown): unknown[] {
 
 /** Returns a tensor for every input. One without a value is empty, which means "not given". */
 export function toFeeds(ort: Runtime, session: InferenceSession, values: Values): Feeds {
-  const empty = inputs(session).map(({ name, type }) => [name, toTensor(ort, name, type, [])]);
+  const empty = inputs(session).map((input) => [input.name, emptyTensor(ort, input)]);
   return { ...Object.fromEntries(empty), ...toTensors(ort, session, values) };
 }
 
 /** A tensor for each value that has an input. A text goes into its `_utf8` twin if there is one. */
-export function toTensors(ort: Runtime, session: InferenceSession, values: Values): Feeds {
+function toTensors(ort: Runtime, session: InferenceSession, values: Values): Feeds {
   const feeds: Feeds = {};
   for (const { name, type } of inputs(session)) {
     const key = name.replace(/_utf8$/, "");
@@ -60,6 +60,10 @@ export function rowLengths(texts: Record<string, unknown[]>): number[] {
 
 function inputs(session: InferenceSession): readonly InferenceSession.TensorValueMetadata[] {
   return session.inputMetadata as InferenceSession.TensorValueMetadata[];
+}
+
+function emptyTensor(ort: Runtime, input: InferenceSession.TensorValueMetadata): Tensor {
+  return toTensor(ort, input.name, input.type, []).reshape(input.shape.map(() => 0));
 }
 
 function toTensor(ort: Runtime, name: string, type: Tensor.Type, items: unknown[]): Tensor {
@@ -119,7 +123,7 @@ function real(name: string, item: unknown): number {
   throw new InputError(`${name} must be a number, not ${shown(item)}`);
 }
 
-function shown(item: unknown): string {
+export function shown(item: unknown): string {
   if (typeof item === "string") return JSON.stringify(item);
   return item && typeof item === "object" ? "an object" : String(item);
 }

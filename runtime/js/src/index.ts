@@ -1,12 +1,17 @@
 export { Bundle } from "./bundle.js";
+export type { Conversation } from "./conversation.js";
 export { BundleError, InputError, OnnxbakeError } from "./errors.js";
+export type { TextStream } from "./text-stream.js";
 export type {
   Answer,
   AnswerOptions,
+  ConversationOptions,
   GenerateOptions,
+  Message,
   Metadata,
   OpenOptions,
   Result,
   Runtime,
   Source,
+  StreamOptions,
 } from "./types.js";

@@ -7,6 +7,7 @@ export type Outputs = InferenceSession.ReturnType;
 
 const PADDING = 0xff;
 const FINISH_REASONS = ["eos", "length", "stop"] as const;
+const PAUSED = 3;
 
 export function toResults(outputs: Outputs): Result[][] {
   const [rows = 0, returns = 0] = (outputs.scores as Tensor).dims;
@@ -23,6 +24,11 @@ export function toResults(outputs: Outputs): Result[][] {
       };
     }),
   );
+}
+
+/** Returns whether the call has paused. Its result then has no `finish_reason` yet. */
+export function isPaused(outputs: Outputs): boolean {
+  return scalar(outputs.finish_reason, 0) === PAUSED;
 }
 
 export function toAnswers(outputs: Outputs, contexts: readonly string[]): Answer[] {

@@ -28,6 +28,8 @@ export interface Metadata {
   readonly task: "generate" | "question-answering" | "tokenize";
   readonly defaults: Readonly<Record<string, unknown>>;
   readonly limits: Readonly<Record<string, number | null>>;
+  /** What the bundle was baked `--with`. Bundles of the first release have no such list. */
+  readonly features?: readonly string[];
   readonly [key: string]: unknown;
 }
 
@@ -75,6 +77,24 @@ export interface GenerateOptions {
   max_input_length?: number | undefined;
   /** Whether to wrap the text in the baked prefix or chat template. */
   apply_template?: boolean | undefined;
+}
+
+export interface StreamOptions extends GenerateOptions {
+  /** Tokens to generate for each piece. By default it is from 1 to 8, by the model's speed. */
+  chunk_tokens?: number | undefined;
+  /** Stops the answer at its next pause. The signal's reason is then thrown. */
+  signal?: AbortSignal | undefined;
+}
+
+/** All but `system` are defaults for each turn. */
+export interface ConversationOptions extends StreamOptions {
+  /** The system message. It replaces a baked one. */
+  system?: string | undefined;
+}
+
+export interface Message {
+  role: "system" | "user" | "assistant";
+  content: string;
 }
 
 export interface AnswerOptions {

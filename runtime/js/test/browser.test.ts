@@ -1,9 +1,21 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { type TestContext, test } from "node:test";
 import type { Page } from "playwright-core";
 import type { Case, Outcome } from "./cases.js";
 import { openPage } from "./chromium.js";
-import { BUNDLES, caseNamed, casesOf, compare, PAIR, TOO_MUCH } from "./expected.js";
+import {
+  BUNDLES,
+  caseNamed,
+  casesOf,
+  compare,
+  compareStreams,
+  PAIR,
+  STREAM_BUNDLES,
+  streamCaseNamed,
+  streamCasesOf,
+  TOO_MUCH,
+} from "./expected.js";
+import type { StreamCase } from "./stream-cases.js";
 
 const DEFAULT = "/ort/ort.bundle.min.mjs";
 const WEBGPU = "/ort/ort.webgpu.bundle.min.mjs";
@@ -17,12 +29,55 @@ function outcomes(page: Page, entry: string, url: string, cases: Case[]): Promis
   }, call);
 }
 
+/** Runs cases of one bundle. With `proxy`, onnxruntime-web runs the graph in a worker of its own. */
+async function checkStreams(
+  t: TestContext,
+  page: Page,
+  entry: string,
+  cases: StreamCase[],
+  proxy = false,
+): Promise<void> {
+  // The cases travel as JSON, since Playwright is slow to pass long lists.
+  const call = { entry, proxy, json: JSON.stringify(cases), shared: "/build/test/stream-cases.js" };
+  const found = await page.evaluate(async ({ entry, proxy, json, shared }) => {
+    const { replayed }: typeof import("./stream-cases.js") = await import(shared);
+    const [ort, cases] = [await import(entry), JSON.parse(json)];
+    ort.env.wasm.proxy = proxy;
+    const options = { session: { executionProviders: ["wasm"] } };
+    return JSON.stringify(await replayed(ort, `cases/${cases[0].bundle}`, cases, options));
+  }, call);
+  await compareStreams(t, cases, JSON.parse(found));
+}
+
+/** Returns how a long stream ends, if a timer that is set at its first piece aborts it. */
+function endingWithTimer(page: Page): Promise<string> {
+  const modules = { entry: DEFAULT, wrapper: "/build/src/index.js" };
+  return page.evaluate(async ({ entry, wrapper }) => {
+    const { Bundle }: typeof import("../src/index.js") = await import(wrapper);
+    const bundle = await Bundle.open(await import(entry), "cases/stream-t5.onnx");
+    const stopper = new AbortController();
+    const options = { min_new_tokens: 200, max_new_tokens: 200, chunk_tokens: 1 };
+    try {
+      for await (const _ of bundle.stream("a", { ...options, signal: stopper.signal })) {
+        setTimeout(() => stopper.abort());
+      }
+      return "finished";
+    } catch (error) {
+      return (error as Error).name;
+    }
+  }, modules);
+}
+
 test("onnxruntime-web", async (t) => {
   const page = await openPage(t);
   for (const bundle of BUNDLES) {
     const cases = casesOf(bundle);
     await compare(t, cases, await outcomes(page, DEFAULT, `cases/${bundle}`, cases));
   }
+  for (const bundle of STREAM_BUNDLES) await checkStreams(t, page, DEFAULT, streamCasesOf(bundle));
+  await t.test("lets a timer abort a stream", async () =>
+    assert.equal(await endingWithTimer(page), "AbortError"),
+  );
   await t.test("fetches the data file beside a bundle", async (t) => {
     const [url, cases] = [`fixtures/${encodeURIComponent(PAIR)}`, [caseNamed("answers: answers")]];
     await compare(t, cases, await outcomes(page, DEFAULT, url, cases));
@@ -44,8 +99,19 @@ test("onnxruntime-web/webgpu, on its wasm provider", async (t) => {
     const cases = casesOf(bundle);
     await compare(t, cases, await outcomes(page, WEBGPU, `cases/${bundle}`, cases));
   }
+  await checkStreams(t, page, WEBGPU, [streamCaseNamed("chat-portable: mixed turns")]);
   await t.test("says how to bake for it", () =>
     assert.rejects(outcomes(page, WEBGPU, "cases/tokens.onnx", []), /bake with --portable/),
+  );
+});
+
+test("onnxruntime-web with a proxy worker, which takes the memory of inputs away", async (t) => {
+  await checkStreams(
+    t,
+    await openPage(t),
+    DEFAULT,
+    [streamCaseNamed("chat-portable: mixed turns")],
+    true,
   );
 });
 

@@ -6,6 +6,7 @@ import { join, resolve } from "node:path";
 import type { TestContext } from "node:test";
 import { fileURLToPath } from "node:url";
 import type { Case, Outcome } from "./cases.js";
+import type { StreamCase } from "./stream-cases.js";
 
 export const CASES = resolve(process.env.ONNXBAKE_CASES ?? "");
 export const FIXTURES = fileURLToPath(new URL("../fixtures", import.meta.url));
@@ -27,6 +28,19 @@ assert(existsSync(file), `${file} is missing: ${cure}`);
 const all: Case[] = JSON.parse(readFileSync(file, "utf8"));
 export const BUNDLES = [...new Set(all.map(({ bundle }) => bundle))];
 
+const streams: StreamCase[] = JSON.parse(readFileSync(join(CASES, "streams.json"), "utf8"));
+export const STREAM_BUNDLES = [...new Set(streams.map(({ bundle }) => bundle))];
+
+export function streamCasesOf(bundle: string): StreamCase[] {
+  const cases = streams.filter((each) => each.bundle === bundle);
+  assert(cases.length, `no case has ${bundle}`);
+  return cases;
+}
+
+export function streamCaseNamed(name: string): StreamCase {
+  return streams.find((each) => each.name === name) ?? assert.fail(`no case is named ${name}`);
+}
+
 export function casesOf(bundle: string): Case[] {
   const cases = all.filter((each) => each.bundle === bundle);
   assert(cases.length, `no case has ${bundle}`);
@@ -41,6 +55,18 @@ export async function compare(t: TestContext, cases: Case[], found: Outcome[]): 
   for (const [index, { name, results, error }] of cases.entries()) {
     const expected = results ? { results } : { error };
     await t.test(name, () => assert.deepEqual(withCloseScores(found[index], expected), expected));
+  }
+}
+
+export async function compareStreams(
+  t: TestContext,
+  cases: StreamCase[],
+  found: object[],
+): Promise<void> {
+  for (const [index, expected] of cases.entries()) {
+    await t.test(expected.name, () =>
+      assert.deepEqual(withCloseScores(found[index], expected), expected),
+    );
   }
 }
 

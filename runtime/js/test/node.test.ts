@@ -2,11 +2,28 @@ import { join } from "node:path";
 import { test } from "node:test";
 import * as ort from "onnxruntime-node";
 import { outcomes } from "./cases.js";
-import { BUNDLES, CASES, casesOf, compare } from "./expected.js";
+import {
+  BUNDLES,
+  CASES,
+  casesOf,
+  compare,
+  compareStreams,
+  STREAM_BUNDLES,
+  streamCasesOf,
+} from "./expected.js";
+import { replayed } from "./stream-cases.js";
 
 for (const bundle of BUNDLES) {
   test(`onnxruntime-node runs ${bundle}`, async (t) => {
     const cases = casesOf(bundle);
     await compare(t, cases, await outcomes(ort, join(CASES, bundle), cases));
+  });
+}
+
+for (const bundle of STREAM_BUNDLES) {
+  test(`onnxruntime-node runs ${bundle}`, async (t) => {
+    t.mock.method(console, "warn", () => {}); // Some cases are truncated on purpose.
+    const cases = streamCasesOf(bundle);
+    await compareStreams(t, cases, await replayed(ort, join(CASES, bundle), cases));
   });
 }

@@ -1,0 +1,95 @@
+/** Gets the reply to one prompt, in one call or in pieces. */
+
+import { InputError } from "./errors.js";
+import { type Feeds, shown, type Values } from "./feeds.js";
+import { isPaused, toResults } from "./outputs.js";
+import { FIRST_CHUNK_TOKENS, nextChunkTokens } from "./pace.js";
+import type { Runner } from "./runner.js";
+import { nextState } from "./state.js";
+import { warnOfCutConversation, warnOfCutTexts } from "./truncation.js";
+import type { Result, StreamOptions } from "./types.js";
+
+/** What a reply is made from. */
+export interface Request {
+  /** The values of `text`, and of `role` if the prompt is a conversation. */
+  prompt: Values;
+  parameters: Values;
+  /** Throws if the reply is no longer wanted. */
+  throwIfAborted(): void;
+}
+
+export interface Reply {
+  result: Result;
+  state: Feeds;
+}
+
+/** Checks all that can be checked without a call of the graph. */
+export function toRequest(runner: Runner, prompt: Values, options: StreamOptions): Request {
+  const { signal, ...parameters } = options;
+  if (signal != null && typeof signal.throwIfAborted !== "function") {
+    throw new InputError(`signal must be an AbortSignal, not ${shown(signal)}`);
+  }
+  const message = "a stream or a chat has one answer: set num_return_sequences to 1";
+  runner.requireOneResult(parameters, message);
+  runner.feeds(prompt);
+  const throwIfAborted = () => signal?.throwIfAborted();
+  return { prompt, parameters: runner.given(parameters), throwIfAborted };
+}
+
+/** Gets the reply in one call. With no `state` given, none is fetched. */
+export async function wholeReply(runner: Runner, request: Request, state?: Feeds): Promise<Reply> {
+  const { outputs, result } = await call(runner, request, request.prompt, state);
+  return { result, state: nextState(outputs) };
+}
+
+/** Yields the pieces of the reply that are not empty, and then returns the whole of it. */
+export async function* replyInPieces(
+  runner: Runner,
+  request: Request,
+  state: Feeds,
+): AsyncGenerator<string, Reply, undefined> {
+  let values: Values = { ...request.prompt, chunk_tokens: FIRST_CHUNK_TOKENS };
+  let output = "";
+  const output_ids: number[] = [];
+  for (;;) {
+    const { outputs, result: piece, milliseconds } = await call(runner, request, values, state);
+    state = nextState(outputs);
+    output += piece.output;
+    for (const id of piece.output_ids) output_ids.push(id);
+    if (piece.output) yield piece.output;
+    if (!isPaused(outputs)) {
+      request.throwIfAborted();
+      return { result: { ...piece, output, output_ids }, state };
+    }
+    values = { chunk_tokens: nextChunkTokens(piece.output_ids.length, milliseconds) };
+  }
+}
+
+/** Each call is queued by itself, so a stream that nobody reads holds up no other call. */
+async function call(runner: Runner, request: Request, values: Values, state?: Feeds) {
+  const { outputs, milliseconds } = await runner.queue(async (run) => {
+    request.throwIfAborted();
+    const started = performance.now();
+    // The parameters come last, so that the caller's `chunk_tokens` overrides ours.
+    const outputs = await run({ ...values, ...request.parameters }, state);
+    return { outputs, milliseconds: performance.now() - started };
+  });
+  await nextTask();
+  request.throwIfAborted();
+  const result = toResults(outputs)[0]?.[0] as Result;
+  if ("role" in values) warnOfCutConversation(result);
+  else if ("text" in values) warnOfCutTexts([result], true);
+  return { outputs, result, milliseconds };
+}
+
+/**
+ * Lets the event loop run timers, clicks and messages, any of which may abort the reply. A call
+ * into WebAssembly never does. `setTimeout` would wait a second or more in a hidden tab.
+ */
+function nextTask(): Promise<void> {
+  const { port1, port2 } = new MessageChannel();
+  return new Promise((resolve) => {
+    port1.onmessage = () => resolve(port1.close());
+    port2.postMessage(null);
+  });
+}

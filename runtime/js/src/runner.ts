@@ -1,0 +1,121 @@
+/** Makes single calls of a bundle's session, and checks what the bundle can be asked for. */
+
+import type { InferenceSession } from "onnxruntime-common";
+import { BundleError, failedCheck, InputError, oneLine } from "./errors.js";
+import { asList, type Feeds, toFeeds, type Values } from "./feeds.js";
+import { outOfMemoryInCall } from "./out-of-memory.js";
+import type { Outputs } from "./outputs.js";
+import { inTurn, QUIET } from "./session.js";
+import { isNextState } from "./state.js";
+import type { Metadata, Runtime } from "./types.js";
+
+const NOT_A_PARAMETER = /^((text|question|context)(_utf8)?|role|state\..*)$/;
+const METHOD_BY_TASK = {
+  generate: "generate",
+  "question-answering": "answer",
+  tokenize: "tokenize",
+};
+const PURPOSE_BY_FEATURE = { stream: "stream", messages: "take messages" };
+
+type Feature = keyof typeof PURPOSE_BY_FEATURE;
+
+/** Runs the session once. The outputs hold `next_state.*` only if a `state` is given, even `{}`. */
+export type Run = (values: Values, state?: Feeds) => Promise<Outputs>;
+
+export class Runner {
+  readonly metadata: Metadata;
+  readonly parameters: readonly string[];
+
+  readonly #ort: Runtime;
+  #session: InferenceSession | undefined;
+
+  constructor(ort: Runtime, session: InferenceSession, metadata: Metadata) {
+    this.#ort = ort;
+    this.#session = session;
+    this.metadata = metadata;
+    this.parameters = session.inputNames.filter((name) => !NOT_A_PARAMETER.test(name));
+  }
+
+  has(feature: Feature): boolean {
+    return this.metadata.features?.includes(feature) ?? false;
+  }
+
+  /** Throws unless the bundle is open, and was baked for this task and with these features. */
+  require(task: Metadata["task"], ...features: Feature[]): void {
+    this.#openSession();
+    const bakedTask = this.metadata.task;
+    if (bakedTask !== task) {
+      const cure = `call ${METHOD_BY_TASK[bakedTask]}, or bake with --task ${task}`;
+      throw new BundleError(`this bundle's task is ${bakedTask}: ${cure}`);
+    }
+    const missing = features.filter((feature) => !this.has(feature));
+    if (missing.length) {
+      const purposes = missing.map((feature) => PURPOSE_BY_FEATURE[feature]).join(" or ");
+      throw new BundleError(`this bundle cannot ${purposes}: bake it with --with ${missing}`);
+    }
+  }
+
+  /**
+   * Checks the names and types of the options, and returns a copy of those that are given.
+   * The copy has a random seed, unless one is given or baked.
+   */
+  given(options: object): Values {
+    const entries = Object.entries(options).filter(([, value]) => value != null);
+    const given: Values = Object.fromEntries(entries.map(([name, value]) => [name, asList(value)]));
+    if ("chunk_tokens" in given) this.require("generate", "stream");
+    const unknown = Object.keys(given).find((name) => !this.parameters.includes(name));
+    if (unknown !== undefined) {
+      const takes = `it takes ${this.parameters.join(", ") || "none"}`;
+      const cure = "check the name, or bake with --expose";
+      throw new InputError(`${unknown} is not a parameter of this bundle (${takes}): ${cure}`);
+    }
+    if (!("seed" in this.metadata.defaults)) {
+      given.seed ??= crypto.getRandomValues(new BigInt64Array(1));
+    }
+    this.feeds(given);
+    return given;
+  }
+
+  /** Throws `message` if the options, or else the baked defaults, ask for several results. */
+  requireOneResult(options: { num_return_sequences?: unknown }, message: string): void {
+    const count = options.num_return_sequences ?? this.metadata.defaults.num_return_sequences;
+    if (Number(count) > 1) throw new InputError(message);
+  }
+
+  /** Returns a tensor for every input. It throws if a value does not fit its input's type. */
+  feeds(values: Values): Feeds {
+    return toFeeds(this.#ort, this.#openSession(), values);
+  }
+
+  /** Queues `job`, which may make any number of calls. A later `release` waits for it to end. */
+  queue<T>(job: (run: Run) => Promise<T>): Promise<T> {
+    const session = this.#openSession();
+    return inTurn(() => job((values, state) => this.#run(session, values, state)));
+  }
+
+  async release(): Promise<void> {
+    const session = this.#session;
+    this.#session = undefined;
+    await inTurn(async () => session?.release());
+  }
+
+  #openSession(): InferenceSession {
+    if (!this.#session) throw new BundleError("this bundle was released: open it again");
+    return this.#session;
+  }
+
+  async #run(session: InferenceSession, values: Values, state?: Feeds): Promise<Outputs> {
+    // Each call gets new tensors, because onnxruntime-web's proxy worker takes their memory away.
+    const feeds = { ...toFeeds(this.#ort, session, values), ...state };
+    const fetches = session.outputNames.filter((name) => state || !isNextState(name));
+    try {
+      return await session.run(feeds, fetches, QUIET);
+    } catch (cause) {
+      throw (
+        failedCheck(cause) ??
+        outOfMemoryInCall(this.metadata.task, cause) ??
+        new BundleError(`ONNX Runtime failed: ${oneLine(cause)}`, { cause })
+      );
+    }
+  }
+}
