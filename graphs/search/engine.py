@@ -91,7 +91,8 @@ class Search:
     def pick(self, prediction: Prediction, generated: Array, rows: Rows) -> Array:
         """Return a greedy or sampled token for each row of logits. Sampling takes no draft."""
         scores = prediction.processors.apply(prediction.logits)
-        return pick(scores, self.sampling_keys[rows.indices], generated.size(1) + 1, self.settings)
+        keys, step = self.sampling_keys[rows.indices], generated.size(1) + 1
+        return pick(scores, self.model.vocab_size, keys, step, self.settings)
 
 
 def ends_in_eos(generated: Array, settings: Settings) -> Array:

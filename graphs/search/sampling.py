@@ -7,7 +7,15 @@ the same sample wherever it is in a batch.
 
 from onnxbake.graphs.core.array import FLOAT, INT64, Array, op
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import arange, maximum, minimum, take_along, top_k, where
+from onnxbake.graphs.core.functions import (
+    arange,
+    maximum,
+    minimum,
+    take_along,
+    top_k,
+    top_k_of_many,
+    where,
+)
 from onnxbake.graphs.core.hashing import MASK_32, hash_32, hash_64
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.parameters import FLOAT_MAX
@@ -31,12 +39,12 @@ def sampling_keys(ids: Array, settings: Settings) -> Array:
 
 
 @scope("sampling")
-def pick(scores: Array, keys: Array, step: Array, settings: Settings) -> Array:
+def pick(scores: Array, vocab_size: int, keys: Array, step: Array, settings: Settings) -> Array:
     """Return one token for each row of `scores` [rows, vocab], whose sampling `keys` are [rows]."""
 
     def sample() -> Array:
         """Take the first token whose cumulative weight is above a uniform share of the total."""
-        weights, tokens = _sampling_weights(scores, settings)
+        weights, tokens = _sampling_weights(scores, vocab_size, settings)
         uniform = (hash_32(keys ^ hash_32(step)) % _RESOLUTION).astype(FLOAT) / float(_RESOLUTION)
         cumulative = weights.cumsum(1)
         passed = (cumulative <= uniform[:, None] * cumulative[:, -1:]).sum(1)
@@ -46,17 +54,24 @@ def pick(scores: Array, keys: Array, step: Array, settings: Settings) -> Array:
     return cond(settings.sampling, sample, lambda: scores.argmax(1))
 
 
-def _sampling_weights(scores: Array, settings: Settings) -> tuple[Array, Array]:
+def _sampling_weights(scores: Array, vocab_size: int, settings: Settings) -> tuple[Array, Array]:
     """Apply temperature, top-k, top-p and min-p. Returns weights and tokens, [rows, candidates].
 
     The weights are probabilities relative to the likeliest token, which comes first and is always
     kept. A token that is filtered out has the weight 0.
     """
     scores = minimum(maximum(scores, -FLOAT_MAX), FLOAT_MAX)
-    vocab = scores.size(1)
-    k = where(settings.top_k == 0, vocab, minimum(settings.top_k, vocab))
-    kth = cond(k < vocab, lambda: top_k(scores, k)[0][:, -1:], lambda: scores.min(1)[:, None])
-    best, tokens = top_k(scores, (scores >= kth).sum(1).max())  # Ties with the k-th stay in.
+    k = where(settings.top_k == 0, vocab_size, minimum(settings.top_k, vocab_size))
+
+    def among_top_k() -> tuple[Array, Array, Array]:
+        kth = top_k_of_many(scores, k, vocab_size)[0][:, -1:]
+        count = (scores >= kth).sum(1).max()  # Ties with the k-th stay in.
+        return *top_k_of_many(scores, count, vocab_size), kth
+
+    def among_all() -> tuple[Array, Array, Array]:
+        return *top_k(scores, vocab_size), scores.min(1)[:, None]
+
+    best, tokens, kth = cond(k < vocab_size, among_top_k, among_all)
     is_first = arange(best.size(1)) == 0
     allowed = (best >= kth) & ((best > -FLOAT_MAX) | is_first)
     weights = where(allowed, op.Exp((best - best[:, :1]) / settings.temperature), 0.0)

@@ -36,7 +36,7 @@ class SavedState:
 
     @property
     def exists(self) -> Array:
-        return self.input_ids.size(0) > 0
+        return op.Size(self.input_ids) > 0
 
     @staticmethod
     @scope("state")
@@ -52,9 +52,10 @@ class SavedState:
         large = [_add_input(name, x.dtype, x.ndim) for name, x in _named_tensors(like).items()]
         claimed = Seal(_add_input("checksum", INT64, 1), _add_input("norms", FLOAT, 1))
 
-        tensors = [*integers, *large]
-        sizes = concat([op.Size(x)[None] for x in (*tensors, *claimed)])
-        is_valid = (sizes == 0).all() | Seal.of(tensors, bundle_id).matches(claimed)
+        found = Seal.of([*integers, *large], bundle_id)
+        sizes = concat([op.Size(x)[None] for x in (*integers, *claimed)])
+        is_empty = (sizes == 0).all() & (found.norms == 0.0).all()
+        is_valid = is_empty | found.matches(claimed)
         message = (
             "state is from another bundle, or was changed: feed each next_state.X of one call back"
             " as state.X, or leave them all empty"

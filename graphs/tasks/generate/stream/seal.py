@@ -6,6 +6,8 @@ operators check every size and index.
 """
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import FLOAT, INT64, Array, op
@@ -14,6 +16,8 @@ from onnxbake.graphs.core.hashing import MASK_32, hash_32, hash_64
 
 _TOLERANCE = 1e-4
 """The order of a sum, and so its rounding, depends on where a tensor lies in memory."""
+
+_rank = attrgetter("ndim")
 
 
 class Seal(NamedTuple):
@@ -31,7 +35,9 @@ class Seal(NamedTuple):
         numbers = concat([*map(op.Shape, tensors), *exact])
         keys = hash_32(arange(numbers.size()) + bundle_id)
         checksum = hash_32(hash_64(numbers) ^ keys).sum() & MASK_32
-        norms = [op.ReduceL1(x, keepdims=0)[None] for x in tensors if x.dtype == FLOAT]
+        # Sums that keep their rank can be joined without a node for each.
+        sums = sorted((op.ReduceL1(x) for x in tensors if x.dtype == FLOAT), key=_rank)
+        norms = [concat(list(group)).reshape(-1) for _, group in groupby(sums, _rank)]
         return Seal(checksum[None], concat(norms))
 
     def matches(self, claimed: "Seal") -> Array:
