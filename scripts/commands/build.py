@@ -28,7 +28,8 @@ def _argparse_settings(option: Option) -> dict[str, Any]:
     if isinstance(option.default, bool):
         return {"action": "store_false" if option.default else "store_true"}
     if option.metavar == "NAME=VALUE":
-        return {"metavar": option.metavar, "type": _parse_setting, "action": _SetEntry}
+        parse = _parse_variable if option.name == "template_options" else _parse_setting
+        return {"metavar": option.metavar, "type": parse, "action": _SetEntry}
     if option.flag.repeats:
         return {"metavar": option.metavar, "action": "append"}
     return {"metavar": option.metavar, "default": option.default}
@@ -73,16 +74,32 @@ def _example_arguments(options: argparse.Namespace) -> str:
     return f'"a {first}" --context "some text"' if second else '"some text"'
 
 
+def _split_pair(argument: str) -> tuple[str, str]:
+    name, equals, text = argument.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write {argument} as NAME=VALUE")
+    return name.strip().replace("-", "_"), text
+
+
+def _parse_variable(argument: str) -> tuple[str, Any]:
+    """Returns the name and the value of a chat template's variable.
+
+    The value is read as JSON where it can be, and else as text. `True` counts as `true`.
+    """
+    name, text = _split_pair(argument)
+    try:
+        return name, json.loads(text.lower() if text.lower() in ("true", "false") else text)
+    except ValueError:
+        return name, text
+
+
 def _parse_setting(argument: str) -> tuple[str, Any]:
     """Returns the name and the value of a `NAME=VALUE` argument.
 
     The value is read as JSON where it can be. Token ids need no brackets, as in `3,7`, and a
     parameter that takes strings gets the text as it is, unless that is a JSON list.
     """
-    name, equals, text = argument.partition("=")
-    name = name.strip().replace("-", "_")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"write {argument} as NAME=VALUE")
+    name, text = _split_pair(argument)
     if text.lower() in _LITERALS:
         return name, _LITERALS[text.lower()]
     kind = PARAMETERS[name].kind if name in PARAMETERS else None

@@ -8,12 +8,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.values import is_text
 from onnxbake.builders.tokenizers.chat.branches import TemplateBranches
 from onnxbake.builders.tokenizers.chat.source import MARK, SourceChat
 from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError, any_spaces, any_text
+from onnxbake.builders.tokenizers.chat.variables import check_variables
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError, one_line
 from onnxbake.graphs.tasks.generate.template import Chat
@@ -31,6 +33,7 @@ def read_chat(source: SourceTokenizer, options: Options) -> Chat | None:
             raise BakeError(f"{cause}: save its text as chat_template.jinja, or {NO_CHAT}")
         if options.system is not None:
             raise BakeError("--system needs a chat template, and this bake has none: use --prefix")
+        _refuse_options_without_template(options)
         return None
     if not is_text(options.system or ""):
         raise BakeError(f"--system must be text in valid UTF-8, not {options.system!a}")
@@ -38,20 +41,50 @@ def read_chat(source: SourceTokenizer, options: Options) -> Chat | None:
         cause = f"--tokenizer {options.tokenizer} cannot keep a typed special token out of a chat"
         raise BakeError(f"{cause}: use --tokenizer graph, or {NO_CHAT}")
     _refuse_unusable(source)
-    before, *after = render(source, options.system, MARK).split(MARK)
+    reference = source_chat(source, options)
+    with _naming_failures(options.system):
+        check_variables(source.reference, reference.variables)
+    before, *after = render(reference, MARK).split(MARK)
     if len(after) != 1:
         raise BakeError(f"the chat template does not hold the message exactly once: {NO_CHAT}")
-    if options.system and MARK not in render(source, MARK, "Hello"):
+    if options.system and MARK not in render(replace(reference, system=MARK), "Hello"):
         raise BakeError("the chat template leaves out a system message: use --prefix, not --system")
-    _refuse_reading_the_message(source, options.system)
-    if "strftime_now" in source.reference.get_chat_template():
+    _refuse_reading_the_message(reference)
+    if _writes_the_date(reference):
         warnings.warn("the chat template holds a date, which will stay today's", stacklevel=4)
     plain = Chat(before, after[0])
-    start, end = (render(source, options.system, text) for text in (f" {MARK}", f"{MARK} "))
+    start, end = (render(reference, text) for text in (f" {MARK}", f"{MARK} "))
     chat = Chat(before, after[0], start == plain.render(MARK), end == plain.render(MARK))
-    if not chat.trims_start and render(source, options.system, "") != chat.render(""):
+    if not chat.trims_start and render(reference, "") != chat.render(""):
         return replace(chat, before=before.rstrip(), lead=before[len(before.rstrip()) :])
     return chat
+
+
+def source_chat(source: SourceTokenizer, options: Options) -> SourceChat:
+    """transformers' rendering of the template, with the system message and variables to bake."""
+    return SourceChat(source.reference, options.system, options.template_options or {})
+
+
+def _refuse_options_without_template(options: Options) -> None:
+    given = {
+        "--with messages": "messages" in options.feature_names,
+        "--template-option": bool(options.template_options),
+    }
+    for flag, is_given in given.items():
+        if is_given and not options.chat:
+            raise BakeError(f"{flag} needs the chat template: drop it, or drop --no-chat")
+        if is_given:
+            cure = "drop it, or save a template in the checkpoint as chat_template.jinja"
+            raise BakeError(f"{flag} needs a chat template, and this checkpoint has none: {cure}")
+
+
+def _writes_the_date(reference: SourceChat) -> bool:
+    """Whether the prompt changes with the clock, which a variable of that name can replace."""
+    branches, messages = TemplateBranches(reference.tokenizer), reference.conversation("Hello")
+    another_day = {**reference.variables, "strftime_now": datetime(2001, 2, 3).strftime}
+    with _naming_failures(reference.system):
+        today, then = (branches.render(messages, **v) for v in (reference.variables, another_day))
+    return today != then
 
 
 def _refuse_unusable(source: SourceTokenizer) -> None:
@@ -72,28 +105,31 @@ def _refuse_unusable(source: SourceTokenizer) -> None:
         )
 
 
-def _refuse_reading_the_message(source: SourceTokenizer, system: str | None) -> None:
+def _refuse_reading_the_message(reference: SourceChat) -> None:
     """Refuse a template whose output depends on what the message says."""
-    with _naming_failures(system):
-        branches, chat = TemplateBranches(source.reference), SourceChat(source.reference, system)
+    with _naming_failures(reference.system):
+        branches = TemplateBranches(reference.tokenizer)
         renderings = [
-            branches.render(chat.conversation(text)) for text in (any_text(), any_spaces())
+            branches.render(reference.conversation(text), **reference.variables)
+            for text in (any_text(), any_spaces())
         ]
     if rejections := [each for rendering in renderings for each in rendering.rejections]:
         problem = f"the chat template rejects some messages ({rejections[0]:.300})"
         warnings.warn(f"{problem}, and the bundle will answer them", stacklevel=5)
 
 
-def render(source: SourceTokenizer, system: str | None, message: str) -> str:
+def render(reference: SourceChat, message: str) -> str:
     """What the template makes of one user message. A failure becomes a `BakeError`."""
-    with _naming_failures(system):
-        return SourceChat(source.reference, system).render(message)
+    with _naming_failures(reference.system):
+        return reference.render(message)
 
 
 @contextmanager
 def _naming_failures(system: str | None) -> Iterator[None]:
     try:
         yield
+    except BakeError:
+        raise
     except MessageUseError as error:
         raise BakeError(f"the chat template {error}, which a bundle cannot: {NO_CHAT}") from error
     except Exception as error:  # A template may raise anything.

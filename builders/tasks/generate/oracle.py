@@ -49,7 +49,8 @@ class GenerationOracle:
         options = metadata.get("options") or self._guess_options(metadata)
         has_chat = options["chat"] and self.tokenizer.chat_template
         system = (metadata["chat"] or {}).get("system")
-        self._chat = SourceChat(self.tokenizer, system) if has_chat else None
+        variables = options.get("template_options", {})
+        self._chat = SourceChat(self.tokenizer, system, variables) if has_chat else None
         preset = config.task_specific_params[options["preset"]] if options["preset"] else {}
         own = self.model.generation_config.to_diff_dict()
         if metadata["defaults"].get("max_length") == self.model.generation_config.max_length:

@@ -1,11 +1,14 @@
 """Building the `Prompter`, which frames each text with the prefix and the chat template."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from onnxbake import tensors
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.generate.chat import NO_CHAT, render
+from onnxbake.builders.tasks.generate.chat import NO_CHAT, render, source_chat
+from onnxbake.builders.tasks.generate.conversation_check import check_conversations
+from onnxbake.builders.tasks.generate.layout import read_layout
 from onnxbake.builders.tokenizers.chat.source import SourceChat
 from onnxbake.builders.tokenizers.check import TEXTS, Difference
 from onnxbake.builders.tokenizers.source import SourceTokenizer
@@ -15,9 +18,11 @@ from onnxbake.graphs.core.functions import scalar
 from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import model_graph
 from onnxbake.graphs.limits import INPUT_TOKENS
+from onnxbake.graphs.tasks.generate.conversation import ConversationPrompter
 from onnxbake.graphs.tasks.generate.prompt import Prompter
 from onnxbake.graphs.tasks.generate.template import Chat
 from onnxbake.graphs.text.io import text_input
+from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
 from onnxbake.graphs.tokenizer.protocol import Tokenizer
 from onnxbake.session import load
 
@@ -42,9 +47,23 @@ def prompter_for(
     opening = common_start([*filled, alone])
     closing = common_start([ids[::-1] for ids in filled])[::-1] if chat else []
     prompter = Prompter(tokenizer, prefix, chat, opening, closing, source.truncates_left)
-    if chat is not None:
-        _check(prompter, source, options.system)
-    return prompter
+    if chat is None:
+        return prompter
+    reference = source_chat(source, options)
+    specials = [
+        token for token in source.reference.all_special_tokens if token != source.fill_token
+    ]
+    texts = [*TEXTS, *(f"a {token} b" for token in specials[:4])]
+    _check(prompter, reference, texts)
+    if "messages" not in options.feature_names:
+        return prompter
+    assert isinstance(tokenizer, GraphTokenizer), "a chat is refused with any other tokenizer"
+    options.report("Compiling and checking the chat template")
+    conversations = ConversationPrompter(
+        tokenizer, read_layout(reference), prefix, source.truncates_left
+    )
+    check_conversations(conversations, reference, texts)
+    return replace(prompter, conversations=conversations)
 
 
 def common_start(rows: Sequence[list[int]]) -> list[int]:
@@ -53,21 +72,16 @@ def common_start(rows: Sequence[list[int]]) -> list[int]:
     return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
 
 
-def _check(prompter: Prompter, source: SourceTokenizer, system: str | None) -> None:
+def _check(prompter: Prompter, reference: SourceChat, texts: Sequence[str]) -> None:
     """Run the prompter in a graph of its own, and compare its ids with `apply_chat_template`'s."""
     with model_graph("probe") as graph:
         ids, _ = prompter(text_input("text", "bytes", ""), scalar(True), scalar(INPUT_TOKENS))
         add_output("ids", ids, ["batch", "length"], "")
-    specials = [
-        token for token in source.reference.all_special_tokens if token != source.fill_token
-    ]
-    texts = [*TEXTS, *(f"a {token} b" for token in specials[:4])]
     session = load(to_proto(graph).SerializeToString(), threads=1)
     (rows,) = session.run(None, {"text_utf8": tensors.to_utf8("text", texts)})
-    chat = SourceChat(source.reference, system)
     for text, found in zip(texts, map(tensors.from_ids, rows), strict=True):
-        render(source, system, prompter.prefix + text)  # Raises a clear error if it fails.
-        if found != (expected := chat.encode(prompter.prefix + text)):
+        render(reference, prompter.prefix + text)  # Raises a clear error if it fails.
+        if found != (expected := reference.encode(prompter.prefix + text)):
             same = len(common_start([found, expected]))
             difference = Difference(text, found[same:], expected[same:])
             problem = f"the chat template changes a message (after {same} tokens, {difference})"

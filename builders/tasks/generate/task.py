@@ -26,7 +26,7 @@ class Generate(Task):
     main_output = "output"
     options = (
         *("search", "precision", "shortlist", "speculation", "defaults", "preset", "prefix"),
-        *("system", "chat", "target_lang", "variant", "features"),
+        *("system", "template_options", "chat", "target_lang", "variant", "features"),
     )
     parameters = PARAMETERS
     exposed_by_default = (

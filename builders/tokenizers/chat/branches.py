@@ -6,13 +6,15 @@ content %}`, the rendering stops and is run again twice: once with that test fal
 true. Both must give the same text.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
-from jinja2 import TemplateError
+from jinja2 import Environment, TemplateError
 
 from onnxbake.builders.tokenizers.chat.sandbox import WatchingSandbox
+from onnxbake.builders.tokenizers.chat.source import Messages
 from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError, quoted
+from onnxbake.builders.tokenizers.chat.variables import template_environment
 
 _MAX_RENDERINGS = 2048
 
@@ -33,17 +35,13 @@ class TemplateBranches:
     """Renders a tokenizer's default chat template along every branch that depends on a message."""
 
     def __init__(self, tokenizer: Any) -> None:
-        # This is the only way to the filters, tags and functions that transformers adds to Jinja.
-        from transformers.utils.chat_template_utils import _compile_jinja_template
-
         text = tokenizer.get_chat_template()
-        sandbox = WatchingSandbox(_compile_jinja_template(text).environment, self._decide)
-        self._template = sandbox.watch(text)
+        self._template = self._sandbox(template_environment(text)).watch(text)
         self._variables = {"tools": None, "documents": None, **tokenizer.special_tokens_map}
-        self._answers: Mapping[str, bool] = {}
+        self._answers: Mapping[Hashable, bool] = {}
         self._renderings = 0
 
-    def render(self, messages: Sequence[Mapping[str, str]], **variables: object) -> Rendering:
+    def render(self, messages: Messages, **variables: object) -> Rendering:
         """The text that `apply_chat_template` gives, whatever the placeholders are replaced by.
 
         The conversation may have any number of turns. A content that is no placeholder, such as a
@@ -60,8 +58,11 @@ class TemplateBranches:
             raise outcome
         return outcome
 
+    def _sandbox(self, source: Environment) -> WatchingSandbox:
+        return WatchingSandbox(source, self._decide)
+
     def _explore(
-        self, variables: Mapping[str, Any], answers: dict[str, bool]
+        self, variables: Mapping[str, Any], answers: dict[Hashable, bool]
     ) -> Rendering | Exception:
         """The outcome that all branches share, given these answers to the tests met so far."""
         self._answers = answers
@@ -75,13 +76,19 @@ class TemplateBranches:
         except Exception as error:  # A template may raise anything.
             return error
         if self._renderings > _MAX_RENDERINGS:
-            raise MessageUseError("tests a message in too many ways to try them all", test)
+            raise MessageUseError("tests a message in too many ways to try them all", str(test))
+        return self._branch(variables, answers, test)
+
+    def _branch(
+        self, variables: Mapping[str, Any], answers: dict[Hashable, bool], test: Hashable
+    ) -> Rendering | Exception:
+        """The outcome that both answers to one more test share."""
         if_false, if_true = (
             self._explore(variables, answers | {test: answer}) for answer in (False, True)
         )
-        return _merge_branches(test, if_false, if_true)
+        return _merge_branches(str(test), if_false, if_true)
 
-    def _decide(self, test: str) -> bool:
+    def _decide(self, test: Hashable) -> bool:
         if test not in self._answers:
             raise _Undecided(test)
         return self._answers[test]

@@ -1,57 +1,73 @@
-"""transformers' `apply_chat_template` for one message, which a bundle's prompt must match."""
+"""transformers' `apply_chat_template`, which a bundle's prompt must match."""
 
 import copy
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import tokenizers
 
 MARK = "xQzMessagezQx"
 """A message that no template holds, so that it can be found again in the rendered text."""
 
+Messages: TypeAlias = Sequence[Mapping[str, str]]
+"""A conversation as transformers takes it. Each message has a `role` and a `content`."""
+
 
 @dataclass(frozen=True)
 class SourceChat:
-    """Renders and encodes a conversation of one user message, after an optional system message."""
+    """Renders and encodes conversations. A str stands for a conversation of one user message."""
 
     tokenizer: Any
     """The tokenizer object of transformers, which renders templates in Jinja's sandbox."""
 
     system: str | None
+    """The system message of each conversation that does not start with its own."""
 
-    def render(self, message: str) -> str:
-        return str(self._apply(message, tokenize=False))
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    """The template's further variables, such as `enable_thinking`."""
 
-    def encode(self, message: str) -> list[int]:
-        """The ids of the whole prompt, in which a special token inside the message is ordinary
-        text.
+    def render(self, messages: str | Messages) -> str:
+        return str(self._apply(messages, tokenize=False))
 
-        transformers has no option for that. So if the message holds one, the template's own special
+    def encode(self, messages: str | Messages) -> list[int]:
+        """The ids of the whole prompt, in which a special token inside a message is ordinary text.
+
+        transformers has no option for that. So if a message holds one, the template's own special
         tokens are replaced by aliases, and the text is encoded by a copy of the tokenizer that
         knows the aliases and does not extract the originals.
         """
-        if not any(token.content in message for token in self._specials.values()):
-            return list(self._apply(message, tokenize=True, return_dict=False))
-        before, after = self.render(MARK).split(MARK)
-        message = self.render(message).removeprefix(before).removesuffix(after)
-        for token_id, token in sorted(
-            self._specials.items(), key=lambda item: -len(item[1].content)
-        ):
-            before, after = (
-                part.replace(token.content, _alias(token_id)) for part in (before, after)
-            )
+        messages = _as_messages(messages)
+        hidden = [{**each, "content": self._replace(each["content"], "typed")} for each in messages]
+        if hidden == list(messages):
+            return list(self._apply(messages, tokenize=True, return_dict=False))
+        text = self._replace(self.render(hidden), "own")
+        for token_id, token in self._specials.items():
+            text = text.replace(_alias(token_id, "typed"), token.content)
         aliased, originals = self._aliased
-        ids = aliased.encode(before + message + after, add_special_tokens=False).ids
+        ids = aliased.encode(text, add_special_tokens=False).ids
         return [originals.get(token, token) for token in ids]
 
-    def conversation(self, message: str) -> list[dict[str, str]]:
-        system = [] if self.system is None else [{"role": "system", "content": self.system}]
-        return [*system, {"role": "user", "content": message}]
+    def conversation(self, messages: str | Messages) -> Messages:
+        """The messages that the template gets, with the system message put in if it is needed."""
+        messages = _as_messages(messages)
+        if self.system is None or messages[0]["role"] == "system":
+            return messages
+        return [{"role": "system", "content": self.system}, *messages]
 
-    def _apply(self, message: str, **options: bool) -> Any:
-        messages = self.conversation(message)
-        return self.tokenizer.apply_chat_template(messages, add_generation_prompt=True, **options)
+    def _apply(self, messages: str | Messages, **options: bool) -> Any:
+        return self.tokenizer.apply_chat_template(
+            self.conversation(messages), add_generation_prompt=True, **options, **self.variables
+        )
+
+    def _replace(self, text: str, kind: str) -> str:
+        """Replace each special token by its alias of this kind, leftmost and longest first."""
+        ids = {token.content: token_id for token_id, token in self._specials.items()}
+        held = sorted((content for content in ids if content in text), key=len, reverse=True)
+        pattern = "|".join(map(re.escape, held))
+        return re.sub(pattern, lambda found: _alias(ids[found[0]], kind), text) if held else text
 
     @cached_property
     def _specials(self) -> dict[int, Any]:
@@ -66,9 +82,14 @@ class SourceChat:
         backend.encode_special_tokens = True
         for token_id, token in self._specials.items():
             flags = {flag: getattr(token, flag) for flag in ("lstrip", "rstrip", "normalized")}
-            backend.add_tokens([tokenizers.AddedToken(_alias(token_id), **flags)])
-        return backend, {backend.token_to_id(_alias(n)): n for n in self._specials}
+            backend.add_tokens([tokenizers.AddedToken(_alias(token_id, "own"), **flags)])
+        return backend, {backend.token_to_id(_alias(n, "own")): n for n in self._specials}
 
 
-def _alias(token_id: int) -> str:
-    return f"{MARK}{token_id}{MARK}"
+def _as_messages(messages: str | Messages) -> Messages:
+    return [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+
+
+def _alias(token_id: int, kind: str) -> str:
+    """A stand-in for a special token that is the template's "own", or was "typed" in a message."""
+    return f"{MARK}{kind}{token_id}{MARK}"

@@ -14,7 +14,10 @@ from onnxbake.builders.tokenizers.chat.source import MARK
 _SPACES = "\x1c\x1d\x1e"
 """Characters that `str.strip` removes, and that no template writes."""
 
-_PRINTED_SPACES = r"(?:\\x1c\\x1d\\x1e(?:\\x1f)*)"
+NEWLINES = "\x0b"
+"""Stands for the line breaks at one end of a message. No template writes this white space."""
+
+_PRINTED_SPACES = r"(?:(?:\\x0b)?\\x1c\\x1d\\x1e(?:\\x1f)*(?:\\x0b)?)"
 _PRINTED = f"(?:{_PRINTED_SPACES}?{MARK}\\d+;{_PRINTED_SPACES}?|{_PRINTED_SPACES})"
 """Matches a placeholder, trimmed or not, as `repr` prints it."""
 

@@ -1,9 +1,11 @@
 """The inputs that hold a call's prompts, and the ids that the model reads for them."""
 
 from onnxbake.graphs.arguments import Arguments
-from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.array import INT64, Array
 from onnxbake.graphs.core.checks import after, require
+from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import concat, minimum, pad, where
+from onnxbake.graphs.core.signature import add_input
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.tasks.generate.prompt import Prompter
@@ -12,14 +14,29 @@ from onnxbake.graphs.tokenizer.protocol import NO_TOKEN
 
 _NO_LIMIT = 2**30
 
+_ROLE_DOC = (
+    "Makes the rows of text one conversation: 0 system, 1 user, 2 assistant. Empty for separate"
+    " prompts."
+)
+
 
 class Prompts:
-    """Adds the input `text` to the graph. `count` is the number of prompts, as a scalar."""
+    """Adds the input `text` to the graph, and `role` if the prompter takes conversations.
+
+    `count` is the number of prompts, as a scalar. Each row of `text` is one, unless `role` is
+    given. All the rows together are then one prompt.
+    """
 
     def __init__(self, prompter: Prompter, io: Io) -> None:
         self._prompter = prompter
         self._texts = text_input("text", io, "The prompts.")
         self.count = row_count(self._texts, "text")
+        if prompter.conversations is not None:
+            roles = add_input("role", INT64, ["rows"], _ROLE_DOC)
+            is_given = roles.size() > 0
+            message = "role must have one value for each row of text, or none"
+            self._roles = require(roles, ~is_given | (roles.size() == self.count), message)
+            self.count = where(self._roles.size() > 0, 1, self.count)
 
     @scope("prompt")
     def input_ids(
@@ -37,7 +54,7 @@ class Prompts:
         max_input_length = minimum(arguments.single("max_input_length", 1), room)
         limit = where(may_truncate, max_input_length, _NO_LIMIT)
         templated = arguments.single("apply_template") == 1
-        ids, truncated = self._prompter(self._texts, templated, after(limit, checked))
+        ids, truncated = self._encode(templated, after(limit, checked))
         message = (
             f"a prompt must leave room to generate, so at most {room} tokens: give"
             " max_input_length to cut it"
@@ -51,3 +68,17 @@ class Prompts:
         ids = require(ids, (ids != NO_TOKEN).any(1).all(), message)
         message = "a text has a token that the model has no embedding for: resize the embeddings"
         return require(ids, (ids < model.input_vocab_size).all(), message), truncated
+
+    def _encode(self, templated: Array, max_length: Array) -> tuple[Array, Array]:
+        def separate_texts() -> tuple[Array, Array]:
+            return self._prompter(self._texts, templated, max_length)
+
+        if (conversations := self._prompter.conversations) is None:
+            return separate_texts()
+
+        def one_conversation() -> tuple[Array, Array]:
+            message = "role needs the chat template: give apply_template=1, or leave role empty"
+            return conversations(self._texts, require(self._roles, templated, message), max_length)
+
+        ids, truncated = cond(self._roles.size() > 0, one_conversation, separate_texts)
+        return ids, truncated

@@ -9,6 +9,7 @@ from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import in_groups
 from onnxbake.graphs.core.functions import concat, full, minimum, pad, table, where
 from onnxbake.graphs.core.ragged import compact
+from onnxbake.graphs.tasks.generate.conversation import ConversationPrompter
 from onnxbake.graphs.tasks.generate.template import Chat, prefixed
 from onnxbake.graphs.text.io import Texts, group_size, row_count
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Tokenizer
@@ -31,6 +32,9 @@ class Prompter:
     truncates_left: bool
     """Whether the tokenizer's `truncation_side` is "left"."""
 
+    conversations: ConversationPrompter | None = None
+    """What builds the prompt of a call that gives `role`. Only `--with messages` has it."""
+
     def __call__(self, texts: Texts, templated: Array, max_length: Array) -> tuple[Array, Array]:
         """Return the ids [rows, length], padded with -1, and which rows were truncated.
 
@@ -41,8 +45,8 @@ class Prompter:
         def encode_group(rows: slice) -> tuple[Array, Array]:
             messages = prefixed(texts.read(rows), self.prefix, templated)
             if self.chat is not None:
-                conversations, message_spans = self.chat.wrap(messages, templated)
-                ids = self.tokenizer.encode(conversations, "text", plain=message_spans)
+                conversations, is_message = self.chat.wrap(messages, templated)
+                ids = self.tokenizer.encode(conversations, "text", plain=is_message)
                 return self._truncate(ids, count, templated, max_length, added=0)
             ids = self.tokenizer.encode(messages, "text")
             added = self.tokenizer.special_count

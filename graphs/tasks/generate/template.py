@@ -6,10 +6,9 @@ import numpy as np
 
 from onnxbake.graphs.core.array import INT64, Array, constant, op
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import concat, full, where
+from onnxbake.graphs.core.functions import arange, concat, full, where
 from onnxbake.graphs.core.ragged import compact, last_true, next_true
 from onnxbake.graphs.text import utf8
-from onnxbake.graphs.tokenizer.stream import Spans
 from onnxbake.graphs.tokenizer.tables.lookup import member
 
 _LAST_SPACE = 0x3000
@@ -35,11 +34,10 @@ class Chat:
         message = self.lead + (message.lstrip() if self.trims_start else message)
         return self.before + (message.rstrip() if self.trims_end else message) + self.after
 
-    def wrap(self, messages: Array, templated: Array) -> tuple[Array, Spans]:
+    def wrap(self, messages: Array, templated: Array) -> tuple[Array, Array]:
         """Do what `render` does in the graph, on padded UTF-8 rows, if `templated` is true.
 
-        Also returns each message's span in code points, within which special tokens stay plain
-        text.
+        Also returns a mask of each message's code points, in which special tokens stay plain text.
         """
         messages = prefixed(messages, self.lead, templated)
         if self.trims_start or self.trims_end:
@@ -53,20 +51,25 @@ class Chat:
         rows = compact(
             concat([before, messages, after], axis=1), concat(keep, axis=1), utf8.PADDING
         )
-        starts = full([count], len(self.before))
         starts_character = data // 64 != 2  # UTF-8 continuation bytes are 10xxxxxx.
         lengths = (used & starts_character).sum(1)
-        return rows, Spans(starts, starts + where(templated, lengths, 0))
+        position = arange(rows.size(1)) - len(self.before)
+        return rows, (position >= 0) & (position < lengths[:, None]) & templated
 
     def _trim(self, rows: Array) -> Array:
-        spaces = np.zeros(utf8.ROW, bool)
-        spaces[: _LAST_SPACE + 1] = [chr(code).isspace() for code in range(_LAST_SPACE + 1)]
         codes = utf8.decode(rows, "text")
-        not_space = ~member(spaces, codes)
+        not_space = ~is_space(codes)
         # `ROW` separates the rows. A space is leading or trailing if the nearest non-space is one.
         leading = (codes[last_true(not_space)] == utf8.ROW) & self.trims_start
         trailing = (codes[next_true(not_space)] == utf8.ROW) & self.trims_end
         return utf8.encode(codes[not_space | ~(leading | trailing)])
+
+
+def is_space(codes: Array) -> Array:
+    """A mask of the code points that `str.strip` removes."""
+    spaces = np.zeros(utf8.ROW, bool)
+    spaces[: _LAST_SPACE + 1] = [chr(code).isspace() for code in range(_LAST_SPACE + 1)]
+    return member(spaces, codes)
 
 
 def prefixed(rows: Array, prefix: str, templated: Array) -> Array:

@@ -1,7 +1,6 @@
 """The baked chat template against `apply_chat_template`."""
 
 import shutil
-from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
@@ -9,6 +8,7 @@ import pytest
 
 import onnxbake
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.chat import read_chat
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.verify import verifier_for
@@ -125,7 +125,7 @@ def chat_of(shelf, tmp_path, files, **settings):
     (folder / "additional_chat_templates").mkdir()
     for name, text in files.items():
         (folder / name).write_text(text)
-    options = SimpleNamespace(chat=True, system=None, tokenizer="graph")
+    options = Options(folder, tmp_path / "b.onnx")
     return read_chat(SourceTokenizer.load(Checkpoint.find(str(folder))), options)
 
 
