@@ -5,7 +5,7 @@ import json
 import textwrap
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,10 +13,16 @@ from onnxbake.builders.tasks.registry import task_of
 from onnxbake.bundle import Bundle
 from onnxbake.data_file import files
 from onnxbake.scripts.snippets import CALLS
+from onnxbake.scripts.snippets.example import is_state
 from onnxbake.session import weights_in_place
 
 if TYPE_CHECKING:
     import onnx_ir as ir
+
+_STATE_DOCS = {
+    "state": "Opaque. All empty to start afresh, or else each next_state.X of the last call.",
+    "next_state": "Opaque. Feed each next_state.X to the next call as state.X.",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,13 +70,20 @@ def _section(title: str, lines: Iterable[str]) -> None:
 
 
 def _pairs(values: dict[str, object]) -> list[str]:
-    return [f"  {key:<24}{json.dumps(value, ensure_ascii=False)}" for key, value in values.items()]
+    return [f"  {key:<23} {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()]
 
 
-def _values(values: Iterable["ir.Value"]) -> Iterable[str]:
+def _values(values: Sequence["ir.Value"]) -> Iterable[str]:
+    """Describes each input or output, and the tensors of a stream's state all together."""
+    state = [value for value in values if is_state(value)]
     for value in values:
+        if is_state(value):
+            continue
         axes = ", ".join(str(size).removeprefix(f"{value.name}_") for size in value.shape or ())
         yield _wrap(f"  {value.name:<24}{str(value.dtype).lower()} [{axes}]. {value.doc_string}")
+    if state:
+        prefix = str(state[0].name).partition(".")[0]
+        yield _wrap(f"  {f'{prefix}.*':<24}{len(state)} tensors. {_STATE_DOCS[prefix]}")
 
 
 def _operators(model: "ir.Model") -> Iterable[str]:

@@ -1,13 +1,56 @@
-"""Chooses the output that a printed program shows, whatever its language."""
+"""Chooses what a printed program feeds and shows, whatever its language."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from onnxbake.builders.tasks.task import Task
 
 if TYPE_CHECKING:
     import onnx_ir as ir
+
+CHUNK_TOKENS = 4
+ROLES_NOTE = "Each row of text is a message. Its role is 0 (system), 1 (user) or 2 (assistant)."
+STATE_NOTE = "The state is empty at first."
+PAUSED_NOTE = "3 means paused: call again with the same parameters, the new state and no prompt."
+
+_MESSAGES, _ROLES = ["Hi", "Hello!", "What is tea?"], [1, 2, 1]
+
+
+@dataclass(frozen=True)
+class Example:
+    """The call that a program makes. It uses each feature that the bundle has."""
+
+    inputs: list[ir.Value]
+    """The graph's inputs, except for the state, which a program finds by its prefix."""
+
+    state_types: list[ir.DataType]
+    """The element types that occur in the state. There are none unless the bundle streams."""
+
+    texts: dict[str, list[str]]
+    """The rows of each text input. Only a conversation has more than one."""
+
+    roles: list[int]
+
+    @staticmethod
+    def of(graph: ir.Graph, task: Task) -> Example:
+        inputs = [value for value in graph.inputs if not is_state(value)]
+        types = sorted({value.dtype for value in graph.inputs if is_state(value) and value.dtype})
+        if any(value.name == "role" for value in inputs):
+            return Example(inputs, types, {"text": _MESSAGES}, _ROLES)
+        return Example(inputs, types, {name: [it] for name, it in task.text_inputs.items()}, [])
+
+    @property
+    def streams(self) -> bool:
+        return bool(self.state_types)
+
+    def takes(self, name: str) -> bool:
+        return any(value.name == name for value in self.inputs)
+
+
+def is_state(value: ir.Value) -> bool:
+    return str(value.name).startswith(("state.", "next_state."))
 
 
 def shown_output(graph: ir.Graph, task: Task, *, prefers_bytes: bool) -> tuple[str, str, int]:

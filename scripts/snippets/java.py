@@ -1,11 +1,19 @@
 """The call in Java, as a program of one file."""
 
 import json
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onnxbake.builders.tasks.task import Task
-from onnxbake.scripts.snippets.example import shown_output
+from onnxbake.scripts.snippets.example import (
+    CHUNK_TOKENS,
+    PAUSED_NOTE,
+    ROLES_NOTE,
+    STATE_NOTE,
+    Example,
+    shown_output,
+)
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -22,15 +30,11 @@ import java.util.*;
 public class Call {{
   public static void main(String[] args) throws OrtException {{
     var env = OrtEnvironment.getEnvironment();
-    var inputs = new HashMap<String, OnnxTensor>();
+    var inputs = new HashMap<String, OnnxTensor>();{more_maps}
     try (var session = env.createSession({path})) {{
-      {feeding}
-      try (var outputs = session.run(inputs, Set.of("{output}"))) {{
-        var output = (OnnxTensor) outputs.get(0);
-        System.out.println({shown});
-      }}
+{body}
     }} finally {{
-      OnnxValue.close(inputs);
+      OnnxValue.close(inputs);{more_closing}
     }}
   }}
 
@@ -46,6 +50,49 @@ public class Call {{
     return createTensor(env, ByteBuffer.wrap(bytes), shape, OnnxJavaType.UINT8);
   }}
 }}"""
+_ONE_CALL = """\
+try (var outputs = session.run(inputs, Set.of("{output}"))) {{
+  var output = (OnnxTensor) outputs.get(0);
+  System.out.println({shown});
+}}"""
+_LOOP = """\
+// {state_note}
+var state = new ArrayList<>(session.getInputInfo().values());
+state.removeIf(input -> !input.getName().startsWith("state."));
+for (var input : state) {{
+  var info = (TensorInfo) input.getInfo();
+  var shape = new long[info.getShape().length];
+  var empty = createTensor(env, ByteBuffer.allocateDirect(0), shape, info.type);
+  inputs.put(input.getName(), empty);
+}}
+
+var feeds = new HashMap<>(inputs);
+feeds.putAll(prompt);
+var next = session.run(feeds);
+while (true) {{
+  // The outputs own the state, so they are closed only after the next call has used it.
+  try (var outputs = next) {{
+    var output = (OnnxTensor) outputs.get("{output}").get();
+    System.out.print({shown});
+    System.out.flush();
+    // {paused_note}
+    if (((OnnxTensor) outputs.get("finish_reason").get()).getLongBuffer().get() != 3) break;
+    feeds.putAll(inputs);
+    for (var input : state) {{
+      feeds.put(input.getName(), (OnnxTensor) outputs.get("next_" + input.getName()).get());
+    }}
+    next = session.run(feeds);
+  }}
+}}
+System.out.println();"""
+_PAD_ROWS = """\
+var rows = Arrays.stream(text).map(row -> row.getBytes(UTF_8)).toArray(byte[][]::new);
+int width = Arrays.stream(rows).mapToInt(row -> row.length).max().getAsInt();
+byte[] padded = new byte[rows.length * width];
+Arrays.fill(padded, (byte) 0xFF);
+for (int n = 0; n < rows.length; n++) {
+  System.arraycopy(rows[n], 0, padded, n * width, rows[n].length);
+}"""
 _NOT_GIVEN = {
     "STRING": "createTensor(env, new String[0], new long[] {0})",
     "INT64": "createTensor(env, LongBuffer.allocate(0), new long[] {0})",
@@ -55,24 +102,57 @@ _NOT_GIVEN = {
 
 
 def call(path: Path, graph: "ir.Graph", task: Task) -> str:
-    feeds = {value.name: _NOT_GIVEN[str(value.dtype)] for value in graph.inputs}
-    lines = []
-    for name, text in task.text_inputs.items():
-        if f"{name}_utf8" in feeds:
-            lines.append(f'byte[] {name} = "{text}".getBytes(UTF_8);')
-            feeds[f"{name}_utf8"] = f"utf8(env, {name}, 1, {name}.length)"
-        else:
-            lines.append(f'String {name} = "{text}";')
-            feeds[name] = f"createTensor(env, new String[] {{{name}}})"
-    lines += [f'inputs.put("{name}", {feed});' for name, feed in feeds.items()]
+    example = Example.of(graph, task)
+    feeds = {str(value.name): _NOT_GIVEN[str(value.dtype)] for value in example.inputs}
+    lines, prompt = _prompt(example)
     # Bytes are preferred, because Java's string tensors garble emoji.
     output, dtype, rank = shown_output(graph, task, prefers_bytes=True)
+    showing = {"output": output, "shown": _first_result(dtype, rank)}
+    if example.streams:
+        feeds["chunk_tokens"] = _integers([CHUNK_TOKENS])
+        loop = _LOOP.format(state_note=STATE_NOTE, paused_note=PAUSED_NOTE, **showing)
+        lines += *_putting("prompt", prompt), *_putting("inputs", feeds), loop
+    else:
+        lines += *_putting("inputs", feeds | prompt), _ONE_CALL.format(**showing)
     return _PROGRAM.format(
         path=json.dumps(str(path.resolve())),
-        feeding="\n      ".join(lines),
-        output=output,
-        shown=_first_result(dtype, rank),
+        more_maps="\n    var prompt = new HashMap<String, OnnxTensor>();" * example.streams,
+        body=textwrap.indent("\n".join(lines), " " * 6),
+        more_closing="\n      OnnxValue.close(prompt);" * example.streams,
     )
+
+
+def _prompt(example: Example) -> tuple[list[str], dict[str, str]]:
+    """Returns the lines that declare the texts, and the expression of each tensor they go in."""
+    lines, feeds = [], {}
+    if not example.roles:
+        for name, (text,) in example.texts.items():
+            if example.takes(f"{name}_utf8"):
+                lines.append(f'byte[] {name} = "{text}".getBytes(UTF_8);')
+                feeds[f"{name}_utf8"] = f"utf8(env, {name}, 1, {name}.length)"
+            else:
+                lines.append(f'String {name} = "{text}";')
+                feeds[name] = f"createTensor(env, new String[] {{{name}}})"
+        return lines, feeds
+    lines += f"// {ROLES_NOTE}", f"String[] text = {_array(example.texts['text'])};"
+    if example.takes("text_utf8"):
+        lines.append(_PAD_ROWS)
+        feeds["text_utf8"] = "utf8(env, padded, rows.length, width)"
+    else:
+        feeds["text"] = "createTensor(env, text)"
+    return lines, feeds | {"role": _integers(example.roles)}
+
+
+def _array(values: list[int] | list[str]) -> str:
+    return f"{{{', '.join(map(json.dumps, values))}}}"
+
+
+def _integers(values: list[int]) -> str:
+    return f"createTensor(env, new long[] {_array(values)})"
+
+
+def _putting(variable: str, feeds: dict[str, str]) -> list[str]:
+    return [f'{variable}.put("{name}", {feed});' for name, feed in feeds.items()]
 
 
 def _first_result(dtype: str, rank: int) -> str:

@@ -1,37 +1,88 @@
 """The call in Python, as a script."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onnxbake.builders.tasks.task import Task
-from onnxbake.scripts.snippets.example import shown_output
+from onnxbake.scripts.snippets.example import (
+    CHUNK_TOKENS,
+    PAUSED_NOTE,
+    ROLES_NOTE,
+    STATE_NOTE,
+    Example,
+    shown_output,
+)
 
 if TYPE_CHECKING:
     import onnx_ir as ir
 
+_LOOP = """\
+# {state_note}
+types = {{{types}}}
+state = [item for item in session.get_inputs() if item.name.startswith("state.")]
+inputs |= {{item.name: np.empty([0] * len(item.shape), types[item.type]) for item in state}}
+
+names = [item.name for item in session.get_outputs()]
+feeds = inputs | prompt
+while True:
+    outputs = dict(zip(names, session.run(names, feeds)))
+    output = outputs["{output}"]
+    print({shown}, end="", flush=True)
+    # {paused_note}
+    if outputs["finish_reason"][0, 0] != 3:
+        break
+    feeds = inputs | {{item.name: outputs["next_" + item.name] for item in state}}
+print()"""
+
 
 def call(path: Path, graph: "ir.Graph", task: Task) -> str:
-    feeds = {value.name: _not_given(value) for value in graph.inputs}
-    texts = task.text_inputs
-    for name in texts:
-        if name in feeds:
-            feeds[name] = f"np.array([{name}], dtype=object)"
-        else:
-            feeds[f"{name}_utf8"] = f"np.frombuffer({name}.encode(), np.uint8)[None]"
+    example = Example.of(graph, task)
+    feeds = {str(value.name): _not_given(value) for value in example.inputs}
+    declarations, prompt = _prompt(example)
     output, dtype, rank = shown_output(graph, task, prefers_bytes=False)
+    shown = _first_result(dtype, rank)
     lines = [
         "import numpy as np",
         "import onnxruntime",
         "",
         f"session = onnxruntime.InferenceSession({str(path.resolve())!r})",
-        *(f'{name} = "{text}"' for name, text in texts.items()),
-        "inputs = {",
-        *(f'    "{name}": {feed},' for name, feed in feeds.items()),
-        "}",
-        f'(output,) = session.run(["{output}"], inputs)',
-        f"print({_first_result(dtype, rank)})",
+        *declarations,
     ]
-    return "\n".join(lines)
+    if not example.streams:
+        lines += _dict("inputs", feeds | prompt)
+        lines += f'(output,) = session.run(["{output}"], inputs)', f"print({shown})"
+        return "\n".join(lines)
+    feeds["chunk_tokens"] = f"np.array([{CHUNK_TOKENS}], np.int64)"
+    types = [f'"tensor({it.name.lower()})": np.{it.numpy().name}' for it in example.state_types]
+    notes = {"state_note": STATE_NOTE, "paused_note": PAUSED_NOTE}
+    loop = _LOOP.format(types=", ".join(types), output=output, shown=shown, **notes)
+    return "\n".join([*lines, *_dict("prompt", prompt), *_dict("inputs", feeds), loop])
+
+
+def _prompt(example: Example) -> tuple[list[str], dict[str, str]]:
+    """Returns the lines that declare the texts, and the expression of each tensor they go in."""
+    lines, feeds = [], {}
+    if not example.roles:
+        for name, (text,) in example.texts.items():
+            lines.append(f'{name} = "{text}"')
+            if example.takes(name):
+                feeds[name] = f"np.array([{name}], dtype=object)"
+            else:
+                feeds[f"{name}_utf8"] = f"np.frombuffer({name}.encode(), np.uint8)[None]"
+        return lines, feeds
+    lines += f"# {ROLES_NOTE}", f"text = {json.dumps(example.texts['text'])}"
+    if example.takes("text"):
+        feeds["text"] = "np.array(text, dtype=object)"
+    else:
+        lines.append("width = max(len(row.encode()) for row in text)")
+        rows = r'[list(row.encode().ljust(width, b"\xff")) for row in text]'
+        feeds["text_utf8"] = f"np.array({rows}, np.uint8)"
+    return lines, feeds | {"role": f"np.array({example.roles}, np.int64)"}
+
+
+def _dict(variable: str, feeds: dict[str, str]) -> list[str]:
+    return [f"{variable} = {{", *(f'    "{name}": {feed},' for name, feed in feeds.items()), "}"]
 
 
 def _first_result(dtype: str, rank: int) -> str:
@@ -46,5 +97,5 @@ def _first_result(dtype: str, rank: int) -> str:
 def _not_given(value: "ir.Value") -> str:
     """Returns the Python expression for an empty tensor, which makes the graph use its default."""
     assert value.dtype is not None and value.shape is not None
-    dtype = value.dtype.numpy().name
+    dtype = value.dtype.numpy().type.__name__
     return f"np.array([], np.{dtype})" if len(value.shape) == 1 else f"np.empty((0, 0), np.{dtype})"
