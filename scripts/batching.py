@@ -3,12 +3,13 @@
 import queue
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
 from onnxbake.batches import run_by_length
 from onnxbake.cancellation import Cancellation
 from onnxbake.errors import InputError, OnnxbakeError
+from onnxbake.scripts.interruptible import run_interruptibly
 from onnxbake.scripts.records.row import Fields, Row
 
 _BATCHES_TO_SORT = 8
@@ -37,19 +38,11 @@ class Runner:
                     yield row, outputs
 
     def run(self, rows: list[Row]) -> list[list[Fields]]:
-        """Returns the results of one batch, or raises if any of its rows is bad.
-
-        The bundle runs on another thread, so that this one can receive Ctrl-C and cancel it.
-        """
+        """Returns the results of one batch, or raises if any of its rows is bad."""
         if error := next((row.error for row in rows if row.error), None):
             raise InputError(error)
-        cancellation = Cancellation()
         wanted = [row for row in rows if not row.is_skipped]
-        with ThreadPoolExecutor(1) as worker:
-            try:
-                outputs = iter(worker.submit(self.call, wanted, cancellation).result())
-            finally:
-                cancellation.cancel()
+        outputs = iter(run_interruptibly(partial(self.call, wanted)))
         return [[] if row.is_skipped else next(outputs) for row in rows]
 
 

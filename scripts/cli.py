@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from onnxbake.errors import OnnxbakeError
-from onnxbake.scripts.commands import build, inspect, run, verify
+from onnxbake.scripts.commands import build, chat, inspect, run, verify
 
 _COMMANDS = {
     "build": build,
     "run": run,
+    "chat": chat,
     "inspect": inspect,
     "verify": verify,
 }

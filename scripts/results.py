@@ -35,6 +35,13 @@ def is_typed(options: argparse.Namespace) -> bool:
     return "-" in options.input and os.isatty(0)
 
 
+def escapes(stream: TextIO, options: argparse.Namespace, inputs: Sequence[Input]) -> bool:
+    """Returns whether plain results are kept to one line each, so that they match the input's."""
+    is_one_text = [it.format for it in inputs] == ["whole"]
+    is_conversation = is_typed(options) and stream.isatty()
+    return bool(options.input) and not is_one_text and not is_conversation
+
+
 def choose_writer(
     stream: TextIO,
     options: argparse.Namespace,
@@ -62,10 +69,7 @@ def choose_writer(
     elif suffix_format in SEPARATORS:
         writer = ColumnWriter(stream, output, results_per_row, SEPARATORS[suffix_format][0])
     else:
-        is_one_text = [it.format for it in inputs] == ["whole"]
-        is_conversation = is_typed(options) and stream.isatty()
-        escape = bool(options.input) and not is_one_text and not is_conversation
-        writer = LineWriter(stream, output, results_per_row, escape)
+        writer = LineWriter(stream, output, results_per_row, escapes(stream, options, inputs))
     if suffix_format and suffix_format not in writer.formats:
         problem = f"{options.output} is written as {writer.formats[0]}, whatever its name"
         report(f"warning: {problem}: the format follows the input, or --json")

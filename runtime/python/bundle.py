@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, cast, overload
 
 from onnxbake import batch_size, tensors
 from onnxbake.caller import Caller
@@ -101,7 +101,7 @@ class Bundle:
         feeds = caller.with_seed(caller.parameter_feeds(parameters))
         (results,) = read_results(caller.run(feeds | caller.message_feeds(messages), cancellation))
         warn_if_truncated(self, results[0], CONVERSATION)
-        return _outputs(results)
+        return cast("str", _outputs(results))
 
     def stream(
         self,
@@ -223,7 +223,7 @@ class Bundle:
         return [results[row] for row in range(len(lengths))]
 
 
-def _outputs(results: list[Result]) -> Any:
+def _outputs(results: list[Result]) -> str | list[str]:
     """Returns the text of a row's only result, or a list if it has several."""
     return results[0].output if len(results) == 1 else [result.output for result in results]
 

@@ -2,22 +2,24 @@
 
 import argparse
 import os
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from tqdm import tqdm
 
-from onnxbake.builders.tasks.registry import PARAMETERS, TASKS, task_of
+from onnxbake.builders.tasks.registry import TASKS, task_of
 from onnxbake.builders.tasks.task import Task
 from onnxbake.bundle import Bundle
 from onnxbake.cancellation import Cancellation
-from onnxbake.errors import InputError
-from onnxbake.graphs.parameters import Parameter
-from onnxbake.scripts import results, rows
+from onnxbake.errors import BundleError, InputError
+from onnxbake.outputs import Result
+from onnxbake.scripts import parameter_flags, results, rows, streaming
 from onnxbake.scripts.batching import Runner
 from onnxbake.scripts.records.row import Fields, Row
 from onnxbake.scripts.reporting import report
 from onnxbake.truncation import truncation_cure
+
+_BATCH_SIZE = 16
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,15 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("bundle", metavar="FILE")
     rows.add_arguments(parser)
     results.add_arguments(parser)
-    add("--batch-size", type=rows.positive, default=16, metavar="N", help="default: 16")
+    add("--stream", action="store_true", help="print each answer as it is written")
+    add("--batch-size", type=rows.positive, metavar="N", help=f"default: {_BATCH_SIZE}")
     add("--threads", type=rows.positive, metavar="N", help="default: all cores")
-    groups = {name: parser.add_argument_group(f"parameters of {name}") for name in TASKS}
-    for name, parameter in PARAMETERS.items():
-        group = next(groups[task.name] for task in TASKS.values() if name in task.parameters)
-        group.description = "The default of each is the one that was baked."
-        group.add_argument(
-            f"--{name.replace('_', '-')}", help=parameter.help, **_argparse_settings(parameter)
-        )
+    parameter_flags.add_arguments(parser, TASKS.values())
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -46,9 +43,15 @@ def execute(options: argparse.Namespace) -> int:
     bundle = Bundle(options.bundle, threads=options.threads)
     task = task_of(bundle)
     inputs = source.read(task)
-    given = {name: value for name in PARAMETERS if (value := getattr(options, name)) is not None}
-    runner = Runner(partial(_call, task, bundle, given), options.batch_size)
+    given = parameter_flags.given(options)
+    if options.stream:
+        streaming.check_run(options, inputs.parts, bundle, given)
+    runner = Runner(partial(_call, task, bundle, given), options.batch_size or _BATCH_SIZE)
     runner.run([])  # An empty batch checks the parameters once, so that not every row fails.
+    if options.stream:
+        with results.opened(options, source.files) as stream:
+            escape = results.escapes(stream, options, inputs.parts)
+            return int(sum(not _stream_row(bundle, row, given, escape) for row in inputs) > 0)
 
     results_per_row = (bundle.metadata.get("defaults", {}) | given).get("num_return_sequences", 1)
     # With None, tqdm shows the bar only on a terminal.
@@ -66,8 +69,7 @@ def execute(options: argparse.Namespace) -> int:
                 failed += 1
                 report(f"error: {row.place}: {row.error}")
             elif outputs and outputs[0].get("truncated"):
-                read = f"the model read only {len(outputs[0]['input_ids'])} tokens"
-                report(f"warning: {row.place}: {read}: {truncation_cure(bundle)}")
+                _report_truncation(bundle, row, outputs[0]["input_ids"])
             writer.write(row, outputs)
         if count == 0 and options.output != "-":
             raise InputError(f"the input has no text, so {options.output} is left as it was")
@@ -84,25 +86,27 @@ def _call(
     return task.call(bundle, *used, cancellation=cancellation, **parameters)
 
 
-def _argparse_settings(parameter: Parameter) -> dict[str, Any]:
-    if parameter.kind == "strings":
-        return {"action": "append", "metavar": "TEXT"}
-    if parameter.kind == "ids":
-        return {"action": "extend", "type": _parse_ids, "metavar": "ID,ID"}
-    if parameter.allowed() == "0 or 1":
-        return {"type": _parse_switch, "metavar": "0|1"}
-    is_number = parameter.kind == "number"
-    return {"type": float if is_number else int, "metavar": "X" if is_number else "N"}
+def _stream_row(bundle: Bundle, row: Row, parameters: Fields, escape: bool) -> bool:
+    """Prints the answer to one row as it comes, and returns whether it has one."""
 
+    def answer(show: Callable[[str], None], cancellation: Cancellation) -> Result:
+        if row.error:
+            raise InputError(row.error)
+        stream = bundle.stream(row.text, cancellation=cancellation, **parameters)
+        for piece in stream:
+            show(piece)
+        return stream.result
 
-def _parse_ids(text: str) -> list[int]:
     try:
-        return [int(part) for part in text.split(",")]
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text} must be token ids, such as 3,7") from None
+        result = streaming.print_answer(answer, escape=escape)
+    except (InputError, BundleError) as error:
+        report(f"error: {row.place}: {error}")
+        return False
+    if result.truncated:
+        _report_truncation(bundle, row, result.input_ids)
+    return True
 
 
-def _parse_switch(text: str) -> int:
-    if text.lower() not in ("0", "1", "false", "true"):
-        raise argparse.ArgumentTypeError(f"{text} must be 0 or 1")
-    return int(text.lower() in ("1", "true"))
+def _report_truncation(bundle: Bundle, row: Row, input_ids: list[int]) -> None:
+    read = f"the model read only {len(input_ids)} tokens"
+    report(f"warning: {row.place}: {read}: {truncation_cure(bundle)}")

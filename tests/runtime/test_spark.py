@@ -10,6 +10,7 @@ import pytest
 
 import onnxbake
 from onnxbake.builders.writing import save
+from tests.support.streaming_bundles import bundle_of, path_of
 from tests.support.texts import PROSE
 
 pytestmark = pytest.mark.spark
@@ -72,6 +73,11 @@ def table(spark):
 def collected(frame, *columns):
     rows = sorted(frame.select("id", *columns).collect())
     return [row[1] if len(columns) == 1 else row[1:] for row in rows]
+
+
+def test_a_bundle_with_features_runs_as_a_plain_one(generate, table, shelf):
+    found = generate(table(TEXTS[:4]), path_of(shelf, "chat-int8"), "text", **SHORT)
+    assert collected(found, "output") == bundle_of(shelf, "chat-int8").generate(TEXTS[:4], **SHORT)
 
 
 def test_two_executors_give_what_bundle_gives(generate, table, shelf):

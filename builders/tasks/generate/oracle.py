@@ -12,7 +12,7 @@ from typing import Any
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.generate.prompting import common_start
 from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
-from onnxbake.builders.tokenizers.chat.source import SourceChat
+from onnxbake.builders.tokenizers.chat.source import Messages, SourceChat
 from onnxbake.errors import OnnxbakeError, one_line
 from onnxbake.graphs.limits import INPUT_TOKENS
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
@@ -93,6 +93,14 @@ class GenerationOracle:
             return [*opening, *ids[len(ids) - limit + len(opening) :]]
         closing = common_start([frame[::-1] for frame in frames[:-1]])[::-1]
         return [*ids[: limit - len(closing)], *closing]
+
+    def conversation_ids(self, messages: Messages) -> list[int]:
+        """The ids of a whole conversation, with any prefix before each of the user's messages."""
+        assert self._chat is not None
+        prefixes = {"user": self._settings.get("prefix") or ""}
+        return self._chat.encode(
+            [{**it, "content": prefixes.get(it["role"], "") + it["content"]} for it in messages]
+        )
 
     def _encode(self, text: str) -> list[int]:
         templated = self._settings.get("apply_template") != 0

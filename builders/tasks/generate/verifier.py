@@ -1,6 +1,8 @@
 """Comparing a bundle's generated text, tokens and scores with transformers'."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.comparison import (
@@ -13,7 +15,7 @@ from onnxbake.builders.tasks.comparison import (
 from onnxbake.builders.tasks.generate.lengths import leaves_room
 from onnxbake.builders.tasks.generate.oracle import GenerationOracle
 from onnxbake.bundle import Bundle
-from onnxbake.errors import InputError
+from onnxbake.errors import InputError, TruncationWarning
 from onnxbake.outputs import Result
 from onnxbake.tensors import as_list
 
@@ -29,6 +31,10 @@ _PROMPTS = (
 
 _BATCH = 8
 
+_STREAMED, _SECOND_TURN = "streamed", "second turn"
+_OPENING = "Hello"
+"""The first message of the conversation in which a text is the second turn."""
+
 
 class GenerationVerifier:
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
@@ -37,9 +43,13 @@ class GenerationVerifier:
         ids = {text: self._oracle.input_ids(text) for text in (*_PROMPTS, "Hello")}
         usable = [text for text, row in ids.items() if row and leaves_room(row, defaults)]
         self.samples: Sequence[Sample] = tuple(map(Sample, usable[: len(_PROMPTS)]))
+        self._left_out: list[str] = []
 
     def cases(self) -> dict[str, dict[str, int]]:
-        """The baked defaults, then greedy and beam search where the bundle lets a caller choose."""
+        """The baked defaults, then greedy and beam search where the bundle lets a caller choose.
+
+        A stream and a conversation are compared too, if the bundle has those features.
+        """
         defaults, exposed = self._bundle.metadata["defaults"], set(self._bundle.parameters)
         sampling = defaults["do_sample"]
         cases: dict[str, dict[str, int]] = {"sampled" if sampling else "defaults": {}}
@@ -52,21 +62,58 @@ class GenerationVerifier:
             changes = {key: value for key, value in wanted.items() if value != defaults[key]}
             if changes and set(changes) <= exposed:
                 cases[name] = changes
+        changes, features = cases.get("greedy", {}), self._bundle.metadata.get("features", ())
+        if {**defaults, **changes}["num_return_sequences"] == 1:
+            by_feature = {"stream": _STREAMED, "messages": _SECOND_TURN}
+            cases |= {name: changes for feature, name in by_feature.items() if feature in features}
         return cases
 
     def caveats(self) -> list[str]:
         caveat = "Samples are random: for those, only the input ids and the decoding are compared."
-        return self._oracle.caveats + ([caveat] if "sampled" in self.cases() else [])
+        return (
+            self._oracle.caveats + self._left_out + ([caveat] if "sampled" in self.cases() else [])
+        )
 
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
         """The bundle gets the texts in batches, and transformers gets each alone."""
         texts = [sample.text for sample in samples]
+        one_by_one = {_STREAMED: self._compare_streamed, _SECOND_TURN: self._compare_second_turn}
         for case, changes in self.cases().items():
+            if case in one_by_one:
+                with warnings.catch_warnings(action="ignore", category=TruncationWarning):
+                    comparisons = [one_by_one[case](text, changes) for text in texts]
+                yield from filter(None, comparisons)
+                continue
             for start in range(0, len(texts), _BATCH):
                 batch = texts[start : start + _BATCH]
                 rows = self._run(batch, changes)
                 for text, results in zip(batch, rows, strict=True):
-                    yield self._compare(text, case, results, changes)
+                    yield self._compare(text, case, self._oracle.input_ids(text), results, changes)
+
+    def _compare_streamed(self, text: str, changes: Mapping[str, int]) -> Comparison:
+        stream = self._bundle.stream(text, cancellation=None, chunk_tokens=1, **changes)
+        joined = "".join(stream)
+        result = replace(stream.result, output=joined)
+        return self._compare(text, _STREAMED, self._oracle.input_ids(text), [result], changes)
+
+    def _compare_second_turn(self, text: str, changes: Mapping[str, int]) -> Comparison | None:
+        """Returns None, and adds a caveat, if the bundle cannot read that conversation whole."""
+        talk = self._bundle.conversation(None, **changes)
+        brief = {"max_new_tokens": 8} if "max_new_tokens" in self._bundle.parameters else {}
+        left_out = f"{text[:40]!r} was not compared as a {_SECOND_TURN}"
+        try:
+            answer = talk.send(_OPENING, cancellation=None, **brief)
+            talk.send(text)
+        except InputError as error:
+            self._left_out.append(f"{left_out} ({error}).")
+            return None
+        assert talk.last_result is not None
+        if talk.last_result.truncated:
+            self._left_out.append(f"{left_out}, as the conversation was truncated.")
+            return None
+        turns = ("user", _OPENING), ("assistant", answer), ("user", text)
+        ids = self._oracle.conversation_ids([{"role": r, "content": it} for r, it in turns])
+        return self._compare(text, _SECOND_TURN, ids, [talk.last_result], changes)
 
     def _run(self, texts: Sequence[str], changes: Mapping[str, int]) -> list[list[Result]]:
         try:
@@ -75,10 +122,16 @@ class GenerationVerifier:
             return [self._bundle.run(text, cancellation=None, **changes)[0] for text in texts]
 
     def _compare(
-        self, text: str, case: str, results: list[Result], changes: Mapping[str, int]
+        self,
+        text: str,
+        case: str,
+        ids: list[int],
+        results: list[Result],
+        changes: Mapping[str, int],
     ) -> Comparison:
+        """`ids` are what the model should have read."""
         oracle, quantized = self._oracle, is_quantized(self._bundle)
-        ids, divergences = oracle.input_ids(text), list[str]()
+        divergences = list[str]()
         baked = {**self._bundle.metadata["defaults"], **changes}
         faults = [
             *differ("input_ids", results[0].input_ids, ids),
