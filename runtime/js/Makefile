@@ -7,7 +7,7 @@ export ONNXBAKE_CASES
 BIN := node_modules/.bin
 INSTALLED := node_modules/.package-lock.json
 TEST := node --test --test-reporter=spec --test-concurrency=2
-IN_BROWSER := browser demo
+IN_BROWSER := browser demo demo-stream
 IN_NODE := $(filter-out $(IN_BROWSER),$(patsubst test/%.test.ts,%,$(wildcard test/*.test.ts)))
 
 .PHONY: demo build lint test test-node test-browser fixtures chromium

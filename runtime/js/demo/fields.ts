@@ -11,18 +11,27 @@ type Control = HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement;
 
 /** These are made once, so that what was typed into them is still there with the next bundle. */
 const TEXT = textField("text", "Text", 3);
+const MESSAGE = textField("message", "Message", 2);
 const QUESTION = textField("question", "Question", 1);
 const CONTEXT = textField("context", "Context", 6);
 
+export function isChat(metadata: Metadata): boolean {
+  return metadata.features?.includes("messages") ?? false;
+}
+
 export function showFields({ metadata, parameters }: Opened): void {
-  const texts = metadata.task === "question-answering" ? [QUESTION, CONTEXT] : [TEXT];
+  const text = isChat(metadata) ? MESSAGE : TEXT;
+  const texts = metadata.task === "question-answering" ? [QUESTION, CONTEXT] : [text];
   const isFew = parameters.length <= COMMON.length;
-  const common = isFew ? parameters : COMMON.filter((name) => parameters.includes(name));
+  const usual = isFew ? parameters : COMMON.filter((name) => parameters.includes(name));
+  // A chat shows no parameters at first, so that its form stays close to the last answer.
+  const common = isChat(metadata) ? [] : usual;
   const others = parameters.filter((name) => !common.includes(name));
   const field = (name: string) => labelled(name, control(name));
   byId("texts").replaceChildren(...texts);
   byId("common").replaceChildren(...common.map(field));
   byId("others").replaceChildren(...others.map(field));
+  byId("more-label").textContent = common.length ? "More parameters" : "Parameters";
   byId("more").hidden = !others.length;
   byId("call").oninput = () => showDefaults(metadata);
   showDefaults(metadata);

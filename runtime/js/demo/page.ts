@@ -1,21 +1,25 @@
-/** What the page does when a file is chosen, and on Run and Cancel. */
+/** What the page does when a file is chosen, and when a button is pressed. */
 
+import { clearChat, sendMessage } from "./chat.js";
 import { byId } from "./dom.js";
-import { readFields, showFields } from "./fields.js";
+import { isChat, readFields, showFields } from "./fields.js";
+import { showAnswer } from "./live-card.js";
 import { Remote } from "./remote.js";
-import { cards } from "./results.js";
 
 const chooser = byId<HTMLInputElement>("files");
 const form = byId<HTMLFormElement>("call");
 const runButton = byId<HTMLButtonElement>("run");
 const cancelButton = byId<HTMLButtonElement>("cancel");
+const restartButton = byId<HTMLButtonElement>("restart");
+const chat = byId("chat");
 
 let remote: Remote;
 
 async function open(files: File[]): Promise<void> {
   remote?.end();
   remote = new Remote(files);
-  form.hidden = true;
+  form.hidden = chat.hidden = true;
+  clearChat();
   const names = files.map(({ name }) => name).join(", ");
   byId("about").textContent = names;
   const opened = await remote.opened;
@@ -23,6 +27,8 @@ async function open(files: File[]): Promise<void> {
   const facts = [names, model, task, precision, prefix && `prefix “${String(prefix).trim()}”`];
   byId("about").textContent = facts.filter(Boolean).join(" · ");
   showFields(opened);
+  chat.hidden = restartButton.hidden = !isChat(opened.metadata);
+  runButton.textContent = chat.hidden ? "Run" : "Send";
   form.hidden = false;
   form.querySelector("textarea")?.focus();
 }
@@ -30,16 +36,23 @@ async function open(files: File[]): Promise<void> {
 async function run(): Promise<void> {
   setRunning(true);
   try {
-    byId("results").replaceChildren(...cards(await remote.run(readFields())));
+    const call = readFields();
+    if (chat.hidden) await showAnswer(remote, call, byId("results"), "not finished");
+    else await sendMessage(remote, call.options);
   } finally {
     setRunning(false);
     requestAnimationFrame(() => byId("outcome").scrollIntoView({ block: "nearest" }));
   }
 }
 
+/** A stream stops at its next pause. Any other call stops only with its worker. */
 function cancel(): void {
-  remote.end();
-  remote = new Remote(remote.files);
+  if (remote.isStreaming) {
+    remote.stop();
+  } else {
+    remote.end();
+    remote = new Remote(remote.files);
+  }
   byId("status").textContent = "Cancelled";
 }
 
@@ -49,6 +62,7 @@ function setRunning(isRunning: boolean): void {
   on.disabled = false;
   if (document.activeElement === off) on.focus();
   off.disabled = true;
+  restartButton.disabled = isRunning;
 }
 
 async function report(doing: string, done: string, work: () => Promise<void>): Promise<void> {
@@ -77,6 +91,11 @@ form.onsubmit = (event) => {
   report("Running…", "Done", run);
 };
 cancelButton.onclick = cancel;
+restartButton.onclick = () => {
+  clearChat();
+  byId("status").textContent = byId("error").textContent = "";
+  byId("message").focus();
+};
 document.onkeydown = ({ key, ctrlKey, metaKey }) => {
   if (key === "Escape") cancelButton.click();
   if (key === "Enter" && (ctrlKey || metaKey) && !form.hidden) runButton.click();

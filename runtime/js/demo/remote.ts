@@ -1,19 +1,32 @@
-import type { Call, CallResult, Opened } from "./worker.js";
+import type { Call, CallResult, Opened, Reply, Request } from "./worker.js";
+
+type OnPiece = (piece: string) => void;
 
 /** A bundle in a worker. ONNX Runtime cannot be interrupted, so `end` stops the whole worker. */
 export class Remote {
   readonly opened: Promise<Opened>;
   readonly #worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
   readonly #ended = new AbortController();
+  #isStreaming = false;
 
   constructor(readonly files: File[]) {
     this.opened = this.#ask(files);
     this.opened.catch(() => this.#worker.terminate());
   }
 
-  async run(call: Call): Promise<CallResult> {
+  /** Whether pieces of an answer are coming. The worker then pauses often, and can hear `stop`. */
+  get isStreaming(): boolean {
+    return this.#isStreaming;
+  }
+
+  async run(call: Call, onPiece: OnPiece): Promise<CallResult> {
     await this.opened;
-    return this.#ask(call);
+    return this.#ask(call, onPiece);
+  }
+
+  /** Makes a streaming call fail with an `AbortError`. The bundle stays loaded. */
+  stop(): void {
+    this.#worker.postMessage("stop" satisfies Request);
   }
 
   /** Stops the worker. Calls that are still pending fail with an `AbortError`. */
@@ -22,13 +35,17 @@ export class Remote {
     this.#ended.abort();
   }
 
-  #ask<T>(request: File[] | Call): Promise<T> {
+  #ask<T>(request: Request, onPiece?: OnPiece): Promise<T> {
     const { signal } = this.#ended;
     return new Promise((resolve, reject) => {
       signal.onabort = () => reject(signal.reason);
       this.#worker.onerror = () => reject(new Error("the worker failed: reload the page"));
-      this.#worker.onmessage = ({ data }) =>
-        "error" in data ? reject(new Error(data.error)) : resolve(data.value);
+      this.#worker.onmessage = ({ data }: MessageEvent<Reply<T>>) => {
+        this.#isStreaming = "piece" in data;
+        if ("piece" in data) onPiece?.(data.piece);
+        else if ("value" in data) resolve(data.value);
+        else reject(Object.assign(new Error(data.error), { name: data.name }));
+      };
       this.#worker.postMessage(request);
     });
   }

@@ -47,7 +47,7 @@ function answered({ answer, score, start, end }: Answer, context: string): HTMLE
   return card(answer, [before, element("mark", {}, answer), after], rated);
 }
 
-function card(output: string, ...notes: (Node | string)[][]): HTMLElement {
+export function card(output: string, ...notes: (Node | string)[][]): HTMLElement {
   return element(
     "article",
     { className: "card" },

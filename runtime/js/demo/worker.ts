@@ -1,8 +1,25 @@
-/** Holds the bundle, away from the page's thread. Each request gets one reply. */
+/** Holds the bundle, away from the page's thread. A file or a call gets one final reply. */
 
-import { type Answer, Bundle, type Result, type Runtime } from "../src/index.js";
+import {
+  type Answer,
+  Bundle,
+  type Conversation,
+  type Message,
+  type Result,
+  type Runtime,
+  type StreamOptions,
+  type TextStream,
+} from "../src/index.js";
 
-export type Call = { texts: Record<string, string>; options: Record<string, unknown> };
+export type Call = {
+  texts: Record<string, string>;
+  options: Record<string, unknown>;
+  /** In a chat, the messages before this one. */
+  history?: Message[];
+};
+export type Request = File[] | Call | "stop";
+/** Any number of pieces may come before the final reply. */
+export type Reply<T> = { piece: string } | { value: T } | { error: string; name: string };
 export type Opened = Pick<Bundle, "metadata" | "parameters">;
 export type CallResult =
   { results: Result[] } | { answer: Answer; context: string } | { ids: number[] };
@@ -11,6 +28,8 @@ export type CallResult =
 const ORT = "/ort/ort.wasm.bundle.min.mjs";
 
 let bundle: Bundle;
+let conversation: Conversation | undefined;
+let stopper: AbortController | undefined;
 
 async function open(files: File[]): Promise<Opened> {
   const data = files.find(({ name }) => name.endsWith(".data"));
@@ -21,11 +40,11 @@ async function open(files: File[]): Promise<Opened> {
   return { metadata: bundle.metadata, parameters: bundle.parameters };
 }
 
-async function run({ texts, options }: Call): Promise<CallResult> {
+async function run({ texts, options, history }: Call): Promise<CallResult> {
   const { text = "", question = "", context = "" } = texts;
   switch (bundle.metadata.task) {
     case "generate":
-      return { results: (await bundle.run(text, options)).flat() };
+      return { results: await (history ? chat(history, text, options) : generate(text, options)) };
     case "question-answering":
       return { answer: await bundle.answer(question, context, options), context };
     case "tokenize":
@@ -33,10 +52,44 @@ async function run({ texts, options }: Call): Promise<CallResult> {
   }
 }
 
-self.onmessage = async ({ data }: MessageEvent<File[] | Call>) => {
+async function generate(text: string, options: StreamOptions): Promise<Result[]> {
+  const count = options.num_return_sequences ?? bundle.metadata.defaults.num_return_sequences;
+  if (!canStream() || Number(count) > 1) return (await bundle.run(text, options)).flat();
+  return relay(bundle.stream(text, stoppable(options)));
+}
+
+/** The page keeps the messages, so that only the cache is lost if it ends this worker. */
+async function chat(history: Message[], text: string, options: StreamOptions): Promise<Result[]> {
+  conversation ??= bundle.conversation();
+  conversation.messages = history;
+  if (canStream()) return relay(conversation.stream(text, stoppable(options)));
+  await conversation.send(text, options);
+  return [conversation.lastResult as Result];
+}
+
+function canStream(): boolean {
+  return bundle.metadata.features?.includes("stream") ?? false;
+}
+
+function stoppable(options: StreamOptions): StreamOptions {
+  stopper = new AbortController();
+  return { ...options, signal: stopper.signal };
+}
+
+async function relay(stream: TextStream): Promise<Result[]> {
+  for await (const piece of stream) reply({ piece });
+  return [stream.result as Result];
+}
+
+function reply(message: Reply<Opened | CallResult>): void {
+  postMessage(message);
+}
+
+self.onmessage = async ({ data }: MessageEvent<Request>) => {
+  if (data === "stop") return stopper?.abort();
   try {
-    postMessage({ value: await (Array.isArray(data) ? open(data) : run(data)) });
+    reply({ value: await (Array.isArray(data) ? open(data) : run(data)) });
   } catch (error) {
-    postMessage({ error: (error as Error).message });
+    reply({ error: (error as Error).message, name: (error as Error).name });
   }
 };

@@ -11,14 +11,14 @@ import {
   compareStreams,
   PAIR,
   STREAM_BUNDLES,
-  streamCaseNamed,
   streamCasesOf,
   TOO_MUCH,
 } from "./expected.js";
-import type { StreamCase } from "./stream-cases.js";
 
 const DEFAULT = "/ort/ort.bundle.min.mjs";
 const WEBGPU = "/ort/ort.webgpu.bundle.min.mjs";
+/** Loading takes seconds, so each bundle with stream cases runs in only one of the setups. */
+const [ON_WEBGPU, ON_PROXY] = ["chat-portable.onnx", "chat-int8.onnx"];
 
 function outcomes(page: Page, entry: string, url: string, cases: Case[]): Promise<Outcome[]> {
   const call = { entry, url, cases, shared: "/build/test/cases.js" };
@@ -29,14 +29,15 @@ function outcomes(page: Page, entry: string, url: string, cases: Case[]): Promis
   }, call);
 }
 
-/** Runs cases of one bundle. With `proxy`, onnxruntime-web runs the graph in a worker of its own. */
+/** Runs the cases of one bundle. With `proxy`, onnxruntime-web runs the graph in a worker of its own. */
 async function checkStreams(
   t: TestContext,
   page: Page,
   entry: string,
-  cases: StreamCase[],
+  bundle: string,
   proxy = false,
 ): Promise<void> {
+  const cases = streamCasesOf(bundle);
   // The cases travel as JSON, since Playwright is slow to pass long lists.
   const call = { entry, proxy, json: JSON.stringify(cases), shared: "/build/test/stream-cases.js" };
   const found = await page.evaluate(async ({ entry, proxy, json, shared }) => {
@@ -74,7 +75,9 @@ test("onnxruntime-web", async (t) => {
     const cases = casesOf(bundle);
     await compare(t, cases, await outcomes(page, DEFAULT, `cases/${bundle}`, cases));
   }
-  for (const bundle of STREAM_BUNDLES) await checkStreams(t, page, DEFAULT, streamCasesOf(bundle));
+  for (const bundle of STREAM_BUNDLES.filter((each) => each !== ON_WEBGPU && each !== ON_PROXY)) {
+    await checkStreams(t, page, DEFAULT, bundle);
+  }
   await t.test("lets a timer abort a stream", async () =>
     assert.equal(await endingWithTimer(page), "AbortError"),
   );
@@ -99,20 +102,14 @@ test("onnxruntime-web/webgpu, on its wasm provider", async (t) => {
     const cases = casesOf(bundle);
     await compare(t, cases, await outcomes(page, WEBGPU, `cases/${bundle}`, cases));
   }
-  await checkStreams(t, page, WEBGPU, [streamCaseNamed("chat-portable: mixed turns")]);
+  await checkStreams(t, page, WEBGPU, ON_WEBGPU);
   await t.test("says how to bake for it", () =>
     assert.rejects(outcomes(page, WEBGPU, "cases/tokens.onnx", []), /bake with --portable/),
   );
 });
 
 test("onnxruntime-web with a proxy worker, which takes the memory of inputs away", async (t) => {
-  await checkStreams(
-    t,
-    await openPage(t),
-    DEFAULT,
-    [streamCaseNamed("chat-portable: mixed turns")],
-    true,
-  );
+  await checkStreams(t, await openPage(t), DEFAULT, ON_PROXY, true);
 });
 
 test("onnxruntime-web says when its memory runs out", async (t) => {

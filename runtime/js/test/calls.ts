@@ -1,13 +1,22 @@
-/** Records the calls that the wrapper makes of onnxruntime-node. */
+/** Opens bundles in onnxruntime-node, and records the calls that the wrapper makes of it. */
 
+import { join } from "node:path";
 import type { TestContext } from "node:test";
 import * as ort from "onnxruntime-node";
+import { Bundle } from "../src/index.js";
+import { CASES, ONE_THREAD } from "./expected.js";
 
 type Tensors = Record<string, ort.Tensor>;
 
 export interface RecordedCall {
   feeds: Tensors;
   outputs: Tensors;
+}
+
+/** These tests do not depend on the optimizer, and a bundle loads faster without it. */
+export function open(name: string): Promise<Bundle> {
+  const session = { ...ONE_THREAD, graphOptimizationLevel: "disabled" } as const;
+  return Bundle.open(ort, join(CASES, `${name}.onnx`), { session });
 }
 
 /** Returns a list that grows with each call that succeeds, until the test ends. */

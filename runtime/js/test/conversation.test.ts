@@ -1,15 +1,11 @@
 /** What the shared cases cannot show of a conversation: its state, and turns that do not end. */
 
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { test } from "node:test";
-import * as ort from "onnxruntime-node";
-import { Bundle, type Conversation, type TextStream } from "../src/index.js";
-import { followsOn, recordCalls } from "./calls.js";
-import { CASES } from "./expected.js";
+import type { Conversation, TextStream } from "../src/index.js";
+import { followsOn, open, recordCalls } from "./calls.js";
 import { piecesOf } from "./stream-cases.js";
 
-const open = (name: string) => Bundle.open(ort, join(CASES, `${name}.onnx`));
 const [bundle, plain] = await Promise.all([open("chat-portable"), open("messages-only")]);
 const EIGHT = { min_new_tokens: 8, max_new_tokens: 8 };
 const ABORTED = { name: "AbortError" };

@@ -7,23 +7,8 @@ import type { Page } from "playwright-core";
 import type { CallResult } from "../demo/worker.js";
 import type { Answer, Result } from "../src/index.js";
 import { openPage } from "./chromium.js";
+import { alert, click, field, fill, load, outputs, status } from "./demo-page.js";
 import { CASES, caseNamed, FIXTURES, PAIR } from "./expected.js";
-
-const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
-const click = (page: Page, name: string) => page.getByRole("button", { name, exact: true }).click();
-const status = (page: Page, hasText: string) =>
-  page.getByRole("status").filter({ hasText }).waitFor();
-const alert = (page: Page, hasText: string) =>
-  page.getByRole("alert").filter({ hasText }).waitFor();
-
-async function fill(page: Page, values: object): Promise<void> {
-  for (const [label, value] of Object.entries(values)) await field(page, label).fill(String(value));
-}
-
-async function outputs(page: Page): Promise<string[]> {
-  await status(page, "Done");
-  return page.locator(".output").allTextContents();
-}
 
 test("the demo page", async (t) => {
   const page = await openPage(t);
@@ -76,11 +61,6 @@ test("the demo page", async (t) => {
     assert.deepEqual(await outputs(page), [(results as Answer[])[0]?.answer]);
   });
 });
-
-async function load(page: Page, path: string): Promise<void> {
-  await field(page, "Bundle").setInputFiles(path);
-  await status(page, "Loaded");
-}
 
 /** What each of the named fields shows while it is empty. */
 async function shown(page: Page, ...names: string[]): Promise<string[]> {

@@ -11,6 +11,8 @@ import type { StreamCase } from "./stream-cases.js";
 export const CASES = resolve(process.env.ONNXBAKE_CASES ?? "");
 export const FIXTURES = fileURLToPath(new URL("../fixtures", import.meta.url));
 export const PAIR = "a pair #1.onnx";
+/** More threads would only spin between the many short calls of a stream. */
+export const ONE_THREAD = { intraOpNumThreads: 1 };
 
 /** What the tests that run out of memory ask for, and what they must be told. */
 export const TOO_MUCH = {

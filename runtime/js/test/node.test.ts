@@ -8,6 +8,7 @@ import {
   casesOf,
   compare,
   compareStreams,
+  ONE_THREAD,
   STREAM_BUNDLES,
   streamCasesOf,
 } from "./expected.js";
@@ -24,6 +25,10 @@ for (const bundle of STREAM_BUNDLES) {
   test(`onnxruntime-node runs ${bundle}`, async (t) => {
     t.mock.method(console, "warn", () => {}); // Some cases are truncated on purpose.
     const cases = streamCasesOf(bundle);
-    await compareStreams(t, cases, await replayed(ort, join(CASES, bundle), cases));
+    await compareStreams(
+      t,
+      cases,
+      await replayed(ort, join(CASES, bundle), cases, { session: ONE_THREAD }),
+    );
   });
 }

@@ -1,16 +1,12 @@
 /** What the shared cases cannot show of `stream` and `chat`: calls, pace, aborts and refusals. */
 
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { test } from "node:test";
-import * as ort from "onnxruntime-node";
-import { Bundle, type Message, type StreamOptions } from "../src/index.js";
+import type { Message, StreamOptions } from "../src/index.js";
 import { nextChunkTokens } from "../src/pace.js";
-import { fetchedState, followsOn, type RecordedCall, recordCalls } from "./calls.js";
-import { CASES } from "./expected.js";
+import { fetchedState, followsOn, open, type RecordedCall, recordCalls } from "./calls.js";
 import { piecesOf } from "./stream-cases.js";
 
-const open = (name: string) => Bundle.open(ort, join(CASES, `${name}.onnx`));
 const [bundle, released] = await Promise.all([open("chat-portable"), open("released-loop")]);
 const TWELVE = { min_new_tokens: 12, max_new_tokens: 12 };
 const HELLO: Message = { role: "user", content: "Hello" };
