@@ -10,6 +10,7 @@ BENCHMARKS = {
     "speed": "benchmarks.speed",
     "quality": "benchmarks.quality",
     "optimizations": "benchmarks.optimizations",
+    "streaming": "benchmarks.streaming",
     "memory": "benchmarks.memory",
     "tokenizers": "benchmarks.tokenizer_speed",
 }

@@ -61,7 +61,7 @@ def _to_german(texts: list[str]) -> list[str]:
     return [f"translate English to German: {text}" for text in texts]
 
 
-def _question_after(words: int) -> list[str]:
+def question_after(words: int) -> list[str]:
     """Returns one prompt with so many words of the article, which is repeated if need be."""
     text = " ".join(islice(cycle(ARTICLE.split(" ")[:-1]), words))
     return [f"{text}\n\nWhat will the new bridge look like?"]
@@ -74,8 +74,8 @@ WORKLOADS = [
     Workload(BART, "its defaults, an article", [ARTICLE], {}),
     Workload(SMOL, "greedy, a question, 32 tokens", ["Why is the sky blue?"], fixed_length(32)),
     Workload(SMOL, "greedy, a question, 256 tokens", ["Why is the sky blue?"], fixed_length(256)),
-    Workload(SMOL, "greedy, a 750-token prompt, 64 tokens", _question_after(565), fixed_length(64)),
+    Workload(SMOL, "greedy, a 750-token prompt, 64 tokens", question_after(565), fixed_length(64)),
     Workload(
-        SMOL, "greedy, a 2,000-token prompt, 64 tokens", _question_after(1570), fixed_length(64)
+        SMOL, "greedy, a 2,000-token prompt, 64 tokens", question_after(1570), fixed_length(64)
     ),
 ]
