@@ -10,6 +10,7 @@ from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
 
 from onnxbake.errors import BakeError
+from onnxbake.graphs.description.encoder import PoolingMode
 from onnxbake.graphs.layers.quantization.precision import PRECISIONS
 
 Io: TypeAlias = Literal["both", "text", "bytes"]
@@ -122,6 +123,28 @@ class Options:
         str | None, Flag("The language to translate from, such as eng_Latn.", "CODE")
     ] = None
     target_lang: Annotated[str | None, Flag("The language to translate into.", "CODE")] = None
+    pooling: Annotated[
+        PoolingMode | None,
+        Flag(
+            "How a plain encoder's hidden states become an embedding. The default is mean, or"
+            " lasttoken for a decoder.",
+            choices=get_args(PoolingMode),
+        ),
+    ] = None
+    dimensions: Annotated[
+        int | None, Flag("Keep only the first values of each embedding.", "N")
+    ] = None
+    normalize: Annotated[
+        bool, Flag("Scale each embedding to the length 1, after any --dimensions.")
+    ] = False
+    prompts: Annotated[
+        Mapping[str, str] | None,
+        Flag(
+            "Text that a call can put before what it embeds, by name. May be repeated.",
+            "NAME=TEXT",
+            name="--prompt",
+        ),
+    ] = None
     variant: Annotated[
         str | None, Flag("Which files of an Optimum export to bake, such as q4f16.", "NAME")
     ] = None

@@ -65,7 +65,7 @@ class Arguments:
     def strings(self, name: str) -> Array:
         """The caller's strings or the baked ones, without empty strings, as padded UTF-8."""
         rows = self._several(name)
-        return rows[(rows.astype(INT64) != utf8.PADDING).any(1)]
+        return rows[utf8.has_text(rows)]
 
     def checked(self, x: Array) -> Array:
         """`x`, available only once every parameter is found in range."""
@@ -98,7 +98,7 @@ def _checked(tensor: Array, parameter: Parameter, vocab_size: int) -> Array:
     """The input, available only once it is found to be in range."""
     name, count = parameter.name, tensor.size(0)
     if parameter.kind == "strings":
-        fits = (count <= limits.STOP_STRINGS) & (tensor.size(1) <= limits.STOP_BYTES)
+        fits = (count <= parameter.most_strings) & (tensor.size(1) <= limits.STOP_BYTES)
         tensor = require(tensor, fits, f"{name} must be {parameter.allowed()}")
         return after(tensor, utf8.decode(tensor, name))
 

@@ -34,10 +34,10 @@ TOKENIZE_BYTES = 2**26
 """Rows times the bytes of the longest text, in the task `tokenize`."""
 
 PAIR_BYTES = 2**24
-"""Rows times the bytes of the longest question or context."""
+"""Rows times the bytes of the longest text, in a task that reads texts with an encoder alone."""
 
 WINDOWS = 8192
-"""The windows of all the contexts of a batch together."""
+"""The windows of all the texts of a batch together."""
 
 STOP_STRINGS = 64
 STOP_BYTES = 256

@@ -21,8 +21,9 @@ DEFAULT_NEW_TOKENS = 256
 class Parameter:
     """A parameter of a call, and the values that it allows.
 
-    `low` and `high` bound a number or an integer, and None leaves that side open. A `default` of
-    None means that the parameter has no effect unless it is baked or given.
+    `low` and `high` bound a number or an integer, and None leaves that side open. For strings,
+    `high` bounds how many there are. A `default` of None means that the parameter has no effect
+    unless it is baked or given.
     """
 
     name: str
@@ -40,6 +41,8 @@ class Parameter:
                 return f"a token id{ids}, or -1"
             case "ids", _, _:
                 return f"token ids{ids}, or -1 alone"
+            case "strings", _, 1:
+                return f"one string of at most {STOP_BYTES} bytes"
             case "strings", _, _:
                 return f"at most {STOP_STRINGS} strings of at most {STOP_BYTES} bytes"
             case "integer", None, None:
@@ -55,9 +58,19 @@ class Parameter:
             case _:
                 return f"from {self.low} to {self.high}"
 
+    @property
+    def most_strings(self) -> int:
+        return int(self.high or STOP_STRINGS)
+
     def bounds(self, vocab_size: int) -> tuple[float, float]:
         """The least and the greatest value, both allowed."""
         if self.kind in ("id", "ids"):
             return -1, vocab_size - 1
         least, most = (-FLOAT_MAX, FLOAT_MAX) if self.kind == "number" else (-(2**63), 2**63 - 1)
         return least if self.low is None else self.low, most if self.high is None else self.high
+
+
+MAX_INPUT_LENGTH = Parameter(
+    "max_input_length", "integer", None, "Longer input is cut to this many tokens.", 1
+)
+"""Several tasks have this one."""

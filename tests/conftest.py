@@ -13,6 +13,7 @@ from filelock import FileLock
 import onnxbake
 from tests.support.oracle import Oracle
 from tests.support.tiny import bake_untried, make_checkpoint
+from tests.support.tiny_encoders import make_encoder
 from tests.support.tiny_readers import make_reader
 
 torch.set_num_threads(1)  # The tests run in several processes.
@@ -33,6 +34,19 @@ class Shelf:
     def reader(self, family):
         """A checkpoint that answers questions."""
         return self._once(f"reader-{family}", "reader", lambda folder: make_reader(folder, family))
+
+    def encoder(self, family, task):
+        """A checkpoint for one of the tasks that read a text with an encoder."""
+        make = functools.partial(make_encoder, family=family, task=task)
+        return self._once(f"encoder-{family}-{task}", "encoder", make)
+
+    def encoder_path(self, family, task, **options):
+        key = hashlib.sha256(json.dumps([family, task, options], sort_keys=True).encode())
+        bake = functools.partial(bake_untried, self.encoder(family, task), **options)
+        return self._once(key.hexdigest()[:16], "tiny.onnx", bake)
+
+    def encoder_bundle(self, family, task, **options):
+        return self._opened(self.encoder_path(family, task, **options))
 
     def path(self, variant="t5", search="contrib", **options):
         options = options if options.get("portable") else {"search": search, **options}

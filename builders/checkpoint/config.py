@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 Config = TypeVar("Config", bound="DataclassInstance")
 
+_MOST_LABELS = 2**20
+
 
 def read_config(checkpoint: Checkpoint) -> dict[str, Any]:
     """The model's config.json. Refuses files that make transformers load another model."""
@@ -34,6 +36,16 @@ def read_config(checkpoint: Checkpoint) -> dict[str, Any]:
 def architectures(config: Mapping[str, Any]) -> list[str]:
     """The transformers classes that the checkpoint was saved from."""
     return [str(name) for name in as_list(config.get("architectures") or [])]
+
+
+def label_names(config: Mapping[str, Any]) -> list[str]:
+    """The name of each of a classifier's labels, with the defaults of transformers."""
+    names, count = config.get("id2label"), config.get("num_labels", 2)
+    if names is None and isinstance(count, int) and 0 < count <= _MOST_LABELS:
+        return [f"LABEL_{number}" for number in range(count)]
+    if not isinstance(names, dict) or not names or set(names) != set(map(str, range(len(names)))):
+        raise BakeError("id2label in config.json must name the labels 0, 1 and so on: correct it")
+    return [str(names[str(number)]) for number in range(len(names))]
 
 
 def from_json(kind: type[Config], values: Mapping[str, Any]) -> Config:

@@ -111,6 +111,11 @@ class Checkpoint:
         self.fetch([file])
         return self.has(file)
 
+    def subfolder(self, name: str) -> "Checkpoint":
+        """A folder of this checkpoint that has weights of its own, which are downloaded."""
+        any(self.fetched(f"{name}/{file}") for file in ("model.safetensors", "pytorch_model.bin"))
+        return Checkpoint(f"{self.name}/{name}", self.folder / name, None)
+
     def path(self, file: str) -> Path:
         """The path of a file that must be there. An empty file or a Git LFS pointer is refused."""
         if not self.has(file):

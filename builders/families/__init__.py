@@ -3,9 +3,9 @@
 A family is a function that takes config.json and the weights, and returns the dataclasses of
 `graphs.description.transformer`. It adds no ONNX nodes. Start with `gpt2`, the shortest one.
 
-`FAMILIES` lists the families that generate text, by their `model_type`. `bert` has the encoders
-for question answering. `rotary` reads RoPE settings, and `shared_keys` refuses unsupported config
-keys that transformers applies to every model.
+`FAMILIES` lists the families that generate text, by their `model_type`. `encoders` lists those
+that only read it. `rotary` reads RoPE settings, and `shared_keys` refuses unsupported config keys
+that transformers applies to every model.
 """
 
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""BERT, and its variants RoBERTa, XLM-RoBERTa and DistilBERT, for question answering."""
+"""BERT, and its variants RoBERTa, XLM-RoBERTa and DistilBERT, with their classification heads."""
 
 import re
 from collections.abc import Mapping
@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 
 from onnxbake.builders.checkpoint.config import from_json, head_size, refuse_unless
 from onnxbake.builders.checkpoint.weights import Weights
+from onnxbake.graphs.description.encoder import Activation, Encoder, Head, Pooler
 from onnxbake.graphs.description.transformer import (
     Attention,
     Block,
     FeedForward,
     Heads,
     PositionTable,
-    SpanModel,
     Stack,
     Weight,
 )
@@ -83,17 +83,17 @@ _DISTIL_NAMES = WeightNames(
 )
 
 
-def bert(config_json: Mapping[str, Any], weights: Weights) -> SpanModel:
-    return _describe(_config(config_json), weights, WeightNames())
+def bert(config_json: Mapping[str, Any], weights: Weights) -> Encoder:
+    return describe(_config(config_json), weights, WeightNames())
 
 
-def roberta(config_json: Mapping[str, Any], weights: Weights) -> SpanModel:
+def roberta(config_json: Mapping[str, Any], weights: Weights) -> Encoder:
     """Describe RoBERTa or XLM-RoBERTa, whose positions start after the padding token's id."""
     config = _config(config_json)
-    return _describe(config, weights, WeightNames(), padding_id=config.pad_token_id)
+    return describe(config, weights, WeightNames(), padding_id=config.pad_token_id)
 
 
-def distilbert(config_json: Mapping[str, Any], weights: Weights) -> SpanModel:
+def distilbert(config_json: Mapping[str, Any], weights: Weights) -> Encoder:
     """Describe DistilBERT.
 
     `sinusoidal_pos_embds` needs no handling, because such a checkpoint stores its position table
@@ -102,7 +102,7 @@ def distilbert(config_json: Mapping[str, Any], weights: Weights) -> SpanModel:
     refuse_unless(config_json, is_causal=False)
     values = vars(from_json(DistilConfig, config_json)).values()
     config = Config(**dict(zip((field.name for field in fields(Config)), values, strict=False)))
-    return _describe(config, weights, _DISTIL_NAMES, has_token_types=False)
+    return describe(config, weights, _DISTIL_NAMES, has_token_types=False)
 
 
 def _config(config_json: Mapping[str, Any]) -> Config:
@@ -111,13 +111,13 @@ def _config(config_json: Mapping[str, Any]) -> Config:
     return from_json(Config, config_json)
 
 
-def _describe(
+def describe(
     config: Config,
     weights: Weights,
     names: WeightNames,
     padding_id: int | None = None,
     has_token_types: bool = True,
-) -> SpanModel:
+) -> Encoder:
     weights.rename(_modern_name)
     weights.ignore("pooler.*", "embeddings.position_ids", "embeddings.token_type_ids")
     weights.ignore("cls.*", "lm_head.*", "vocab_*")  # Heads left over from pretraining.
@@ -149,7 +149,7 @@ def _describe(
 
     offset = 0 if padding_id is None else padding_id + 1
     positions = embeddings("position", config.max_position_embeddings)
-    encoder = Stack(
+    stack = Stack(
         embedding=embeddings("word", config.vocab_size),
         token_types=embeddings("token_type", config.type_vocab_size) if has_token_types else None,
         positions=PositionTable(positions, offset, padding_id),
@@ -157,11 +157,30 @@ def _describe(
         blocks=[block(f"{names.block}.{number}") for number in range(config.num_hidden_layers)],
         final_norm=None,
     )
-    head = weights.linear("qa_outputs", width, 2)
-    return SpanModel(encoder, head, max_positions=config.max_position_embeddings - offset)
+    return Encoder(stack=stack, max_positions=config.max_position_embeddings - offset)
+
+
+def bert_head(_config: Mapping[str, Any], weights: Weights, width: int, labels: int) -> Pooler:
+    dense = weights.linear("pooler.dense", width, width)
+    return Pooler(["cls"], [dense, Activation("tanh"), weights.linear("classifier", width, labels)])
+
+
+def roberta_head(_config: Mapping[str, Any], weights: Weights, width: int, labels: int) -> Pooler:
+    dense = weights.linear("classifier.dense", width, width)
+    output = weights.linear("classifier.out_proj", width, labels)
+    return Pooler(["cls"], [dense, Activation("tanh"), output])
+
+
+def distil_head(_config: Mapping[str, Any], weights: Weights, width: int, labels: int) -> Pooler:
+    dense = weights.linear("pre_classifier", width, width)
+    return Pooler(["cls"], [dense, Activation("relu"), weights.linear("classifier", width, labels)])
+
+
+def token_head(_config: Mapping[str, Any], weights: Weights, width: int, labels: int) -> Head:
+    return [weights.linear("classifier", width, labels)]
 
 
 def _modern_name(name: str) -> str:
     """Drop the model's prefix, and rename the `gamma` and `beta` of old checkpoints' norms."""
-    name = re.sub(r"^(bert|roberta|distilbert)\.", "", name)
+    name = re.sub(r"^(bert|roberta|distilbert|mpnet)\.", "", name)
     return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")

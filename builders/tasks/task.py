@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from onnxbake.builders.options import Options
 from onnxbake.bundle import Bundle
@@ -27,6 +27,20 @@ _OPTIONS_OF_EVERY_TASK = (
     "source_lang",
     "revision",
 )
+
+
+class Traits(NamedTuple):
+    """What decides the default task of a checkpoint."""
+
+    architectures: Sequence[str]
+    """The transformers classes that it was saved from."""
+
+    label_count: int = 0
+    is_embedder: bool = False
+    """Whether sentence-transformers saved it, and not as a reranker. That alone then decides."""
+
+    def has_class(self, ending: str) -> bool:
+        return any(ending in name for name in self.architectures)
 
 
 class Task(ABC):
@@ -59,8 +73,8 @@ class Task(ABC):
     """
 
     @abstractmethod
-    def fits(self, architectures: Sequence[str]) -> bool:
-        """Whether it is the default task for a checkpoint of these transformers classes."""
+    def fits(self, traits: Traits) -> bool:
+        """Whether it is the default task for such a checkpoint."""
 
     @abstractmethod
     def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:

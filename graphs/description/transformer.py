@@ -75,6 +75,12 @@ class Linear:
         biases = [linear.bias or Weight.full(linear.weight.shape[:1], 0) for linear in linears]
         return Linear(weight, Weight.stacked(biases, f"{weight.name}.bias"))
 
+    def split(self, count: int) -> "list[Linear]":
+        """Undo `stacked`, for `count` layers of equal size."""
+        size = self.weight.shape[0] // count
+        bounds = ((number * size, (number + 1) * size) for number in range(count))
+        return [Linear(self.weight.rows(*it), self.bias and self.bias.rows(*it)) for it in bounds]
+
     def scaled(self, factor: float) -> "Linear":
         bias = self.bias and self.bias.scaled(factor)
         return replace(self, weight=self.weight.scaled(factor), bias=bias)
@@ -119,7 +125,9 @@ class Rotary:
 class Attention:
     """A self-attention or cross-attention sublayer. `Stack.final_norm` says where `norm` goes."""
 
-    norm: Norm
+    norm: Norm | None
+    """None if it has none, as in the first block of ModernBERT."""
+
     heads: Heads
     query: Linear
     key: Linear
@@ -209,15 +217,3 @@ class Transformer:
 
     output_scale: float = 1.0
     """The factor on the decoder's output, before `head` turns it into logits."""
-
-
-@dataclass(frozen=True)
-class SpanModel:
-    """An extractive question-answering model.
-
-    Its head gives each token two logits: that the answer starts there, and that it ends there.
-    """
-
-    encoder: Stack
-    head: Linear
-    max_positions: int

@@ -21,8 +21,8 @@ class FusedLayers(Layers):
             return call_contrib("QuickGelu", x, alpha=1.0)[0].declare(FLOAT, 3)
         return super().activation(x, name)
 
-    def norm(self, residual: Array, update: Array | None, norm: Norm) -> tuple[Array, Array]:
-        if norm.bias is not None:
+    def norm(self, residual: Array, update: Array | None, norm: Norm | None) -> tuple[Array, Array]:
+        if norm is None or norm.bias is not None:
             return super().norm(residual, update, norm)
         if update is None:
             # The operator needs two terms. Normalizing `x + x`, with four times the epsilon, gives

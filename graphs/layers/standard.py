@@ -33,6 +33,9 @@ TANH_GELUS = ("gelu_new", "gelu_fast", "gelu_pytorch_tanh")
 SILUS = ("silu", "swish")
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "linear": lambda x: x,
+    "tanh": op.Tanh,
+    "sigmoid": op.Sigmoid,
     "relu": op.Relu,
     "gelu": op.Gelu,
     **dict.fromkeys(TANH_GELUS, lambda x: op.Gelu(x, approximate="tanh")),
@@ -76,12 +79,14 @@ class Layers:
             raise UnsupportedError(f"the activation {name} in config.json")
         return _ACTIVATIONS[name](x)
 
-    def norm(self, residual: Array, update: Array | None, norm: Norm) -> tuple[Array, Array]:
-        """Return `residual + update`, and that sum normalized. `update` may be `None`.
+    def norm(self, residual: Array, update: Array | None, norm: Norm | None) -> tuple[Array, Array]:
+        """Return `residual + update`, and that sum normalized. Either part may be `None`.
 
         The addition is part of this method because ONNX Runtime has one operator for both steps.
         """
         x = residual if update is None else residual + update
+        if norm is None:
+            return x, x
         weight = stored(norm.weight)
         if norm.bias is not None:
             return x, op.LayerNormalization(x, weight, stored(norm.bias), epsilon=norm.epsilon)

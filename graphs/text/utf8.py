@@ -10,7 +10,17 @@ import numpy as np
 from onnxbake.graphs.core.array import INT64, UINT8, Array
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import following, minimum, nonzero, pad, previous, table, where
+from onnxbake.graphs.core.functions import (
+    concat,
+    following,
+    maximum,
+    minimum,
+    nonzero,
+    pad,
+    previous,
+    table,
+    where,
+)
 from onnxbake.graphs.core.ragged import repeat, to_rows
 
 PADDING = 0xFF
@@ -120,3 +130,30 @@ def encode(codes: Array) -> Array:
     """A vector of code points with `ROW` markers as padded UTF-8 [rows, width]."""
     data, _ = to_bytes(codes)
     return to_rows(minimum(data, PADDING), data == ROW, PADDING).astype(UINT8)
+
+
+def slices(codes: Array, starts: Array, lengths: Array) -> Array:
+    """These ranges of a vector of code points as padded UTF-8 [ranges, width]."""
+    ranges, offsets = repeat(
+        lengths + 1
+    )  # Each range gets one more place, for the marker before it.
+    taken = pad(codes, 0, 1, ROW)[where(offsets == 0, -1, starts[ranges] + offsets - 1)]
+    return encode(pad(taken, 0, 1, ROW))
+
+
+def has_text(rows: Array) -> Array:
+    """Which of the padded rows are not empty."""
+    return (rows.astype(INT64) != PADDING).any(1)
+
+
+def prefixed(rows: Array, prefix: Array) -> Array:
+    """The padded `rows`, each after the padded `prefix` [1, width]."""
+    prefix = prefix[:, : (prefix.astype(INT64) != PADDING).sum()]
+    return concat([prefix.expand(rows.size(0), prefix.size(1)), rows], axis=1)
+
+
+def interleaved(first: Array, second: Array) -> Array:
+    """Alternate the padded rows of both, so that one copy of a tokenizer serves them."""
+    width = maximum(first.size(1), second.size(1))
+    wide = [pad(rows, 0, width - rows.size(1), PADDING) for rows in (first, second)]
+    return concat(wide, axis=1).reshape(2 * first.size(0), width)

@@ -2,8 +2,8 @@
 
 The modules in this folder are the Python wrapper, which needs only onnxruntime and numpy. Start
 with `bundle`. It opens a file with `session`, cuts a long list with `batch_size`, and calls the
-graph through `caller`. `stream` and `conversation` hand a state from each call to the next. `spark`
-runs a bundle on a DataFrame.
+graph through `caller`. `encoder_methods` has its methods that embed, rerank and label. `stream` and
+`conversation` hand a state from each call to the next. `spark` runs a bundle on a DataFrame.
 
 The subpackages make bundles: `builders` reads checkpoints and writes files, `graphs` builds the
 ONNX graphs, and `scripts` is the command line.
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from onnxbake.bundle import Bundle
 from onnxbake.cancellation import Cancellation
 from onnxbake.conversation import Conversation
+from onnxbake.encoder_outputs import Classification, Entity
 from onnxbake.errors import (
     BakeError,
     BundleError,
@@ -35,7 +36,9 @@ __all__ = [
     "BundleError",
     "Cancellation",
     "CancelledError",
+    "Classification",
     "Conversation",
+    "Entity",
     "InputError",
     "OnnxbakeError",
     "Result",

@@ -43,10 +43,10 @@ def token_estimate(metadata: Mapping[str, Any], given: Mapping[str, int]) -> Cal
     Only the graph can tokenize, so each byte counts as one token. `given` holds the caller's
     integer parameters. They are not checked here: the graph refuses one that is out of range.
     """
-    if metadata["task"] == "tokenize":
-        return lambda length: 1  # No model runs, so only the rows and bytes limit a batch.
-    if metadata["task"] != "generate":
+    if metadata["task"] == "question-answering":
         return lambda length: length
+    if metadata["task"] != "generate":
+        return lambda length: 1  # The graph bounds the memory of any model by itself.
 
     def setting(*names: str, otherwise: int = 1) -> int:
         """Returns the first of `names` that the caller gave, or else the first that is baked."""

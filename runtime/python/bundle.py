@@ -1,29 +1,26 @@
 """The Python wrapper. It only feeds and reads tensors: the graph does all the work."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, cast, overload
+from typing import Any, cast, overload
 
-from onnxbake import batch_size, tensors
+from onnxbake import tensors
+from onnxbake.batched_call import call_in_batches
 from onnxbake.caller import Caller
 from onnxbake.cancellation import Cancellation
 from onnxbake.conversation import Conversation
+from onnxbake.encoder_methods import EncoderMethods
 from onnxbake.errors import InputError
 from onnxbake.messages import Message
 from onnxbake.outputs import Answer, Result, read_answers, read_ids, read_results
 from onnxbake.paused_search import PausedSearch, require_one_sequence
 from onnxbake.session import open_session
 from onnxbake.stream import Stream
-from onnxbake.tensors import Tensors
 from onnxbake.truncation import CONVERSATION, warn_if_truncated
 
-_RowResult = TypeVar("_RowResult")
-_Texts = Mapping[str, Sequence[object]]
-"""The rows of each text input, by its name."""
 
-
-class Bundle:
+class Bundle(EncoderMethods):
     """A baked model. Any number of threads may share one.
 
     A list may have any length: it is run in batches, and its results keep their order.
@@ -82,7 +79,9 @@ class Bundle:
     ) -> list[list[Result]]:
         """Returns, for each text, its `num_return_sequences` results with all their details."""
         texts = {"text": tensors.as_list(text)}
-        return self._call("generate", texts, parameters, cancellation, read_results)
+        return call_in_batches(
+            self._caller, "generate", texts, parameters, cancellation, read_results
+        )
 
     def chat(
         self,
@@ -179,7 +178,9 @@ class Bundle:
             "question": questions * len(contexts) if isinstance(question, str) else questions,
             "context": contexts * len(questions) if isinstance(context, str) else contexts,
         }
-        answers = self._call("question-answering", texts, parameters, cancellation, read_answers)
+        answers = call_in_batches(
+            self._caller, "question-answering", texts, parameters, cancellation, read_answers
+        )
         return answers[0] if isinstance(question, str) and isinstance(context, str) else answers
 
     @overload
@@ -194,44 +195,12 @@ class Bundle:
         self, text: str | Iterable[str], *, cancellation: Cancellation | None = None
     ) -> Any:
         """Returns the token ids of a str, or of each str in a list. The task must be `tokenize`."""
-        rows = self._call("tokenize", {"text": tensors.as_list(text)}, {}, cancellation, read_ids)
+        rows = call_in_batches(
+            self._caller, "tokenize", {"text": tensors.as_list(text)}, {}, cancellation, read_ids
+        )
         return rows[0] if isinstance(text, str) else rows
-
-    def _call(
-        self,
-        task: str,
-        texts: _Texts,
-        parameters: Mapping[str, Any],
-        cancellation: Cancellation | None,
-        read: Callable[[Tensors], list[_RowResult]],
-    ) -> list[_RowResult]:
-        """Runs the texts in batches, and returns one result for each row, in the rows' order.
-
-        `read` converts a batch's output tensors to results. All batches get the same parameters and
-        the same seed.
-        """
-        caller = self._caller
-        caller.require(task)
-        lengths = _row_lengths(texts)
-        feeds = caller.with_seed(caller.parameter_feeds(parameters))
-        integers = {name: int(v[0]) for name, v in feeds.items() if v.dtype == "int64" and v.size}
-        results: dict[int, _RowResult] = {}
-        for rows in batch_size.cut(lengths, batch_size.token_estimate(self._metadata, integers)):
-            for name, column in texts.items():
-                feeds |= caller.text_feeds(name, [column[row] for row in rows])
-            results.update(zip(rows, read(caller.run(feeds, cancellation)), strict=True))
-        return [results[row] for row in range(len(lengths))]
 
 
 def _outputs(results: list[Result]) -> str | list[str]:
     """Returns the text of a row's only result, or a list if it has several."""
     return results[0].output if len(results) == 1 else [result.output for result in results]
-
-
-def _row_lengths(texts: _Texts) -> list[int]:
-    """Returns the total bytes of each row's texts. It also checks them, before any batch is run."""
-    columns = [tensors.utf8_lengths(name, column) for name, column in texts.items()]
-    if len({len(column) for column in columns}) > 1:
-        problem = f"{' and '.join(texts)} must have the same number of rows"
-        raise InputError(f"{problem}: repeat the one that is short")
-    return [sum(row) for row in zip(*columns, strict=True)]

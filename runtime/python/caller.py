@@ -15,13 +15,18 @@ from onnxbake.messages import ROLES, checked_messages
 from onnxbake.session import failed_check
 from onnxbake.tensors import Tensor, Tensors
 
-_DATA_INPUTS = ("text", "question", "context", "role")
-_METHOD_BY_TASK = {"question-answering": "answer"}
+_DATA_INPUTS = ("text", "question", "context", "query", "text_pair", "role")
+_METHOD_BY_TASK = {
+    "question-answering": "answer",
+    "text-classification": "classify",
+    "token-classification": "entities",
+}
 _LACKING = {"stream": "cannot stream", "messages": "takes no messages"}
 _CLEARING_VALUES: dict[str, list[object]] = {
     "suppress_tokens": [-1],
     "eos_token_id": [-1],
     "stop": [""],
+    "prompt": [""],
 }
 """What is fed when the caller gives an empty list, in order to clear a baked default.
 

@@ -42,7 +42,7 @@ def read_results(outputs: Tensors) -> list[list[Result]]:
     def result(row: int, number: int) -> Result:
         at = row, number
         return Result(
-            output=_text(outputs, "output", at),
+            output=read_text(outputs, "output", at),
             output_ids=tensors.from_ids(outputs["output_ids"][at]),
             score=float(outputs["scores"][at]),
             finish_reason=_FINISH_REASONS[outputs["finish_reason"][at]],
@@ -56,14 +56,14 @@ def read_results(outputs: Tensors) -> list[list[Result]]:
 
 def read_answers(outputs: Tensors) -> list[Answer]:
     numbers = zip(*(outputs[name].tolist() for name in ("scores", "start", "end")), strict=True)
-    return [Answer(_text(outputs, "answer", row), *rest) for row, rest in enumerate(numbers)]
+    return [Answer(read_text(outputs, "answer", row), *rest) for row, rest in enumerate(numbers)]
 
 
 def read_ids(outputs: Tensors) -> list[list[int]]:
     return [tensors.from_ids(row) for row in outputs["input_ids"]]
 
 
-def _text(outputs: Tensors, name: str, at: int | tuple[int, int]) -> str:
+def read_text(outputs: Tensors, name: str, at: int | tuple[int, int]) -> str:
     """Returns one text of an output, from its `_utf8` twin if the bundle has that."""
     as_bytes = outputs.get(f"{name}_utf8")
     return str(outputs[name][at]) if as_bytes is None else tensors.from_utf8(as_bytes[at])

@@ -27,9 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _argparse_settings(option: Option) -> dict[str, Any]:
     if isinstance(option.default, bool):
         return {"action": "store_false" if option.default else "store_true"}
-    if option.metavar == "NAME=VALUE":
-        parse = _parse_variable if option.name == "template_options" else _parse_setting
-        return {"metavar": option.metavar, "type": parse, "action": _SetEntry}
+    parsers = {"defaults": _parse_setting, "template_options": _parse_variable, "prompts": _split}
+    if option.name in parsers:
+        return {"metavar": option.metavar, "type": parsers[option.name], "action": _SetEntry}
+    if option.metavar == "N":
+        return {"metavar": option.metavar, "type": int}
     if option.flag.repeats:
         return {"metavar": option.metavar, "action": "append"}
     return {"metavar": option.metavar, "default": option.default}
@@ -74,11 +76,17 @@ def _example_arguments(options: argparse.Namespace) -> str:
     return f'"a {first}" --context "some text"' if second else '"some text"'
 
 
-def _split_pair(argument: str) -> tuple[str, str]:
+def _split(argument: str) -> tuple[str, str]:
     name, equals, text = argument.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"write {argument} as NAME=VALUE")
-    return name.strip().replace("-", "_"), text
+    return name.strip(), text
+
+
+def _split_pair(argument: str) -> tuple[str, str]:
+    """As `_split`, for a name that is an identifier, in which a hyphen stands for an underscore."""
+    name, text = _split(argument)
+    return name.replace("-", "_"), text
 
 
 def _parse_variable(argument: str) -> tuple[str, Any]:

@@ -53,22 +53,28 @@ FAMILIES = {
 }
 
 
-def make_reader(folder, family):
-    sizes, write_tokenizer = FAMILIES[family]
+def random_model(folder, auto_class, family, sizes, write_tokenizer, max_length=WINDOW):
+    """Writes the tokenizer into `folder`, and returns it with a model that is yet to be saved."""
     folder.mkdir(exist_ok=True)
-    settings = write_tokenizer(folder) | {"model_max_length": WINDOW}
+    settings = write_tokenizer(folder) | {"model_max_length": max_length}
     write_json(folder / "tokenizer_config.json", settings)
     config = transformers.AutoConfig.for_model(family, **sizes)
     config.save_pretrained(folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     config.vocab_size = len(tokenizer)
-    model = transformers.AutoModelForQuestionAnswering.from_config(config).requires_grad_(False)
+    model = getattr(transformers, auto_class).from_config(config).requires_grad_(False)
     torch.manual_seed(0)
     for name, weight in sorted(model.named_parameters()):
         if "norm.weight" in name.lower():
             weight.uniform_(0.5, 1.5)
         else:
             weight.normal_(0, 1 if "_embeddings" in name else weight.shape[-1] ** -0.5 / 2)
+    return model, tokenizer
+
+
+def make_reader(folder, family):
+    auto_class = "AutoModelForQuestionAnswering"
+    model, tokenizer = random_model(folder, auto_class, family, *FAMILIES[family])
     # Move the CLS embedding along the head's weights, so that some questions have no answer.
     head = model.qa_outputs.weight.mul_(4)
     model.get_input_embeddings().weight[tokenizer.cls_token_id] += 3.5 * head.sum(0)

@@ -1,6 +1,6 @@
 """Building a bundle that answers questions, as transformers' pipeline does."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from onnxbake.builders.checkpoint.config import architectures, read_config
@@ -10,16 +10,15 @@ from onnxbake.builders.checkpoint.weights import Weights
 from onnxbake.builders.families import bert
 from onnxbake.builders.families.shared_keys import refuse_altered
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.values import checked_value
+from onnxbake.builders.tasks.values import chosen_defaults
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.pipeline_version import gives_token_types, warn_of_replaced_steps
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.description.transformer import SpanModel
+from onnxbake.graphs.description.encoder import SpanModel
 from onnxbake.graphs.layers.choice import layers_for
-from onnxbake.graphs.parameters import Value
 from onnxbake.graphs.tasks.answer.graph import trace_answering
 from onnxbake.graphs.tasks.answer.parameters import PARAMETERS
 from onnxbake.graphs.tasks.answer.reader import Reader
@@ -42,7 +41,7 @@ def build(checkpoint: Checkpoint, options: Options, exposed: Collection[str]) ->
     if options.tokenizer != "graph":
         problem = f"--tokenizer {options.tokenizer} gives no offsets, which answers need"
         raise BakeError(f"{problem}: drop it")
-    defaults = _defaults(options.defaults or {})
+    defaults = chosen_defaults(PARAMETERS, options.defaults or {})
     model = _load_model(checkpoint)
     source = SourceTokenizer.load(checkpoint, options.source_lang)
     for side in ("padding_side", "truncation_side"):
@@ -54,12 +53,12 @@ def build(checkpoint: Checkpoint, options: Options, exposed: Collection[str]) ->
     assert isinstance(tokenizer, GraphTokenizer)
 
     options.report("Building the graph")
-    length = min(source.max_length, model.max_positions, _WINDOW)
+    length = min(source.max_length, model.encoder.max_positions, _WINDOW)
     windowing = Windowing(length, min(length // 2, _OVERLAP), tokenizer.pair_special_count())
     if windowing.longest_question < 1:
         cure = "check model_max_length and max_position_embeddings"
         raise BakeError(f"a window of {length} tokens has no room for a question: {cure}")
-    types = model.encoder.token_types
+    types = model.encoder.stack.token_types
     reads_types = types is not None and types.shape[0] > 1 and gives_token_types(checkpoint)
     layers = layers_for(options.precision, portable=options.portable)
     reader = Reader(model, layers, tokenizer, source.reference.cls_token_id, reads_types)
@@ -78,15 +77,6 @@ def build(checkpoint: Checkpoint, options: Options, exposed: Collection[str]) ->
     }
 
 
-def _defaults(chosen: Mapping[str, Any]) -> dict[str, Value]:
-    """Each parameter's default, or the value that the user set for it."""
-    values = {name: parameter.default for name, parameter in PARAMETERS.items()}
-    if unknown := [name for name in chosen if name not in values]:
-        raise BakeError(f"{unknown[0]} cannot be set: choose from {', '.join(values)}")
-    values |= {name: value for name, value in chosen.items() if value is not None}
-    return {name: checked_value(PARAMETERS[name], values[name], 0) for name in values}
-
-
 def _load_model(checkpoint: Checkpoint) -> SpanModel:
     config = read_config(checkpoint)
     describe, architecture = _FAMILIES.get(str(config.get("model_type")), (None, None))
@@ -99,6 +89,7 @@ def _load_model(checkpoint: Checkpoint) -> SpanModel:
         cure = "bake the checkpoint that it was exported from"
         raise BakeError(f"{checkpoint.name} is an export, which cannot answer questions: {cure}")
     weights = Weights(checkpoint)
-    model = describe(config, weights)
+    encoder = describe(config, weights)
+    model = SpanModel(encoder, weights.linear("qa_outputs", encoder.width, 2))
     weights.check()
     return model

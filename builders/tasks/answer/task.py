@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.task import Outputs, Task
+from onnxbake.builders.tasks.task import Outputs, Task, Traits
 from onnxbake.bundle import Bundle
 from onnxbake.graphs.tasks.answer.parameters import PARAMETERS
 
@@ -24,8 +24,8 @@ class QuestionAnswering(Task):
     parameters = PARAMETERS
     exposed_by_default = ("max_answer_length", "handle_impossible_answer")
 
-    def fits(self, architectures: Sequence[str]) -> bool:
-        return any("ForQuestionAnswering" in name for name in architectures)
+    def fits(self, traits: Traits) -> bool:
+        return traits.has_class("ForQuestionAnswering")
 
     def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
         from onnxbake.builders.tasks.answer.build import build

@@ -14,7 +14,7 @@ from onnxbake.builders.optimum import exporter
 from onnxbake.builders.optimum.source import load_export
 from onnxbake.builders.optimum.variants import choose, variants
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.task import Task
+from onnxbake.builders.tasks.task import Task, Traits
 from onnxbake.errors import BakeError
 from onnxbake.graphs.layers.choice import layers_for
 from onnxbake.graphs.layers.quantization.precision import PRECISIONS
@@ -38,9 +38,9 @@ def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
     config = read_config(checkpoint)
     family = family_for(config)
     # A masked language model's export looks like a decoder with no cache, so the name must tell.
-    if family is None and not task.fits(architectures(config)):
+    if family is None and not task.fits(Traits(architectures(config))):
         cure = f"use a checkpoint that generates text, such as of the type {', '.join(FAMILIES)}"
-        cure += ", or one that is trained for question answering"
+        cure += ", or name another --task, such as embed"
         raise BakeError(f"{_architecture(config)} is not supported: {cure}")
     # An export beside the weights may be stale or quantized, so it is used only on request.
     has_weights = lists_weights if family is None else weight_files

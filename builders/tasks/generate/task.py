@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.lengths import leaves_room
-from onnxbake.builders.tasks.task import Outputs, Task
+from onnxbake.builders.tasks.task import Outputs, Task, Traits
 from onnxbake.bundle import Bundle
 from onnxbake.errors import InputError
 from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
@@ -36,8 +36,9 @@ class Generate(Task):
         *("suppress_tokens", "eos_token_id", "stop", "max_input_length", "apply_template"),
     )
 
-    def fits(self, architectures: Sequence[str]) -> bool:
-        return bool(architectures) and all(name.endswith(_CLASS_ENDINGS) for name in architectures)
+    def fits(self, traits: Traits) -> bool:
+        names = traits.architectures
+        return bool(names) and all(name.endswith(_CLASS_ENDINGS) for name in names)
 
     def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
         from onnxbake.builders.tasks.generate.build import build

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.task import Outputs, Task
+from onnxbake.builders.tasks.task import Outputs, Task, Traits
 from onnxbake.bundle import Bundle
 from onnxbake.errors import InputError
 
@@ -20,7 +20,7 @@ class Tokenize(Task):
     text_inputs: ClassVar = {"text": "translate English to German: How are you?"}
     main_output = "input_ids"
 
-    def fits(self, architectures: Sequence[str]) -> bool:
+    def fits(self, traits: Traits) -> bool:
         """Every checkpoint has a tokenizer, but it is baked alone only on request."""
         return False
 

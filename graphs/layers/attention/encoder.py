@@ -32,6 +32,10 @@ class EncoderContext:
         self._visible, self._length = visible, visible.size(1)
         self.positions = arange(self._length).expand(visible.size(0), 1)
 
+    def count_so_far(self, mask: Array) -> Array:
+        """Return, for `mask` [texts, length], how often it is true in a text up to each token."""
+        return mask.cumsum(1)
+
     def attend(
         self, operators: AttentionOperators, block: int, projections: Projections, part: Attention
     ) -> Array:
@@ -43,16 +47,16 @@ class EncoderContext:
         stops, count = minimum(starts + QUERY_BLOCK, length), starts.size()
 
         bias = position_bias(arange(2 * length + 1) - length, part)
-        strip = None if bias is None else _strip(bias, length)
+        strip = None if bias is None else bias_strip(bias, length)
         # Each block's bias is a window on the strip. Its corners are [blocks, 2], as (query, key).
         window_starts = concat([starts * 0, length - starts], axis=1)
         window_stops = concat([stops - starts, 2 * length - starts], axis=1)
 
         def attend_block(number: Array, done: Array) -> list[Array]:
-            queries = _slice(query, starts[number], stops[number], [1])
+            queries = slice_between(query, starts[number], stops[number], [1])
             window = None
             if strip is not None:
-                window = _slice(strip, window_starts[number], window_stops[number], [2, 3])
+                window = slice_between(strip, window_starts[number], window_stops[number], [2, 3])
             result = operators.attend(queries, key, value, part, visible=self._visible, bias=window)
             return [number + 1, concat([done, result], axis=1)]
 
@@ -60,7 +64,7 @@ class EncoderContext:
         return while_loop(lambda number, _: number < count, attend_block, state)[1]
 
 
-def _strip(bias: Array, length: Array) -> Array:
+def bias_strip(bias: Array, length: Array) -> Array:
     """Return the strip [1, heads, queries in a block, 2 * length] for `bias` [offsets, heads].
 
     Its entry [q, k] is the bias of the offset `k - q - length`, so each row is the row above
@@ -73,7 +77,7 @@ def _strip(bias: Array, length: Array) -> Array:
     return copies.reshape(heads, -1)[:, : queries * span].reshape(1, heads, queries, span)
 
 
-def _slice(x: Array, starts: Array, stops: Array, axes: list[int]) -> Array:
+def slice_between(x: Array, starts: Array, stops: Array, axes: list[int]) -> Array:
     """Slice with bounds that are already vectors.
 
     `x[start:stop]` would add several nodes to each layer, which slows short inputs down.

@@ -73,6 +73,13 @@ class AttentionOperators:
             result = weights @ value
         return keeping_reshape(result.transpose(0, 2, 1, 3), 0, 0, -1)
 
+    def attend_unsplit(
+        self, query: Array, key: Array, value: Array, part: Attention, bias: Array | None
+    ) -> Array:
+        """As `attend`, for a `key` and a `value` of [batch, keys, their heads * head size]."""
+        key, value = (repeat_heads(split_heads(x, part.heads), part.heads) for x in (key, value))
+        return self.attend(query, key, value, part, bias=bias)
+
     def attend_after(
         self,
         past: Sequence[Array],
@@ -134,6 +141,14 @@ class FusedAttentionOperators(AttentionOperators):
             mask_filter_value=MASKED,
         )
         return result.declare(FLOAT, 3)
+
+    def attend_unsplit(
+        self, query: Array, key: Array, value: Array, part: Attention, bias: Array | None
+    ) -> Array:
+        """Given such keys and no bias, the operator uses flash attention."""
+        if part.heads.group_size > 1 or part.soft_cap is not None:
+            return super().attend_unsplit(query, key, value, part, bias)
+        return self.attend(query, key, value, part, bias=bias)
 
     def attend_after(
         self,

@@ -46,6 +46,8 @@ def folded(stack: Stack, precision: Precision) -> Stack:
 
 def _equalized(part: Sublayer, *names: str) -> Sublayer:
     """Equalize the linear layers with these `names`, and undo that in the norm that they read."""
+    if (norm := part.norm) is None:
+        return part
     linears: dict[str, Linear] = {name: it for name in names if (it := getattr(part, name))}
     together = Linear.stacked(*linears.values()).weight
     factors = cache(lambda: quantize.equalization_factors(together.read()))
@@ -56,7 +58,6 @@ def _equalized(part: Sublayer, *names: str) -> Sublayer:
     def divided(weight: Weight) -> Weight:
         return _changed(weight, "equalized", lambda values: values / factors())
 
-    norm = part.norm
     changes: dict[str, Any] = {
         "norm": replace(norm, weight=divided(norm.weight), bias=norm.bias and divided(norm.bias)),
         **{name: replace(it, weight=multiplied(it.weight)) for name, it in linears.items()},

@@ -10,6 +10,7 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.transformer import Norm, PositionTable, Stack
 from onnxbake.graphs.layers.attention.context import Context
 from onnxbake.graphs.layers.attention.encoder import EncoderContext
+from onnxbake.graphs.layers.attention.packed import PackedContext
 from onnxbake.graphs.layers.quantization.folding import folded
 from onnxbake.graphs.layers.standard import Layers
 
@@ -62,7 +63,7 @@ class StackRunner:
 
     def _sublayers(
         self, context: Context, cross_attention: CrossAttention | None
-    ) -> Iterator[tuple[Norm, Callable[[Array], Array]]]:
+    ) -> Iterator[tuple[Norm | None, Callable[[Array], Array]]]:
         """Yield each block's attentions and its feed-forward in order, each with its norm."""
         attention = partial(self.layers.attention, context=context)
         for number, block in enumerate(self.stack.blocks):
@@ -81,8 +82,8 @@ def _table_rows(table: PositionTable, ids: Array, context: Context) -> Array:
     if table.padding_id is not None:
         is_padding = ids == table.padding_id
         # A decoder does count them, because transformers gives it one token at a time.
-        if isinstance(context, EncoderContext):
-            rows = rows - is_padding.cumsum(1)
+        if isinstance(context, EncoderContext | PackedContext):
+            rows = rows - context.count_so_far(is_padding)
         rows = where(is_padding, table.padding_id, rows)
     # A text that has reached the last position may be carried on until its batch is done.
     return minimum(rows, table.table.shape[0] - 1)

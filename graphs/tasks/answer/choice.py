@@ -10,7 +10,6 @@ import numpy as np
 
 from onnxbake.graphs.core.array import INT64, Array, call
 from onnxbake.graphs.core.functions import arange, full, pad, scatter, table, where
-from onnxbake.graphs.core.ragged import repeat
 from onnxbake.graphs.tasks.answer.pairs import Pairs
 from onnxbake.graphs.tasks.answer.reader import Candidates
 from onnxbake.graphs.text import utf8
@@ -49,9 +48,8 @@ def choose_answers(pairs: Pairs, candidates: Candidates, no_answer: Array) -> An
 
 def answer_text(pairs: Pairs, answers: Answers) -> Array:
     """Return the answers as padded UTF-8 rows."""
-    row, offset = repeat(answers.ends - answers.starts + 1)
-    codes = pairs.codes[(pairs.context_code_starts() + answers.starts - 1)[row] + offset]
-    return utf8.encode(pad(where(offset == 0, utf8.ROW, codes), 0, 1, utf8.ROW))
+    starts = pairs.context_code_starts() + answers.starts
+    return utf8.slices(pairs.codes, starts, answers.ends - answers.starts)
 
 
 def _merge_duplicates(pairs: Pairs, candidates: Candidates) -> Candidates:

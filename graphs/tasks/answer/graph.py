@@ -25,7 +25,7 @@ def trace_answering(
     exposed: Collection[str],
 ) -> None:
     """Add the task's inputs, nodes and outputs. Parameters that are not `exposed` are frozen."""
-    vocab_size = reader.model.encoder.embedding.shape[0]
+    vocab_size = reader.model.encoder.vocab_size
     with scope("inputs"):
         questions = text_input("question", io, "The questions.")
         contexts = text_input("context", io, "For each question, the text to answer from.")

@@ -6,7 +6,7 @@ from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import in_groups
-from onnxbake.graphs.core.functions import concat, full, maximum, minimum, nonzero, pad
+from onnxbake.graphs.core.functions import full, maximum, minimum, nonzero
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.text.io import Texts, group_size, row_count
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
@@ -57,7 +57,7 @@ def read_pairs(tokenizer: GraphTokenizer, questions: Texts, contexts: Texts, cou
         question, context = questions.read(rows), contexts.read(rows)
         codes = utf8.decode(context, "context")
         # Decoding each side first makes an error about invalid UTF-8 name the right input.
-        both = after(_interleaved(question, context), utf8.decode(question, "question"), codes)
+        both = after(utf8.interleaved(question, context), utf8.decode(question, "question"), codes)
         encoding = tokenizer.encode_with_offsets(both, "context")
         is_token = encoding.ids != NO_TOKEN
         flat = (column.reshape(-1)[is_token.reshape(-1)] for column in encoding)
@@ -67,10 +67,3 @@ def read_pairs(tokenizer: GraphTokenizer, questions: Texts, contexts: Texts, cou
     no_rows = [full([0], 0) for _ in range(2 + len(Encoding._fields))]
     codes, lengths, *tokens = in_groups(count, size, read, no_rows)
     return Pairs(Encoding(*tokens), lengths[0::2], lengths[1::2], codes)
-
-
-def _interleaved(first: Array, second: Array) -> Array:
-    """Alternate the padded UTF-8 rows of both, so that one copy of the tokenizer serves them."""
-    width = maximum(first.size(1), second.size(1))
-    wide = [pad(rows, 0, width - rows.size(1), utf8.PADDING) for rows in (first, second)]
-    return concat(wide, axis=1).reshape(2 * first.size(0), width)

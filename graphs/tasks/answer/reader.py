@@ -7,7 +7,7 @@ from onnxbake.graphs.core.array import INT64, Array, op
 from onnxbake.graphs.core.control import in_groups
 from onnxbake.graphs.core.functions import arange, full, maximum, minimum, top_k, where
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.description.transformer import SpanModel
+from onnxbake.graphs.description.encoder import SpanModel
 from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.models.transformer.stack import StackRunner
 from onnxbake.graphs.tasks.answer.pairs import Pairs
@@ -71,7 +71,8 @@ class Reader:
         Only the context's tokens and CLS, which stands for no answer, can have any.
         """
         types = tokens.type_ids if self.reads_token_types else tokens.type_ids * 0
-        hidden = StackRunner(self.model.encoder, self.layers).encode(tokens.ids[None], types[None])
+        runner = StackRunner(self.model.encoder.stack, self.layers)
+        hidden = runner.encode(tokens.ids[None], types[None])
         logits = self.layers.linear(hidden, self.model.head)[0].transpose(1, 0)  # [2, length]
         is_allowed = tokens.texts == 1  # Text 0 is the question, and text 1 the context.
         if self.cls_id is not None:

@@ -1,6 +1,6 @@
 """The parameters of a call that generates text. Names mean what they mean in transformers."""
 
-from onnxbake.graphs.parameters import FLOAT_TINY, Parameter
+from onnxbake.graphs.parameters import FLOAT_TINY, MAX_INPUT_LENGTH, Parameter
 
 _TABLE = (
     Parameter("max_length", "integer", None, "Most tokens, with the start token or prompt.", 1),
@@ -22,7 +22,7 @@ _TABLE = (
     Parameter("suppress_tokens", "ids", [-1], "Tokens never to generate."),
     Parameter("eos_token_id", "ids", [-1], "Tokens that end a result."),
     Parameter("stop", "strings", [], "The output ends before the first of these strings."),
-    Parameter("max_input_length", "integer", None, "Longer input is cut to this many tokens.", 1),
+    MAX_INPUT_LENGTH,
     Parameter("apply_template", "integer", 1, "Whether to use the prefix and chat template.", 0, 1),
 )
 

@@ -1,0 +1,46 @@
+"""The task `embed`: each text becomes a vector, and texts of like meaning get close ones."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from onnxbake.builders.options import Options
+from onnxbake.builders.tasks.encode.task import EncoderTask
+from onnxbake.builders.tasks.task import Outputs, Traits
+from onnxbake.bundle import Bundle
+from onnxbake.graphs.tasks.encode.parameters import EMBED_PARAMETERS
+from onnxbake.tensors import Tensor
+
+if TYPE_CHECKING:
+    from onnxbake.builders.checkpoint.folder import Checkpoint
+    from onnxbake.builders.tasks.comparison import Verifier
+
+
+_BARE_ENCODERS = {
+    f"{name}Model"
+    for name in ("Bert", "DistilBert", "Roberta", "XLMRoberta", "MPNet", "ModernBert")
+}
+
+
+class Embed(EncoderTask):
+    name = "embed"
+    main_output = "embedding"
+    options = (*EncoderTask.options, "pooling", "normalize", "dimensions", "prompts")
+    parameters = EMBED_PARAMETERS
+    exposed_by_default = ("max_input_length", "prompt")
+
+    def fits(self, traits: Traits) -> bool:
+        return traits.is_embedder or not _BARE_ENCODERS.isdisjoint(traits.architectures)
+
+    def outputs(self, result: Tensor) -> Outputs:
+        return {"embedding": result.tolist()}
+
+    def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
+        from onnxbake.builders.tasks.embed.build import build
+
+        return build(checkpoint, options, self)
+
+    def verifier(self, bundle: Bundle, checkpoint: Checkpoint) -> Verifier:
+        from onnxbake.builders.tasks.embed.verifier import EmbeddingVerifier
+
+        return EmbeddingVerifier(bundle, checkpoint)

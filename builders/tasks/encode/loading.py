@@ -1,0 +1,121 @@
+"""Loading a checkpoint's encoder and tokenizer, and making a `Reader` of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from onnxbake.builders.checkpoint.config import architectures, label_names, read_config
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.weight_files import weight_files
+from onnxbake.builders.checkpoint.weights import Weights
+from onnxbake.builders.families.encoders import ENCODER_FAMILIES
+from onnxbake.builders.families.shared_keys import refuse_altered
+from onnxbake.builders.options import Options
+from onnxbake.builders.tasks.task import Task
+from onnxbake.builders.tasks.values import chosen_defaults
+from onnxbake.builders.tokenizers.baked import baked_tokenizer
+from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.errors import BakeError
+from onnxbake.graphs import limits
+from onnxbake.graphs.description.encoder import Head, Pooler
+from onnxbake.graphs.layers.choice import layers_for
+from onnxbake.graphs.models.encoder.packs import EncoderRunner
+from onnxbake.graphs.parameters import Value
+from onnxbake.graphs.tasks.encode.reader import Reader
+from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
+
+
+class EncoderBake:
+    """One bake of a task with an encoder. Take any head first, and then call `reader`.
+
+    `class_ending` is that of the transformers classes which have the task's head. If it is None,
+    any class will do, and its own head is left out.
+    """
+
+    def __init__(
+        self, checkpoint: Checkpoint, options: Options, task: Task, class_ending: str | None
+    ) -> None:
+        self._checkpoint, self._options, self._task = checkpoint, options, task
+        if options.tokenizer != "graph":
+            raise BakeError(f"the task {task.name} has no --tokenizer {options.tokenizer}: drop it")
+        self.config = config = read_config(checkpoint)
+        families = {
+            model_type: family
+            for model_type, family in ENCODER_FAMILIES.items()
+            if class_ending is None or family.sequence_head
+        }
+        family = families.get(str(config.get("model_type")))
+        names = architectures(config)
+        if family is None or not all(name.endswith(class_ending or "") for name in names):
+            found = f"{', '.join(names)} (model_type {config.get('model_type')})".lstrip()
+            wanted = ", ".join(it.class_prefix + (class_ending or "") for it in families.values())
+            problem = f"the architecture {found} is not supported for the task {task.name}"
+            raise BakeError(f"{problem}: use a checkpoint of {wanted}")
+        refuse_altered(config)
+        if not weight_files(checkpoint) and checkpoint.onnx_files():
+            problem = f"{checkpoint.name} is an export, which the task {task.name} cannot use"
+            raise BakeError(f"{problem}: bake the checkpoint that it was exported from")
+        self._family, self._weights = family, Weights(checkpoint)
+        self.encoder = family.encoder(config, self._weights)
+        if class_ending is None:
+            self._weights.ignore("*classifier.*", "qa_outputs.*", "score.*")
+        self.source = SourceTokenizer.load(checkpoint, options.source_lang)
+
+    @property
+    def labels(self) -> list[str]:
+        return label_names(self.config)
+
+    def sequence_head(self) -> Pooler:
+        """Return the layers that give a text a logit for each label."""
+        assert self._family.sequence_head is not None
+        sizes = self.encoder.width, len(self.labels)
+        return self._family.sequence_head(self.config, self._weights, *sizes)
+
+    def token_head(self) -> Head:
+        """Return the layers that give each token a logit for each label."""
+        assert self._family.token_head is not None
+        sizes = self.encoder.width, len(self.labels)
+        return self._family.token_head(self.config, self._weights, *sizes)
+
+    @property
+    def max_positions(self) -> int:
+        return min(self.encoder.max_positions, limits.INPUT_TOKENS)
+
+    def max_length(self, stated: int | None = None) -> int:
+        """Return the `stated` limit, or else the tokenizer's, as far as the model can read."""
+        return min(stated or self.source.max_length, self.max_positions)
+
+    def reader(self, defaults: Mapping[str, Value | None]) -> Reader:
+        """Check the weights, and compile the tokenizer. `defaults` are the checkpoint's."""
+        options, task, reference = self._options, self._task, self.source.reference
+        chosen = chosen_defaults(task.parameters, options.defaults or {}, defaults)
+        self._weights.check()
+        options.report("Compiling and checking the tokenizer")
+        tokenizer = baked_tokenizer(self.source, options, decodes=False)
+        assert isinstance(tokenizer, GraphTokenizer)
+        options.report("Building the graph")
+        types = self.encoder.stack.token_types
+        has_types = types is not None and types.shape[0] > 1
+        layers = layers_for(options.precision, portable=options.portable)
+        return Reader(
+            runner=EncoderRunner(self.encoder, layers),
+            tokenizer=tokenizer,
+            reads_token_types=has_types and "token_type_ids" in reference.model_input_names,
+            truncates_left=self.source.truncates_left,
+            max_positions=self.max_positions,
+            io=options.text_io,
+            exposed=task.exposed(options),
+            defaults=chosen,
+        )
+
+    def metadata(self, reader: Reader, **more_limits: int) -> dict[str, Any]:
+        """Return what the metadata of every such task has."""
+        own = {"positions": self.max_positions, "rows_text_bytes": limits.PAIR_BYTES}
+        return {
+            "engine": None,
+            "precision": self._options.precision,
+            "defaults": reader.defaults,
+            "limits": own | more_limits,
+            "options": {
+                "set": {name: reader.defaults.get(name) for name in self._options.defaults or {}}
+            },
+        }

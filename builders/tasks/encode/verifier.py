@@ -1,0 +1,96 @@
+"""What the verifiers of the tasks with an encoder share."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tasks.comparison import Comparison, Sample, is_quantized
+from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
+from onnxbake.bundle import Bundle
+from onnxbake.errors import OnnxbakeError, TruncationWarning, one_line
+
+_BRIDGE = (
+    "The old bridge in Dresden was closed in March after inspectors from Siemens found cracks in"
+    " two piers. Anna Schmidt says that repairs will take a year. "
+)
+TEXTS = (
+    "Why is the bridge closed?",
+    "I loved every minute of it.",
+    _BRIDGE,
+    "😀 At Café Zoë in Kraków, a crème brûlée costs €7.50. 明天见! The owner is Łucja Żak.",
+    _BRIDGE * 20,
+)
+
+
+class EncoderVerifier(ABC):
+    """Compares each sample alone. A subclass says how, in `differences`."""
+
+    samples: Sequence[Sample] = tuple(map(Sample, TEXTS))
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self.set_by_user: Mapping[str, Any] = bundle.metadata["options"]["set"]
+
+    def cases(self) -> Mapping[str, Mapping[str, Any]]:
+        """Return the parameters of each case, by its name."""
+        return {"defaults": {}}
+
+    def caveats(self) -> list[str]:
+        return []
+
+    @abstractmethod
+    def differences(self, sample: Sample, **parameters: Any) -> tuple[list[str], bool]:
+        """Return how the results differ, and whether they are close enough if quantized."""
+
+    def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
+        for case, parameters in self.cases().items():
+            for sample in samples:
+                with warnings.catch_warnings(action="ignore", category=TruncationWarning):
+                    differences, is_close = self.differences(sample, **parameters)
+                if is_quantized(self.bundle):
+                    yield Comparison(
+                        sample.text, case, [], [] if is_close else differences, [is_close]
+                    )
+                else:
+                    yield Comparison(sample.text, case, differences)
+
+    def limit_length(self, tokenizer: Any, model: Any) -> None:
+        """Make the library's tokenizer cut where the bundle was asked to, or where it must."""
+        import torch
+
+        tables = (it for name, it in model.named_modules() if name.endswith("position_embeddings"))
+        padding = next(
+            (it.padding_idx for it in tables if isinstance(it, torch.nn.Embedding)), None
+        )
+        # RoBERTa counts its positions from just after its padding id.
+        positions = model.config.max_position_embeddings - (0 if padding is None else padding + 1)
+        wanted = self.set_by_user.get("max_input_length") or tokenizer.model_max_length
+        tokenizer.model_max_length = min(wanted, positions, 8192)
+
+
+def users_pipeline(checkpoint: Checkpoint, task: str, auto_class: str) -> Any:
+    """Return transformers' pipeline for the checkpoint, at fp32."""
+    model, _ = users_model(checkpoint, auto_class)
+    import transformers
+
+    return transformers.pipeline(
+        task, model, tokenizer=users_tokenizer(checkpoint, None), device="cpu"
+    )
+
+
+def users_library_model(checkpoint: Checkpoint, class_name: str, **options: Any) -> Any:
+    """Return the checkpoint as that class of sentence-transformers loads it, at fp32."""
+    try:
+        import sentence_transformers
+    except ImportError:
+        cure = 'run `pip install "sentence-transformers>=6"`'
+        raise OnnxbakeError(f"this needs sentence-transformers: {cure}") from None
+    options |= {"device": "cpu", "model_kwargs": {"dtype": "float32"}, "trust_remote_code": False}
+    kind = getattr(sentence_transformers, class_name)
+    try:
+        return kind(checkpoint.name, revision=checkpoint.revision, **options)
+    except Exception as error:  # The library and those under it raise many kinds.
+        problem = f"{class_name} cannot load {checkpoint.name} ({one_line(error)})"
+        raise OnnxbakeError(f"{problem}: name the bundle's checkpoint with --model") from error

@@ -1,0 +1,4 @@
+"""The task `rerank`.
+
+`task.py` declares it, `build.py` bakes it, and `verifier.py` compares it with `CrossEncoder`.
+"""

@@ -1,0 +1,80 @@
+"""What a model that only reads text is made of: an encoder, and the layers that follow it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from onnxbake.graphs.description.transformer import Linear, Norm, Stack
+
+PoolingMode: TypeAlias = Literal[
+    "cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"
+]
+"""How the hidden states of a text become one vector. The names are sentence-transformers'."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Encoder:
+    """A stack that gives each token of a text a hidden state."""
+
+    stack: Stack
+    max_positions: int
+    is_causal: bool = False
+    """Whether a token sees only earlier ones, as in a decoder that serves as an encoder."""
+
+    @property
+    def vocab_size(self) -> int:
+        return self.stack.embedding.shape[0]
+
+    @property
+    def width(self) -> int:
+        return self.stack.embedding.shape[1]
+
+
+@dataclass(frozen=True)
+class Activation:
+    name: str
+    """The name that transformers has for it, such as "tanh"."""
+
+
+@dataclass(frozen=True)
+class Softmax:
+    """Turns logits into probabilities that add up to 1."""
+
+
+@dataclass(frozen=True)
+class Normalize:
+    """Scales a vector to the length 1."""
+
+
+@dataclass(frozen=True)
+class Truncate:
+    """Keeps the first `size` values of a vector, as a Matryoshka embedding allows."""
+
+    size: int
+
+
+Head: TypeAlias = Sequence[Linear | Norm | Activation | Softmax | Normalize | Truncate]
+"""Layers that are applied in turn, to the vector of each text or of each token."""
+
+
+@dataclass(frozen=True)
+class Pooler:
+    """Makes one vector of a text. The vectors of several `modes` are put side by side."""
+
+    modes: Sequence[PoolingMode]
+    head: Head
+
+    def then(self, head: Head) -> "Pooler":
+        """Return this pooler with more layers at its end."""
+        return Pooler(self.modes, [*self.head, *head])
+
+
+@dataclass(frozen=True)
+class SpanModel:
+    """An extractive question-answering model.
+
+    Its head gives each token two logits: that the answer starts there, and that it ends there.
+    """
+
+    encoder: Encoder
+    head: Linear

@@ -1,0 +1,49 @@
+"""The graph of the task `embed`, which gives each text one vector."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from onnxbake.graphs.core.array import INT64, Array, constant
+from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.functions import pad, table
+from onnxbake.graphs.core.signature import add_output
+from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.description.encoder import Pooler
+from onnxbake.graphs.limits import STOP_BYTES
+from onnxbake.graphs.tasks.encode.parameters import EMBED_PARAMETERS
+from onnxbake.graphs.tasks.encode.reader import Call, Reader
+from onnxbake.graphs.text import utf8
+
+
+class Prompt(NamedTuple):
+    """Text that goes before each of the caller's texts, such as "query: "."""
+
+    text: str
+    unpooled_tokens: int
+    """How many first tokens pooling leaves out. It is 0 unless `include_prompt` is off."""
+
+
+def trace_embedding(reader: Reader, pooler: Pooler, prompts: Mapping[str, Prompt]) -> None:
+    """Add the task's inputs, nodes and outputs. `prompts` are by name."""
+    call = Call(reader, EMBED_PARAMETERS)
+    choices = [Prompt("", 0), *prompts.values()]
+    with scope("prompt"):
+        number = _prompt_number(call.arguments.strings("prompt"), list(prompts))
+        prefix = constant(utf8.as_rows([prompt.text for prompt in choices]))[number][None]
+        skipped = table([prompt.unpooled_tokens for prompt in choices])[number]
+    embedding = reader.runner.pooled(call.singles(prefix), pooler, skipped)
+    add_output("embedding", embedding, ["batch", "size"], "The vector of each text.")
+
+
+def _prompt_number(given: Array, names: list[str]) -> Array:
+    """Return which of `names`, counted from 1, is the one row of `given`. No row gives 0."""
+
+    def widened(rows: Array) -> Array:
+        return pad(rows.astype(INT64), 0, STOP_BYTES - rows.size(1), utf8.PADDING)
+
+    name = pad(widened(given), 0, 1, utf8.PADDING, axis=0)[0]
+    matches = (widened(constant(utf8.as_rows(["", *names]))) == name).all(1)
+    # Wrappers read the message up to a closing bracket.
+    listed = ", ".join(names).replace("]", ")")
+    message = f"prompt must be the name of one of this bundle's prompts: {listed}"
+    return require(matches.astype(INT64).argmax(0), matches.any(), message)

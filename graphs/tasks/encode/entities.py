@@ -1,0 +1,113 @@
+"""The graph of the task `token-classification`, which finds the entities in each text.
+
+A text that is longer than the model's positions is read in overlapping windows, as the pipeline
+does when it is given a `stride`. The outputs list the entities of all texts, each with its row.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from onnxbake.graphs import limits
+from onnxbake.graphs.core.array import Array, constant
+from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.functions import arange, full, maximum, minimum, nonzero, pad, where
+from onnxbake.graphs.core.ragged import repeat
+from onnxbake.graphs.core.signature import add_output
+from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.description.encoder import Head
+from onnxbake.graphs.tasks.encode.entity_groups import (
+    Labelled,
+    entity_label,
+    group_tokens,
+    resolve_overlaps,
+)
+from onnxbake.graphs.tasks.encode.parameters import PARAMETERS
+from onnxbake.graphs.tasks.encode.reader import Call, Reader, add_truncated, flattened, token_counts
+from onnxbake.graphs.text import utf8
+from onnxbake.graphs.text.io import text_output
+from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
+
+_NO_LIMIT = 2**30
+
+
+@dataclass(frozen=True)
+class Windowing:
+    """The most tokens that the model reads at once, and how many neighbouring windows share."""
+
+    length: int
+    overlap: int
+
+
+def trace_entities(reader: Reader, head: Head, labels: Sequence[str], windowing: Windowing) -> None:
+    """Add the task's inputs, nodes and outputs. `head` gives each label's probability."""
+    call = Call(reader, PARAMETERS)
+    with scope("windows"):
+        limit = call.arguments.single("max_input_length", _NO_LIMIT)
+        read = partial(
+            _read_windows, reader, windowing, call.room(limit, reader.tokenizer.special_count)
+        )
+        none = [full([0], False), *[full([0], 0)] * 8]
+        truncated, codes, counts, ids, type_ids, lengths, *columns = call.read(read, none)
+        message = (
+            f"the texts must fit into {limits.WINDOWS} windows of {windowing.length} tokens in all:"
+            " split the batch"
+        )
+        lengths = require(lengths, lengths.size() <= limits.WINDOWS, message)
+    token_labels, scores = reader.runner.labelled(call.checked(ids, type_ids, lengths), head)
+
+    with scope("entities"):
+        row_of_window, window_of_token = repeat(counts)[0], repeat(lengths)[0]
+        text_starts = nonzero(codes == utf8.ROW) + 1
+        texts, starts, ends = columns
+        base = text_starts[row_of_window[window_of_token]]
+        tokens = Labelled(window_of_token, token_labels, scores, base + starts, base + ends)
+        entities = group_tokens(tokens.take(nonzero(texts == 0)), labels)
+        entities = resolve_overlaps(entities, counts[row_of_window] > 1, text_starts[row_of_window])
+
+    with scope("outputs"):
+        rows = row_of_window[entities.windows]
+        axes = {"entities": rows.size()}
+        add_output("row", rows, [*axes], "The text that each entity is in. They come in order.")
+        names = constant(utf8.as_rows(list(map(entity_label, labels))))
+        text_output("label", reader.io, names[entities.labels], axes, "Its kind, such as PER.")
+        text_output("entity", reader.io, _slices(codes, entities), axes, "Its slice of the text.")
+        add_output("scores", entities.scores, [*axes], "The mean probability of its tokens.")
+        for name, offsets in {"start": entities.starts, "end": entities.ends}.items():
+            doc = f"Where it {name}s, in code points."
+            add_output(name, offsets - text_starts[rows], [*axes], doc)
+        add_truncated(truncated)
+
+
+def _read_windows(
+    reader: Reader, windowing: Windowing, most_tokens: Array, texts: Array, _rows: slice
+) -> list[Array]:
+    """Tokenize some texts, and cut them into windows.
+
+    Returns which texts were truncated, their code points, and how many windows each has. Then come
+    the `Sequences` of the windows, and each token's `texts`, `starts` and `ends`.
+    """
+    encoding = reader.tokenizer.encode_with_offsets(texts, "text")
+    all_tokens = token_counts(encoding.ids)
+    lengths = minimum(all_tokens, most_tokens)
+    room = windowing.length - reader.tokenizer.special_count
+    advance = room - windowing.overlap
+    counts = 1 + (maximum(lengths - room, 0) + advance - 1) // advance
+    rows, numbers = repeat(counts)
+    columns = numbers[:, None] * advance + arange(minimum(lengths.max(), room))  # [windows, room]
+    flat = where(
+        columns < lengths[rows][:, None], rows[:, None] * encoding.ids.size(1) + columns, -1
+    )
+    windows = Encoding(*(pad(x.reshape(-1), 0, 1, NO_TOKEN)[flat] for x in encoding))
+    tokens = reader.tokenizer.apply_template(windows)
+    more = tokens.texts, tokens.starts, tokens.ends
+    codes = utf8.decode(texts, "text")[:-1]
+    return [all_tokens > most_tokens, codes, counts, *flattened(tokens, more)]
+
+
+def _slices(codes: Array, entities: Labelled) -> Array:
+    """Return the text of each entity as padded UTF-8."""
+    lengths = maximum(entities.ends - entities.starts, 0)
+    size = lengths.size() * pad(lengths, 0, 1, 0).max()
+    message = "entities x the longest entity must be at most 16 million characters: split the batch"
+    return utf8.slices(codes, entities.starts, require(lengths, size <= limits.PAIR_BYTES, message))

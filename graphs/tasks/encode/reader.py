@@ -1,0 +1,193 @@
+"""Turns the caller's texts, or pairs of texts, into the sequences that an encoder reads."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from onnxbake.graphs import limits
+from onnxbake.graphs.arguments import Arguments
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.checks import after, require
+from onnxbake.graphs.core.control import in_groups
+from onnxbake.graphs.core.functions import arange, full, maximum, minimum, pad, take_along, where
+from onnxbake.graphs.core.signature import add_output
+from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.models.encoder.packs import EncoderRunner, Sequences
+from onnxbake.graphs.parameters import Parameter, Value
+from onnxbake.graphs.text import utf8
+from onnxbake.graphs.text.io import Io, Texts, group_size, row_count, text_input
+from onnxbake.graphs.tokenizer.compiler import GraphTokenizer, PostProcessed
+from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reader:
+    """An encoder with its tokenizer, and what the bake has chosen for the bundle's inputs."""
+
+    runner: EncoderRunner
+    tokenizer: GraphTokenizer
+    reads_token_types: bool
+    truncates_left: bool
+    max_positions: int
+    io: Io
+    exposed: Collection[str]
+    defaults: Mapping[str, Value]
+
+
+class Call:
+    """The texts and the parameters of a call. Creating one adds the inputs.
+
+    `other` names and describes a second text input, which has a row for each text, or one for all.
+    """
+
+    @scope("inputs")
+    def __init__(
+        self, reader: Reader, parameters: Mapping[str, Parameter], other: Mapping[str, str] = {}
+    ) -> None:
+        self.reader = reader
+        self._texts = text_input("text", reader.io, "The texts.")
+        self.others = {name: text_input(name, reader.io, doc) for name, doc in other.items()}
+        count, width = row_count(self._texts, "text"), self._texts.width
+        self._group_size = group_size(self._texts)
+        for name, texts in self.others.items():
+            message = f"{name} must have one row, or as many as text"
+            count = require(count, (texts.count <= 1) | (texts.count == count), message)
+            width = maximum(width, texts.width)
+            self._group_size = minimum(self._group_size, group_size(texts))
+        message = "rows x the longest text must be at most 16 MiB: split the batch"
+        count = require(count, count * width <= limits.PAIR_BYTES, message)
+        vocab_size = reader.runner.encoder.vocab_size
+        self.arguments = Arguments(parameters, reader.exposed, reader.defaults, vocab_size, count)
+        self.count = self.arguments.checked(count)
+
+    def read(self, body: Callable[[Array, slice], list[Array]], none: list[Array]) -> list[Array]:
+        """Run `body` on the UTF-8 of a few texts at a time, which bounds the tokenizer's memory.
+
+        It is given their rows too. `none` holds its results for no texts.
+        """
+        size = self._group_size
+        return in_groups(self.count, size, lambda rows: body(self._texts.read(rows), rows), none)
+
+    @scope("tokens")
+    def singles(self, prefix: Array | None = None) -> Sequences:
+        """Tokenize each text, after the UTF-8 `prefix` [1, width]. Adds the output `truncated`."""
+        reader = self.reader
+        room = self._room(reader.tokenizer.special_count)
+
+        def tokenize(texts: Array, _: slice) -> list[Array]:
+            if prefix is not None:
+                texts = utf8.prefixed(texts, prefix)
+            ids = reader.tokenizer.encode(texts, "text")
+            lengths = token_counts(ids)
+            tokens = reader.tokenizer.apply_template(self._cut(ids, minimum(lengths, room)))
+            return [lengths > room, *flattened(tokens)]
+
+        return self._tokenized(tokenize)
+
+    @scope("tokens")
+    def pairs(self, name: str, *, comes_first: bool, is_optional: bool) -> Sequences:
+        """Tokenize each text together with the input `name`. Adds the output `truncated`.
+
+        If that input `is_optional`, a text for which it is empty is read alone.
+        """
+        tokenizer, others = self.reader.tokenizer, self.others[name]
+        pair_room = self._room(tokenizer.pair_special_count())
+        if not is_optional:
+            message = f"{name} must have one row, or as many as text"
+            pair_room = require(pair_room, (others.count > 0) | (self.count == 0), message)
+
+        def tokenize(texts: Array, rows: slice) -> list[Array]:
+            other = _rows_of(others, rows, texts.size(0))
+            both = utf8.interleaved(*((other, texts) if comes_first else (texts, other)))
+            # Decoding it first makes an error about invalid UTF-8 name the right input.
+            ids = tokenizer.encode(after(both, utf8.decode(other, name)), "text")
+            first, second = ids[0::2], ids[1::2]
+            lengths = token_counts(first), token_counts(second)
+            kept = _longest_first(*lengths, pair_room)
+            tokens = tokenizer.apply_template(*map(self._cut, (first, second), kept))
+            truncated = lengths[0] + lengths[1] > pair_room
+            if is_optional:
+                room = self._room(tokenizer.special_count)
+                alone = tokenizer.apply_template(self._cut(first, minimum(lengths[0], room)))
+                is_pair = utf8.has_text(other)
+                tokens = PostProcessed(*map(lambda *two: _choose(is_pair, *two), tokens, alone))
+                truncated = where(is_pair, truncated, lengths[0] > room)
+            return [truncated, *flattened(tokens)]
+
+        return self._tokenized(tokenize)
+
+    def checked(self, ids: Array, type_ids: Array, lengths: Array) -> Sequences:
+        """Return the sequences, behind checks that the encoder can read them."""
+        message = "a text has a token that the model has no embedding for: resize the embeddings"
+        ids = require(ids, (ids < self.reader.runner.encoder.vocab_size).all(), message)
+        message = "a text must have at least one token, as this tokenizer adds none"
+        lengths = require(lengths, (lengths > 0).all(), message)
+        return Sequences(ids, type_ids if self.reader.reads_token_types else ids * 0, lengths)
+
+    def _tokenized(self, tokenize: Callable[[Array, slice], list[Array]]) -> Sequences:
+        truncated, *columns = self.read(tokenize, [full([0], False), *[full([0], 0)] * 3])
+        add_truncated(truncated)
+        return self.checked(*columns)
+
+    def _room(self, special_count: int) -> Array:
+        """Return how many tokens a sequence may have beside its special ones."""
+        most = self.reader.max_positions
+        return self.room(
+            minimum(self.arguments.single("max_input_length", most), most), special_count
+        )
+
+    def room(self, limit: Array, special_count: int) -> Array:
+        """Return `limit` without the special tokens, behind a check that something is left."""
+        room = limit - special_count
+        message = f"max_input_length must be above the {special_count} special tokens"
+        return require(room, room > 0, message)
+
+    def _cut(self, ids: Array, kept: Array) -> Encoding:
+        """Keep `kept` [rows] tokens of each row. The offsets of the result have no meaning."""
+        starts = token_counts(ids) - kept if self.reader.truncates_left else kept * 0
+        ids = take_ranges(ids, starts, kept)
+        return Encoding(ids, ids, ids, ids)
+
+
+def add_truncated(truncated: Array) -> None:
+    add_output("truncated", truncated, ["batch"], "Whether the input was cut.")
+
+
+def token_counts(ids: Array) -> Array:
+    return (ids != NO_TOKEN).sum(1)
+
+
+def take_ranges(rows: Array, starts: Array, lengths: Array) -> Array:
+    """Return a range of each of the `rows`, padded with -1."""
+    columns = arange(lengths.max())
+    indices = where(columns < lengths[:, None], starts[:, None] + columns, -1)
+    return take_along(pad(rows, 0, 1, NO_TOKEN), indices, axis=1)
+
+
+def flattened(tokens: PostProcessed, more: Sequence[Array] = ()) -> list[Array]:
+    """Return the fields of `Sequences`, and then `more` columns of `tokens` without padding."""
+    is_token = (tokens.ids != NO_TOKEN).reshape(-1)
+    ids, type_ids, *rest = (x.reshape(-1)[is_token] for x in (tokens.ids, tokens.type_ids, *more))
+    return [ids, type_ids, token_counts(tokens.ids), *rest]
+
+
+def _longest_first(first: Array, second: Array, room: Array) -> tuple[Array, Array]:
+    """Return the lengths that a pair keeps, by the `tokenizers` library's rule of that name.
+
+    The shorter text keeps at most half of the `room`, and the longer one gets the rest.
+    """
+    shorter = minimum(minimum(first, second), room // 2)
+    longer = minimum(maximum(first, second), room - shorter)
+    return where(first > second, longer, shorter), where(first > second, shorter, longer)
+
+
+def _rows_of(texts: Texts, rows: slice, count: Array) -> Array:
+    """Return `count` padded rows of an input that has a row for each text, one for all, or none."""
+    is_shared = texts.count <= 1
+    found = texts.read(slice(where(is_shared, 0, rows.start), where(is_shared, 1, rows.stop)))
+    return pad(found, 0, 1, utf8.PADDING, axis=0)[where(is_shared, 0, arange(count))]
+
+
+def _choose(is_first: Array, first: Array, second: Array) -> Array:
+    """Return each row of `first` or of `second`, which are padded with -1 to any widths."""
+    width = maximum(first.size(1), second.size(1))
+    return where(is_first[:, None], *(pad(x, 0, width - x.size(1), -1) for x in (first, second)))

@@ -1,0 +1,48 @@
+"""Runs a list of any length through a bundle's graph, a batch at a time."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from onnxbake import batch_size, tensors
+from onnxbake.caller import Caller
+from onnxbake.cancellation import Cancellation
+from onnxbake.errors import InputError
+from onnxbake.tensors import Tensors
+
+_RowResult = TypeVar("_RowResult")
+_Texts = Mapping[str, Sequence[object]]
+"""The rows of each text input, by its name."""
+
+
+def call_in_batches(
+    caller: Caller,
+    task: str,
+    texts: _Texts,
+    parameters: Mapping[str, Any],
+    cancellation: Cancellation | None,
+    read: Callable[[Tensors], list[_RowResult]],
+) -> list[_RowResult]:
+    """Returns one result for each row, in the rows' order.
+
+    `read` converts a batch's output tensors to results. All batches get the same parameters and the
+    same seed.
+    """
+    caller.require(task)
+    lengths = _row_lengths(texts)
+    feeds = caller.with_seed(caller.parameter_feeds(parameters))
+    integers = {name: int(v[0]) for name, v in feeds.items() if v.dtype == "int64" and v.size}
+    results: dict[int, _RowResult] = {}
+    for rows in batch_size.cut(lengths, batch_size.token_estimate(caller.metadata, integers)):
+        for name, column in texts.items():
+            feeds |= caller.text_feeds(name, [column[row] for row in rows])
+        results.update(zip(rows, read(caller.run(feeds, cancellation)), strict=True))
+    return [results[row] for row in range(len(lengths))]
+
+
+def _row_lengths(texts: _Texts) -> list[int]:
+    """Returns the total bytes of each row's texts. It also checks them, before any batch is run."""
+    columns = [tensors.utf8_lengths(name, column) for name, column in texts.items()]
+    if len({len(column) for column in columns}) > 1:
+        problem = f"{' and '.join(texts)} must have the same number of rows"
+        raise InputError(f"{problem}: repeat the one that is short")
+    return [sum(row) for row in zip(*columns, strict=True)]

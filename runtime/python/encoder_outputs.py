@@ -1,0 +1,65 @@
+"""The results of the tasks with an encoder, and how they are read from a call's output tensors."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from onnxbake.outputs import read_text
+from onnxbake.tensors import Tensors
+
+_Metadata = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Classification:
+    """The label that scores best, with its score. `scores` has that of every label."""
+
+    label: str
+    score: float
+    scores: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Entity:
+    """A span of a text, with a label such as "PER". Its `text` is that text's `[start:end]`."""
+
+    label: str
+    text: str
+    score: float
+    start: int
+    end: int
+
+
+class Row(NamedTuple):
+    result: Any
+    truncated: bool
+
+
+def _rows(results: Iterable[object], outputs: Tensors) -> list[Row]:
+    return [Row(*row) for row in zip(results, outputs["truncated"].tolist(), strict=True)]
+
+
+def _read_classifications(outputs: Tensors, metadata: _Metadata) -> list[Row]:
+    def classification(row: int, scores: list[float]) -> Classification:
+        by_label = dict(zip(metadata["labels"], scores, strict=True))
+        return Classification(read_text(outputs, "label", row), max(scores), by_label)
+
+    return _rows((classification(*it) for it in enumerate(outputs["scores"].tolist())), outputs)
+
+
+def _read_entities(outputs: Tensors, _metadata: _Metadata) -> list[Row]:
+    by_row: list[list[Entity]] = [[] for _ in outputs["truncated"]]
+    columns = (outputs[name].tolist() for name in ("row", "scores", "start", "end"))
+    for index, (row, *numbers) in enumerate(zip(*columns, strict=True)):
+        label, text = (read_text(outputs, name, index) for name in ("label", "entity"))
+        by_row[row].append(Entity(label, text, *numbers))
+    return _rows(by_row, outputs)
+
+
+READERS: dict[str, Callable[[Tensors, _Metadata], list[Row]]] = {
+    "embed": lambda outputs, _: _rows(outputs["embedding"], outputs),
+    "rerank": lambda outputs, _: _rows(outputs["scores"].tolist(), outputs),
+    "text-classification": _read_classifications,
+    "token-classification": _read_entities,
+}
+"""By task."""

@@ -1,0 +1,116 @@
+"""Makes tiny random checkpoints for the tasks that embed, rerank, classify and find entities."""
+
+import random
+
+import pytest
+import tokenizers
+import torch
+
+from tests.support import tiny_readers, trained
+from tests.support.texts import PROSE, TEXTS, generated_texts
+from tests.support.tiny_readers import WINDOW, random_model
+from tests.support.trained import write_json
+
+LONG = 600
+"""The positions of the families that are also tested on several blocks of queries."""
+
+WIDTH = 32
+LABELS = ["bug", "billing", "Übriges 😀"]
+TOKEN_LABELS = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC", "MISC", "E-MISC"]
+PROMPTS = {"query": "Find this: ", "passage": "明天 ", "none": ""}
+
+_BERT, _WORD_PIECES = tiny_readers.FAMILIES["bert"]
+_MODERN = _BERT | {"num_hidden_layers": 3, "max_position_embeddings": LONG, "local_attention": 10}
+_MODERN |= {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}
+_MODERN |= {"global_attn_every_n_layers": 2, "classifier_pooling": "mean", "local_rope_theta": 50.0}
+_QWEN = _BERT | {"num_key_value_heads": 2, "head_dim": 16, "max_position_embeddings": LONG}
+
+
+def _mpnet_pieces(folder):
+    settings = _WORD_PIECES(folder)
+    pieces = (folder / "vocab.txt").read_text("utf-8")
+    (folder / "vocab.txt").write_text(f"<s>\n<pad>\n</s>\n<mask>\n{pieces}", "utf-8")
+    return settings
+
+
+def _modern_pieces(folder):
+    settings = _WORD_PIECES(folder)
+    pieces = tokenizers.BertWordPieceTokenizer(str(folder / "vocab.txt"), lowercase=False)
+    pieces.save(str(folder / "tokenizer.json"))
+    (folder / "vocab.txt").unlink()
+    return settings | {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "model_input_names": ["input_ids", "attention_mask"],
+        "pad_token": "[PAD]",
+    }
+
+
+def _qwen_pairs(folder):
+    """It adds no special tokens, so a text may have one token, or none."""
+    trained.qwen2(folder)
+    return {"tokenizer_class": "Qwen2Tokenizer", "padding_side": "left"}
+
+
+FAMILIES = {name: (*recipe, WINDOW) for name, recipe in tiny_readers.FAMILIES.items()} | {
+    "mpnet": (_BERT | {"max_position_embeddings": LONG + 2}, _mpnet_pieces, LONG),
+    "modernbert": (_MODERN, _modern_pieces, LONG),
+    "qwen3": (_QWEN, _qwen_pairs, LONG),
+}
+WITH_HEADS = [name for name in FAMILIES if name != "qwen3"]
+
+_HEADS = {
+    "embed": ("AutoModel", None),
+    "rerank": ("AutoModelForSequenceClassification", ["LABEL_0"]),
+    "text-classification": ("AutoModelForSequenceClassification", LABELS),
+    "token-classification": ("AutoModelForTokenClassification", TOKEN_LABELS),
+}
+
+
+def make_encoder(folder, family, task):
+    sizes, write_tokenizer, max_length = FAMILIES[family]
+    auto_class, labels = _HEADS[task]
+    if labels:
+        sizes = sizes | {"id2label": dict(enumerate(labels))}
+    model, _ = random_model(folder, auto_class, family, sizes, write_tokenizer, max_length)
+    with torch.no_grad():
+        for name, weight in model.named_parameters():
+            # Sharper attention and bolder heads, so that a fault in either shows.
+            weight *= 4 if "classifier" in name or "relative_attention" in name else 1
+            weight *= 3 if any(part in name for part in ("query", "Wqkv", ".q.", "q_lin")) else 1
+    model.save_pretrained(folder)
+    if task == "embed":
+        pooling = {"pooling_mode_lasttoken" if family == "qwen3" else "pooling_mode_mean_tokens": 1}
+        write_modules(folder, pooling, "Normalize")
+        write_json(folder / "config_sentence_transformers.json", {"prompts": PROMPTS})
+
+
+def write_modules(folder, pooling, *later, **transformer):
+    """Writes the files that sentence-transformers 2 to 5 did. `later` are the modules' classes."""
+    kinds = ["Transformer", "Pooling", *later]
+    modules = [
+        {"idx": n, "name": str(n), "path": f"{n}_{kind}" if n else ""}
+        | {"type": f"sentence_transformers.models.{kind}"}
+        for n, kind in enumerate(kinds)
+    ]
+    write_json(folder / "modules.json", modules)
+    write_json(folder / "sentence_bert_config.json", {"do_lower_case": False} | transformer)
+    (folder / "1_Pooling").mkdir(exist_ok=True)
+    write_json(folder / "1_Pooling" / "config.json", {"word_embedding_dimension": WIDTH} | pooling)
+
+
+def mixed_texts(seed=0):
+    """Returns texts of all kinds, from one word to over any model's positions. None is blank."""
+    chance = random.Random(seed)
+    words = " ".join(PROSE).split()
+    prose = [" ".join(chance.choices(words, k=count)) for count in (1, 1, 2, 2, 2, 30, 70, 400)]
+    noise = generated_texts(10, seed, extra=["[CLS]", "<s>", "<pad>", "[PAD]"])
+    texts = ["a", "b", "a <pad> b <pad>", *prose, *noise, *chance.sample(TEXTS, 10)]
+    return chance.sample(
+        [text for text in texts if text.strip()], k=sum(bool(t.strip()) for t in texts)
+    )
+
+
+def grid(families, quick):
+    """Returns (family, options) for each family, fused and portable. All but `quick` are slow."""
+    cases = [(family, options) for family in families for options in ({}, {"portable": True})]
+    return [pytest.param(*it, marks=() if it in quick else pytest.mark.slow) for it in cases]
