@@ -49,7 +49,7 @@ stream-timing: classpath
 classpath:
 	$(MVN) compile org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DincludeScope=runtime >&2
 
-# The examples with real weights. They take about 1.2 GB of downloads.
+# The examples with real weights. They take about 1.4 GB of downloads.
 real: python classpath
 	$(BUILD) google-t5/t5-small -o target/real.onnx --preset summarization
 	$(EXAMPLE) examples/Summarize.java target/real.onnx ../../tests/data/article.txt | grep nation
@@ -57,7 +57,11 @@ real: python classpath
 	$(EXAMPLE) examples/Ask.java target/real.onnx "Who won?" "The race was won by Ada." | grep -x Ada
 	$(BUILD) HuggingFaceTB/SmolLM2-135M-Instruct -o target/real.onnx --with messages,stream
 	$(EXAMPLE) examples/Chat.java target/real.onnx "What is the capital of France?" | grep Paris
-	rm target/real.onnx
+	$(BUILD) sentence-transformers/all-MiniLM-L6-v2 -o target/real.onnx
+	$(BUILD) cross-encoder/ms-marco-MiniLM-L6-v2 -o target/reranker.onnx
+	$(EXAMPLE) examples/Search.java target/real.onnx target/reranker.onnx examples/notes "How do I fix a flat tire?" \
+	  | head -1 | grep bicycle
+	rm target/real.onnx target/reranker.onnx
 
 # The cases of tiny T5 on an emulated arm64 JVM. It needs Debian 12 on x86-64.
 arm64: $(CASES) target/arm64/bin/java

@@ -3,6 +3,7 @@
 FOLDER gets tiny bundles, and cases.json with the Python wrapper's outcome for each call. A case
 has a `name`, a `bundle` file, a `task`, its `texts` by input name and its `parameters`. It then
 has `results` (for each row, with the fields of `Result` or `Answer`) or the graph's `error`.
+`encoder_cases.py` adds those of the tasks that read a text with an encoder.
 
 The bundles of earlier releases, from tests/released, are copied in with their recorded cases.
 
@@ -20,9 +21,9 @@ from pathlib import Path
 import transformers
 
 import onnxbake
-from tests.support import RELEASED, stream_cases
+from tests.support import RELEASED, encoder_cases, stream_cases
 from tests.support.texts import PROSE
-from tests.support.tiny import make_checkpoint
+from tests.support.tiny import bake_untried, make_checkpoint
 from tests.support.tiny_readers import make_reader
 
 AWKWARD = ["😀 and 𠮷", "明天会下雨吗？", "nul\0in the middle", "\ufeffé\u0301 \ufffd", ""]
@@ -101,13 +102,15 @@ def main(folder):
         with tempfile.TemporaryDirectory() as checkpoint:
             make(Path(checkpoint), variant)
             tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
-            bundle = onnxbake.Bundle(onnxbake.bake(checkpoint, folder / f"{name}.onnx", **options))
+            path = bake_untried(checkpoint, folder / f"{name}.onnx", **options)
+        bundle = onnxbake.Bundle(path, threads=1)
         about = {"bundle": f"{name}.onnx", "task": bundle.metadata["task"]}
         cases += [
             {"name": f"{name}: {case}", **about, "texts": texts, "parameters": parameters}
             | outcome(bundle, texts, parameters)
             for case, texts, parameters in calls(name, tokenizer)
         ]
+    cases += encoder_cases.baked_cases(folder)
     wrong = [c["name"] for c in cases if ("error" in c) != ("bad" in c["name"])]
     assert not wrong, f"only the bad calls may fail, and they must: {wrong}"
     rows = [row for case in cases for row in case.get("results", [])]

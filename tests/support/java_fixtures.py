@@ -19,7 +19,7 @@ import onnxbake
 from onnxbake.builders.tasks.registry import task_of
 from onnxbake.builders.writing import onnx_file, save
 from onnxbake.scripts.snippets import CALLS
-from tests.support.tiny import make_checkpoint
+from tests.support.tiny import bake_untried, make_checkpoint
 
 
 def bake_unusual(path):
@@ -31,7 +31,7 @@ def bake_unusual(path):
         make_checkpoint(Path(checkpoint), "t5")
         defaults = {"seed": 7, "do_sample": 1, "max_new_tokens": 12}
         prefix = '"format": 2, \\ é\n'
-        onnxbake.bake(checkpoint, path, io="text", expose="seed", defaults=defaults, prefix=prefix)
+        bake_untried(checkpoint, path, io="text", expose="seed", defaults=defaults, prefix=prefix)
 
 
 def write_calls(bundle, folder):

@@ -29,7 +29,7 @@ import transformers
 
 import onnxbake
 from tests.support.texts import PROSE
-from tests.support.tiny import make_checkpoint
+from tests.support.tiny import bake_untried, make_checkpoint
 
 BUNDLES = {
     "chat-int8": ("qwen2", {"features": "messages,stream", "precision": "int8"}),
@@ -196,7 +196,8 @@ def write(folder):
         with tempfile.TemporaryDirectory() as checkpoint:
             make_checkpoint(Path(checkpoint), variant)
             tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
-            bundle = onnxbake.Bundle(onnxbake.bake(checkpoint, folder / f"{name}.onnx", **options))
+            path = bake_untried(checkpoint, folder / f"{name}.onnx", **options)
+        bundle = onnxbake.Bundle(path, threads=1)
         with warnings.catch_warnings(action="ignore", category=onnxbake.TruncationWarning):
             cases += [
                 {"name": f"{name}: {title}", "bundle": f"{name}.onnx"} | with_outcome(bundle, case)

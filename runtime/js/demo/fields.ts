@@ -14,20 +14,26 @@ const TEXT = textField("text", "Text", 3);
 const MESSAGE = textField("message", "Message", 2);
 const QUESTION = textField("question", "Question", 1);
 const CONTEXT = textField("context", "Context", 6);
+const LINES = textField("lines", "Texts, one a line", 6);
+const FIELDS_BY_TASK: Partial<Record<Metadata["task"], HTMLElement[]>> = {
+  "question-answering": [QUESTION, CONTEXT],
+  embed: [LINES],
+  rerank: [textField("query", "Query", 1), LINES],
+  "text-classification": [TEXT, textField("pair", "Second text, if the model takes pairs", 1)],
+};
 
 export function isChat(metadata: Metadata): boolean {
   return metadata.features?.includes("messages") ?? false;
 }
 
 export function showFields({ metadata, parameters }: Opened): void {
-  const text = isChat(metadata) ? MESSAGE : TEXT;
-  const texts = metadata.task === "question-answering" ? [QUESTION, CONTEXT] : [text];
+  const texts = FIELDS_BY_TASK[metadata.task] ?? [isChat(metadata) ? MESSAGE : TEXT];
   const isFew = parameters.length <= COMMON.length;
   const usual = isFew ? parameters : COMMON.filter((name) => parameters.includes(name));
   // A chat shows no parameters at first, so that its form stays close to the last answer.
   const common = isChat(metadata) ? [] : usual;
   const others = parameters.filter((name) => !common.includes(name));
-  const field = (name: string) => labelled(name, control(name));
+  const field = (name: string) => labelled(name, control(name, metadata));
   byId("texts").replaceChildren(...texts);
   byId("common").replaceChildren(...common.map(field));
   byId("others").replaceChildren(...others.map(field));
@@ -69,7 +75,13 @@ function labelled(label: string, control: Control): HTMLElement {
   return element("div", {}, element("label", { htmlFor: control.id }, label), control);
 }
 
-function control(id: string): Control {
+function control(id: string, { prompts = {} }: Metadata): Control {
+  if (id === "prompt") {
+    // An empty value would mean "not given", so the names are quoted.
+    const choice = (name: string) => new Option(name || "no prompt", JSON.stringify(name));
+    const choices = ["", ...Object.keys(prompts)].map(choice);
+    return element("select", { id }, new Option("default", ""), ...choices);
+  }
   if (FLAGS.includes(id)) {
     const choices = [new Option("default", ""), new Option("yes", "1"), new Option("no", "0")];
     return element("select", { id }, ...choices);
@@ -81,6 +93,7 @@ function control(id: string): Control {
 /** A value that is not a number stays text, so that the wrapper refuses it and names it. */
 function parsed(name: string, typed: string): unknown {
   const number = (text: string) => (text.trim() && !Number.isNaN(+text) ? +text : text);
+  if (name === "prompt") return JSON.parse(typed);
   if (name === "stop") return typed.split("\n").filter(Boolean);
   if (name === "seed" && /^\s*-?\d+\s*$/.test(typed)) return BigInt(typed);
   return ID_LISTS.includes(name)

@@ -2,6 +2,7 @@
 
 import type { Answer, Result } from "../src/index.js";
 import { element } from "./dom.js";
+import { encoderCard } from "./encoder-cards.js";
 import type { CallResult } from "./worker.js";
 
 const ENDINGS = { eos: "ended by the model", length: "cut at the length limit", stop: "stopped" };
@@ -14,7 +15,8 @@ export function cards(found: CallResult): HTMLElement[] {
     return found.results.map((result) => generated(result, digits));
   }
   if ("answer" in found) return [answered(found.answer, found.context)];
-  return [card(found.ids.join(" "), [`${found.ids.length} tokens`])];
+  if ("ids" in found) return [card(found.ids.join(" "), [`${found.ids.length} tokens`])];
+  return [encoderCard(found)];
 }
 
 /** The fewest significant digits with which different scores look different. */

@@ -10,6 +10,7 @@ import {
   type StreamOptions,
   type TextStream,
 } from "../src/index.js";
+import { type Encoded, encode } from "./encoder-calls.js";
 
 export type Call = {
   texts: Record<string, string>;
@@ -22,7 +23,7 @@ export type Request = File[] | Call | "stop";
 export type Reply<T> = { piece: string } | { value: T } | { error: string; name: string };
 export type Opened = Pick<Bundle, "metadata" | "parameters">;
 export type CallResult =
-  { results: Result[] } | { answer: Answer; context: string } | { ids: number[] };
+  { results: Result[] } | { answer: Answer; context: string } | { ids: number[] } | Encoded;
 
 /** With a bundler, this is `import * as ort from "onnxruntime-web/wasm"`. */
 const ORT = "/ort/ort.wasm.bundle.min.mjs";
@@ -49,6 +50,8 @@ async function run({ texts, options, history }: Call): Promise<CallResult> {
       return { answer: await bundle.answer(question, context, options), context };
     case "tokenize":
       return { ids: await bundle.tokenize(text) };
+    default:
+      return encode(bundle, texts, options);
   }
 }
 

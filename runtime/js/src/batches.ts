@@ -43,8 +43,8 @@ export function cut(lengths: readonly number[], tokens: TokenEstimate): number[]
  * parameters. They are not checked here: the graph refuses one that is out of range.
  */
 export function tokenEstimate(metadata: Metadata, given: Record<string, number>): TokenEstimate {
-  if (metadata.task === "tokenize") return () => 1; // No model runs, so only rows and bytes count.
-  if (metadata.task !== "generate") return (length) => length;
+  if (metadata.task === "question-answering") return (length) => length;
+  if (metadata.task !== "generate") return () => 1; // The graph bounds a model's memory by itself.
 
   const setting = (names: string[], otherwise = 1) => {
     const values = [given, metadata.defaults].flatMap((from) => names.map((name) => from[name]));

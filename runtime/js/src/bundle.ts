@@ -1,11 +1,12 @@
 /** The JavaScript wrapper. It feeds and reads tensors: the graph does all the work. */
 
-import { cut, tokenEstimate } from "./batches.js";
+import { callInBatches } from "./batched-call.js";
 import { Conversation } from "./conversation.js";
+import { EncoderMethods } from "./encoder-methods.js";
 import { InputError } from "./errors.js";
-import { asList, givenIntegers, rowLengths } from "./feeds.js";
+import { asList } from "./feeds.js";
 import { toPrompt } from "./messages.js";
-import { type Outputs, toAnswers, toResults, toTokens } from "./outputs.js";
+import { toAnswers, toResults, toTokens } from "./outputs.js";
 import { replyInPieces, toRequest, wholeReply } from "./reply.js";
 import { Runner } from "./runner.js";
 import { openSession } from "./session.js";
@@ -23,16 +24,16 @@ import type {
   Runtime,
   Source,
   StreamOptions,
+  Texts,
 } from "./types.js";
 
-type Texts = string | readonly string[];
-
 /**
- * A baked model. Calls may overlap: they run one after another.
+ * A baked model. Calls may overlap: they run one after another. `EncoderMethods` has `embed`,
+ * `rerank`, `classify` and `entities`.
  *
  * An array may have any length: it is run in batches, and its results keep their order.
  */
-export class Bundle {
+export class Bundle extends EncoderMethods {
   /** The source model, the task, the baked defaults and the limits. */
   readonly metadata: Metadata;
   /** The names of the options that this bundle takes. */
@@ -41,6 +42,7 @@ export class Bundle {
   readonly #runner: Runner;
 
   private constructor(runner: Runner) {
+    super(runner);
     this.#runner = runner;
     this.metadata = runner.metadata;
     this.parameters = runner.parameters;
@@ -71,7 +73,9 @@ export class Bundle {
 
   /** Returns, for each text, its `num_return_sequences` results with all their details. */
   async run(text: Texts, options: GenerateOptions = {}): Promise<Result[][]> {
-    return this.#call("generate", { text: asList(text) }, options, toResults);
+    this.#runner.require("generate");
+    refuseStreamOptions(options);
+    return callInBatches(this.#runner, { text: asList(text) }, options, toResults);
   }
 
   /**
@@ -119,10 +123,11 @@ export class Bundle {
   answer(questions: readonly string[], context: Texts, options?: AnswerOptions): Promise<Answer[]>;
   answer(question: Texts, contexts: readonly string[], options?: AnswerOptions): Promise<Answer[]>;
   async answer(question: Texts, context: Texts, options: AnswerOptions = {}): Promise<unknown> {
+    this.#runner.require("question-answering");
     const rows = (text: Texts, other: Texts) =>
       typeof text === "string" ? asList(other).map(() => text) : (asList(text) as string[]);
     const texts = { question: rows(question, context), context: rows(context, question) };
-    const answers = await this.#call("question-answering", texts, options, (outputs, batch) =>
+    const answers = await callInBatches(this.#runner, texts, options, (outputs, batch) =>
       toAnswers(outputs, batch.context as string[]),
     );
     return typeof question === "string" && typeof context === "string" ? answers[0] : answers;
@@ -132,7 +137,8 @@ export class Bundle {
   tokenize(text: string): Promise<number[]>;
   tokenize(texts: readonly string[]): Promise<number[][]>;
   async tokenize(text: Texts): Promise<unknown> {
-    const rows = await this.#call("tokenize", { text: asList(text) }, {}, toTokens);
+    this.#runner.require("tokenize");
+    const rows = await callInBatches(this.#runner, { text: asList(text) }, {}, toTokens);
     return typeof text === "string" ? rows[0] : rows;
   }
 
@@ -140,45 +146,10 @@ export class Bundle {
   release(): Promise<void> {
     return this.#runner.release();
   }
-
-  /**
-   * Runs the texts in batches, and returns one result for each row, in order.
-   * `read` converts a batch's outputs to results. All batches get the same parameters and seed.
-   */
-  async #call<RowResult>(
-    task: Metadata["task"],
-    texts: Record<string, unknown[]>,
-    options: object,
-    read: (outputs: Outputs, batch: Record<string, unknown[]>) => RowResult[],
-  ): Promise<RowResult[]> {
-    this.#runner.require(task);
-    if (task === "generate") refuseStreamOptions(options);
-    const given = this.#runner.given(options);
-    const integers = givenIntegers(this.#runner.feeds(given));
-    const lengths = rowLengths(texts);
-    const batches = cut(lengths, tokenEstimate(this.metadata, integers));
-
-    // All the batches are queued as one job, so that `release` waits for the last of them.
-    return this.#runner.queue(async (run) => {
-      const results = new Array<RowResult>(lengths.length);
-      for (const rows of batches) {
-        const batch = select(texts, rows);
-        const outputs = await run({ ...given, ...batch });
-        for (const [at, result] of read(outputs, batch).entries())
-          results[rows[at] as number] = result;
-      }
-      return results;
-    });
-  }
 }
 
 function refuseStreamOptions({ chunk_tokens, signal }: StreamOptions): void {
   for (const [name, value] of Object.entries({ chunk_tokens, signal })) {
     if (value != null) throw new InputError(`${name} is for streams: call stream, or leave it out`);
   }
-}
-
-function select(texts: Record<string, unknown[]>, rows: number[]): Record<string, unknown[]> {
-  const columns = Object.entries(texts).map(([name, all]) => [name, rows.map((row) => all[row])]);
-  return Object.fromEntries(columns);
 }

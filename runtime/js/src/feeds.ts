@@ -15,6 +15,7 @@ const CLEARING_VALUES: Record<string, unknown[]> = {
   suppress_tokens: [-1],
   eos_token_id: [-1],
   stop: [""],
+  prompt: [""],
 };
 
 export function asList(value: unknown): unknown[] {

@@ -1,5 +1,12 @@
 export { Bundle } from "./bundle.js";
 export type { Conversation } from "./conversation.js";
+export type {
+  Classification,
+  ClassifyOptions,
+  EmbedOptions,
+  EncoderOptions,
+  Entity,
+} from "./encoder-types.js";
 export { BundleError, InputError, OnnxbakeError } from "./errors.js";
 export type { TextStream } from "./text-stream.js";
 export type {

@@ -32,11 +32,11 @@ export function isPaused(outputs: Outputs): boolean {
 }
 
 export function toAnswers(outputs: Outputs, contexts: readonly string[]): Answer[] {
-  return contexts.map((context, row) => ({
+  return contexts.map(utf16Offsets).map((offsets, row) => ({
     answer: text(outputs, "answer", row),
     score: scalar(outputs.scores, row),
-    start: utf16Offset(context, scalar(outputs.start, row)),
-    end: utf16Offset(context, scalar(outputs.end, row)),
+    start: offsets[scalar(outputs.start, row)] as number,
+    end: offsets[scalar(outputs.end, row)] as number,
   }));
 }
 
@@ -44,7 +44,7 @@ export function toTokens({ input_ids }: Outputs): number[][] {
   return times(input_ids?.dims[0] ?? 0, (row) => ids(input_ids, row));
 }
 
-function text(outputs: Outputs, name: string, at: number): string {
+export function text(outputs: Outputs, name: string, at: number): string {
   const utf8 = outputs[`${name}_utf8`];
   if (!utf8) return String(outputs[name]?.data[at]);
   const bytes = (vector(utf8, at) as Uint8Array).filter((byte) => byte !== PADDING);
@@ -55,20 +55,23 @@ function ids(tensor: Tensor | undefined, at: number): number[] {
   return Array.from(vector(tensor as Tensor, at) as BigInt64Array, Number).filter((id) => id >= 0);
 }
 
-function scalar(tensor: Tensor | undefined, at: number): number {
+export function scalar(tensor: Tensor | undefined, at: number): number {
   return Number(tensor?.data[at]);
 }
 
 /** Returns row `at` of the tensor, with all axes but the last flattened into rows. */
-function vector({ data, dims }: Tensor, at: number): Tensor.DataType {
+export function vector({ data, dims }: Tensor, at: number): Tensor.DataType {
   const width = dims.at(-1) ?? 0;
   return data.slice(at * width, (at + 1) * width);
 }
 
-function utf16Offset(text: string, codePoints: number): number {
-  return Array.from(text).slice(0, codePoints).join("").length;
+/** Returns the index of each code point, and then the text's length. Graphs count code points. */
+export function utf16Offsets(text: string): number[] {
+  const offsets = [0];
+  for (const character of text) offsets.push((offsets.at(-1) as number) + character.length);
+  return offsets;
 }
 
-function times<T>(length: number, make: (index: number) => T): T[] {
+export function times<T>(length: number, make: (index: number) => T): T[] {
   return Array.from({ length }, (_, index) => make(index));
 }

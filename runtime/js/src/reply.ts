@@ -1,10 +1,10 @@
 /** Gets the reply to one prompt, in one call or in pieces. */
 
-import { InputError } from "./errors.js";
-import { type Feeds, shown, type Values } from "./feeds.js";
+import type { Feeds, Values } from "./feeds.js";
 import { isPaused, toResults } from "./outputs.js";
 import { FIRST_CHUNK_TOKENS, nextChunkTokens } from "./pace.js";
 import type { Runner } from "./runner.js";
+import { checkSignal, nextTask } from "./signals.js";
 import { nextState } from "./state.js";
 import { warnOfCutConversation, warnOfCutTexts } from "./truncation.js";
 import type { Result, StreamOptions } from "./types.js";
@@ -26,9 +26,7 @@ export interface Reply {
 /** Checks all that can be checked without a call of the graph. */
 export function toRequest(runner: Runner, prompt: Values, options: StreamOptions): Request {
   const { signal, ...parameters } = options;
-  if (signal != null && typeof signal.throwIfAborted !== "function") {
-    throw new InputError(`signal must be an AbortSignal, not ${shown(signal)}`);
-  }
+  checkSignal(signal);
   const message = "a stream or a chat has one answer: set num_return_sequences to 1";
   runner.requireOneResult(parameters, message);
   runner.feeds(prompt);
@@ -80,16 +78,4 @@ async function call(runner: Runner, request: Request, values: Values, state?: Fe
   if ("role" in values) warnOfCutConversation(result);
   else if ("text" in values) warnOfCutTexts([result], true);
   return { outputs, result, milliseconds };
-}
-
-/**
- * Lets the event loop run timers, clicks and messages, any of which may abort the reply. A call
- * into WebAssembly never does. `setTimeout` would wait a second or more in a hidden tab.
- */
-function nextTask(): Promise<void> {
-  const { port1, port2 } = new MessageChannel();
-  return new Promise((resolve) => {
-    port1.onmessage = () => resolve(port1.close());
-    port2.postMessage(null);
-  });
 }

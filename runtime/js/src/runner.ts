@@ -9,11 +9,12 @@ import { inTurn, QUIET } from "./session.js";
 import { isNextState } from "./state.js";
 import type { Metadata, Runtime } from "./types.js";
 
-const NOT_A_PARAMETER = /^((text|question|context)(_utf8)?|role|state\..*)$/;
-const METHOD_BY_TASK = {
-  generate: "generate",
+const NOT_A_PARAMETER = /^((text|question|context|query|text_pair)(_utf8)?|role|state\..*)$/;
+/** The method of any other task has that task's name. */
+const METHOD_BY_TASK: Record<string, string> = {
   "question-answering": "answer",
-  tokenize: "tokenize",
+  "text-classification": "classify",
+  "token-classification": "entities",
 };
 const PURPOSE_BY_FEATURE = { stream: "stream", messages: "take messages" };
 
@@ -45,7 +46,7 @@ export class Runner {
     this.#openSession();
     const bakedTask = this.metadata.task;
     if (bakedTask !== task) {
-      const cure = `call ${METHOD_BY_TASK[bakedTask]}, or bake with --task ${task}`;
+      const cure = `call ${METHOD_BY_TASK[bakedTask] ?? bakedTask}, or bake with --task ${task}`;
       throw new BundleError(`this bundle's task is ${bakedTask}: ${cure}`);
     }
     const missing = features.filter((feature) => !this.has(feature));

@@ -2,9 +2,18 @@
 
 import type { Result } from "./types.js";
 
+const MOST_LISTED = 8;
+
 export function warnOfCutTexts(results: readonly Result[], isOneText: boolean): void {
   const rows = results.flatMap(({ truncated }, row) => (truncated ? [row] : []));
-  if (rows.length) warn(isOneText ? "the text" : `the texts at ${rows.join(", ")}`, "split it");
+  warnOfCutRows(rows, isOneText);
+}
+
+/** `rows` are the indices of the texts that were cut. There may be none. */
+export function warnOfCutRows(rows: readonly number[], isOneText: boolean): void {
+  const more = rows.length > MOST_LISTED ? ` and ${rows.length - MOST_LISTED} more` : "";
+  const listed = rows.slice(0, MOST_LISTED).join(", ") + more;
+  if (rows.length) warn(isOneText ? "the text" : `the texts at ${listed}`, "split it");
 }
 
 export function warnOfCutConversation({ truncated }: Result): void {

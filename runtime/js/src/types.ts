@@ -15,6 +15,8 @@ export interface Runtime {
 /** A file. A string is a path in Node, and a URL elsewhere. */
 export type Source = string | URL | Blob | Uint8Array | ArrayBuffer;
 
+export type Texts = string | readonly string[];
+
 export interface OpenOptions {
   /** The data file of a bundle over 2 GB. For a path or a URL, it is found beside the bundle. */
   data?: Source | undefined;
@@ -25,11 +27,24 @@ export interface OpenOptions {
 export interface Metadata {
   readonly format: number;
   readonly model: string;
-  readonly task: "generate" | "question-answering" | "tokenize";
+  readonly task:
+    | "generate"
+    | "question-answering"
+    | "tokenize"
+    | "embed"
+    | "rerank"
+    | "text-classification"
+    | "token-classification";
   readonly defaults: Readonly<Record<string, unknown>>;
   readonly limits: Readonly<Record<string, number | null>>;
   /** What the bundle was baked `--with`. Bundles of the first release have no such list. */
   readonly features?: readonly string[];
+  /** The labels of a bundle that classifies texts or finds entities. */
+  readonly labels?: readonly string[];
+  /** The text of each prompt of a bundle that embeds, by its name. */
+  readonly prompts?: Readonly<Record<string, string>>;
+  /** The length of an embedding. */
+  readonly dimensions?: number;
   readonly [key: string]: unknown;
 }
 

@@ -96,6 +96,7 @@ test("onnxruntime-web/webgpu, on its wasm provider", async (t) => {
     "portable.onnx",
     "portable-int4.onnx",
     "answers.onnx",
+    "embed.onnx",
     "released-portable.onnx",
     "released-answers.onnx",
   ]) {

@@ -7,6 +7,7 @@ import type { Page } from "playwright-core";
 import type { CallResult } from "../demo/worker.js";
 import type { Answer, Result } from "../src/index.js";
 import { openPage } from "./chromium.js";
+import { checkEncoderViews } from "./demo-encoders.js";
 import { alert, click, field, fill, load, outputs, status } from "./demo-page.js";
 import { CASES, caseNamed, FIXTURES, PAIR } from "./expected.js";
 
@@ -61,6 +62,8 @@ test("the demo page", async (t) => {
     assert.deepEqual(await outputs(page), [(results as Answer[])[0]?.answer]);
   });
 });
+
+test("the demo page with encoders", async (t) => checkEncoderViews(t, await openPage(t)));
 
 /** What each of the named fields shows while it is empty. */
 async function shown(page: Page, ...names: string[]): Promise<string[]> {

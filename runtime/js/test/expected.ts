@@ -54,9 +54,11 @@ export function caseNamed(name: string): Case {
 }
 
 export async function compare(t: TestContext, cases: Case[], found: Outcome[]): Promise<void> {
-  for (const [index, { name, results, error }] of cases.entries()) {
-    const expected = results ? { results } : { error };
-    await t.test(name, () => assert.deepEqual(withCloseScores(found[index], expected), expected));
+  for (const [index, { name, results, truncated, tolerance, error }] of cases.entries()) {
+    const expected = results ? { results, ...(truncated && { truncated }) } : { error };
+    await t.test(name, () =>
+      assert.deepEqual(withCloseScores(found[index], expected, tolerance), expected),
+    );
   }
 }
 
@@ -72,13 +74,18 @@ export async function compareStreams(
   }
 }
 
-/** `found`, with each score replaced by the expected one if they differ only by float error. */
-function withCloseScores(found: unknown, expected: unknown, key = ""): unknown {
-  if (key === "score" && Math.abs(Number(found) - Number(expected)) < 1e-4) return expected;
+/**
+ * `found`, with each number replaced by the expected one if they differ only by float error.
+ * Integers, such as ids and offsets, are never that close.
+ */
+function withCloseScores(found: unknown, expected: unknown, tolerance = 1e-4): unknown {
+  if (typeof found === "number" && typeof expected === "number") {
+    return Math.abs(found - expected) < tolerance ? expected : found;
+  }
   if (!(found instanceof Object && expected instanceof Object)) return found;
   const entries = Object.entries(found).map(([name, value]) => [
     name,
-    withCloseScores(value, Reflect.get(expected, name), name),
+    withCloseScores(value, Reflect.get(expected, name), tolerance),
   ]);
   return Array.isArray(found) ? entries.map(([, value]) => value) : Object.fromEntries(entries);
 }

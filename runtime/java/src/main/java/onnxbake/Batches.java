@@ -69,11 +69,11 @@ final class Batches {
    * Only the graph can tokenize, so each byte counts as one token.
    */
   private LongUnaryOperator tokenEstimate() {
-    if (metadata.task.equals("tokenize")) {
-      return length -> 1; // No model runs, so only rows and bytes count.
+    if (metadata.task.equals("question-answering")) {
+      return length -> length;
     }
     if (!metadata.task.equals("generate")) {
-      return length -> length;
+      return length -> 1; // The graph bounds the memory of any model by itself.
     }
     long sequences = Math.max(setting(1, "num_beams"), setting(1, "num_return_sequences"));
     long most = setting(DEFAULT_NEW_TOKENS, "max_new_tokens", "max_length");

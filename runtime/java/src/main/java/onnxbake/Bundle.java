@@ -1,18 +1,13 @@
 package onnxbake;
 
 import static java.util.Collections.emptyList;
-import static java.util.Collections.nCopies;
 import static java.util.Collections.singletonList;
-import static java.util.Collections.singletonMap;
 
 import ai.onnxruntime.OrtSession.SessionOptions;
 import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
-import java.util.function.Function;
 import java.util.logging.Logger;
 import java.util.stream.Stream;
 
@@ -25,19 +20,21 @@ import java.util.stream.Stream;
  * }
  * }</pre>
  *
+ * <p>{@link EncoderMethods} has {@code embed}, {@code rerank}, {@code classify} and {@code
+ * entities}.
+ *
  * <p>A list may have any length: it is run in batches, and its results keep their order.
  *
  * <p>A bad file, text or parameter throws an {@link OnnxbakeException}.
  */
-public final class Bundle implements AutoCloseable {
+public final class Bundle extends EncoderMethods implements AutoCloseable {
   private static final int MAX_THREADS = 1024;
   private static final Logger LOG = Logger.getLogger("onnxbake");
 
-  final Session session;
   private final Signature signature;
 
   private Bundle(Session session) {
-    this.session = session;
+    super(session);
     this.signature = session.signature;
     if (session.metadata.task.equals("generate") && !session.inputs.containsKey("text_utf8")) {
       LOG.warning(
@@ -102,7 +99,7 @@ public final class Bundle implements AutoCloseable {
   /** Returns, for each text, its {@code num_return_sequences} results. */
   public List<List<Result>> run(List<String> texts, GenerateOptions options) {
     Signature.refuseChunks(options.arguments);
-    return call("generate", singletonMap("text", rows(texts)), options.arguments, Result::read);
+    return call("generate", texts).run(options.arguments, Result::read);
   }
 
   public String chat(List<Message> messages) {
@@ -196,12 +193,13 @@ public final class Bundle implements AutoCloseable {
 
   /** Answers each question from the context at the same index. */
   public List<Answer> answer(List<String> questions, List<String> contexts, AnswerOptions options) {
-    Map<String, String[]> texts = new LinkedHashMap<>();
-    texts.put("question", rows(questions));
-    texts.put("context", rows(contexts));
-    List<Answer> answers = call("question-answering", texts, options.arguments, Answer::read);
+    BatchedCall call = new BatchedCall(session, "question-answering");
+    List<Answer> answers =
+        call.with("question", questions)
+            .with("context", contexts)
+            .run(options.arguments, Answer::read);
     for (int row = 0; row < answers.size(); row++) {
-      answers.set(row, answers.get(row).withOffsetsIn(texts.get("context")[row]));
+      answers.set(row, answers.get(row).withOffsetsIn(call.text("context", row)));
     }
     return answers;
   }
@@ -212,8 +210,7 @@ public final class Bundle implements AutoCloseable {
   }
 
   public List<long[]> tokenize(List<String> texts) {
-    Function<Outputs, List<long[]>> read = outputs -> outputs.ids("input_ids");
-    return call("tokenize", singletonMap("text", rows(texts)), Arguments.NONE, read);
+    return call("tokenize", texts).run(Arguments.NONE, outputs -> outputs.ids("input_ids"));
   }
 
   /**
@@ -223,33 +220,6 @@ public final class Bundle implements AutoCloseable {
   @Override
   public void close() {
     session.close();
-  }
-
-  /**
-   * Runs the texts in batches, and returns one result for each row, in order. {@code read} converts
-   * a batch's outputs to results. All batches get the same parameters and seed.
-   */
-  private <T> List<T> call(
-      String task,
-      Map<String, String[]> texts,
-      Arguments arguments,
-      Function<Outputs, List<T>> read) {
-    signature.checkTask(task);
-    Map<String, Object> values = signature.parameterValues(arguments);
-    long[] lengths = Inputs.rowLengths(texts);
-    List<T> found = new ArrayList<>(nCopies(lengths.length, null));
-    return session.whileOpen(
-        () -> {
-          for (int[] rows : new Batches(session.metadata, values).cut(lengths)) {
-            texts.forEach(
-                (name, column) -> values.put(signature.inputFor(name), select(column, rows)));
-            List<T> results = session.run(values, arguments.cancellation, read);
-            for (int at = 0; at < rows.length; at++) {
-              found.set(rows[at], results.get(at));
-            }
-          }
-          return found;
-        });
   }
 
   private Pieces begin(Map<String, Object> prompt, GenerateOptions options) {
@@ -265,13 +235,5 @@ public final class Bundle implements AutoCloseable {
     }
     results.get(0).warnIfTruncated(input);
     return results.get(0).output();
-  }
-
-  private static String[] select(String[] column, int[] rows) {
-    return Arrays.stream(rows).mapToObj(row -> column[row]).toArray(String[]::new);
-  }
-
-  private static String[] rows(List<String> texts) {
-    return texts.toArray(new String[0]);
   }
 }

@@ -18,6 +18,9 @@ final class Metadata {
   /** The names that were given to {@code --with}. */
   final List<?> features;
 
+  /** The labels of a bundle that classifies texts or tokens. Other bundles have none. */
+  final List<?> labels;
+
   /** The bytes of the prefix and the chat template, which go around each text. */
   final long templateBytes;
 
@@ -46,12 +49,16 @@ final class Metadata {
     this.json = json;
     this.task = (String) task;
     this.defaults = (Map<?, ?>) defaults;
-    Object features = facts.get("features"); // Bundles of the first release have no such key.
-    this.features = features instanceof List ? (List<?>) features : Collections.emptyList();
+    this.features = list(facts.get("features")); // Bundles of the first release have no such key.
+    this.labels = list(facts.get("labels"));
     Object chat = facts.get("chat");
     this.templateBytes = bytes(facts, "prefix") + bytes(chat, "before") + bytes(chat, "after");
     Map<?, ?> limits = (Map<?, ?>) facts.get("limits");
     this.expectedNewTokens = limits == null ? null : (Number) limits.get("expected_new_tokens");
+  }
+
+  private static List<?> list(Object value) {
+    return value instanceof List ? (List<?>) value : Collections.emptyList();
   }
 
   /** The length of a string in a JSON object, or 0 if either is null. */

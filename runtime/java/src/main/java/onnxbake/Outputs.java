@@ -32,6 +32,16 @@ final class Outputs {
     return isEmpty(name) ? new byte[0] : tensor(name).getByteBuffer().array();
   }
 
+  /** Returns each row of a matrix of floats. */
+  List<float[]> vectors(String name) {
+    float[] flat = floats(name);
+    List<float[]> rows = new ArrayList<>();
+    for (int row = 0, count = rows(name), width = width(name); row < count; row++) {
+      rows.add(Arrays.copyOfRange(flat, row * width, (row + 1) * width));
+    }
+    return rows;
+  }
+
   /** Returns each row of token ids, without its padding. */
   List<long[]> ids(String name) {
     long[] flat = longs(name);

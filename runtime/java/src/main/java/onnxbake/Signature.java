@@ -19,7 +19,8 @@ import java.util.Set;
  */
 final class Signature {
   static final String CHUNK_TOKENS = "chunk_tokens";
-  private static final String NO_PARAMETER = "(text|question|context)(_utf8)?|role|state\\..*";
+  private static final String NO_PARAMETER =
+      "(text|question|context|query|text_pair)(_utf8)?|role|state\\..*";
   private static final Random SEEDS = new SecureRandom();
 
   final List<String> parameters;
@@ -38,8 +39,7 @@ final class Signature {
   void checkTask(String task) {
     String own = metadata.task;
     if (!own.equals(task)) {
-      String method = own.equals("question-answering") ? "answer" : own;
-      String cure = "call Bundle." + method + ", or bake with --task " + task;
+      String cure = "call Bundle." + methodFor(own) + ", or bake with --task " + task;
       throw new BundleException("this bundle's task is " + own + ": " + cure);
     }
   }
@@ -110,6 +110,19 @@ final class Signature {
   static void refuseChunks(Arguments arguments) {
     if (arguments.parameters.containsKey(CHUNK_TOKENS)) {
       throw new InputException("chunk_tokens is only for streams: leave it out, or call stream");
+    }
+  }
+
+  private static String methodFor(String task) {
+    switch (task) {
+      case "question-answering":
+        return "answer";
+      case "text-classification":
+        return "classify";
+      case "token-classification":
+        return "entities";
+      default:
+        return task;
     }
   }
 

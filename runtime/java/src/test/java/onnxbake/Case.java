@@ -23,6 +23,8 @@ record Case(
     Map<String, List<String>> texts,
     JsonObject parameters,
     JsonArray results,
+    List<Integer> truncated,
+    double tolerance,
     String error) {
   private static final Gson GSON = new Gson();
   private static final double TOLERANCE = 1e-4;
@@ -55,16 +57,17 @@ record Case(
               results,
               opened.tokenize(texts.get("text")),
               (row, found) -> assertArrayEquals(ids(row), found));
-      default -> {
+      case "question-answering" -> {
         List<String> contexts = texts.get("context");
         List<Answer> answers = opened.answer(texts.get("question"), contexts, answerOptions());
         var context = contexts.iterator();
         each(results, answers, (row, found) -> same(row, found, context.next()));
       }
+      default -> new EncoderCase(this).compare(opened);
     }
   }
 
-  private static <T> void each(JsonElement rows, List<T> found, BiConsumer<JsonElement, T> same) {
+  static <T> void each(JsonElement rows, List<T> found, BiConsumer<JsonElement, T> same) {
     assertEquals(rows.getAsJsonArray().size(), found.size());
     for (int row = 0; row < found.size(); row++) {
       same.accept(rows.getAsJsonArray().get(row), found.get(row));

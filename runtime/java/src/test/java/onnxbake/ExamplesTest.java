@@ -1,7 +1,9 @@
 package onnxbake;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
 
 import java.io.ByteArrayOutputStream;
@@ -12,6 +14,8 @@ import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.List;
 import java.util.stream.Stream;
 import javax.tools.ToolProvider;
 import org.junit.jupiter.api.DynamicTest;
@@ -89,6 +93,27 @@ class ExamplesTest {
   void ask() throws Exception {
     String expected = Files.readString(Fixtures.own("answers/printed.txt"));
     assertEquals(expected, example("Ask", "answers.onnx", "Who won?", "The race was won by Ada."));
+  }
+
+  /** Every note is a hit, since there are few. So the reranker alone decides their order. */
+  @Test
+  void search() throws Exception {
+    Path notes = Files.createDirectory(folder.resolve("notes"));
+    Files.write(notes.resolve("photo.jpg"), new byte[] {(byte) 0xFF});
+    List<String> texts = List.of("a", "the café", "明天 😀", "Who is it?");
+    for (int at = 0; at < texts.size(); at++) {
+      Files.writeString(notes.resolve(at + ".md"), texts.get(at));
+    }
+    float[] scores = Fixtures.bundle("rerank-int8.onnx").rerank("Who?", texts);
+    String expected =
+        Stream.of(0, 1, 2, 3)
+            .sorted(Comparator.comparingDouble(at -> -scores[at]))
+            .limit(3)
+            .map(at -> String.format("%.3f %d.md%n", scores[at], at))
+            .collect(joining());
+    String reranker = Fixtures.shared("rerank-int8.onnx").toString();
+    assertEquals(expected, example("Search", "embed.onnx", reranker, notes.toString(), "Who?"));
+    assertTrue(Files.readAllLines(Path.of("examples", "Search.java")).size() < 40);
   }
 
   private static String generated(String name, String text, GenerateOptions options) {

@@ -1,0 +1,66 @@
+package onnxbake;
+
+import static java.util.Collections.nCopies;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+
+/** Runs lists of any length through a bundle's graph, a batch at a time. */
+final class BatchedCall {
+  private final Session session;
+  private final String task;
+
+  /** The rows of each text input, by its name. */
+  private final Map<String, String[]> texts = new LinkedHashMap<>();
+
+  BatchedCall(Session session, String task) {
+    this.session = session;
+    this.task = task;
+  }
+
+  /** Adds the rows of the text input {@code name}. */
+  BatchedCall with(String name, List<String> rows) {
+    if (rows == null) {
+      throw new InputException(name + " must not be null: give a list of strings");
+    }
+    texts.put(name, rows.toArray(new String[0]));
+    return this;
+  }
+
+  /** Returns one row of a text input, as it was when it was added. */
+  String text(String name, int row) {
+    return texts.get(name)[row];
+  }
+
+  /**
+   * Returns one result for each row, in order. {@code read} converts a batch's outputs to results.
+   * All batches get the same parameters and seed.
+   */
+  <T> List<T> run(Arguments arguments, Function<Outputs, List<T>> read) {
+    Signature signature = session.signature;
+    signature.checkTask(task);
+    Map<String, Object> values = signature.parameterValues(arguments);
+    long[] lengths = Inputs.rowLengths(texts);
+    List<T> found = new ArrayList<>(nCopies(lengths.length, null));
+    return session.whileOpen(
+        () -> {
+          for (int[] rows : new Batches(session.metadata, values).cut(lengths)) {
+            texts.forEach(
+                (name, column) -> values.put(signature.inputFor(name), select(column, rows)));
+            List<T> results = session.run(values, arguments.cancellation, read);
+            for (int at = 0; at < rows.length; at++) {
+              found.set(rows[at], results.get(at));
+            }
+          }
+          return found;
+        });
+  }
+
+  private static String[] select(String[] column, int[] rows) {
+    return Arrays.stream(rows).mapToObj(row -> column[row]).toArray(String[]::new);
+  }
+}

@@ -1,0 +1,54 @@
+package onnxbake;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/** The label that scores best for a text, and the scores of all labels. */
+public final class Classification {
+  private final String label;
+  private final float score;
+  private final Map<String, Float> scores;
+
+  private Classification(String label, float score, Map<String, Float> scores) {
+    this.label = label;
+    this.score = score;
+    this.scores = Collections.unmodifiableMap(scores);
+  }
+
+  /** {@code labels} are those of the metadata, which name the columns of the scores. */
+  static List<Classification> read(Outputs outputs, List<?> labels) {
+    List<String> best = outputs.texts("label");
+    List<Classification> rows = new ArrayList<>();
+    for (float[] scores : outputs.vectors("scores")) {
+      Map<String, Float> byLabel = new LinkedHashMap<>();
+      for (int at = 0; at < scores.length; at++) {
+        byLabel.put((String) labels.get(at), scores[at]);
+      }
+      rows.add(
+          new Classification(best.get(rows.size()), Collections.max(byLabel.values()), byLabel));
+    }
+    return rows;
+  }
+
+  public String label() {
+    return label;
+  }
+
+  /** The score of {@link #label}. */
+  public float score() {
+    return score;
+  }
+
+  /** The score of every label, in the model's order. The map cannot be changed. */
+  public Map<String, Float> scores() {
+    return scores;
+  }
+
+  @Override
+  public String toString() {
+    return "Classification[label=" + label + ", score=" + score + ", scores=" + scores + "]";
+  }
+}

@@ -1,0 +1,165 @@
+package onnxbake;
+
+import static java.util.Collections.nCopies;
+import static java.util.Collections.singletonList;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Function;
+
+/**
+ * The methods of {@link Bundle} for the tasks that read a text with an encoder.
+ *
+ * <p>A text that is too long for the model is cut. The logger {@code onnxbake} then warns, unless
+ * the options have a {@link EncoderOptions#withTruncationHandler handler}.
+ */
+public abstract class EncoderMethods {
+  final Session session;
+
+  EncoderMethods(Session session) {
+    this.session = session;
+  }
+
+  public float[] embed(String text) {
+    return embed(text, new EncoderOptions());
+  }
+
+  public float[] embed(String text, EncoderOptions options) {
+    return embed(singletonList(text), options).get(0);
+  }
+
+  public List<float[]> embed(List<String> texts) {
+    return embed(texts, new EncoderOptions());
+  }
+
+  /** Returns the vector of each text. */
+  public List<float[]> embed(List<String> texts, EncoderOptions options) {
+    return encode(call("embed", texts), options, outputs -> outputs.vectors("embedding"));
+  }
+
+  public float[] rerank(String query, List<String> texts) {
+    return rerank(query, texts, new EncoderOptions());
+  }
+
+  /** Returns each text's score, in the order of the texts. A higher one fits the query better. */
+  public float[] rerank(String query, List<String> texts, EncoderOptions options) {
+    return rerank(nCopies(texts == null ? 0 : texts.size(), query), texts, options);
+  }
+
+  /** Scores each text against the query at the same index. */
+  public float[] rerank(List<String> queries, List<String> texts, EncoderOptions options) {
+    BatchedCall call = call("rerank", texts).with("query", queries);
+    List<Float> rows = encode(call, options, outputs -> boxed(outputs.floats("scores")));
+    float[] scores = new float[rows.size()];
+    for (int row = 0; row < scores.length; row++) {
+      scores[row] = rows.get(row);
+    }
+    return scores;
+  }
+
+  public Classification classify(String text) {
+    return classify(text, new EncoderOptions());
+  }
+
+  public Classification classify(String text, EncoderOptions options) {
+    return classify(singletonList(text), options).get(0);
+  }
+
+  public List<Classification> classify(List<String> texts) {
+    return classify(texts, new EncoderOptions());
+  }
+
+  /** Returns each text's best label, with the scores of all labels. */
+  public List<Classification> classify(List<String> texts, EncoderOptions options) {
+    return classify(call("text-classification", texts), options);
+  }
+
+  public Classification classify(String text, String textPair) {
+    return classify(text, textPair, new EncoderOptions());
+  }
+
+  /** Labels a pair of texts, such as a premise and a hypothesis. */
+  public Classification classify(String text, String textPair, EncoderOptions options) {
+    return classify(singletonList(text), singletonList(textPair), options).get(0);
+  }
+
+  /** Labels each text together with the one at the same index, or alone if that one is empty. */
+  public List<Classification> classify(
+      List<String> texts, List<String> textPairs, EncoderOptions options) {
+    return classify(call("text-classification", texts).with("text_pair", textPairs), options);
+  }
+
+  public List<Entity> entities(String text) {
+    return entities(text, new EncoderOptions());
+  }
+
+  public List<Entity> entities(String text, EncoderOptions options) {
+    return entities(singletonList(text), options).get(0);
+  }
+
+  public List<List<Entity>> entities(List<String> texts) {
+    return entities(texts, new EncoderOptions());
+  }
+
+  /** Returns each text's entities, in order. A long text is read whole, in windows. */
+  public List<List<Entity>> entities(List<String> texts, EncoderOptions options) {
+    BatchedCall call = call("token-classification", texts);
+    List<List<Entity>> rows = encode(call, options, Entity::read);
+    for (int row = 0; row < rows.size(); row++) {
+      rows.set(row, Entity.withOffsetsIn(call.text("text", row), rows.get(row)));
+    }
+    return rows;
+  }
+
+  /** Begins a call that has the input {@code text}. */
+  final BatchedCall call(String task, List<String> texts) {
+    return new BatchedCall(session, task).with("text", texts);
+  }
+
+  private List<Classification> classify(BatchedCall call, EncoderOptions options) {
+    return encode(call, options, outputs -> Classification.read(outputs, session.metadata.labels));
+  }
+
+  /** Returns each row's result, after it has reported the rows that were truncated. */
+  private static <T> List<T> encode(
+      BatchedCall call, EncoderOptions options, Function<Outputs, List<T>> read) {
+    List<T> results = new ArrayList<>();
+    List<Integer> truncated = new ArrayList<>();
+    for (Row<T> row : call.run(options.arguments, outputs -> rows(read.apply(outputs), outputs))) {
+      if (row.isTruncated) {
+        truncated.add(results.size());
+      }
+      results.add(row.result);
+    }
+    if (!truncated.isEmpty()) {
+      options.truncationHandler.accept(truncated);
+    }
+    return results;
+  }
+
+  private static <T> List<Row<T>> rows(List<T> results, Outputs outputs) {
+    List<Row<T>> rows = new ArrayList<>();
+    for (byte truncated : outputs.bytes("truncated")) {
+      rows.add(new Row<>(results.get(rows.size()), truncated != 0));
+    }
+    return rows;
+  }
+
+  private static List<Float> boxed(float[] values) {
+    List<Float> list = new ArrayList<>();
+    for (float value : values) {
+      list.add(value);
+    }
+    return list;
+  }
+
+  private static final class Row<T> {
+    final T result;
+    final boolean isTruncated;
+
+    Row(T result, boolean isTruncated) {
+      this.result = result;
+      this.isTruncated = isTruncated;
+    }
+  }
+}

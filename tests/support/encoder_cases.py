@@ -1,0 +1,82 @@
+"""The cases of embed, rerank, classify and entities that every wrapper must pass.
+
+They go into cases.json, which `consumer_cases.py` describes. A row of their `results` is a vector,
+a score, the fields of `Classification`, or a list with those of `Entity`. Offsets count code
+points. Beside `results`, `truncated` has the indices of the texts that were cut. `tolerance` is how
+far a float may be from Python's.
+"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import onnxbake
+from onnxbake.encoder_methods import encode
+from tests.support.texts import PROSE
+from tests.support.tiny import bake_untried
+from tests.support.tiny_encoders import make_encoder
+
+BUNDLES = {
+    "embed": ("embed", {"portable": True, "defaults": {"prompt": "query"}}),
+    "rerank-int8": ("rerank", {"precision": "int8"}),
+    "classify": ("text-classification", {}),
+    "entities": ("token-classification", {}),
+}
+"""Each is a tiny BERT."""
+
+_LONG = " ".join(PROSE[:6])
+_TEXTS = ["the café", "😀 a 𠮷😀 the 明天 b 😀 c", _LONG, "nul\0in it", "\ufeffé\u0301 \ufffd", ""]
+_OTHERS = ["Who?", "", "明天 😀", "the the", _LONG, "a"]
+
+
+def calls(name):
+    """Yields the name, the texts by input, and the parameters of each case of one bundle."""
+
+    def texts(rows):
+        return {"text": rows} | ({"query": ["Who 😀?"] * len(rows)} if "rerank" in name else {})
+
+    yield "texts", texts(_TEXTS), {}
+    yield "no text", texts([]), {}
+    yield "cut input", texts(_TEXTS), {"max_input_length": 20}
+    yield "a bad length", texts(["a"]), {"max_input_length": 2}
+    if name == "embed":
+        yield "a named prompt", texts(_TEXTS), {"prompt": "passage"}
+        yield "a cleared prompt", texts(_TEXTS), {"prompt": ""}
+        yield "a bad prompt", texts(["a"]), {"prompt": "question"}
+    elif name == "entities":
+        yield "no entity", texts(["", " "]), {}
+        yield "emoji in every window", texts(["😀 the 𠮷 明天 " * 30]), {}
+    else:
+        other = "text_pair" if name == "classify" else "query"
+        yield "pairs", {"text": _TEXTS, other: _OTHERS}, {}
+        yield "bad pairs", {"text": _TEXTS, other: _OTHERS[:2]}, {}
+
+
+def outcome(bundle, texts, parameters):
+    try:
+        rows = encode(bundle, bundle.metadata["task"], texts, **parameters)
+    except onnxbake.InputError as error:
+        return {"error": str(error)}
+    return {
+        "results": [it.tolist() if isinstance(it, np.ndarray) else it for it, _ in rows],
+        "truncated": [index for index, row in enumerate(rows) if row.truncated],
+    }
+
+
+def baked_cases(folder):
+    """Bakes the bundles into `folder`, and returns their cases."""
+    cases = []
+    for name, (task, options) in BUNDLES.items():
+        with tempfile.TemporaryDirectory() as checkpoint:
+            make_encoder(Path(checkpoint), "bert", task)
+            path = bake_untried(checkpoint, folder / f"{name}.onnx", **options)
+        bundle = onnxbake.Bundle(path, threads=1)
+        # Quantization magnifies the small differences between runtimes.
+        about = {"bundle": path.name, "task": task, "tolerance": 1e-3 if "int8" in name else 1e-4}
+        cases += [
+            {"name": f"{name}: {title}", **about, "texts": texts, "parameters": parameters}
+            | outcome(bundle, texts, parameters)
+            for title, texts, parameters in calls(name)
+        ]
+    return cases
