@@ -43,7 +43,7 @@ lint: $(VENV)/.linked $(VENV)/.tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-benchmark: $(VENV)/.linked $(VENV)/.tools $(VENV)/.benchmark
+benchmark: $(VENV)/.linked $(VENV)/.tools $(VENV)/.benchmark $(VENV)/.onnx-backend
 	$(BIN)/python -m benchmarks
 
 $(CASES)/cases.json: $(VENV)/.linked $(VENV)/.tools $(shell find builders graphs runtime/python tests -name '*.py')
@@ -73,4 +73,9 @@ $(VENV)/.oldest: $(VENV)/.created pyproject.toml
 	rm -rf $(VENV)/oldest
 	echo torch | $(UV) --target $(VENV)/oldest --resolution lowest-direct --excludes - \
 		--requirements pyproject.toml --extra extensions --extra optimum
+	touch $@
+
+# The ONNX backend of sentence-transformers needs Optimum, and so an older transformers.
+$(VENV)/.onnx-backend: $(VENV)/.created
+	printf 'torch\nnumpy\nonnxruntime\n' | $(UV) --target $(VENV)/onnx-backend --excludes - 'sentence-transformers[onnx]'
 	touch $@

@@ -11,6 +11,7 @@ BENCHMARKS = {
     "quality": "benchmarks.quality",
     "optimizations": "benchmarks.optimizations",
     "streaming": "benchmarks.streaming",
+    "embedding": "benchmarks.embedding",
     "memory": "benchmarks.memory",
     "tokenizers": "benchmarks.tokenizer_speed",
 }

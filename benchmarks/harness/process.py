@@ -3,16 +3,17 @@
 import multiprocessing
 import shutil
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from benchmarks.harness.resident import megabytes
 from benchmarks.peers import BACKENDS
-from benchmarks.peers.backend import Generate, Output
+from benchmarks.peers.backend import Output
 
 _BATCH_SIZE = 10
-_loaded: list[Generate] = []
+_loaded: list[Callable[..., Any]] = []
 """In the child process, this holds the one model that `_load` has opened."""
 
 
@@ -33,8 +34,11 @@ class BackendProcess:
         self._process = _new_process()
         self.load_seconds = self._process.submit(_load, name, folder, threads).result()
 
+    def call(self, texts: object, **parameters: Any) -> Any:
+        return self._process.submit(_call, texts, parameters).result()
+
     def generate(self, texts: list[str], **parameters: Any) -> list[Output]:
-        return self._process.submit(_generate, texts, parameters).result()
+        return list(self.call(texts, **parameters))
 
     def generate_in_batches(self, texts: list[str], **parameters: Any) -> list[Output]:
         batches = (
@@ -70,5 +74,5 @@ def _load(name: str, folder: Path, threads: int) -> float:
     return time.perf_counter() - start
 
 
-def _generate(texts: list[str], parameters: dict[str, Any]) -> list[Output]:
+def _call(texts: object, parameters: dict[str, Any]) -> Any:
     return _loaded[0](texts, **parameters)

@@ -33,7 +33,7 @@ class Backend(Protocol):
     def convert(self, model: str, precision: str, folder: Path) -> None:
         """Fills the empty `folder` with every file that the library needs to run the model."""
 
-    def loader(self, threads: int) -> Callable[[Path], Generate]:
+    def loader(self, threads: int) -> Callable[[Path], Callable[..., Any]]:
         """Imports the library, and returns a function that loads a converted folder.
 
         The two steps are separate so that the load time leaves out the import.

@@ -13,10 +13,11 @@ import torch
 import transformers
 
 import onnxbake
-from onnxbake.builders.families import bart, bert, gpt2, llama, t5
+from onnxbake.builders.families import bart, bert, gpt2, llama, modernbert, t5
 from tests.support.oracle import Oracle, check, outcomes
 from tests.support.texts import PROSE
 from tests.support.tiny import POSITIONS, VARIANTS, edit_json
+from tests.support.tiny_encoders import WITH_HEADS
 from tests.support.tiny_readers import FAMILIES as READERS
 
 BRIEF = {"expose": "max_new_tokens", "search": "loop", "io": "bytes"}
@@ -41,6 +42,9 @@ REFUSED = [
     ("gpt2", {"add_cross_attention": True}),
     ("bert", {"is_decoder": True}),
     ("bert", {"position_embedding_type": "relative_key"}),
+    ("mpnet", {"relative_attention_num_buckets": 16}),
+    ("modernbert", {"is_causal": True}),
+    ("modernbert", {"head_dim": 2}),
     ("bert", {"pruned_heads": {"0": [1]}}),
     ("qwen3", {"quantization_config": {"bits": 4}}),
     ("llama", {"fusion_config": {"patch_embeddings": True}}),
@@ -56,6 +60,8 @@ WITHOUT_EFFECT = {
     *("attention_dropout", "dropout", "dropout_rate", "activation_dropout", "attn_pdrop"),
     *("embd_pdrop", "resid_pdrop", "encoder_layerdrop", "decoder_layerdrop", "qa_dropout"),
     *("hidden_dropout_prob", "attention_probs_dropout_prob", "gradient_checkpointing"),
+    *("classifier_dropout", "seq_classif_dropout", "embedding_dropout", "mlp_dropout"),
+    *("initializer_cutoff_factor", "deterministic_flash_attn"),
     *("initializer_range", "initializer_factor", "init_std", "sinusoidal_pos_embds"),
     # How the same numbers are computed, and what is returned beside them.
     *("use_cache", "dtype", "chunk_size_feed_forward", "reorder_and_upcast_attn", "torchscript"),
@@ -72,14 +78,16 @@ WITHOUT_EFFECT = {
 }
 """Keys that transformers reads and that change no token, each checked against its source."""
 
-CONFIGS = {"gpt2": gpt2.Config, "distilbert": bert.DistilConfig}
+CONFIGS = {"gpt2": gpt2.Config, "distilbert": bert.DistilConfig, "modernbert": modernbert.Config}
 CONFIGS |= dict.fromkeys(["t5", "mt5"], t5.Config)
 CONFIGS |= dict.fromkeys(["bart", "mbart", "pegasus", "marian", "m2m_100"], bart.Config)
 CONFIGS |= dict.fromkeys(["llama", "qwen2", "qwen3"], llama.Config)
-CONFIGS |= dict.fromkeys(["bert", "roberta", "xlm-roberta"], bert.Config)
+CONFIGS |= dict.fromkeys(["bert", "roberta", "xlm-roberta", "mpnet"], bert.Config)
 
 
 def source(shelf, name):
+    if name in WITH_HEADS and name not in READERS:
+        return shelf.encoder(name, "text-classification")
     return shelf.reader(name) if name in READERS else shelf.checkpoint(name)
 
 
@@ -121,6 +129,23 @@ def test_transformers_reads_no_key_that_is_unknown_here(shelf, name):
         else:
             model = Oracle(folder).model
             model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=2, num_beams=2)
+    assert_known(keys, model)
+
+
+@pytest.mark.parametrize("family", WITH_HEADS)
+@pytest.mark.oldest
+def test_a_classifier_reads_no_key_that_is_unknown_here(shelf, family):
+    folder = shelf.encoder(family, "text-classification")
+    with keys_read_by_transformers() as keys:
+        for kind in ("Token", "Sequence"):
+            model = getattr(transformers, f"AutoModelFor{kind}Classification").from_pretrained(
+                folder
+            )
+            model(torch.tensor([[5, 6, 7]]))
+    assert_known(keys, model)
+
+
+def assert_known(keys, model):
     ours = CONFIGS[model.config.model_type]
     aliases = getattr(ours, "attribute_map", {})
     assert aliases.items() >= model.config.attribute_map.items()
