@@ -19,7 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser, tasks: Iterable[Task]) -> Non
         group = parser.add_argument_group(f"parameters of {task.name}", note)
         for name in names:
             parameter, flag = PARAMETERS[name], f"--{name.replace('_', '-')}"
-            group.add_argument(flag, help=parameter.help, **_argparse_settings(parameter))
+            settings = _argparse_settings(parameter)
+            settings["metavar"] = task.metavars.get(name, settings["metavar"])
+            group.add_argument(flag, help=parameter.help, **settings)
 
 
 def given(options: argparse.Namespace) -> dict[str, Any]:

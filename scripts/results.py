@@ -9,9 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+from onnxbake.builders.tasks.task import Task
 from onnxbake.builders.writing.safe_files import as_write_error, replace, temporary_name, writable
+from onnxbake.bundle import Bundle
 from onnxbake.data_file import files
-from onnxbake.errors import OnnxbakeError
+from onnxbake.errors import InputError, OnnxbakeError
+from onnxbake.scripts.records.columns import Columns
 from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.json_array import JsonArrayWriter, JsonFile
 from onnxbake.scripts.records.json_lines import JsonLinesWriter
@@ -25,7 +28,8 @@ from onnxbake.scripts.rows import PLAIN_FORMATS, Input, format_by_name
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-o", "--output", metavar="FILE", default="-", help="default: standard output")
+    output_help = "a name that ends in .npy gets an array of embeddings (default: standard output)"
+    add("-o", "--output", metavar="FILE", default="-", help=output_help)
     add("--json", action="store_true", help="write JSON Lines with every output of the bundle")
     add("--output-field", metavar="NAME", help="the column or field for the result")
 
@@ -42,18 +46,29 @@ def escapes(stream: TextIO, options: argparse.Namespace, inputs: Sequence[Input]
     return bool(options.input) and not is_one_text and not is_conversation
 
 
+def is_npy(options: argparse.Namespace) -> bool:
+    return Path(options.output).suffix.lower() == ".npy"
+
+
+def check_npy(options: argparse.Namespace, task: Task, bundle: Bundle) -> None:
+    """Refuse what an array of vectors cannot hold."""
+    if task.vector_size(bundle) is None:
+        problem = f"a .npy file holds embeddings, and this bundle's task is {task.name}"
+        raise InputError(f"{problem}: give -o another suffix")
+    if options.json or options.output_field:
+        flag = "--json" if options.json else "--output-field"
+        raise InputError(f"a .npy file holds only the embeddings: drop {flag}")
+
+
 def choose_writer(
     stream: TextIO,
     options: argparse.Namespace,
     inputs: Sequence[Input],
-    output: str,
+    task: Task,
     results_per_row: int,
 ) -> Writer:
-    """Returns a writer for the format of the inputs, or for JSON Lines if their formats differ.
-
-    `output` is the name of the bundle's main output.
-    """
-    name = options.output_field or output
+    """Returns a writer for the format of the inputs, or for JSON Lines if their formats differ."""
+    columns = Columns.of(task, options.output_field)
     suffix_format = format_by_name(options.output)
     tables = [it.rows for it in inputs if isinstance(it.rows, Table)]
     arrays = [it.rows for it in inputs if isinstance(it.rows, JsonFile) and it.rows.is_array]
@@ -61,15 +76,15 @@ def choose_writer(
     is_mixed = len(inputs) not in (len(tables), len(arrays), len(plain))
     writer: Writer
     if options.json or is_mixed:
-        writer = JsonLinesWriter(stream, output, name, every_output=options.json)
+        writer = JsonLinesWriter(stream, columns, next(iter(task.text_inputs)), options.json)
     elif tables:
-        writer = TableWriter(stream, tables, output, name)
+        writer = TableWriter(stream, tables, Columns.of_table(task, options.output_field))
     elif arrays:
-        writer = JsonArrayWriter(stream, arrays, output, name)
+        writer = JsonArrayWriter(stream, arrays, columns)
     elif suffix_format in SEPARATORS:
-        writer = ColumnWriter(stream, output, results_per_row, SEPARATORS[suffix_format][0])
+        writer = ColumnWriter(stream, columns, results_per_row, SEPARATORS[suffix_format][0])
     else:
-        writer = LineWriter(stream, output, results_per_row, escapes(stream, options, inputs))
+        writer = LineWriter(stream, columns, results_per_row, escapes(stream, options, inputs))
     if suffix_format and suffix_format not in writer.formats:
         problem = f"{options.output} is written as {writer.formats[0]}, whatever its name"
         report(f"warning: {problem}: the format follows the input, or --json")

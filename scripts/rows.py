@@ -8,14 +8,16 @@ from pathlib import PurePath
 
 from onnxbake.builders.tasks.task import Task
 from onnxbake.errors import InputError
+from onnxbake.scripts import second_input
 from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.json_array import JsonFile
 from onnxbake.scripts.records.json_lines import read_json_lines
-from onnxbake.scripts.records.names import FieldNames
+from onnxbake.scripts.records.names import FieldNames, SecondField
 from onnxbake.scripts.records.plain_text import read_lines, read_whole
 from onnxbake.scripts.records.row import Row
 from onnxbake.scripts.records.table import SEPARATORS, Table
 from onnxbake.scripts.reporting import report
+from onnxbake.scripts.second_input import SecondInput
 
 PLAIN_FORMATS = ("lines", "whole")
 _FORMAT_BY_SUFFIX = {
@@ -26,7 +28,6 @@ _FORMAT_BY_SUFFIX = {
     ".ndjson": "jsonl",
 }
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-_CONTEXT_CURE = "give --context or --context-file, or a table or JSON with question and context"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,10 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("tables (default: found from the header)").add_argument
     add("--separator", type=_separator, metavar="CHARACTER", help=r"between cells; \t is a tab")
     add("--header-line", type=positive, metavar="N", help="the line that names the columns")
-    add = parser.add_argument_group("question answering (each text is a question)").add_argument
-    add("--context", metavar="TEXT", help="the text to answer from, for rows that have none")
-    add("--context-file", metavar="FILE", help="the same, from a file; - for standard input")
-    add("--context-field", metavar="NAME", help="the context's column or field (default: context)")
+    second_input.add_arguments(parser)
 
 
 def format_by_name(path: str) -> str | None:
@@ -64,22 +62,14 @@ class Input:
 
 @dataclass(frozen=True)
 class Inputs:
-    """All the rows of a command, in order. A question with no context gets `shared_context`."""
+    """All the rows of a command, in order. A row with no second text gets `shared`, if any."""
 
     parts: list[Input]
-    names: FieldNames
-    shared_context: str | None
+    shared: str | None
 
     def __iter__(self) -> Iterator[Row]:
-        rows = chain.from_iterable(part.rows for part in self.parts)
-        return rows if self.names.context is None else map(self._with_context, rows)
-
-    def _with_context(self, row: Row) -> Row:
-        if row.context is not None or row.error or row.is_skipped:
-            return row
-        if self.shared_context is None:
-            return replace(row, error=f"it has no context: {_CONTEXT_CURE}")
-        return replace(row, context=self.shared_context)
+        for row in chain.from_iterable(part.rows for part in self.parts):
+            yield replace(row, second=self.shared) if row.second is None else row
 
 
 class Source:
@@ -90,49 +80,49 @@ class Source:
     """
 
     def __init__(self, options: argparse.Namespace) -> None:
-        if options.context is not None and options.context_file is not None:
-            raise InputError("there is a --context and a --context-file: drop one")
-        if options.context_file == "-" and "-" in options.input:
-            raise InputError("standard input has the context: give the questions as arguments")
+        self.second = second = second_input.given(options)
         self._options = options
-        self._context = options.context
+        self._shared = second.text if second else None
         self._formats = [_format(path, options) for path in options.input]
         self._inputs = [InputFile(path, options.encoding) for path in options.input]
         self.files = [*self._inputs]
-        """Every file that the command reads texts or a context from."""
+        """Every file that the command reads texts from."""
 
-        if options.context_file is not None:
-            self.files.append(InputFile(options.context_file, options.encoding))
+        if second and second.file is not None:
+            self.files.append(InputFile(second.file, options.encoding))
             # The line ends are kept, so that an answer's offsets are offsets into the file.
-            self._context = self.files[-1].read()
+            self._shared = self.files[-1].read()
 
-    def read(self, task: Task) -> Inputs:
-        names = self._field_names(task)
+    def read(self, task: Task, *, keeps_blanks: bool = False) -> Inputs:
+        """With `keeps_blanks`, a blank line or file of plain text is a row too, and is skipped."""
+        second = second_input.for_task(self.second, task)
+        names = FieldNames(self._options.field or next(iter(task.text_inputs)))
+        if second:
+            names = replace(names, second=self._second_field(second, task))
         self._check_flags()
         arguments = [Row(f"argument {n}", text) for n, text in enumerate(self._options.texts, 1)]
         parts = [Input("lines", arguments)] if arguments else []
         for file_format, file in zip(self._formats, self._inputs, strict=True):
-            parts.append(Input(file_format, self._rows(file_format, file, names)))
-        return Inputs(parts, names, self._context)
+            rows = self._rows(file_format, file, names, keeps_blanks)
+            if file_format in PLAIN_FORMATS and second and _is_needed(second, task):
+                rows = _failed(rows, f"it has no {second.name}: {second.cure(task)}")
+            parts.append(Input(file_format, rows))
+        return Inputs(parts, self._shared)
 
-    def _field_names(self, task: Task) -> FieldNames:
-        """Returns the fields to read, and checks that a context is given only where one fits."""
-        options = self._options
-        has_context = self._context is not None
-        first, *second = task.text_inputs
-        if not second:
-            if has_context or options.context_field:
-                raise InputError(f"this bundle's task is {task.name}: drop the context")
-            return FieldNames(options.field or first)
-        is_all_plain = self._formats and all(
-            file_format in PLAIN_FORMATS for file_format in self._formats
-        )
-        if not has_context and (options.texts or is_all_plain):
-            raise InputError(f"a {first} needs a context: {_CONTEXT_CURE}")
-        context = options.context_field or second[0]
-        return FieldNames(options.field or first, context, has_context)
+    def _second_field(self, second: SecondInput, task: Task) -> SecondField:
+        """Returns where the rows have their second text, or raises if none of them can have one."""
+        is_all_plain = self._formats and set(self._formats) <= set(PLAIN_FORMATS)
+        is_needed = _is_needed(second, task)
+        if is_needed and (self._options.texts or is_all_plain):
+            first = next(iter(task.text_inputs))
+            raise InputError(f"a {first} needs a {second.name}: {second.cure(task)}")
+        may_be_empty = second.is_shared or task.is_second_optional
+        name = second.field or second.name
+        return SecondField(name, second.name, second.flag, not is_needed, may_be_empty)
 
-    def _rows(self, file_format: str, file: InputFile, names: FieldNames) -> Iterable[Row]:
+    def _rows(
+        self, file_format: str, file: InputFile, names: FieldNames, keeps_blanks: bool
+    ) -> Iterable[Row]:
         if file_format in SEPARATORS:
             separators = self._options.separator or SEPARATORS[file_format]
             return Table(file, names, separators, self._options.header_line)
@@ -141,9 +131,9 @@ class Source:
         if file_format == "jsonl":
             return read_json_lines(file, names)
         if file_format == "whole":
-            return read_whole(file)
-        is_guessed = not self._options.format
-        return _with_format_hint(read_lines(file)) if is_guessed else read_lines(file)
+            return read_whole(file, keeps_blanks)
+        lines = read_lines(file, keeps_blanks)
+        return lines if self._options.format else _with_format_hint(lines)
 
     def _check_flags(self) -> None:
         options = self._options
@@ -153,6 +143,15 @@ class Source:
             report(f"warning: the input is taken as plain text, so --field has no effect: {cure}")
         if (options.separator or options.header_line) and not formats & SEPARATORS.keys():
             raise InputError("--separator and --header-line are for tables: give --format csv")
+
+
+def _is_needed(second: SecondInput, task: Task) -> bool:
+    """Whether each row must bring this input. An optional one is needed once its field is named."""
+    return not second.is_shared and (not task.is_second_optional or bool(second.field))
+
+
+def _failed(rows: Iterable[Row], error: str) -> Iterator[Row]:
+    return (row if row.error or row.is_skipped else replace(row, error=error) for row in rows)
 
 
 def _format(path: str, options: argparse.Namespace) -> str:

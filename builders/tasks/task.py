@@ -54,10 +54,34 @@ class Task(ABC):
     """As in `--task` and in a bundle's metadata."""
 
     text_inputs: ClassVar[Mapping[str, str]]
-    """The one or two text inputs, each with an example. `run` reads a second one as the context."""
+    """The one or two text inputs, each with an example. The second one names its own flags."""
+
+    is_second_optional: ClassVar[bool] = False
+    """Whether a row may lack the second text input, which is then empty."""
 
     main_output: ClassVar[str]
-    """The output that `run` and the printed calls show."""
+    """The output of `call` that `run` shows."""
+
+    side_outputs: ClassVar[Sequence[str]] = ()
+    """Those that `run` shows beside it, even without `--json`."""
+
+    entry_columns: ClassVar[Mapping[str, str]] = {}
+    """If the main output is a list of records: the column of a table for each of their fields."""
+
+    printed_tensors: ClassVar[Sequence[str]] = ()
+    """The graph's outputs that the calls of `inspect` print, if they are not the main output.
+
+    Several must be texts with the same rows, which are printed side by side.
+    """
+
+    batch_size: ClassVar[int] = 16
+    """How many rows `run` passes to `call` at a time, by default."""
+
+    source_library: ClassVar[str] = "transformers"
+    """What `verify` compares a bundle with."""
+
+    agreement: ClassVar[str] = "tokens or answers are what fp32 picks there"
+    """What `verify` counts for a quantized bundle, as the end of a sentence."""
 
     options: ClassVar[Sequence[str]] = ()
     """The fields of `Options` that it takes, beside those that every task takes."""
@@ -65,12 +89,24 @@ class Task(ABC):
     parameters: ClassVar[Mapping[str, Parameter]] = {}
     """What a caller may give, if the bake has exposed it."""
 
+    metavars: ClassVar[Mapping[str, str]] = {}
+    """What `--help` calls a parameter's value, where the word for its kind would mislead."""
+
     exposed_by_default: ClassVar[Sequence[str]] = ()
     """What `--expose all` means. Once a task is released, this must never grow.
 
     A raw caller has to feed every input, so one more would break that caller at the next bake. A
     later parameter becomes an input only if `--expose` names it.
     """
+
+    @property
+    def second_input(self) -> str | None:
+        return next(iter([*self.text_inputs][1:]), None)
+
+    @property
+    def example(self) -> dict[str, str]:
+        """An example of each text input that a call cannot do without."""
+        return dict([*self.text_inputs.items()][: 1 if self.is_second_optional else 2])
 
     @abstractmethod
     def fits(self, traits: Traits) -> bool:
@@ -93,6 +129,10 @@ class Task(ABC):
     @abstractmethod
     def verifier(self, bundle: Bundle, checkpoint: Checkpoint) -> Verifier:
         """What compares the bundle with the source library."""
+
+    def vector_size(self, bundle: Bundle) -> int | None:
+        """The length of the main output, if that is a vector, which `run` can write to `.npy`."""
+        return None
 
     def try_out(self, bundle: Bundle) -> None:
         """Call a bundle that was just written. If this raises, the bundle is not kept."""

@@ -11,6 +11,7 @@ from typing import Any
 from onnxbake import data_file
 from onnxbake.builders.options import DECLARED, Option
 from onnxbake.builders.tasks.registry import PARAMETERS, TASKS
+from onnxbake.scripts.second_input import SecondInput
 
 _LITERALS = {"none": None, "null": None, "true": True, "false": False}
 
@@ -72,8 +73,9 @@ def _example_arguments(options: argparse.Namespace) -> str:
     from onnxbake.builders.checkpoint.folder import Checkpoint
 
     task = task_to_bake(Checkpoint.find(options.model, options.revision), options.task)
-    first, *second = task.text_inputs
-    return f'"a {first}" --context "some text"' if second else '"some text"'
+    (_, text), *others = task.example.items()
+    flags = [f'{SecondInput(name).flag} "{example}"' for name, example in others]
+    return " ".join([f'"{text}"', *flags]) if flags else '"some text"'
 
 
 def _split(argument: str) -> tuple[str, str]:

@@ -15,11 +15,10 @@ from onnxbake.errors import BundleError, InputError
 from onnxbake.outputs import Result
 from onnxbake.scripts import parameter_flags, results, rows, streaming
 from onnxbake.scripts.batching import Runner
-from onnxbake.scripts.records.row import Fields, Row
+from onnxbake.scripts.records.npy import NpyWriter
+from onnxbake.scripts.records.row import Fields, Row, Writer
 from onnxbake.scripts.reporting import report
 from onnxbake.truncation import truncation_cure
-
-_BATCH_SIZE = 16
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rows.add_arguments(parser)
     results.add_arguments(parser)
     add("--stream", action="store_true", help="print each answer as it is written")
-    add("--batch-size", type=rows.positive, metavar="N", help=f"default: {_BATCH_SIZE}")
+    add("--batch-size", type=rows.positive, metavar="N", help="default: by the task")
     add("--threads", type=rows.positive, metavar="N", help="default: all cores")
     parameter_flags.add_arguments(parser, TASKS.values())
 
@@ -42,11 +41,13 @@ def execute(options: argparse.Namespace) -> int:
     source = rows.Source(options)
     bundle = Bundle(options.bundle, threads=options.threads)
     task = task_of(bundle)
-    inputs = source.read(task)
+    if is_npy := results.is_npy(options):
+        results.check_npy(options, task, bundle)
+    inputs = source.read(task, keeps_blanks=is_npy)
     given = parameter_flags.given(options)
     if options.stream:
         streaming.check_run(options, inputs.parts, bundle, given)
-    runner = Runner(partial(_call, task, bundle, given), options.batch_size or _BATCH_SIZE)
+    runner = Runner(partial(_call, task, bundle, given), options.batch_size or task.batch_size)
     runner.run([])  # An empty batch checks the parameters once, so that not every row fails.
     if options.stream:
         with results.opened(options, source.files) as stream:
@@ -58,9 +59,11 @@ def execute(options: argparse.Namespace) -> int:
     hide_progress = results.is_typed(options) or None
     count = failed = 0
     with results.opened(options, source.files) as stream:
-        writer = results.choose_writer(
-            stream, options, inputs.parts, task.main_output, results_per_row
-        )
+        writer: Writer
+        if is_npy and (size := task.vector_size(bundle)):
+            writer = NpyWriter(stream, task.main_output, size)
+        else:
+            writer = results.choose_writer(stream, options, inputs.parts, task, results_per_row)
         for row, outputs in tqdm(
             runner(iter(inputs)), unit=" texts", delay=1, disable=hide_progress
         ):
@@ -69,7 +72,7 @@ def execute(options: argparse.Namespace) -> int:
                 failed += 1
                 report(f"error: {row.place}: {row.error}")
             elif outputs and outputs[0].get("truncated"):
-                _report_truncation(bundle, row, outputs[0]["input_ids"])
+                _report_truncation(bundle, row, outputs[0].get("input_ids"))
             writer.write(row, outputs)
         if count == 0 and options.output != "-":
             raise InputError(f"the input has no text, so {options.output} is left as it was")
@@ -80,8 +83,8 @@ def execute(options: argparse.Namespace) -> int:
 def _call(
     task: Task, bundle: Bundle, parameters: Fields, batch: list[Row], cancellation: Cancellation
 ) -> list[list[Fields]]:
-    """Returns each row's results. The contexts are passed only to a task with two text inputs."""
-    texts = [row.text for row in batch], [row.context or "" for row in batch]
+    """Returns each row's results. The second texts are passed only to a task that takes them."""
+    texts = [row.text for row in batch], [row.second or "" for row in batch]
     used = texts[: len(task.text_inputs)]
     return task.call(bundle, *used, cancellation=cancellation, **parameters)
 
@@ -107,6 +110,6 @@ def _stream_row(bundle: Bundle, row: Row, parameters: Fields, escape: bool) -> b
     return True
 
 
-def _report_truncation(bundle: Bundle, row: Row, input_ids: list[int]) -> None:
-    read = f"the model read only {len(input_ids)} tokens"
-    report(f"warning: {row.place}: {read}: {truncation_cure(bundle)}")
+def _report_truncation(bundle: Bundle, row: Row, input_ids: list[int] | None) -> None:
+    read = "a part of it" if input_ids is None else f"{len(input_ids)} tokens"
+    report(f"warning: {row.place}: the model read only {read}: {truncation_cure(bundle)}")

@@ -1,10 +1,11 @@
-"""Compare a bundle with transformers, on your texts or on some built-in ones."""
+"""Compare a bundle with its source library, on your texts or on some built-in ones."""
 
 import argparse
 
 from tqdm import tqdm
 
 from onnxbake.builders.tasks.registry import task_of
+from onnxbake.builders.tasks.task import Task
 from onnxbake.bundle import Bundle
 from onnxbake.errors import InputError
 from onnxbake.scripts import rows
@@ -28,15 +29,17 @@ def execute(options: argparse.Namespace) -> int:
 
     source = rows.Source(options)
     bundle = Bundle(options.bundle)
-    given = [row for row in source.read(task_of(bundle)) if not row.is_skipped]
+    task = task_of(bundle)
+    given = [row for row in source.read(task) if not row.is_skipped]
     if bad := next((row for row in given if row.error), None):
         raise InputError(f"{bad.place}: {bad.error}")
     if options.input and not given:
         raise InputError(f"there is no text in {', '.join(options.input)}: check the input")
-    if not given and (options.context is not None or options.context_file):
-        raise InputError("there is a context but no question: give one")
+    if not given and source.second and source.second.is_shared:
+        first, second = task.text_inputs
+        raise InputError(f"there is a {second} but no {first}: give one")
     verifier = verifier_for(bundle, options.model)
-    samples = [Sample(row.text, row.context or "") for row in given] or verifier.samples
+    samples = [Sample(row.text, row.second or "") for row in given] or verifier.samples
     cases = verifier.cases()
     total = len(samples) * len(cases)
     comparisons = []
@@ -49,17 +52,17 @@ def execute(options: argparse.Namespace) -> int:
     for caveat in verifier.caveats():
         print(caveat)
     equal = sum(not (each.differences or each.drift) for each in comparisons)
-    print(f"{equal} of {total} results equal transformers ({', '.join(cases)}).")
-    is_sound = _report_agreement([it for each in comparisons for it in each.agreements])
+    print(f"{equal} of {total} results equal {task.source_library} ({', '.join(cases)}).")
+    is_sound = _report_agreement(task, [it for each in comparisons for it in each.agreements])
     return int(not is_sound or any(each.differences for each in comparisons))
 
 
-def _report_agreement(agreements: list[bool]) -> bool:
+def _report_agreement(task: Task, agreements: list[bool]) -> bool:
     """Prints the share of choices on which fp32 agrees, and returns whether it is high enough."""
     if not agreements:
         return True
     share = sum(agreements) / len(agreements)
-    print(f"{share:.1%} of {len(agreements)} tokens or answers are what fp32 picks there.")
+    print(f"{share:.1%} of {len(agreements)} {task.agreement}.")
     if is_broken := share < _MIN_AGREEMENT and len(agreements) >= _MIN_CHOICES:
         print("That is too few: check --model, or bake with a higher --precision.")
     return not is_broken

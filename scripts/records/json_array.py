@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
 from onnxbake.errors import InputError
+from onnxbake.scripts.records.columns import Columns
 from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.json_lines import row_of_value
 from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, dumps, fault
@@ -13,7 +14,7 @@ from onnxbake.scripts.records.names import (
     FieldNames,
     folded,
     listed,
-    name_for_results,
+    names_for_results,
     positions,
     unused,
 )
@@ -76,16 +77,16 @@ class JsonArrayWriter(Writer):
 
     formats = ("json",)
 
-    def __init__(self, stream: TextIO, files: Sequence[JsonFile], output: str, name: str) -> None:
+    def __init__(self, stream: TextIO, files: Sequence[JsonFile], columns: Columns) -> None:
         super().__init__(stream)
         keys = [key for file in files for key in file.keys]
-        self._output = output
-        self._name = name_for_results(name, keys)
+        self._columns = columns
+        self._names = names_for_results(columns.names.values(), keys)
         self._error_name = unused("error", set(map(folded, keys)))
         self._has_begun = False
 
     def write(self, row: Row, results: list[Fields]) -> None:
-        added = [{self._name: result[self._output]} for result in results]
+        added = [dict(zip(self._names, it, strict=True)) for it in self._columns.rows(results)]
         for fields in added or [{self._error_name: f"{row.place}: {row.error}"}]:
             self._emit(f"{',' if self._has_begun else '['}\n  {dumps(row.record | fields)}")
             self._has_begun = True

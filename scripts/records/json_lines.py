@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, TextIO
 
+from onnxbake.scripts.records.columns import Columns
 from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, dumps, fault
-from onnxbake.scripts.records.names import FieldNames, listed, positions
+from onnxbake.scripts.records.names import FieldNames, SecondField, listed, positions
 from onnxbake.scripts.records.plain_text import read_lines
 from onnxbake.scripts.records.row import Fields, Row, Writer
 from onnxbake.scripts.reporting import report
@@ -42,11 +43,18 @@ def row_of_value(place: str, value: object, names: FieldNames, cure: str) -> Row
     row = Row(place, record=record)
     try:
         row = replace(row, text=_string(record, names.text, "--field"))
-        if names.context and (positions(names.context, [*record]) or not names.has_shared_context):
-            row = replace(row, context=_string(record, names.context, "--context-field"))
+        if (second := names.second) and not _may_go_without(record, second):
+            row = replace(row, second=_string(record, second.name, f"{second.flag}-field"))
     except ValueError as error:
         return replace(row, error=str(error))
     return row
+
+
+def _may_go_without(record: dict[str, Any], second: SecondField) -> bool:
+    """Whether the field is missing or null, where that is allowed."""
+    values = [*record.values()]
+    found = [values[index] for index in positions(second.name, [*record])]
+    return second.may_be_empty and found == [None] if found else second.may_be_missing
 
 
 def _string(record: dict[str, Any], name: str, flag: str) -> str:
@@ -65,9 +73,12 @@ class JsonLinesWriter(Writer):
 
     formats = ("jsonl", "json")
 
-    def __init__(self, stream: TextIO, output: str, name: str, every_output: bool) -> None:
+    def __init__(
+        self, stream: TextIO, columns: Columns, text_name: str, every_output: bool
+    ) -> None:
+        """`text_name` is the field for a text that came in no record."""
         super().__init__(stream)
-        self._output, self._name, self._every_output = output, name, every_output
+        self._names, self._text_name, self._every_output = columns.names, text_name, every_output
         self._replaced: set[str] = set()
 
     def write(self, row: Row, results: list[Fields]) -> None:
@@ -75,18 +86,17 @@ class JsonLinesWriter(Writer):
         if row.error:
             added = [{"error": f"{row.place}: {row.error}"}]
         elif row.is_skipped and row.record:
-            added = [{self._name: None}]
+            added = [dict.fromkeys(self._names.values())]
         self._emit("".join(f"{dumps(self._record(row, fields))}\n" for fields in added))
 
     def _fields(self, result: Fields) -> Fields:
-        others = {name: value for name, value in result.items() if name != self._output}
-        main = {self._name: result[self._output]}
-        return main | others if self._every_output else main
+        others = {name: value for name, value in result.items() if name not in self._names}
+        shown = {name: result[field] for field, name in self._names.items()}
+        return shown | others if self._every_output else shown
 
     def _record(self, row: Row, fields: Fields) -> Fields:
         """Returns the input's record with `fields` added, and warns once of each name clash."""
-        key = "text" if row.context is None else "question"
-        given = row.record or ({} if row.error else {key: row.text})
+        given = row.record or ({} if row.error else {self._text_name: row.text})
         ours = {*fields, "error"}
         for name in sorted(ours & given.keys() - self._replaced):
             self._replaced.add(name)

@@ -11,6 +11,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from onnxbake.tensors import Tensor
+
 _NUMBER_MARKER = secrets.token_hex(16)
 """Marks a string that stands for a number, because `json.dumps` cannot write unquoted text.
 
@@ -52,7 +54,12 @@ def fault(error: json.JSONDecodeError) -> str:
 
 
 def dumps(value: object) -> str:
-    text = json.dumps(
-        value, ensure_ascii=False, default=lambda number: _NUMBER_MARKER + number.text
-    )
+    text = json.dumps(value, ensure_ascii=False, default=_encodable)
     return _MARKED_NUMBER.sub(r"\1", text)
+
+
+def _encodable(value: Number | Tensor) -> object:
+    if isinstance(value, Number):
+        return _NUMBER_MARKER + value.text
+    # This gives the fewest digits that restore each float32, which is about half of them.
+    return value.astype(str).astype(float).tolist()

@@ -12,15 +12,26 @@ _MAX_LISTED_LENGTH = 40
 
 
 @dataclass(frozen=True)
+class SecondField:
+    """The column or field of a task's second text input."""
+
+    name: str
+    input: str
+    """The task's name for it, such as "context"."""
+
+    flag: str
+    """The flag that gives one text for all rows. With `-field`, it names this field."""
+
+    may_be_missing: bool
+    may_be_empty: bool
+
+
+@dataclass(frozen=True)
 class FieldNames:
     """The columns or fields that the model's input is read from."""
 
     text: str
-    context: str | None = None
-    """`None` unless the texts are questions."""
-
-    has_shared_context: bool = False
-    """Whether the command line gives a context for the rows that have none."""
+    second: SecondField | None = None
 
 
 def folded(name: str) -> str:
@@ -46,13 +57,17 @@ def unused(wanted: str, taken: Collection[str]) -> str:
     return next(name for name in numbered if folded(name) not in taken)
 
 
-def name_for_results(wanted: str, names: Iterable[str]) -> str:
-    """Returns a name that the input does not use, with a warning if that is not `wanted`."""
-    name = unused(wanted, set(map(folded, names)))
-    if name != wanted:
-        cure = "to choose the name, give --output-field"
-        report(f"warning: the input has {wanted!r} already, so the results are in {name!r}: {cure}")
-    return name
+def names_for_results(wanted: Iterable[str], names: Iterable[str]) -> list[str]:
+    """Returns names that the input does not use, with a warning for each that is not as wanted."""
+    taken = set(map(folded, names))
+    chosen = []
+    for each in wanted:
+        chosen.append(name := unused(each, taken))
+        taken.add(folded(name))
+        if name != each:
+            problem = f"the input has {each!r} already, so the results are in {name!r}"
+            report(f"warning: {problem}: to choose the name, give --output-field")
+    return chosen
 
 
 def listed(names: Iterable[str]) -> str:

@@ -24,14 +24,14 @@ class Row:
     record: dict[str, Any] = field(default_factory=dict)
     """The whole JSON object, or the cells of a table's row by column name."""
 
-    context: str | None = None
-    """The text to answer from, if `text` is a question."""
+    second: str | None = None
+    """The task's second text input, such as the context of a question."""
 
     table_row: TableRow | None = None
     """The row as its table has it, so that it can be written back unchanged."""
 
     is_skipped: bool = False
-    """True for a table's row that has no text. It is copied to the output, and is not run."""
+    """True for a row that has no text. It keeps its place in the output, and is not run."""
 
 
 class Writer:

@@ -53,8 +53,8 @@ class Table:
         self._max_cells_allowed = max(layout.min_cells, len(self.header.cells))
         self._keys = _distinct_keys(self.header.cells, self.width)
         self._text_column = self._column(names.text, "--field")
-        self._context_column = self._find_context(names)
-        self._has_shared_context = names.has_shared_context
+        self._second = names.second
+        self._second_column = self._find_second()
         self._warned: set[str] = set()
 
     def __iter__(self) -> Iterator[Row]:
@@ -68,22 +68,21 @@ class Table:
             folded(cell) == folded(name) for cell, name in zip(cells, ours, strict=True)
         )
 
-    def _column(self, name: str, flag: str) -> int:
+    def _column(self, name: str, flag: str, other_cure: str = "") -> int:
         found = positions(name, self.header.cells)
         if not found:
-            cure = f"name one of {listed(self.header.cells)} with {flag}"
+            cure = f"name one of {listed(self.header.cells)} with {flag}{other_cure}"
             raise InputError(f"{self.name} has no column {name!r}: {cure}")
         if len(found) > 1:
             numbers = " and ".join(str(index + 1) for index in found)
             raise InputError(f"{self.name} has {name!r} in columns {numbers}: keep the name on one")
         return found[0]
 
-    def _find_context(self, names: FieldNames) -> int | None:
-        if names.context is None:
+    def _find_second(self) -> int | None:
+        second = self._second
+        if not second or (second.may_be_missing and not positions(second.name, self.header.cells)):
             return None
-        if names.has_shared_context and not positions(names.context, self.header.cells):
-            return None
-        return self._column(names.context, "--context-field")
+        return self._column(second.name, f"{second.flag}-field", f", or give {second.flag}")
 
     def _row(self, given: TableRow) -> Row:
         row = Row(f"{self.name}:{given.line}", table_row=given)
@@ -104,15 +103,16 @@ class Table:
         if not row.text.strip():
             self._warn_once(row, "empty", "this row has no text, so its result is left empty")
             return replace(row, is_skipped=True)
-        return self._with_context(row, cells)
+        return self._with_second(row, cells)
 
-    def _with_context(self, row: Row, cells: list[str]) -> Row:
-        if self._context_column is None:
+    def _with_second(self, row: Row, cells: list[str]) -> Row:
+        second = self._second
+        if second is None or self._second_column is None:
             return row
-        if (context := cells[self._context_column]).strip():
-            return replace(row, context=context)
-        error = "its context is empty: fill it in, or give --context for such rows"
-        return row if self._has_shared_context else replace(row, error=error)
+        if (text := cells[self._second_column]).strip():
+            return replace(row, second=text)
+        error = f"its {second.input} is empty: fill it in, or give {second.flag} for such rows"
+        return row if second.may_be_empty else replace(row, error=error)
 
     def _record(self, cells: list[str]) -> dict[str, str]:
         """Returns the cells by column name, without the empty cells of columns with no name."""

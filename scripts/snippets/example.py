@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from onnxbake.builders.tasks.task import Task
 
@@ -39,7 +39,7 @@ class Example:
         types = sorted({value.dtype for value in graph.inputs if is_state(value) and value.dtype})
         if any(value.name == "role" for value in inputs):
             return Example(inputs, types, {"text": _MESSAGES}, _ROLES)
-        return Example(inputs, types, {name: [it] for name, it in task.text_inputs.items()}, [])
+        return Example(inputs, types, {name: [it] for name, it in task.example.items()}, [])
 
     @property
     def streams(self) -> bool:
@@ -53,9 +53,21 @@ def is_state(value: ir.Value) -> bool:
     return str(value.name).startswith(("state.", "next_state."))
 
 
-def shown_output(graph: ir.Graph, task: Task, *, prefers_bytes: bool) -> tuple[str, str, int]:
-    """Returns the name, element type and rank of the task's main output, or of its `_utf8` twin."""
+class Shown(NamedTuple):
+    """An output that a program prints."""
+
+    name: str
+    dtype: str
+    rank: int
+
+
+def shown_outputs(graph: ir.Graph, task: Task, *, prefers_bytes: bool) -> list[Shown]:
+    """Returns the outputs to print, or their `_utf8` twins."""
     outputs = {value.name: value for value in graph.outputs}
-    names = [task.main_output, f"{task.main_output}_utf8"]
-    name = next(name for name in (names[::-1] if prefers_bytes else names) if name in outputs)
-    return name, str(outputs[name].dtype), len(outputs[name].shape or ())
+
+    def shown(wanted: str) -> Shown:
+        names = [wanted, f"{wanted}_utf8"]
+        name = next(name for name in (names[::-1] if prefers_bytes else names) if name in outputs)
+        return Shown(name, str(outputs[name].dtype), len(outputs[name].shape or ()))
+
+    return [shown(name) for name in task.printed_tensors or [task.main_output]]

@@ -12,7 +12,8 @@ from onnxbake.scripts.snippets.example import (
     ROLES_NOTE,
     STATE_NOTE,
     Example,
-    shown_output,
+    Shown,
+    shown_outputs,
 )
 
 if TYPE_CHECKING:
@@ -38,12 +39,12 @@ public class Call {{
     }}
   }}
 
-  static String firstText(OnnxTensor output) {{
+  static String textAt(OnnxTensor output, int row) {{
     var bytes = output.getByteBuffer();
     long[] shape = output.getInfo().getShape();
-    int end = 0;
-    while (end < shape[shape.length - 1] && bytes.get(end) != (byte) 0xFF) end++;
-    return UTF_8.decode(bytes.limit(end)).toString();
+    int width = (int) shape[shape.length - 1], start = row * width, end = start;
+    while (end < start + width && bytes.get(end) != (byte) 0xFF) end++;
+    return UTF_8.decode(bytes.limit(end).position(start)).toString();
   }}
 
   static OnnxTensor utf8(OrtEnvironment env, byte[] bytes, long... shape) throws OrtException {{
@@ -54,6 +55,13 @@ _ONE_CALL = """\
 try (var outputs = session.run(inputs, Set.of("{output}"))) {{
   var output = (OnnxTensor) outputs.get(0);
   System.out.println({shown});
+}}"""
+_SIDE_BY_SIDE = """\
+try (var outputs = session.run(inputs)) {{
+{declarations}
+  for (int row = 0; row < {first}.getInfo().getShape()[0]; row++) {{
+    System.out.println({shown});
+  }}
 }}"""
 _LOOP = """\
 // {state_note}
@@ -106,14 +114,16 @@ def call(path: Path, graph: "ir.Graph", task: Task) -> str:
     feeds = {str(value.name): _NOT_GIVEN[str(value.dtype)] for value in example.inputs}
     lines, prompt = _prompt(example)
     # Bytes are preferred, because Java's string tensors garble emoji.
-    output, dtype, rank = shown_output(graph, task, prefers_bytes=True)
+    outputs = shown_outputs(graph, task, prefers_bytes=True)
+    output, dtype, rank = outputs[0]
     showing = {"output": output, "shown": _first_result(dtype, rank)}
     if example.streams:
         feeds["chunk_tokens"] = _integers([CHUNK_TOKENS])
         loop = _LOOP.format(state_note=STATE_NOTE, paused_note=PAUSED_NOTE, **showing)
         lines += *_putting("prompt", prompt), *_putting("inputs", feeds), loop
     else:
-        lines += *_putting("inputs", feeds | prompt), _ONE_CALL.format(**showing)
+        running = _side_by_side(outputs) if len(outputs) > 1 else _ONE_CALL.format(**showing)
+        lines += *_putting("inputs", feeds | prompt), running
     return _PROGRAM.format(
         path=json.dumps(str(path.resolve())),
         more_maps="\n    var prompt = new HashMap<String, OnnxTensor>();" * example.streams,
@@ -143,6 +153,19 @@ def _prompt(example: Example) -> tuple[list[str], dict[str, str]]:
     return lines, feeds | {"role": _integers(example.roles)}
 
 
+def _side_by_side(outputs: list[Shown]) -> str:
+    """Returns the code that runs the bundle, and prints each row of these text outputs."""
+    names = {output.name.removesuffix("_utf8"): output.name for output in outputs}
+    lines = [
+        f'  var {it} = (OnnxTensor) outputs.get("{name}").get();' for it, name in names.items()
+    ]
+    text_at = (
+        "textAt({}, row)" if outputs[0].dtype == "UINT8" else "((String[]) {}.getValue())[row]"
+    )
+    shown = r' + "\t" + '.join(map(text_at.format, names))
+    return _SIDE_BY_SIDE.format(declarations="\n".join(lines), first=next(iter(names)), shown=shown)
+
+
 def _array(values: list[int] | list[str]) -> str:
     return f"{{{', '.join(map(json.dumps, values))}}}"
 
@@ -160,5 +183,5 @@ def _first_result(dtype: str, rank: int) -> str:
     if dtype == "STRING":
         return f"((String{'[]' * rank}) output.getValue()){'[0]' * rank}"
     if dtype == "UINT8":
-        return "firstText(output)"
+        return "textAt(output, 0)"
     return f"Arrays.toString(output.get{'Float' if dtype == 'FLOAT' else 'Long'}Buffer().array())"

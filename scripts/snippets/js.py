@@ -11,7 +11,8 @@ from onnxbake.scripts.snippets.example import (
     ROLES_NOTE,
     STATE_NOTE,
     Example,
-    shown_output,
+    Shown,
+    shown_outputs,
 )
 
 if TYPE_CHECKING:
@@ -35,6 +36,20 @@ const rows = text.map((row) => new TextEncoder().encode(row));
 const width = Math.max(...rows.map((row) => row.length));
 const padded = new Uint8Array(rows.length * width).fill(255);
 rows.forEach((row, index) => padded.set(row, index * width));"""
+
+_SIDE_BY_SIDE = """\
+const names = {names};
+const outputs = await session.run(inputs, names);
+for (let row = 0; row < outputs[names[0]].dims[0]; row++) {{
+  console.log(names.map((name) => textAt(outputs[name], row)).join("\\t"));
+}}
+
+function textAt({{ data, dims }}, row) {{
+{text_at}
+}}"""
+_DECODE_ROW = """\
+  const bytes = data.subarray(row * dims[1], (row + 1) * dims[1]).filter((byte) => byte !== 255);
+  return new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);"""
 
 _LOOP = """\
 // {state_note}
@@ -61,7 +76,8 @@ def call(path: Path, graph: "ir.Graph", task: Task) -> str:
     feeds = {str(value.name): _NOT_GIVEN[str(value.dtype)] for value in example.inputs}
     declarations, prompt = _prompt(example)
     # Bytes are preferred, because JavaScript's string tensors end at NUL.
-    output, dtype, _ = shown_output(graph, task, prefers_bytes=True)
+    outputs = shown_outputs(graph, task, prefers_bytes=True)
+    output, dtype, _ = outputs[0]
     taking = [_TAKE_FIRST_ROW] if output.endswith("_utf8") else []
     shown = _SHOW_BY_TYPE.get(dtype, _SHOW_NUMBERS)
     lines = [
@@ -73,6 +89,8 @@ def call(path: Path, graph: "ir.Graph", task: Task) -> str:
     ]
     if not example.streams:
         lines += _object("inputs", feeds | prompt)
+        if len(outputs) > 1:
+            return "\n".join([*lines, _side_by_side(outputs)])
         lines.append(f'const {{ {output}: output }} = await session.run(inputs, ["{output}"]);')
         return "\n".join([*lines, *taking, f"console.log({shown});"])
     feeds["chunk_tokens"] = _integers([CHUNK_TOKENS])
@@ -101,6 +119,13 @@ def _prompt(example: Example) -> tuple[list[str], dict[str, str]]:
     else:
         feeds["text"] = 'new ort.Tensor("string", text)'
     return lines, feeds | {"role": _integers(example.roles)}
+
+
+def _side_by_side(outputs: list[Shown]) -> str:
+    """Returns the code that runs the bundle, and prints each row of these text outputs."""
+    names = json.dumps([output.name for output in outputs])
+    text_at = _DECODE_ROW if outputs[0].dtype == "UINT8" else "  return data[row];"
+    return _SIDE_BY_SIDE.format(names=names, text_at=text_at)
 
 
 def _integers(values: list[int]) -> str:

@@ -11,7 +11,8 @@ from onnxbake.scripts.snippets.example import (
     ROLES_NOTE,
     STATE_NOTE,
     Example,
-    shown_output,
+    Shown,
+    shown_outputs,
 )
 
 if TYPE_CHECKING:
@@ -40,7 +41,8 @@ def call(path: Path, graph: "ir.Graph", task: Task) -> str:
     example = Example.of(graph, task)
     feeds = {str(value.name): _not_given(value) for value in example.inputs}
     declarations, prompt = _prompt(example)
-    output, dtype, rank = shown_output(graph, task, prefers_bytes=False)
+    outputs = shown_outputs(graph, task, prefers_bytes=False)
+    output, dtype, rank = outputs[0]
     shown = _first_result(dtype, rank)
     lines = [
         "import numpy as np",
@@ -51,8 +53,8 @@ def call(path: Path, graph: "ir.Graph", task: Task) -> str:
     ]
     if not example.streams:
         lines += _dict("inputs", feeds | prompt)
-        lines += f'(output,) = session.run(["{output}"], inputs)', f"print({shown})"
-        return "\n".join(lines)
+        one = [f'(output,) = session.run(["{output}"], inputs)', f"print({shown})"]
+        return "\n".join(lines + (_side_by_side(outputs) if len(outputs) > 1 else one))
     feeds["chunk_tokens"] = f"np.array([{CHUNK_TOKENS}], np.int64)"
     types = [f'"tensor({it.name.lower()})": np.{it.numpy().name}' for it in example.state_types]
     notes = {"state_note": STATE_NOTE, "paused_note": PAUSED_NOTE}
@@ -92,6 +94,16 @@ def _first_result(dtype: str, rank: int) -> str:
     if dtype == "UINT8":
         return rf'output{[0] * (rank - 1)}.tobytes().rstrip(b"\xff").decode()'
     return "output[0].tolist()"
+
+
+def _side_by_side(outputs: list[Shown]) -> list[str]:
+    """Returns the lines that run the bundle, and print each row of these text outputs."""
+    names = [output.name for output in outputs]
+    decoding = r'.tobytes().rstrip(b"\xff").decode()' if outputs[0].dtype == "UINT8" else ""
+    return [
+        f"for {', '.join(names)} in zip(*session.run({json.dumps(names)}, inputs)):",
+        rf"""    print({", ".join(name + decoding for name in names)}, sep="\t")""",
+    ]
 
 
 def _not_given(value: "ir.Value") -> str:

@@ -16,6 +16,7 @@ REQUIREMENTS = [
     for line in lines
 ]
 TOO_LARGE_TO_INSTALL_TWICE = {"pyspark", "torch"}
+NOT_INSTALLED = TOO_LARGE_TO_INSTALL_TWICE | {"sentence-transformers"}  # It needs transformers 5.
 
 
 def floors(requirement):
@@ -29,7 +30,7 @@ def test_every_dependency_has_a_floor():
 @pytest.mark.floors
 @pytest.mark.parametrize(
     "requirement",
-    [each for each in REQUIREMENTS if each.name not in TOO_LARGE_TO_INSTALL_TWICE],
+    [each for each in REQUIREMENTS if each.name not in NOT_INSTALLED],
     ids=str,
 )
 def test_the_installed_version_is_the_floor(requirement):

@@ -36,6 +36,7 @@ def command(capsys, monkeypatch, tmp_path):
 
     def run(*arguments, stdin=b""):
         (tmp_path / "stdin").write_bytes(stdin)
+        capsys.readouterr()  # The shelf prints progress bars when it makes a checkpoint.
         usual = os.dup(0)
         try:
             with (tmp_path / "stdin").open() as file:

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 class TextClassification(EncoderTask):
     name = "text-classification"
     text_inputs: ClassVar = {"text": "I loved every minute of it.", "text_pair": ""}
+    is_second_optional = True
     main_output = "label"
+    side_outputs = ("score",)
 
     def fits(self, traits: Traits) -> bool:
         return traits.has_class("ForSequenceClassification") and traits.label_count != 1

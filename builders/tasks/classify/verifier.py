@@ -15,6 +15,7 @@ class ClassificationVerifier(EncoderVerifier):
         Sample(TEXTS[2], TEXTS[0]),
         Sample(TEXTS[2] * 5, TEXTS[-1]),
     )
+    closeness = "it has the same label"
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         super().__init__(bundle)

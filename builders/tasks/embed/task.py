@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.encode.task import EncoderTask
@@ -25,15 +25,20 @@ _BARE_ENCODERS = {
 class Embed(EncoderTask):
     name = "embed"
     main_output = "embedding"
+    source_library = "sentence-transformers"
     options = (*EncoderTask.options, "pooling", "normalize", "dimensions", "prompts")
     parameters = EMBED_PARAMETERS
+    metavars: ClassVar = {"prompt": "NAME"}
     exposed_by_default = ("max_input_length", "prompt")
 
     def fits(self, traits: Traits) -> bool:
         return traits.is_embedder or not _BARE_ENCODERS.isdisjoint(traits.architectures)
 
     def outputs(self, result: Tensor) -> Outputs:
-        return {"embedding": result.tolist()}
+        return {"embedding": result}
+
+    def vector_size(self, bundle: Bundle) -> int:
+        return int(bundle.metadata["dimensions"])
 
     def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
         from onnxbake.builders.tasks.embed.build import build

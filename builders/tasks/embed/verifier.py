@@ -17,6 +17,8 @@ _LEAST_QUANTIZED_COSINE = 0.95
 
 
 class EmbeddingVerifier(EncoderVerifier):
+    closeness = f"its cosine to the fp32 embedding is at least {_LEAST_QUANTIZED_COSINE}"
+
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         super().__init__(bundle)
         self._options = options = bundle.metadata["options"]

@@ -12,13 +12,15 @@ from onnxbake.graphs.tasks.encode.parameters import PARAMETERS
 
 class EncoderTask(Task):
     text_inputs: ClassVar = {"text": "Ada Lovelace was born in London."}
+    batch_size = 128  # The graph skips padding and bounds its own memory.
+    agreement = "results are close to those of fp32"
     options: ClassVar[tuple[str, ...]] = ("precision", "defaults")
     parameters = PARAMETERS
     exposed_by_default: ClassVar[tuple[str, ...]] = ("max_input_length",)
 
     @abstractmethod
     def outputs(self, result: Any) -> Outputs:
-        """Return what the wrapper's method gives for one text as plain values, by name."""
+        """Return what the wrapper's method gives for one text as its outputs, by name."""
 
     def call(self, bundle: Bundle, *texts: Sequence[str], **keywords: Any) -> list[list[Outputs]]:
         rows = encode(

@@ -20,14 +20,20 @@ TEXTS = (
     "I loved every minute of it.",
     _BRIDGE,
     "😀 At Café Zoë in Kraków, a crème brûlée costs €7.50. 明天见! The owner is Łucja Żak.",
+    "Maria Lopez flew from Madrid to Tokyo on Monday.",
+    "Microsoft charged me twice, and nobody in Seattle answers my emails.",
+    "John Smith of the United Nations praised the new library in Nairobi.",
     _BRIDGE * 20,
 )
+"""With fewer than eight, `verify` would not judge a quantized bundle."""
 
 
 class EncoderVerifier(ABC):
     """Compares each sample alone. A subclass says how, in `differences`."""
 
     samples: Sequence[Sample] = tuple(map(Sample, TEXTS))
+    closeness: str
+    """When a quantized bundle's result is close enough, as the end of a sentence."""
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
@@ -38,7 +44,8 @@ class EncoderVerifier(ABC):
         return {"defaults": {}}
 
     def caveats(self) -> list[str]:
-        return []
+        caveat = f"The bundle is quantized, so a result counts as equal if {self.closeness}."
+        return [caveat] if is_quantized(self.bundle) else []
 
     @abstractmethod
     def differences(self, sample: Sample, **parameters: Any) -> tuple[list[str], bool]:
@@ -86,7 +93,7 @@ def users_library_model(checkpoint: Checkpoint, class_name: str, **options: Any)
         import sentence_transformers
     except ImportError:
         cure = 'run `pip install "sentence-transformers>=6"`'
-        raise OnnxbakeError(f"this needs sentence-transformers: {cure}") from None
+        raise OnnxbakeError(f"this needs the extra sentence-transformers: {cure}") from None
     options |= {"device": "cpu", "model_kwargs": {"dtype": "float32"}, "trust_remote_code": False}
     kind = getattr(sentence_transformers, class_name)
     try:

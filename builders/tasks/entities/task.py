@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.encode.task import EncoderTask
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 class TokenClassification(EncoderTask):
     name = "token-classification"
     main_output = "entities"
+    entry_columns: ClassVar = {"text": "entity"} | {
+        name: name for name in ("label", "score", "start", "end")
+    }
+    printed_tensors = ("label", "entity")
 
     def fits(self, traits: Traits) -> bool:
         return traits.has_class("ForTokenClassification")

@@ -10,6 +10,8 @@ from onnxbake.errors import OnnxbakeError
 
 
 class EntityVerifier(EncoderVerifier):
+    closeness = "its entities have the same labels and offsets"
+
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         super().__init__(bundle)
         if self.set_by_user.get("max_input_length"):

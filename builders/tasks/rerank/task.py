@@ -18,6 +18,8 @@ class Rerank(EncoderTask):
     name = "rerank"
     text_inputs: ClassVar = {"text": "The race was won by Ada.", "query": "Who won?"}
     main_output = "score"
+    printed_tensors = ("scores",)
+    source_library = "sentence-transformers"
 
     def fits(self, traits: Traits) -> bool:
         return traits.has_class("ForSequenceClassification") and traits.label_count == 1

@@ -17,6 +17,7 @@ class RerankVerifier(EncoderVerifier):
         *(Sample(text, TEXTS[0]) for text in TEXTS),
         Sample(TEXTS[-1], TEXTS[2] * 5),
     )
+    closeness = f"its score is within {_QUANTIZED_TOLERANCE}, or within that share of its size"
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         super().__init__(bundle)

@@ -1,0 +1,270 @@
+"""The commands on bundles that embed, rerank, classify and find entities."""
+
+import csv
+import functools
+import io
+import json
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from onnxbake.builders.tasks.rerank.task import Rerank
+from onnxbake.scripts import cli
+from onnxbake.scripts.records.npy import NpyWriter
+from onnxbake.scripts.records.row import Row
+from onnxbake.session import open_session
+
+EMBED, RERANK, CLASSIFY, ENTITIES = TASKS = [
+    "embed",
+    "rerank",
+    "text-classification",
+    "token-classification",
+]
+TEXTS = ["The parcel came late.", "Café 😀 明天", "Who won?"]
+SLOW = pytest.mark.slow
+_open_once = functools.cache(lambda path: open_session(path, threads=1))
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, tmp_path, shelf):
+    """Runs a command on a task's bundle, in this process and in a folder of its own."""
+    monkeypatch.setattr(cli, "_prepare_process", lambda: None)
+    monkeypatch.setattr("onnxbake.bundle.open_session", lambda path, _: _open_once(str(path)))
+    monkeypatch.chdir(tmp_path)
+
+    def call(name, task, *arguments, **options):
+        path = shelf.encoder_path("bert", task, **options)
+        capsys.readouterr()
+        return cli.main([name, str(path), *map(str, arguments)]), *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def run(command):
+    return functools.partial(command, "run")
+
+
+@pytest.fixture
+def bundle(shelf):
+    return functools.partial(shelf.encoder_bundle, "bert")
+
+
+def saved(name, text):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return name
+
+
+def cells(output):
+    return list(csv.reader(io.StringIO(output, newline="")))
+
+
+def records(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def test_an_embedding_is_exact_in_every_format(run, bundle):
+    expected = bundle(EMBED).embed(TEXTS, prompt="query")
+    assert not np.allclose(expected, bundle(EMBED).embed(TEXTS))
+    run = functools.partial(run, EMBED, "--prompt", "query")
+    table = cells(run("-i", saved("in.csv", "\n".join(["text", *TEXTS])))[1])
+    array = json.loads(run("-i", saved("in.json", json.dumps(TEXTS)))[1])
+    assert run(*TEXTS, "-o", "out.NPY") == (0, "", "")
+    assert table[0] == ["text", "embedding"] and np.load("out.NPY").dtype == np.float32
+    for found in (
+        records(run(*TEXTS)[1]),
+        [record["embedding"] for record in records(run(*TEXTS, "--json")[1])],
+        [json.loads(row[1]) for row in table[1:]],
+        [record["embedding"] for record in array],
+        np.load("out.NPY"),
+    ):
+        np.testing.assert_array_equal(np.array(found, np.float32), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "code"),
+    [
+        ("in.txt", b"one\n \ncaf\xe9\ntwo\n", 1),
+        ("in.csv", b"id,text\n1,one\n2,\n\n,\n4,two\n", 0),
+        ("in.jsonl", b'"one"\n\n{"text": null}\n{oops\n"two"\n', 1),
+    ],
+)
+def test_an_array_has_nan_for_a_row_that_is_empty_or_fails(run, bundle, name, content, code):
+    status, _, errors = run(EMBED, "-i", saved(name, content), "-o", "out.npy", "--batch-size", 2)
+    one, two = bundle(EMBED).embed(["one", "two"])
+    expected = [one, one * np.nan, one * np.nan, two]
+    np.testing.assert_allclose(np.load("out.npy"), expected, atol=1e-6)
+    assert status == code and f"NaN in the array (2 of 4, first at {name}:" in errors
+
+
+def test_an_array_loads_while_it_is_unfinished(tmp_path):
+    with (tmp_path / "out.npy").open("w") as stream:
+        writer = NpyWriter(stream, "embedding", 2)
+        for count in range(1, 102):
+            writer.write(Row("here"), [{"embedding": [count, -count]}])
+        assert np.load(stream.name).tolist() == [[n, -n] for n in range(1, 102)]
+
+
+def test_a_query_comes_from_a_flag_a_file_or_each_row(run, bundle):
+    expected = bundle(RERANK).rerank("Why?", TEXTS)
+    assert records(run(RERANK, *TEXTS, "--query", "Why?")[1]) == expected
+    found = records(run(RERANK, *TEXTS, "--query-file", saved("q.txt", "Why?"), "--json")[1])
+    assert found[0] == {"text": TEXTS[0], "score": expected[0], "truncated": False}
+
+    table = saved("in.csv", "Text,Asked\none,Who?\ntwo,\n")
+    code, _, errors = run(RERANK, "-i", table, "--query-field", "asked")
+    assert code == 1 and "in.csv:3: its query is empty: fill it in, or give --query" in errors
+    header, *rows = cells(run(RERANK, "-i", table, "--query-field", "asked", "--query", "Why?")[1])
+    assert header == ["Text", "Asked", "score"]
+    expected = bundle(RERANK).rerank(["Who?", "Why?"], ["one", "two"])
+    assert [float(row[2]) for row in rows] == expected
+
+
+def test_a_label_comes_with_its_score(run, bundle):
+    found = bundle(CLASSIFY).classify(TEXTS[0])
+    label, score = found.label, str(found.score)
+    assert run(CLASSIFY, TEXTS[0]) == (0, f"{label}\t{score}\n", "")
+    assert records(run(CLASSIFY, TEXTS[0], "--json")[1])[0]["scores"] == found.scores
+    assert run(CLASSIFY, TEXTS[0], "-o", "out.csv")[0] == 0
+    assert cells(Path("out.csv").read_text("utf-8")) == [[label, score]]
+
+    table = saved("in.csv", f"text,label\n{TEXTS[0]},gold\n,none\n")
+    assert cells(run(CLASSIFY, "-i", table)[1]) == [
+        ["text", "label", "label_2", "score"],
+        [TEXTS[0], "gold", label, score],
+        ["", "none", "", ""],
+    ]
+    array = saved("in.json", json.dumps(TEXTS[:1]))
+    named = json.loads(run(CLASSIFY, "-i", array, "--output-field", "guess")[1])
+    assert named == [{"text": TEXTS[0], "guess": label, "guess_score": found.score}]
+
+
+def test_a_text_pair_is_optional(run, bundle):
+    def scores(*arguments):
+        return [it["score"] for it in records(run(CLASSIFY, *arguments, "--json")[1])]
+
+    paired, alone = (it.score for it in bundle(CLASSIFY).classify(["one"] * 2, ["two", ""]))
+    assert paired != pytest.approx(alone)
+    rows = '{"text": "one", "text_pair": "two"}\n"one"\n{"text": "one", "text_pair": null}'
+    assert scores("-i", saved("in.jsonl", rows)) == pytest.approx([paired, alone, alone])
+    assert scores("one", "--text-pair", "two") == pytest.approx([paired])
+    table = saved("in.csv", "text,b\none,two\none,\n")
+    assert scores("-i", table, "--text-pair-field", "b") == pytest.approx([paired, alone])
+    assert "no column 'c'" in run(CLASSIFY, "-i", table, "--text-pair-field", "c")[2]
+
+
+def test_entities_are_json_on_a_line_and_rows_in_a_table(run, bundle):
+    text = '= "Ada" \\ won\u2028+ - the race @ home'
+    (found,) = bundle(ENTITIES).entities([text])
+    lines = run(ENTITIES, "-i", saved("in.txt", text))[1]
+    assert records(lines) == [[vars(it) for it in found]] and len(found) > 1
+
+    with Path("in.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["id", "text"], [1, text], [2, "\u200b"]])
+    header, *rows, none = cells(run(ENTITIES, "-i", "in.csv")[1])
+    assert header == ["id", "text", "entity", "label", "score", "start", "end"]
+    assert none == ["2", "\u200b", *[""] * 5]
+    assert [row[:2] + row[3:] for row in rows] == [
+        ["1", text, *map(str, [it.label, it.score, it.start, it.end])] for it in found
+    ]
+    marks = ["'" * it.text.startswith(tuple("=+-@")) for it in found]
+    assert [row[2] for row in rows] == [a + b.text for a, b in zip(marks, found, strict=True)]
+    assert any(marks)
+
+
+def test_a_negative_score_stays_a_number(run, monkeypatch):
+    monkeypatch.setattr(Rerank, "outputs", lambda *_: {"score": -1.5})
+    assert cells(run(RERANK, "-i", saved("in.csv", "text,query\na,b\n"))[1])[1][2] == "-1.5"
+
+
+def test_a_truncated_text_gets_a_warning(run):
+    code, _, errors = run(EMBED, "a", "a b c d e f", "--max-input-length", 4)
+    assert code == 0 and errors.count("\n") == 1
+    assert "argument 2: the model read only a part of it: split it" in errors
+
+
+@pytest.mark.parametrize(
+    ("task", "arguments", "message"),
+    [
+        (EMBED, "--prompt nope", "prompt must be the name of one of this bundle's prompts: query"),
+        (EMBED, "--query q", "this bundle's task is embed: drop the query"),
+        (EMBED, "-o out.npy --json", "holds only the embeddings: drop --json"),
+        (EMBED, "--stream", "this bundle's task is embed, which cannot stream"),
+        (RERANK, "", "a text needs a query: give --query or --query-file"),
+        (RERANK, "--context c", "drop the context, or give it as --query"),
+        (RERANK, "--query q --context c", "no task takes a query and a context"),
+        (RERANK, "--query q --query-file f", "there is a --query and a --query-file"),
+        (RERANK, "--query q --prompt query", "prompt is not a parameter of this bundle"),
+        (CLASSIFY, "--text-pair-field b", "a text needs a text_pair: give --text-pair"),
+        (CLASSIFY, "-o out.npy", "holds embeddings, and this bundle's task is text-classification"),
+    ],
+)
+def test_a_mistake_is_one_line(run, tmp_path, task, arguments, message):
+    code, output, errors = run(task, "a", "b", *arguments.split())
+    assert (code, output, errors.count("\n")) == (1, "", 1) and message in errors
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("io", [None, pytest.param("bytes", marks=SLOW)])
+def test_inspect_prints_a_call_that_runs(command, bundle, capsys, task, io):
+    code, report, _ = command("inspect", task, **({"io": io} if io else {}))
+    assert code == 0 and f'"{task}"' in report
+    names = {}
+    exec(report.split("A call to paste:\n")[1], names)
+    text, own = names["text"], bundle(task)
+    expected = {
+        EMBED: lambda: f"{own.embed(text).tolist()}\n",
+        RERANK: lambda: f"{own.rerank(names['query'], text)}\n",
+        CLASSIFY: lambda: f"{own.classify(text).label}\n",
+        ENTITIES: lambda: "".join(f"{it.label}\t{it.text}\n" for it in own.entities(text)),
+    }
+    assert capsys.readouterr().out == expected[task]() != ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", TASKS)
+def test_build_suggests_a_command_that_runs(cli, shelf, tmp_path, task):
+    printed = cli("build", shelf.encoder("bert", task), "-o", tmp_path / "my bundle.onnx")[1]
+    code, output, errors = cli(*shlex.split(printed.split("`")[1])[1:])
+    assert (code, output.count("\n"), errors) == (0, 1, "")
+
+
+@pytest.mark.parametrize(
+    ("task", "arguments", "expected"),
+    [
+        pytest.param(EMBED, [], "3 of 3 results equal sentence-transformers", marks=SLOW),
+        pytest.param(RERANK, ["--query", "Why?"], "1 of 1 results equal sentence-", marks=SLOW),
+        (CLASSIFY, ["--text-pair", "Why?"], "1 of 1 results equal transformers"),
+        (ENTITIES, [], "1 of 1 results equal transformers"),
+    ],
+)
+def test_verify_on_a_text(command, task, arguments, expected):
+    code, output, _ = command("verify", task, TEXTS[0], *arguments)
+    assert code == 0 and output.startswith(expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("options", [{}, {"precision": "int8"}], ids=["fp32", "int8"])
+def test_verify_tells_its_own_model_from_another(command, shelf, tmp_path, task, options):
+    code, output, _ = command("verify", task, **options)
+    assert code == 0 and ("results are close to those of fp32" in output) == bool(options)
+    other = shutil.copytree(shelf.encoder("bert", task), tmp_path / "other")
+    weights = load_file(other / "model.safetensors")
+    for name in weights:
+        weights[name] *= -1 if "LayerNorm.weight" in name or "classifier" in name else 1
+    save_file(weights, other / "model.safetensors", {"format": "pt"})
+    code, output, _ = command("verify", task, "--model", other, **options)
+    assert code == 1 and ("That is too few" if options else "DIFFERENT") in output
+
+
+def test_verify_names_the_extra_that_it_needs(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    code, _, errors = command("verify", RERANK)
+    assert code == 1 and "needs the extra sentence-transformers: run `pip install" in errors
