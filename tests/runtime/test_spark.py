@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import onnxbake
@@ -16,6 +17,7 @@ from tests.support.texts import PROSE
 pytestmark = pytest.mark.spark
 
 TEXTS = [*PROSE[:20], "", "é 😀 明天", "a\0b", PROSE[0]]
+ENCODED = ["é 😀 明天 Ada", "", PROSE[0], " ".join(PROSE[:5])]
 SHORT = {"max_new_tokens": 8}
 _SETTINGS = {
     "spark.master": "local-cluster[2,1,1024]",
@@ -92,10 +94,13 @@ def test_two_executors_give_what_bundle_gives(generate, table, shelf):
 def test_a_worker_opens_one_session_with_the_cores_of_its_task(generate, table, shelf):
     from pyspark.sql.functions import pandas_udf
 
+    model = shelf.bundle().metadata["model"]  # A worker also keeps the bundle of an earlier test.
+
     @pandas_udf("array<int>")
     def threads_of_sessions(ids):
         opened = [item for item in gc.get_objects() if type(item) is onnxbake.Bundle]
-        ours = [b._session for b in opened if not b.metadata["external_data"]]
+        alike = [b for b in opened if b.metadata["model"] == model]
+        ours = [b._session for b in alike if not b.metadata["external_data"]]
         return ids.map(lambda _: [s.get_session_options().intra_op_num_threads for s in ours])
 
     generate(table(TEXTS, 4), shelf.path(), "text", **SHORT).collect()
@@ -196,6 +201,64 @@ def test_a_column_is_no_parameter(generate, table, shelf):
 def test_another_task_is_refused(generate, table, shelf):
     with pytest.raises(onnxbake.BundleError, match="is tokenize: give a bundle of the task gen"):
         generate(table(["a"]), shelf.path(task="tokenize"), "text")
+
+
+@pytest.fixture
+def added(table, shelf):
+    """Calls a function on `ENCODED`, and returns the new columns of the rows that have results.
+
+    The column `other` is null in the first row.
+    """
+
+    def run(name, task, **arguments):
+        import onnxbake.spark
+
+        frame = table([*ENCODED, None, b"caf\xe9"], 1)
+        frame = frame.selectExpr("*", "if(id = 0, null, 'Who?') as other")
+        path = shelf.encoder_path("bert", task)
+        found = getattr(onnxbake.spark, name)(frame, path, "text", output="new", **arguments)
+        *rows, null, invalid = collected(found, *found.columns[3:])
+        assert set(null) == set(invalid[:-1]) == {None} and "not valid UTF-8" in invalid[-1]
+        return rows
+
+    return run
+
+
+@pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")
+def test_embeddings(added, shelf):
+    options = {"prompt": "query", "max_input_length": 24}
+    vectors, truncated, errors = zip(*added("embed", "embed", **options), strict=True)
+    expected = shelf.encoder_bundle("bert", "embed").embed(ENCODED, **options)
+    np.testing.assert_allclose(vectors, expected, atol=1e-6)
+    assert (truncated[1], truncated[-1], set(errors)) == (False, True, {None})
+
+
+@pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")
+def test_reranking_with_a_column_or_with_one_query(added, shelf):
+    from pyspark.sql.functions import lit
+
+    expected = pytest.approx(shelf.encoder_bundle("bert", "rerank").rerank("Who?", ENCODED[1:]))
+    no_query, *rows = added("rerank", "rerank", query="other")
+    assert no_query == (None, None, None) and [row[0] for row in rows] == expected
+    assert [row[0] for row in added("rerank", "rerank", query=lit("Who?"))[1:]] == expected
+    with pytest.raises(onnxbake.InputError, match=r"Who is a missing .* as lit\("):
+        added("rerank", "rerank", query="Who")
+
+
+@pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")
+def test_labels_of_texts_and_of_pairs(added, shelf):
+    bundle = shelf.encoder_bundle("bert", "text-classification")
+    expected = bundle.classify(ENCODED, ["", "Who?", "Who?", "Who?"])
+    assert [row[:3] for row in added("classify", "text-classification", text_pair="other")] == [
+        (it.label, pytest.approx(it.score), pytest.approx(it.scores)) for it in expected
+    ]
+
+
+def test_entities(added, shelf):
+    expected = shelf.encoder_bundle("bert", "token-classification").entities(ENCODED)
+    found = [[it.asDict() for it in row[0]] for row in added("entities", "token-classification")]
+    assert found == [[pytest.approx(vars(it)) for it in row] for row in expected]
+    assert found[0] and found[1] == []
 
 
 def test_without_the_extra_the_import_gives_the_command():
