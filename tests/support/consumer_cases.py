@@ -12,18 +12,20 @@ FOLDER also gets streams.json, with the cases of `--with stream` and `--with mes
 """
 
 import dataclasses
+import gc
 import json
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-import transformers
+import torch
 
 import onnxbake
 from tests.support import RELEASED, encoder_cases, stream_cases
+from tests.support.case_bundles import CaseBundles
 from tests.support.texts import PROSE
-from tests.support.tiny import bake_untried, make_checkpoint
+from tests.support.tiny import make_checkpoint
 from tests.support.tiny_readers import make_reader
 
 AWKWARD = ["😀 and 𠮷", "明天会下雨吗？", "nul\0in the middle", "\ufeffé\u0301 \ufffd", ""]
@@ -95,22 +97,17 @@ def outcome(bundle, texts, parameters):
         return {"error": str(error)}
 
 
-def main(folder):
-    folder.mkdir(parents=True, exist_ok=True)
-    cases = []
-    for name, (make, variant, options) in BUNDLES.items():
-        with tempfile.TemporaryDirectory() as checkpoint:
-            make(Path(checkpoint), variant)
-            tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
-            path = bake_untried(checkpoint, folder / f"{name}.onnx", **options)
-        bundle = onnxbake.Bundle(path, threads=1)
+def write(bundles):
+    folder, cases = bundles.folder, []
+    for name, (*recipe, options) in BUNDLES.items():
+        bundle, tokenizer = bundles.bake(name, recipe, options), bundles.tokenizer(recipe)
         about = {"bundle": f"{name}.onnx", "task": bundle.metadata["task"]}
         cases += [
             {"name": f"{name}: {case}", **about, "texts": texts, "parameters": parameters}
             | outcome(bundle, texts, parameters)
             for case, texts, parameters in calls(name, tokenizer)
         ]
-    cases += encoder_cases.baked_cases(folder)
+    cases += encoder_cases.baked_cases(bundles)
     wrong = [c["name"] for c in cases if ("error" in c) != ("bad" in c["name"])]
     assert not wrong, f"only the bad calls may fail, and they must: {wrong}"
     rows = [row for case in cases for row in case.get("results", [])]
@@ -123,7 +120,16 @@ def main(folder):
             shutil.copy(file, folder)
         cases += json.loads((released / "cases.json").read_text())
     (folder / "cases.json").write_text(json.dumps(cases, default=dataclasses.asdict))
-    stream_cases.write(folder)
+
+
+def main(folder):
+    torch.set_num_threads(1)  # On tiny models, more threads only spin.
+    gc.set_threshold(1_000_000)  # A bake makes millions of objects, and little garbage.
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        bundles = CaseBundles(folder, Path(scratch))
+        stream_cases.write(bundles)
+        write(bundles)  # This comes last, since make takes cases.json to mean that all is done.
 
 
 if __name__ == "__main__":

@@ -6,15 +6,11 @@ points. Beside `results`, `truncated` has the indices of the texts that were cut
 far a float may be from Python's.
 """
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 
 import onnxbake
 from onnxbake.encoder_methods import encode
 from tests.support.texts import PROSE
-from tests.support.tiny import bake_untried
 from tests.support.tiny_encoders import make_encoder
 
 BUNDLES = {
@@ -64,16 +60,14 @@ def outcome(bundle, texts, parameters):
     }
 
 
-def baked_cases(folder):
-    """Bakes the bundles into `folder`, and returns their cases."""
+def baked_cases(bundles):
+    """Bakes with a `CaseBundles`, and returns the cases."""
     cases = []
     for name, (task, options) in BUNDLES.items():
-        with tempfile.TemporaryDirectory() as checkpoint:
-            make_encoder(Path(checkpoint), "bert", task)
-            path = bake_untried(checkpoint, folder / f"{name}.onnx", **options)
-        bundle = onnxbake.Bundle(path, threads=1)
+        bundle = bundles.bake(name, (make_encoder, "bert", task), options)
         # Quantization magnifies the small differences between runtimes.
-        about = {"bundle": path.name, "task": task, "tolerance": 1e-3 if "int8" in name else 1e-4}
+        tolerance = 1e-3 if "int8" in name else 1e-4
+        about = {"bundle": f"{name}.onnx", "task": task, "tolerance": tolerance}
         cases += [
             {"name": f"{name}: {title}", **about, "texts": texts, "parameters": parameters}
             | outcome(bundle, texts, parameters)

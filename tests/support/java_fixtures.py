@@ -14,6 +14,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import onnx_ir as ir
+import torch
 
 import onnxbake
 from onnxbake.builders.tasks.registry import task_of
@@ -43,10 +44,11 @@ def write_calls(bundle, folder):
 
 
 def main(cases, folder):
+    torch.set_num_threads(1)  # On a tiny model, more threads only spin.
     unusual = folder / "my model" / "unusual.onnx"
     unusual.parent.mkdir(parents=True, exist_ok=True)
     bake_unusual(unusual)
-    shared = ("t5", "answers", "tokens", "chat-int8")
+    shared = ("t5", "answers", "tokens", "chat-int8", "entities")
     for bundle in [unusual, *(cases / f"{name}.onnx" for name in shared)]:
         write_calls(bundle, folder / bundle.stem)
 

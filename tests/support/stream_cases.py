@@ -21,15 +21,11 @@ Each call but "conversation" and "abandon" then has one of these outcomes:
 
 import dataclasses
 import json
-import tempfile
 import warnings
-from pathlib import Path
-
-import transformers
 
 import onnxbake
 from tests.support.texts import PROSE
-from tests.support.tiny import bake_untried, make_checkpoint
+from tests.support.tiny import make_checkpoint
 
 BUNDLES = {
     "chat-int8": ("qwen2", {"features": "messages,stream", "precision": "int8"}),
@@ -190,14 +186,11 @@ def _take_turn(talk, turn):
     return with_outcome(talk, turn) | {"messages_after": list(talk.messages)}
 
 
-def write(folder):
+def write(bundles):
     cases = []
     for name, (variant, options) in BUNDLES.items():
-        with tempfile.TemporaryDirectory() as checkpoint:
-            make_checkpoint(Path(checkpoint), variant)
-            tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
-            path = bake_untried(checkpoint, folder / f"{name}.onnx", **options)
-        bundle = onnxbake.Bundle(path, threads=1)
+        recipe = make_checkpoint, variant
+        bundle, tokenizer = bundles.bake(name, recipe, options), bundles.tokenizer(recipe)
         with warnings.catch_warnings(action="ignore", category=onnxbake.TruncationWarning):
             cases += [
                 {"name": f"{name}: {title}", "bundle": f"{name}.onnx"} | with_outcome(bundle, case)
@@ -209,4 +202,4 @@ def write(folder):
     assert {"😀", "明", "\0"} <= set("".join(result["output"] for result in results))
     assert {result["finish_reason"] for result in results} == {"eos", "length", "stop"}
     assert any(result["truncated"] for result in results), "no input is cut"
-    (folder / "streams.json").write_text(json.dumps(cases))
+    (bundles.folder / "streams.json").write_text(json.dumps(cases))

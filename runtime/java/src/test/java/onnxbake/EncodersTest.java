@@ -10,8 +10,10 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.logging.Logger;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
 /** What the shared cases do not show of embed, rerank, classify and entities. */
@@ -50,6 +52,13 @@ class EncodersTest {
     for (int row = 0; row < many.size(); row++) {
       assertEquals(spans(expected.get(row % 3)), spans(found.get(row)));
     }
+  }
+
+  @Test
+  void aBatchIsBoundedOnlyByItsRowsAndBytes() {
+    long[] lengths = LongStream.generate(() -> 1000).limit(1025).toArray();
+    var batches = new Batches(EMBEDDER.session.metadata, Map.of()).cut(lengths);
+    assertEquals(List.of(1024, 1), batches.stream().map(rows -> rows.length).toList());
   }
 
   @Test
