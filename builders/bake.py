@@ -58,7 +58,8 @@ def bake(options: Options) -> Path:
     """Bake `model`, a hub id or a folder, into the file `output`, and return its path.
 
     The options are those of `onnxbake build`, with `defaults` for `--set` and `chat=False` for
-    `--no-chat` and its like. `progress` is called with a few words before each stage.
+    `--no-chat` and its like. `progress` is called with a few words before each stage. With it,
+    a terminal also shows a bar while the weights are written.
 
     On any failure, `output` is left as it was.
     A bundle over 2 GB keeps its weights in a second file, named `output` + `.data`.
@@ -80,7 +81,8 @@ def bake(options: Options) -> Path:
             task.try_out(Bundle(written))
 
         options.report(f"Writing {path}")
-        save(graph, describe(checkpoint, options, task.name, task_metadata), target, try_out)
+        metadata = describe(checkpoint, options, task.name, task_metadata)
+        save(graph, metadata, target, try_out, shows_progress=options.progress is not None)
     return path
 
 

@@ -10,6 +10,7 @@ from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
 
 from onnxbake.errors import BakeError
+from onnxbake.graphs import limits
 from onnxbake.graphs.description.encoder import PoolingMode
 from onnxbake.graphs.layers.quantization.precision import PRECISIONS
 
@@ -102,6 +103,14 @@ class Options:
             name="--set",
         ),
     ] = None
+    input_limit: Annotated[
+        int | None,
+        Flag(
+            f"The most tokens in a prompt. The default is {limits.PROMPT_TOKENS}, or"
+            f" {limits.INPUT_TOKENS} for a model with an encoder and for an export.",
+            "N",
+        ),
+    ] = None
     preset: Annotated[
         str | None,
         Flag("An entry of the checkpoint's task_specific_params, such as summarization.", "NAME"),
@@ -160,6 +169,9 @@ class Options:
         for name, needed in _PORTABLE.items():
             if self.portable and (value := getattr(self, name)) not in (None, needed):
                 raise BakeError(f"--portable means --{name} {needed}: drop --{name} {value}")
+        limit, most = self.input_limit, limits.TEXT_BYTES
+        if limit is not None and not (isinstance(limit, int) and 1 <= limit <= most):
+            raise BakeError(f"--input-limit must be from 1 to {most}, not {limit!r}")
         for name in self.feature_names:
             if name not in FEATURES:
                 cure = f"use --with {' or '.join(FEATURES)}"

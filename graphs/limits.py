@@ -10,11 +10,14 @@ ROWS = 1024
 """The texts of one batch."""
 
 INPUT_TOKENS = 8192
-"""The tokens that the model reads of one text.
+"""The tokens that the model reads of one text, unless the bake sets another limit.
 
 A batch may need as much attention, rows x tokens², as one text of this length. That bounds a
 call's time. It also bounds the memory of an exported graph, which holds all its scores at once.
 """
+
+PROMPT_TOKENS = 32768
+"""The same for a family that has only a decoder, which reads its prompts in chunks."""
 
 BATCH_TOKENS = 2**17
 """Rows times the tokens of the longest input."""

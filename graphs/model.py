@@ -58,8 +58,17 @@ class Model(Protocol):
     max_positions: int | None
     """The most tokens in an input, and in a result together with its start token or its prompt."""
 
+    short_context: int | None
+    """If set, a prompt of at most this many tokens can be continued only to one token past it.
+
+    LongRoPE encodes the positions of a longer text in another way, from its first token on.
+    """
+
     decoder_only: bool
     """Whether a result continues its prompt. The first step then gets the prompt's last token."""
+
+    is_recurrent: bool
+    """Whether any layer keeps a state other than keys and values."""
 
     supports_drafts: bool
     """Whether `forward` can take several tokens a row, and the state can be truncated."""

@@ -71,16 +71,37 @@ class State(Generic[Layer]):
         return replace(self, layers=layers, length=self.length + tokens.size(1))
 
 
+@dataclass(frozen=True)
+class RecurrentState:
+    """The `LayerState` of a convolution or of linear attention. It does not grow."""
+
+    tensors: Sequence[Array]
+    """The first axis of each is that of the rows."""
+
+    def restore(self, tensors: Sequence[Array]) -> Self:
+        return replace(self, tensors=list(tensors))
+
+    def select(self, rows: Array) -> Self:
+        return self.restore([tensor[rows] for tensor in self.tensors])
+
+    def truncate(self, length: Array) -> Self:
+        raise TypeError("a recurrent state cannot forget, so its model must not support drafts")
+
+
 class CacheShape(NamedTuple):
     heads: int
     head_size: int
+
+    window: int | None = None
+    """If set, the cache may drop the entries that are at least this many positions back."""
 
 
 @dataclass(frozen=True)
 class KVCache:
     """The `LayerState` of attention: keys and values, each [rows, heads, capacity, head size].
 
-    The first `State.length` entries of the third axis are valid, and any others are ignored.
+    The third axis has an entry for each of `State.length` tokens, but for the oldest ones that a
+    window has dropped. Any further entries are ignored.
 
     A `Loop` cannot change a tensor in place, so adding a token copies the cache. Selecting and
     truncating would each copy it again. They therefore copy nothing here, and attention applies

@@ -1,8 +1,8 @@
 """The backends that the benchmarks compare: our bundles, and their peers.
 
 The peers are transformers, CTranslate2, onnxruntime-genai and llama.cpp. Start with `backend`,
-which has the interface. `embedders` implements it for the libraries that embed texts, and each other
-module for one library.
+which has the interface. `embedders` implements it for the libraries that embed texts, and each
+other module for one library.
 """
 
 from benchmarks.peers.backend import Backend

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import MISSING, fields
-from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_type_hints
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.errors import BakeError
@@ -51,16 +51,21 @@ def label_names(config: Mapping[str, Any]) -> list[str]:
 def from_json(kind: type[Config], values: Mapping[str, Any]) -> Config:
     """Take the keys that the dataclass has, and check them.
 
-    An integer is a size, and so above 0, unless it is an id or its default is 0. A null turns a
-    switch off, and otherwise counts as left out. The dataclass may have an `attribute_map` from
-    aliases to its own names. As in transformers, an alias beats the name that it stands for.
+    An integer is a size, and so above 0, unless it is an id or its default is 0. A null turns off
+    a switch or a field that may be None, and otherwise counts as left out. The dataclass may have
+    an `attribute_map` from aliases to its own names. As in transformers, an alias beats the name
+    that it stands for.
     """
-    hints, given = get_type_hints(kind), {}
+    hints = get_type_hints(kind)
+    given: dict[str, Any] = {}
     aliases: Mapping[str, str] = getattr(kind, "attribute_map", {})
     keys = {name: alias for alias, name in aliases.items() if values.get(alias) is not None}
     for field in fields(kind):
         name, hint = keys.get(field.name, field.name), hints[field.name]
         value = values.get(name)
+        hint, *none = get_args(hint) or [hint]
+        if value is None and none and name in values:
+            given[field.name] = None
         if value is None and hint is bool and name in values:
             value = False
         if value is None:
@@ -75,6 +80,13 @@ def from_json(kind: type[Config], values: Mapping[str, Any]) -> Config:
             raise BakeError(f"{name} in config.json must be at least {least}: correct it")
         given[field.name] = hint(value)
     return kind(**given)
+
+
+def integers(config: Mapping[str, Any], key: str, default: list[int]) -> list[int]:
+    values = default if config.get(key) is None else config[key]
+    if not isinstance(values, list) or not all(isinstance(value, int) for value in values):
+        raise BakeError(f"{key} in config.json must be a list of integers: correct it")
+    return values
 
 
 def refuse_unless(config: Mapping[str, Any], **neutral: object) -> None:

@@ -45,6 +45,8 @@ def read_generation_config(checkpoint: Checkpoint) -> dict[str, Any]:
     if forces_bos and (settings.get("_from_model_config") or not has_own_file):
         settings["forced_bos_token_id"] = settings.get("bos_token_id")
     if not has_own_file:
+        if isinstance(text_config := settings.get("text_config"), dict):  # It fills the gaps.
+            settings = text_config | {key: it for key, it in settings.items() if it is not None}
         known = {*transformers.GenerationConfig().to_dict(), *NEUTRAL}
         settings = {key: value for key, value in settings.items() if key in known}
     for key in _ONLY_OURS:

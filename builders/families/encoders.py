@@ -45,6 +45,7 @@ ENCODER_FAMILIES = {
         "ModernBert", modernbert.describe, modernbert.sequence_head, modernbert.token_head
     ),
     "llama": EncoderFamily("Llama", _causal),
+    "mistral": EncoderFamily("Mistral", _causal),
     "qwen2": EncoderFamily("Qwen2", _causal),
     "qwen3": EncoderFamily("Qwen3", _causal),
 }

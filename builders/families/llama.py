@@ -1,13 +1,15 @@
-"""Llama, and its variants Qwen2 and Qwen3: decoders with RMS norms, RoPE and a gated MLP."""
+"""Llama: a decoder with RMS norms, RoPE and a gated MLP. Most newer families derive from it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from onnxbake.builders.checkpoint.config import from_json, head_size
 from onnxbake.builders.checkpoint.weights import Weights
+from onnxbake.builders.families.layer_types import FULL, SLIDING
 from onnxbake.builders.families.rotary import read_rotary
+from onnxbake.errors import BakeError
 from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.description.transformer import (
     Attention,
@@ -15,6 +17,8 @@ from onnxbake.graphs.description.transformer import (
     FeedForward,
     Heads,
     Linear,
+    Mixer,
+    Norm,
     Rotary,
     Stack,
     Transformer,
@@ -40,6 +44,8 @@ class Config:
     tie_word_embeddings: bool = False
     attention_bias: bool = False
     mlp_bias: bool = False
+    sliding_window: int | None = None
+    """It applies only to the layers whose type is `sliding_attention`."""
 
     @property
     def heads(self) -> Heads:
@@ -53,35 +59,46 @@ class Config:
         return Heads(count, key_value_count, size, scale=size**-0.5)
 
 
-@dataclass(frozen=True)
-class Variant:
-    """How one family differs from Llama. Call it to describe a checkpoint."""
+class Llama:
+    """Describes one checkpoint. A subclass overrides the parts in which its family differs.
 
-    defaults: Mapping[str, Any] = field(default_factory=dict)
-    """The defaults of its config class that differ from those of `Config`."""
+    A method's `name` is the start of the names of a layer's weights, and `number` that layer's.
+    """
 
-    ignored_keys: tuple[str, ...] = ()
+    config_class: ClassVar[type[Config]] = Config
+
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    """The defaults of the family's class in transformers that differ from `config_class`'s."""
+
+    ignored_keys: ClassVar[tuple[str, ...]] = ()
     """Keys of config.json that have no effect on this family in transformers."""
 
-    has_qkv_bias: bool = False
-    has_qk_norm: bool = False
+    final_norm: ClassVar = "norm"
 
-    def __call__(self, config_json: Mapping[str, Any], weights: Weights) -> Transformer:
+    def __init__(self, config_json: Mapping[str, Any], weights: Weights) -> None:
         given = {key: value for key, value in config_json.items() if key not in self.ignored_keys}
-        config = from_json(Config, {**self.defaults, **given})
+        self.config_json, self.weights = {**self.defaults, **given}, weights
+        self.config = from_json(self.config_class, self.config_json)
+        self.width = self.config.hidden_size
+
+    @classmethod
+    def describe(cls, config_json: Mapping[str, Any], weights: Weights) -> Transformer:
+        return cls(config_json, weights).transformer()
+
+    def transformer(self) -> Transformer:
+        config, weights = self.config, self.weights
         weights.rename(lambda name: name.removeprefix("model."))
         weights.ignore("*.rotary_emb.inv_freq")
-        shape = config.vocab_size, config.hidden_size
-        tied = config.tie_word_embeddings
+        shape, tied = (config.vocab_size, self.width), config.tie_word_embeddings
         # A checkpoint with tied embeddings may store the matrix only under the head's name.
         embedding_names = ["embed_tokens.weight", _HEAD] if tied else ["embed_tokens.weight"]
         embedding = weights.take(weights.first_of(*embedding_names), *shape)
-        rotary = read_rotary(config_json, config.heads.size, config.max_position_embeddings)
-        blocks = (f"layers.{number}" for number in range(config.num_hidden_layers))
+        layers = [(f"layers.{number}", number) for number in range(config.num_hidden_layers)]
         decoder = Stack(
             embedding=embedding,
-            blocks=[self._block(name, config, weights, rotary) for name in blocks],
-            final_norm=weights.rms_norm("norm", config.hidden_size, config.rms_norm_eps),
+            embedding_scale=self.embedding_scale(),
+            blocks=[Block(self.mixer(name, n), self.feed_forward(name)) for name, n in layers],
+            final_norm=self.norm(self.final_norm, self.width),
         )
         return Transformer(
             encoder=None,
@@ -90,59 +107,69 @@ class Variant:
             max_positions=config.max_position_embeddings,
         )
 
-    def _block(self, name: str, config: Config, weights: Weights, rotary: Rotary) -> Block:
-        width, inner, heads = config.hidden_size, config.intermediate_size, config.heads
-        query_width = heads.count * heads.size
+    def embedding_scale(self) -> float:
+        return 1.0
+
+    def layer_types(self) -> list[str]:
+        return [FULL] * self.config.num_hidden_layers
+
+    def norm(self, name: str, width: int) -> Norm:
+        return self.weights.rms_norm(name, width, self.config.rms_norm_eps)
+
+    def mixer(self, name: str, number: int) -> Mixer:
+        return self.attention(name, number)
+
+    def attention(self, name: str, number: int) -> Attention:
+        query, key, value, output = self.projections(f"{name}.self_attn")
+        return Attention(
+            norm=self.norm(f"{name}.input_layernorm", self.width),
+            heads=self.config.heads,
+            query=query,
+            key=key,
+            value=value,
+            output=output,
+            rotary=self.rotary(number),
+            window=self.window(number),
+        )
+
+    def with_head_norms(self, part: Attention, name: str) -> Attention:
+        """Add norms of the query and key heads, whose names have "q" or "k" in place of `{}`."""
+        query_norm, key_norm = (self.norm(name.format(it), part.heads.size) for it in "qk")
+        return replace(part, query_norm=query_norm, key_norm=key_norm)
+
+    def projections(self, name: str) -> list[Linear]:
+        """Return the query, key, value and output projections."""
+        project = partial(self.weights.linear, bias=self.config.attention_bias)
+        widths = self.projection_widths()
+        inputs = [project(f"{name}.{it}_proj", self.width, widths[it]) for it in "qkv"]
+        return [*inputs, project(f"{name}.o_proj", widths["q"], self.width)]
+
+    def projection_widths(self) -> dict[str, int]:
+        heads = self.config.heads
         key_width = heads.key_value_count * heads.size
-        norm = partial(weights.rms_norm, epsilon=config.rms_norm_eps)
-        project = partial(weights.linear, bias=config.attention_bias or self.has_qkv_bias)
-        dense = partial(weights.linear, bias=config.mlp_bias)
-        attn = f"{name}.self_attn"
-        attention = Attention(
-            norm=norm(f"{name}.input_layernorm", width),
-            heads=heads,
-            query=project(f"{attn}.q_proj", width, query_width),
-            key=project(f"{attn}.k_proj", width, key_width),
-            value=project(f"{attn}.v_proj", width, key_width),
-            output=weights.linear(f"{attn}.o_proj", query_width, width, bias=config.attention_bias),
-            query_norm=norm(f"{attn}.q_norm", heads.size) if self.has_qk_norm else None,
-            key_norm=norm(f"{attn}.k_norm", heads.size) if self.has_qk_norm else None,
-            rotary=rotary,
+        return {"q": heads.count * heads.size, "k": key_width, "v": key_width}
+
+    def rotary(self, number: int) -> Rotary | None:
+        config = self.config
+        return read_rotary(self.config_json, config.heads.size, config.max_position_embeddings)
+
+    def window(self, number: int) -> int | None:
+        if self.layer_types()[number] != SLIDING:
+            return None
+        if (window := self.config.sliding_window) is None:
+            raise BakeError(f"config.json has {SLIDING} layers, but no sliding_window: correct it")
+        return window if window < self.config.max_position_embeddings else None
+
+    def feed_forward(self, name: str) -> FeedForward:
+        gate, up, down = self.mlp(f"{name}.mlp")
+        norm = self.norm(f"{name}.post_attention_layernorm", self.width)
+        return FeedForward(
+            norm=norm, activation=self.config.hidden_act, gate=gate, up=up, down=down
         )
-        feed_forward = FeedForward(
-            norm=norm(f"{name}.post_attention_layernorm", width),
-            activation=config.hidden_act,
-            gate=dense(f"{name}.mlp.gate_proj", width, inner),
-            up=dense(f"{name}.mlp.up_proj", width, inner),
-            down=dense(f"{name}.mlp.down_proj", inner, width),
-        )
-        return Block(attention, feed_forward)
 
-
-@dataclass(frozen=True, kw_only=True)
-class _QwenWindow:
-    """The keys of config.json that decide whether any of Qwen's layers has a sliding window."""
-
-    num_hidden_layers: int
-    use_sliding_window: bool = False
-    max_window_layers: int = 0
-    """The number of layers with full attention that come before the first one with a window."""
-
-
-def standardize_qwen(config_json: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Return the config with `sliding_window` set only if some layer really uses it.
-
-    Qwen ignores that key unless `use_sliding_window` is set, and even then in its first
-    `max_window_layers` layers.
-    """
-    config = from_json(_QwenWindow, {"max_window_layers": 28, **config_json})
-    is_used = config.use_sliding_window and config.max_window_layers < config.num_hidden_layers
-    window = config_json.get("sliding_window", 4096) if is_used else None
-    return {**config_json, "sliding_window": window, "attention_chunk_size": None}
-
-
-_QWEN = {"max_position_embeddings": 32768}
-
-LLAMA = Variant()
-QWEN2 = Variant(_QWEN, ("attention_bias", "mlp_bias"), has_qkv_bias=True)
-QWEN3 = Variant(_QWEN | {"head_dim": 128}, ("mlp_bias",), has_qk_norm=True)
+    def mlp(self, name: str) -> list[Linear]:
+        """Return the gate, up and down projections."""
+        dense = partial(self.weights.linear, bias=self.config.mlp_bias)
+        width, inner = self.width, self.config.intermediate_size
+        inputs = [dense(f"{name}.{it}_proj", width, inner) for it in ("gate", "up")]
+        return [*inputs, dense(f"{name}.down_proj", inner, width)]

@@ -6,8 +6,8 @@ from typing import Any
 
 from onnxbake.builders.checkpoint.config import from_json, head_size, refuse_unless
 from onnxbake.builders.checkpoint.weights import Weights
-from onnxbake.builders.families.rotary import read_rotary
-from onnxbake.errors import BakeError
+from onnxbake.builders.families.layer_types import FULL, SLIDING, read_layer_types
+from onnxbake.builders.families.rotary import of_layer_type, read_rotary
 from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.description.encoder import Activation, Encoder, Head, Pooler
 from onnxbake.graphs.description.transformer import (
@@ -20,8 +20,6 @@ from onnxbake.graphs.description.transformer import (
     Stack,
     Weight,
 )
-
-_GLOBAL, _LOCAL = "full_attention", "sliding_attention"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +57,7 @@ def describe(config_json: Mapping[str, Any], weights: Weights) -> Encoder:
     size = head_size(width, config.num_attention_heads)
     refuse_unless(config_json, head_dim=size)
     heads = Heads(config.num_attention_heads, config.num_attention_heads, size, scale=size**-0.5)
-    rotaries = {kind: _rotary(config_json, config, kind, size) for kind in (_GLOBAL, _LOCAL)}
+    rotaries = {kind: _rotary(config_json, config, kind, size) for kind in (FULL, SLIDING)}
 
     def block(number: int, kind: str) -> Block:
         name = f"layers.{number}"
@@ -73,7 +71,7 @@ def describe(config_json: Mapping[str, Any], weights: Weights) -> Encoder:
             value=value,
             output=weights.linear(f"{name}.attn.Wo", width, width, bias=config.attention_bias),
             rotary=rotaries[kind],
-            window=config.local_attention // 2 + 1 if kind == _LOCAL else None,
+            window=config.local_attention // 2 + 1 if kind == SLIDING else None,
         )
         gate, up = weights.linear(f"{name}.mlp.Wi", width, 2 * inner, bias=config.mlp_bias).split(2)
         feed_forward = FeedForward(
@@ -123,22 +121,11 @@ def _norm(name: str, config: Config, weights: Weights) -> Norm:
 
 def _layer_types(config_json: Mapping[str, Any], config: Config) -> list[str]:
     count, every = config.num_hidden_layers, config.global_attn_every_n_layers
-    kinds = config_json.get("layer_types") or [
-        _LOCAL if n % every else _GLOBAL for n in range(count)
-    ]
-    if (
-        not isinstance(kinds, list)
-        or len(kinds) != count
-        or any(k not in (_GLOBAL, _LOCAL) for k in kinds)
-    ):
-        cure = f"list {_GLOBAL} or {_LOCAL} for each of the {count} layers"
-        raise BakeError(f"layer_types in config.json does not fit the model: {cure}")
-    return kinds
+    return read_layer_types(config_json, [SLIDING if n % every else FULL for n in range(count)])
 
 
 def _rotary(config_json: Mapping[str, Any], config: Config, kind: str, size: int) -> Rotary:
     """transformers 4 saves a base for each kind of layer, and transformers 5 all RoPE settings."""
-    theta = config.global_rope_theta if kind == _GLOBAL else config.local_rope_theta
-    own = (config_json.get("rope_parameters") or {}).get(kind) or {}
-    settings = {"rope_theta": theta, **own, **(config_json.get("rope_scaling") or {})}
-    return read_rotary({"rope_parameters": settings}, size, config.max_position_embeddings)
+    theta = config.global_rope_theta if kind == FULL else config.local_rope_theta
+    settings = of_layer_type({**config_json, "rope_theta": theta}, kind)
+    return read_rotary(settings, size, config.max_position_embeddings)

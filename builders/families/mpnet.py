@@ -11,7 +11,7 @@ from onnxbake.builders.checkpoint.weights import Weights
 from onnxbake.builders.families import bert
 from onnxbake.builders.families.t5 import position_buckets
 from onnxbake.graphs.description.encoder import Encoder
-from onnxbake.graphs.description.transformer import Weight
+from onnxbake.graphs.description.transformer import Attention, Weight
 
 _PADDING_ID, _BUCKETS, _MAX_DISTANCE = 1, 32, 128
 """transformers has these in its code, whatever config.json says."""
@@ -35,7 +35,8 @@ def describe(config_json: Mapping[str, Any], weights: Weights) -> Encoder:
     buckets = position_buckets(offsets, _BUCKETS, _MAX_DISTANCE, bidirectional=True)
     bias = Weight("position_bias", (len(buckets), heads), lambda: by_bucket.read()[buckets])
     blocks = [
-        replace(block, attention=replace(block.attention, relative_bias=bias))
+        replace(block, mixer=replace(block.mixer, relative_bias=bias))
         for block in encoder.stack.blocks
+        if isinstance(block.mixer, Attention)
     ]
     return replace(encoder, stack=replace(encoder.stack, blocks=blocks))

@@ -52,6 +52,10 @@ def refuse_other_attention(config: Mapping[str, Any], transformer: Transformer) 
         kv_sharing_modes=[],
         **dict.fromkeys(_NESTED_CONFIGS),
     )
+
+
+def refuse_windows(config: Mapping[str, Any], transformer: Transformer) -> None:
+    """Refuse sliding windows and other types of layer, for a family that has none."""
     if (layer_types := config.get("layer_types")) is not None:
         if others := [kind for kind in as_list(layer_types) if kind != "full_attention"]:
             raise UnsupportedError(f"{others[0]} among the layer_types in config.json")

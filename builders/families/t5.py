@@ -136,7 +136,7 @@ def _stack(side: str, blocks: int, shared: Weight, config: Config, weights: Weig
         if side == "encoder":
             return Block(self_attention, feed_forward(f"{layer}.1"))
         return Block(
-            attention=self_attention,
+            mixer=self_attention,
             feed_forward=feed_forward(f"{layer}.2"),
             cross_attention=attention(f"{layer}.1", "EncDecAttention"),
         )

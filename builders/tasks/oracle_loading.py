@@ -57,6 +57,17 @@ def users_model(checkpoint: Checkpoint, kind: str | None = None) -> tuple[Any, l
         )
     else:
         config = from_pretrained(transformers.AutoConfig, checkpoint)
-    generating = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
-    auto_class = getattr(transformers, kind or generating)
-    return from_pretrained(auto_class, checkpoint, config=config, dtype=torch.float32), caveats
+    auto_class = getattr(transformers, kind or _generating_class(config))
+    options = {"config": config, "dtype": torch.float32}
+    if getattr(config, "attn_logit_softcapping", None):  # The default attention has no soft cap.
+        options["attn_implementation"] = "eager"
+    return from_pretrained(auto_class, checkpoint, **options), caveats
+
+
+def _generating_class(config: Any) -> str:
+    import transformers
+
+    if config.is_encoder_decoder:
+        return "AutoModelForSeq2SeqLM"
+    has_own = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    return "AutoModelForCausalLM" if has_own else "AutoModelForImageTextToText"

@@ -7,7 +7,7 @@ instead, and `with_external_data` makes the model that refers to it.
 """
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import BinaryIO
 
@@ -19,6 +19,7 @@ from onnxbake.graphs.core.export import to_proto
 from onnxbake.mapping import ALIGNMENT, SMALL
 
 Tensors = Mapping[str, ir.TensorProtocol]
+Named = tuple[str, ir.TensorProtocol]
 Offsets = dict[str, int]
 
 _MMAP_ALIGNMENT = 2**16
@@ -57,7 +58,7 @@ def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
     return model, {name: tensor for name, tensor in large.items() if name in graph.initializers}
 
 
-def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Tensors) -> None:
+def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Iterable[Named]) -> None:
     """Write the model and its tensors as one ordinary ONNX file.
 
     Each tensor's data starts at a multiple of `ALIGNMENT`, so that it can be memory-mapped in
@@ -68,7 +69,7 @@ def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Tensors) -> Non
     file.write(onnx.ModelProto(**fields).SerializeToString())
     with _field(file, onnx.ModelProto.GRAPH_FIELD_NUMBER):
         file.write(graph.SerializeToString())
-        for name, tensor in tensors.items():
+        for name, tensor in tensors:
             with _field(file, onnx.GraphProto.INITIALIZER_FIELD_NUMBER):
                 file.write(_without_data(name, tensor).SerializeToString())
                 # A doc string of spaces aligns the data, which follows its own tag and length.
@@ -79,14 +80,14 @@ def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Tensors) -> Non
     file.write(onnx.ModelProto(metadata_props=metadata).SerializeToString())
 
 
-def write_data(file: BinaryIO, tensors: Tensors) -> tuple[Offsets, str]:
+def write_data(file: BinaryIO, tensors: Iterable[Named]) -> tuple[Offsets, str]:
     """Write an external data file, and return the tensors' offsets and the file's stamp.
 
     The stamp is a checksum of the tensors, written at the end of the file. The bundle's metadata
     holds it too, so that a wrapper can recognize a data file from another bake.
     """
     offsets, checksum = {}, 0
-    for name, tensor in tensors.items():
+    for name, tensor in tensors:
         file.write(bytes(-file.tell() % _MMAP_ALIGNMENT))
         offsets[name] = file.tell()
         content = _read(tensor)

@@ -1,12 +1,13 @@
 """Saves a bundle as one file, or with an external data file if it is too large for that."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import onnx
 import onnx_ir as ir
+from tqdm import tqdm
 
 from onnxbake.builders.writing import onnx_file
 from onnxbake.builders.writing.safe_files import as_write_error, replace, replace_pair, scratch
@@ -23,6 +24,7 @@ def save(
     metadata: Mapping[str, Any],
     target: Path,
     try_out: Callable[[Path], object],
+    shows_progress: bool = False,
 ) -> None:
     """Write the bundle to `target`, a path that `safe_files.writable` returned.
 
@@ -42,12 +44,12 @@ def save(
     ):
         if fits_one_file:
             with new_model.open("wb") as file:
-                onnx_file.write_whole(file, model, tensors)
+                onnx_file.write_whole(file, model, _counted(tensors, shows_progress))
         else:
             if data_path.is_dir():
                 raise BakeError(f"{data_path} is a folder: move it, or name another file to write")
             with new_data.open("wb") as file:
-                offsets, stamp = onnx_file.write_data(file, tensors)
+                offsets, stamp = onnx_file.write_data(file, _counted(tensors, shows_progress))
             final = onnx_file.with_external_data(model, tensors, data_path.name, offsets)
             data_metadata = {
                 "external_data": data_path.name,
@@ -70,6 +72,15 @@ def save(
             replace_pair(target, new_model, data_path, None)
         else:
             replace(target, new_model)
+
+
+def _counted(tensors: onnx_file.Tensors, shows_progress: bool) -> Iterator[onnx_file.Named]:
+    """Yield the tensors to write. On a terminal, a bar shows how many of their bytes are done."""
+    total, disable = sum(it.nbytes for it in tensors.values()), None if shows_progress else True
+    with tqdm(total=total, unit="B", unit_scale=True, leave=False, disable=disable) as bar:
+        for name, tensor in tensors.items():
+            yield name, tensor
+            bar.update(tensor.nbytes)
 
 
 def _set_metadata(model: onnx.ModelProto, metadata: Mapping[str, Any]) -> None:

@@ -1,7 +1,8 @@
 """What a transformer is made of. A model family fills these dataclasses in from a checkpoint.
 
-A `Transformer` has one or two `Stack`s of `Block`s, and each block has an `Attention` and a
-`FeedForward`. The leaves are `Weight`s, whose values stay on disk until they are needed.
+A `Transformer` has one or two `Stack`s of `Block`s, and each block has a `Mixer`, such as
+`Attention`, and a `FeedForward`. The leaves are `Weight`s, whose values stay on disk until they are
+needed.
 """
 
 from collections.abc import Callable, Sequence
@@ -46,6 +47,10 @@ class Weight:
         name = f"{self.name}.times_{factor}"
         return Weight(name, self.shape, lambda: self.read() * np.float32(factor))
 
+    def changed(self, suffix: str, change: Callable[[Floats], Floats]) -> "Weight":
+        """Return the weight of the same shape that `change` makes of this one."""
+        return Weight(f"{self.name}.{suffix}", self.shape, lambda: change(self.read()))
+
     def transposed(self) -> "Weight":
         return Weight(f"{self.name}.T", self.shape[::-1], lambda: self.read().T)
 
@@ -81,6 +86,14 @@ class Linear:
         bounds = ((number * size, (number + 1) * size) for number in range(count))
         return [Linear(self.weight.rows(*it), self.bias and self.bias.rows(*it)) for it in bounds]
 
+    def reordered(self, order: npt.NDArray[np.intp]) -> "Linear":
+        """Return the layer whose outputs are those of this one, in the given order."""
+
+        def reorder(weight: Weight) -> Weight:
+            return weight.changed("reordered", lambda values: values[order])
+
+        return Linear(reorder(self.weight), self.bias and reorder(self.bias))
+
     def scaled(self, factor: float) -> "Linear":
         bias = self.bias and self.bias.scaled(factor)
         return replace(self, weight=self.weight.scaled(factor), bias=bias)
@@ -93,6 +106,10 @@ class Norm:
     weight: Weight
     bias: Weight | None
     epsilon: float
+
+    def plus_one(self) -> "Norm":
+        """Return the norm of a family that stores each weight as its difference from 1."""
+        return replace(self, weight=self.weight.changed("plus_1", lambda values: values + 1))
 
 
 @dataclass(frozen=True)
@@ -114,19 +131,43 @@ class Heads:
 
 
 @dataclass(frozen=True)
+class LongRotary:
+    """The other frequencies that LongRoPE has for an input of more than `threshold` tokens."""
+
+    threshold: int
+    frequencies: Floats
+
+
+@dataclass(frozen=True)
 class Rotary:
     """Rotary position embeddings (RoPE), which are applied to queries and keys."""
 
     frequencies: Floats
-    """[head size / 2]: the angle per position, which transformers calls `inv_freq`."""
+    """The angle per position, which transformers calls `inv_freq`.
+
+    There is one for each pair of values that is rotated. Any further values of a head are not.
+    """
+
+    magnitude: float = 1.0
+    """The factor on the cosines and sines, which transformers calls `attention_factor`."""
+
+    long: LongRotary | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Attention:
-    """A self-attention or cross-attention sublayer. `Stack.final_norm` says where `norm` goes."""
+class Sublayer:
+    """A part of a block, whose result is added to the residual stream."""
 
     norm: Norm | None
-    """None if it has none, as in the first block of ModernBERT."""
+    """`Stack.final_norm` says where it goes. The first block of ModernBERT has none."""
+
+    output_norm: Norm | None = None
+    """Gemma's further norm, of the result before it is added."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attention(Sublayer):
+    """Self-attention or cross-attention."""
 
     heads: Heads
     query: Linear
@@ -152,12 +193,69 @@ class Attention:
     soft_cap: float | None = None
     """If set, the scores become `soft_cap * tanh(scores / soft_cap)`."""
 
+    gate: Linear | None = None
+    """If set, the heads' results are multiplied by `sigmoid(gate(x))` before `output`."""
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """A causal convolution over time, in which each channel has its own kernel."""
+
+    kernel: Weight
+    """[channels, 1, size], as in `torch.nn.Conv1d`. The last value is for the token itself."""
+
+    bias: Weight | None = None
+
 
 @dataclass(frozen=True, kw_only=True)
-class FeedForward:
+class ShortConvolution(Sublayer):
+    """LFM2's `output(c * convolution(b * x))`, where `input` gives b, c and x side by side."""
+
+    input: Linear
+    convolution: Convolution
+    output: Linear
+
+
+@dataclass(frozen=True, kw_only=True)
+class GatedDeltaNet(Sublayer):
+    """Linear attention, in which each head keeps a matrix that maps keys to values.
+
+    At each token the matrix decays, and is then corrected towards the token's value for its key.
+    """
+
+    key_heads: int
+    value_heads: int
+    key_size: int
+    value_size: int
+
+    query_key_value: Linear
+    """Its outputs pass through the `convolution` and the `activation`."""
+
+    convolution: Convolution
+    activation: str
+
+    beta: Linear
+    """For each value head, the sigmoid of this is the share of the correction that is made."""
+
+    time_step: Linear
+    decay_rate: Weight
+    """Each value head's matrix decays by the factor `exp(-decay_rate * softplus(time_step(x)))`."""
+
+    head_norm: Norm
+    gate: Linear
+    """Each head's result is normalized, and multiplied by `silu(gate(x))` before `output`."""
+
+    output: Linear
+
+
+Mixer: TypeAlias = Attention | ShortConvolution | GatedDeltaNet
+"""The sublayer through which a token sees others. Only a decoder alone may have the last two."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeedForward(Sublayer):
     """`down(activation(gate(x)) * up(x))`, or with no gate, `down(activation(up(x)))`."""
 
-    norm: Norm
     activation: str
     """The name that transformers has for it, such as "gelu_new"."""
 
@@ -168,9 +266,9 @@ class FeedForward:
 
 @dataclass(frozen=True)
 class Block:
-    """One layer of a stack: self-attention, then any cross-attention, then the feed-forward."""
+    """One layer of a stack: the mixer, then any cross-attention, then the feed-forward."""
 
-    attention: Attention
+    mixer: Mixer
     feed_forward: FeedForward
     cross_attention: Attention | None = None
 
@@ -204,6 +302,12 @@ class Stack:
     token_types: Weight | None = None
     """BERT's token type embeddings, [types, width]."""
 
+    @property
+    def short_context(self) -> int | None:
+        """The length past which LongRoPE changes its frequencies, if any block has that."""
+        rotaries = (it.mixer.rotary for it in self.blocks if isinstance(it.mixer, Attention))
+        return min((it.long.threshold for it in rotaries if it and it.long), default=None)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Transformer:
@@ -217,3 +321,6 @@ class Transformer:
 
     output_scale: float = 1.0
     """The factor on the decoder's output, before `head` turns it into logits."""
+
+    logits_soft_cap: float | None = None
+    """If set, the logits become `logits_soft_cap * tanh(logits / logits_soft_cap)`."""

@@ -11,4 +11,5 @@ are stored. Start with `standard`.
 - `initializers` turns a `Weight` into initializers that are read only when the file is saved.
 - `head` is the output layer, which computes the logits.
 - `attention` has the masks, the caches and the operators behind `Layers.attention`.
+- `recurrent` has the mixers that take its place in some blocks, and keep a state of a fixed size.
 """

@@ -15,17 +15,19 @@ from onnxbake.graphs.description.transformer import (
     Attention,
     FeedForward,
     Linear,
+    Mixer,
     Norm,
     Weight,
 )
-from onnxbake.graphs.layers.attention.context import Context, Projections
+from onnxbake.graphs.layers.attention.context import Context, DecoderContext, Projections
 from onnxbake.graphs.layers.attention.encoder_decoder import EncoderDecoderContext
-from onnxbake.graphs.layers.attention.operators import AttentionOperators, split_heads
+from onnxbake.graphs.layers.attention.operators import AttentionOperators, rotary_turns, split_heads
 from onnxbake.graphs.layers.head import Head
 from onnxbake.graphs.layers.initializers import stored
 from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
 from onnxbake.graphs.layers.quantization.matmul import MatMuls
 from onnxbake.graphs.layers.quantization.precision import Precision, bits_for
+from onnxbake.graphs.layers.recurrent import recur
 
 TANH_GELUS = ("gelu_new", "gelu_fast", "gelu_pytorch_tanh")
 """The names that transformers has for the tanh approximation of GELU."""
@@ -100,6 +102,16 @@ class Layers:
             hidden = self.activation(gate, part.activation) * up
         return self.linear(hidden, part.down)
 
+    def mixer(self, x: Array, part: Mixer, context: Context, block: int) -> Array:
+        """Return the result of the mixer of block number `block`."""
+        if isinstance(part, Attention):
+            return self.attention(x, part, context, block)
+        assert isinstance(context, DecoderContext), "only a decoder alone has recurrent blocks"
+        state = context.layers[block]
+        result, tensors = recur(self, x, part, state.tensors, context.counts)
+        context.layers[block] = state.restore(tensors)
+        return result
+
     def attention(self, x: Array, part: Attention, context: Context, block: int) -> Array:
         """Return the self-attention of block number `block`, over the keys that `context` has.
 
@@ -110,13 +122,13 @@ class Layers:
         query = part.query if part.query_norm else part.query.scaled(scale)
         plain = self.linear(x, Linear.stacked(query, part.key, part.value), keys_and_values=True)
         with_rotary = self._norm_heads(plain, part)
+        operators = self.attention_operators
         if part.rotary is not None:
-            with_rotary = self.attention_operators.apply_rotary(
-                with_rotary, context.positions, part.rotary
-            )
-        result = context.attend(
-            self.attention_operators, block, Projections(with_rotary, plain), part
-        )
+            turns = rotary_turns(part.rotary, context.positions, context.input_lengths)
+            with_rotary = operators.apply_rotary(with_rotary, turns, part.rotary, part.heads)
+        result = context.attend(operators, block, Projections(with_rotary, plain), part)
+        if part.gate is not None:
+            result = result * op.Sigmoid(self.linear(x, part.gate, keys_and_values=True))
         return self.linear(result, part.output)
 
     def cross_attention(

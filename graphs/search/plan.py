@@ -21,6 +21,7 @@ from onnxbake.graphs.core.functions import (
     where,
 )
 from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.model import Model
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 
 
@@ -65,9 +66,7 @@ class Plan(NamedTuple):
 
 
 @scope("plan")
-def make_plan(
-    ids: Array, arguments: Arguments, start_token: int | None, max_positions: int | None
-) -> Plan:
+def make_plan(ids: Array, arguments: Arguments, start_token: int | None, model: Model) -> Plan:
     """Return a plan with a row for each text. With no `start_token`, results continue `ids`."""
     history = _left_padded(ids) if start_token is None else full([ids.size(0), 1], start_token)
     used = (history >= 0).sum(1)
@@ -84,8 +83,11 @@ def make_plan(
     max_new = require(max_new, ~(max_given & min_given) | (min_new <= max_new).all(), message)
     # A minimum that the caller gave raises a default maximum.
     max_new = where(min_given, maximum(max_new, min_new), max_new)
-    if max_positions is not None:
-        max_new = minimum(max_new, max_positions - used)
+    if model.max_positions is not None:
+        max_new = minimum(max_new, model.max_positions - used)
+    if model.short_context is not None:
+        room = model.short_context + 1 - used
+        max_new = where(room > 0, minimum(max_new, room), max_new)
     return Plan(history, max_new, min_new)
 
 

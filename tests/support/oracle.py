@@ -13,9 +13,15 @@ import transformers
 class Oracle:
     def __init__(self, model, **tokenizer_options):
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(model, **tokenizer_options)
-        self.decoder_only = not transformers.AutoConfig.from_pretrained(model).is_encoder_decoder
+        config = transformers.AutoConfig.from_pretrained(model)
+        self.decoder_only = not config.is_encoder_decoder
         kind = "AutoModelForCausalLM" if self.decoder_only else "AutoModelForSeq2SeqLM"
-        self.model = getattr(transformers, kind).from_pretrained(model, dtype=torch.float32)
+        kind = "AutoModelForImageTextToText" if hasattr(config, "vision_config") else kind
+        # The default attention warns that it leaves out Gemma 2's soft cap, and advises this one.
+        options = {"attn_implementation": "eager"} if config.model_type == "gemma2" else {}
+        self.model = getattr(transformers, kind).from_pretrained(
+            model, dtype=torch.float32, **options
+        )
         self._known = {}
 
     def input_ids(self, text):

@@ -50,18 +50,25 @@ def _randomize(model):
         part = name.split(".")[-2] if "." in name else name
         if "embed_positions" in name and model.config.model_type in ("pegasus", "marian"):
             continue  # These are sinusoidal, and not learned.
-        if name.endswith("bias"):
+        if name.endswith("A_log"):  # Slow rates of decay, so that early tokens still matter.
+            weight.uniform_(-5, 0)
+        elif name.endswith("bias"):
             weight.normal_(0, 0.1)
         elif weight.ndim == 1:  # A norm. Mixed signs keep a tied head from echoing its input.
             weight.uniform_(0.5, 1.5).mul_(torch.randn_like(weight).sign())
+            is_stored_less_one = model.config.model_type.startswith(("gemma", "qwen3_5"))
+            weight -= int(is_stored_less_one and "linear_attn" not in name)
         elif part == "relative_attention_bias":
             weight.normal_(0, 1)
         elif part in ("shared", "embed_tokens", "wte", "wpe", "embed_positions", "lm_head"):
             weight.normal_(0, 0.4)
         else:
-            inputs = weight.shape[0 if part.startswith("c_") else 1]
+            inputs = weight.shape[0 if part.startswith("c_") else -1]
             gain = _GAINS.get(part, 1.5 if part in ("q_proj", "k_proj", "c_attn") else 1)
             weight.normal_(0, gain * inputs**-0.5)
+    if model.config.model_type.startswith("gemma"):
+        model.model.embed_tokens.weight /= width**0.5  # Gemma scales its embeddings up.
+        model.model.norm.weight *= width**0.5
     if model.config.model_type == "t5" and model.lm_head.weight is model.shared.weight:
         model.decoder.final_layer_norm.weight *= width**0.5  # T5 scales its output down.
 

@@ -113,9 +113,66 @@ ODD_ONES = {
 }
 """Further variants, which cover the config features that `VARIANTS` does not."""
 
+LONG = 1024
+"""The positions of the next variants, which are enough for several chunks of a prompt."""
+
+SHORT_CONTEXT = 200
+"""Where the variant with LongRoPE changes its frequencies."""
+
+
+def _derived(model_type, **config):
+    return Variant(
+        model_type, "llama3", _LLAMA | {"max_position_embeddings": LONG} | config, chat="llama3"
+    )
+
+
+_GEMMA = {"sliding_window": 10, "head_dim": 16, "query_pre_attn_scalar": 24}
+_LONG_ROPE = {"type": "longrope", "short_factor": [1, 1.2, 1.5], "long_factor": [1.5, 3, 7]}
+_YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": LONG // 4}
+_LINEAR = {"linear_num_key_heads": 2, "linear_num_value_heads": 4, "linear_key_head_dim": 8}
+
+DERIVED = {
+    "mistral": _derived("mistral", sliding_window=21),
+    "gemma2": _derived("gemma2", **_GEMMA, attn_logit_softcapping=2.0, final_logit_softcapping=9.0),
+    "gemma3": _derived(
+        "gemma3_text",
+        **_GEMMA | {"head_dim": 160, "query_pre_attn_scalar": 200},
+        sliding_window_pattern=2,
+        rope_scaling={"rope_type": "linear", "factor": 2.0},
+    ),
+    "phi3": _derived("phi3", sliding_window=150, num_key_value_heads=4),
+    "phi4": _derived(
+        "phi3",
+        partial_rotary_factor=0.75,
+        rope_scaling=_LONG_ROPE,
+        original_max_position_embeddings=SHORT_CONTEXT,
+        tie_word_embeddings=True,
+    ),
+    "smollm3": _derived("smollm3", no_rope_layer_interval=2, rope_scaling=_YARN),
+    "granite": _derived(
+        "granite",
+        embedding_multiplier=2.0,
+        attention_multiplier=0.2,
+        residual_multiplier=0.7,
+        logits_scaling=1.5,
+    ),
+    "lfm2": _derived(
+        "lfm2", num_hidden_layers=3, full_attn_idxs=[1], block_multiple_of=24, conv_bias=True
+    ),
+    "qwen3.5": _derived(
+        "qwen3_5_text",
+        **_LINEAR | {"linear_value_head_dim": 16, "head_dim": 32, "num_hidden_layers": 3},
+        full_attention_interval=2,
+    ),
+    "qwen3-window": _derived(
+        "qwen3", head_dim=8, use_sliding_window=True, sliding_window=7, max_window_layers=1
+    ),
+}
+"""The families that derive from Llama and differ in more than a detail. Their windows are short."""
+
 
 def make_checkpoint(folder, name):
-    variant = (VARIANTS | ODD_ONES)[name]
+    variant = (VARIANTS | ODD_ONES | DERIVED)[name]
     folder.mkdir(exist_ok=True)
     trained.FOR_MODELS[variant.tokenizer](folder)
     if variant.chat:

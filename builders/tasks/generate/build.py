@@ -16,6 +16,7 @@ from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.tokenizers.stop_vocabulary import stop_vocabulary
 from onnxbake.errors import BakeError
 from onnxbake.graphs import limits
+from onnxbake.graphs.model import Model
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.engine import Engine
@@ -30,16 +31,17 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     streams = "stream" in options.feature_names
     if streams and options.search == "contrib":
         raise BakeError("--search contrib cannot pause, which --with stream needs: drop --search")
-    model, model_metadata = load_model(checkpoint, options, task)
+    model, model_metadata, usual_limit = load_model(checkpoint, options, task)
+    input_limit = options.input_limit or usual_limit
     source = SourceTokenizer.load(checkpoint, options.source_lang)
-    defaults = read_defaults(source, options, model)
+    defaults = read_defaults(source, options, model, input_limit)
     chat = read_chat(source, options)
     options.report("Compiling and checking the tokenizer")
     tokenizer = baked_tokenizer(source, options, decodes=True)
-    prompter = prompter_for(source, tokenizer, defaults.prefix, chat, options)
+    prompter = prompter_for(source, tokenizer, defaults.prefix, chat, options, input_limit)
 
     options.report("Building the graph")
-    search = options.search or _default_search(defaults, options, exposed)
+    search = options.search or _default_search(model, defaults, options, exposed)
     speculates = search == "loop" and model.supports_drafts and options.speculation
     engine: Engine = LoopEngine(speculates) if search == "loop" else ContribEngine()
     may_stop = "stop" in exposed or defaults.parameters["stop"]
@@ -71,17 +73,22 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
             "new_tokens": engine.max_new_tokens,
             **({"expected_new_tokens": DEFAULT_NEW_TOKENS} if defaults.length_is_ceiling else {}),
             "positions": model.max_positions,
-            "input_tokens": limits.INPUT_TOKENS,
-            "rows_input_tokens": limits.BATCH_TOKENS,
-            "rows_input_tokens_squared": limits.INPUT_TOKENS**2,
+            "input_tokens": input_limit,
+            "rows_input_tokens": max(limits.BATCH_TOKENS, input_limit),
+            "rows_input_tokens_squared": input_limit**2,
             "rows_beams_tokens": limits.WORK,
         },
     }
 
 
-def _default_search(defaults: Defaults, options: Options, exposed: Sequence[str]) -> str:
-    """`contrib`, unless it would refuse a beam search that this bundle lets a caller ask for."""
+def _default_search(
+    model: Model, defaults: Defaults, options: Options, exposed: Sequence[str]
+) -> str:
+    """`contrib`, unless it would refuse the model, or a beam search that a caller can ask for."""
     if options.portable or options.feature_names:
+        return "loop"
+    if model.is_recurrent:
+        options.report("Choosing --search loop, since contrib cannot carry a recurrent state")
         return "loop"
     parameters: Mapping[str, Any] = defaults.parameters
     may_have_beams = "num_beams" in exposed or parameters["num_beams"] != 1

@@ -20,7 +20,6 @@ from onnxbake.builders.tasks.values import checked_value, is_text
 from onnxbake.builders.tokenizers.languages import target_settings, warn_without_target
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
-from onnxbake.graphs.limits import INPUT_TOKENS
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS, Value
 from onnxbake.graphs.search.settings import FixedSettings
@@ -44,12 +43,14 @@ class Defaults:
     """Whether the length limit is the checkpoint's own, and above the usual default."""
 
 
-def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> Defaults:
+def read_defaults(
+    source: SourceTokenizer, options: Options, model: Model, input_limit: int
+) -> Defaults:
     """Merge the four levels and check the result. A None from the user drops a setting."""
     checkpoint = source.checkpoint
     config = checkpoint.json("config.json")
     chosen = _chosen(source, options)
-    built_in = _built_in(source, model)
+    built_in = _built_in(source, model, input_limit)
     of_checkpoint = read_generation_config(checkpoint)
     preset = _preset(config, options.preset)
     inherited = _merge(_merge(built_in, of_checkpoint), preset)
@@ -85,11 +86,11 @@ def read_defaults(source: SourceTokenizer, options: Options, model: Model) -> De
     )
 
 
-def _built_in(source: SourceTokenizer, model: Model) -> dict[str, Any]:
+def _built_in(source: SourceTokenizer, model: Model, input_limit: int) -> dict[str, Any]:
     """An encoder's input is cut to fit by default. A prompt to continue is cut only on request."""
     values = {name: parameter.default for name, parameter in PARAMETERS.items()}
     if not model.decoder_only:
-        longest = min(source.max_length, INPUT_TOKENS)
+        longest = min(source.max_length, input_limit)
         values["max_input_length"] = min(longest, model.max_positions or longest)
     return values
 

@@ -16,6 +16,7 @@ from onnxbake.builders.optimum.variants import choose, variants
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.task import Task, Traits
 from onnxbake.errors import BakeError
+from onnxbake.graphs import limits
 from onnxbake.graphs.layers.choice import layers_for
 from onnxbake.graphs.layers.quantization.precision import PRECISIONS
 from onnxbake.graphs.model import Model
@@ -27,6 +28,8 @@ _CUSTOM_GENERATE = "custom_generate/generate.py"
 class Loaded(NamedTuple):
     model: Model
     metadata: dict[str, Any]
+    input_limit: int = limits.INPUT_TOKENS
+    """The default of `--input-limit`."""
 
 
 def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
@@ -60,7 +63,8 @@ def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
     shortlist = options.shortlist and PRECISIONS[options.precision].embeddings > 8
     metadata = {"precision": options.precision, "variant": None, "shortlist": shortlist}
     layers = layers_for(options.precision, portable=options.portable, shortlist=shortlist)
-    return Loaded(as_model(transformer, layers), metadata)
+    input_limit = limits.INPUT_TOKENS if transformer.encoder else limits.PROMPT_TOKENS
+    return Loaded(as_model(transformer, layers), metadata, input_limit)
 
 
 def _from_export(export: Checkpoint, config: Mapping[str, Any], options: Options) -> Loaded:

@@ -42,8 +42,11 @@ class GenerationOracle:
         self.tokenizer = users_tokenizer(checkpoint, metadata.get("source_lang"))
         self._decoder_only = not config.is_encoder_decoder
         positions = metadata["limits"]["positions"]  # T5 has no last position, whatever it says.
-        positions = positions and getattr(config, "max_position_embeddings", positions)
+        positions = positions and getattr(
+            config.get_text_config(), "max_position_embeddings", positions
+        )
         self._positions: int = positions or sys.maxsize
+        self._input_limit: int = metadata["limits"].get("input_tokens", INPUT_TOKENS)
         self._max_new_tokens: int = metadata["limits"].get("new_tokens", sys.maxsize)
 
         options = metadata.get("options") or self._guess_options(metadata)
@@ -83,7 +86,9 @@ class GenerationOracle:
         ids = self._encode(text)
         frames = [self._encode(word) for word in ("a", "7", "The", "")]
         room = self._positions - self._decoder_only
-        usual = room if self._decoder_only else min(self.tokenizer.model_max_length, INPUT_TOKENS)
+        usual = (
+            room if self._decoder_only else min(self.tokenizer.model_max_length, self._input_limit)
+        )
         if len(ids) <= (limit := int(min(self._settings.get("max_input_length") or usual, room))):
             bos = self._settings.get("bos_token_id")
             bos = getattr(self.model.config, "bos_token_id", None) if bos is None else bos

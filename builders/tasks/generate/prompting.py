@@ -35,6 +35,7 @@ def prompter_for(
     prefix: str,
     chat: Chat | None,
     options: Options,
+    input_limit: int,
 ) -> Prompter:
     """A prompter, checked against `apply_chat_template` if there is a chat.
 
@@ -46,7 +47,9 @@ def prompter_for(
     alone = source.encode(frame.render(prefix), special_tokens=False)
     opening = common_start([*filled, alone])
     closing = common_start([ids[::-1] for ids in filled])[::-1] if chat else []
-    prompter = Prompter(tokenizer, prefix, chat, opening, closing, source.truncates_left)
+    prompter = Prompter(
+        tokenizer, prefix, chat, opening, closing, source.truncates_left, input_limit
+    )
     if chat is None:
         return prompter
     reference = source_chat(source, options)
@@ -54,7 +57,7 @@ def prompter_for(
         token for token in source.reference.all_special_tokens if token != source.fill_token
     ]
     texts = [*TEXTS, *(f"a {token} b" for token in specials[:4])]
-    _check(prompter, reference, texts)
+    _check(replace(prompter, input_limit=INPUT_TOKENS), reference, texts)
     if "messages" not in options.feature_names:
         return prompter
     assert isinstance(tokenizer, GraphTokenizer), "a chat is refused with any other tokenizer"

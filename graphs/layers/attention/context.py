@@ -1,13 +1,14 @@
 """The interface between `Layers.attention` and the keys that a pass of tokens can see."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from onnxbake.graphs.core.array import FLOAT, Array, call, op, vector
 from onnxbake.graphs.core.functions import clip, where
 from onnxbake.graphs.description.transformer import Attention
 from onnxbake.graphs.layers.attention.operators import MASKED, WIDEST_SIMD, AttentionOperators
 from onnxbake.graphs.layers.initializers import stored
+from onnxbake.graphs.state import State
 
 KEY_MULTIPLE = 4
 """The number of keys in a softmax is padded to a multiple of this, the width of a SIMD vector.
@@ -43,7 +44,7 @@ class TextKeys(NamedTuple):
     """[texts]: how many keys of each text are real. Padding follows them."""
 
     tensors: Sequence[Array]
-    """Each block's key and value, both [texts, heads, width, size].
+    """The key and value of each block with attention, both [texts, heads, width, size].
 
     A prompt's keys have their last two axes swapped, which makes their matmul faster.
     """
@@ -56,23 +57,23 @@ class TextKeys(NamedTuple):
         fall on the same lanes in every batch.
         """
         # ONNX Runtime's optimizer breaks a `Pad` with `axes` that follows a `Transpose`.
-        pads = vector([0, 0, 0, 0, 0, 0, -pairs[0][0].size(2) % WIDEST_SIMD, 0])
-        padded = ([op.Pad(x, pads).declare(FLOAT, 4) for x in pair] for pair in pairs)
-        tensors = [x for key, value in padded for x in (key.transpose(0, 1, 3, 2), value)]
+        tensors = []
+        for pair in pairs:
+            pads = vector([0, 0, 0, 0, 0, 0, -pair[0].size(2) % WIDEST_SIMD, 0])
+            key, value = (op.Pad(x, pads).declare(FLOAT, 4) for x in pair)
+            tensors += [key.transpose(0, 1, 3, 2), value]
         return TextKeys(lengths, tensors)
 
-    def start_of_prompts(self, length: Array) -> list[Array]:
-        """Undo `of_prompts` for the first `length` tokens. Returns each block's key and value."""
-        keys = (key[:, :, :, :length].transpose(0, 1, 3, 2) for key in self.tensors[::2])
-        values = (value[:, :, :length] for value in self.tensors[1::2])
-        return [x for pair in zip(keys, values, strict=True) for x in pair]
+    def start_of_prompts(self, number: int, length: Array) -> list[Array]:
+        """Undo `of_prompts` for the first `length` entries of one pair."""
+        key, value = self.pair(number)
+        return [key[:, :, :, :length].transpose(0, 1, 3, 2), value[:, :, :length]]
 
-    @property
-    def width(self) -> Array:
-        return self.tensors[1].size(2)
+    def width(self, number: int = 0) -> Array:
+        return self.pair(number)[1].size(2)
 
-    def of_block(self, block: int) -> Sequence[Array]:
-        return self.tensors[2 * block : 2 * block + 2]
+    def pair(self, number: int) -> Sequence[Array]:
+        return self.tensors[2 * number : 2 * number + 2]
 
 
 class Context(Protocol):
@@ -81,10 +82,24 @@ class Context(Protocol):
     positions: Array
     """[batch, time]: the position of each token of the pass."""
 
+    input_lengths: Array
+    """[batch, time or 1]: the length of the input that each token is part of, or follows."""
+
     def attend(
         self, operators: AttentionOperators, block: int, projections: Projections, part: Attention
     ) -> Array:
         """Return the result [batch, time, heads * head size] of the block with this number."""
+
+
+class DecoderContext:
+    """The base of the contexts of a decoder-only model, whose blocks may also be recurrent."""
+
+    def __init__(self, state: State[Any], counts: Array | None) -> None:
+        self.layers = list(state.layers)
+        """Each block's state, which running the block replaces with the next one."""
+
+        self.counts = counts
+        """[batch]: how many of the tokens a recurrence is to keep. None in a step of one token."""
 
 
 def causal_bias(offsets: Array, part: Attention) -> Array:

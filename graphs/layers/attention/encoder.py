@@ -31,6 +31,7 @@ class EncoderContext:
     def __init__(self, visible: Array) -> None:
         self._visible, self._length = visible, visible.size(1)
         self.positions = arange(self._length).expand(visible.size(0), 1)
+        self.input_lengths = visible.sum(1)[:, None]
 
     def count_so_far(self, mask: Array) -> Array:
         """Return, for `mask` [texts, length], how often it is true in a text up to each token."""

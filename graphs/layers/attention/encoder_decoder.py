@@ -23,7 +23,7 @@ class EncoderDecoderContext:
     """The `Context` of `tokens` [rows, count], which follow the generated tokens in `state`."""
 
     def __init__(self, tokens: Array, state: State[KVCache], rows: Rows, encoded: TextKeys) -> None:
-        self.caches = list(state.layers)
+        self.layers = list(state.layers)
         """Each block's cache, which `attend` replaces with the extended one."""
 
         self._rows, self._encoded = rows, encoded
@@ -39,17 +39,18 @@ class EncoderDecoderContext:
         positions = state.length + self._columns
         self._offsets = arange(state.length + columns.size()) - positions[:, None]
         self.positions = (state.length + arange(count)).expand(tokens.size(0), 1)
+        self.input_lengths = encoded.lengths[rows.texts][:, None]
 
     def attend(
         self, operators: AttentionOperators, block: int, projections: Projections, part: Attention
     ) -> Array:
         assert part.heads.group_size == 1, "no family with an encoder has grouped queries"
-        cache = self.caches[block]
+        cache = self.layers[block]
         query, key, value = Projections(*(x[:, self._columns] for x in projections)).split(part)
         past = [take_vectors(x, self._cached) for x in (cache.key, cache.value)]
         bias = causal_bias(self._offsets, part).transpose(2, 0, 1)[None]
         result, *present = operators.attend_after(past, query, key, value, part, bias)
-        self.caches[block] = cache.restore(present)
+        self.layers[block] = cache.restore(present)
         return result[:, : self._count]
 
     def attend_to_encoder(
@@ -68,8 +69,8 @@ class EncoderDecoderContext:
             full([rows.text_count * per_text], 0), places.reshape(-1), arange(op.Size(places))
         )
         queries = take_vectors(query, numbers.reshape(rows.text_count, -1))
-        visible = arange(encoded.width) < encoded.lengths[:, None]
-        key, value = encoded.of_block(block)
+        visible = arange(encoded.width()) < encoded.lengths[:, None]
+        key, value = encoded.pair(block)
         result = operators.attend(queries, key, value, part, visible=visible, few_queries=True)
         return take_vectors(result, places)
 

@@ -20,8 +20,16 @@ from onnxbake.graphs.core.functions import (
     where,
 )
 from onnxbake.graphs.description.transformer import Heads
+from onnxbake.graphs.layers.attention.context import KEY_MULTIPLE
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.state import KVCache
+
+_DROPPED_TOGETHER = 128
+"""A cache with a window drops its oldest entries in blocks of this size.
+
+A matmul sums in such blocks, so a token's bits do not depend on whether a masked one is still
+there.
+"""
 
 
 class QueryLayout(NamedTuple):
@@ -93,6 +101,33 @@ def take_vectors(x: Array, places: Array) -> Array:
     return op.Flatten(x, axis=x.ndim - 1)[places]
 
 
+class CacheEntries(NamedTuple):
+    """Which entries of a KV cache a step keeps, and where they then are. All are scalars."""
+
+    start: Array
+    stop: Array
+    """The range that is kept of the old cache."""
+
+    first: Array
+    """How many generated tokens come before the new cache's first entry."""
+
+    capacity: Array
+    """The size of the new cache, which also holds the step's tokens, and padding."""
+
+    @staticmethod
+    def of(cache: KVCache, length: Array, count: Array) -> "CacheEntries":
+        """Return the entries for adding `count` tokens after `length` generated ones."""
+        first = old_first = scalar(0)
+        if (window := cache.shape.window) is not None:
+            first = maximum(length - window, 0) // _DROPPED_TOGETHER * _DROPPED_TOGETHER
+            # A cache has fewer spare entries than are dropped together, so its size tells this.
+            missing = maximum(length - cache.key.size(2), 0)
+            old_first = missing + -missing % _DROPPED_TOGETHER
+        needed = length + count - first
+        capacity = needed + -needed % KEY_MULTIPLE
+        return CacheEntries(first - old_first, length - old_first, first, capacity)
+
+
 class TableIndices(NamedTuple):
     """Where a block's vectors are in the table that `vector_table` makes."""
 
@@ -104,14 +139,13 @@ class TableIndices(NamedTuple):
     """[rows, key heads, capacity]: the cached ones, the new ones, and then the last one again."""
 
     @staticmethod
-    def of(
-        cache: KVCache, length: Array, tokens: Array, capacity: Array, heads: Heads
-    ) -> "TableIndices":
-        """Return the indices for adding `tokens` [rows, count] to `length` cached ones."""
+    def of(cache: KVCache, entries: CacheEntries, tokens: Array, heads: Heads) -> "TableIndices":
+        """Return the indices for adding `tokens` [rows, count] to the cached `entries`."""
         rows, count, key_heads = tokens.size(0), tokens.size(1), heads.key_value_count
         cached_count = op.Size(cache.key) // heads.size
         cached = arange(cached_count).reshape(cache.key.size(0), key_heads, cache.key.size(2))
-        cached = (cached if cache.selected is None else cached[cache.selected])[:, :, :length]
+        cached = cached if cache.selected is None else cached[cache.selected]
+        cached = cached[:, :, entries.start : entries.stop]
 
         all_heads = heads.count + 2 * key_heads
         new_count = rows * count * all_heads
@@ -120,7 +154,7 @@ class TableIndices(NamedTuple):
         new_keys = by_head[:, heads.count : heads.count + key_heads]
         new_values = new_keys + (new_count + key_heads)
 
-        columns = minimum(arange(capacity), length + count - 1)
+        columns = minimum(arange(entries.capacity), cached.size(2) + count - 1)
         keys = concat([cached, new_keys], axis=2)[:, :, columns]
         values = concat([cached + cached_count, new_values], axis=2)[:, :, columns]
         return TableIndices(new[:, :, : heads.count].reshape(-1), keys, values)

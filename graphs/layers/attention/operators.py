@@ -4,12 +4,13 @@ The queries have already been multiplied by the attention's scale, as `Layers.at
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from onnxbake.graphs.core.array import FLOAT, INT32, Array, call, call_contrib, constant, op
-from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, where
-from onnxbake.graphs.description.transformer import Attention, Heads, Rotary
+from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, pad, where
+from onnxbake.graphs.description.transformer import Attention, Floats, Heads, Rotary
 
 MASKED = -1e30
 """Added to an attention score to hide a key. It is finite, so a fully masked row gives no NaN."""
@@ -17,22 +18,45 @@ MASKED = -1e30
 WIDEST_SIMD = 16
 """The floats in an AVX-512 vector."""
 
+_SUM_BLOCK = 128
+"""ONNX Runtime's matmul sums this many products at a time, or more if it has few columns.
+
+It does not vary that if its left operand is stored transposed. So the scores of a wider head are
+computed in that way, or else their last bit would depend on the number of keys.
+"""
+
+
+class Turns(NamedTuple):
+    """The cosines and sines of a rotary embedding, both [batch, time, rotated pairs]."""
+
+    cos: Array
+    sin: Array
+
 
 class AttentionOperators:
     """Builds attention from standard operators."""
 
-    def apply_rotary(self, x: Array, positions: Array, rotary: Rotary) -> Array:
-        """Rotate each head of `x` [batch, time, heads * head size] by `positions` [batch, time]."""
-        shape = positions.size(0), -1, 1, len(rotary.frequencies)
-        cos, sin = (table.reshape(*shape) for table in _cosines_and_sines(positions, rotary))
-        cos, sin = concat([cos, cos], axis=-1), concat([-sin, sin], axis=-1)
-        x = keeping_reshape(x, 0, 0, -1, 2 * len(rotary.frequencies))
-        first, second = call("Split", x, axis=-1, num_outputs=2, outputs=2)
-        return keeping_reshape(x * cos + concat([second, first], axis=-1) * sin, 0, 0, -1)
+    def apply_rotary(self, x: Array, turns: Turns, rotary: Rotary, heads: Heads) -> Array:
+        """Rotate each head of `x` [batch, time, heads * head size]."""
+        pairs = len(rotary.frequencies)
+        cos, sin = (keeping_reshape(table, 0, 0, 1, pairs) for table in turns)
+        # The values that are not rotated have a cosine of 1 and a sine of 0.
+        rest = heads.size - 2 * pairs
+        cos, sin = concat([cos, cos], axis=3), concat([-sin, sin], axis=3)
+        if rest:
+            cos, sin = pad(cos, 0, rest, 1.0), pad(sin, 0, rest, 0.0)
+        x = keeping_reshape(x, 0, 0, -1, heads.size)
+        sizes = [pairs, pairs, rest] if rest else [pairs, pairs]
+        first, second, *others = call("Split", x, sizes, axis=3, outputs=len(sizes))
+        return keeping_reshape(x * cos + concat([second, first, *others], axis=3) * sin, 0, 0, -1)
 
-    def scores(self, query: Array, key: Array) -> Array:
+    def scores(self, query: Array, key: Array, heads: Heads) -> Array:
         """Return the dot products of `query` and `key`, both [batch, heads, time, head size]."""
-        return query @ key.transpose(0, 1, 3, 2)
+        return self.scores_of_transposed(query, key.transpose(0, 1, 3, 2), heads)
+
+    def scores_of_transposed(self, query: Array, key: Array, heads: Heads) -> Array:
+        """As `scores`, for a `key` of [batch, heads, head size, time]."""
+        return self.weighted_sum(_stored_transposed(query), key) if _is_wide(heads) else query @ key
 
     def weighted_sum(self, weights: Array, value: Array) -> Array:
         """Return the sums of `value` for `weights` [batch, heads, keys, queries].
@@ -60,15 +84,16 @@ class AttentionOperators:
         scores. Threads share a matmul of `few_queries` by its columns, which `weighted_sum` allows
         for.
         """
-        scores = soft_capped(self.scores(split_heads(query, part.heads), key), part)
+        scores = soft_capped(
+            self.scores(split_heads(query, part.heads), key, part.heads), part.soft_cap
+        )
         if bias is not None:
             scores = scores + bias
         if visible is not None:
             scores = scores + where(visible, 0.0, MASKED)[:, None, None]
         weights = op.Softmax(scores)
-        if few_queries:  # The reshape keeps the optimizer from cancelling the two transposes.
-            transposed = keeping_reshape(weights.transpose(0, 1, 3, 2), 0, 0, 0, 0)
-            result = self.weighted_sum(transposed, value)
+        if few_queries or _is_wide(part.heads):
+            result = self.weighted_sum(_stored_transposed(weights), value)
         else:
             result = weights @ value
         return keeping_reshape(result.transpose(0, 2, 1, 3), 0, 0, -1)
@@ -101,18 +126,24 @@ class AttentionOperators:
 class FusedAttentionOperators(AttentionOperators):
     """Builds attention from ONNX Runtime's operators. The base class documents each method."""
 
-    def apply_rotary(self, x: Array, positions: Array, rotary: Rotary) -> Array:
+    def apply_rotary(self, x: Array, turns: Turns, rotary: Rotary, heads: Heads) -> Array:
         """Rotate with `RotaryEmbedding`, which looks up cosines and sines in tables.
 
-        The tables are computed here with one row per token, rather than stored with one row per
-        position. So the operator's position ids are only the numbers of those rows.
+        The tables have one row per token, rather than one per position. So the operator's position
+        ids are only the numbers of those rows.
         """
-        cos, sin = _cosines_and_sines(positions, rotary)
-        rows = arange(cos.size(0)).reshape(positions.size(0), -1)
-        return call_contrib("RotaryEmbedding", x, rows, cos, sin)[0].declare(FLOAT, 3)
+        cos, sin = (op.Flatten(table, axis=2) for table in turns)
+        rows = arange(cos.size(0)).reshape(turns.cos.size(0), -1)
+        sizes = {}
+        if (rotated := 2 * len(rotary.frequencies)) < heads.size:
+            all_heads = heads.count + 2 * heads.key_value_count
+            sizes = {"rotary_embedding_dim": rotated, "num_heads": all_heads}
+        return call_contrib("RotaryEmbedding", x, rows, cos, sin, **sizes)[0].declare(FLOAT, 3)
 
-    def scores(self, query: Array, key: Array) -> Array:
-        return call_contrib("FusedMatMul", query, key, transB=1)[0].declare(FLOAT, 4)
+    def scores(self, query: Array, key: Array, heads: Heads) -> Array:
+        sides = {"transA": int(_is_wide(heads)), "transB": 1}
+        query = _stored_transposed(query) if _is_wide(heads) else query
+        return call_contrib("FusedMatMul", query, key, **sides)[0].declare(FLOAT, 4)
 
     def weighted_sum(self, weights: Array, value: Array) -> Array:
         return call_contrib("FusedMatMul", weights, value, transA=1)[0].declare(FLOAT, 4)
@@ -128,7 +159,7 @@ class FusedAttentionOperators(AttentionOperators):
         bias: Array | None = None,
         few_queries: bool = False,
     ) -> Array:
-        if part.soft_cap is not None:  # `MultiHeadAttention` has no soft cap.
+        if not _fits_operator(part):
             return super().attend(
                 query, key, value, part, visible=visible, bias=bias, few_queries=few_queries
             )
@@ -146,7 +177,7 @@ class FusedAttentionOperators(AttentionOperators):
         self, query: Array, key: Array, value: Array, part: Attention, bias: Array | None
     ) -> Array:
         """Given such keys and no bias, the operator uses flash attention."""
-        if part.heads.group_size > 1 or part.soft_cap is not None:
+        if part.heads.group_size > 1 or not _fits_operator(part):
             return super().attend_unsplit(query, key, value, part, bias)
         return self.attend(query, key, value, part, bias=bias)
 
@@ -159,7 +190,7 @@ class FusedAttentionOperators(AttentionOperators):
         part: Attention,
         bias: Array,
     ) -> list[Array]:
-        if part.soft_cap is not None:
+        if not _fits_operator(part):
             return super().attend_after(past, query, key, value, part, bias)
         result, key, value = call_contrib(
             "MultiHeadAttention",
@@ -171,20 +202,42 @@ class FusedAttentionOperators(AttentionOperators):
         return [result.declare(FLOAT, 3), key.declare(FLOAT, 4), value.declare(FLOAT, 4)]
 
 
-def _cosines_and_sines(positions: Array, rotary: Rotary) -> list[Array]:
-    """Return both as [batch * time, head size / 2].
+def rotary_turns(rotary: Rotary, positions: Array, input_lengths: Array) -> Turns:
+    """Return the turns at `positions` [batch, time], in inputs of `input_lengths` [batch, any].
 
-    Each row is computed in whole SIMD vectors, because the scalar code for a tensor's last few
+    Each token's are computed in whole SIMD vectors, because the scalar code for a tensor's last few
     elements rounds differently.
     """
-    count = len(rotary.frequencies)
-    frequencies = constant(np.pad(rotary.frequencies, (0, -count % WIDEST_SIMD)))
-    angles = positions.reshape(-1, 1).astype(FLOAT) * frequencies
-    return [op.Cos(angles)[:, :count], op.Sin(angles)[:, :count]]
+    pairs = len(rotary.frequencies)
+
+    def padded(frequencies: Floats) -> Array:
+        return constant(np.pad(frequencies, (0, -pairs % WIDEST_SIMD)))
+
+    frequencies = padded(rotary.frequencies)
+    if (long := rotary.long) is not None:
+        is_long = input_lengths[:, :, None] > long.threshold
+        frequencies = where(is_long, padded(long.frequencies), frequencies)
+    angles = positions[:, :, None].astype(FLOAT) * frequencies
+    tables = op.Cos(angles)[:, :, :pairs], op.Sin(angles)[:, :, :pairs]
+    return Turns(*(x if rotary.magnitude == 1 else x * rotary.magnitude for x in tables))
 
 
-def soft_capped(scores: Array, part: Attention) -> Array:
-    return scores if part.soft_cap is None else op.Tanh(scores / part.soft_cap) * part.soft_cap
+def soft_capped(x: Array, cap: float | None) -> Array:
+    return x if cap is None else op.Tanh(x / cap) * cap
+
+
+def _is_wide(heads: Heads) -> bool:
+    return heads.size > _SUM_BLOCK
+
+
+def _fits_operator(part: Attention) -> bool:
+    """Whether `MultiHeadAttention` can serve. It has no soft cap, and transposes no operand."""
+    return part.soft_cap is None and not _is_wide(part.heads)
+
+
+def _stored_transposed(x: Array) -> Array:
+    """Swap the last two axes. The reshape keeps the optimizer from undoing that."""
+    return keeping_reshape(x.transpose(0, 1, 3, 2), 0, 0, 0, 0)
 
 
 def split_heads(x: Array, heads: Heads) -> Array:

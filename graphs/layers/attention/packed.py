@@ -53,7 +53,7 @@ class PackedContext:
         self.texts, positions = repeat(lengths)
         """[tokens]: the text of each token."""
 
-        self.positions = positions[None]
+        self.positions, self.input_lengths = positions[None], lengths[self.texts][None]
         firsts = nonzero((lengths != previous(lengths, 0)) | (lengths > QUERY_BLOCK))
         counts = following(firsts, lengths.size()) - firsts
         runs, blocks = repeat((lengths[firsts] + QUERY_BLOCK - 1) // QUERY_BLOCK)

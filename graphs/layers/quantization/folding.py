@@ -3,7 +3,6 @@
 Each function returns a description that computes the same as before, but for rounding.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
@@ -29,17 +28,15 @@ def folded(stack: Stack, precision: Precision) -> Stack:
     is_pre_norm = stack.final_norm is not None
 
     def fold(block: Block) -> Block:
-        attention, feed_forward, cross = block.attention, block.feed_forward, block.cross_attention
-        if is_pre_norm and precision.keys_and_values == 8:
-            attention = _equalized(attention, "query", "key", "value")
+        mixer, feed_forward, cross = block.mixer, block.feed_forward, block.cross_attention
+        if is_pre_norm and isinstance(mixer, Attention) and precision.keys_and_values == 8:
+            mixer = _equalized(mixer, "query", "key", "value", "gate")
         if is_pre_norm and precision.matrices == 8:
             feed_forward = _equalized(feed_forward, "gate", "up")
         if precision.matrices == 8:
-            attention, cross = (
-                _with_rotated_values(attention),
-                cross and _with_rotated_values(cross),
-            )
-        return Block(attention, feed_forward, cross)
+            mixer = _with_rotated_values(mixer) if isinstance(mixer, Attention) else mixer
+            cross = cross and _with_rotated_values(cross)
+        return Block(mixer, feed_forward, cross)
 
     return replace(stack, blocks=list(map(fold, stack.blocks)))
 
@@ -53,10 +50,10 @@ def _equalized(part: Sublayer, *names: str) -> Sublayer:
     factors = cache(lambda: quantize.equalization_factors(together.read()))
 
     def multiplied(weight: Weight) -> Weight:
-        return _changed(weight, "equalized", lambda values: values * factors())
+        return weight.changed("equalized", lambda values: values * factors())
 
     def divided(weight: Weight) -> Weight:
-        return _changed(weight, "equalized", lambda values: values / factors())
+        return weight.changed("equalized", lambda values: values / factors())
 
     changes: dict[str, Any] = {
         "norm": replace(norm, weight=divided(norm.weight), bias=norm.bias and divided(norm.bias)),
@@ -69,9 +66,9 @@ def _with_rotated_values(part: Attention) -> Attention:
     """Rotate the values at bake time, so that the output projection need not rotate its input.
 
     A head's result is a weighted sum of its values, so it comes out rotated too. That needs each
-    rotated block to lie within one head.
+    rotated block to lie within one head, and no gate to follow.
     """
-    if part.heads.size % quantize.BLOCK_SIZE:
+    if part.heads.size % quantize.BLOCK_SIZE or part.gate is not None:
         return part
 
     def rotate_outputs(values: Floats) -> Floats:
@@ -79,11 +76,7 @@ def _with_rotated_values(part: Attention) -> Attention:
         return quantize.hadamard_rotate(by_input).T.reshape(values.shape)
 
     def rotated(weight: Weight) -> Weight:
-        return _changed(weight, "rotated", rotate_outputs)
+        return weight.changed("rotated", rotate_outputs)
 
     value = Linear(rotated(part.value.weight), part.value.bias and rotated(part.value.bias))
     return replace(part, value=value, output=replace(part.output, input_is_rotated=True))
-
-
-def _changed(weight: Weight, suffix: str, change: Callable[[Floats], Floats]) -> Weight:
-    return Weight(f"{weight.name}.{suffix}", weight.shape, lambda: change(weight.read()))

@@ -19,7 +19,8 @@ _NO_LIMIT = 2**30
 
 class _DecoderOnly:
     decoder_only = True
-    supports_drafts = False
+    is_recurrent = supports_drafts = False
+    short_context: int | None = None
 
     def __init__(self, export: decoder.Export) -> None:
         self._export = export

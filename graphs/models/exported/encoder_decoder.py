@@ -17,7 +17,8 @@ class EncoderDecoder:
     Its `first` decoder is used only in `start`, to compute the cross-attention keys and values.
     """
 
-    decoder_only = supports_drafts = False
+    decoder_only = is_recurrent = supports_drafts = False
+    short_context: int | None = None
 
     def __init__(self, export: decoder.Export, encoder: Part) -> None:
         self._export, self._encoder = export, encoder

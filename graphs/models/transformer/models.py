@@ -1,24 +1,22 @@
 """Implements `Model` for a `Transformer`, which has an encoder or is a decoder alone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.control import while_loop
-from onnxbake.graphs.core.functions import maximum, pad, scalar
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.description.transformer import Stack, Transformer
-from onnxbake.graphs.layers.attention.context import KEY_MULTIPLE, TextKeys
+from onnxbake.graphs.description.transformer import Attention, Stack, Transformer
+from onnxbake.graphs.layers.attention.context import TextKeys
 from onnxbake.graphs.layers.attention.encoder_decoder import EncoderDecoderContext
-from onnxbake.graphs.layers.attention.prompt import PromptContext
+from onnxbake.graphs.layers.attention.operators import soft_capped
 from onnxbake.graphs.layers.attention.step import StepContext
 from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.model import Logits, Model, Rows
-from onnxbake.graphs.models.transformer.stack import StackRunner
-from onnxbake.graphs.state import CacheShape, KVCache, State
-
-PROMPT_CHUNK = 128
-"""How many tokens of a prompt are read at a time. It must be a multiple of `KEY_MULTIPLE`."""
+from onnxbake.graphs.models.transformer.prefill import Prefill
+from onnxbake.graphs.models.transformer.stack import StackRunner, padded_ids
+from onnxbake.graphs.state import State
 
 
 def as_model(transformer: Transformer, layers: Layers) -> Model:
@@ -28,9 +26,7 @@ def as_model(transformer: Transformer, layers: Layers) -> Model:
 
 
 class _TransformerModel:
-    """What both kinds of model share: the decoder, its empty state and the output layer."""
-
-    supports_drafts = True
+    """What both kinds of model share: the decoder and the output layer."""
 
     def __init__(self, transformer: Transformer, layers: Layers) -> None:
         self._transformer = transformer
@@ -40,17 +36,16 @@ class _TransformerModel:
         self.input_vocab_size = (transformer.encoder or transformer.decoder).embedding.shape[0]
         self.max_positions = transformer.max_positions
         self.decoder_only = transformer.encoder is None
-
-    def _empty_state(self, ids: Array, text_keys: TextKeys | None = None) -> State[KVCache]:
-        all_heads = (block.attention.heads for block in self._transformer.decoder.blocks)
-        shapes = (CacheShape(heads.key_value_count, heads.size) for heads in all_heads)
-        caches = [KVCache.empty(ids.size(0), shape) for shape in shapes]
-        prompt_cache = [] if text_keys is None else [text_keys.lengths, *text_keys.tensors]
-        return State(caches, scalar(0), prompt_cache)
+        mixers = [block.mixer for block in transformer.decoder.blocks]
+        self.is_recurrent = not all(isinstance(mixer, Attention) for mixer in mixers)
+        self.supports_drafts = not self.is_recurrent
+        self.short_context = transformer.decoder.short_context
 
     def _logits(self, x: Array) -> Logits:
-        scale = self._transformer.output_scale
-        return partial(self._layers.head(self._transformer.head), x if scale == 1 else x * scale)
+        model = self._transformer
+        x = x if model.output_scale == 1 else x * model.output_scale
+        head = self._layers.head(model.head)
+        return lambda needed: soft_capped(head(x, needed), model.logits_soft_cap)
 
 
 class _EncoderDecoder(_TransformerModel):
@@ -61,20 +56,21 @@ class _EncoderDecoder(_TransformerModel):
         self._encoder = StackRunner(encoder, layers)
 
     @scope("encoder")
-    def start(self, ids: Array) -> State[KVCache]:
-        encoded = self._encoder.encode(_padded(ids))
+    def start(self, ids: Array) -> State[Any]:
+        encoded = self._encoder.encode(padded_ids(ids))
         parts = filter(None, (block.cross_attention for block in self._decoder.stack.blocks))
         tensors = [x for part in parts for x in self._layers.encoder_key_and_value(encoded, part)]
-        return self._empty_state(ids, TextKeys((ids >= 0).sum(1), tensors))
+        return replace(
+            self._decoder.empty_state(ids.size(0)), prompt_cache=[(ids >= 0).sum(1), *tensors]
+        )
 
     @scope("decoder")
-    def forward(
-        self, tokens: Array, state: State[KVCache], rows: Rows
-    ) -> tuple[Logits, State[KVCache]]:
-        context = EncoderDecoderContext(tokens, state, rows, _text_keys(state.prompt_cache))
+    def forward(self, tokens: Array, state: State[Any], rows: Rows) -> tuple[Logits, State[Any]]:
+        lengths, *tensors = state.prompt_cache
+        context = EncoderDecoderContext(tokens, state, rows, TextKeys(lengths, tensors))
         cross = partial(self._layers.cross_attention, context=context)
         x = self._decoder.run(tokens, context, cross)
-        return self._logits(x), state.advanced(context.caches, tokens)
+        return self._logits(x), state.advanced(context.layers, tokens)
 
 
 class _DecoderOnly(_TransformerModel):
@@ -86,56 +82,18 @@ class _DecoderOnly(_TransformerModel):
     It also implements `ReusesPrompts`.
     """
 
-    def start(self, ids: Array) -> State[KVCache]:
-        return self._read_prompts(ids, self._empty_state(ids))
+    def __init__(self, transformer: Transformer, layers: Layers) -> None:
+        super().__init__(transformer, layers)
+        self._prefill = Prefill(self._decoder)
 
-    def start_after(
-        self, ids: Array, prompt_cache: Sequence[Array], shared: Array
-    ) -> State[KVCache]:
-        length = shared - shared % KEY_MULTIPLE  # Every chunk must end at such a multiple.
-        empty = self._empty_state(ids)
-        kept = _text_keys(prompt_cache).start_of_prompts(length)
-        # An unused prompt cache may have any sizes, so the empty slices get those of our caches.
-        shapes = (cache.shape for cache in empty.layers for _ in cache.tensors)
-        tensors = [
-            x.reshape(ids.size(0), shape.heads, length, shape.head_size)
-            for x, shape in zip(kept, shapes, strict=True)
-        ]
-        return self._read_prompts(ids, empty.restore(tensors, length))
+    def start(self, ids: Array) -> State[Any]:
+        return self._prefill.read(ids, self._decoder.empty_state(ids.size(0)))
 
-    @scope("prefill")
-    def _read_prompts(self, ids: Array, known: State[KVCache]) -> State[KVCache]:
-        """Read the tokens of `ids` that come after those whose keys and values are `known`."""
-        prompts = maximum(_padded(ids), 0)
-        width = prompts.size(1)
-
-        def read_chunk(length: Array, *tensors: Array) -> list[Array]:
-            state = known.restore(tensors, length)
-            chunk = prompts[:, length : length + PROMPT_CHUNK]
-            context = PromptContext(chunk, state)
-            self._decoder.run(chunk, context)
-            state = state.advanced(context.caches, chunk)
-            return [state.length, *state.tensors]
-
-        carried = [known.length, *known.tensors]
-        length, *tensors = while_loop(lambda length, *_: length < width, read_chunk, carried)
-        pairs = [cache.tensors for cache in known.restore(tensors, length).layers]
-        # The first step reads the prompt's last token again, so the prompt ends just before it.
-        return self._empty_state(ids, TextKeys.of_prompts((ids >= 0).sum(1) - 1, pairs))
+    def start_after(self, ids: Array, prompt_cache: Sequence[Array], shared: Array) -> State[Any]:
+        return self._prefill.read(ids, self._prefill.reusable(ids, prompt_cache, shared))
 
     @scope("decoder")
-    def forward(
-        self, tokens: Array, state: State[KVCache], rows: Rows
-    ) -> tuple[Logits, State[KVCache]]:
-        context = StepContext(tokens, state, rows, _text_keys(state.prompt_cache))
+    def forward(self, tokens: Array, state: State[Any], rows: Rows) -> tuple[Logits, State[Any]]:
+        context = StepContext(tokens, state, rows, self._prefill.keys(state.prompt_cache))
         x = self._decoder.run(tokens, context)
-        return self._logits(x), state.advanced(context.caches, tokens)
-
-
-def _padded(ids: Array) -> Array:
-    return pad(ids, 0, -ids.size(1) % KEY_MULTIPLE, -1)
-
-
-def _text_keys(prompt_cache: Sequence[Array]) -> TextKeys:
-    lengths, *tensors = prompt_cache
-    return TextKeys(lengths, tensors)
+        return self._logits(x), state.advanced(context.layers, tokens)

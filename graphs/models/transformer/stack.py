@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.functions import maximum, minimum, where
+from onnxbake.graphs.core.functions import full, maximum, minimum, pad, scalar, where
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.description.transformer import Norm, PositionTable, Stack
-from onnxbake.graphs.layers.attention.context import Context
+from onnxbake.graphs.description.transformer import Attention, Mixer, PositionTable, Stack, Sublayer
+from onnxbake.graphs.layers.attention.context import KEY_MULTIPLE, Context
 from onnxbake.graphs.layers.attention.encoder import EncoderContext
 from onnxbake.graphs.layers.attention.packed import PackedContext
 from onnxbake.graphs.layers.quantization.folding import folded
+from onnxbake.graphs.layers.recurrent import state_shapes
 from onnxbake.graphs.layers.standard import Layers
+from onnxbake.graphs.state import CacheShape, KVCache, LayerState, RecurrentState, State
 
 CrossAttention: TypeAlias = Callable[..., Array]
 """`Layers.cross_attention`, which still needs the hidden states, the `part` and the `block`."""
@@ -24,6 +26,19 @@ class StackRunner:
     def __init__(self, stack: Stack, layers: Layers) -> None:
         self.stack = folded(stack, layers.precision)
         self.layers = layers
+
+    def empty_state(self, rows: Array) -> State[Any]:
+        """Return the state of a decoder that has read nothing."""
+
+        def empty(part: Mixer) -> LayerState:
+            if isinstance(part, Attention):
+                heads = part.heads
+                return KVCache.empty(
+                    rows, CacheShape(heads.key_value_count, heads.size, part.window)
+                )
+            return RecurrentState([full([rows, *shape], 0.0) for shape in state_shapes(part)])
+
+        return State([empty(block.mixer) for block in self.stack.blocks], scalar(0), [])
 
     def encode(self, ids: Array, type_ids: Array | None = None) -> Array:
         """Return an encoder's hidden states for `ids` [texts, length], padded with -1."""
@@ -40,14 +55,14 @@ class StackRunner:
         x = self._embed(ids, context, type_ids)
         sublayers = self._sublayers(context, cross_attention)
         if self.stack.final_norm is None:  # Post-norm, as in BERT.
-            for norm, sublayer in sublayers:
-                _, x = self.layers.norm(x, sublayer(x), norm)
+            for part, sublayer in sublayers:
+                _, x = self.layers.norm(x, sublayer(x), part.norm)
             return x
         # Pre-norm. Each norm first adds the previous sublayer's update, so that the two can fuse.
         update = None
-        for norm, sublayer in sublayers:
-            x, normed = self.layers.norm(x, update, norm)
-            update = sublayer(normed)
+        for part, sublayer in sublayers:
+            x, normed = self.layers.norm(x, update, part.norm)
+            _, update = self.layers.norm(sublayer(normed), None, part.output_norm)
         return self.layers.norm(x, update, self.stack.final_norm)[1]
 
     def _embed(self, ids: Array, context: Context, type_ids: Array | None) -> Array:
@@ -63,17 +78,21 @@ class StackRunner:
 
     def _sublayers(
         self, context: Context, cross_attention: CrossAttention | None
-    ) -> Iterator[tuple[Norm | None, Callable[[Array], Array]]]:
-        """Yield each block's attentions and its feed-forward in order, each with its norm."""
-        attention = partial(self.layers.attention, context=context)
+    ) -> Iterator[tuple[Sublayer, Callable[[Array], Array]]]:
+        """Yield each block's sublayers in order, each with the function that computes it."""
+        mixer = partial(self.layers.mixer, context=context)
         for number, block in enumerate(self.stack.blocks):
             with scope(f"block_{number}"):
-                yield block.attention.norm, partial(attention, part=block.attention, block=number)
+                yield block.mixer, partial(mixer, part=block.mixer, block=number)
                 if (part := block.cross_attention) is not None:
                     assert cross_attention is not None
-                    yield part.norm, partial(cross_attention, part=part, block=number)
-                feed_forward = block.feed_forward
-                yield feed_forward.norm, partial(self.layers.feed_forward, part=feed_forward)
+                    yield part, partial(cross_attention, part=part, block=number)
+                yield block.feed_forward, partial(self.layers.feed_forward, part=block.feed_forward)
+
+
+def padded_ids(ids: Array) -> Array:
+    """Pad `ids` [texts, length] with -1, to a number of keys that a softmax may have."""
+    return pad(ids, 0, -ids.size(1) % KEY_MULTIPLE, -1)
 
 
 def _table_rows(table: PositionTable, ids: Array, context: Context) -> Array:

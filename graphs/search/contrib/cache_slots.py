@@ -19,7 +19,7 @@ class CacheSlots(NamedTuple):
     @staticmethod
     def of(state: State[Any]) -> "CacheSlots":
         """Return the slots that hold `state.tensors`, or refuse a state that does not fit any."""
-        shapes = {layer.shape if isinstance(layer, KVCache) else None for layer in state.layers}
+        shapes = {it.shape[:2] if isinstance(it, KVCache) else None for it in state.layers}
         if len(shapes) != 1 or (shape := shapes.pop()) is None:
             cause = "this model's state, as --search contrib carries only KV caches of one shape,"
             raise UnsupportedError(cause, cure="bake with --search loop")

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import INT64, Array
 from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import while_loop
@@ -157,11 +156,7 @@ class ConversationPrompter:
         room = require(room, room >= 0, message)
         position = may_cut.cumsum(exclusive=True)
         fits = position >= may_cut.sum() - room if self.truncates_left else position < room
-        ids = ids[fits | ~may_cut]
-        message = (
-            f"a conversation must have at most {limits.INPUT_TOKENS} tokens: lower max_input_length"
-        )
-        return require(ids, ids.size() <= limits.INPUT_TOKENS, message)
+        return ids[fits | ~may_cut]
 
 
 def _next_attempt(roles: Array, first_kept: Array, tokens_before: Array, excess: Array) -> Array:

@@ -110,7 +110,7 @@ class Call:
         ids = pad(pad(ids, 0, missing, 0), 0, missing, 0, axis=0)
         sequence_count = count * settings.sequences_per_text
         start_token = generation.fixed.decoder_start_token_id
-        plan = make_plan(ids, arguments, start_token, model.max_positions)
+        plan = make_plan(ids, arguments, start_token, model)
         expected_tokens = plan.max_new_tokens
         max_steps = None
         if generation.length_is_ceiling:

@@ -8,7 +8,7 @@ from onnxbake.graphs.core.functions import concat, minimum, pad, where
 from onnxbake.graphs.core.signature import add_input
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
-from onnxbake.graphs.tasks.generate.prompt import Prompter
+from onnxbake.graphs.tasks.generate.prompt import TOO_LONG_CURE, Prompter
 from onnxbake.graphs.text.io import Io, row_count, text_input
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN
 
@@ -78,7 +78,10 @@ class Prompts:
 
         def one_conversation() -> tuple[Array, Array]:
             message = "role needs the chat template: give apply_template=1, or leave role empty"
-            return conversations(self._texts, require(self._roles, templated, message), max_length)
+            roles, limit = require(self._roles, templated, message), self._prompter.input_limit
+            ids, truncated = conversations(self._texts, roles, max_length)
+            message = f"a conversation must have at most {limit} tokens: {TOO_LONG_CURE}"
+            return require(ids, ids.size(1) <= limit, message), truncated
 
         ids, truncated = cond(self._roles.size() > 0, one_conversation, separate_texts)
         return ids, truncated

@@ -14,6 +14,8 @@ from onnxbake.graphs.tasks.generate.template import Chat, prefixed
 from onnxbake.graphs.text.io import Texts, group_size, row_count
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Tokenizer
 
+TOO_LONG_CURE = "lower max_input_length, or bake with a higher --input-limit"
+
 
 @dataclass(frozen=True)
 class Prompter:
@@ -31,6 +33,9 @@ class Prompter:
 
     truncates_left: bool
     """Whether the tokenizer's `truncation_side` is "left"."""
+
+    input_limit: int
+    """The most tokens in a prompt. A longer one is refused, unless it is truncated."""
 
     conversations: ConversationPrompter | None = None
     """What builds the prompt of a call that gives `role`. Only `--with messages` has it."""
@@ -75,7 +80,7 @@ class Prompter:
         message = "max_input_length must leave room for the template and the special tokens"
         room = require(room, (room >= minimum(user_count, closing.size())).all(), message)
         longest = (fixed_count + minimum(user_count, room)).max()
-        room = after(room, _require_within_limits(longest, count))
+        room = after(room, _require_within_limits(longest, count, self.input_limit))
 
         user_position = is_user_token.cumsum(1, exclusive=True)
         truncated = user_count > room
@@ -88,14 +93,14 @@ class Prompter:
         return compact(ids, ids != NO_TOKEN, NO_TOKEN), truncated
 
 
-def _require_within_limits(length: Array, rows: Array) -> Array:
+def _require_within_limits(length: Array, rows: Array, limit: int) -> Array:
     """Check the `length` of the longest text. A batch is padded to that, so it decides memory."""
-    message = f"a text must have at most {limits.INPUT_TOKENS} tokens: lower max_input_length"
-    length = require(length, length <= limits.INPUT_TOKENS, message)
-    tokens = rows * length
-    fits = (tokens <= limits.BATCH_TOKENS) & (tokens * length <= limits.INPUT_TOKENS**2)
+    message = f"a text must have at most {limit} tokens: {TOO_LONG_CURE}"
+    length = require(length, length <= limit, message)
+    tokens, batch_limit = rows * length, max(limits.BATCH_TOKENS, limit)
+    fits = (tokens <= batch_limit) & (tokens * length <= limit**2)
     message = (
-        f"rows x input tokens must be at most {limits.BATCH_TOKENS}, and that x input tokens at"
-        f" most {limits.INPUT_TOKENS**2}: split the batch, or lower max_input_length"
+        f"rows x input tokens must be at most {batch_limit}, and that x input tokens at most"
+        f" {limit**2}: split the batch, or lower max_input_length"
     )
     return require(length, fits, message)

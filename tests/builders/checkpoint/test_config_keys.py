@@ -13,20 +13,35 @@ import torch
 import transformers
 
 import onnxbake
-from onnxbake.builders.families import bart, bert, gpt2, llama, modernbert, t5
+from onnxbake.builders.families import (
+    bart,
+    bert,
+    gemma,
+    gpt2,
+    granite,
+    lfm2,
+    llama,
+    modernbert,
+    qwen,
+    qwen3_5,
+    smollm3,
+    t5,
+)
 from tests.support.oracle import Oracle, check, outcomes
 from tests.support.texts import PROSE
-from tests.support.tiny import POSITIONS, VARIANTS, edit_json
+from tests.support.tiny import DERIVED, POSITIONS, VARIANTS, edit_json
 from tests.support.tiny_encoders import WITH_HEADS
 from tests.support.tiny_readers import FAMILIES as READERS
 
 BRIEF = {"expose": "max_new_tokens", "search": "loop", "io": "bytes"}
-QWEN_WINDOW = {"use_sliding_window": True, "max_window_layers": 1, "layer_types": None}
 REFUSED = [
     ("llama", {"sliding_window": 4}),
     ("gpt2", {"sliding_window": 4}),
     ("t5", {"sliding_window": 4096}),
-    ("qwen2", {"sliding_window": 4, **QWEN_WINDOW}),
+    ("gemma3", {"use_bidirectional_attention": True}),
+    ("gemma3", {"partial_rotary_factor": 0.5}),
+    ("gemma3", {"layer_types": ["full_attention", "chunked_attention"]}),
+    ("phi4", {"layer_types": ["full_attention"] * 2}),
     ("llama", {"attention_chunk_size": 4}),
     ("qwen3", {"layer_types": ["sliding_attention"] * 2}),
     ("llama", {"kv_sharing_modes": ["own", "reuse"]}),
@@ -53,7 +68,7 @@ REFUSED = [
 ]
 HONOURED_ELSEWHERE = {
     *("rope_parameters", "rope_scaling", "rope_theta", "transformers_weights"),
-    *("original_max_position_embeddings", "architectures", "auto_map"),
+    *("original_max_position_embeddings", "architectures", "auto_map", "no_rope_layers"),
 }
 WITHOUT_EFFECT = {
     # Training, and the first values of weights that are then loaded.
@@ -81,7 +96,11 @@ WITHOUT_EFFECT = {
 CONFIGS = {"gpt2": gpt2.Config, "distilbert": bert.DistilConfig, "modernbert": modernbert.Config}
 CONFIGS |= dict.fromkeys(["t5", "mt5"], t5.Config)
 CONFIGS |= dict.fromkeys(["bart", "mbart", "pegasus", "marian", "m2m_100"], bart.Config)
-CONFIGS |= dict.fromkeys(["llama", "qwen2", "qwen3"], llama.Config)
+CONFIGS |= dict.fromkeys(["llama", "mistral", "phi3"], llama.Config)
+CONFIGS |= dict.fromkeys(["qwen2", "qwen3"], qwen.Config)
+CONFIGS |= dict.fromkeys(["gemma2", "gemma3_text"], gemma.Config)
+CONFIGS |= {"granite": granite.Config, "lfm2": lfm2.Config, "smollm3": smollm3.Config}
+CONFIGS |= {"qwen3_5_text": qwen3_5.Config}
 CONFIGS |= dict.fromkeys(["bert", "roberta", "xlm-roberta", "mpnet"], bert.Config)
 
 
@@ -117,7 +136,9 @@ def keys_read_by_transformers():
         yield keys
 
 
-@pytest.mark.parametrize("name", [*VARIANTS, *READERS])
+@pytest.mark.parametrize(
+    "name", [*VARIANTS, *READERS, *(pytest.param(it, marks=pytest.mark.slow) for it in DERIVED)]
+)
 @pytest.mark.oldest
 def test_transformers_reads_no_key_that_is_unknown_here(shelf, name):
     """This fails when a new version of transformers reads one more. Honour it, or refuse it."""

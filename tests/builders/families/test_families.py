@@ -24,7 +24,7 @@ def test_config_features_equal_transformers(shelf, variant):
 @pytest.mark.parametrize(
     ("variant", "changes", "message"),
     [
-        ("llama", {"rope_scaling": {"rope_type": "yarn", "factor": 4}}, "rope_type yarn"),
+        ("llama", {"rope_scaling": {"rope_type": "dynamic", "factor": 4}}, "rope_type dynamic"),
         ("llama", {"rope_scaling": {"type": "linear"}}, "config.json has no factor"),
         ("llama", {"partial_rotary_factor": 0.5}, "partial_rotary_factor=0.5"),
         ("llama", {"num_key_value_heads": 3}, "num_key_value_heads=3"),

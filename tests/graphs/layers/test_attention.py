@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 import torch
 
-from onnxbake.graphs.core.functions import arange, scalar
+from onnxbake.graphs.core.functions import arange, full, scalar
 from onnxbake.graphs.description.transformer import Attention, Heads, Rotary, Weight
 from onnxbake.graphs.layers.attention.context import Projections, TextKeys
 from onnxbake.graphs.layers.attention.encoder import QUERY_BLOCK, EncoderContext
 from onnxbake.graphs.layers.attention.encoder_decoder import EncoderDecoderContext
-from onnxbake.graphs.layers.attention.operators import AttentionOperators, FusedAttentionOperators
+from onnxbake.graphs.layers.attention.operators import (
+    AttentionOperators,
+    FusedAttentionOperators,
+    rotary_turns,
+)
 from onnxbake.graphs.layers.attention.prompt import PromptContext
 from onnxbake.graphs.layers.attention.step import StepContext
 from onnxbake.graphs.model import Rows
@@ -36,6 +40,7 @@ PARTS = {
         _PLAIN, heads=Heads(4, 4, SIZE, 1.0), relative_bias=Weight("bias", BIAS.shape, lambda: BIAS)
     ),
     "window and cap": replace(_PLAIN, window=7, soft_cap=1.5),
+    "wide": replace(_PLAIN, heads=Heads(2, 1, 256, 1.0)),
 }
 each_part = pytest.mark.parametrize("part", PARTS.values(), ids=PARTS)
 each_kind = pytest.mark.parametrize(
@@ -44,13 +49,13 @@ each_kind = pytest.mark.parametrize(
 
 
 def random_projections(part, texts, length):
-    width = (part.heads.count + 2 * part.heads.key_value_count) * SIZE
+    width = (part.heads.count + 2 * part.heads.key_value_count) * part.heads.size
     return RANDOM.standard_normal((texts, length, width), np.float32) / 4
 
 
 def split(part, packed):
     """Return query, key and value of `packed` [..., time, width] as [..., heads, time, size]."""
-    heads = torch.tensor(packed).unflatten(-1, (-1, SIZE)).transpose(-3, -2)
+    heads = torch.tensor(packed).unflatten(-1, (-1, part.heads.size)).transpose(-3, -2)
     return heads.split([part.heads.count, *[part.heads.key_value_count] * 2], dim=-3)
 
 
@@ -70,7 +75,8 @@ def in_torch(part, packed, causal):
 
 
 def state_of(part, key, value, length):
-    return State([KVCache(key, value, CacheShape(part.heads.key_value_count, SIZE))], length, [])
+    shape = CacheShape(part.heads.key_value_count, part.heads.size)
+    return State([KVCache(key, value, shape)], length, [])
 
 
 def keys_and_values(part, packed):
@@ -97,16 +103,17 @@ def test_an_encoder_equals_torch_and_has_the_same_bits_in_any_batch(operators, p
 @each_part
 def test_a_chunk_of_a_prompt_equals_torch_and_extends_the_cache(operators, part):
     def attend(packed, key, value):
-        context = PromptContext(packed, state_of(part, key, value, key.size(2)))
+        context = PromptContext(packed, state_of(part, key, value, key.size(2)), full([2], 28))
         result = context.attend(operators, 0, Projections(packed, packed), part)
-        return [result, *context.caches[0].tensors]
+        return [result, *context.layers[0].tensors]
 
     run = traced(attend, ("FLOAT", 3), ("FLOAT", 4), ("FLOAT", 4))
     packed = random_projections(part, 2, 28)
     for start in (0, 16):
         found, *cache = run(packed[:, start:], *keys_and_values(part, packed[:, :start]))
         np.testing.assert_allclose(found[1], in_torch(part, packed[1], True)[start:], atol=1e-5)
-        np.testing.assert_array_equal(cache, keys_and_values(part, packed))
+        first = max(start - 8, 0) if part.window else 0  # A window keeps a multiple of 4 keys.
+        np.testing.assert_array_equal(cache, keys_and_values(part, packed[:, first:]))
 
 
 def stepper(operators, part, has_prompt):
@@ -122,7 +129,7 @@ def stepper(operators, part, has_prompt):
         kind = StepContext if has_prompt else EncoderDecoderContext
         context = kind(packed, state, Rows(texts, lengths.size(), scalar(1)), prompt)
         result = context.attend(operators, 0, Projections(packed, packed), part)
-        return [result, *context.caches[0].tensors]
+        return [result, *context.layers[0].tensors]
 
     cache = [("FLOAT", 4)] * 2
     inputs = ("FLOAT", 3), *cache, ("INT64", 0), ("INT64", 1), *cache, ("INT64", 1)
@@ -152,7 +159,9 @@ def test_a_step_equals_torch_and_has_the_same_bits_in_any_batch_or_draft(
     operators, part, has_prompt
 ):
     if not has_prompt:  # A model with an encoder has a key head for each query head.
-        part = replace(part, heads=Heads(4, 4, SIZE, 1.0))
+        part = replace(part, heads=replace(part.heads, key_value_count=part.heads.count))
+    elif part.window:  # A prompt's window moves with its chunks, which test_derived.py covers.
+        part = replace(part, window=None)
     step, packed = stepper(operators, part, has_prompt), random_projections(part, 3, LONGEST)
     random = np.random.default_rng(1)
     for time in (0, 1, 6, 15, 59, 250, 300, 700):
@@ -193,7 +202,12 @@ def test_cross_attention_has_the_same_bits_in_any_batch_or_draft(operators):
 @pytest.mark.parametrize("size", [12, 64, 100])
 def test_a_rotary_embedding_has_the_same_bits_in_any_batch_or_draft(operators, size):
     rotary = Rotary(np.geomspace(1, 1e-4, size // 2, dtype=np.float32))
-    run = traced(lambda x, at: [operators.apply_rotary(x, at, rotary)], ("FLOAT", 3), ("INT64", 2))
+
+    def rotate(x, at):
+        turns = rotary_turns(rotary, at, at)
+        return [operators.apply_rotary(x, turns, rotary, Heads(2, 0, size, 1.0))]
+
+    run = traced(rotate, ("FLOAT", 3), ("INT64", 2))
     x, positions = RANDOM.standard_normal((1, 600, 2 * size), np.float32), np.arange(600)[None]
     alone = [run(x[:, [at]], positions[:, [at]])[0] for at in range(600)]
     np.testing.assert_array_equal(np.concatenate(alone, axis=1), run(x, positions)[0])

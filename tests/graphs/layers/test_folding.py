@@ -53,9 +53,9 @@ def hidden_states(stack, precision):
 @pytest.mark.parametrize("pre_norm", [True, False])
 def test_a_folded_stack_computes_the_same(pre_norm):
     stack = random_stack() if pre_norm else replace(random_stack(), final_norm=None)
-    attention = folded(stack, PRECISIONS["int8"]).blocks[0].attention
+    attention = folded(stack, PRECISIONS["int8"]).blocks[0].mixer
     assert attention.output.input_is_rotated
-    assert (attention.norm != stack.blocks[0].attention.norm) == pre_norm
+    assert (attention.norm != stack.blocks[0].mixer.norm) == pre_norm
     expected = hidden_states(stack, "fp32")
     assert (
         0

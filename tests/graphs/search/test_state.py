@@ -36,7 +36,7 @@ class Total:
 class Summing:
     """A model that likes best the sum of all tokens so far, and then the tokens just above it."""
 
-    decoder_only, supports_drafts = True, False
+    decoder_only, is_recurrent, supports_drafts, short_context = True, True, False, None
 
     def __init__(self, transformer, layers):
         real = as_model(transformer, layers)
