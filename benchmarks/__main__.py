@@ -13,6 +13,7 @@ BENCHMARKS = {
     "streaming": "benchmarks.streaming",
     "embedding": "benchmarks.embedding",
     "memory": "benchmarks.memory",
+    "large": "benchmarks.large",
     "tokenizers": "benchmarks.tokenizer_speed",
 }
 """The module of each benchmark. It has the functions `add_arguments` and `execute`."""

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.data.workloads import PRECISIONS, SMOL
+from benchmarks.data.workloads import BART, PRECISIONS, T5
 from benchmarks.harness.process import BackendProcess
 from benchmarks.peers import BACKENDS
 
@@ -41,7 +41,7 @@ class Comparison:
     @contextmanager
     def open(self, model: str, precision: str, *names: str) -> Iterator[dict[str, BackendProcess]]:
         """Yields a process for each named backend that can run the model at that precision."""
-        has_encoder = model != SMOL
+        has_encoder = model in (T5, BART)
         with ExitStack() as stack:
             store = self.store or Path(stack.enter_context(tempfile.TemporaryDirectory()))
             processes = {}

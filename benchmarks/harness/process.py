@@ -1,6 +1,7 @@
 """Runs a backend in a process of its own, so that it shares no memory or threads with another."""
 
 import multiprocessing
+import resource
 import shutil
 import time
 from collections.abc import Callable
@@ -26,12 +27,17 @@ class BackendProcess:
 
     def __init__(self, name: str, model: str, precision: str, store: Path, threads: int) -> None:
         folder = store / f"{Path(model).name}-{precision}-{name}"
+        self.conversion: tuple[float, ...] = ()
+        """The seconds and the peak MB that converting took, unless the store had the model."""
+
         if not folder.exists():
-            with _new_process() as converter:
-                converter.submit(_convert, name, model, precision, folder).result()
+            with new_process() as converter:
+                self.conversion = converter.submit(
+                    _convert, name, model, precision, folder
+                ).result()
         self.folder = folder
         self.file_bytes = sum(file.stat().st_size for file in folder.iterdir())
-        self._process = _new_process()
+        self._process = new_process()
         self.load_seconds = self._process.submit(_load, name, folder, threads).result()
 
     def call(self, texts: object, **parameters: Any) -> Any:
@@ -53,17 +59,20 @@ class BackendProcess:
         self._process.shutdown()
 
 
-def _new_process() -> ProcessPoolExecutor:
+def new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def _convert(name: str, model: str, precision: str, folder: Path) -> None:
+def _convert(name: str, model: str, precision: str, folder: Path) -> tuple[float, float]:
     """The folder gets its name last, so that an interrupted conversion is never reused."""
     unfinished = folder.with_name(f"{folder.name}.part")
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir(parents=True)
+    start = time.perf_counter()
     BACKENDS[name].convert(model, precision, unfinished)
     unfinished.rename(folder)
+    of_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
+    return time.perf_counter() - start, max(megabytes("VmHWM"), of_children)
 
 
 def _load(name: str, folder: Path, threads: int) -> float:

@@ -19,7 +19,6 @@ from onnxbake.graphs.core import trace
 DType = ir.DataType
 BOOL, UINT8, INT32, INT64 = DType.BOOL, DType.UINT8, DType.INT32, DType.INT64
 FLOAT, FLOAT16, INT8, STRING = DType.FLOAT, DType.FLOAT16, DType.INT8, DType.STRING
-DOUBLE = DType.DOUBLE
 
 Operand: TypeAlias = "Array | float"
 Size: TypeAlias = "Array | int"

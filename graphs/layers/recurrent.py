@@ -11,7 +11,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from onnxbake.graphs.core.array import DOUBLE, FLOAT, Array, call, constant, op
+from onnxbake.graphs.core.array import FLOAT, Array, call, constant, op
 from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, scalar, where
 from onnxbake.graphs.description.transformer import (
@@ -22,7 +22,7 @@ from onnxbake.graphs.description.transformer import (
     ShortConvolution,
     Weight,
 )
-from onnxbake.graphs.layers.initializers import at_load, stored
+from onnxbake.graphs.layers.initializers import stored
 
 Recurrent: TypeAlias = ShortConvolution | GatedDeltaNet
 
@@ -126,14 +126,14 @@ def _unit_queries_and_keys(layers: BasicLayers, x: Array, part: GatedDeltaNet) -
 
 
 def _decay(time_step: Array, rate: Weight) -> Array:
-    """Return `exp(-rate * softplus(time_step))`, which is `(1 + e ** time_step) ** -rate`.
+    """Return `exp(-rate * softplus(time_step))`.
 
-    `Pow` rounds each element alike wherever it is in the tensor, which `Exp` does not.
+    It is written with `Pow`, which rounds an element alike wherever it is in a tensor. `Exp` and
+    `Softplus` do not. So that nothing overflows, `softplus(x)` is `relu(x) + log(1 + e **
+    -abs(x))`.
     """
-    with at_load():
-        exponent = -stored(rate).astype(DOUBLE)
-    growth = constant(math.e, DOUBLE) ** time_step.astype(DOUBLE) + 1.0
-    return (growth**exponent).astype(FLOAT)
+    exponent, e = stored(rate.scaled(-1)), scalar(math.e)
+    return e ** (op.Relu(time_step) * exponent) * (e ** -op.Abs(time_step) + 1.0) ** exponent
 
 
 def _delta_rule(

@@ -17,6 +17,7 @@ from benchmarks.data.workloads import PRECISIONS, T5
         ("optimizations --threads 1", {"threads": 1, "prompts": 500}),
         ("streaming --repeats 2", {"repeats": 2}),
         ("embedding --repeats 3", {"repeats": 3}),
+        ("large prompt", {"table": "prompt"}),
         ("memory long-text --kinds loop", {"table": "long-text", "kinds": ["loop"]}),
         ("tokenizers gpt2 --repeats 3", {"models": ["gpt2"], "repeats": 3}),
     ],
@@ -29,7 +30,7 @@ def test_a_benchmark_gets_its_own_arguments(monkeypatch, arguments, expected):
     assert {name: received[name] for name in expected} == expected
 
 
-@pytest.mark.parametrize(("failing", "count", "status"), [(None, 7, 0), ("quality", 2, 3)])
+@pytest.mark.parametrize(("failing", "count", "status"), [(None, 8, 0), ("quality", 2, 3)])
 def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, status):
     started = []
 
@@ -39,7 +40,16 @@ def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, sta
 
     monkeypatch.setattr(subprocess, "call", call)
     assert main([]) == status
-    names = ["speed", "quality", "optimizations", "streaming", "embedding", "memory", "tokenizers"]
+    names = [
+        "speed",
+        "quality",
+        "optimizations",
+        "streaming",
+        "embedding",
+        "memory",
+        "large",
+        "tokenizers",
+    ]
     assert started == names[:count]
 
 

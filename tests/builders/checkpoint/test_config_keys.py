@@ -82,7 +82,7 @@ WITHOUT_EFFECT = {
     *("use_cache", "dtype", "chunk_size_feed_forward", "reorder_and_upcast_attn", "torchscript"),
     *("return_dict", "output_attentions", "output_hidden_states", "tie_last_hidden_states"),
     *("distributed_config", "base_model_tp_plan", "base_model_pp_plan", "base_model_ep_plan"),
-    "output_cross_attentions",
+    *("output_cross_attentions", "number_of_conv_states"),
     # Asked of every model, and used only by those that have such a part.
     *("vision_aspect_ratio", "vision_feature_layer", "vision_feature_select_strategy"),
     *("max_position_embeddings", "tie_word_embeddings"),
