@@ -45,7 +45,9 @@ def execute(options: argparse.Namespace) -> None:
         )
         plain, streaming = (onnxbake.Bundle(path, threads=options.threads) for path in paths)
         print_head(f"{_TOKENS} tokens", "One call", "A stream", "Ratio")
-        _print_times("Python", _time(_answers(plain, streaming), options.repeats))
+        prompts = {"Python": _QUESTION, "Python, after 1,000 tokens": question_after(760)[0]}
+        for label, prompt in prompts.items():
+            _print_times(label, _time(_answers(plain, streaming, prompt), options.repeats))
         _print_times("Java", _time_in_java(*paths, options.threads, options.repeats))
         print()
         print_head("The first piece of a turn", "Fresh", "With the cache", "Ratio")
@@ -54,11 +56,13 @@ def execute(options: argparse.Namespace) -> None:
             _print_times(label, _time(calls, options.repeats))
 
 
-def _answers(plain: onnxbake.Bundle, streaming: onnxbake.Bundle) -> dict[str, Callable[[], object]]:
+def _answers(
+    plain: onnxbake.Bundle, streaming: onnxbake.Bundle, prompt: str
+) -> dict[str, Callable[[], object]]:
     length = fixed_length(_TOKENS)
     return {
-        "plain": lambda: plain.generate(_QUESTION, **length),
-        "stream": lambda: list(streaming.stream(_QUESTION, **length)),
+        "plain": lambda: plain.generate(prompt, **length),
+        "stream": lambda: list(streaming.stream(prompt, **length)),
     }
 
 

@@ -61,7 +61,7 @@ class Options:
     search: Annotated[
         str | None,
         Flag(
-            "The search engine. The default is contrib, unless the checkpoint's beams need loop.",
+            "The search engine. The default is contrib, unless the model or its beams need loop.",
             choices=("contrib", "loop"),
         ),
     ] = None
@@ -106,8 +106,8 @@ class Options:
     input_limit: Annotated[
         int | None,
         Flag(
-            f"The most tokens in a prompt. The default is {limits.PROMPT_TOKENS}, or"
-            f" {limits.INPUT_TOKENS} for a model with an encoder and for an export.",
+            "The most tokens that the model reads of a text. The default is"
+            f" {limits.PROMPT_TOKENS}, or {limits.INPUT_TOKENS} for a model with an encoder and for an export.",
             "N",
         ),
     ] = None

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from onnxbake.builders.tasks.registry import task_of
 from onnxbake.bundle import Bundle
 from onnxbake.cancellation import Cancellation
 from onnxbake.errors import BundleError, InputError, TruncationWarning
@@ -35,8 +36,8 @@ def check_run(
     for part in inputs:
         if part.format not in PLAIN_FORMATS:
             raise InputError(f"--stream prints plain text, and cannot write {part.format}: drop it")
-    if (task := bundle.metadata["task"]) != "generate":
-        raise BundleError(f"this bundle's task is {task}, which cannot stream: drop --stream")
+    if "features" not in (task := task_of(bundle)).options:
+        raise BundleError(f"this bundle's task is {task.name}, which cannot stream: drop --stream")
     if not can_stream(bundle):
         raise BundleError("this bundle cannot stream: bake it with --with stream, or drop --stream")
     if {**bundle.metadata["defaults"], **given}["num_return_sequences"] > 1:

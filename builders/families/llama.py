@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 from onnxbake.builders.checkpoint.config import from_json, head_size
@@ -104,8 +104,13 @@ class Llama:
             encoder=None,
             decoder=decoder,
             head=Linear(weights.tied(_HEAD, embedding) if tied else weights.take(_HEAD, *shape)),
-            max_positions=config.max_position_embeddings,
+            max_positions=self.max_positions,
         )
+
+    @cached_property
+    def max_positions(self) -> int:
+        rotaries = filter(None, map(self.rotary, range(self.config.num_hidden_layers)))
+        return max([self.config.max_position_embeddings, *(it.stretched_length for it in rotaries)])
 
     def embedding_scale(self) -> float:
         return 1.0
@@ -158,7 +163,7 @@ class Llama:
             return None
         if (window := self.config.sliding_window) is None:
             raise BakeError(f"config.json has {SLIDING} layers, but no sliding_window: correct it")
-        return window if window < self.config.max_position_embeddings else None
+        return window if window < self.max_positions else None
 
     def feed_forward(self, name: str) -> FeedForward:
         gate, up, down = self.mlp(f"{name}.mlp")

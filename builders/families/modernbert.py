@@ -55,7 +55,7 @@ def describe(config_json: Mapping[str, Any], weights: Weights) -> Encoder:
     weights.ignore("head.*", "decoder.*")  # Heads left over from pretraining.
     width, inner = config.hidden_size, config.intermediate_size
     size = head_size(width, config.num_attention_heads)
-    refuse_unless(config_json, head_dim=size)
+    refuse_unless(config_json, head_dim=size, sliding_window=config.local_attention // 2)
     heads = Heads(config.num_attention_heads, config.num_attention_heads, size, scale=size**-0.5)
     rotaries = {kind: _rotary(config_json, config, kind, size) for kind in (FULL, SLIDING)}
 

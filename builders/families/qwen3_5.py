@@ -44,6 +44,8 @@ class Qwen35(llama.Llama):
     ignored_keys = ("mlp_bias",)
 
     def transformer(self) -> Transformer:
+        # A text model that was loaded from a multimodal checkpoint is saved under its names.
+        self.weights.rename(lambda name: name.removeprefix("model.language_model."))
         self.weights.ignore("mtp.*")  # The layers that predict further tokens in training.
         return super().transformer()
 

@@ -87,7 +87,9 @@ class _YarnRope(_StretchedRope):
         magnitude = self._growth(1)
         if self.mscale and self.mscale_all_dim:
             magnitude = self._growth(self.mscale) / self._growth(self.mscale_all_dim)
-        return Rotary(_blended(frequencies, kept, self.stretch), self.attention_factor or magnitude)
+        length = int(self.stretch * self.original_max_position_embeddings)
+        blended = _blended(frequencies, kept, self.stretch)
+        return Rotary(blended, self.attention_factor or magnitude, stretched_length=length)
 
     def _growth(self, rate: float) -> float:
         return 1 + 0.1 * rate * math.log(max(self.stretch, 1))

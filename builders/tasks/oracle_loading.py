@@ -59,7 +59,7 @@ def users_model(checkpoint: Checkpoint, kind: str | None = None) -> tuple[Any, l
         config = from_pretrained(transformers.AutoConfig, checkpoint)
     auto_class = getattr(transformers, kind or _generating_class(config))
     options = {"config": config, "dtype": torch.float32}
-    if getattr(config, "attn_logit_softcapping", None):  # The default attention has no soft cap.
+    if getattr(config, "attn_logit_softcapping", None):  # SDPA would leave the soft cap out.
         options["attn_implementation"] = "eager"
     return from_pretrained(auto_class, checkpoint, **options), caveats
 

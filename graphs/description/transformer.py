@@ -153,6 +153,9 @@ class Rotary:
 
     long: LongRotary | None = None
 
+    stretched_length: int = 0
+    """The positions that YaRN makes of the original ones, which may be more than the config's."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sublayer:

@@ -137,7 +137,7 @@ class Bundle(EncoderMethods):
         """Returns a new conversation, in which `parameters` are the defaults of each turn.
 
         `system` replaces any baked system message. The bundle must be baked `--with messages`. If
-        it has `stream` too, a turn does not read the earlier ones again.
+        it has `stream` too, a turn reads only the last answer and the new message.
         """
         return Conversation(self._caller, system, parameters)
 

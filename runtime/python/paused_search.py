@@ -11,9 +11,10 @@ from onnxbake.errors import InputError
 from onnxbake.outputs import PAUSED, Result, read_results
 from onnxbake.tensors import Tensors
 
-_CALL_SECONDS = 0.1
-_MAX_CHUNK_TOKENS = 8
-"""A pause costs a few milliseconds. So a fast model pauses rarely, and a slow one at each token."""
+_CALL_SECONDS = 0.15
+_MAX_CHUNK_TOKENS = 16
+_PROMPT_TOKENS_PER_TOKEN = 64
+"""A pause copies the prompt's cache, so a longer prompt has to pause less often."""
 
 
 class PausedSearch:
@@ -55,14 +56,15 @@ class PausedSearch:
             {**paced, **self._parameters, **inputs}, self._cancellation
         )
         ((result,),) = read_results(outputs)
-        self._chunk_tokens = next_chunk_tokens(len(result.output_ids), perf_counter() - started)
+        counts = len(result.output_ids), len(result.input_ids)
+        self._chunk_tokens = next_chunk_tokens(*counts, perf_counter() - started)
         return result
 
 
-def next_chunk_tokens(tokens: int, seconds: float) -> int:
+def next_chunk_tokens(tokens: int, prompt_tokens: int, seconds: float) -> int:
     """Returns how many tokens to ask for, after a call that took `seconds` for `tokens`."""
     in_time = int(tokens * _CALL_SECONDS / seconds) if seconds else _MAX_CHUNK_TOKENS
-    return min(max(in_time, 1), _MAX_CHUNK_TOKENS)
+    return min(max(in_time, prompt_tokens // _PROMPT_TOKENS_PER_TOKEN, 1), _MAX_CHUNK_TOKENS)
 
 
 def require_one_sequence(caller: Caller, parameters: Tensors) -> None:

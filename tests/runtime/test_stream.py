@@ -11,6 +11,7 @@ from onnxbake import paused_search
 from tests.support.streaming_bundles import bundle_of, record_calls
 from tests.support.texts import PROSE
 
+FIFTY = {"min_new_tokens": 50, "max_new_tokens": 50}
 LONG = {"min_new_tokens": 30, "max_new_tokens": 30}
 
 
@@ -39,8 +40,8 @@ def test_the_result_is_that_of_run(bundle, parameters):
     ("call_seconds", "given", "expected"),
     [
         (0.3, None, [1, 1, 1, 1]),
-        (0.04, None, [1, 2, 5, 8]),
-        (0, None, [1, 8, 8, 8]),
+        (0.06, None, [1, 2, 5, 12]),
+        (0, None, [1, 16, 16, 16]),
         (0.3, 3, [3, 3, 3, 3]),
     ],
 )
@@ -48,8 +49,13 @@ def test_chunks_follow_the_pace_unless_given(bundle, monkeypatch, call_seconds, 
     clock = itertools.count(0, call_seconds * 0.999)
     monkeypatch.setattr(paused_search, "perf_counter", lambda: next(clock))
     calls = record_calls(monkeypatch)
-    list(bundle.stream(PROSE[0], top_k=0, temperature=9.0, chunk_tokens=given, **LONG))
+    list(bundle.stream(PROSE[0], top_k=0, temperature=9.0, chunk_tokens=given, **FIFTY))
     assert [inputs["chunk_tokens"].item() for inputs, _ in calls[:4]] == expected
+
+
+def test_a_long_prompt_pauses_less_often():
+    sizes = [paused_search.next_chunk_tokens(1, prompt, 9.0) for prompt in (0, 200, 1000, 9000)]
+    assert sizes == [1, 3, 15, 16]
 
 
 def test_each_stream_draws_one_seed(bundle, monkeypatch):

@@ -17,7 +17,7 @@ class Oracle:
         self.decoder_only = not config.is_encoder_decoder
         kind = "AutoModelForCausalLM" if self.decoder_only else "AutoModelForSeq2SeqLM"
         kind = "AutoModelForImageTextToText" if hasattr(config, "vision_config") else kind
-        # The default attention warns that it leaves out Gemma 2's soft cap, and advises this one.
+        # SDPA, which some versions choose by default, leaves out Gemma 2's soft cap.
         options = {"attn_implementation": "eager"} if config.model_type == "gemma2" else {}
         self.model = getattr(transformers, kind).from_pretrained(
             model, dtype=torch.float32, **options

@@ -133,6 +133,12 @@ _LINEAR = {"linear_num_key_heads": 2, "linear_num_value_heads": 4, "linear_key_h
 
 DERIVED = {
     "mistral": _derived("mistral", sliding_window=21),
+    "ministral": _derived(
+        "ministral",
+        head_dim=8,
+        sliding_window=9,
+        layer_types=["sliding_attention", "full_attention"],
+    ),
     "gemma2": _derived("gemma2", **_GEMMA, attn_logit_softcapping=2.0, final_logit_softcapping=9.0),
     "gemma3": _derived(
         "gemma3_text",
@@ -148,7 +154,9 @@ DERIVED = {
         original_max_position_embeddings=SHORT_CONTEXT,
         tie_word_embeddings=True,
     ),
-    "smollm3": _derived("smollm3", no_rope_layer_interval=2, rope_scaling=_YARN),
+    "smollm3": _derived(
+        "smollm3", no_rope_layer_interval=2, rope_scaling=_YARN, max_position_embeddings=LONG // 4
+    ),
     "granite": _derived(
         "granite",
         embedding_multiplier=2.0,

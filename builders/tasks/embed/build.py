@@ -27,6 +27,9 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     bake = EncoderBake(checkpoint, options, task, class_ending=None)
     if not files.exist:
         embedder = _plain_embedder(bake.encoder, options.pooling)
+        if bake.source.reference.chat_template:
+            cause = "a bundle embeds each text as it is, without the tokenizer's chat template"
+            warnings.warn(f"{cause}, which sentence-transformers 6 would apply", stacklevel=5)
     elif options.pooling:
         raise BakeError(f"{checkpoint.name} says how to pool, in {MODULES}: drop --pooling")
     else:

@@ -24,7 +24,12 @@ _TRANSFORMER_CONFIGS = tuple(
     f"sentence_{name}_config.json"
     for name in ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
 )
-_WITHOUT_EFFECT = ("transformer_task", "module_output_name", "unpad_inputs")
+_USUAL_OUTPUTS = {
+    "SentenceTransformer": ("feature-extraction", "last_hidden_state", "token_embeddings"),
+    "CrossEncoder": ("sequence-classification", "logits", "scores"),
+}
+"""The transformer's task, the output that is taken from it, and the name that this is given."""
+
 _FOLDER_NAME = re.compile(r"(\w[\w.-]*)?")
 _ACTIVATIONS = {
     "Identity": "linear",
@@ -46,7 +51,7 @@ class Module:
 
 def library_class(checkpoint: Checkpoint) -> str | None:
     """Return the class that saved the checkpoint, such as "CrossEncoder", if the library did."""
-    if not checkpoint.has(MODULES):
+    if not checkpoint.fetched(MODULES):
         return None
     return str(_settings(checkpoint).get("model_type", "SentenceTransformer"))
 
@@ -74,12 +79,9 @@ class LibraryFiles:
                 f"the first module in {MODULES}, {first.kind} {first.path}", cure
             )
         self.settings = _settings(checkpoint)
-        if file := next(filter(checkpoint.has, _TRANSFORMER_CONFIGS), None):
+        if file := next(filter(checkpoint.fetched, _TRANSFORMER_CONFIGS), None):
             self._transformer = config = checkpoint.json(file)
-            known = "max_seq_length", "do_lower_case", "modality_config", *_WITHOUT_EFFECT
-            refuse_other_keys(config, known, file)
-            if others := sorted(set(config.get("modality_config") or {}) - {"text"}):
-                raise UnsupportedError(f"the modality {others[0]} in {file}")
+            _refuse_other_outputs(config, expected, file)
 
     @property
     def max_seq_length(self) -> int | None:
@@ -108,6 +110,20 @@ class LibraryFiles:
                 backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *steps])
 
 
+def _refuse_other_outputs(config: Mapping[str, Any], library_class: str, file: str) -> None:
+    """Refuse a transformer module that takes other inputs than text, or gives another output."""
+    task, output, name = _USUAL_OUTPUTS[library_class]
+    usual = {
+        "transformer_task": task,
+        "modality_config": {"text": {"method": "forward", "method_output_name": output}},
+        "module_output_name": name,
+    }
+    refuse_other_keys(config, (*usual, "max_seq_length", "do_lower_case", "unpad_inputs"), file)
+    for key, value in usual.items():
+        if config.get(key) not in (None, value):
+            raise UnsupportedError(f"{key}={config[key]} in {file}")
+
+
 def torch_activation(class_path: object, file: str) -> Activation:
     """Return the activation for a name such as "torch.nn.modules.activation.Tanh"."""
     package, _, name = str(class_path).rpartition(".")
@@ -123,7 +139,7 @@ def refuse_other_keys(config: Mapping[str, Any], known: Collection[str], file: s
 
 
 def _settings(checkpoint: Checkpoint) -> dict[str, Any]:
-    return checkpoint.json(SETTINGS) if checkpoint.has(SETTINGS) else {}
+    return checkpoint.json(SETTINGS) if checkpoint.fetched(SETTINGS) else {}
 
 
 def _read_modules(checkpoint: Checkpoint) -> list[Module]:

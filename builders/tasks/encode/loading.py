@@ -78,7 +78,7 @@ class EncoderBake:
 
     @property
     def max_positions(self) -> int:
-        return min(self.encoder.max_positions, limits.INPUT_TOKENS)
+        return min(self.encoder.max_positions, self._options.input_limit or limits.INPUT_TOKENS)
 
     def max_length(self, stated: int | None = None) -> int:
         """Return the `stated` limit, or else the tokenizer's, as far as the model can read."""

@@ -14,7 +14,7 @@ class EncoderTask(Task):
     text_inputs: ClassVar = {"text": "Ada Lovelace was born in London."}
     batch_size = 128  # The graph skips padding and bounds its own memory.
     agreement = "results are close to those of fp32"
-    options: ClassVar[tuple[str, ...]] = ("precision", "defaults")
+    options: ClassVar[tuple[str, ...]] = ("precision", "defaults", "input_limit")
     parameters = PARAMETERS
     exposed_by_default: ClassVar[tuple[str, ...]] = ("max_input_length",)
 

@@ -1,5 +1,6 @@
 """Building a bundle that generates text, from a checkpoint's model, tokenizer and settings."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -33,6 +34,9 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
         raise BakeError("--search contrib cannot pause, which --with stream needs: drop --search")
     model, model_metadata, usual_limit = load_model(checkpoint, options, task)
     input_limit = options.input_limit or usual_limit
+    if model.max_positions and (options.input_limit or 0) > model.max_positions:
+        cause = f"the model has only {model.max_positions} positions"
+        warnings.warn(f"{cause}, which --input-limit cannot raise", stacklevel=5)
     source = SourceTokenizer.load(checkpoint, options.source_lang)
     defaults = read_defaults(source, options, model, input_limit)
     chat = read_chat(source, options)
@@ -73,6 +77,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
             "new_tokens": engine.max_new_tokens,
             **({"expected_new_tokens": DEFAULT_NEW_TOKENS} if defaults.length_is_ceiling else {}),
             "positions": model.max_positions,
+            **({"short_context": model.short_context} if model.short_context else {}),
             "input_tokens": input_limit,
             "rows_input_tokens": max(limits.BATCH_TOKENS, input_limit),
             "rows_input_tokens_squared": input_limit**2,

@@ -1,6 +1,7 @@
 """Comparing a compiled chat template with `apply_chat_template`, on whole conversations."""
 
 import random
+import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -21,6 +22,7 @@ from onnxbake.graphs.core.signature import add_input, add_output
 from onnxbake.graphs.core.trace import model_graph
 from onnxbake.graphs.tasks.generate.conversation import ConversationPrompter
 from onnxbake.graphs.tasks.generate.layout import ASSISTANT, ROLES, SYSTEM, USER, Layout
+from onnxbake.graphs.tasks.generate.messages import SPECIAL_CASE
 from onnxbake.graphs.text.io import text_input
 from onnxbake.session import failed_check, load
 
@@ -33,6 +35,11 @@ def check_conversations(
     """Refuse a prompter that differs from the template on conversations made of these texts."""
     _check_longest(prompter.layout, chat)
     _check_ids(prompter, chat, texts)
+    for guard in prompter.layout.guards:
+        if guard.role == ASSISTANT:  # The model writes these messages, and not the caller.
+            answer = f"an answer that {guard.test} {guard.text and repr(guard.text)}".rstrip()
+            problem = f"the chat template has a special case for {answer}, which a bundle refuses"
+            warnings.warn(f"{problem}: edit such an answer before the next turn", stacklevel=2)
 
 
 def _check_longest(layout: Layout, chat: SourceChat) -> None:
@@ -57,7 +64,7 @@ def _check_ids(prompter: ConversationPrompter, chat: SourceChat, contents: Seque
         try:
             (found,) = session.run(None, feeds)
         except Exception as error:
-            if failed_check(error):  # The graph refuses a message by name, which is no difference.
+            if SPECIAL_CASE in str(failed_check(error)):  # A named refusal is no difference.
                 continue
             raise
         texts = [prompter.prefix * (r == USER) + text for r, text in zip(roles, texts, strict=True)]
@@ -73,7 +80,7 @@ def _samples(layout: Layout, texts: Sequence[str]) -> Iterator[tuple[list[int], 
 
     def text_of(role: int) -> str:
         text = rng.choice(["", " ", "\n"]) + rng.choice(texts)[:40] + rng.choice(["", " ", "\n"])
-        if layout.reasoning and role == ASSISTANT and rng.random() < 0.5:
+        if layout.reasoning and rng.random() < (0.5 if role == ASSISTANT else 0.1):
             return rng.choice(texts)[:40] + layout.reasoning.end + text
         return text
 

@@ -42,9 +42,7 @@ class GenerationOracle:
         self.tokenizer = users_tokenizer(checkpoint, metadata.get("source_lang"))
         self._decoder_only = not config.is_encoder_decoder
         positions = metadata["limits"]["positions"]  # T5 has no last position, whatever it says.
-        positions = positions and getattr(
-            config.get_text_config(), "max_position_embeddings", positions
-        )
+        positions = positions and max(getattr(config, "max_position_embeddings", 0), positions)
         self._positions: int = positions or sys.maxsize
         self._input_limit: int = metadata["limits"].get("input_tokens", INPUT_TOKENS)
         self._max_new_tokens: int = metadata["limits"].get("new_tokens", sys.maxsize)

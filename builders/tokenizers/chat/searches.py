@@ -79,8 +79,8 @@ class _Search(NamedTuple):
 class SearchingBranches(TemplateBranches):
     """Renders conversations of placeholders, and collects the `guards` that the renderings need.
 
-    No placeholder stands for text that holds `spelled_out`. The caller writes that text between
-    placeholders, wherever a message is to hold it.
+    No placeholder in an answer stands for text that holds `spelled_out`. The caller writes that
+    text between placeholders, wherever a message is to hold it.
     """
 
     def __init__(self, tokenizer: Any, spelled_out: str | None = None) -> None:
@@ -101,7 +101,8 @@ class SearchingBranches(TemplateBranches):
         holders = [each for each in self._messages if searched in each["content"]]
         if not holders:  # The template has joined the message to other text.
             return True
-        if text == self._spelled_out or (searched.isspace() and not text.isspace()):
+        is_spelled_out = text == self._spelled_out and holders[0]["role"] == "assistant"
+        if is_spelled_out or (searched.isspace() and not text.isspace()):
             return False
         # The graph looks for the start and the end of a whole message, without its white space.
         if searched.strip() != holders[0]["content"].strip() or text != text.strip():

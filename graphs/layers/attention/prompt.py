@@ -65,7 +65,8 @@ class PromptContext(DecoderContext):
         key, value = (repeat_heads(x, part.heads) for x in extended)
         key_positions = arange(length + self._count) + (self._start - length)
         bias = causal_bias(key_positions - self._positions[:, None], part)
-        return operators.attend(query, key, value, part, bias=bias.transpose(2, 0, 1)[None])
+        bias = bias.transpose(2, 0, 1)[None]
+        return operators.attend(query, key, value, part, bias=bias, few_queries=True)
 
     def _unless_ended(self, new: Array, old: Array) -> Array:
         """Return `new`, but `old` for a prompt that has ended, whose window must not move on."""

@@ -30,6 +30,9 @@ from onnxbake.graphs.text import utf8
 from onnxbake.graphs.text.io import Texts
 from onnxbake.graphs.tokenizer.stream import Spans
 
+SPECIAL_CASE = "the chat template has a special case for any"
+"""How the error starts with which a guard refuses a message."""
+
 _GROUP_BYTES = 2**13
 """Rows are padded to the longest of their group, so small groups keep one long message cheap."""
 
@@ -130,6 +133,6 @@ def _refusal(guard: Guard) -> str:
     shown = repr(guard.text).replace("]", r"\x5d") if guard.text else ""
     which = f"{ROLES[guard.role]} message that {guard.test} {shown}".rstrip()
     return (
-        f"the chat template has a special case for any {which}, and a bundle does not: change"
+        f"{SPECIAL_CASE} {which}, and a bundle does not: change"
         " the message, or render the conversation yourself and give apply_template=0"
     )

@@ -8,7 +8,7 @@ import type { ConversationOptions, Message, Result, StreamOptions } from "./type
 
 /**
  * A chat that keeps its messages. On a bundle baked `--with stream` it also keeps the model's
- * cache, so that a turn reads only what is new.
+ * cache, so that a turn reads only the last answer and what is new.
  *
  * A turn changes the conversation only when it ends. One that fails, is aborted or is abandoned
  * leaves no trace. Beginning a turn, or changing `messages`, aborts any turn that has not ended.

@@ -59,7 +59,8 @@ export async function* replyInPieces(
       request.throwIfAborted();
       return { result: { ...piece, output, output_ids }, state };
     }
-    values = { chunk_tokens: nextChunkTokens(piece.output_ids.length, milliseconds) };
+    const tokens = piece.output_ids.length;
+    values = { chunk_tokens: nextChunkTokens(tokens, piece.input_ids.length, milliseconds) };
   }
 }
 

@@ -14,16 +14,16 @@ const HELLO: Message = { role: "user", content: "Hello" };
 const chunkSizes = (calls: RecordedCall[]) =>
   calls.map(({ feeds }) => Number(feeds.chunk_tokens?.data[0]));
 
-test("a chunk is what takes 100 ms, from 1 to 8 tokens", () => {
-  assert.equal(nextChunkTokens(2, 45), 4);
-  assert.equal(nextChunkTokens(1, 900), 1);
-  assert.equal(nextChunkTokens(8, 10), 8);
-  assert.equal(nextChunkTokens(1, 0), 8);
+test("a chunk is what takes 150 ms, more after a long prompt, and from 1 to 16 tokens", () => {
+  assert.equal(nextChunkTokens(2, 9, 45), 6);
+  assert.equal(nextChunkTokens(1, 9, 900), 1);
+  assert.equal(nextChunkTokens(1, 1000, 900), 15);
+  assert.equal(nextChunkTokens(1, 9, 0), 16);
 });
 
 test("a stream asks for one token, and then follows the pace unless told a size", async (t) => {
   const calls = recordCalls(t);
-  t.mock.method(performance, "now", () => calls.length * 50); // Each call takes 50 ms.
+  t.mock.method(performance, "now", () => calls.length * 75); // Each call takes 75 ms.
   await piecesOf(bundle.stream("a", TWELVE));
   assert.deepEqual(chunkSizes(calls.splice(0)), [1, 2, 4, 8]);
   await piecesOf(bundle.stream("a", { ...TWELVE, chunk_tokens: 5 }));

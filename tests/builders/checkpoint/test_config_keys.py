@@ -60,6 +60,7 @@ REFUSED = [
     ("mpnet", {"relative_attention_num_buckets": 16}),
     ("modernbert", {"is_causal": True}),
     ("modernbert", {"head_dim": 2}),
+    ("modernbert", {"sliding_window": 2}),
     ("bert", {"pruned_heads": {"0": [1]}}),
     ("qwen3", {"quantization_config": {"bits": 4}}),
     ("llama", {"fusion_config": {"patch_embeddings": True}}),
@@ -96,7 +97,7 @@ WITHOUT_EFFECT = {
 CONFIGS = {"gpt2": gpt2.Config, "distilbert": bert.DistilConfig, "modernbert": modernbert.Config}
 CONFIGS |= dict.fromkeys(["t5", "mt5"], t5.Config)
 CONFIGS |= dict.fromkeys(["bart", "mbart", "pegasus", "marian", "m2m_100"], bart.Config)
-CONFIGS |= dict.fromkeys(["llama", "mistral", "phi3"], llama.Config)
+CONFIGS |= dict.fromkeys(["llama", "mistral", "ministral", "phi3"], llama.Config)
 CONFIGS |= dict.fromkeys(["qwen2", "qwen3"], qwen.Config)
 CONFIGS |= dict.fromkeys(["gemma2", "gemma3_text"], gemma.Config)
 CONFIGS |= {"granite": granite.Config, "lfm2": lfm2.Config, "smollm3": smollm3.Config}

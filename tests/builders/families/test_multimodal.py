@@ -56,3 +56,14 @@ def test_the_text_model_equals_transformers(shelf, tmp_path, variant):
     edit_json(folder / "config.json", text_config={"model_type": "mamba"})
     with pytest.raises(onnxbake.BakeError, match="the model_type mamba in text_config"):
         onnxbake.bake(folder, tmp_path / "b.onnx")
+
+
+@pytest.mark.slow
+def test_a_text_model_that_was_taken_from_a_multimodal_one(shelf, tmp_path):
+    folder = with_images(shelf, tmp_path / "checkpoint", "qwen3.5")
+    transformers.AutoModelForCausalLM.from_pretrained(folder).save_pretrained(
+        own := tmp_path / "own"
+    )
+    transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(own)
+    path = bake_untried(own, tmp_path / "b.onnx", expose="max_new_tokens")
+    check(onnxbake.Bundle(path), Oracle(own), PROSE[:4])

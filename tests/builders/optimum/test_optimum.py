@@ -133,6 +133,23 @@ def test_t5(exported, bake, tmp_path, dropped, options):
     assert max(matmul_depths(onnx.load(tmp_path / BUNDLE).graph)) == 1
 
 
+@pytest.mark.parametrize(
+    ("kind", "options", "dropped"),
+    [
+        ("t5", {"opset": 14}, []),
+        ("t5", {"opset": 14}, ["*merged*", "*with_past*"]),
+        ("qwen2", {}, []),
+    ],
+)
+def test_an_export_streams(exported, tmp_path, kind, options, dropped):
+    folder = without(exported(kind, **options), tmp_path / "export", *dropped)
+    path = bake_untried(folder, tmp_path / BUNDLE, features="stream", **SMALL)
+    bundle, length = onnxbake.Bundle(path, threads=1), GREEDY | {"eos_token_id": [-1]}
+    stream = bundle.stream(PROMPTS[0], chunk_tokens=3, **length)
+    ((whole,),) = bundle.run(PROMPTS[0], **length)
+    assert ("".join(stream), stream.result) == (whole.output, whole)
+
+
 def matmul_depths(graph, depth=0):
     """Yield, for each matmul with a weight, how many subgraphs deep it is."""
     for node in graph.node:

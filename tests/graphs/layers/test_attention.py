@@ -116,6 +116,23 @@ def test_a_chunk_of_a_prompt_equals_torch_and_extends_the_cache(operators, part)
         np.testing.assert_array_equal(cache, keys_and_values(part, packed[:, first:]))
 
 
+@each_kind
+@each_part
+def test_a_token_of_a_prompt_has_the_same_bits_in_any_chunk(operators, part):
+    part = replace(part, window=None)  # With a window, chunks always start at the same places.
+
+    def attend(packed, key, value):
+        context = PromptContext(packed, state_of(part, key, value, key.size(2)), full([1], 400))
+        return [context.attend(operators, 0, Projections(packed, packed), part)]
+
+    run = traced(attend, ("FLOAT", 3), ("FLOAT", 4), ("FLOAT", 4), threads=8)
+    packed = random_projections(part, 1, 400)
+    long, short = (
+        run(packed[:, start:], *keys_and_values(part, packed[:, :start]))[0] for start in (272, 392)
+    )
+    np.testing.assert_array_equal(long[:, -8:], short)
+
+
 def stepper(operators, part, has_prompt):
     """Return a function that runs a step for `texts` of `packed`, which have `prompts` tokens.
 

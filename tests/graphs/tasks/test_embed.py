@@ -145,6 +145,7 @@ def editing(file, **changes):
         (editing("1_Pooling/config.json", pooling_mode="median"), {}, "pooling mode median"),
         (editing("1_Pooling/config.json", later_key=1), {}, "later_key in 1_Pooling"),
         (editing("sentence_bert_config.json", query_length=8), {}, "query_length in sentence_b"),
+        (editing("sentence_bert_config.json", transformer_task="fill-mask"), {}, "task=fill-mask"),
         (editing("sentence_bert_config.json", max_seq_length="9"), {}, "max_seq_length must be"),
         (editing("config_sentence_transformers.json", model_type="SparseEncoder"), {}, "Sparse"),
         (editing("config.json", model_type="albert"), {}, "albert.* not supported for the task"),

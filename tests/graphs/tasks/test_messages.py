@@ -157,7 +157,7 @@ def test_strings_and_many_groups_of_rows(reasoner):
         ([1], "a", {"apply_template": 0}, "role needs the chat template"),
         ([1] * 1025, "a" * 1025, {}, "at most 1024 rows"),
         ([1, 2, 1], ["a " * 200_000] * 3, {}, "a conversation must be at most 1 MiB"),
-        ([1, 2, 1], ["1 " * 2000] * 3, {}, "a conversation must have at most 8192 tokens"),
+        ([1, 2, 1], ["1 " * 6000] * 3, {}, "a conversation must have at most 32768 tokens"),
         ([1, 2, 1], ["1 " * 300] * 3, {}, "must leave room to generate"),
     ],
     ids=range(13),
@@ -188,7 +188,8 @@ def test_each_kind_of_guard(shelf, tmp_path):
         "{{ '!' if m.role == 'system' and '[x]' in m.content }}"
         "{{ '?' if m.role == 'assistant' and m.content.strip().endswith('é?') }}{% endfor %}"
     )
-    chat = Chat(shelf.checkpoint("qwen2"), tmp_path, template)
+    with pytest.warns(UserWarning, match="special case for an answer that ends with 'é"):
+        chat = Chat(shelf.checkpoint("qwen2"), tmp_path, template)
     for texts, message in [
         (["a [x] b", "", "c", "d"], r"system message that holds '\[x"),
         (["", "b", "c", "d"], "system message that is blank"),
@@ -198,6 +199,19 @@ def test_each_kind_of_guard(shelf, tmp_path):
             chat.read([0, 1, 2, 1], texts)
     texts = ["a", "[x]é?", "é?[x]", ""]
     assert chat.read([0, 1, 2, 1], texts)[0] == chat.expected([0, 1, 2, 1], texts)
+
+
+@pytest.mark.slow
+def test_reasoning_in_a_message_of_the_user_is_not_misread(shelf, tmp_path):
+    template = (
+        "{% for m in messages %}{% set t = m.content %}{% if not loop.last and '</think>' in t %}"
+        "{% set t = t.split('</think>')[-1] %}{% endif %}{{ m.role }}: {{ t }}.{% endfor %}"
+    )
+    chat = Chat(shelf.checkpoint("qwen2"), tmp_path, template)
+    with pytest.raises(onnxbake.InputError, match="any user message that holds '</think>'"):
+        chat.read([1, 2, 1], ["what is </think> for?", "a", "b"])
+    texts = ["a", "b</think>c", "d"]
+    assert chat.read([1, 2, 1], texts)[0] == chat.expected([1, 2, 1], texts)
 
 
 def test_verify_gives_transformers_the_template_options(reasoner):

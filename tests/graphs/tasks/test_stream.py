@@ -165,7 +165,8 @@ def test_the_shared_start_of_a_prompt_is_not_read_again(streaming):
     """A change that is too small for the seal to notice is still in the next prompt cache."""
     stream, values = streaming(precision="int8"), "state.prompt_2"
     state = stream.call(PROSE[0], max_new_tokens=1).state
-    marked = state[values] * np.float32(1.00001)
+    marked = state[values].copy()
+    marked.flat[1] += 1e-4
     after = stream.call(PROSE[0] + " More.", state | {values: marked}, max_new_tokens=1)
     old, new = (each["state.input_ids"][0] for each in (state, after.state))
     shared = np.argmax(old != new[: len(old)]) // 4 * 4

@@ -31,6 +31,8 @@ def damaged(tensor):
         yield np.concatenate([tensor, tensor], axis)
     is_float = tensor.dtype == np.float32
     yield tensor + 1
+    if tensor.ndim == 4:
+        yield from (-tensor, np.flip(tensor).copy())
     for value in (np.nan, np.inf, -3e38) if is_float else (-1, 2**32, 2**63 - 1, -(2**63)):
         poked = tensor.copy()
         poked.flat[-1] = value
@@ -39,7 +41,7 @@ def damaged(tensor):
 
 @pytest.mark.parametrize(("variant", "options"), KINDS)
 @pytest.mark.oldest
-def test_any_change_to_any_tensor_is_named(shelf, variant, options):
+def test_a_damaged_tensor_is_named(shelf, variant, options):
     stream = open_stream(shelf, variant, **options)
     state = stream.call(PROSE[0], **LIMITS).state
     for name, tensor in state.items():

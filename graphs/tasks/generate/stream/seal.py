@@ -17,6 +17,11 @@ from onnxbake.graphs.core.hashing import MASK_32, hash_32, hash_64
 _TOLERANCE = 1e-4
 """The order of a sum, and so its rounding, depends on where a tensor lies in memory."""
 
+_SAMPLE_STRIDE = 509
+"""Floats this far apart are hashed, which shows a change of their order or sign. It is a prime."""
+
+_SAMPLE_SCALE = 1024.0
+
 _rank = attrgetter("ndim")
 
 
@@ -24,7 +29,7 @@ class Seal(NamedTuple):
     """The checksums of a list of tensors."""
 
     checksum: Array
-    """[1]: a hash of the bundle's id, of all the shapes, and of all values that are not floats."""
+    """[1]: a hash of the bundle's id, of all shapes and integers, and of a sample of the floats."""
 
     norms: Array
     """The sum of the magnitudes in each tensor of floats. No operator could hash their bits."""
@@ -32,11 +37,13 @@ class Seal(NamedTuple):
     @staticmethod
     def of(tensors: Sequence[Array], bundle_id: int) -> "Seal":
         exact = [x.astype(INT64).reshape(-1) for x in tensors if x.dtype != FLOAT]
-        numbers = concat([*map(op.Shape, tensors), *exact])
+        floats = [x for x in tensors if x.dtype == FLOAT]
+        samples = concat([x.reshape(-1)[::_SAMPLE_STRIDE] for x in floats]) * _SAMPLE_SCALE
+        numbers = concat([*map(op.Shape, tensors), *exact, samples.astype(INT64)])
         keys = hash_32(arange(numbers.size()) + bundle_id)
         checksum = hash_32(hash_64(numbers) ^ keys).sum() & MASK_32
         # Sums that keep their rank can be joined without a node for each.
-        sums = sorted((op.ReduceL1(x) for x in tensors if x.dtype == FLOAT), key=_rank)
+        sums = sorted(map(op.ReduceL1, floats), key=_rank)
         norms = [concat(list(group)).reshape(-1) for _, group in groupby(sums, _rank)]
         return Seal(checksum[None], concat(norms))
 

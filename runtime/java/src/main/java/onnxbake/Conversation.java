@@ -9,7 +9,7 @@ import java.util.stream.Stream;
 
 /**
  * A chat that keeps its messages. It needs a bundle baked with {@code --with messages}. If that
- * also has {@code --with stream}, a turn can be streamed, and does not read the old turns again.
+ * also has {@code --with stream}, a turn can be streamed, and reads only from the last answer on.
  *
  * <pre>{@code
  * try (Conversation talk = bundle.conversation("Answer briefly.")) {

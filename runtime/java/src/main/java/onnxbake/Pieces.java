@@ -146,7 +146,8 @@ public final class Pieces implements Iterator<String>, AutoCloseable {
     }
     long start = System.nanoTime();
     Result part = chain.call(request, values);
-    pacedTokens = Pace.nextTokens(part.outputIds().length, System.nanoTime() - start);
+    long nanos = System.nanoTime() - start;
+    pacedTokens = Pace.nextTokens(part.outputIds().length, part.inputIds().length, nanos);
     return part;
   }
 

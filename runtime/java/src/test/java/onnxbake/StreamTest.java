@@ -40,12 +40,13 @@ class StreamTest {
   }
 
   @Test
-  void thePaceFitsATenthOfASecond() {
+  void thePaceFollowsTheClockAndThePrompt() {
     long millisecond = 1_000_000;
-    assertEquals(1, Pace.nextTokens(1, 900 * millisecond));
-    assertEquals(3, Pace.nextTokens(1, 30 * millisecond));
-    assertEquals(5, Pace.nextTokens(8, 160 * millisecond));
-    assertEquals(8, Pace.nextTokens(1, 0));
+    assertEquals(1, Pace.nextTokens(1, 9, 900 * millisecond));
+    assertEquals(5, Pace.nextTokens(1, 9, 30 * millisecond));
+    assertEquals(7, Pace.nextTokens(8, 9, 160 * millisecond));
+    assertEquals(15, Pace.nextTokens(1, 1000, 900 * millisecond));
+    assertEquals(16, Pace.nextTokens(1, 9, 0));
   }
 
   @Test
