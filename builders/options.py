@@ -107,7 +107,7 @@ class Options:
         int | None,
         Flag(
             "The most tokens that the model reads of a text. The default is"
-            f" {limits.PROMPT_TOKENS}, or {limits.INPUT_TOKENS} for a model with an encoder and for an export.",
+            f" {limits.PROMPT_TOKENS}, or {limits.INPUT_TOKENS} for an encoder and for an export.",
             "N",
         ),
     ] = None
