@@ -55,6 +55,20 @@ TEMPLATES = {
         "{{ m.role[0] }}:\n{{ text }}{{ eos_token }}{% endfor %}"
         "a:{{ '<think></think>' if enable_thinking is false }}"
     ),
+    "trims after reasoning": (
+        "{% for m in messages %}"
+        "{% set reasons = m.role == 'assistant' and '</think>' in m.content %}"
+        "{{ m.role[0] }}:\n{{ m.content.split('</think>')[-1] | trim if reasons else m.content }}"
+        "{{ eos_token }}{% endfor %}a:"
+    ),
+    "keeps the last reasoning": (
+        "{% set ns = namespace(answer=0) %}{% for m in messages %}"
+        "{% if m.role == 'assistant' %}{% set ns.answer = loop.index %}{% endif %}{% endfor %}"
+        "{% for m in messages %}{% set text = m.content %}"
+        "{% if m.role == 'assistant' and loop.index < ns.answer and '</think>' in text %}"
+        "{% set text = text.split('</think>')[-1] | trim %}{% endif %}"
+        "{{ m.role[0] }}:\n{{ text }}{{ eos_token }}{% endfor %}a:"
+    ),
 }  # fmt: skip
 
 _WORDS = ("Hello", "a b", "Why?", "é😀", "明天", "<think>", "</think>", " ", "\n", "\n\n", "\u3000")

@@ -40,6 +40,7 @@ _MAX_TURNS = 4
 """Orders of up to this many turns have every `Place` that there is."""
 
 _EXCHANGE = (USER, ASSISTANT, USER)
+_TWO_EXCHANGES = (USER, ASSISTANT, *_EXCHANGE)
 _BLANKS = ("", "\n", NEWLINES + any_spaces() + NEWLINES)
 
 
@@ -70,7 +71,7 @@ def alternating(exchanges: int) -> tuple[int, ...]:
 def _reasoning_ends(chat: SourceChat) -> list[str]:
     """The texts that the template looks for in an answer, of which one may end its reasoning."""
     compiler = _Compiler(chat)
-    compiler.render(_EXCHANGE)
+    compiler.render(_TWO_EXCHANGES)
     guards = [guard for guard in compiler.guards if guard[:2] == (ASSISTANT, "holds")]
     # The graph takes the last occurrence, which is also `str.split`'s if no two can overlap.
     return [guard.text for guard in guards if guard.text[0] not in guard.text[1:]]
@@ -123,11 +124,14 @@ class _Compiler:
     def _reasoning(self) -> Reasoning | None:
         if (end := self._reasoning_end) is None:
             return None
-        texts = [any_message(0), any_message(3) + end + any_message(1), any_message(2)]
-        written, _ = find_messages(self.render(_EXCHANGE, texts))
-        if [each.number for each in written] != [0, 1, 2]:
+        # The placeholders 5 and 6 are the reasoning of the first and the last answer.
+        texts = _placeholders(_TWO_EXCHANGES)
+        texts[1], texts[3] = any_message(5) + end + texts[1], any_message(6) + end + texts[3]
+        written, _ = find_messages(self.render(_TWO_EXCHANGES, texts))
+        numbers = [each.number for each in written]
+        if numbers not in ([0, 1, 2, 3, 4], [0, 1, 2, 6, 3, 4]):
             raise _NotHeld(f"does not drop an answer up to {end}")
-        return Reasoning(end, written[1].trims_start)
+        return Reasoning(end, written[1].trims_start, written[1].trims_end, 6 in numbers)
 
     def _with_orders(self, layout: Layout, orders: Sequence[Sequence[int]]) -> Layout:
         """Add the orders that can be held. The others lose their places that `layout` lacks."""

@@ -17,7 +17,7 @@ from onnxbake.graphs.core.export import to_proto
 from onnxbake.graphs.core.functions import scalar
 from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import model_graph
-from onnxbake.graphs.limits import INPUT_TOKENS
+from onnxbake.graphs.limits import TEXT_BYTES
 from onnxbake.graphs.tasks.generate.conversation import ConversationPrompter
 from onnxbake.graphs.tasks.generate.prompt import Prompter
 from onnxbake.graphs.tasks.generate.template import Chat
@@ -57,7 +57,7 @@ def prompter_for(
         token for token in source.reference.all_special_tokens if token != source.fill_token
     ]
     texts = [*TEXTS, *(f"a {token} b" for token in specials[:4])]
-    _check(replace(prompter, input_limit=INPUT_TOKENS), reference, texts)
+    _check(prompter, reference, texts)
     if "messages" not in options.feature_names:
         return prompter
     assert isinstance(tokenizer, GraphTokenizer), "a chat is refused with any other tokenizer"
@@ -77,8 +77,11 @@ def common_start(rows: Sequence[list[int]]) -> list[int]:
 
 def _check(prompter: Prompter, reference: SourceChat, texts: Sequence[str]) -> None:
     """Run the prompter in a graph of its own, and compare its ids with `apply_chat_template`'s."""
+    # No model runs here, and its limits would refuse these texts together in a long template.
+    limit = TEXT_BYTES * len(texts)
+    prompter = replace(prompter, input_limit=limit)
     with model_graph("probe") as graph:
-        ids, _ = prompter(text_input("text", "bytes", ""), scalar(True), scalar(INPUT_TOKENS))
+        ids, _ = prompter(text_input("text", "bytes", ""), scalar(True), scalar(limit))
         add_output("ids", ids, ["batch", "length"], "")
     session = load(to_proto(graph).SerializeToString(), threads=1)
     (rows,) = session.run(None, {"text_utf8": tensors.to_utf8("text", texts)})

@@ -60,6 +60,9 @@ class Reasoning(NamedTuple):
 
     end: str
     trims_start: Trim
+    trims_end: Trim
+    spares_last: bool
+    """Whether the assistant's last message keeps its reasoning, as with LFM2.5."""
 
 
 Test: TypeAlias = Literal["holds", "starts with", "ends with", "is blank"]
@@ -106,11 +109,15 @@ class Layout:
     def render(self, roles: Sequence[int], texts: Sequence[str]) -> str:
         """Return the prompt in Python, for a bake to compare with the real template."""
         *slots, end = (self.slots[place] for place in self.places(roles))
+        shortened = [row for row, role in enumerate(roles) if role == ASSISTANT]
+        if self.reasoning and self.reasoning.spares_last:
+            shortened = shortened[:-1]
         parts = []
         for row, slot in zip(self.order(roles), slots, strict=True):
-            text, trims_start = texts[row], slot.trims_start
-            if self.reasoning and roles[row] == ASSISTANT and self.reasoning.end in text:
-                text, trims_start = text.split(self.reasoning.end)[-1], self.reasoning.trims_start
-            text = text.lstrip(trims_start.characters).rstrip(slot.trims_end.characters)
+            text = texts[row]
+            rule: Slot | Reasoning = slot
+            if self.reasoning and row in shortened and self.reasoning.end in text:
+                text, rule = text.split(self.reasoning.end)[-1], self.reasoning
+            text = text.lstrip(rule.trims_start.characters).rstrip(rule.trims_end.characters)
             parts += [slot.before, text]
         return "".join(parts) + end.before

@@ -58,10 +58,14 @@ def read_messages(texts: Texts, roles: Array, prefix: str, layout: Layout) -> Me
 
     if reasoning := layout.reasoning:
         last_found = last_true(_occurs(codes, reasoning.end))[whole.ends]
-        has_reasoning = (roles == ASSISTANT) & (last_found >= whole.starts)
+        is_answer = roles == ASSISTANT
+        has_reasoning = is_answer & (last_found >= whole.starts)
+        if reasoning.spares_last:
+            has_reasoning = has_reasoning & (is_answer.cumsum() < is_answer.sum())
         answers = where(has_reasoning, last_found + len(reasoning.end), whole.starts)
         answers = _skip_forward(codes, answers, reasoning.trims_start)
         starts = [where(has_reasoning, answers, start) for start in starts]
+        ends = [where(has_reasoning, ends[reasoning.trims_end], end) for end in ends]
 
     checked = roles
     for guard in layout.guards:

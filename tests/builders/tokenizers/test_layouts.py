@@ -22,6 +22,11 @@ GUARDS = {
     "switch in the system message": [(0, "holds", "/loud"), (0, "is blank", "")],
     "reasons": [(1, "starts with", "<result>")],
 }
+REASONING = {
+    "reasons": Reasoning("</think>", Trim.NEWLINES, Trim.NOTHING, spares_last=False),
+    "trims after reasoning": Reasoning("</think>", Trim.SPACES, Trim.SPACES, spares_last=False),
+    "keeps the last reasoning": Reasoning("</think>", Trim.SPACES, Trim.SPACES, spares_last=True),
+}
 
 
 def layout_of(template, system=None):
@@ -32,7 +37,7 @@ def layout_of(template, system=None):
 def test_a_layout_writes_what_the_template_does(name):
     layout, rng = layout_of(TEMPLATES[name]), random.Random(0)
     assert layout.guards == GUARDS.get(name, [])
-    assert layout.reasoning == (Reasoning("</think>", Trim.NEWLINES) if name == "reasons" else None)
+    assert layout.reasoning == REASONING.get(name)
     assert layout.takes([1, 2] * 9 + [1])
     assert layout.takes([0, 1, 2, 1]) == (name != "no system")
     assert layout.takes([2, 1, 1]) == ("Take turns" not in TEMPLATES[name])

@@ -10,6 +10,7 @@ import onnxbake
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.chat import read_chat
+from onnxbake.builders.tasks.generate.prompting import prompter_for
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.verify import verifier_for
 from tests.support.texts import PROSE, TEXTS, generated_texts
@@ -164,3 +165,11 @@ def test_verify_compares_a_chat_that_is_cut_or_has_little_room(shelf):
         verifier = verifier_for(shelf.bundle("qwen2", defaults=defaults))
         differences = [each.differences for each in verifier.compare(verifier.samples)]
         assert len(differences) > 2 and not any(differences)
+
+
+@pytest.mark.slow
+def test_a_system_message_of_thousands_of_tokens_passes_the_check(shelf):
+    source = SourceTokenizer.load(Checkpoint.find(str(shelf.checkpoint("qwen2"))))
+    options = Options("model", "b.onnx", system="1" * 2500)
+    prompter = prompter_for(source, source.compile(), "", read_chat(source, options), options, 4096)
+    assert len(prompter.opening) > 2500 and prompter.input_limit == 4096

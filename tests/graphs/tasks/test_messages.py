@@ -101,6 +101,16 @@ def test_every_template_with_every_tokenizer(shelf, tmp_path, template, variant)
     compare(Chat(shelf.checkpoint(variant), tmp_path, template), 300)
 
 
+@pytest.mark.slow
+def test_only_the_last_answer_keeps_its_reasoning(shelf, tmp_path):
+    chat = Chat(shelf.checkpoint("qwen2"), tmp_path, "keeps the last reasoning")
+    roles = [1, 2, 1, 2, 1, 2, 1]
+    texts = ["a", "why</think> b ", "c</think> ", " d ", "e", "how</think> f ", "g"]
+    ids, _ = chat.read(roles, texts)
+    assert ids == chat.expected(roles, texts)
+    assert "why" not in chat.tokenizer.decode(ids) and "how" in chat.tokenizer.decode(ids)
+
+
 @pytest.mark.oldest
 def test_the_last_message_is_cut_if_it_does_not_fit_alone(chat):
     roles, texts = [0, 1, 2, 1], ["Rules", "Old", "Older", PROSE[0]]
