@@ -1,15 +1,17 @@
 """`--source-lang` and `--target-lang`, for translation models.
 
-mBART and NLLB have a special token for each language, such as `de_DE` or `deu_Latn`. Marian has
-only target languages, and reads them from a prefix of the text, such as `>>deu<<`.
+mBART and NLLB have a special token for each language, such as `de_DE` or `deu_Latn`. M2M-100's
+code `de` stands for the token `__de__`. Marian has only target languages, and reads them from a
+prefix of the text, such as `>>deu<<`.
 """
 
 import difflib
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from onnxbake.builders.tokenizers.m2m_100 import is_m2m_100
 from onnxbake.errors import BakeError
 
 _CODE = re.compile(r"[a-z]{2,3}_[A-Z][A-Za-z]+")
@@ -31,31 +33,33 @@ def target_settings(tokenizer: Any, language: str | None) -> dict[str, Any]:
     matches = map(_MARIAN_CODE.fullmatch, tokenizer.get_vocab())
     if marian := [match[1] for match in matches if match]:
         return {"prefix": f">>{_require_code(language, marian, '--target-lang')}<< "}
-    token = tokenizer.convert_tokens_to_ids(
-        _require_code(language, _language_codes(tokenizer), "--target-lang")
-    )
-    # The first mBART starts from the code. mBART-50 and NLLB start from EOS, and generate it.
+    codes = _language_codes(tokenizer)
+    token = codes[_require_code(language, codes, "--target-lang")]
+    # The first mBART starts from the code. The other models start from EOS, and generate it.
     is_first_mbart = type(tokenizer).__name__.removesuffix("Fast") == "MBartTokenizer"
     return {"decoder_start_token_id" if is_first_mbart else "forced_bos_token_id": token}
 
 
 def warn_without_target(tokenizer: Any, start: int | None, settings: Mapping[str, Any]) -> None:
     """Warn if the model has language codes, but none is its start token or its forced first one."""
-    codes = tokenizer.convert_tokens_to_ids(_language_codes(tokenizer))
+    codes = list(_language_codes(tokenizer).values())
     if codes and start not in codes and settings["forced_bos_token_id"] not in codes:
         cure = "bake with --target-lang, or give forced_bos_token_id in each call"
         warnings.warn(f"the model is not told which language to write: {cure}", stacklevel=5)
 
 
-def _language_codes(tokenizer: Any) -> list[str]:
-    """The language codes of an mBART or NLLB tokenizer. Other tokenizers have none."""
+def _language_codes(tokenizer: Any) -> dict[str, int]:
+    """The token id of each language code of mBART, NLLB or M2M-100. Other tokenizers have none."""
+    if is_m2m_100(tokenizer):
+        return dict(sorted(tokenizer.lang_code_to_id.items()))
     if not hasattr(tokenizer, "src_lang"):
-        return []
+        return {}
     tokens = {*tokenizer.all_special_tokens, *tokenizer.get_added_vocab()}
-    return sorted(filter(_CODE.fullmatch, tokens))
+    codes = sorted(filter(_CODE.fullmatch, tokens))
+    return {code: tokenizer.convert_tokens_to_ids(code) for code in codes}
 
 
-def _require_code(language: str, codes: list[str], flag: str) -> str:
+def _require_code(language: str, codes: Collection[str], flag: str) -> str:
     """Returns `language` if it is one of the codes. Otherwise the error suggests similar ones."""
     if not codes:
         raise BakeError(f"this tokenizer has no codes for {flag}: drop it")

@@ -1,5 +1,6 @@
 """Loads a checkpoint's tokenizer with transformers, and names the cause if that fails."""
 
+import re
 import warnings
 from typing import Any
 
@@ -16,6 +17,9 @@ from onnxbake.tensors import as_list
 
 _FORMER_CLASSES = ("MT5Tokenizer", "MT5TokenizerFast", "LLaMATokenizer")
 """Names that earlier versions of transformers saved, for classes with no behaviour of their own."""
+
+_CLASS_IN_MODULE = re.compile(r".+\.([^\W\d]\w*)")
+"""An entry of `auto_map` that names code. Phi-4-mini has a hub id there instead, which does not."""
 
 
 def load_tokenizer(checkpoint: Checkpoint) -> Any:
@@ -81,7 +85,8 @@ def _refuse_own_code(checkpoint: Checkpoint) -> None:
     for file in CONFIG_FILES:
         auto_map = settings_in(checkpoint, file).get("auto_map")
         classes = auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map
-        names = [str(path).rpartition(".")[2] for path in as_list(classes or []) if path]
+        references = (_CLASS_IN_MODULE.fullmatch(str(each)) for each in as_list(classes or []))
+        names = [reference[1] for reference in references if reference]
         if names and all(map(class_named, names)):
             cause = f"the auto_map in {file} names the checkpoint's own code, which is never run"
             warnings.warn(f"{cause}: transformers' own {names[0]} is baked", stacklevel=6)

@@ -45,13 +45,16 @@ _REVIEWED: dict[str, tuple[str, ...]] = {
 }
 """By the short name of a class, the overrides that have been read and that a bundle can ignore."""
 
+_DESCRIBED = ("MarianTokenizer", "M2M100Tokenizer")
+"""The classes that are all Python, and whose code `marian.py` and `m2m_100.py` describe."""
+
 _CURE = "use a checkpoint with another tokenizer"
 
 
 def refuse_encoding_in_python(tokenizer: Any) -> None:
     """Refuse a tokenizer whose ids may depend on Python code, which a bundle cannot run."""
     name = type(tokenizer).__name__
-    if name == "MarianTokenizer":  # `marian.py` describes what its code does.
+    if name in _DESCRIBED:
         return
     if name.startswith("MistralCommon"):
         raise BakeError(

@@ -12,8 +12,10 @@ import numpy as np
 from tokenizers.models import Unigram
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tokenizers.declared import settings_in
 from onnxbake.builders.tokenizers.languages import set_source_language
 from onnxbake.builders.tokenizers.loading import load_tokenizer
+from onnxbake.builders.tokenizers.m2m_100 import describe_m2m_100, is_m2m_100
 from onnxbake.builders.tokenizers.marian import describe_marian
 from onnxbake.builders.tokenizers.python_code import fill_token_of, refuse_encoding_in_python
 from onnxbake.builders.tokenizers.unicode import TokenizersUnicode
@@ -82,14 +84,20 @@ class SourceTokenizer:
         backend.model = Unigram(rounded, model["unk_id"], model["byte_fallback"])
         return rounded != [tuple(entry) for entry in model["vocab"]]
 
-    def compile(self) -> GraphTokenizer:
+    def describe(self) -> tuple[dict[str, Any], Vocabulary]:
+        """The steps in the form of a `tokenizer.json`, and the vocabulary for decoding."""
         reference = self.reference
-        if reference.split_special_tokens:
-            raise UnsupportedError("the tokenizer's split_special_tokens")
         if hasattr(reference, "backend_tokenizer"):
-            description, vocabulary = _describe(reference.backend_tokenizer)
-        else:
-            description, vocabulary = describe_marian(reference)
+            return _describe(reference.backend_tokenizer)
+        if is_m2m_100(reference):
+            logits = settings_in(self.checkpoint, "config.json").get("vocab_size")
+            return describe_m2m_100(reference, logits or 0)
+        return describe_marian(reference)
+
+    def compile(self) -> GraphTokenizer:
+        if self.reference.split_special_tokens:
+            raise UnsupportedError("the tokenizer's split_special_tokens")
+        description, vocabulary = self.describe()
         unicode = TokenizersUnicode()
         cleans_up = self._cleans_up()
         return GraphTokenizer(description, vocabulary, unicode, cleans_up, self.fill_token)

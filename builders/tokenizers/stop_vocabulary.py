@@ -16,9 +16,9 @@ def stop_vocabulary(source: SourceTokenizer) -> StopVocabulary:
     is kept. A token that is only a part of a character would decode to U+FFFD, so byte-level and
     byte-fallback tokens are converted to bytes directly.
     """
-    compiled = source.compile()
+    description, (tokens, skipped) = source.describe()
     tokenizer = source.reference
-    decoders = {step["type"] for step in steps(compiled.description["decoder"])}
+    decoders = {step["type"] for step in steps(description["decoder"])}
     word_tokens = tokenizer.tokenize("abcdef")
     word_text = tokenizer.convert_tokens_to_string(word_tokens)
 
@@ -33,5 +33,4 @@ def stop_vocabulary(source: SourceTokenizer) -> StopVocabulary:
             .encode()
         )
 
-    tokens, skipped = compiled.vocabulary
     return StopVocabulary([as_bytes(token) for token in tokens], skipped)

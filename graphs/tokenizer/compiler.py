@@ -19,6 +19,7 @@ from onnxbake.graphs.tokenizer.decoders import DECODERS, cleanup, join, unsettle
 from onnxbake.graphs.tokenizer.description import Step, Unicode, compiler_for, steps
 from onnxbake.graphs.tokenizer.fill_token import refuse_fill_token
 from onnxbake.graphs.tokenizer.models.bpe import Bpe
+from onnxbake.graphs.tokenizer.models.sentencepiece_bpe import SentencePieceBpe
 from onnxbake.graphs.tokenizer.models.unigram import SentencePieceUnigram, Unigram
 from onnxbake.graphs.tokenizer.models.wordpiece import WordPiece
 from onnxbake.graphs.tokenizer.normalizers import NORMALIZERS
@@ -39,6 +40,7 @@ from onnxbake.graphs.tokenizer.stream import (
 
 MODELS: dict[str, Callable[[Step], Callable[[Stream], Tokens]]] = {
     "BPE": Bpe,
+    "SentencePieceBPE": SentencePieceBpe,
     "SentencePieceUnigram": SentencePieceUnigram,
     "Unigram": Unigram,
     "WordPiece": WordPiece,

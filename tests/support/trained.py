@@ -12,6 +12,7 @@ import sentencepiece
 import tokenizers
 import transformers
 from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES
 
 from tests.support.texts import PROSE, TEXTS, generated_texts
 
@@ -131,6 +132,23 @@ def marian(folder, separate_vocabs=False):
     if separate_vocabs:
         write_json(folder / "target_vocab.json", vocab("target"))
     config = {"tokenizer_class": "MarianTokenizer", "separate_vocabs": separate_vocabs}
+    write_json(folder / "tokenizer_config.json", config)
+
+
+def m2m_100(folder, **options):
+    """A SentencePiece model, and a vocab.json that lacks some of its pieces and has others.
+
+    The ids of the language codes come after those of vocab.json.
+    """
+    path = folder / "sentencepiece.bpe.model"
+    path.write_bytes(train_sentencepiece(**{"model_type": "bpe"} | options))
+    model = sentencepiece.SentencePieceProcessor(str(path))
+    pieces = [model.id_to_piece(n) for n in range(3, len(model)) if n % 50]
+    others = ["\x00", "\x00\x00", "\u0600", "\u0345\u0345", "\u2581zzq"]
+    tokens = dict.fromkeys(["<s>", "<pad>", "</s>", "<unk>", *sorted(pieces), *others])
+    write_json(folder / "vocab.json", {token: n for n, token in enumerate(tokens)})
+    codes = [f"__{code}__" for code in FAIRSEQ_LANGUAGE_CODES["m2m100"]]
+    config = {"tokenizer_class": "M2M100Tokenizer", "additional_special_tokens": codes}
     write_json(folder / "tokenizer_config.json", config)
 
 

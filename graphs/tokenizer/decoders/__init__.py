@@ -29,6 +29,7 @@ DECODERS: dict[str, Callable[[Stream, Step, Unicode], Stream]] = {
     "Metaspace": metaspace.decode,
     "Replace": replace,
     "Strip": strip.decode,
+    "StripAfter": strip.decode_after,
     "StripSpaces": replace,  # Its pattern matches only the spaces at the ends of a text.
     "WordPiece": wordpiece.decode,
 }

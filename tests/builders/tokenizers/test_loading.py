@@ -68,9 +68,9 @@ def test_python_code_inside_the_backend_is_refused():
 
 
 def test_a_class_that_is_all_python_is_named(tmp_path):
-    multilingual(tmp_path, "M2M100Tokenizer")
+    multilingual(tmp_path, "Speech2TextTokenizer")
     write_json(tmp_path / "vocab.json", {"<s>": 0, "<pad>": 1, "</s>": 2, "<unk>": 3})
-    with pytest.raises(onnxbake.BakeError, match="M2M100Tokenizer is written in Python"):
+    with pytest.raises(onnxbake.BakeError, match="Speech2TextTokenizer is written in Python"):
         load(tmp_path)
 
 
@@ -195,4 +195,11 @@ def test_a_refusal_names_the_true_cause(tmp_path, files, message):
 def test_code_that_is_only_for_the_model_does_not_stop_the_tokenizer_loading(folder):
     expected = load(folder).encode("a boat")
     edit_json(folder / "config.json", auto_map={"AutoModel": "own.Model"})
+    assert load(folder).encode("a boat") == expected
+
+
+@pytest.mark.parametrize("entry", ["owner/model", "owner/model-3.5", ["owner/model", None]])
+def test_a_hub_id_in_auto_map_is_not_taken_for_code(folder, entry):
+    expected = load(folder).encode("a boat")
+    edit_json(folder / "config.json", auto_map={"AutoTokenizer": entry})
     assert load(folder).encode("a boat") == expected

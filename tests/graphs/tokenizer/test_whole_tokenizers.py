@@ -8,7 +8,7 @@ from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers.check import Probe
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from tests.support.texts import PROSE, TEXTS, generated_texts
-from tests.support.trained import TRAINED
+from tests.support.trained import TRAINED, m2m_100
 
 REAL = [
     "google-t5/t5-small",
@@ -30,12 +30,14 @@ class Pair(Probe):
         super().__init__(self.graph, self.source)
 
 
-@pytest.fixture(scope="module", params=[*REAL, *TRAINED])
+@pytest.fixture(
+    scope="module", params=[*REAL, *TRAINED, pytest.param("m2m100", marks=pytest.mark.slow)]
+)
 def pair(request, tmp_path_factory):
     if request.param in REAL:
         return Pair(request.param)
     folder = tmp_path_factory.mktemp("trained")
-    TRAINED[request.param](folder)
+    (TRAINED | {"m2m100": m2m_100})[request.param](folder)
     return Pair(str(folder))
 
 
