@@ -9,8 +9,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import ParamSpec, get_type_hints
 
+from onnxbake.builders.checkpoint.adapters.fine_tune import FineTune
 from onnxbake.builders.checkpoint.config import architectures, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.sources import Source, find_checkpoint
 from onnxbake.builders.optimum.variants import refuse_overwriting
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.encode.library_files import library_class
@@ -65,7 +67,7 @@ def bake(options: Options) -> Path:
     """
     path, target = Path(options.output), _target(options.output)
     options.report(f"Reading {options.model}")
-    checkpoint = Checkpoint.find(os.fspath(options.model), options.revision)
+    checkpoint = checkpoint_to_bake(options)
     with _no_gc(), closing(checkpoint), _as_bake_errors():
         refuse_overwriting(checkpoint.folder, target)
         task = task_to_bake(checkpoint, options.task)
@@ -84,11 +86,28 @@ def bake(options: Options) -> Path:
     return path
 
 
+def checkpoint_to_bake(options: Options) -> Checkpoint:
+    """The model that the options name, with its adapter and its tokenizer."""
+    checkpoint = find_checkpoint(
+        Source(options.model, options.revision),
+        None if options.adapter is None else Source(options.adapter),
+        None if options.tokenizer_from is None else Source(options.tokenizer_from),
+        needs_model=not options.task or task_named(options.task).needs_model,
+    )
+    if isinstance(checkpoint, FineTune):
+        if options.variant:
+            raise BakeError("an adapter cannot be merged into an export: drop --variant")
+        options.report(f"Applying the adapter {checkpoint.adapter.name} to {checkpoint.base.name}")
+    return checkpoint
+
+
 def task_to_bake(checkpoint: Checkpoint, name: str | None) -> Task:
     """The task of that name, or without one, the task that fits the checkpoint."""
     if name:
         return task_named(name)
     if library_class(checkpoint) not in (None, "CrossEncoder"):  # It need not have a config.json.
+        return task_for(Traits((), is_embedder=True))
+    if isinstance(checkpoint, FineTune) and checkpoint.extracts_features:
         return task_for(Traits((), is_embedder=True))
     config = read_config(checkpoint)
     labels = config.get("id2label")

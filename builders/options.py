@@ -148,6 +148,14 @@ class Options:
     variant: Annotated[
         str | None, Flag("Which files of an Optimum export to bake, such as q4f16.", "NAME")
     ] = None
+    adapter: Annotated[
+        str | os.PathLike[str] | None,
+        Flag("A LoRA adapter to merge into MODEL, as a hub id or a folder.", "ADAPTER"),
+    ] = None
+    tokenizer_from: Annotated[
+        str | os.PathLike[str] | None,
+        Flag("Take the tokenizer and the chat template from this hub id or folder.", "MODEL"),
+    ] = None
     revision: Annotated[str | None, Flag("A branch, tag or commit on the hub.", "NAME")] = None
     progress: Callable[[str], object] | None = None
 

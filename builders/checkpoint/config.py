@@ -19,11 +19,6 @@ _MOST_LABELS = 2**20
 
 def read_config(checkpoint: Checkpoint) -> dict[str, Any]:
     """The model's config.json. Refuses files that make transformers load another model."""
-    if checkpoint.fetched("adapter_config.json"):
-        raise BakeError(
-            f"{checkpoint.name} has a PEFT adapter (adapter_config.json), which is not supported:"
-            " merge it with peft's merge_and_unload, and save that model in a new folder"
-        )
     config = checkpoint.json("config.json")
     if "configuration_files" in config:
         raise BakeError(

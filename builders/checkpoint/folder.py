@@ -4,18 +4,21 @@ import glob
 import json
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import huggingface_hub
 from huggingface_hub import errors as hub_errors
 
 from onnxbake.data_file import peek
 from onnxbake.errors import BakeError, one_line
+
+if TYPE_CHECKING:
+    from onnxbake.builders.checkpoint.weight_files import Stored
 
 _SMALL_FILES = ("*.json", "*.model", "*.txt", "*.spm", "*.jinja")
 """The configs and the tokenizer's files."""
@@ -26,7 +29,7 @@ _ALWAYS_READ = (
 )
 """Those of them that transformers downloads for any tokenizer, and so has in its cache."""
 
-_HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -50,6 +53,8 @@ class Checkpoint:
     """The commit, for a checkpoint from the hub."""
 
     _temporary: ExitStack = field(default_factory=ExitStack, compare=False, repr=False)
+    tokenizer_from: "Checkpoint | None" = field(default=None, kw_only=True)
+    """Another checkpoint, whose tokenizer the user asked for."""
 
     @classmethod
     def find(cls, model: str, revision: str | None = None) -> "Checkpoint":
@@ -61,13 +66,31 @@ class Checkpoint:
             return cls(str(path.resolve()), path.resolve(), None)
         if path.exists():
             raise BakeError(f"{model} is a file: give the folder that holds config.json")
-        if not _HUB_ID.fullmatch(model):
+        if not HUB_ID.fullmatch(model):
             raise BakeError(f"{model} is no folder and no hub id: check the path")
         try:
             folder = _download(model, revision, _SMALL_FILES, ignored=["*/*"])
         except NotCachedError:  # Offline, the cache may lack files that nobody reads.
             folder = _download(model, revision, _ALWAYS_READ)
         return cls(model, folder, folder.name)
+
+    @property
+    def tokenizer_source(self) -> "Checkpoint":
+        """The checkpoint that holds the tokenizer's files."""
+        return self.tokenizer_from or self
+
+    @property
+    def misfit_cure(self) -> str:
+        """What to do if the weights do not fit the config."""
+        return "use the config and the weights of one checkpoint"
+
+    def adapted(self, stored: Mapping[str, "Stored"]) -> dict[str, "Stored"]:
+        """The model's tensors, given those in its weight files. Only an adapter changes them."""
+        return dict(stored)
+
+    def for_transformers(self) -> "Checkpoint":
+        """A checkpoint from whose `folder` transformers loads this model."""
+        return self
 
     def has(self, file: str) -> bool:
         """Whether the file is on disk now. `fetched` also looks on the hub."""

@@ -1,6 +1,6 @@
 """Opening a checkpoint's weight files: safetensors or PyTorch's, whole or sharded."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -43,8 +43,13 @@ def weight_files(checkpoint: Checkpoint) -> list[str]:
             f"{shard} is part of a distributed checkpoint, which is not supported: load the model"
             " with transformers, and save it in a new folder"
         )
+    return first_present(checkpoint, _candidates(checkpoint))
+
+
+def first_present(checkpoint: Checkpoint, files: Sequence[str]) -> list[str]:
+    """The first of these files that the checkpoint has, or the shards that it lists, downloaded."""
     not_cached = None
-    for file in _candidates(checkpoint):
+    for file in files:
         try:
             if checkpoint.fetched(file):
                 return _shards(checkpoint, file) if file.endswith(_INDEX) else [file]
@@ -61,7 +66,7 @@ def lists_weights(checkpoint: Checkpoint) -> bool:
 
 
 def open_weights(checkpoint: Checkpoint) -> dict[str, Stored]:
-    """Every tensor of the checkpoint, by name. No values are read yet."""
+    """Every tensor of the checkpoint, by name, with any adapter. No values are read yet."""
     if not (files := weight_files(checkpoint)):
         whole = [file for file in _candidates(checkpoint) if not file.endswith(_INDEX)]
         expected = " or ".join(whole or _candidates(checkpoint))
@@ -69,8 +74,12 @@ def open_weights(checkpoint: Checkpoint) -> dict[str, Stored]:
         raise BakeError(f"{checkpoint.name} has no {expected}: {cure}")
     found: dict[str, Stored] = {}
     for path in map(checkpoint.path, files):
-        found |= _open_safetensors(path) if path.suffix == ".safetensors" else _open_pickle(path)
-    return found
+        found |= open_file(path)
+    return checkpoint.adapted(found)
+
+
+def open_file(path: Path) -> dict[str, Stored]:
+    return _open_safetensors(path) if path.suffix == ".safetensors" else _open_pickle(path)
 
 
 def _candidates(checkpoint: Checkpoint) -> tuple[str, ...]:

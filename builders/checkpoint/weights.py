@@ -23,6 +23,7 @@ class Weights:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._source, self._stored = checkpoint.name, open_weights(checkpoint)
+        self._cure = checkpoint.misfit_cure
         self._taken: dict[str, tuple[int, ...]] = {}
         self._ignored: list[str] = []
 
@@ -104,7 +105,7 @@ class Weights:
         if listed := [f"{kind}: {_listed(names)}" for kind, names in problems.items() if names]:
             raise BakeError(
                 f"the weights of {self._source} do not fit its config.json ({'; '.join(listed)}):"
-                " use the config and the weights of one checkpoint"
+                f" {self._cure}"
             )
 
 

@@ -30,11 +30,11 @@ def export(checkpoint: Checkpoint, architecture: str) -> Checkpoint:
         other = f", or bake one of its own exports with --variant ({existing})" if existing else ""
         raise BakeError(f"{problem}: run `{_INSTALL}`{other}") from error
     # This downloads the weights, and refuses damaged files and pickled code before torch sees them.
-    stored = open_weights(checkpoint)
+    stored = open_weights(whole := checkpoint.for_transformers())
     folder = checkpoint.temporary_folder()
     try:
         with warnings.catch_warnings(action="ignore"):
-            model = _load(checkpoint, stored)
+            model = _load(whole, stored)
             task = "text2text-generation" if model.config.is_encoder_decoder else "text-generation"
             onnx_export_from_model(
                 model, folder, task=f"{task}-with-past", no_post_process=True, do_validation=False

@@ -1,11 +1,12 @@
 """Loading a checkpoint as its user would, so that an oracle shares nothing with a bake."""
 
-from importlib.util import find_spec
 from typing import Any
 
+from onnxbake.builders.checkpoint.adapters.fine_tune import FineTune
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.newer_config import is_saved_by_newer, load_config
 from onnxbake.builders.checkpoint.weight_files import lists_weights
+from onnxbake.builders.tasks.peft_oracle import merged_by_peft
 from onnxbake.errors import OnnxbakeError, one_line
 
 
@@ -23,6 +24,7 @@ def users_tokenizer(checkpoint: Checkpoint, source_lang: str | None) -> Any:
     """The tokenizer, as `AutoTokenizer` loads it. A lone tokenizer.json needs the generic class."""
     import transformers
 
+    checkpoint = checkpoint.tokenizer_source
     has_config = checkpoint.has("config.json") or (
         checkpoint.has("tokenizer_config.json")
         and "tokenizer_class" in checkpoint.json("tokenizer_config.json")
@@ -45,9 +47,8 @@ def users_model(checkpoint: Checkpoint, kind: str | None = None) -> tuple[Any, l
     if checkpoint.onnx_files() and not lists_weights(checkpoint):
         cure = "name the checkpoint that it was exported from with --model"
         raise OnnxbakeError(f"{checkpoint.name} has no weights for transformers: {cure}")
-    if checkpoint.fetched("adapter_config.json") and find_spec("peft") is None:
-        cause = f"{checkpoint.name} has an adapter, which transformers applies only with peft"
-        raise OnnxbakeError(f"{cause}: run `pip install peft`")
+    if isinstance(checkpoint, FineTune):
+        return merged_by_peft(checkpoint, kind), []
     caveats = []
     if is_saved_by_newer(checkpoint.json("config.json")):
         config = load_config(checkpoint)

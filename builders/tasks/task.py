@@ -26,6 +26,8 @@ _OPTIONS_OF_EVERY_TASK = (
     "expose",
     "source_lang",
     "revision",
+    "adapter",
+    "tokenizer_from",
 )
 
 
@@ -82,6 +84,9 @@ class Task(ABC):
 
     agreement: ClassVar[str] = "tokens or answers are what fp32 picks there"
     """What `verify` counts for a quantized bundle, as the end of a sentence."""
+
+    needs_model: ClassVar[bool] = True
+    """Whether it reads more of a checkpoint than the tokenizer."""
 
     options: ClassVar[Sequence[str]] = ()
     """The fields of `Options` that it takes, beside those that every task takes."""

@@ -20,14 +20,15 @@ def on_extensions(source: SourceTokenizer, graph: GraphTokenizer) -> extensions.
             graph, partial(extensions.byte_level_bpe, description=description)
         )
 
-    folder = source.checkpoint.folder
+    checkpoint = source.checkpoint.tokenizer_source
+    folder = checkpoint.folder
     files = [*folder.glob("source.spm"), *sorted(folder.glob("*.model"))]
     if not files:
         raise BakeError(
             "--tokenizer extensions needs byte-level BPE or a SentencePiece file, and this"
             " checkpoint has neither: use --tokenizer graph"
         )
-    model = source.checkpoint.path(files[0].name).read_bytes()
+    model = checkpoint.path(files[0].name).read_bytes()
     pieces = [piece.piece for piece in ModelProto.FromString(model).pieces]
     ids = source.reference.convert_tokens_to_ids(pieces)
     return extensions.ExtensionsTokenizer(

@@ -38,7 +38,10 @@ def require_a_vocabulary(checkpoint: Checkpoint) -> None:
     """Refuse a checkpoint with no vocabulary file, for which transformers 5 would make one up."""
     patterns = [_tokenizer_json(checkpoint), *_VOCABULARIES]
     if not _matching_files(checkpoint, patterns):
-        checkpoint.path(" or ".join(patterns))  # This raises the usual error for a missing file.
+        raise BakeError(
+            f"{checkpoint.name} has no {' or '.join(patterns)}: name a model that has its tokenizer"
+            " with --tokenizer-from, or copy or download the whole checkpoint"
+        )
 
 
 def require_class_files(tokenizer_class: Any, checkpoint: Checkpoint) -> None:

@@ -35,10 +35,11 @@ def gives_token_types(checkpoint: Checkpoint) -> bool:
     transformers 5 changed the default of that setting, and loads some checkpoints with another
     class. So the answer comes from the files, and not from the loaded tokenizer.
     """
-    names = settings_in(checkpoint, "tokenizer_config.json").get("model_input_names")
+    files = checkpoint.tokenizer_source
+    names = settings_in(files, "tokenizer_config.json").get("model_input_names")
     if names is not None:
         return "token_type_ids" in names
-    if name := declared_class(checkpoint):
+    if name := declared_class(files):
         return name not in WITHOUT_TOKEN_TYPES
     return checkpoint.json("config.json").get("model_type") not in _MODEL_TYPES_WITHOUT
 
@@ -48,7 +49,7 @@ def warn_of_replaced_steps(checkpoint: Checkpoint, tokenizer: Any) -> None:
 
     transformers 4.57 keeps the steps in that file, whereas 5 builds those of the tokenizer's class.
     """
-    saved = settings_in(checkpoint, "tokenizer.json")
+    saved = settings_in(checkpoint.tokenizer_source, "tokenizer.json")
     if not saved or not hasattr(tokenizer, "backend_tokenizer"):
         return
     loaded = json.loads(tokenizer.backend_tokenizer.to_str())

@@ -32,7 +32,7 @@ class SourceTokenizer:
 
     @classmethod
     def load(cls, checkpoint: Checkpoint, language: str | None = None) -> "SourceTokenizer":
-        reference = load_tokenizer(checkpoint)
+        reference = load_tokenizer(checkpoint.tokenizer_source)
         refuse_encoding_in_python(reference)
         set_source_language(reference, language)
         return cls(checkpoint, reference)

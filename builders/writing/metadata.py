@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.sources import describe_sources
 from onnxbake.builders.options import Options
 from onnxbake.graphs import limits
 from onnxbake.session import FORMAT
@@ -21,6 +22,7 @@ def describe(
         "format": FORMAT,
         "model": checkpoint.name,
         "revision": checkpoint.revision,
+        **describe_sources(checkpoint),
         "task": task,
         "features": options.feature_names,
         "tokenizer": options.tokenizer,

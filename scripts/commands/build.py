@@ -9,7 +9,7 @@ import time
 from typing import Any
 
 from onnxbake import data_file
-from onnxbake.builders.options import DECLARED, Option
+from onnxbake.builders.options import DECLARED, Option, Options
 from onnxbake.builders.tasks.registry import PARAMETERS, TASKS
 from onnxbake.scripts.second_input import SecondInput
 
@@ -18,7 +18,7 @@ _LITERALS = {"none": None, "null": None, "true": True, "false": False}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a hub id or a checkpoint folder")
+    add("model", metavar="MODEL", help="a hub id or a folder, of a checkpoint or an adapter")
     add("-o", "--output", metavar="FILE", required=True, help="the bundle to write")
     for option in DECLARED:
         add(option.spelling, dest=option.name, help=option.flag.help, **_argparse_settings(option))
@@ -69,10 +69,11 @@ def execute(options: argparse.Namespace) -> int:
 
 def _example_arguments(options: argparse.Namespace) -> str:
     """Returns example texts to type after `onnxbake run FILE`, which depend on the task."""
-    from onnxbake.builders.bake import task_to_bake
-    from onnxbake.builders.checkpoint.folder import Checkpoint
+    from onnxbake.builders.bake import checkpoint_to_bake, task_to_bake
 
-    task = task_to_bake(Checkpoint.find(options.model, options.revision), options.task)
+    given = {option.name: getattr(options, option.name) for option in DECLARED}
+    checkpoint = checkpoint_to_bake(Options(options.model, options.output, **given))
+    task = task_to_bake(checkpoint, options.task)
     (_, text), *others = task.example.items()
     flags = [f'{SecondInput(name).flag} "{example}"' for name, example in others]
     return " ".join([f'"{text}"', *flags]) if flags else '"some text"'

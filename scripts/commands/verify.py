@@ -21,6 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", metavar="FILE")
     rows.add_arguments(parser)
     parser.add_argument("--model", help="a hub id or a folder (default: the bundle's source)")
+    parser.add_argument("--adapter", help="a hub id or a folder (default: the bundle's adapter)")
+    parser.add_argument(
+        "--tokenizer-from", metavar="MODEL", help="a hub id or a folder (default: as at the bake)"
+    )
 
 
 def execute(options: argparse.Namespace) -> int:
@@ -38,7 +42,7 @@ def execute(options: argparse.Namespace) -> int:
     if not given and source.second and source.second.is_shared:
         first, second = task.text_inputs
         raise InputError(f"there is a {second} but no {first}: give one")
-    verifier = verifier_for(bundle, options.model)
+    verifier = verifier_for(bundle, options.model, options.adapter, options.tokenizer_from)
     samples = [Sample(row.text, row.second or "") for row in given] or verifier.samples
     cases = verifier.cases()
     total = len(samples) * len(cases)

@@ -1,10 +1,15 @@
 """What the verifiers of the tasks with an encoder share."""
 
+import shutil
+import tempfile
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from onnxbake.builders.checkpoint.adapters.fine_tune import LIBRARY_FILE, FineTune
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.comparison import Comparison, Sample, is_quantized
 from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
@@ -96,8 +101,28 @@ def users_library_model(checkpoint: Checkpoint, class_name: str, **options: Any)
         raise OnnxbakeError(f"this needs the extra sentence-transformers: {cure}") from None
     options |= {"device": "cpu", "model_kwargs": {"dtype": "float32"}, "trust_remote_code": False}
     kind = getattr(sentence_transformers, class_name)
-    try:
-        return kind(checkpoint.name, revision=checkpoint.revision, **options)
-    except Exception as error:  # The library and those under it raise many kinds.
-        problem = f"{class_name} cannot load {checkpoint.name} ({one_line(error)})"
-        raise OnnxbakeError(f"{problem}: name the bundle's checkpoint with --model") from error
+    auto_class = (
+        "AutoModelForSequenceClassification" if class_name == "CrossEncoder" else "AutoModel"
+    )
+    with _in_one_place(checkpoint, auto_class) as whole:
+        try:
+            return kind(whole.name, revision=whole.revision, **options)
+        except Exception as error:  # The library and those under it raise many kinds.
+            problem = f"{class_name} cannot load {checkpoint.name} ({one_line(error)})"
+            raise OnnxbakeError(f"{problem}: name the bundle's checkpoint with --model") from error
+
+
+@contextmanager
+def _in_one_place(checkpoint: Checkpoint, auto_class: str) -> Iterator[Checkpoint]:
+    """sentence-transformers loads from one place, so parts from several are saved together."""
+    if not isinstance(checkpoint, FineTune) and checkpoint.tokenizer_from is None:
+        yield checkpoint
+        return
+    with tempfile.TemporaryDirectory(prefix="onnxbake-", ignore_cleanup_errors=True) as name:
+        users_model(checkpoint, auto_class)[0].save_pretrained(name)
+        users_tokenizer(checkpoint, None).save_pretrained(name)
+        for file in filter(LIBRARY_FILE.fullmatch, checkpoint.files()):
+            if checkpoint.fetched(file):
+                Path(name, file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(checkpoint.path(file), Path(name, file))
+        yield Checkpoint(name, Path(name), None)

@@ -28,7 +28,7 @@ def read_chat(source: SourceTokenizer, options: Options) -> Chat | None:
     """The template's text around a message, and how it trims one. None if there is no chat."""
     template = source.reference.chat_template if options.chat else None
     if not template:
-        if options.chat and source.checkpoint.has("chat_template.json"):
+        if options.chat and source.checkpoint.tokenizer_source.has("chat_template.json"):
             cause = "the chat template is in chat_template.json, which a tokenizer does not read"
             raise BakeError(f"{cause}: save its text as chat_template.jinja, or {NO_CHAT}")
         if options.system is not None:

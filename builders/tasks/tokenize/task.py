@@ -19,6 +19,7 @@ class Tokenize(Task):
     name = "tokenize"
     text_inputs: ClassVar = {"text": "translate English to German: How are you?"}
     main_output = "input_ids"
+    needs_model = False
 
     def fits(self, traits: Traits) -> bool:
         """Every checkpoint has a tokenizer, but it is baked alone only on request."""

@@ -174,7 +174,7 @@ def test_config_json_may_name_the_weight_file(shelf, tmp_path):
 @pytest.mark.parametrize(
     ("file", "message"),
     [
-        ("adapter_config.json", "has a PEFT adapter"),
+        ("adapter_config.json", "adapter_config.json has no peft_type"),
         ("shard-00001-model-00001-of-00001.safetensors", "part of a distributed checkpoint"),
     ],
 )
