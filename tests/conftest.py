@@ -1,4 +1,5 @@
 import functools
+import gc
 import hashlib
 import json
 import os
@@ -18,6 +19,7 @@ from tests.support.tiny_readers import make_reader
 
 torch.set_num_threads(1)  # The tests run in several processes.
 os.environ["OMP_NUM_THREADS"] = "1"
+gc.set_threshold(1_000_000)  # A bake makes millions of objects, and little garbage.
 
 
 class Shelf:
@@ -51,7 +53,10 @@ class Shelf:
     def path(self, variant="t5", search="contrib", **options):
         options = options if options.get("portable") else {"search": search, **options}
         key = hashlib.sha256(json.dumps([variant, options], sort_keys=True).encode()).hexdigest()
-        bake = functools.partial(bake_untried, self.checkpoint(variant), **options)
+        is_default = options == {"search": "contrib"}
+        bake = functools.partial(
+            bake_untried, self.checkpoint(variant), checks_tokens=is_default, **options
+        )
         return self._once(key[:16], "tiny.onnx", bake)
 
     def bundle(self, variant="t5", **options):

@@ -7,6 +7,7 @@ import pytest
 
 import onnxbake
 from onnxbake import batch_size, tensors
+from onnxbake.caller import Caller
 from onnxbake.graphs import limits
 from tests.support import DATA
 from tests.support.raw_session import run_raw
@@ -24,13 +25,13 @@ WIDE = {"num_return_sequences": 40, "top_k": 0, "max_new_tokens": 4}
 @pytest.fixture
 def batches(monkeypatch):
     """The feeds of each run of a graph."""
-    seen, run = [], onnxbake.Bundle._run
+    seen, run = [], Caller.run
 
     def recorded(self, feeds, cancellation):
         seen.append(feeds)
         return run(self, feeds, cancellation)
 
-    monkeypatch.setattr(onnxbake.Bundle, "_run", recorded)
+    monkeypatch.setattr(Caller, "run", recorded)
     return seen
 
 
@@ -84,14 +85,14 @@ def test_the_warning_has_the_indices_of_the_whole_list(shelf, batches):
 
 
 def test_a_cancellation_between_batches_ends_the_call(shelf, monkeypatch):
-    cancellation, run = onnxbake.Cancellation(), onnxbake.Bundle._run
+    cancellation, run = onnxbake.Cancellation(), Caller.run
 
     def run_and_cancel(*arguments):
         outputs = run(*arguments)
         cancellation.cancel()
         return outputs
 
-    monkeypatch.setattr(onnxbake.Bundle, "_run", run_and_cancel)
+    monkeypatch.setattr(Caller, "run", run_and_cancel)
     with pytest.raises(onnxbake.CancelledError):
         shelf.bundle().generate(["a"] * 4, cancellation=cancellation, **WIDE)
 

@@ -9,7 +9,9 @@ import torch
 import transformers
 
 import onnxbake
+from onnxbake.builders.tasks.generate import prompting
 from onnxbake.builders.tasks.registry import TASKS
+from onnxbake.builders.tokenizers import baked
 from tests.support import trained
 from tests.support.random_weights import initialize_weights
 
@@ -208,11 +210,18 @@ def make_checkpoint(folder, name):
     edit_json(folder / "config.json", task_specific_params={"short": PRESET})
 
 
-def bake_untried(checkpoint, path, **options):
-    """Bake without the trial run, which takes a third of the time. The test runs the bundle."""
+def bake_untried(checkpoint, path, checks_tokens=False, **options):
+    """Bake without the trial run, since the test runs the bundle.
+
+    Unless it `checks_tokens`, the bake does not compare its tokenizer and its prompts with
+    transformers either. Together, these take two thirds of the time.
+    """
     with mock.patch("onnxbake.builders.bake.Bundle"), contextlib.ExitStack() as patches:
         for task in TASKS.values():
             patches.enter_context(mock.patch.object(type(task), "try_out"))
+        if not checks_tokens:
+            patches.enter_context(mock.patch.object(baked, "check", return_value=([], 0)))
+            patches.enter_context(mock.patch.object(prompting, "_check"))
         return onnxbake.bake(checkpoint, path, **options)
 
 

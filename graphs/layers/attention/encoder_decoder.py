@@ -47,7 +47,8 @@ class EncoderDecoderContext:
         assert part.heads.group_size == 1, "no family with an encoder has grouped queries"
         cache = self.layers[block]
         query, key, value = Projections(*(x[:, self._columns] for x in projections)).split(part)
-        past = [take_vectors(x, self._cached) for x in (cache.key, cache.value)]
+        # The cache starts empty, and ONNX's reference evaluator cannot flatten an empty tensor.
+        past = [x.reshape(-1, part.heads.size)[self._cached] for x in (cache.key, cache.value)]
         bias = causal_bias(self._offsets, part).transpose(2, 0, 1)[None]
         result, *present = operators.attend_after(past, query, key, value, part, bias)
         self.layers[block] = cache.restore(present)

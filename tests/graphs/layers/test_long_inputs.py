@@ -3,9 +3,9 @@
 import pytest
 
 import onnxbake
-from onnxbake.graphs.layers.attention import encoder
+from onnxbake.graphs.layers.attention import encoder, prompt
 from onnxbake.graphs.layers.attention.encoder import QUERY_BLOCK
-from onnxbake.graphs.models.transformer import models
+from onnxbake.graphs.models.transformer import prefill
 from tests.support.oracle import Oracle, check, outcomes
 from tests.support.texts import PROSE
 from tests.support.tiny import bake_untried
@@ -28,7 +28,8 @@ def test_a_text_longer_than_a_block_equals_transformers(shelf, bundle):
 def in_small_blocks(shelf, tmp_path, monkeypatch):
     """Most tiny models have fewer positions than a block or a chunk has tokens."""
     monkeypatch.setattr(encoder, "QUERY_BLOCK", 4)
-    monkeypatch.setattr(models, "PROMPT_CHUNK", 4)
+    for module in (prompt, prefill):
+        monkeypatch.setattr(module, "PROMPT_CHUNK", 4)
     return lambda variant, **options: onnxbake.Bundle(
         bake_untried(shelf.checkpoint(variant), tmp_path / "b.onnx", **options), threads=1
     )
