@@ -1,5 +1,6 @@
 """Reading config.json, and filling a family's config dataclass from it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import MISSING, fields
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_type_hints
@@ -15,10 +16,13 @@ if TYPE_CHECKING:
 Config = TypeVar("Config", bound="DataclassInstance")
 
 _MOST_LABELS = 2**20
+_TRAINING_STEP = re.compile(r"checkpoint-(\d+)/(adapter_)?config\.json")
 
 
 def read_config(checkpoint: Checkpoint) -> dict[str, Any]:
     """The model's config.json. Refuses files that make transformers load another model."""
+    if not checkpoint.has("config.json"):
+        _refuse_training_run(checkpoint)
     config = checkpoint.json("config.json")
     if "configuration_files" in config:
         raise BakeError(
@@ -26,6 +30,13 @@ def read_config(checkpoint: Checkpoint) -> dict[str, Any]:
             " transformers, is not supported: copy the right one over config.json, without that key"
         )
     return config
+
+
+def _refuse_training_run(checkpoint: Checkpoint) -> None:
+    """A trainer's output folder may hold no model of its own, but one for each step it saved."""
+    if steps := [found[1] for found in map(_TRAINING_STEP.fullmatch, checkpoint.files()) if found]:
+        cure = f"give the folder of one of its steps, such as checkpoint-{max(steps, key=int)}"
+        raise BakeError(f"{checkpoint.name} is a training run, with no config.json: {cure}")
 
 
 def architectures(config: Mapping[str, Any]) -> list[str]:

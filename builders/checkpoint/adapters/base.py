@@ -26,8 +26,10 @@ def base_of(adapter: Checkpoint, settings: Settings) -> Checkpoint:
     if not is_folder and not HUB_ID.fullmatch(name):
         cached = _CACHE_FOLDER.search(name)
         cure = _name_it(adapter, "/".join(cached.groups()) if cached else "BASE")
-        problem = f"the base of {adapter.name} is {name}, a folder that this machine does not have"
-        raise BakeError(f"{problem}: {cure}")
+        absent = "a folder that this machine does not have"
+        if name.startswith("."):
+            absent = "which leads to no folder from the current one"
+        raise BakeError(f"the base of {adapter.name} is {name}, {absent}: {cure}")
     try:
         return Checkpoint.find(name, None if is_folder else settings.values.get("revision"))
     except BakeError as error:
@@ -44,6 +46,9 @@ def refuse_unusable(base: Checkpoint, adapter: Checkpoint) -> None:
     if base.name != adapter.name and base.fetched(ADAPTER_CONFIG):
         problem = f"the base {base.name} has an adapter itself, and only one is merged"
         raise BakeError(f"{problem}: {_name_it(adapter)}, where BASE is a whole model with none")
+    if base.name == adapter.name and not is_whole_model(base):
+        problem = f"{adapter.name} is named as its own base, and holds no whole model"
+        raise BakeError(f"{problem}: {_name_it(adapter)}")
     if base.json("config.json").get("quantization_config"):
         original = _QUANTIZED_ENDING.sub("", base.name)
         example = original if base.revision and original != base.name else "BASE"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from onnxbake.builders.checkpoint.adapters.names import HEAD, plain
-from onnxbake.builders.checkpoint.adapters.settings import ADAPTER_CONFIG, Settings
+from onnxbake.builders.checkpoint.adapters.names import HEAD, is_for_images, plain
+from onnxbake.builders.checkpoint.adapters.settings import ADAPTER_CONFIG, MERGE_WITH_PEFT, Settings
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.weight_files import Stored, first_present, open_file
 from onnxbake.errors import BakeError
@@ -61,6 +61,9 @@ def read_changes(adapter: Checkpoint, settings: Settings) -> list[Change]:
         if ending := next((it for it in _ROLES if name.endswith(f".{it}")), None):
             role = _ROLES[ending]
             name = name.removesuffix(ending) + ("bias" if role == "bias" else "weight")
+        elif ".lora_" in name:
+            problem = f"{adapter.name} holds {key}, which peft would not load"
+            raise BakeError(f"{problem}: save the adapter with its model's save_pretrained")
         change = changes.setdefault(name, Change(name))
         if role is None:
             change.saved = tensor
@@ -69,9 +72,14 @@ def read_changes(adapter: Checkpoint, settings: Settings) -> list[Change]:
         else:
             change.lora[role] = tensor
     for change in changes.values():
-        if problem := _misfit(change, changes, settings):
+        if is_for_images(change.name):  # It is left out with the base's vision tower.
+            continue
+        if any(len(matrix.shape) > 2 for matrix in change.lora.values()):
+            problem = f"{change.module} is a convolution, and a LoRA on one is not supported"
+            raise BakeError(f"{problem}: {MERGE_WITH_PEFT}")
+        if misfit := _misfit(change, changes, settings):
             where = f"the weights of {adapter.name} do not fit its {ADAPTER_CONFIG}"
-            raise BakeError(f"{where} ({change.module} {problem}): {ONE_RUN}")
+            raise BakeError(f"{where} ({change.module} {misfit}): {ONE_RUN}")
     if settings.is_on("trainable_token_indices") and not any(c.tokens for c in changes.values()):
         raise BakeError(f"{adapter.name} has no rows for its trainable_token_indices: {ONE_RUN}")
     return list(changes.values())
@@ -127,7 +135,7 @@ def _misfit(change: Change, changes: Mapping[str, Change], settings: Settings) -
     if lora.keys() - {"magnitude"} not in ({"A", "B"}, {"embedding_A", "embedding_B"}):
         return "lacks its lora_A or its lora_B"
     if any(len(matrix.shape) != 2 for matrix in pair):
-        return "is a convolution, and only linear layers and embeddings are merged"
+        return "has a lora_A or a lora_B that is no matrix"
     ranks = {pair[0].shape[0], pair[1].shape[1]}
     if ranks != {settings.rank(module)}:
         return f"has the rank {max(ranks)} instead of {settings.rank(module)}"

@@ -54,10 +54,13 @@ class FineTune(Checkpoint):
     def changes(self) -> list[Change]:
         return read_changes(self.adapter, self.settings)
 
+    @property
+    def _has_own_config(self) -> bool:
+        return self.adapter.name != self.base.name and self.adapter.has(_CONFIG)
+
     @cached_property
     def _config(self) -> dict[str, Any]:
-        has_own = self.adapter.name != self.base.name and self.adapter.has(_CONFIG)
-        own = self.adapter.json(_CONFIG) if has_own else None
+        own = self.adapter.json(_CONFIG) if self._has_own_config else None
         return model_config.tuned_config(self.base.json(_CONFIG), own, self.settings, self.changes)
 
     @cached_property
@@ -122,7 +125,7 @@ class FineTune(Checkpoint):
             stored = {n: it for n, it in stored.items() if not names.is_classifier(n)}
         merged = Merger(self.settings, self._config, self.base.name).merge(stored, self.changes)
         labels = label_names(self._config) if model_config.has_labels(self._config) else []
-        if labels[1:2] == ["LABEL_1"]:
+        if labels[1:2] == ["LABEL_1"] and not self._has_own_config:
             cause = "an adapter records no labels or problem_type, so the labels are LABEL_0 and on"
             warnings.warn(f"{cause}: to bake yours, {model_config.SAVE_CONFIG}", stacklevel=2)
         return merged

@@ -40,13 +40,16 @@ class Lora:
         own = (inputs, outputs) if self.is_transposed else (outputs, inputs)
         return shape == own and (self.magnitude is None or self.magnitude.shape == (outputs,))
 
+    def take_out_of(self, weight: Floats) -> None:
+        """Repeat in place what PiSSA or OLoRA did to the base's weight before training."""
+        matrix = weight.T if self.is_transposed else weight
+        # A family may read a matrix once for each of its slices, and a decomposition is slow.
+        self._taken_out = self._taken_out or self._initial_part(matrix)
+        self._add_product(weight, self._taken_out, -1)
+
     def add_to(self, weight: Floats) -> None:
         """Merge in place."""
         matrix = weight.T if self.is_transposed else weight  # [outputs, inputs]
-        if self.init in ("pissa", "olora"):
-            # A family may read a matrix once for each of its slices, and a decomposition is slow.
-            self._taken_out = self._taken_out or self._initial_part(matrix)
-            self._add_product(weight, self._taken_out, -1)
         self._add_product(weight, (self.b.read(), self.a.read()), self.scale)
         if self.magnitude is not None:
             lengths = np.sqrt(np.einsum("oi,oi->o", matrix, matrix, dtype=np.float64))

@@ -13,7 +13,7 @@ import numpy as np
 from onnxbake.builders.checkpoint.adapters import names
 from onnxbake.builders.checkpoint.adapters.changes import ONE_RUN, Change
 from onnxbake.builders.checkpoint.adapters.lora import Lora
-from onnxbake.builders.checkpoint.adapters.model_config import vocabulary_size
+from onnxbake.builders.checkpoint.adapters.model_config import SAVE_EMBEDDINGS, vocabulary_size
 from onnxbake.builders.checkpoint.adapters.settings import Settings
 from onnxbake.builders.checkpoint.adapters.ties import are_equal, tied_groups
 from onnxbake.builders.checkpoint.weight_files import Stored
@@ -23,8 +23,6 @@ from onnxbake.graphs.description.transformer import Floats
 _TYPES_WITH_CONV1D = ("gpt2", "openai-gpt", "imagegpt")
 _CONV1D_LAYERS = ("c_attn", "q_attn", "c_proj", "c_fc")
 _LOGITS_BIAS = "final_logits_bias"
-
-_SAVE_EMBEDDINGS = "save the adapter with save_embedding_layers=True"
 
 
 class Merger:
@@ -52,7 +50,9 @@ class Merger:
         spelling = {names.plain(name): name for name in stored}
         for plain_name, change in left.items():
             name = change.name if change.name in stored else spelling.get(plain_name, change.name)
-            merged[name] = self._changed(stored.get(name), change)
+            # A class may have a pooler that the base lacks. A task that reads it finds it missing.
+            if name in stored or change.saved or names.top_module(name) != "pooler":
+                merged[name] = self._changed(stored.get(name), change)
         if (bias := merged.get(_LOGITS_BIAS)) and (size := vocabulary_size(self._config)):
             merged[_LOGITS_BIAS] = _resized(bias, (1, size))  # transformers resizes it with zeros.
         return merged
@@ -86,10 +86,10 @@ class Merger:
             problem = f"the adapter has different values for {' and '.join(sharing)}"
             raise BakeError(f"{problem}, which {self._base} ties: name a base that is untied")
         shared = matrix
+        for change in [it for it in shared_changes if it.saved] or shared_changes:
+            shared = self._frozen(shared, change)
         for change in shared_changes:
-            shared = self._changed(shared, replace(change, lora={}, tokens=None))
-        for change in shared_changes:
-            shared = self._changed(shared, replace(change, saved=None))
+            shared = self._trained(shared, change)
         if len(sharing) > 1 and any(change.lora for change in shared_changes):
             warnings.warn(
                 f"{self._base} ties {' and '.join(sharing)}, so a LoRA on one changes each, as in"
@@ -102,38 +102,54 @@ class Merger:
 
     def _is_copied(self, change: Change) -> bool:
         is_listed = change.module.endswith(tuple(self._settings.modules_to_save))
-        return bool(change.saved) and is_listed and not self._settings.is_on("ensure_weight_tying")
+        return bool(change.saved) and is_listed and not self._settings.ties_saved_modules
 
     def _changed(self, original: Stored | None, change: Change) -> Stored:
+        return self._trained(self._frozen(original, change), change)
+
+    def _frozen(self, original: Stored | None, change: Change) -> Stored:
+        """The tensor under the LoRA and the trained rows.
+
+        PiSSA and OLoRA take a part out of the base's. One that the adapter saved lacks it already.
+        """
         name, tensor = change.name, change.saved or original
+        if original is None and "bias" in change.lora:
+            problem = f"lora_bias gives {change.module} a bias, which that layer does not have"
+            raise BakeError(f"{problem}: it cannot be merged, so train without lora_bias")
         if tensor is None or (original is None and not names.is_task_head(name)):
             raise self._misfit(f"it changes {name}, which the base does not have")
         if original is not None and not _may_replace(name, original.shape, tensor.shape):
             raise self._misfit(f"{name} is {list(tensor.shape)} instead of {list(original.shape)}")
+        if self._settings.changes_the_base and "A" in change.lora and not change.saved:
+            return _edited(tensor, self._lora(tensor, change).take_out_of)
+        return tensor
+
+    def _trained(self, tensor: Stored, change: Change) -> Stored:
         if change.tokens:
             tensor = self._with_tokens(tensor, change.tokens, change)
-        return self._with_lora(tensor, change) if change.lora else tensor
-
-    def _with_lora(self, tensor: Stored, change: Change) -> Stored:
-        parts, scale = change.lora, self._settings.scale(change.module)
-        if (bias := parts.get("bias")) is not None:
+        if bias := change.lora.get("bias"):
             if bias.shape != tensor.shape:
                 raise self._misfit(f"the lora_B.bias of {change.module} has another size")
-            return replace(tensor, read=lambda: tensor.read() + bias.read() * np.float32(scale))
+            scale = np.float32(self._settings.scale(change.module))
+            return replace(tensor, read=lambda: tensor.read() + bias.read() * scale)
+        return _edited(tensor, self._lora(tensor, change).add_to) if change.lora else tensor
+
+    def _lora(self, tensor: Stored, change: Change) -> Lora:
+        parts, scale = change.lora, self._settings.scale(change.module)
         if "embedding_A" in parts:
-            a, b, is_transposed, init = parts["embedding_A"], parts["embedding_B"], True, "true"
+            a, b, is_transposed = parts["embedding_A"], parts["embedding_B"], True
         else:
-            a, b, init = parts["A"], parts["B"], self._settings.init
+            a, b = parts["A"], parts["B"]
             is_transposed = self._config.get("model_type") in _TYPES_WITH_CONV1D
             is_transposed &= change.module.endswith(_CONV1D_LAYERS)
-        lora = Lora(a, b, scale, parts.get("magnitude"), is_transposed, init)
+        lora = Lora(a, b, scale, parts.get("magnitude"), is_transposed, self._settings.init)
         if not lora.fits(tensor.shape):
-            cure = f", or if tokens were added, {_SAVE_EMBEDDINGS}"
+            cure = f", or if tokens were added, {SAVE_EMBEDDINGS}"
             raise self._misfit(
                 f"the LoRA of {change.module} is not for a matrix {list(tensor.shape)}",
                 cure if names.has_row_per_token(change.name) else "",
             )
-        return _edited(tensor, lora.add_to)
+        return lora
 
     def _with_tokens(self, tensor: Stored, rows: Stored, change: Change) -> Stored:
         """Trained rows may lie beyond the base's, if every row there is one of them."""
@@ -143,7 +159,7 @@ class Merger:
         count = tensor.shape[0] + len({index for index in indices if index >= tensor.shape[0]})
         if max(indices) >= count:
             problem = f"the adapter adds tokens to {change.module}, and holds only some new rows"
-            raise BakeError(f"{problem}: {_SAVE_EMBEDDINGS}")
+            raise BakeError(f"{problem}: {SAVE_EMBEDDINGS}")
 
         def put_rows(values: Floats) -> None:
             values[indices] = rows.read()

@@ -19,6 +19,7 @@ _LAST_LAYER = re.compile(r"(classifier(\.out_proj)?|score|qa_outputs)\.weight")
 _LABEL_KEYS = ("id2label", "label2id", "num_labels", "problem_type")
 
 SAVE_CONFIG = "save the config beside the adapter, with `model.config.save_pretrained(ADAPTER)`"
+SAVE_EMBEDDINGS = "save the adapter with save_embedding_layers=True"
 
 
 def tuned_config(
@@ -28,12 +29,14 @@ def tuned_config(
     changes: Sequence[Change],
 ) -> dict[str, Any]:
     """`own` is a config.json beside the adapter, which then replaces that of the base."""
+    if own is not None:
+        # That key says how the trainer loaded the base.
+        own = {key: value for key, value in own.items() if key != "quantization_config"}
+        own = {**base, "text_config": own} if _is_text_model_of(base, own) else own
     config = dict(base if own is None else own)
     if config.get("model_type") != base.get("model_type"):
         types = f"a {config.get('model_type')}, and the base is a {base.get('model_type')}"
         raise BakeError(f"the config.json beside the adapter is for {types}: remove or correct it")
-    if own is not None:
-        config.pop("quantization_config", None)  # That says how the trainer loaded the base.
     trained_class = _trained_class(base, settings)
     is_other_class = trained_class is not None and [trained_class] != architectures(base)
     config["architectures"] = [trained_class] if trained_class else architectures(base)
@@ -51,7 +54,14 @@ def tuned_config(
         if own is None and (len(label_names(base)) != count or _has_other_labels(base, config)):
             config = {key: value for key, value in config.items() if key not in _LABEL_KEYS}
             config["num_labels"] = count
-    return with_vocabulary(config, _tuned_vocabulary(vocabulary_size(base), settings, changes))
+    size = _tuned_vocabulary(vocabulary_size(base), settings, changes)
+    stated = vocabulary_size(config)
+    if size and stated and size < stated and stated != vocabulary_size(base):
+        raise BakeError(
+            f"the config.json beside the adapter has {stated} tokens, and the embeddings have"
+            f" {size}: {SAVE_EMBEDDINGS}, or correct vocab_size if the new tokens are never used"
+        )
+    return with_vocabulary(config, size)
 
 
 def has_labels(config: Mapping[str, Any]) -> bool:
@@ -81,6 +91,12 @@ def with_vocabulary(config: Mapping[str, Any], size: int | None) -> dict[str, An
     return changed | {key: size for key in keys if key in config and config[key] == old}
 
 
+def _is_text_model_of(base: Mapping[str, Any], config: Mapping[str, Any]) -> bool:
+    """`AutoModelForCausalLM` may load only the text model of a multimodal base, as for Qwen3.5."""
+    text = base.get("text_config")
+    return isinstance(text, dict) and text.get("model_type") == config.get("model_type")
+
+
 def _has_other_labels(base: Mapping[str, Any], config: Mapping[str, Any]) -> bool:
     """Whether the base's labels are those of another kind of head."""
     return has_labels(base) and architectures(base) != architectures(config)
@@ -95,7 +111,9 @@ def _trained_class(base: Mapping[str, Any], settings: Settings) -> str | None:
     if task_type is None:
         mapping = settings.values.get("auto_mapping", {})
         is_stock = str(mapping.get("parent_library")).startswith("transformers.models.")
-        return str(mapping.get("base_model_class")) if is_stock else None
+        name = str(mapping.get("base_model_class"))
+        is_text_model = "text_config" in base and name.endswith("ForCausalLM")
+        return name if is_stock and not is_text_model else None
     ending = _CLASS_ENDINGS.get(task_type)
     if task_type == "FEATURE_EXTRACTION" and not has_task_head(base):
         ending = "Model"

@@ -22,10 +22,15 @@ def plain(name: str) -> str:
     return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
 
 
-def spellings(name: str) -> list[str]:
-    """The name as each version of transformers has it. They differ for a multimodal model."""
+def spellings(name: str, pattern: str) -> list[str]:
+    """The names to try a pattern on. Versions of transformers spell a multimodal model's two ways.
+
+    Only a pattern that names the text model gets both. `model.layers.0` would match one by chance.
+    """
     prefix = next(filter(name.startswith, _TEXT_PREFIXES), None)
-    return [each + name.removeprefix(prefix) for each in _TEXT_PREFIXES] if prefix else [name]
+    if prefix is None or "language_model" not in pattern:
+        return [name]
+    return [each + name.removeprefix(prefix) for each in _TEXT_PREFIXES]
 
 
 def top_module(name: str) -> str:

@@ -12,7 +12,7 @@ from onnxbake.errors import BakeError
 from onnxbake.tensors import as_list
 
 ADAPTER_CONFIG = "adapter_config.json"
-_MERGE_WITH_PEFT = "merge it with peft's merge_and_unload, and save that model in a new folder"
+MERGE_WITH_PEFT = "merge it with peft's merge_and_unload, and save that model in a new folder"
 
 _NUMBER = (int, float)
 _HONOURED: dict[str, tuple[type, ...]] = {
@@ -65,7 +65,7 @@ class Settings:
             if key in _HONOURED:
                 _check_type(key, value)
             elif value and key not in _WITHOUT_EFFECT:
-                cure = _TRAIN_PLAIN_LORA if key in _NEVER_MERGED_OPTIONS else _MERGE_WITH_PEFT
+                cure = _TRAIN_PLAIN_LORA if key in _NEVER_MERGED_OPTIONS else MERGE_WITH_PEFT
                 raise _unsupported(key, cure)
         settings = cls(values)
         if settings.init not in (*_INITS_THAT_KEEP_THE_BASE, *_INITS_THAT_CAN_BE_REPEATED):
@@ -89,6 +89,16 @@ class Settings:
     @property
     def modules_to_save(self) -> list[str]:
         return [str(name) for name in self.values.get("modules_to_save", [])]
+
+    @property
+    def changes_the_base(self) -> bool:
+        return self.init in _INITS_THAT_CAN_BE_REPEATED
+
+    @property
+    def ties_saved_modules(self) -> bool:
+        """peft applies `ensure_weight_tying` only to two names, and so not to `wte` or `shared`."""
+        listed = {name.rpartition(".")[2] for name in self.modules_to_save}
+        return self.is_on("ensure_weight_tying") and bool(listed & {"embed_tokens", "lm_head"})
 
     def rank(self, module: str) -> int:
         return int(self._patterned("rank_pattern", module, self.values.get("r", 8)))
@@ -135,15 +145,15 @@ class Settings:
         if isinstance(names, str):
             return _matches(key, names, module)
         dot = "." if key == "exclude_modules" else ""  # Early peft took any ending as a target.
-        endings = tuple(f"{dot}{name}" for name in names)
-        return any(f".{name}".endswith(endings) for name in spellings(module))
+        endings = [f"{dot}{name}" for name in names]
+        return any(f".{it}".endswith(end) for end in endings for it in spellings(module, end))
 
 
 def _refuse_other_kinds(values: Mapping[str, Any]) -> None:
     if "peft_type" not in values:
         raise BakeError(f"{ADAPTER_CONFIG} has no peft_type: use an adapter that peft saved")
     if (kind := values["peft_type"]) != "LORA":
-        cure = _TRAIN_PLAIN_LORA if kind in _NEVER_MERGED else _MERGE_WITH_PEFT
+        cure = _TRAIN_PLAIN_LORA if kind in _NEVER_MERGED else MERGE_WITH_PEFT
         raise _unsupported(f"peft_type={kind}", cure)
 
 
@@ -155,7 +165,7 @@ def _check_type(key: str, value: object) -> None:
 
 def _matches(key: str, pattern: str, module: str) -> bool:
     try:
-        return any(re.fullmatch(pattern, name) for name in spellings(module))
+        return any(re.fullmatch(pattern, name) for name in spellings(module, pattern))
     except re.error as error:
         raise _malformed(key, f"hold valid regular expressions ({error})") from error
 

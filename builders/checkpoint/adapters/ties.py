@@ -46,5 +46,6 @@ def are_equal(one: Stored, other: Stored) -> bool:
 def _implied_names(config: Mapping[str, Any], present: Mapping[str, object]) -> list[str]:
     classes = architectures(config)
     has_head = not classes or any(name.endswith(_WITH_HEAD) for name in classes)
+    has_head |= classes == ["BartModel"]  # As bart-base is saved. It is loaded with a head.
     inputs = [_ENCODER, _DECODER] if "shared.weight" in present else []
     return [*inputs, *([HEAD] if has_head else [])]

@@ -68,6 +68,8 @@ def read_defaults(
     checked = dict(parameters)  # As the user gave them, before they are reconciled.
     _settle_lengths(parameters, chosen, has_maximum)
     _settle_sampling(parameters, chosen)
+    if "eos_token_id" not in chosen:
+        _warn_of_another_eos(source, parameters.get("eos_token_id", []))
     if not is_text(prefix := values.get("prefix") or ""):
         raise BakeError(f"the prefix must be text in valid UTF-8, not {prefix!r}")
     fixed = read_fixed(values, config, model)
@@ -144,6 +146,16 @@ def _settle_sampling(parameters: dict[str, Value], chosen: Mapping[str, Any]) ->
     ):
         message = f"the baked {unused[0]} applies only when sampling: --set do_sample=1 turns it on"
         warnings.warn(message, stacklevel=5)
+
+
+def _warn_of_another_eos(source: SourceTokenizer, eos_ids: Collection[int]) -> None:
+    """A tokenizer from another folder, as an adapter's is, may end an answer with another token."""
+    checkpoint, own = source.checkpoint, source.reference.eos_token_id
+    if checkpoint.tokenizer_source.folder != checkpoint.folder and own not in (None, *eos_ids):
+        cause = f"the tokenizer's EOS is {source.reference.eos_token}, and the model has another"
+        warnings.warn(
+            f"{cause}: to stop at the tokenizer's, bake with --set eos_token_id={own}", stacklevel=5
+        )
 
 
 def _preset(config: Mapping[str, Any], name: str | None) -> Mapping[str, Any]:

@@ -4,17 +4,23 @@ import json
 import shutil
 import subprocess
 import sys
+import warnings
 
 import pytest
 import transformers
 
 import onnxbake
 from onnxbake.builders.bake import checkpoint_to_bake, task_to_bake
+from onnxbake.builders.checkpoint.adapters.model_config import tuned_config
+from onnxbake.builders.checkpoint.adapters.settings import Settings
 from onnxbake.builders.checkpoint.config import label_names
 from onnxbake.builders.checkpoint.weight_files import open_weights
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.comparison import Sample
+from onnxbake.builders.tasks.generate.defaults import read_defaults
+from onnxbake.builders.tasks.generate.model import load_model
 from onnxbake.builders.tasks.peft_oracle import merged_by_peft
+from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.verify import verifier_for
 from tests.builders.test_verify import differences
 from tests.support.adapters import CAUSAL, SEQ2SEQ, load_base, merged, save_adapter
@@ -108,6 +114,49 @@ def test_the_default_task_and_the_labels_follow_the_adapters_head(shelf, tmp_pat
         assert label_names(checkpoint.json("config.json"))[-1] == f"LABEL_{len(labels) - 1}"
         with pytest.warns(UserWarning, match="records no labels .*model.config.save_pretrained"):
             open_weights(checkpoint)
+
+
+@pytest.mark.filterwarnings("error:an adapter records no labels")
+def test_unnamed_labels_in_a_saved_config_need_no_warning(shelf, tmp_path):
+    train_head(shelf.encoder("distilbert", "embed"), tmp_path, "text-classification")
+    edit_json(tmp_path / "config.json", id2label=None, num_labels=len(LABELS))
+    open_weights(found(tmp_path))
+
+
+def test_a_lora_on_a_pooler_that_the_base_lacks_matters_only_if_it_is_read(shelf, tmp_path):
+    base = shelf.encoder("bert", "token-classification")
+    save_adapter(load_base(base, "AutoModel"), tmp_path / "embeds", target_modules=["dense"])
+    assert not any("pooler" in name for name in open_weights(found(tmp_path / "embeds")))
+    train_head(base, tmp_path / "classifies", "text-classification", target_modules=["dense"])
+    with pytest.raises(onnxbake.BakeError, match=r"missing: pooler.dense.weight.*modules_to_save"):
+        opened(tmp_path / "classifies", tmp_path)
+
+
+def test_a_tokenizer_that_ends_with_another_token_than_the_base_warns(shelf, tmp_path):
+    save_adapter(load_base(base := shelf.checkpoint("qwen2"), CAUSAL), tmp_path)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(base)
+
+    def warned(**defaults):
+        tokenizer.save_pretrained(tmp_path)
+        checkpoint, options = found(tmp_path), Options(tmp_path, "unused.onnx", defaults=defaults)
+        model = load_model(checkpoint, options, task_to_bake(checkpoint, None)).model
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            read_defaults(SourceTokenizer.load(checkpoint), options, model, 100)
+        return " ".join(str(warning.message) for warning in caught)
+
+    assert "eos_token_id" not in warned()
+    tokenizer.eos_token = "<|im_start|>"
+    assert f"--set eos_token_id={tokenizer.eos_token_id}" in warned()
+    assert "eos_token_id" not in warned(eos_token_id=3)
+
+
+def test_the_text_model_of_a_multimodal_base_stands_for_the_base():
+    text = {"model_type": "qwen3_5_text", "vocab_size": 9}
+    base = {"model_type": "qwen3_5", "text_config": text}
+    base["architectures"] = ["Qwen3_5ForConditionalGeneration"]
+    mapping = {"base_model_class": "Qwen3_5ForCausalLM", "parent_library": "transformers.models.q"}
+    for own in (None, text | {"quantization_config": {"load_in_4bit": True}}):
+        assert tuned_config(base, own, Settings({"auto_mapping": mapping}), []) == base
 
 
 def test_an_adapter_for_features_embeds_even_on_a_base_that_generates(shelf, tmp_path):

@@ -19,6 +19,7 @@ from tests.support.tiny import edit_json
 pytestmark = pytest.mark.filterwarnings("ignore:.* so a LoRA on one changes each")
 
 BOTH = ["embed_tokens", "lm_head"]
+KEPT_TIED = {"ensure_weight_tying": True}
 WITHOUT_EMBEDDINGS = {"save_embedding_layers": False}
 
 
@@ -57,10 +58,13 @@ CASES = {
     "tied embedding": Case("qwen2", {"target_modules": ["embed_tokens"]}),
     "tied both": Case("qwen2", {"target_modules": BOTH}, saving=WITHOUT_EMBEDDINGS),
     "tied dora": Case("qwen2", {"target_modules": BOTH, "use_dora": True}),
-    "tied and kept so": Case("qwen2", {"target_modules": BOTH, "ensure_weight_tying": True}),
+    "tied and kept so": Case("qwen2", {"target_modules": BOTH} | KEPT_TIED),
     "saved tied head": Case("qwen2", {"modules_to_save": ["lm_head"]}),
     "saved tied embedding": Case("qwen2", {"modules_to_save": ["embed_tokens"]}),
-    "saved and kept tied": Case("qwen2", {"modules_to_save": BOTH, "ensure_weight_tying": True}),
+    "saved and kept tied": Case("qwen2", {"modules_to_save": BOTH} | KEPT_TIED),
+    "saved wte, not kept tied": Case("gpt2", {"modules_to_save": ["wte"]} | KEPT_TIED),
+    "saved shared, not kept tied": Case("t5", {"modules_to_save": ["shared"]} | KEPT_TIED),
+    "saved t5 head, kept tied": Case("t5", {"modules_to_save": ["lm_head"]} | KEPT_TIED),
     "resized": Case("llama", {}, added=3),
     "resized tied": Case("gpt2", {}, added=3),
     "shrunk": Case("qwen2", {}, added=-2),
@@ -75,6 +79,11 @@ CASES = {
     "tokens and resized": Case("qwen2", {"trainable_token_indices": [9, 3]}, added=2),
     "pissa": Case("llama", {"init_lora_weights": "pissa", "target_modules": "all-linear"}),
     "pissa conv1d": Case("gpt2", {"init_lora_weights": "pissa", "use_rslora": True}),
+    "pissa, saved head": Case("llama", {"init_lora_weights": "pissa", "target_modules": BOTH}),
+    "pissa, tied": Case(
+        "qwen2", {"init_lora_weights": "pissa", "target_modules": BOTH}, saving=WITHOUT_EMBEDDINGS
+    ),
+    "olora, saved tied head": Case("qwen2", {"init_lora_weights": "olora", "target_modules": BOTH}),
     "olora": Case("llama", {"init_lora_weights": "olora", "target_modules": "all-linear"}),
     "olora conv1d": Case("gpt2", {"init_lora_weights": "olora", "use_dora": True}),
     **{
@@ -128,6 +137,13 @@ def test_new_tokens_need_only_their_own_rows(shelf, tmp_path):
         model, tmp_path, WITHOUT_EMBEDDINGS, trainable_token_indices=[size - 1, 5, size - 2]
     )
     assert_merged_like(merged(load_base(base, CAUSAL, added=2), tmp_path), tmp_path)
+
+
+def test_a_bart_that_was_saved_without_its_head(shelf, tmp_path):
+    base = shutil.copytree(shelf.checkpoint("bart"), tmp_path / "base")
+    edit_json(base / "config.json", architectures=["BartModel"])
+    save_adapter(load_base(base, SEQ2SEQ, added=2), tmp_path, task_type="SEQ_2_SEQ_LM")
+    assert_merged_like(merged(load_base(base, SEQ2SEQ, added=2), tmp_path), tmp_path)
 
 
 def test_half_precision_is_merged_in_float32(shelf, tmp_path):
@@ -201,7 +217,7 @@ def multimodal(tmp_path_factory):
     getattr(transformers, kind).from_config(config).save_pretrained(folder / "base")
     model = load_base(folder / "base", kind, added=2)
     saving = {"save_embedding_layers": True}
-    lora = {"target_modules": ["q_proj"], "modules_to_save": ["lm_head"]}
+    lora = {"target_modules": ["q_proj", "patch_embedding"], "modules_to_save": ["lm_head"]}
     lora |= {"alpha_pattern": {"model.language_model.layers.0.self_attn.q_proj": 20}}
     save_adapter(model, folder / "adapter", saving, **lora)
     return folder, merged(load_base(folder / "base", kind, added=2), folder / "adapter")
@@ -223,6 +239,13 @@ def test_either_spelling_of_a_multimodal_models_text_weights(
             respelled[start + prefix + rest if rest else name] = tensor
         save_file(respelled, tmp_path / f"{file}.safetensors")
     assert_merged_like(expected, tmp_path / "adapter", tmp_path / "base")
+
+
+def test_a_pattern_for_a_text_only_model_matches_nothing_in_a_multimodal_one(multimodal, tmp_path):
+    folder, adapter = multimodal[0], shutil.copytree(multimodal[0] / "adapter", tmp_path / "a")
+    edit_json(adapter / "adapter_config.json", alpha_pattern={"model.layers.0.self_attn.q_proj": 9})
+    base = load_base(folder / "base", "AutoModelForImageTextToText", added=2)
+    assert_merged_like(merged(base, adapter), adapter)
 
 
 def test_verify_loads_a_multimodal_model_as_it_was_trained(multimodal):

@@ -77,6 +77,7 @@ def edit_tensors(adapter, changes):
             {"base_model_name_or_path": "/content/drive/qwen"},
             "is /content/drive/qwen, a folder that this machine does not have: .* BASE --adapter",
         ),
+        ({"base_model_name_or_path": "../absent"}, "leads to no folder from the current one"),
         (
             {"base_model_name_or_path": "/absent/hub/models--Qwen--Qwen2-0.5B/snapshots/0a1b"},
             "onnxbake build Qwen/Qwen2-0.5B --adapter",
@@ -96,12 +97,13 @@ def test_a_key_of_the_config(adapter, tmp_path, changes, message):
             {f"{QUERY.replace('.0.', '.7.')}.lora_{n}.weight": (4, 4) for n in "AB"},
             "it changes model.layers.7.self_attn.q_proj.weight, which the base does not have",
         ),
-        ({f"{QUERY}.lora_E": (4,)}, "q_proj.lora_E, which the base does not have"),
+        ({f"{QUERY}.lora_E": (4,)}, "q_proj.lora_E, which peft would not load"),
+        ({f"{QUERY}.lora_A.default.weight": (4, 32)}, "would not load: save .* save_pretrained"),
         ({"base_model.model.visual.proj.weight": (4, 4)}, "visual.proj.weight, which the base"),
         ({"base_model.model.pooler.weight": (4, 4)}, "unexpected: pooler.weight"),
         ({f"{QUERY}.lora_B.weight": None}, "q_proj lacks its lora_A or its lora_B"),
         ({f"{QUERY}.lora_B.weight": (64, 4)}, r"q_proj is not for a matrix \[32, 32\]"),
-        ({f"{QUERY}.lora_A.weight": (4, 32, 3)}, "q_proj is a convolution"),
+        ({f"{QUERY}.lora_A.weight": (4, 32, 3)}, "q_proj is a convolution.* merge_and_unload"),
         ({f"{QUERY}.lora_B.bias": (32,)}, "q_proj has a stray lora_B.bias"),
         ({f"{QUERY}.bias": (31,)}, r"q_proj.bias is \[31\] instead of \[32\]"),
         ({f"{QUERY}.lora_B.weight": (0,)}, "holds no values"),
@@ -135,6 +137,23 @@ def test_a_resized_head_whose_embeddings_were_not_saved(shelf, tmp_path):
     assert_refused(tmp_path, "wrong shape: embed_tokens.weight .* was resized", tmp_path)
 
 
+def test_a_config_with_tokens_whose_rows_were_not_saved(shelf, adapter, tmp_path):
+    shutil.copy(shelf.checkpoint("qwen2") / "config.json", adapter)
+    edit_json(adapter / "config.json", vocab_size=99999)
+    assert_refused(adapter, "has 99999 tokens, .* save_embedding_layers=True", tmp_path)
+
+
+def test_lora_bias_on_a_layer_without_a_bias(shelf, tmp_path):
+    save_adapter(load_base(shelf.checkpoint("llama"), CAUSAL), tmp_path, lora_bias=True)
+    assert_refused(tmp_path, "q_proj a bias, .* train without lora_bias", tmp_path)
+
+
+def test_a_training_run_names_its_last_step(sound, tmp_path):
+    for step in (500, 1000):
+        shutil.copytree(sound, tmp_path / f"checkpoint-{step}")
+    assert_refused(tmp_path, "is a training run, .* such as checkpoint-1000", tmp_path)
+
+
 def test_an_adapter_without_weights(adapter, tmp_path):
     save_file({}, adapter / "adapter_model.safetensors")
     assert_refused(adapter, "holds no values, .* save the adapter again", tmp_path)
@@ -146,6 +165,7 @@ def test_a_base_that_cannot_be_used(shelf, adapter, sound, tmp_path):
     base = shutil.copytree(shelf.checkpoint("qwen2"), tmp_path / "base")
     assert_refused(base, "base has no adapter_config.json: give --adapter", tmp_path, adapter=base)
     assert_refused(sound, "has an adapter itself", tmp_path, adapter=adapter)
+    assert_refused(adapter, "its own base, .* build BASE --adapter", tmp_path, adapter=adapter)
     assert_refused(adapter, "into an export: drop --variant", tmp_path, variant="q4")
     assert_refused(shelf.checkpoint("gpt2"), "does not fit .*my modèl", tmp_path, adapter=adapter)
     edit_json(base / "config.json", quantization_config={"load_in_4bit": True})
