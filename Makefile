@@ -72,7 +72,7 @@ $(VENV)/.spark $(VENV)/.benchmark: $(VENV)/.%: $(VENV)/.tools
 $(VENV)/.oldest: $(VENV)/.created pyproject.toml
 	rm -rf $(VENV)/oldest
 	echo torch | $(UV) --target $(VENV)/oldest --resolution lowest-direct --excludes - \
-		--requirements pyproject.toml --extra extensions --extra optimum
+		--requirements pyproject.toml --extra extensions --extra grammar --extra optimum
 	touch $@
 
 # The ONNX backend of sentence-transformers needs Optimum, and so an older transformers.

@@ -16,7 +16,7 @@ from onnxbake.graphs.layers.quantization.precision import PRECISIONS
 
 Io: TypeAlias = Literal["both", "text", "bytes"]
 
-FEATURES = ("messages", "stream")
+FEATURES = ("grammar", "messages", "stream")
 """What `--with` can add to a bundle. Each adds inputs, so none is in a default bake."""
 
 _PORTABLE = {"search": "loop", "io": "bytes", "tokenizer": "graph"}

@@ -45,3 +45,10 @@ WINDOWS = 8192
 STOP_STRINGS = 64
 STOP_BYTES = 256
 """The number of stop strings, and the bytes of each."""
+
+GRAMMAR_STATES = 2**15
+"""The states of a grammar's automaton, and the bytes of all choices together."""
+
+CHOICES = 4096
+CHOICE_BYTES = 1024
+"""The number of choices, and the bytes of each."""

@@ -10,12 +10,13 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from onnxbake.errors import OnnxbakeError
-from onnxbake.scripts.commands import build, chat, inspect, run, verify
+from onnxbake.scripts.commands import build, chat, grammar, inspect, run, verify
 
 _COMMANDS = {
     "build": build,
     "run": run,
     "chat": chat,
+    "grammar": grammar,
     "inspect": inspect,
     "verify": verify,
 }

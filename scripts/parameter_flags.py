@@ -7,6 +7,7 @@ from typing import Any
 from onnxbake.builders.tasks.registry import PARAMETERS
 from onnxbake.builders.tasks.task import Task
 from onnxbake.graphs.parameters import Parameter
+from onnxbake.scripts import grammar_flags
 
 
 def add_arguments(parser: argparse.ArgumentParser, tasks: Iterable[Task]) -> None:
@@ -22,12 +23,14 @@ def add_arguments(parser: argparse.ArgumentParser, tasks: Iterable[Task]) -> Non
             settings = _argparse_settings(parameter)
             settings["metavar"] = task.metavars.get(name, settings["metavar"])
             group.add_argument(flag, help=parameter.help, **settings)
+    grammar_flags.add_arguments(parser)
 
 
 def given(options: argparse.Namespace) -> dict[str, Any]:
     """Returns the parameters whose flags were used."""
     values = {name: getattr(options, name, None) for name in PARAMETERS}
-    return {name: value for name, value in values.items() if value is not None}
+    used = {name: value for name, value in values.items() if value is not None}
+    return used | grammar_flags.given(options)
 
 
 def _argparse_settings(parameter: Parameter) -> dict[str, Any]:

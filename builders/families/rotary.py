@@ -107,7 +107,7 @@ class _LongRope(_StretchedRope):
             if not are_positive or len(factors) != len(frequencies):
                 wanted = f"{len(frequencies)} positive numbers"
                 raise BakeError(f"{name} in config.json must list {wanted}: correct it")
-            return frequencies / np.array(factors, np.float32)
+            return np.asarray(frequencies / np.array(factors, np.float32), np.float32)
 
         original = self.original_max_position_embeddings
         magnitude = math.sqrt(1 + math.log(max(self.stretch, 1), original))

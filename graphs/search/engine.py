@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
-from onnxbake.graphs.core.functions import concat, isin
+from onnxbake.graphs.core.functions import arange, concat, isin, scalar, where
 from onnxbake.graphs.core.ragged import last_in_row
 from onnxbake.graphs.model import Model, Rows
-from onnxbake.graphs.search.logits_processors import LogitsProcessors
+from onnxbake.graphs.search.constraint import Constraint
+from onnxbake.graphs.search.logits_processors import Constrained, LogitsProcessors
 from onnxbake.graphs.search.plan import Plan
 from onnxbake.graphs.search.sampling import pick
 from onnxbake.graphs.search.settings import Settings
@@ -53,6 +54,19 @@ class Search:
     max_steps: Array | None
     """The steps that `limits.WORK` allows, if that limit could not be checked beforehand."""
 
+    constraint: Constraint | None
+    """None if the bundle takes no grammar. An engine that takes one carries each row's state."""
+
+    @property
+    def first_grammar_state(self) -> Array:
+        return scalar(0) if self.constraint is None else self.constraint.automaton.start
+
+    def advance(self, grammar_states: Array, tokens: Array) -> Array:
+        """Return the states [rows] of the grammar after `tokens` [rows, count]."""
+        if self.constraint is None:
+            return grammar_states
+        return self.constraint.advance(grammar_states, tokens)
+
     @property
     def text_count(self) -> Array:
         return self.plan.max_new_tokens.size()
@@ -66,7 +80,12 @@ class Search:
         return at_eos if self.stops is None else at_eos | self.stops.found(generated, texts)
 
     def step(
-        self, generated: Array, state: State[Any], rows: Rows, draft: Array | None = None
+        self,
+        generated: Array,
+        state: State[Any],
+        rows: Rows,
+        draft: Array | None = None,
+        grammar_states: Array | None = None,
     ) -> tuple[Prediction, State[Any]]:
         """Run the model once. Returns its prediction, and its next state.
 
@@ -81,7 +100,13 @@ class Search:
             tokens = concat([tokens, draft], axis=1)
             plan = plan.for_draft(draft)
         compute_logits, state = self.model.forward(tokens, state, rows)
-        processors = LogitsProcessors(plan, self.settings)
+        grammar = None
+        if self.constraint is not None:
+            assert grammar_states is not None, "this engine does not carry a grammar's state"
+            if draft is not None:
+                grammar_states = self.constraint.along(grammar_states, draft)
+            grammar = Constrained(self.constraint, grammar_states)
+        processors = LogitsProcessors(plan, self.settings, grammar)
         return Prediction(compute_logits(processors.logits_needed()), processors), state
 
     def top_tokens(self, prediction: Prediction, count: Array) -> tuple[Array, Array]:
@@ -89,10 +114,17 @@ class Search:
         return prediction.processors.top_log_probs(prediction.logits, count, self.model.vocab_size)
 
     def pick(self, prediction: Prediction, generated: Array, rows: Rows) -> Array:
-        """Return a greedy or sampled token for each row of logits. Sampling takes no draft."""
-        scores = prediction.processors.apply(prediction.logits)
-        keys, step = self.sampling_keys[rows.indices], generated.size(1) + 1
-        return pick(scores, self.model.vocab_size, keys, step, self.settings)
+        """Return a greedy or sampled token for each row of logits, or -1 if a grammar has none."""
+        settings, keys = self.settings, self.sampling_keys[rows.indices]
+        wanted = where(settings.sampling, settings.top_k, 1)
+        scores = prediction.processors.apply(prediction.logits, wanted)
+        step = generated.size(1) + 1
+        if self.constraint is None:
+            return pick(scores, self.model.vocab_size, keys, step, settings)
+        # Only a grammar drafts tokens in sampling. The one sequence then has several steps here.
+        steps = step + arange(scores.size(0) // keys.size())
+        tokens = pick(scores, self.model.vocab_size, keys, steps, settings)
+        return self.constraint.or_nothing(tokens, scores)
 
 
 def ends_in_eos(generated: Array, settings: Settings) -> Array:
@@ -131,14 +163,19 @@ class Progress(NamedTuple):
     state: State[Any]
     """The model's state, from which a paused search can be resumed."""
 
+    grammar_state: Array
+    """A scalar: the state in which the grammar of a paused search is."""
+
 
 @runtime_checkable
 class PausingEngine(Protocol):
     """An engine that can pause a search of one sequence, and resume it in a later call."""
 
-    def resume(self, search: Search, generated: Array, pause_at: Array) -> Progress:
+    def resume(
+        self, search: Search, generated: Array, grammar_state: Array, pause_at: Array
+    ) -> Progress:
         """Go on after the tokens `generated` [time], until there are at least `pause_at`.
 
-        `generated` is empty at the start. Otherwise `search.initial_state` must be the state of
-        the `Progress` that ended with those tokens.
+        `generated` is empty at the start. Otherwise `search.initial_state` and `grammar_state`
+        must be those of the `Progress` that ended with those tokens.
         """

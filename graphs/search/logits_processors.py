@@ -3,10 +3,9 @@
 Most of them only ban tokens: `no_repeat_ngram_size`, the minimum length, `suppress_tokens` and
 `bad_words_ids`. Their bans are collected first and written in one scatter, because each write
 copies the scores of the whole vocabulary. The repetition penalty and the forced BOS and EOS are
-in `If` branches, which run only when they apply.
+in `If` branches, which run only when they apply. A grammar comes last, in `constraint.py`.
 """
 
-import math
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import INT64, Array, constant, op
@@ -18,6 +17,7 @@ from onnxbake.graphs.core.functions import (
     isin,
     maximum,
     pad,
+    scalar,
     scatter,
     take_along,
     top_k,
@@ -26,11 +26,10 @@ from onnxbake.graphs.core.functions import (
 )
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import LogitsNeeded
+from onnxbake.graphs.search.constraint import Constraint
 from onnxbake.graphs.search.plan import Plan
+from onnxbake.graphs.search.scores import BANNED
 from onnxbake.graphs.search.settings import Settings
-
-BANNED = -math.inf
-"""The score of a token, or of a beam, that must not be chosen."""
 
 _MAX_CANDIDATES = 32
 """Up to this many candidates, comparing each with the bans is faster than processing all tokens."""
@@ -43,13 +42,20 @@ class _Bans(NamedTuple):
     applies: Array
 
 
+class Constrained(NamedTuple):
+    """The call's grammar, and the state [rows] that each row is in."""
+
+    constraint: Constraint
+    states: Array
+
+
 class LogitsProcessors:
     """The processors for the next token of each row of `plan`, given that row's history."""
 
     @scope("logits_processors")
-    def __init__(self, plan: Plan, settings: Settings) -> None:
+    def __init__(self, plan: Plan, settings: Settings, grammar: Constrained | None) -> None:
         self._history = history = plan.history
-        self._settings = settings
+        self._settings, self._grammar = settings, grammar
         is_too_short = (plan.min_new_tokens > 0)[:, None]
         bans = [
             _no_repeat_ngram(history, settings.no_repeat_ngram_size),
@@ -64,6 +70,8 @@ class LogitsProcessors:
         self._lengths = (history >= 0).sum(1)
         self._forces_bos = (self._lengths == 1) & (settings.forced_bos_token_id >= 0)
         self._forces_eos = (plan.max_new_tokens == 1) & bool(settings.fixed.forced_eos_token_id)
+        if grammar is not None:
+            self._forces_eos = self._forces_eos & grammar.constraint.may_end(grammar.states)
         self._is_forced = self._forces_bos | self._forces_eos
         self._only_bans = ~self._is_forced.any() & (settings.repetition_penalty == 1.0)
 
@@ -82,6 +90,8 @@ class LogitsProcessors:
         # Beams take a softmax over all tokens, a top_k of 0 samples among them all, and a penalty
         # below 1 can raise a token from anywhere.
         uses_tail = (settings.num_beams > 1) | (wanted == 0) | (penalty < 1.0)
+        if self._grammar is not None:  # So can a grammar.
+            uses_tail = uses_tail | self._grammar.constraint.is_active
         return LogitsNeeded(top_count, uses_tail)
 
     @scope("logits_processors")
@@ -94,8 +104,9 @@ class LogitsProcessors:
         renormalizes = self._settings.fixed.renormalize_logits
 
         def process_all() -> tuple[Array, Array]:
-            scores = self.apply(log_probs)
-            scores = op.LogSoftmax(scores) if renormalizes else scores
+            scores = self.apply(log_probs, wanted=scalar(0) if renormalizes else count)
+            if renormalizes:  # The softmax of a row in which all is banned is NaN.
+                scores = where(scores == BANNED, BANNED, op.LogSoftmax(scores))
             return top_k_of_many(scores, count, vocab_size)
 
         if renormalizes:
@@ -111,12 +122,26 @@ class LogitsProcessors:
             return scores, take_along(tokens, best, axis=1)
 
         few_suffice = self._only_bans & (candidates <= min(_MAX_CANDIDATES, vocab_size))
+        if self._grammar is not None:
+            few_suffice = few_suffice & ~self._grammar.constraint.is_active
         scores, tokens = cond(few_suffice, process_candidates, process_all)
         return scores, tokens
 
     @scope("logits_processors")
-    def apply(self, scores: Array) -> Array:
-        """Return the processed `scores` [rows, vocab]. With only bans, they are copied once."""
+    def apply(self, scores: Array, wanted: Array) -> Array:
+        """Return the processed `scores` [rows, vocab].
+
+        Only the `wanted` best of each row need be right, and the others may be banned. 0 means all.
+        """
+        processed = self._without_grammar(scores)
+        if self._grammar is None:
+            return processed
+        constraint, states = self._grammar
+        forced = where(self._forces_bos, self._settings.forced_bos_token_id, -1)
+        return constraint.mask(processed, scores, states, wanted, forced)
+
+    def _without_grammar(self, scores: Array) -> Array:
+        """With only bans, the scores are copied once."""
         settings = self._settings
         penalty = settings.repetition_penalty
         is_forced = self._is_forced

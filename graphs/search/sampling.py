@@ -5,6 +5,8 @@ is a hash of the seed, the text's tokens, the sample's number and the step. A te
 the same sample wherever it is in a batch.
 """
 
+import numpy as np
+
 from onnxbake.graphs.core.array import FLOAT, INT64, Array, op
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import (
@@ -24,6 +26,8 @@ from onnxbake.graphs.search.settings import Settings
 _RESOLUTION = 2**24
 """How many values a uniform draw can take. float32 holds each of them exactly."""
 
+_LOWEST_ALLOWED = float(np.nextafter(np.float32(-FLOAT_MAX), np.float32(0)))
+
 
 @scope("sampling")
 def sampling_keys(ids: Array, settings: Settings) -> Array:
@@ -40,7 +44,7 @@ def sampling_keys(ids: Array, settings: Settings) -> Array:
 
 @scope("sampling")
 def pick(scores: Array, vocab_size: int, keys: Array, step: Array, settings: Settings) -> Array:
-    """Return one token for each row of `scores` [rows, vocab], whose sampling `keys` are [rows]."""
+    """Return one token for each row of `scores` [rows, vocab], by its `keys` and its `step`."""
 
     def sample() -> Array:
         """Take the first token whose cumulative weight is above a uniform share of the total."""
@@ -65,7 +69,8 @@ def _sampling_weights(scores: Array, vocab_size: int, settings: Settings) -> tup
 
     def among_top_k() -> tuple[Array, Array, Array]:
         kth = top_k_of_many(scores, k, vocab_size)[0][:, -1:]
-        count = (scores >= kth).sum(1).max()  # Ties with the k-th stay in.
+        # Ties with the k-th stay in, unless they are banned, as under a grammar nearly all are.
+        count = maximum((scores >= maximum(kth, _LOWEST_ALLOWED)).sum(1).max(), 1)
         return *top_k_of_many(scores, count, vocab_size), kth
 
     def among_all() -> tuple[Array, Array, Array]:

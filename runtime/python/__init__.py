@@ -4,9 +4,10 @@ The modules in this folder are the Python wrapper, which needs only onnxruntime 
 with `bundle`. It opens a file with `session`, cuts a long list with `batch_size`, and calls the
 graph through `caller`. `encoder_methods` has its methods that embed, rerank and label. `stream` and
 `conversation` hand a state from each call to the next. `spark` runs a bundle on a DataFrame.
+`grammar` compiles a regex or a JSON schema.
 
-The subpackages make bundles: `builders` reads checkpoints and writes files, `graphs` builds the
-ONNX graphs, and `scripts` is the command line.
+The other subpackages make bundles: `builders` reads checkpoints and writes files, `graphs` builds
+the ONNX graphs, and `scripts` is the command line.
 """
 
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ from onnxbake.errors import (
     OnnxbakeError,
     TruncationWarning,
 )
+from onnxbake.grammar.grammar import Grammar
 from onnxbake.outputs import Answer, Result
 from onnxbake.stream import Stream
 
@@ -39,6 +41,7 @@ __all__ = [
     "Classification",
     "Conversation",
     "Entity",
+    "Grammar",
     "InputError",
     "OnnxbakeError",
     "Result",

@@ -62,6 +62,9 @@ class Bundle(EncoderMethods):
 
         When `num_return_sequences` is above 1, each str is a list of that many instead. If an input
         is too long for the model, it is truncated with a `TruncationWarning`.
+
+        If the bundle was baked `--with grammar`, one of `choices`, `regex`, `json_schema` and
+        `grammar` can hold the output to a form. Every method that generates takes them.
         """
         rows = self.run(text, cancellation=cancellation, **parameters)
         if truncated := [row for row, results in enumerate(rows) if results[0].truncated]:

@@ -10,6 +10,7 @@ import onnxruntime
 from onnxbake import data_file, out_of_memory, tensors
 from onnxbake.cancellation import Cancellation, raise_if_cancelled
 from onnxbake.errors import BundleError, InputError, one_line
+from onnxbake.grammar.feeds import CONSTRAINTS, constraint_feeds
 from onnxbake.mapping import WriteGuard
 from onnxbake.messages import ROLES, checked_messages
 from onnxbake.session import failed_check
@@ -21,7 +22,11 @@ _METHOD_BY_TASK = {
     "text-classification": "classify",
     "token-classification": "entities",
 }
-_LACKING = {"stream": "cannot stream", "messages": "takes no messages"}
+_LACKING = {
+    "stream": "cannot stream",
+    "messages": "takes no messages",
+    "grammar": "takes no choices or grammar",
+}
 _CLEARING_VALUES: dict[str, list[object]] = {
     "suppress_tokens": [-1],
     "eos_token_id": [-1],
@@ -78,6 +83,9 @@ class Caller:
                 raise InputError("chunk_tokens is only for a stream: drop it, or call stream")
             self.require("generate", "stream")
         feeds = {}
+        if constraints := {name: given.pop(name) for name in CONSTRAINTS if name in given}:
+            self.require("generate", "grammar")
+            feeds = constraint_feeds(constraints)
         for name, value in given.items():
             if name not in self.parameters:
                 takes = f"it takes {', '.join(self.parameters) or 'none'}"

@@ -16,6 +16,7 @@ Tensors = Mapping[str, Tensor]
 DTYPES: dict[str, Any] = {
     "tensor(string)": object,
     "tensor(uint8)": np.uint8,
+    "tensor(int32)": np.int32,
     "tensor(int64)": np.int64,
     "tensor(float)": np.float32,
 }

@@ -11,6 +11,9 @@ from typing import Any
 from onnxbake import data_file
 from onnxbake.builders.options import DECLARED, Option, Options
 from onnxbake.builders.tasks.registry import PARAMETERS, TASKS
+from onnxbake.errors import InputError
+from onnxbake.grammar.feeds import CONSTRAINTS
+from onnxbake.scripts.grammar_flags import parse_choices
 from onnxbake.scripts.second_input import SecondInput
 
 _LITERALS = {"none": None, "null": None, "true": True, "false": False}
@@ -113,6 +116,13 @@ def _parse_setting(argument: str) -> tuple[str, Any]:
     name, text = _split_pair(argument)
     if text.lower() in _LITERALS:
         return name, _LITERALS[text.lower()]
+    if name == "choices":
+        try:
+            return name, parse_choices(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+    if name in CONSTRAINTS:
+        return name, text
     kind = PARAMETERS[name].kind if name in PARAMETERS else None
     if kind == "strings" and not text.startswith('["'):
         return name, text

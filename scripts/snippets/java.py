@@ -103,6 +103,7 @@ for (int n = 0; n < rows.length; n++) {
 }"""
 _NOT_GIVEN = {
     "STRING": "createTensor(env, new String[0], new long[] {0})",
+    "INT32": "createTensor(env, IntBuffer.allocate(0), new long[] {0})",
     "INT64": "createTensor(env, LongBuffer.allocate(0), new long[] {0})",
     "FLOAT": "createTensor(env, FloatBuffer.allocate(0), new long[] {0})",
     "UINT8": "utf8(env, new byte[0], 0, 0)",

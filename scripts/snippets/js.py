@@ -27,6 +27,7 @@ _SHOW_NUMBERS = '`[${output.data.join(", ")}]`'
 
 _NOT_GIVEN = {
     "STRING": 'new ort.Tensor("string", [])',
+    "INT32": 'new ort.Tensor("int32", [])',
     "INT64": 'new ort.Tensor("int64", [])',
     "FLOAT": 'new ort.Tensor("float32", [])',
     "UINT8": 'new ort.Tensor("uint8", [], [0, 0])',

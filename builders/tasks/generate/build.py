@@ -9,6 +9,7 @@ from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.chat import read_chat
 from onnxbake.builders.tasks.generate.defaults import Defaults, read_defaults
+from onnxbake.builders.tasks.generate.grammar import default_grammar, grammar_vocabulary
 from onnxbake.builders.tasks.generate.model import load_model
 from onnxbake.builders.tasks.generate.prompting import prompter_for
 from onnxbake.builders.tasks.task import Task
@@ -22,6 +23,7 @@ from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.engine import Engine
 from onnxbake.graphs.search.loop.engine import LoopEngine
+from onnxbake.graphs.tasks.generate.grammar_inputs import GrammarFeature
 from onnxbake.graphs.tasks.generate.graph import Generation, trace
 from onnxbake.graphs.tasks.generate.stream.graph import trace_stream
 
@@ -32,6 +34,9 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     streams = "stream" in options.feature_names
     if streams and options.search == "contrib":
         raise BakeError("--search contrib cannot pause, which --with stream needs: drop --search")
+    takes_grammar, default = "grammar" in options.feature_names, default_grammar(options)
+    if takes_grammar and options.search == "contrib":
+        raise BakeError("--search contrib cannot carry the state of --with grammar: drop --search")
     model, model_metadata, usual_limit = load_model(checkpoint, options, task)
     input_limit = options.input_limit or usual_limit
     if model.max_positions and (options.input_limit or 0) > model.max_positions:
@@ -49,6 +54,10 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     speculates = search == "loop" and model.supports_drafts and options.speculation
     engine: Engine = LoopEngine(speculates) if search == "loop" else ContribEngine()
     may_stop = "stop" in exposed or defaults.parameters["stop"]
+    grammar = None
+    if takes_grammar:
+        vocabulary = grammar_vocabulary(source, model.vocab_size)
+        grammar = GrammarFeature(vocabulary, default and default.tensor)
     generation = Generation(
         model,
         prompter,
@@ -57,12 +66,14 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
         defaults.fixed,
         defaults.length_is_ceiling,
         stop_vocabulary(source) if may_stop else None,
+        grammar,
     )
     (trace_stream if streams else trace)(generation, options.text_io, exposed)
     return {
         "engine": search,
         **model_metadata,
         "speculation": speculates,
+        **({"has_default_grammar": default is not None} if takes_grammar else {}),
         "prefix": defaults.prefix,
         "chat": chat and {"system": options.system, **asdict(chat)},
         "target_lang": options.target_lang,

@@ -20,6 +20,7 @@ from onnxbake.builders.tasks.values import checked_value, is_text
 from onnxbake.builders.tokenizers.languages import target_settings, warn_without_target
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
+from onnxbake.grammar.feeds import CONSTRAINTS
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS, Value
 from onnxbake.graphs.search.settings import FixedSettings
@@ -98,8 +99,11 @@ def _built_in(source: SourceTokenizer, model: Model, input_limit: int) -> dict[s
 
 
 def _chosen(source: SourceTokenizer, options: Options) -> dict[str, Any]:
-    """What the user set, with `--prefix` and `--target-lang` turned into settings."""
-    chosen = dict(options.defaults or {})
+    """What the user set, with `--prefix` and `--target-lang` turned into settings.
+
+    A grammar is no setting of transformers', and `grammar.py` reads it.
+    """
+    chosen = {name: it for name, it in (options.defaults or {}).items() if name not in CONSTRAINTS}
     if options.prefix is not None:
         chosen["prefix"] = options.prefix
     for name, value in target_settings(source.reference, options.target_lang).items():

@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.comparison import (
@@ -44,6 +46,10 @@ class GenerationVerifier:
         usable = [text for text, row in ids.items() if row and leaves_room(row, defaults)]
         self.samples: Sequence[Sample] = tuple(map(Sample, usable[: len(_PROMPTS)]))
         self._left_out: list[str] = []
+        self._unconstrained: dict[str, Any] = {}
+        if bundle.metadata.get("has_default_grammar"):
+            self._unconstrained["grammar"] = []
+            self._left_out.append("The baked grammar was lifted, as transformers has none.")
 
     def cases(self) -> dict[str, dict[str, int]]:
         """The baked defaults, then greedy and beam search where the bundle lets a caller choose.
@@ -91,14 +97,16 @@ class GenerationVerifier:
                     yield self._compare(text, case, self._oracle.input_ids(text), results, changes)
 
     def _compare_streamed(self, text: str, changes: Mapping[str, int]) -> Comparison:
-        stream = self._bundle.stream(text, cancellation=None, chunk_tokens=1, **changes)
+        stream = self._bundle.stream(
+            text, cancellation=None, chunk_tokens=1, **changes, **self._unconstrained
+        )
         joined = "".join(stream)
         result = replace(stream.result, output=joined)
         return self._compare(text, _STREAMED, self._oracle.input_ids(text), [result], changes)
 
     def _compare_second_turn(self, text: str, changes: Mapping[str, int]) -> Comparison | None:
         """Returns None, and adds a caveat, if the bundle cannot read that conversation whole."""
-        talk = self._bundle.conversation(None, **changes)
+        talk = self._bundle.conversation(None, **changes, **self._unconstrained)
         brief = {"max_new_tokens": 8} if "max_new_tokens" in self._bundle.parameters else {}
         left_out = f"{text[:40]!r} was not compared as a {_SECOND_TURN}"
         try:
@@ -116,10 +124,11 @@ class GenerationVerifier:
         return self._compare(text, _SECOND_TURN, ids, [talk.last_result], changes)
 
     def _run(self, texts: Sequence[str], changes: Mapping[str, int]) -> list[list[Result]]:
+        run = partial(self._bundle.run, cancellation=None, **changes, **self._unconstrained)
         try:
-            return self._bundle.run(texts, cancellation=None, **changes)
+            return run(texts)
         except InputError:  # Some exports take one text at a time.
-            return [self._bundle.run(text, cancellation=None, **changes)[0] for text in texts]
+            return [run(text)[0] for text in texts]
 
     def _compare(
         self,

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from onnxbake.graphs.core.array import FLOAT, Array
 from onnxbake.graphs.core.functions import arange, concat, full, top_k, where
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.search.logits_processors import BANNED
+from onnxbake.graphs.search.scores import BANNED
 from onnxbake.graphs.search.settings import Settings
 
 

@@ -36,7 +36,7 @@ from onnxbake.graphs.search.contrib.beam_search_op import BeamSearchOp
 from onnxbake.graphs.search.contrib.cache_slots import CacheSlots
 from onnxbake.graphs.search.contrib.candidates import EXCLUDED, Candidates
 from onnxbake.graphs.search.engine import Prediction, Search, SearchResult
-from onnxbake.graphs.search.logits_processors import BANNED
+from onnxbake.graphs.search.scores import BANNED
 
 _SCALE = 2.0**56
 _MARGIN = 64.0

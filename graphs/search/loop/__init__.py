@@ -1,7 +1,8 @@
 """The `loop` engine: greedy search, sampling and beam search in one standard ONNX `Loop`.
 
 Read `state.py` for what the loop carries, then `engine.py` for what one iteration does.
-`beams.py` is one step of beam search, and `prompt_lookup.py` drafts tokens for speculation.
+`beams.py` is one step of beam search, and `prompt_lookup.py` and `forced_text.py` draft tokens
+for speculation.
 
 The engine is given a `Search` (see `../engine.py`), which holds the model with its prompt already
 read, the settings, and each text's length limits. `Search.step` runs the model. `Search.pick` and

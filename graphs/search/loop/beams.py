@@ -32,8 +32,8 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.parameters import FLOAT_MAX
 from onnxbake.graphs.search.engine import Prediction, Search
-from onnxbake.graphs.search.logits_processors import BANNED
 from onnxbake.graphs.search.loop.state import INACTIVE_BEAM_SCORE, ActiveRows, Results, StepOutcome
+from onnxbake.graphs.search.scores import BANNED
 from onnxbake.graphs.search.settings import Settings
 
 
@@ -90,11 +90,12 @@ def beam_search_step(
     best_running = running.beam_scores[:, :1]
     may_improve = _may_improve(best_running, worst_hypothesis, length, max_length, settings)
     continues = may_improve & (length < max_length)  # [texts, 1]
+    if search.constraint is not None:  # A grammar may leave no beam, as once a choice is written.
+        continues = continues & ((best_running > BANNED) | ~search.constraint.is_active)
     kept = nonzero(continues.expand(1, beams).reshape(-1))
-    active = ActiveRows(
-        active.indices[kept], running.generated[kept], running.beam_scores.reshape(-1)[kept]
-    )
-    return StepOutcome(running.parent_rows[kept], active, results)
+    states = search.advance(active.grammar_states[running.parent_rows], running.generated[:, -1:])
+    active = ActiveRows(active.indices, running.generated, running.beam_scores.reshape(-1), states)
+    return StepOutcome(running.parent_rows[kept], active.take(kept), results)
 
 
 def _with_length_penalty(beam_scores: Array, length: Array, settings: Settings) -> Array:

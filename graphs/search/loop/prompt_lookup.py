@@ -18,6 +18,8 @@ _DRAFT_LENGTHS = (0, 0, 3, 5, 7, 11)
 
 _LONGEST_MATCH = len(_DRAFT_LENGTHS) - 1
 
+LONGEST_DRAFT = _DRAFT_LENGTHS[-1]
+
 
 class PromptLookup:
     """Drafts tokens in greedy search on a single text. In any other call its draft is empty.

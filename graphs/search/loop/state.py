@@ -34,6 +34,12 @@ class ActiveRows(NamedTuple):
     beam_scores: Array
     """[rows]: the sum of each row's log-probabilities. Only beam search uses it."""
 
+    grammar_states: Array
+    """[rows]: the state of the grammar after each row's tokens. Without one it never changes."""
+
+    def take(self, rows: Array) -> "ActiveRows":
+        return ActiveRows(*(column[rows] for column in self))
+
 
 class Results(NamedTuple):
     """What the search would return if it ended now. There is an entry for each sequence index.
@@ -65,6 +71,6 @@ class StepOutcome(NamedTuple):
     @staticmethod
     def unflatten(arrays: Sequence[Array]) -> "tuple[StepOutcome, list[Array]]":
         """Undo `flatten` on the first of the `arrays`. Also returns the others."""
-        parent_rows, indices, generated, beam_scores, tokens, scores, *others = arrays
-        active = ActiveRows(indices, generated, beam_scores)
+        parent_rows, indices, generated, beam_scores, states, tokens, scores, *others = arrays
+        active = ActiveRows(indices, generated, beam_scores, states)
         return StepOutcome(parent_rows, active, Results(tokens, scores)), others

@@ -8,16 +8,19 @@ from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import INT64, Array
 from onnxbake.graphs.core.checks import after, require
+from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import arange, full, maximum, pad, where
 from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
-from onnxbake.graphs.parameters import Parameter, Value
+from onnxbake.graphs.parameters import FLOAT_MAX, Parameter, Value
+from onnxbake.graphs.search.constraint import NO_TOKEN_FITS
 from onnxbake.graphs.search.engine import Engine, Search, SearchResult, ends_in_eos
 from onnxbake.graphs.search.plan import make_plan, under_ceiling
 from onnxbake.graphs.search.sampling import sampling_keys
 from onnxbake.graphs.search.settings import FixedSettings, resolve_settings
 from onnxbake.graphs.state import State
+from onnxbake.graphs.tasks.generate.grammar_inputs import GrammarFeature, add_constraint
 from onnxbake.graphs.tasks.generate.inputs import Prompts
 from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
 from onnxbake.graphs.tasks.generate.prompt import Prompter
@@ -42,6 +45,8 @@ class Generation:
 
     stop_vocabulary: StopVocabulary | None
     """None if `stop` is neither exposed nor baked."""
+
+    grammar: GrammarFeature | None
 
 
 def trace(generation: Generation, io: Io, exposed: Collection[str]) -> None:
@@ -91,11 +96,16 @@ class Call:
         )
         may_have_beams = "num_beams" in exposed or defaults["num_beams"] != 1
         self.settings = resolve_settings(self.arguments, generation.fixed, may_have_beams)
+        self.constraint = generation.grammar and add_constraint(
+            generation.grammar, self.settings.eos_token_ids
+        )
 
     def input_ids(self) -> tuple[Array, Array]:
         """Return the ids [texts, length] that the model reads, and which texts were truncated."""
         model, fixed = self._generation.model, self._generation.fixed
         checked = self.arguments.checked(self.settings.sequences_per_text)
+        if self.constraint is not None:
+            checked = after(checked, self.constraint.automaton.table)
         return self.prompts.input_ids(model, fixed.bos_token_id, self.arguments, checked)
 
     @scope("search")
@@ -124,7 +134,9 @@ class Call:
         stops = None
         if generation.stop_vocabulary:
             stops = StopStrings(generation.stop_vocabulary, settings.stop_strings, plan.history)
-        return Search(model, ids, start(ids), settings, plan, keys, stops, max_steps)
+        return Search(
+            model, ids, start(ids), settings, plan, keys, stops, max_steps, self.constraint
+        )
 
     @scope("outputs")
     def answer(
@@ -138,7 +150,7 @@ class Call:
         tokens = tokens[:, :, : pad((tokens >= 0).sum(2).reshape(-1), 0, 1, 0).max()]
         per_text = self.settings.num_return_sequences
         rows = tokens.reshape(count * per_text, tokens.size(2))
-        text = self._generation.prompter.tokenizer.decode(rows, paused)
+        text = self._decode(rows, scores, paused)
         stopped = full([rows.size(0)], False)
         if search.stops is not None:
             text, stopped = search.stops.cut(text, rows, arange(rows.size(0)) // per_text)
@@ -147,6 +159,20 @@ class Call:
             text = text if search.stops is None else search.stops.hold_back(text, rows, paused)
             reason = where(paused, _PAUSED, reason)
         return Answer(text, tokens, scores, reason.reshape(count, per_text))
+
+    def _decode(self, rows: Array, scores: Array, paused: Array | None) -> Array:
+        """Under a grammar, the text is exactly the bytes that the grammar has read."""
+        decoded = self._generation.prompter.tokenizer.decode(rows, paused)
+        if (constraint := self.constraint) is None:
+            return decoded
+
+        def as_read() -> Array:
+            # Beam search fills its results up with banned tokens if it finds too few that fit.
+            message = f"{NO_TOKEN_FITS}, or lower num_return_sequences"
+            fitting = require(rows, (scores > -FLOAT_MAX).all(), message)
+            return constraint.token_bytes.text(fitting, paused)
+
+        return cond(constraint.is_active, as_read, lambda: decoded)
 
     @scope("outputs")
     def add_outputs(self, answer: Answer, ids: Array, truncated: Array) -> None:

@@ -20,7 +20,7 @@ from typing import Any
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import maximum, minimum, where
+from onnxbake.graphs.core.functions import maximum, minimum, scalar, where
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model, ReusesPrompts
 from onnxbake.graphs.search.engine import PausingEngine, Search
@@ -50,8 +50,10 @@ def trace_stream(generation: Generation, io: Io, exposed: Collection[str]) -> No
     )
     search = call.search(ids, partial(_start, model, saved, goes_on))
     generated = saved.generated[: where(goes_on, saved.generated.size(), 0)]
+    grammar_state, grammar_checksum = _grammar_state(search, saved, goes_on)
     with scope("search"):
-        progress = engine.resume(search, generated, _pause_at(call, search, generated))
+        pause_at = _pause_at(call, search, generated)
+        progress = engine.resume(search, generated, grammar_state, pause_at)
     answer = call.answer(search, progress.result, ids.size(0), progress.paused)
 
     with scope("piece"):
@@ -66,6 +68,8 @@ def trace_stream(generation: Generation, io: Io, exposed: Collection[str]) -> No
         paused=progress.paused,
         truncated=truncated.any(),
         sent_bytes=maximum(sent_bytes, answer.text.size(1)),
+        grammar_state=progress.grammar_state,
+        grammar_checksum=grammar_checksum,
         model_state=progress.state,
     ).to_outputs(bundle_id)
 
@@ -119,6 +123,17 @@ def _shared_length(ids: Array, saved: SavedState) -> Array:
     new, old = ids.reshape(-1), saved.input_ids.reshape(-1)
     length = where(saved.input_ids.size(0) == 1, minimum(new.size(), old.size()), 0)
     return ((new[:length] != old[:length]).cumsum() == 0).sum()
+
+
+@scope("stream")
+def _grammar_state(search: Search, saved: SavedState, goes_on: Array) -> tuple[Array, Array]:
+    """Return the state of the grammar to go on from, and a checksum of that grammar."""
+    if (constraint := search.constraint) is None:
+        return search.first_grammar_state, scalar(0)
+    checksum = where(constraint.is_active, constraint.automaton.checksum(), -1)
+    state = where(goes_on, saved.grammar_state, search.first_grammar_state)
+    message = "a paused search keeps its choices or grammar: repeat those of the call that began it"
+    return require(state, ~goes_on | (checksum == saved.grammar_checksum), message), checksum
 
 
 @scope("stream")

@@ -30,7 +30,11 @@ class SavedState:
     paused: Array
     truncated: Array
     sent_bytes: Array
-    """How much of the text the earlier pieces have held. These three are scalars."""
+    """How much of the text the earlier pieces have held."""
+
+    grammar_state: Array
+    grammar_checksum: Array
+    """The state of the grammar, and which grammar it is. These last five are scalars."""
 
     model_state: State[Any]
 
@@ -43,8 +47,8 @@ class SavedState:
     def from_inputs(model: Model, bundle_id: int) -> "SavedState":
         """Add the inputs. The call fails unless they are all empty, or as `to_outputs` left them.
 
-        Only the first five fields wait for that check, so that the large tensors are not copied.
-        Whatever reads `model_state` must therefore also depend on one of those.
+        `model_state` does not wait for that check, so that its large tensors are not copied.
+        Whatever reads it must therefore also depend on another field.
         """
         like = _example_state(model)
         integers = [_add_input(*it) for it in (("input_ids", INT64, 2), ("generated", INT64, 1))]
@@ -63,16 +67,21 @@ class SavedState:
         checked = require(is_valid, is_valid, message)
         input_ids, generated, status = (after(x, checked) for x in integers)
 
-        status = pad(status, 0, 3, 0)
+        status = pad(status, 0, 5, 0)
         count = len(like.prompt_cache)
         # The model has been given a token for each one that it has generated.
         state = replace(like, prompt_cache=large[:count]).restore(large[count:], generated.size())
         paused, truncated = (status[index].astype(BOOL) for index in (0, 1))
-        return SavedState(input_ids, generated, paused, truncated, status[2], state)
+        sent_bytes, grammar_state, checksum = (status[index] for index in (2, 3, 4))
+        return SavedState(
+            input_ids, generated, paused, truncated, sent_bytes, grammar_state, checksum, state
+        )
 
     @scope("state")
     def to_outputs(self, bundle_id: int) -> None:
-        status = [x.astype(INT64)[None] for x in (self.paused, self.truncated, self.sent_bytes)]
+        grammar = self.grammar_state, self.grammar_checksum
+        scalars = self.paused, self.truncated, self.sent_bytes, *grammar
+        status = [x.astype(INT64)[None] for x in scalars]
         named = {"input_ids": self.input_ids, "generated": self.generated, "status": concat(status)}
         named |= _named_tensors(self.model_state)
         named |= Seal.of(list(named.values()), bundle_id)._asdict()

@@ -1,0 +1,113 @@
+"""`Grammar`: a compiled regex, JSON schema or list of choices."""
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from onnxbake.errors import InputError
+from onnxbake.grammar.dfa import Dfa
+from onnxbake.grammar.language import Language, either, literal
+from onnxbake.grammar.regex import regex_language
+from onnxbake.grammar.size import MAX_STATES
+from onnxbake.grammar.tensor import SIGNATURE, GrammarTensor, accepts, to_tensor
+
+DEFAULT_MAX_DEPTH = 4
+
+_FILE_TYPE = np.dtype("<i4")
+_MAX_FILE_BYTES = (MAX_STATES + 2) * 257 * _FILE_TYPE.itemsize
+
+
+class Grammar:
+    """The texts that an output may be, as an automaton over bytes. It fits every model.
+
+    Pass it as `grammar=` to a bundle that was baked `--with grammar`.
+    """
+
+    tensor: GrammarTensor
+    """What is fed to the graph's input `grammar`."""
+
+    def __init__(self, tensor: GrammarTensor) -> None:
+        self.tensor = tensor
+
+    @staticmethod
+    def from_regex(pattern: str) -> "Grammar":
+        """Returns the grammar of the texts for which `re.fullmatch(pattern, text)` matches."""
+        if not isinstance(pattern, str):
+            raise InputError(f"regex must be a str, not {type(pattern).__name__}")
+        return _of_regex(pattern)
+
+    @staticmethod
+    def from_json_schema(schema: Any, *, max_depth: int = DEFAULT_MAX_DEPTH) -> "Grammar":
+        """Returns the grammar of a schema, which is a dict or a Pydantic class.
+
+        A recursive `$ref`, and a value of any type, may be nested to `max_depth` levels.
+        """
+        if hasattr(schema, "model_json_schema"):
+            schema = schema.model_json_schema()
+        if not isinstance(schema, dict | bool):
+            kind = type(schema).__name__
+            raise InputError(f"json_schema must be a dict or a Pydantic class, not {kind}")
+        if not isinstance(max_depth, int) or max_depth < 1:
+            raise InputError(f"max_depth must be at least 1, not {max_depth!r}")
+        try:
+            text = json.dumps(schema, allow_nan=False)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"json_schema must hold only JSON values: {error}") from None
+        return _of_schema(text, max_depth)
+
+    @staticmethod
+    def from_choices(choices: Iterable[str]) -> "Grammar":
+        """Returns the grammar of exactly these texts. A call can also take them as `choices=`."""
+        texts = [choices] if isinstance(choices, str) else list(choices)
+        if not texts or not all(isinstance(text, str) for text in texts):
+            raise InputError(f"choices must be one or more strings, not {texts!r:.80}")
+        return _compiled("choices", lambda: either(*map(literal, texts)))
+
+    @staticmethod
+    def read(path: str | os.PathLike[str]) -> "Grammar":
+        """Reads a file that `onnxbake grammar` or `write` made. The graph checks what it holds."""
+        try:
+            with Path(path).open("rb") as file:
+                data = file.read(_MAX_FILE_BYTES)
+        except OSError as error:
+            raise InputError(f"cannot read {path} ({error.strerror}): check the path") from None
+        if not data.startswith(SIGNATURE) or len(data) % _FILE_TYPE.itemsize:
+            raise InputError(f"{path} is no compiled grammar: make one with `onnxbake grammar`")
+        return Grammar(np.frombuffer(data, _FILE_TYPE).astype(np.int32))
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        Path(path).write_bytes(self.tensor.astype(_FILE_TYPE).tobytes())
+
+    def matches(self, text: str) -> bool:
+        """Returns whether the text is one that a finished output may be."""
+        return accepts(self.tensor, text.encode(errors="surrogatepass"))
+
+
+@lru_cache(maxsize=16)
+def _of_regex(pattern: str) -> Grammar:
+    return _compiled("regex", lambda: regex_language(pattern))
+
+
+@lru_cache(maxsize=16)
+def _of_schema(text: str, max_depth: int) -> Grammar:
+    from onnxbake.grammar.json_schema import json_schema_language  # It needs the extra.
+
+    cure = ", or raise max_depth if a required key is recursive"
+    return _compiled("JSON schema", lambda: json_schema_language(json.loads(text), max_depth), cure)
+
+
+def _compiled(what: str, language: Callable[[], Language], cure: str = "") -> Grammar:
+    try:
+        dfa = Dfa.of(language())
+    except RecursionError:
+        raise InputError(f"the {what} is nested too deeply: flatten it") from None
+    if not dfa.edges:
+        raise InputError(f"no text fits the {what}: look for a contradiction in it{cure}")
+    tensor = to_tensor(dfa)
+    tensor.flags.writeable = False  # Calls share it through the caches.
+    return Grammar(tensor)

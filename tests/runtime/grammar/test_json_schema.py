@@ -1,0 +1,192 @@
+"""A compiled JSON schema accepts only what `jsonschema` does, and all that is written plainly."""
+
+import datetime
+import enum
+import json
+import random
+import uuid
+from typing import Annotated, Any, Literal
+
+import jsonschema
+import pydantic
+import pytest
+
+from onnxbake import Grammar, InputError
+from onnxbake.grammar.formats import FORMATS
+from tests.support.grammars import random_schema, random_walks, spellings
+
+pytestmark = pytest.mark.oldest
+
+
+def is_valid(schema, text):
+    checker = jsonschema.FormatChecker(["date", "email", "ipv4", "uuid"])
+    validator = jsonschema.Draft202012Validator(schema, format_checker=checker)
+    return validator.is_valid(json.loads(text))
+
+
+def assert_sound(schema, grammar, count=30):
+    for text in random_walks(grammar, random.Random(0), count):
+        assert is_valid(schema, text), (schema, text)
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
+def test_random_schemas_accept_valid_values_and_no_others(seed):
+    rng = random.Random(seed)
+    for _ in range(60):
+        schema, draw = random_schema(rng)
+        grammar = Grammar.from_json_schema(schema)
+        assert_sound(schema, grammar, 8)
+        for text in (text for _ in range(5) for text in spellings(draw())):
+            assert is_valid(schema, text) and grammar.matches(text), (schema, text)
+
+
+@pytest.mark.parametrize("kind", ["integer", "number"])
+@pytest.mark.parametrize("bound", [0, 1, -1, 0.5, -0.05, 9.99, 100, -190])
+def test_bounds_are_exact(kind, bound):
+    near = [bound + step for step in (0, 1, -1, 0.01, -0.01, 1e-9, -1e-9, 1000, -1000)]
+    texts = {f"{value:.9f}" if kind == "number" else str(round(value)) for value in near}
+    for keyword in ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"):
+        schema = {"type": kind, keyword: bound}
+        grammar = Grammar.from_json_schema(schema)
+        assert {it for it in texts if grammar.matches(it)} == {
+            it for it in texts if is_valid(schema, it)
+        }
+        assert_sound(schema, grammar, 5)
+
+
+def test_a_number_that_is_parsed_as_an_exclusive_bound_is_left_out():
+    grammar = Grammar.from_json_schema({"type": "number", "exclusiveMaximum": 1})
+    assert grammar.matches("0.999999999") and not grammar.matches("0." + "9" * 19)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_format_gives_values_that_parse(name):
+    kinds = {"date": datetime.date, "time": datetime.time, "date-time": datetime.datetime}
+    kinds |= {"duration": datetime.timedelta, "uri": pydantic.AnyUrl, "uuid": uuid.UUID}
+    schema = {"type": "string", "format": name}
+    grammar = Grammar.from_json_schema(schema)
+    for text in random_walks(grammar, random.Random(0), 40):
+        assert is_valid(schema, text)
+        pydantic.TypeAdapter(kinds.get(name, str)).validate_json(text)
+
+
+class Priority(enum.Enum):
+    LOW = "low"
+    HIGH = "high"
+
+
+class Refund(pydantic.BaseModel):
+    kind: Literal["refund"]
+    amount: float = pydantic.Field(gt=0, le=500)
+
+
+class Bug(pydantic.BaseModel):
+    kind: Literal["bug"]
+    steps: list[str] = pydantic.Field(max_length=3)
+
+
+class Ticket(pydantic.BaseModel):
+    """A support ticket."""
+
+    id: str = pydantic.Field(pattern=r"^T-\d{4}$", description="Its number.")
+    priority: Priority = Priority.LOW
+    opened: datetime.date | None = None
+    issue: Annotated[Refund | Bug, pydantic.Field(discriminator="kind")]
+    place: tuple[int, int]
+    counts: dict[str, int] = {}
+
+
+class Node(pydantic.BaseModel):
+    children: list["Node"]
+
+
+def test_a_pydantic_class_gives_what_it_parses():
+    grammar = Grammar.from_json_schema(Ticket)
+    for text in random_walks(grammar, random.Random(0), 40):
+        assert grammar.matches(Ticket.model_validate_json(text).model_dump_json())
+    assert not grammar.matches('{"id":"T-١٢٣٤","issue":{"kind":"bug","steps":[]},"place":[1,2]}')
+
+
+@pytest.mark.parametrize("depth", [1, 2, 4])
+@pytest.mark.parametrize(
+    ("schema", "opening", "closing"),
+    [
+        (Node, '{"children":[', "]}"),
+        ({"type": "array", "items": {"$ref": "#"}}, "[", "]"),
+        ({}, "[", "]"),
+    ],
+)
+def test_recursion_goes_to_the_stated_depth(schema, opening, closing, depth):
+    grammar = Grammar.from_json_schema(schema, max_depth=depth)
+    assert [grammar.matches(opening * n + closing * n) for n in (depth, depth + 1)] == [True, False]
+
+
+def test_the_empty_schema_is_any_json_value():
+    grammar = Grammar.from_json_schema(pydantic.TypeAdapter(Any).json_schema())
+    for value in [None, -1.5e-7, "é😀\n", {"a": [1, {"b": []}], "": True}]:
+        assert grammar.matches(json.dumps(value)) and all(map(grammar.matches, spellings(value)))
+    assert not any(map(grammar.matches, ["", "01", "[1,]", "[1,  2]", '"\\ud800"', "1" * 21]))
+    assert_sound({}, grammar)
+
+
+@pytest.mark.parametrize(
+    ("schema", "fit", "others"),
+    [
+        ({"type": "string", "enum": ["a", 1, "abc"], "maxLength": 2}, ["a"], [1, "abc"]),
+        ({"enum": [1, True], "const": 1}, [1], [True]),
+        ({"anyOf": [{"type": "string"}, {"type": "null"}], "maxLength": 1}, ["a", None], ["ab"]),
+        ({"allOf": [{"type": "integer"}, {"minimum": 3}]}, [3], [2]),
+        ({"oneOf": [{"type": "string"}, {"type": "integer"}]}, ["a", 1], [None]),
+        ({"properties": {"a": {"const": 1}}, "required": ["b"]}, [{"b": "x"}], [{"a": 1}]),
+        ({"properties": {"a": False}, "additionalProperties": True}, [{"b": 1}], [{"a": 1}]),
+        ({"type": "array", "prefixItems": [{"const": 1}], "items": False}, [[], [1]], [[1, 1]]),
+        ({"$ref": "#/definitions/a~1b", "definitions": {"a/b": {"const": 1}}}, [1], [2]),
+        ({"type": "string", "maxLength": 0, "x-order": 1}, [""], ["a"]),
+    ],
+)
+def test_keywords_hold_together(schema, fit, others):
+    grammar = Grammar.from_json_schema(schema)
+    assert [it for it in [*fit, *others] if grammar.matches(json.dumps(it))] == fit
+    assert_sound(schema, grammar)
+
+
+def _doubling(levels):
+    def pair(n):
+        return {"properties": dict.fromkeys("ab", {"$ref": f"#/$defs/{n + 1}"})}  # noqa: RUF024
+
+    parts = {str(n): pair(n) for n in range(levels)}
+    return {"$ref": "#/$defs/0", "$defs": parts | {str(levels): {"const": 1}}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "message"),
+    [
+        ({"properties": {"a": {"multipleOf": 2}}}, "at #/properties/a, multipleOf cannot be"),
+        ({"type": "array", "uniqueItems": True}, "uniqueItems cannot be enforced"),
+        ({"$ref": "#/$defs/a", "$defs": {"a": {"not": {}}}}, r"at #/\$defs/a, not cannot be"),
+        ({"type": "object", "propertes": {}}, "propertes cannot be enforced"),
+        ({"type": "string", "format": "ipv6"}, "the format ipv6 cannot be enforced: use date"),
+        ({"type": "integer", "format": "int32"}, "format cannot be enforced on an integer"),
+        ({"type": "string", "pattern": "(?!a)"}, "at #, the regex .* has a lookahead"),
+        ({"oneOf": [{"type": "number"}, {"type": "integer"}]}, "oneOf cannot be .*: use anyOf"),
+        ({"allOf": [{"minimum": 1}, {"minimum": 2}]}, "minimum cannot be enforced across allOf"),
+        (
+            {"allOf": [{"additionalProperties": False}, {"properties": {"a": {}}}]},
+            "properties cannot be enforced across",
+        ),
+        ({"$ref": "other.json"}, r"\$ref other.json is no schema in this document"),
+        ({"$ref": "#/title", "title": "a"}, "is no schema in this document"),
+        ({"items": {"$id": "inner"}}, r"\$id inside a JSON schema"),
+        ({"type": "text"}, "not valid at #/type"),
+        ({"type": "integer", "minimum": 2, "maximum": 1}, "no text fits the JSON schema"),
+        ({"required": ["a"], "properties": {"a": {"$ref": "#"}}}, "raise max_depth"),
+        ({"const": float("nan")}, "must hold only JSON values"),
+        ('{"type": "string"}', "must be a dict or a Pydantic class, not str"),
+        ({"type": "string", "maxLength": 10**9}, "over 32768 states: lower or drop"),
+        (_doubling(40), "over 32768 states"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_what_cannot_be_enforced_is_refused_by_name(schema, message):
+    with pytest.raises(InputError, match=message):
+        Grammar.from_json_schema(schema)
