@@ -13,8 +13,9 @@ export class InputError extends OnnxbakeError {
   override name = "InputError";
 }
 
-/** Returns the graph's own message, if one of its checks caused the runtime's error. */
-export function failedCheck(cause: unknown): InputError | undefined {
+/** Returns our own error, if a check in the graph or one before the call made the call fail. */
+export function failedCheck(cause: unknown): OnnxbakeError | undefined {
+  if (cause instanceof OnnxbakeError) return cause;
   const message = /Name:'\[onnxbake: (.*?)\]/.exec(String(cause))?.[1];
   return message ? new InputError(message, { cause }) : undefined;
 }

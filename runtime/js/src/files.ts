@@ -7,7 +7,7 @@ import type { Source } from "./types.js";
 export interface OpenFile {
   readonly name: string;
   readonly size: number;
-  /** What ONNX Runtime loads. It maps the weights of a path, so they are not read here. */
+  /** The bytes, or the path of a file on disk, whose weights are then never read here. */
   readonly content: string | Uint8Array;
   read(start: number, end: number): Uint8Array;
   /** Returns the source of another file in the same folder. */
@@ -15,8 +15,10 @@ export interface OpenFile {
 }
 
 /** Loads Node's modules. An import would not do, as browser bundlers would try to resolve it. */
-const builtin = globalThis.process?.getBuiltinModule;
+export const builtin: typeof process.getBuiltinModule = globalThis.process?.getBuiltinModule;
 const IS_NODE = builtin !== undefined;
+/** The least that is read from disk at a time, since a walk through a graph makes many tiny reads. */
+const BLOCK_BYTES = 4096;
 
 export async function openFile(source: Source): Promise<OpenFile> {
   if (source instanceof Uint8Array) return inMemory("the file", source);
@@ -56,19 +58,27 @@ function onDisk(name: string): OpenFile {
   const status = fs.statSync(name);
   if (!status.isFile()) throw new Error("not a file");
   fs.accessSync(name, fs.constants.R_OK);
+  let block: { start: number; bytes: Uint8Array } = { start: 0, bytes: new Uint8Array() };
   return {
     name,
     size: status.size,
     content: name,
     beside: (other) => path.join(path.dirname(name), other),
     read(start, end) {
-      const bytes = new Uint8Array(end - start);
-      const descriptor = fs.openSync(name, "r");
-      try {
-        return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, bytes.length, start));
-      } finally {
-        fs.closeSync(descriptor);
+      if (start < block.start || end > block.start + block.bytes.length) {
+        block = { start, bytes: readPart(name, start, Math.max(end - start, BLOCK_BYTES)) };
       }
+      return block.bytes.subarray(start - block.start, end - block.start);
     },
   };
+}
+
+function readPart(name: string, start: number, length: number): Uint8Array {
+  const [fs, bytes] = [builtin("fs"), new Uint8Array(length)];
+  const descriptor = fs.openSync(name, "r");
+  try {
+    return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, length, start));
+  } finally {
+    fs.closeSync(descriptor);
+  }
 }

@@ -3,17 +3,10 @@
 import { BundleError } from "./errors.js";
 import type { OpenFile } from "./files.js";
 import type { Metadata } from "./types.js";
+import { type Field, fields } from "./wire.js";
 
 const FORMAT = 1;
 const METADATA_PROPS = 14;
-const [VARINT, LENGTH_DELIMITED] = [0, 2];
-const LONGEST_VARINT = 10;
-
-interface Field {
-  number: number;
-  start: number;
-  end: number;
-}
 
 export function readMetadata(file: OpenFile): Metadata {
   const cure = "make one with `onnxbake build MODEL -o FILE`";
@@ -35,32 +28,10 @@ export function readMetadata(file: OpenFile): Metadata {
 
 function property(file: OpenFile, wanted: string): string | undefined {
   const text = ({ start, end }: Field) => new TextDecoder().decode(file.read(start, end));
-  for (const { number, start, end } of fields(file, 0, file.size)) {
-    if (number !== METADATA_PROPS) continue;
-    const [key, value] = fields(file, start, end);
+  for (const field of fields(file, { start: 0, end: file.size })) {
+    if (field.number !== METADATA_PROPS) continue;
+    const [key, value] = fields(file, field);
     if (key && value && text(key) === wanted) return text(value);
   }
   return undefined;
-}
-
-/** Yields the length-delimited fields of one message. Their content is skipped, not read. */
-function* fields(file: OpenFile, at: number, end: number): Generator<Field> {
-  function varint(): number {
-    const bytes = file.read(at, Math.min(at + LONGEST_VARINT, end));
-    const length = bytes.findIndex((byte) => byte < 0x80) + 1;
-    if (!length) throw new RangeError(`no varint at byte ${at}`);
-    at += length;
-    return bytes.subarray(0, length).reduceRight((sum, byte) => sum * 0x80 + (byte & 0x7f), 0);
-  }
-
-  while (at < end) {
-    const [tag, length] = [varint(), varint()];
-    const [number, wireType] = [tag >>> 3, tag & 7];
-    if (number > 0 && wireType === VARINT) continue;
-    if (wireType !== LENGTH_DELIMITED || at + length > end) {
-      throw new RangeError(`no field before byte ${at}`);
-    }
-    yield { number, start: at, end: at + length };
-    at += length;
-  }
 }

@@ -4,8 +4,10 @@ import type { InferenceSession } from "onnxruntime-common";
 import { dataFileOptions } from "./data-file.js";
 import { BundleError, oneLine } from "./errors.js";
 import { openFile } from "./files.js";
+import { createSession } from "./loading.js";
 import { readMetadata } from "./metadata.js";
 import { outOfMemoryLoading } from "./out-of-memory.js";
+import { warnOfSlowInt4 } from "./slow-int4.js";
 import type { Metadata, OpenOptions, Runtime, Source } from "./types.js";
 
 /** Errors are thrown, so they need no log. */
@@ -44,8 +46,9 @@ export async function openSession(
     ...options.session,
   };
   try {
-    const create = () => ort.InferenceSession.create(file.content as string, settings);
-    return [await inTurn(create), metadata];
+    const session = await inTurn(() => createSession(ort, file, metadata, settings));
+    warnOfSlowInt4(ort, file.name, metadata);
+    return [session, metadata];
   } catch (cause) {
     const cure = metadata.portable
       ? "check that it is version 1.23 or later"

@@ -1,0 +1,76 @@
+/** onnxruntime-node maps the weights of a bundle that is opened by its path. */
+
+import assert from "node:assert/strict";
+import * as fs from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type TestContext, test } from "node:test";
+import * as ort from "onnxruntime-node";
+import { Bundle } from "../src/index.js";
+import { CASES, caseNamed } from "./expected.js";
+
+const skip = process.platform !== "linux" && "/proc is Linux's";
+const { texts, results } = caseNamed("tokens: tokens");
+
+/** Returns the path of a copy of a bundle, in a folder of its own. */
+function copy(t: TestContext): string {
+  const folder = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "onnxbake-")));
+  t.after(() => fs.rmSync(folder, { recursive: true }));
+  const path = join(folder, "明天 #1.onnx");
+  fs.copyFileSync(join(CASES, "tokens.onnx"), path);
+  return path;
+}
+
+const isMapped = (path: string) => fs.readFileSync("/proc/self/maps", "utf8").includes(path);
+const isOpen = (path: string) =>
+  fs
+    .readdirSync("/proc/self/fd")
+    .map((descriptor) => `/proc/self/fd/${descriptor}`)
+    .some((link) => fs.existsSync(link) && fs.readlinkSync(link) === path);
+
+test("a file is mapped through a link in another folder, until release", { skip }, async (t) => {
+  const [path, link] = [copy(t), `${copy(t)}.link`];
+  fs.symlinkSync(path, link);
+  const bundle = await Bundle.open(ort, link);
+  assert.deepEqual(await bundle.tokenize(texts.text), results);
+  assert.deepEqual([isMapped(path), isOpen(path)], [true, true]);
+  await bundle.release();
+  assert.deepEqual([isMapped(path), isOpen(path)], [false, false]);
+});
+
+test("a file that ONNX Runtime refuses is closed again", { skip }, async (t) => {
+  const path = copy(t);
+  const session = { executionProviders: ["nowhere"] };
+  await assert.rejects(Bundle.open(ort, path, { session }), /cannot load/);
+  assert(!isOpen(path));
+});
+
+test("a write to the open file is an error, where it could end the process", async (t) => {
+  const path = copy(t);
+  const bundle = await Bundle.open(ort, path);
+  fs.truncateSync(path);
+  await assert.rejects(bundle.tokenize("a"), {
+    name: "BundleError",
+    message: `${path} was written to while it was open: open it again, and next time rename the new file over the old one`,
+  });
+});
+
+test("another file may be renamed over the open one", async (t) => {
+  const path = copy(t);
+  const bundle = await Bundle.open(ort, path);
+  fs.writeFileSync(`${path}.new`, "something else");
+  fs.renameSync(`${path}.new`, path);
+  assert.deepEqual(await bundle.tokenize(texts.text), results);
+});
+
+test("the caller's extra options reach ONNX Runtime", async (t) => {
+  const session = { extra: { session: { load_model_format: "ORT" } } };
+  await assert.rejects(Bundle.open(ort, copy(t), { session }), /ORT model verification failed/);
+});
+
+test("an optimized copy does not need the bundle's file", async (t) => {
+  const [path, optimizedModelFilePath] = [copy(t), copy(t)];
+  await Bundle.open(ort, path, { session: { optimizedModelFilePath } });
+  const optimized = await Bundle.open(ort, fs.readFileSync(optimizedModelFilePath));
+  assert.deepEqual(await optimized.tokenize(texts.text), results);
+});
