@@ -14,6 +14,9 @@ from onnxbake.builders.tasks.registry import PARAMETERS, TASKS
 from onnxbake.scripts.second_input import SecondInput
 
 _LITERALS = {"none": None, "null": None, "true": True, "false": False}
+_SLOW_IN_BROWSERS = (
+    "This int4 runs slowly in a browser. For one, use --precision int8, or add --portable."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,6 +65,8 @@ def execute(options: argparse.Namespace) -> int:
     size = sum(file.stat().st_size for file in files) / 1e6
     names = " and ".join(map(str, files))
     print(f"Baked {options.model} into {names}: {size:.1f} MB, in {seconds:.0f} s.")
+    if options.precision == "int4" and not options.portable:
+        print(_SLOW_IN_BROWSERS)
     print(f"Try it with `onnxbake run {shlex.quote(str(path))} {_example_arguments(options)}`.")
     gc.freeze()  # This spares Python a last collection over all those objects on exit.
     return 0

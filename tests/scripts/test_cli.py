@@ -34,6 +34,18 @@ def test_build_bundle_reports_progress_and_bakes_the_settings(folder, tmp_path):
     assert metadata["prefix"] == "go: "
 
 
+@pytest.mark.parametrize(
+    ("flags", "is_slow"), [("int4", True), ("int4 --portable", False), ("int8", False)]
+)
+def test_build_says_which_bundle_is_slow_in_a_browser(
+    cli, shelf, folder, monkeypatch, flags, is_slow
+):
+    baked = shelf.path()
+    monkeypatch.setattr("onnxbake.builders.bake.bake", lambda *_, **__: baked)
+    code, output, _ = cli("build", folder, "-o", "unused.onnx", "--precision", *flags.split())
+    assert (code, "slowly in a browser" in output) == (0, is_slow)
+
+
 def test_an_unknown_model_is_one_line(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     code, output, errors = cli("build", "nobody/no-such-model", "-o", tmp_path / "b.onnx")
