@@ -12,6 +12,8 @@ BENCHMARKS = {
     "optimizations": "benchmarks.optimizations",
     "streaming": "benchmarks.streaming",
     "embedding": "benchmarks.embedding",
+    "javascript": "benchmarks.javascript",
+    "node-loading": "benchmarks.node_loading",
     "memory": "benchmarks.memory",
     "large": "benchmarks.large",
     "tokenizers": "benchmarks.tokenizer_speed",

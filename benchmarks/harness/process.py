@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -63,14 +64,18 @@ def new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def _convert(name: str, model: str, precision: str, folder: Path) -> tuple[float, float]:
+def fill(folder: Path, convert: Callable[[Path], None]) -> None:
     """The folder gets its name last, so that an interrupted conversion is never reused."""
     unfinished = folder.with_name(f"{folder.name}.part")
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir(parents=True)
-    start = time.perf_counter()
-    BACKENDS[name].convert(model, precision, unfinished)
+    convert(unfinished)
     unfinished.rename(folder)
+
+
+def _convert(name: str, model: str, precision: str, folder: Path) -> tuple[float, float]:
+    start = time.perf_counter()
+    fill(folder, partial(BACKENDS[name].convert, model, precision))
     of_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
     return time.perf_counter() - start, max(megabytes("VmHWM"), of_children)
 

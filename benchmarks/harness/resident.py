@@ -1,4 +1,4 @@
-"""Reads this process's resident memory, on Linux.
+"""Reads a process's resident memory, on Linux.
 
 It uses /proc, because the peak that `getrusage` gives includes that of the parent process.
 """
@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 
-def megabytes(field: str) -> float:
-    """Returns a field of /proc/self/status: `VmRSS` is the memory held now, `VmHWM` its peak."""
-    (kilobytes,) = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+def megabytes(field: str, process: int | str = "self") -> float:
+    """Returns a field of its status: `VmRSS` is the memory held now, and `VmHWM` its peak."""
+    (kilobytes,) = re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
     return int(kilobytes) * 1024 / 1e6

@@ -2,7 +2,7 @@
 
 The peers are transformers, CTranslate2, onnxruntime-genai and llama.cpp. Start with `backend`,
 which has the interface. `embedders` implements it for the libraries that embed texts, and each
-other module for one library.
+other module for one library. `javascript` only makes files, which are run in Node or Chromium.
 """
 
 from benchmarks.peers.backend import Backend

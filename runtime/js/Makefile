@@ -6,11 +6,12 @@ export ONNXBAKE_CASES
 
 BIN := node_modules/.bin
 INSTALLED := node_modules/.package-lock.json
+PEER_VERSION := 4.3.2
 TEST := node --test --test-reporter=spec --test-concurrency=2
 IN_BROWSER := browser demo demo-stream
 IN_NODE := $(filter-out $(IN_BROWSER),$(patsubst test/%.test.ts,%,$(wildcard test/*.test.ts)))
 
-.PHONY: demo build lint test test-node test-browser fixtures chromium
+.PHONY: demo build lint test test-node test-browser fixtures chromium peer
 
 demo: build
 	node build/demo/serve.js $(PORT)
@@ -43,6 +44,14 @@ chromium:
 		echo "chromium is not on PATH: install it, as with 'sudo apt-get install chromium'" >&2; exit 1; \
 	fi; \
 	apt-get update -qq && apt-get install -qq --no-install-recommends chromium >/dev/null
+
+# Only `python -m benchmarks javascript` needs transformers.js, so it stays out of package.json.
+peer: build/peer/$(PEER_VERSION)
+
+build/peer/$(PEER_VERSION):
+	npm install --prefix build/peer --ignore-scripts --no-audit --no-fund \
+		@huggingface/transformers@$(PEER_VERSION)
+	touch $@
 
 # onnxruntime-node's install script would only download the CUDA provider.
 $(INSTALLED): package-lock.json

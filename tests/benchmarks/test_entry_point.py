@@ -17,6 +17,8 @@ from benchmarks.data.workloads import PRECISIONS, T5
         ("optimizations --threads 1", {"threads": 1, "prompts": 500}),
         ("streaming --repeats 2", {"repeats": 2}),
         ("embedding --repeats 3", {"repeats": 3}),
+        ("javascript --places Node", {"places": ["Node"], "tasks": ["generate", "embed"]}),
+        ("node-loading --threads 1", {"threads": 1}),
         ("large prompt", {"table": "prompt"}),
         ("memory long-text --kinds loop", {"table": "long-text", "kinds": ["loop"]}),
         ("tokenizers gpt2 --repeats 3", {"models": ["gpt2"], "repeats": 3}),
@@ -30,7 +32,7 @@ def test_a_benchmark_gets_its_own_arguments(monkeypatch, arguments, expected):
     assert {name: received[name] for name in expected} == expected
 
 
-@pytest.mark.parametrize(("failing", "count", "status"), [(None, 8, 0), ("quality", 2, 3)])
+@pytest.mark.parametrize(("failing", "count", "status"), [(None, 10, 0), ("quality", 2, 3)])
 def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, status):
     started = []
 
@@ -46,6 +48,8 @@ def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, sta
         "optimizations",
         "streaming",
         "embedding",
+        "javascript",
+        "node-loading",
         "memory",
         "large",
         "tokenizers",
