@@ -57,7 +57,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     grammar = None
     if takes_grammar:
         vocabulary = grammar_vocabulary(source, model.vocab_size)
-        grammar = GrammarFeature(vocabulary, default and default.tensor)
+        grammar = GrammarFeature(vocabulary, None if default is None else default.tensor)
     generation = Generation(
         model,
         prompter,

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
@@ -124,11 +123,11 @@ class GenerationVerifier:
         return self._compare(text, _SECOND_TURN, ids, [talk.last_result], changes)
 
     def _run(self, texts: Sequence[str], changes: Mapping[str, int]) -> list[list[Result]]:
-        run = partial(self._bundle.run, cancellation=None, **changes, **self._unconstrained)
+        parameters = {**changes, **self._unconstrained}
         try:
-            return run(texts)
+            return self._bundle.run(texts, **parameters)
         except InputError:  # Some exports take one text at a time.
-            return [run(text)[0] for text in texts]
+            return [self._bundle.run(text, **parameters)[0] for text in texts]
 
     def _compare(
         self,

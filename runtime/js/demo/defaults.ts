@@ -21,7 +21,7 @@ export function defaultInEffect(name: string, metadata: Metadata, given: Values)
   const sampling = isSampling(baked, others);
   const beams = sampling ? 1 : Number(others.num_beams ?? baked.num_beams);
 
-  if (name === "chunk_tokens") return beams > 1 ? "unused" : "1 to 8, by speed";
+  if (name === "chunk_tokens") return beams > 1 ? "unused" : "1 to 16, by speed";
   if (name === "do_sample") return sampling ? "yes" : "no";
   if (name === "num_beams") return String(beams);
   if (!sampling && [...SAMPLING, "seed"].includes(name)) return "unused";

@@ -95,7 +95,7 @@ export interface GenerateOptions {
 }
 
 export interface StreamOptions extends GenerateOptions {
-  /** Tokens to generate for each piece. By default it is from 1 to 8, by the model's speed. */
+  /** Tokens to generate for each piece. By default it is from 1 to 16, by the model's speed. */
   chunk_tokens?: number | undefined;
   /** Stops the answer at its next pause. The signal's reason is then thrown. */
   signal?: AbortSignal | undefined;

@@ -35,7 +35,7 @@ class Document:
     def __init__(self, schema: Schema) -> None:
         validator = validators.validator_for(schema, Draft202012Validator)
         try:
-            validator.check_schema(schema)
+            validator.check_schema(schema)  # type: ignore[arg-type]  # Its stub leaves out bool.
         except SchemaError as error:
             place = "/".join(["#", *map(str, error.absolute_path)])
             problem = f"the JSON schema is not valid at {place}"
