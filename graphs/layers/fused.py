@@ -1,5 +1,7 @@
 """Layers on ONNX Runtime's fused `com.microsoft` operators, where it has them."""
 
+from dataclasses import dataclass, field
+
 from onnxbake.graphs.core.array import FLOAT, Array, call_contrib
 from onnxbake.graphs.description.transformer import Norm, Weight
 from onnxbake.graphs.layers.attention.operators import FusedAttentionOperators
@@ -8,10 +10,11 @@ from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
 from onnxbake.graphs.layers.standard import SILUS, TANH_GELUS, Layers
 
 
+@dataclass(frozen=True)
 class FusedLayers(Layers):
     """`Layers` with fewer, faster nodes. The base class documents each method."""
 
-    matmuls = FusedMatMuls()
+    matmuls: FusedMatMuls = field(default_factory=FusedMatMuls)
     attention_operators = FusedAttentionOperators()
 
     def activation(self, x: Array, name: str) -> Array:

@@ -5,8 +5,8 @@ Hidden states are [batch, time, width]. The methods take the dataclasses of
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 from onnxbake.graphs.core.array import Array, call, op
 from onnxbake.graphs.core.errors import UnsupportedError
@@ -53,8 +53,12 @@ class Layers:
     shortlist: bool
     """Whether the output layer rescores the likeliest tokens: see `head`."""
 
-    matmuls: ClassVar = MatMuls()
+    matmuls: MatMuls = field(default_factory=MatMuls)
     attention_operators: ClassVar = AttentionOperators()
+
+    def reading(self, ids: Array) -> Self:
+        """Return these layers for the hidden states of `ids` [batch, time]."""
+        return replace(self, matmuls=self.matmuls.reading(ids))
 
     def embedding(self, ids: Array, table: Weight) -> Array:
         bits = self.precision.embeddings

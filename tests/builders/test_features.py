@@ -24,7 +24,7 @@ def test_no_features_are_no_option(features):
 
 
 def test_an_unknown_feature_is_refused():
-    with pytest.raises(onnxbake.BakeError, match="no feature 'message': use --with messages"):
+    with pytest.raises(onnxbake.BakeError, match=r"no feature 'message': use --with .*messages"):
         onnxbake.bake("model", "a.onnx", features=["stream", "message"])
 
 

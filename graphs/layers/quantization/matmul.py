@@ -58,6 +58,10 @@ class MatMuls:
     def __call__(self, x: Array, weight: Weight, bits: int) -> Array:
         return {32: self.fp32, 8: self.int8, 4: self.int4}[bits](x, weight)
 
+    def reading(self, ids: Array) -> "MatMuls":
+        """Return matmuls whose every `x` has one vector for each of `ids` [batch, time]."""
+        return self
+
     def fp32(self, x: Array, weight: Weight) -> Array:
         return x @ stored(weight.transposed())
 

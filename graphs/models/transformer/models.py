@@ -68,7 +68,7 @@ class _EncoderDecoder(_TransformerModel):
     def forward(self, tokens: Array, state: State[Any], rows: Rows) -> tuple[Logits, State[Any]]:
         lengths, *tensors = state.prompt_cache
         context = EncoderDecoderContext(tokens, state, rows, TextKeys(lengths, tensors))
-        cross = partial(self._layers.cross_attention, context=context)
+        cross = partial(self._layers.reading(tokens).cross_attention, context=context)
         x = self._decoder.run(tokens, context, cross)
         return self._logits(x), state.advanced(context.layers, tokens)
 

@@ -53,7 +53,7 @@ class StackRunner:
     ) -> Array:
         """Return the last hidden states for `ids` [batch, time], which are read in `context`."""
         x = self._embed(ids, context, type_ids)
-        sublayers = self._sublayers(context, cross_attention)
+        sublayers = self._sublayers(self.layers.reading(ids), context, cross_attention)
         if self.stack.final_norm is None:  # Post-norm, as in BERT.
             for part, sublayer in sublayers:
                 _, x = self.layers.norm(x, sublayer(x), part.norm)
@@ -77,17 +77,17 @@ class StackRunner:
         return self.layers.norm(x, None, stack.embedding_norm)[1] if stack.embedding_norm else x
 
     def _sublayers(
-        self, context: Context, cross_attention: CrossAttention | None
+        self, layers: Layers, context: Context, cross_attention: CrossAttention | None
     ) -> Iterator[tuple[Sublayer, Callable[[Array], Array]]]:
         """Yield each block's sublayers in order, each with the function that computes it."""
-        mixer = partial(self.layers.mixer, context=context)
+        mixer = partial(layers.mixer, context=context)
         for number, block in enumerate(self.stack.blocks):
             with scope(f"block_{number}"):
                 yield block.mixer, partial(mixer, part=block.mixer, block=number)
                 if (part := block.cross_attention) is not None:
                     assert cross_attention is not None
                     yield part, partial(cross_attention, part=part, block=number)
-                yield block.feed_forward, partial(self.layers.feed_forward, part=block.feed_forward)
+                yield block.feed_forward, partial(layers.feed_forward, part=block.feed_forward)
 
 
 def padded_ids(ids: Array) -> Array:
