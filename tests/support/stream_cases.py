@@ -10,6 +10,8 @@ message is an object with a `role` and a `content`.
   turn has `edit`, those messages replace the conversation's before it. `messages_after` is what
   the conversation holds after the turn, even one that failed.
 
+The parameter `grammar` is the name of a file beside streams.json, or `[]`, which lifts a grammar.
+
 Each call but "conversation" and "abandon" then has one of these outcomes:
 
 - `output` is the whole text. A stream also has its `result`, with the fields of `Result`. It has
@@ -19,17 +21,19 @@ Each call but "conversation" and "abandon" then has one of these outcomes:
   it when it is made. A conversation that cannot be made has a `refusal` and no turns.
 """
 
+import contextlib
 import dataclasses
 import json
 import warnings
 
 import onnxbake
+from tests.support import ROOT
 from tests.support.texts import PROSE
 from tests.support.tiny import make_checkpoint
 
 BUNDLES = {
-    "chat-int8": ("qwen2", {"features": "messages,stream", "precision": "int8"}),
-    "chat-portable": ("llama", {"features": "messages,stream", "portable": True}),
+    "chat-int8": ("qwen2", {"features": "grammar,messages,stream", "precision": "int8"}),
+    "chat-portable": ("llama", {"features": "grammar,messages,stream", "portable": True}),
     "stream-t5": ("t5", {"features": "stream"}),
     "messages-only": ("qwen2", {"features": "messages"}),
 }
@@ -122,6 +126,27 @@ def _streamed_chats(search):
     yield "mixed turns", _conversation(brief, *turns)
 
 
+def _constraints():
+    brief, date = {"max_new_tokens": 40}, {"grammar": "date.grammar"}
+    choices = {"choices": ["bill", "billing", "😀 明\0", ""]}
+    yield "choices", _call("generate", brief | choices, text=PROSE[0])
+    yield "the only choice", _call("generate", brief | {"choices": ["😀 明\0"]}, text="a")
+    yield "a grammar", _call("stream", brief | date | {"chunk_tokens": 2}, text=PROSE[0])
+    turns = [
+        _call("send", text="Hi"),
+        _call("stream", date, text="When?"),
+        _call("send", {"grammar": [], **_exactly(3)}, text="And?"),
+    ]
+    yield "constrained turns", _conversation(brief | choices, *turns)
+    yield "bad choices", _call("generate", {"choices": ["a" * 1025]}, text="a")
+
+
+def _write_grammars(folder):
+    onnxbake.Grammar.from_regex("[0-9]{4}-[01][0-9]").write(folder / "date.grammar")
+    schema = json.loads((ROOT / "runtime/java/examples/ticket.schema.json").read_text())
+    onnxbake.Grammar.from_json_schema(schema).write(folder / "ticket.grammar")
+
+
 def calls(name, tokenizer):
     """Yields the name and the call of each case of one bundle."""
     # Quantization magnifies the small differences between runtimes, so int8 is not searched.
@@ -137,7 +162,10 @@ def calls(name, tokenizer):
         # These turns have no near tie: at each step, the best log-probability leads by 0.1.
         turns = [_call("stream", text=text) for text in ("Good day", "Yes")]
         yield "greedy turns", _conversation({"max_new_tokens": 3, "chunk_tokens": 1}, *turns)
+    elif name == "chat-portable":
+        yield from _constraints()
     elif name == "stream-t5":
+        yield "bad choices", _call("stream", {"choices": ["a"]}, text="a", refusal="--with grammar")
         beams = {"num_beams": 3, "max_new_tokens": 12, "chunk_tokens": 1}
         yield "beams", _call("stream", beams, text=PROSE[0])
         lacking = {"refusal": "--with messages"}
@@ -188,10 +216,14 @@ def _take_turn(talk, turn):
 
 def write(bundles):
     cases = []
+    _write_grammars(bundles.folder)
     for name, (variant, options) in BUNDLES.items():
         recipe = make_checkpoint, variant
         bundle, tokenizer = bundles.bake(name, recipe, options), bundles.tokenizer(recipe)
-        with warnings.catch_warnings(action="ignore", category=onnxbake.TruncationWarning):
+        with (
+            warnings.catch_warnings(action="ignore", category=onnxbake.TruncationWarning),
+            contextlib.chdir(bundles.folder),
+        ):
             cases += [
                 {"name": f"{name}: {title}", "bundle": f"{name}.onnx"} | with_outcome(bundle, case)
                 for title, case in calls(name, tokenizer)

@@ -22,6 +22,8 @@ export function defaultInEffect(name: string, metadata: Metadata, given: Values)
   const beams = sampling ? 1 : Number(others.num_beams ?? baked.num_beams);
 
   if (name === "chunk_tokens") return beams > 1 ? "unused" : "1 to 16, by speed";
+  if (name === "choices")
+    return `${metadata.has_default_grammar ? "as baked" : "any"} (one a line)`;
   if (name === "do_sample") return sampling ? "yes" : "no";
   if (name === "num_beams") return String(beams);
   if (!sampling && [...SAMPLING, "seed"].includes(name)) return "unused";

@@ -5,7 +5,8 @@ import { defaultInEffect, FLAGS, ID_LISTS } from "./defaults.js";
 import { byId, element } from "./dom.js";
 import type { Call, Opened } from "./worker.js";
 
-const COMMON = ["max_new_tokens", "num_beams", "temperature", "top_p", "top_k", "seed"];
+const COMMON = ["choices", "max_new_tokens", "num_beams", "temperature", "top_p", "top_k", "seed"];
+const ONE_A_LINE = ["stop", "choices"];
 
 type Control = HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement;
 
@@ -26,7 +27,8 @@ export function isChat(metadata: Metadata): boolean {
   return metadata.features?.includes("messages") ?? false;
 }
 
-export function showFields({ metadata, parameters }: Opened): void {
+export function showFields({ metadata, parameters: all }: Opened): void {
+  const parameters = all.filter((name) => name !== "grammar"); // It is compiled, and not typed.
   const texts = FIELDS_BY_TASK[metadata.task] ?? [isChat(metadata) ? MESSAGE : TEXT];
   const isFew = parameters.length <= COMMON.length;
   const usual = isFew ? parameters : COMMON.filter((name) => parameters.includes(name));
@@ -86,7 +88,7 @@ function control(id: string, { prompts = {} }: Metadata): Control {
     const choices = [new Option("default", ""), new Option("yes", "1"), new Option("no", "0")];
     return element("select", { id }, ...choices);
   }
-  if (id === "stop") return element("textarea", { id, rows: 1 });
+  if (ONE_A_LINE.includes(id)) return element("textarea", { id, rows: 1 });
   return element("input", { id, autocomplete: "off" });
 }
 
@@ -94,7 +96,7 @@ function control(id: string, { prompts = {} }: Metadata): Control {
 function parsed(name: string, typed: string): unknown {
   const number = (text: string) => (text.trim() && !Number.isNaN(+text) ? +text : text);
   if (name === "prompt") return JSON.parse(typed);
-  if (name === "stop") return typed.split("\n").filter(Boolean);
+  if (ONE_A_LINE.includes(name)) return typed.split("\n").filter(Boolean);
   if (name === "seed" && /^\s*-?\d+\s*$/.test(typed)) return BigInt(typed);
   return ID_LISTS.includes(name)
     ? typed

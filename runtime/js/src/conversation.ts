@@ -1,4 +1,5 @@
 import type { Feeds } from "./feeds.js";
+import { overDefaults } from "./grammar.js";
 import { checkedList, checkedText, toPrompt } from "./messages.js";
 import { type Reply, type Request, replyInPieces, toRequest, wholeReply } from "./reply.js";
 import type { Runner } from "./runner.js";
@@ -68,9 +69,7 @@ export class Conversation {
   #begin(text: string, options: StreamOptions): Request {
     const message = { role: "user", content: checkedText("text", text) } as const;
     const prompt = toPrompt([...checkedList(this.messages), message]);
-    const given = Object.entries(options).filter(([, value]) => value != null);
-    const merged = { ...this.#defaults, ...Object.fromEntries(given) };
-    const request = toRequest(this.#runner, prompt, merged);
+    const request = toRequest(this.#runner, prompt, overDefaults(this.#defaults, options));
 
     const [turn, history] = [++this.#turnsBegun, JSON.stringify(this.messages)];
     const throwIfAborted = () => {

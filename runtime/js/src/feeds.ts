@@ -22,6 +22,11 @@ export function asList(value: unknown): unknown[] {
   return Array.isArray(value) || ArrayBuffer.isView(value) ? Array.from(value as []) : [value];
 }
 
+/** Returns a list that the caller can no longer change. A grammar is long, and so stays typed. */
+export function copied(value: unknown): unknown[] | Int32Array {
+  return value instanceof Int32Array ? value.slice() : asList(value);
+}
+
 /** Returns a tensor for every input. One without a value is empty, which means "not given". */
 export function toFeeds(ort: Runtime, session: InferenceSession, values: Values): Feeds {
   const empty = inputs(session).map((input) => [input.name, emptyTensor(ort, input)]);
@@ -34,10 +39,28 @@ function toTensors(ort: Runtime, session: InferenceSession, values: Values): Fee
   for (const { name, type } of inputs(session)) {
     const key = name.replace(/_utf8$/, "");
     if (!(key in values) || session.inputNames.includes(`${name}_utf8`)) continue;
-    const items = asList(values[key]);
-    feeds[name] = toTensor(ort, key, type, (!items.length && CLEARING_VALUES[key]) || items);
+    feeds[name] =
+      key === "grammar"
+        ? grammar(ort, values[key])
+        : toTensor(ort, key, type, listed(key, values[key]));
   }
   return feeds;
+}
+
+function listed(name: string, value: unknown): unknown[] {
+  const items = asList(value);
+  if (name === "choices" && !items.length) {
+    throw new InputError("choices must have at least one text: for a free output, leave it out");
+  }
+  return (!items.length && CLEARING_VALUES[name]) || items;
+}
+
+/** An empty array lifts a baked grammar. */
+function grammar(ort: Runtime, value: unknown): Tensor {
+  if (value instanceof Int32Array && value.length) return new ort.Tensor("int32", value.slice());
+  if (Array.isArray(value) && !value.length) return new ort.Tensor("int32", Int32Array.of(-1));
+  const cure = "compile a regex or a schema with `onnxbake grammar`, and read that file";
+  throw new InputError(`grammar must be what readGrammar returns: ${cure}`);
 }
 
 /** Returns the first value of each integer parameter that is given. */
@@ -64,7 +87,8 @@ function inputs(session: InferenceSession): readonly InferenceSession.TensorValu
 }
 
 function emptyTensor(ort: Runtime, input: InferenceSession.TensorValueMetadata): Tensor {
-  return toTensor(ort, input.name, input.type, []).reshape(input.shape.map(() => 0));
+  const shape = input.shape.map(() => 0);
+  return new ort.Tensor(input.type, [], shape);
 }
 
 function toTensor(ort: Runtime, name: string, type: Tensor.Type, items: unknown[]): Tensor {

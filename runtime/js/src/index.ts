@@ -8,6 +8,7 @@ export type {
   Entity,
 } from "./encoder-types.js";
 export { BundleError, InputError, OnnxbakeError } from "./errors.js";
+export { readGrammar } from "./grammar.js";
 export type { TextStream } from "./text-stream.js";
 export type {
   Answer,

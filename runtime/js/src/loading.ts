@@ -1,9 +1,11 @@
-/** Creates a session, whose weights are memory-mapped where that is possible. */
+/** Creates a session, whose weights are memory-mapped if the caller asks for that. */
 
 import type { InferenceSession } from "onnxruntime-common";
+import { InputError } from "./errors.js";
+import { shown } from "./feeds.js";
 import { builtin, type OpenFile } from "./files.js";
 import { referringTo } from "./mapping.js";
-import type { Metadata, Runtime } from "./types.js";
+import type { Metadata, OpenOptions, Runtime } from "./types.js";
 import { guarded } from "./write-guard.js";
 
 const DATA_FOLDER = "session.model_external_initializers_file_folder_path";
@@ -13,24 +15,38 @@ export function isNative(ort: Runtime): boolean {
   return "listSupportedBackends" in ort;
 }
 
-/**
- * ONNX Runtime maps a data file by itself. A copy that it saves as `optimizedModelFilePath` must
- * not refer to the bundle's file, so that option turns mapping off.
- */
+/** ONNX Runtime maps a data file by itself, and a file with no large tensor has nothing to map. */
 export async function createSession(
   ort: Runtime,
   file: OpenFile,
   metadata: Metadata,
   settings: InferenceSession.SessionOptions,
+  isMapped: boolean,
 ): Promise<InferenceSession> {
-  const { content } = file;
-  const asItIs = () => ort.InferenceSession.create(content as string, settings);
-  if (typeof content !== "string" || !isNative(ort)) return asItIs();
-  if (metadata.external_data || settings.optimizedModelFilePath) return asItIs();
+  const path = file.content as string;
+  const asItIs = () => ort.InferenceSession.create(path, settings);
+  if (!isMapped || metadata.external_data) return asItIs();
 
-  const { dir, base } = builtin("path").parse(builtin("fs").realpathSync(content));
+  const { dir, base } = builtin("path").parse(builtin("fs").realpathSync(path));
   const model = referringTo(file, base);
   if (!model) return asItIs();
   const extra = { ...settings.extra, [DATA_FOLDER]: dir };
-  return guarded(content, () => ort.InferenceSession.create(model, { ...settings, extra }));
+  return guarded(path, () => ort.InferenceSession.create(model, { ...settings, extra }));
+}
+
+/** Returns whether the options ask for mapped weights. It throws if they cannot have them. */
+export function wantsMapping(ort: Runtime, file: OpenFile, options: OpenOptions): boolean {
+  const { weights = "copied", session } = options;
+  if (weights === "copied") return false;
+  if (weights !== "mapped") {
+    throw new InputError(`weights must be "copied" or "mapped", not ${shown(weights)}`);
+  }
+  if (typeof file.content !== "string" || !isNative(ort)) {
+    throw new InputError("only onnxruntime-node can map weights, from a path: leave weights out");
+  }
+  if (session?.optimizedModelFilePath) {
+    const problem = "an optimized copy of mapped weights would still need the bundle's file";
+    throw new InputError(`${problem}: leave weights out`);
+  }
+  return true;
 }

@@ -2,7 +2,8 @@
 
 import type { InferenceSession } from "onnxruntime-common";
 import { BundleError, failedCheck, InputError, oneLine } from "./errors.js";
-import { asList, type Feeds, toFeeds, type Values } from "./feeds.js";
+import { copied, type Feeds, toFeeds, type Values } from "./feeds.js";
+import { CONSTRAINTS } from "./grammar.js";
 import { outOfMemoryInCall } from "./out-of-memory.js";
 import type { Outputs } from "./outputs.js";
 import { inTurn, QUIET } from "./session.js";
@@ -16,7 +17,11 @@ const METHOD_BY_TASK: Record<string, string> = {
   "text-classification": "classify",
   "token-classification": "entities",
 };
-const PURPOSE_BY_FEATURE = { stream: "stream", messages: "take messages" };
+const PURPOSE_BY_FEATURE = {
+  stream: "stream",
+  messages: "take messages",
+  grammar: "take choices or a grammar",
+};
 
 type Feature = keyof typeof PURPOSE_BY_FEATURE;
 
@@ -62,8 +67,9 @@ export class Runner {
    */
   given(options: object): Values {
     const entries = Object.entries(options).filter(([, value]) => value != null);
-    const given: Values = Object.fromEntries(entries.map(([name, value]) => [name, asList(value)]));
+    const given: Values = Object.fromEntries(entries.map(([name, value]) => [name, copied(value)]));
     if ("chunk_tokens" in given) this.require("generate", "stream");
+    if (CONSTRAINTS.some((name) => name in given)) this.require("generate", "grammar");
     const unknown = Object.keys(given).find((name) => !this.parameters.includes(name));
     if (unknown !== undefined) {
       const takes = `it takes ${this.parameters.join(", ") || "none"}`;

@@ -4,7 +4,7 @@ import type { InferenceSession } from "onnxruntime-common";
 import { dataFileOptions } from "./data-file.js";
 import { BundleError, oneLine } from "./errors.js";
 import { openFile } from "./files.js";
-import { createSession } from "./loading.js";
+import { createSession, wantsMapping } from "./loading.js";
 import { readMetadata } from "./metadata.js";
 import { outOfMemoryLoading } from "./out-of-memory.js";
 import { warnOfSlowInt4 } from "./slow-int4.js";
@@ -45,8 +45,9 @@ export async function openSession(
     ...(await dataFileOptions(file, metadata, options.data)),
     ...options.session,
   };
+  const isMapped = wantsMapping(ort, file, options);
   try {
-    const session = await inTurn(() => createSession(ort, file, metadata, settings));
+    const session = await inTurn(() => createSession(ort, file, metadata, settings, isMapped));
     warnOfSlowInt4(ort, file.name, metadata);
     return [session, metadata];
   } catch (cause) {

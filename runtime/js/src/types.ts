@@ -20,6 +20,11 @@ export type Texts = string | readonly string[];
 export interface OpenOptions {
   /** The data file of a bundle over 2 GB. For a path or a URL, it is found beside the bundle. */
   data?: Source | undefined;
+  /**
+   * With `"mapped"`, onnxruntime-node takes less memory to load a path. The file must then not be
+   * written to while the bundle is open. Other runtimes and sources cannot be mapped.
+   */
+  weights?: "copied" | "mapped" | undefined;
   /** Passed to ONNX Runtime, as in `{ intraOpNumThreads: 2 }`. */
   session?: InferenceSession.SessionOptions | undefined;
 }
@@ -92,6 +97,10 @@ export interface GenerateOptions {
   max_input_length?: number | undefined;
   /** Whether to wrap the text in the baked prefix or chat template. */
   apply_template?: boolean | undefined;
+  /** The output is exactly one of these texts. The bundle must be baked `--with grammar`. */
+  choices?: readonly string[] | undefined;
+  /** The output matches what `readGrammar` has read. The bundle must be baked `--with grammar`. */
+  grammar?: Int32Array | readonly [] | undefined;
 }
 
 export interface StreamOptions extends GenerateOptions {

@@ -1,4 +1,4 @@
-/** onnxruntime-node maps the weights of a bundle that is opened by its path. */
+/** onnxruntime-node can map the weights of a bundle that is opened by its path. */
 
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
@@ -10,6 +10,7 @@ import { Bundle } from "../src/index.js";
 import { CASES, caseNamed } from "./expected.js";
 
 const skip = process.platform !== "linux" && "/proc is Linux's";
+const weights = "mapped";
 const { texts, results } = caseNamed("tokens: tokens");
 
 /** Returns the path of a copy of a bundle, in a folder of its own. */
@@ -31,7 +32,7 @@ const isOpen = (path: string) =>
 test("a file is mapped through a link in another folder, until release", { skip }, async (t) => {
   const [path, link] = [copy(t), `${copy(t)}.link`];
   fs.symlinkSync(path, link);
-  const bundle = await Bundle.open(ort, link);
+  const bundle = await Bundle.open(ort, link, { weights });
   assert.deepEqual(await bundle.tokenize(texts.text), results);
   assert.deepEqual([isMapped(path), isOpen(path)], [true, true]);
   await bundle.release();
@@ -41,13 +42,13 @@ test("a file is mapped through a link in another folder, until release", { skip 
 test("a file that ONNX Runtime refuses is closed again", { skip }, async (t) => {
   const path = copy(t);
   const session = { executionProviders: ["nowhere"] };
-  await assert.rejects(Bundle.open(ort, path, { session }), /cannot load/);
+  await assert.rejects(Bundle.open(ort, path, { weights, session }), /cannot load/);
   assert(!isOpen(path));
 });
 
 test("a write to the open file is an error, where it could end the process", async (t) => {
   const path = copy(t);
-  const bundle = await Bundle.open(ort, path);
+  const bundle = await Bundle.open(ort, path, { weights });
   fs.truncateSync(path);
   await assert.rejects(bundle.tokenize("a"), {
     name: "BundleError",
@@ -57,7 +58,7 @@ test("a write to the open file is an error, where it could end the process", asy
 
 test("another file may be renamed over the open one", async (t) => {
   const path = copy(t);
-  const bundle = await Bundle.open(ort, path);
+  const bundle = await Bundle.open(ort, path, { weights });
   fs.writeFileSync(`${path}.new`, "something else");
   fs.renameSync(`${path}.new`, path);
   assert.deepEqual(await bundle.tokenize(texts.text), results);
@@ -65,12 +66,22 @@ test("another file may be renamed over the open one", async (t) => {
 
 test("the caller's extra options reach ONNX Runtime", async (t) => {
   const session = { extra: { session: { load_model_format: "ORT" } } };
-  await assert.rejects(Bundle.open(ort, copy(t), { session }), /ORT model verification failed/);
+  await assert.rejects(
+    Bundle.open(ort, copy(t), { weights, session }),
+    /ORT model verification failed/,
+  );
 });
 
-test("an optimized copy does not need the bundle's file", async (t) => {
-  const [path, optimizedModelFilePath] = [copy(t), copy(t)];
-  await Bundle.open(ort, path, { session: { optimizedModelFilePath } });
-  const optimized = await Bundle.open(ort, fs.readFileSync(optimizedModelFilePath));
-  assert.deepEqual(await optimized.tokenize(texts.text), results);
+test("by default, the file may be overwritten while the bundle is open", async (t) => {
+  const path = copy(t);
+  const bundle = await Bundle.open(ort, path);
+  fs.writeFileSync(path, "something else");
+  assert.deepEqual(await bundle.tokenize(texts.text), results);
+});
+
+test("what cannot be mapped is refused", async (t) => {
+  const [path, session] = [copy(t), { optimizedModelFilePath: copy(t) }];
+  await assert.rejects(Bundle.open(ort, path, { weights, session }), /an optimized copy/);
+  await assert.rejects(Bundle.open(ort, fs.readFileSync(path), { weights }), /from a path/);
+  await assert.rejects(Bundle.open(ort, path, { weights: true } as object), /"mapped", not true/);
 });

@@ -11,7 +11,7 @@ import {
   type OpenOptions,
   type Result,
   type Runtime,
-  type Source,
+  readGrammar,
   type StreamOptions,
   type TextStream,
 } from "../src/index.js";
@@ -35,14 +35,27 @@ interface Step {
 
 export type StreamCase = Step & { name: string; bundle: string };
 
+/** A case names its grammar's file, which is beside its bundle. */
+const GRAMMARS: Record<string, Int32Array> = {};
+
+function optionsOf({ parameters }: Step): StreamOptions {
+  const name: unknown = parameters.grammar;
+  return typeof name === "string" ? { ...parameters, grammar: GRAMMARS[name] } : parameters;
+}
+
 /** Returns the cases, each with the outcome that this wrapper gives in place of Python's. */
 export async function replayed(
   ort: Runtime,
-  source: Source,
+  source: string,
   cases: StreamCase[],
   options?: OpenOptions,
 ): Promise<Step[]> {
   const bundle = await Bundle.open(ort, source, options);
+  for (const { parameters } of cases.flatMap((each) => [each, ...(each.turns ?? [])])) {
+    const name: unknown = parameters.grammar;
+    if (typeof name === "string")
+      GRAMMARS[name] = await readGrammar(source.replace(/[^/]*$/, name));
+  }
   // The cases overlap, so that a state which leaks from one stream into another would show.
   const found = await Promise.all(cases.map((each) => replay(each, () => ofBundle(bundle, each))));
   await bundle.release();
@@ -75,7 +88,8 @@ async function replay(step: Step, begin: () => Promise<Partial<Step>>): Promise<
 }
 
 function ofBundle(bundle: Bundle, step: Step): Promise<Partial<Step>> {
-  const { call, text = "", messages, parameters, system, turns = [] } = step;
+  const { call, text = "", messages, system, turns = [] } = step;
+  const parameters = optionsOf(step);
   if (call === "stream") return ofStream(bundle.stream(messages ?? text, parameters), step);
   if (call === "conversation") {
     return ofTurns(bundle.conversation({ ...parameters, system: system ?? undefined }), turns);
@@ -95,7 +109,8 @@ async function ofTurns(talk: Conversation, expected: Step[]): Promise<Partial<St
 }
 
 function ofTurn(talk: Conversation, turn: Step): Promise<Partial<Step>> {
-  const { call, text = "", parameters } = turn;
+  const { call, text = "" } = turn;
+  const parameters = optionsOf(turn);
   if (call === "send") return talk.send(text, parameters).then((output) => ({ output }));
   return ofStream(talk.stream(text, parameters), turn);
 }
