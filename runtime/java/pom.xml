@@ -2,21 +2,22 @@
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
 
-  <groupId>onnxbake</groupId>
+  <parent>
+    <groupId>onnxbake</groupId>
+    <artifactId>onnxbake-parent</artifactId>
+    <version>0.1.0</version>
+    <relativePath>../jvm</relativePath>
+  </parent>
+
   <artifactId>onnxbake</artifactId>
-  <version>0.1.0</version>
+  <name>onnxbake</name>
   <description>Runs a text-in, text-out ONNX file that onnxbake has baked</description>
-  <licenses>
-    <license>
-      <name>Apache-2.0</name>
-    </license>
-  </licenses>
 
   <properties>
+    <module.name>onnxbake</module.name>
     <onnxruntime.version>1.23.0</onnxruntime.version>
     <maven.compiler.release>8</maven.compiler.release>
     <maven.compiler.testRelease>17</maven.compiler.testRelease>
-    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
 
   <dependencies>
@@ -48,43 +49,6 @@
   <build>
     <plugins>
       <plugin>
-        <artifactId>maven-resources-plugin</artifactId>
-        <version>3.3.1</version>
-      </plugin>
-      <plugin>
-        <artifactId>maven-compiler-plugin</artifactId>
-        <version>3.14.1</version>
-        <configuration>
-          <compilerArgs>
-            <arg>-Xlint:all,-options</arg>
-            <arg>-Werror</arg>
-          </compilerArgs>
-        </configuration>
-      </plugin>
-      <plugin>
-        <artifactId>maven-surefire-plugin</artifactId>
-        <version>3.5.4</version>
-        <configuration>
-          <environmentVariables>
-            <!-- The libraries under test must not call home. -->
-            <DJL_OFFLINE>true</DJL_OFFLINE>
-            <OPT_OUT_TRACKING>true</OPT_OUT_TRACKING>
-            <ORT_DISABLE_TELEMETRY>1</ORT_DISABLE_TELEMETRY>
-          </environmentVariables>
-        </configuration>
-      </plugin>
-      <plugin>
-        <artifactId>maven-jar-plugin</artifactId>
-        <version>3.4.2</version>
-        <configuration>
-          <archive>
-            <manifestEntries>
-              <Automatic-Module-Name>onnxbake</Automatic-Module-Name>
-            </manifestEntries>
-          </archive>
-        </configuration>
-      </plugin>
-      <plugin>
         <!-- The library may call only what Android 7.0 has. -->
         <groupId>org.codehaus.mojo</groupId>
         <artifactId>animal-sniffer-maven-plugin</artifactId>
@@ -104,23 +68,6 @@
             </goals>
           </execution>
         </executions>
-      </plugin>
-      <plugin>
-        <groupId>com.diffplug.spotless</groupId>
-        <artifactId>spotless-maven-plugin</artifactId>
-        <version>3.5.0</version>
-        <configuration>
-          <java>
-            <includes>
-              <include>src/**/*.java</include>
-              <include>benchmarks/*.java</include>
-              <include>examples/*.java</include>
-            </includes>
-            <googleJavaFormat>
-              <version>1.28.0</version>
-            </googleJavaFormat>
-          </java>
-        </configuration>
       </plugin>
     </plugins>
   </build>

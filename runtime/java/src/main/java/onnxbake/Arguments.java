@@ -9,7 +9,7 @@ import java.util.Objects;
 final class Arguments {
   static final Arguments NONE = new Arguments(Collections.emptyMap(), new Cancellation());
 
-  /** The parameters by their input names. Each is a String[], a long[] or a float[]. */
+  /** The parameters by their input names. Each is an array of String, long, int or float. */
   final Map<String, Object> parameters;
 
   final Cancellation cancellation;
@@ -39,7 +39,11 @@ final class Arguments {
   Arguments over(Arguments defaults) {
     Map<String, Object> both = new HashMap<>(defaults.parameters);
     both.putAll(parameters);
-    boolean hasOwn = cancellation != NONE.cancellation;
-    return new Arguments(both, hasOwn ? cancellation : defaults.cancellation);
+    return new Arguments(both, isCancellable() ? cancellation : defaults.cancellation);
+  }
+
+  /** Whether the caller gave a cancellation. */
+  boolean isCancellable() {
+    return cancellation != NONE.cancellation;
   }
 }

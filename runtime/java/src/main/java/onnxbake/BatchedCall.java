@@ -41,23 +41,27 @@ final class BatchedCall {
    * All batches get the same parameters and seed.
    */
   <T> List<T> run(Arguments arguments, Function<Outputs, List<T>> read) {
-    Signature signature = session.signature;
-    signature.checkTask(task);
-    Map<String, Object> values = signature.parameterValues(arguments);
+    session.signature.checkTask(task);
+    Map<String, Object> values = session.signature.parameterValues(arguments);
     long[] lengths = Inputs.rowLengths(texts);
+    Rows own = new Rows(texts, arguments, session.metadata);
+    Function<Rows, List<T>> runner =
+        all -> inBatches(all, all == own ? lengths : Inputs.rowLengths(all.texts), values, read);
+    return session.whileOpen(() -> session.gatherer.run(own, runner));
+  }
+
+  private <T> List<T> inBatches(
+      Rows all, long[] lengths, Map<String, Object> values, Function<Outputs, List<T>> read) {
     List<T> found = new ArrayList<>(nCopies(lengths.length, null));
-    return session.whileOpen(
-        () -> {
-          for (int[] rows : new Batches(session.metadata, values).cut(lengths)) {
-            texts.forEach(
-                (name, column) -> values.put(signature.inputFor(name), select(column, rows)));
-            List<T> results = session.run(values, arguments.cancellation, read);
-            for (int at = 0; at < rows.length; at++) {
-              found.set(rows[at], results.get(at));
-            }
-          }
-          return found;
-        });
+    for (int[] rows : new Batches(session.metadata, values).cut(lengths)) {
+      all.texts.forEach(
+          (name, column) -> values.put(session.signature.inputFor(name), select(column, rows)));
+      List<T> results = session.run(values, all.arguments.cancellation, read);
+      for (int at = 0; at < rows.length; at++) {
+        found.set(rows[at], results.get(at));
+      }
+    }
+    return found;
   }
 
   private static String[] select(String[] column, int[] rows) {

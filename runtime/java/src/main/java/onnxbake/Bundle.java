@@ -4,6 +4,7 @@ import static java.util.Collections.emptyList;
 import static java.util.Collections.singletonList;
 
 import ai.onnxruntime.OrtSession.SessionOptions;
+import java.io.InputStream;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -28,8 +29,9 @@ import java.util.stream.Stream;
  * <p>A bad file, text or parameter throws an {@link OnnxbakeException}.
  */
 public final class Bundle extends EncoderMethods implements AutoCloseable {
-  private static final int MAX_THREADS = 1024;
   private static final Logger LOG = Logger.getLogger("onnxbake");
+  private static final OpenOptions COPYING =
+      new OpenOptions().withWeights(OpenOptions.Weights.COPIED);
 
   private final Signature signature;
 
@@ -42,22 +44,71 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
     }
   }
 
-  /** Loads the bundle at {@code path}. A call may use every core. */
+  /**
+   * Loads the bundle at {@code path}, after which the file is not needed. A call may use every
+   * core. {@link #open(String, OpenOptions)} takes less memory to load it.
+   */
   public static Bundle open(String path) {
-    return new Bundle(Session.open(path, 0));
+    return open(path, COPYING);
   }
 
-  /** Loads the bundle at {@code path}. A call may use {@code threads} cores. */
+  /** Like {@link #open(String)}, but a call may use {@code threads} cores. */
   public static Bundle open(String path, int threads) {
-    if (threads < 1 || threads > MAX_THREADS) {
-      throw new InputException("threads must be from 1 to " + MAX_THREADS + ", not " + threads);
-    }
-    return new Bundle(Session.open(path, threads));
+    return open(path, COPYING.withThreads(threads));
   }
 
-  /** Loads the bundle with exactly these options. The caller must close them, after the bundle. */
+  /** Loads the bundle at {@code path}. Unless the options say otherwise, the file is mapped. */
+  public static Bundle open(String path, OpenOptions options) {
+    return new Bundle(Loader.open(path, options));
+  }
+
+  /**
+   * Loads the bundle with exactly these options. The caller must close them, after the bundle. The
+   * weights are copied. {@link OpenOptions#withSessionOptions} lets them be mapped.
+   */
   public static Bundle open(String path, SessionOptions options) {
-    return new Bundle(Session.open(path, options));
+    return new Bundle(Loader.open(path, options));
+  }
+
+  public static Bundle open(InputStream stream) {
+    return open(stream, new OpenOptions());
+  }
+
+  /**
+   * Loads a bundle through a temporary file. It reads the stream to its end, and leaves it open.
+   */
+  public static Bundle open(InputStream stream, OpenOptions options) {
+    if (stream == null) {
+      throw new InputException("stream must not be null: check the name of the resource");
+    }
+    return new Bundle(Loader.open(stream, "the stream", options));
+  }
+
+  public static Bundle openResource(String name) {
+    return openResource(name, new OpenOptions());
+  }
+
+  /**
+   * Loads a bundle from the classpath, by a name such as {@code models/t5.onnx}. One that is inside
+   * a jar goes through a temporary file.
+   */
+  public static Bundle openResource(String name, OpenOptions options) {
+    return new Bundle(Loader.openResource(name, options));
+  }
+
+  /** The checkpoint that was baked, such as {@code google-t5/t5-small}. */
+  public String model() {
+    return session.metadata.model;
+  }
+
+  /** The name that {@code --task} has for what this bundle does, such as {@code embed}. */
+  public String task() {
+    return session.metadata.task;
+  }
+
+  /** Whether the bundle was baked {@code --with} this feature, such as {@code stream}. */
+  public boolean hasFeature(String name) {
+    return session.metadata.features.contains(name);
   }
 
   /** Returns JSON with the source model, the task, the baked defaults and the limits. */

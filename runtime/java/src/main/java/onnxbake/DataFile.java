@@ -36,6 +36,11 @@ final class DataFile {
     throw new BundleException(bundle + " needs " + name + " beside it, which is missing" + CURE);
   }
 
+  /** Whether the bundle keeps its weights in a data file. */
+  static boolean isNeededBy(File bundle) throws IOException {
+    return peek(bundle).get("external_data") instanceof String;
+  }
+
   /** Returns the metadata about the data file, which a bake writes at the bundle's very end. */
   private static Map<String, Object> peek(File bundle) throws IOException {
     String tail = tail(bundle);

@@ -1,5 +1,7 @@
 package onnxbake;
 
+import java.util.Collection;
+
 /**
  * The parameters of generation, named as in transformers. What is not set keeps its baked default.
  *
@@ -123,6 +125,30 @@ public final class GenerateOptions {
     return new GenerateOptions(arguments.with("stop", rows));
   }
 
+  /**
+   * The output is exactly one of these texts. This replaces any grammar, and needs a bundle that
+   * was baked {@code --with grammar}.
+   */
+  public GenerateOptions withChoices(String... texts) {
+    if (texts.length == 0) {
+      throw new InputException(
+          "choices must have at least one text: for a free output, leave it out");
+    }
+    return constraint(texts.clone(), new int[0]);
+  }
+
+  public GenerateOptions withChoices(Collection<String> texts) {
+    return withChoices(texts.toArray(new String[0]));
+  }
+
+  /**
+   * The output matches this grammar. This replaces any choices, and needs a bundle that was baked
+   * {@code --with grammar}.
+   */
+  public GenerateOptions withGrammar(Grammar grammar) {
+    return constraint(new String[0], grammar.tensor);
+  }
+
   /** Makes a stream pause after about this many tokens. If it is not set, the pace decides. */
   public GenerateOptions withChunkTokens(int tokens) {
     return integer("chunk_tokens", tokens);
@@ -131,6 +157,11 @@ public final class GenerateOptions {
   /** Lets another thread end the call. */
   public GenerateOptions withCancellation(Cancellation cancellation) {
     return new GenerateOptions(arguments.with(cancellation));
+  }
+
+  /** Both inputs are set, so that they replace either one among a conversation's defaults. */
+  private GenerateOptions constraint(String[] choices, int[] grammar) {
+    return new GenerateOptions(arguments.with("choices", choices).with("grammar", grammar));
   }
 
   private GenerateOptions integer(String name, long value) {

@@ -13,6 +13,7 @@ import ai.onnxruntime.OrtException;
 import ai.onnxruntime.TensorInfo;
 import java.nio.ByteBuffer;
 import java.nio.FloatBuffer;
+import java.nio.IntBuffer;
 import java.nio.LongBuffer;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -25,7 +26,7 @@ final class Inputs implements AutoCloseable {
   final Map<String, OnnxTensor> tensors = new HashMap<>();
   private final OrtEnvironment env = OrtEnvironment.getEnvironment();
 
-  /** Adds a tensor for each of the inputs that has a value: a String[], a long[] or a float[]. */
+  /** Adds a tensor for each of the inputs that has a value, which is an array of its type. */
   Inputs fill(Map<String, NodeInfo> inputs, Map<String, Object> values) throws OrtException {
     for (Map.Entry<String, Object> value : values.entrySet()) {
       String name = value.getKey();
@@ -82,6 +83,10 @@ final class Inputs implements AutoCloseable {
     if (type == OnnxJavaType.INT64) {
       long[] integers = (long[]) value;
       return createTensor(env, LongBuffer.wrap(integers), new long[] {integers.length});
+    }
+    if (type == OnnxJavaType.INT32) {
+      int[] integers = (int[]) value;
+      return createTensor(env, IntBuffer.wrap(integers), new long[] {integers.length});
     }
     if (type == OnnxJavaType.FLOAT) {
       float[] floats = (float[]) value;

@@ -12,6 +12,7 @@ final class Metadata {
   private static final int FORMAT = 1;
 
   final String json;
+  final String model;
   final String task;
   final Map<?, ?> defaults;
 
@@ -47,6 +48,7 @@ final class Metadata {
       throw noBundle(path);
     }
     this.json = json;
+    this.model = String.valueOf(facts.get("model"));
     this.task = (String) task;
     this.defaults = (Map<?, ?>) defaults;
     this.features = list(facts.get("features")); // Bundles of the first release have no such key.

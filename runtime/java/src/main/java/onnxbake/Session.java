@@ -4,13 +4,9 @@ import static ai.onnxruntime.OrtLoggingLevel.ORT_LOGGING_LEVEL_FATAL;
 
 import ai.onnxruntime.NodeInfo;
 import ai.onnxruntime.OnnxTensor;
-import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtSession;
 import ai.onnxruntime.OrtSession.RunOptions;
-import ai.onnxruntime.OrtSession.SessionOptions;
-import java.io.File;
-import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -30,12 +26,14 @@ final class Session {
   final Metadata metadata;
   final Map<String, NodeInfo> inputs;
   final Signature signature;
+  final Gatherer gatherer;
   final OpenChains chains = new OpenChains(FIRST_STATE_LIMIT_BYTES);
 
   /** For each output that is part of the state, the input that takes it in the next call. */
   final Map<String, String> stateInputs = new HashMap<>();
 
   private final OrtSession session;
+  private final Loader loader;
 
   /** The names of the outputs that are not part of the state. */
   private final Set<String> resultNames = new LinkedHashSet<>();
@@ -47,8 +45,11 @@ final class Session {
   private final Cancellation closing = new Cancellation();
   private boolean closed;
 
-  private Session(String path, OrtSession session) throws OrtException {
+  /** {@code loader} owns {@code session}, and closes it. */
+  Session(String path, OrtSession session, Loader loader, int gatheredTexts) throws OrtException {
     this.session = session;
+    this.loader = loader;
+    this.gatherer = new Gatherer(gatheredTexts);
     this.metadata = new Metadata(path, session.getMetadata().getCustomMetadata().get(Metadata.KEY));
     this.inputs = session.getInputInfo();
     this.signature = new Signature(metadata, inputs.keySet());
@@ -60,40 +61,6 @@ final class Session {
       }
     }
     this.notGiven = new Inputs().fillEmpty(inputs);
-  }
-
-  /** With 0 threads, ONNX Runtime takes one for each core. */
-  static Session open(String path, int threads) {
-    OrtEnvironment.getEnvironment(); // It must exist before the options.
-    try (SessionOptions options = new SessionOptions()) {
-      options.setSessionLogLevel(ORT_LOGGING_LEVEL_FATAL); // Errors are thrown, and need no log.
-      options.setIntraOpNumThreads(threads);
-      options.setMemoryPatternOptimization(false); // It would cache a plan for each shape.
-      return open(path, options);
-    } catch (OrtException error) {
-      throw Failures.ofOpening(path, error);
-    }
-  }
-
-  static Session open(String path, SessionOptions options) {
-    if (!new File(path).isFile()) {
-      throw new BundleException(path + " is not a file: check the path, or " + Failures.BUILD);
-    }
-    try {
-      String file = DataFile.besideItsData(new File(path)).getPath();
-      OrtSession session = OrtEnvironment.getEnvironment().createSession(file, options);
-      try {
-        return new Session(path, session);
-      } catch (OrtException | RuntimeException error) {
-        session.close();
-        throw error;
-      }
-    } catch (IOException error) {
-      String problem = "cannot read " + error.getMessage();
-      throw new BundleException(problem + ": check its permissions", error);
-    } catch (OrtException error) {
-      throw Failures.ofOpening(path, error);
-    }
   }
 
   /** Runs all the batches of one call. {@link #close} cancels that call, and waits for it. */
@@ -160,6 +127,7 @@ final class Session {
   private OrtSession.Result run(
       Map<String, OnnxTensor> given, Set<String> outputs, Cancellation... cancellations)
       throws OrtException {
+    loader.checkUnchanged();
     Map<String, OnnxTensor> feeds = new HashMap<>(notGiven.tensors);
     feeds.putAll(given);
     List<Cancellation> all = new ArrayList<>(Arrays.asList(cancellations));
@@ -183,10 +151,8 @@ final class Session {
         closed = true;
         chains.freeAll();
         notGiven.close();
-        session.close();
+        loader.close();
       }
-    } catch (OrtException error) {
-      throw Failures.ofRun(error);
     } finally {
       inUse.writeLock().unlock();
     }

@@ -130,6 +130,9 @@ final class Signature {
     if (name.equals(CHUNK_TOKENS)) {
       checkFeature("stream");
     }
+    if (name.equals("choices") || name.equals("grammar")) {
+      checkFeature("grammar");
+    }
     if (!parameters.contains(name)) {
       String takes = parameters.isEmpty() ? "none" : parameters.stream().collect(joining(", "));
       String problem = name + " is not a parameter of this bundle (it takes " + takes + ")";

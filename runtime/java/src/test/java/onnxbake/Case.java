@@ -118,12 +118,20 @@ record Case(
             case "suppress_tokens" -> options.withSuppressTokens(ids(value));
             case "eos_token_id" -> options.withEosTokenId(ids(value));
             case "stop" -> options.withStop(GSON.fromJson(value, String[].class));
+            case "choices" -> options.withChoices(GSON.fromJson(value, String[].class));
+            case "grammar" -> options.withGrammar(grammar(value));
             case "max_input_length" -> options.withMaxInputLength(value.getAsInt());
             case "apply_template" -> options.withApplyTemplate(value.getAsInt() == 1);
             default -> throw new AssertionError("add " + parameter + " to Case.java");
           };
     }
     return options;
+  }
+
+  private static Grammar grammar(JsonElement file) {
+    return file.isJsonArray()
+        ? Grammar.NONE
+        : Grammar.read(Fixtures.shared(file.getAsString()).toString());
   }
 
   private AnswerOptions answerOptions() {

@@ -1,0 +1,106 @@
+package onnxbake;
+
+import static ai.onnxruntime.OrtLoggingLevel.ORT_LOGGING_LEVEL_FATAL;
+
+import ai.onnxruntime.OrtException;
+import ai.onnxruntime.OrtSession.SessionOptions;
+import java.util.Objects;
+
+/** How a {@link Bundle} is loaded and run. It is immutable: each method returns a changed copy. */
+public final class OpenOptions {
+  /** Where an open bundle keeps its weights. */
+  public enum Weights {
+    /**
+     * The file is memory-mapped, and ONNX Runtime repacks the matrices for speed. This is the
+     * default. The file must not be written to while the bundle is open.
+     */
+    MAPPED,
+
+    /** As {@link #MAPPED}, but nothing is repacked. It takes the least memory, and is slower. */
+    IN_PLACE,
+
+    /** The file is read, and is not needed afterwards. Loading takes over twice its size. */
+    COPIED
+  }
+
+  /** Changes ONNX Runtime's options. */
+  @FunctionalInterface
+  public interface SessionSetup {
+    /** Changes {@code options}, which the bundle owns and closes. */
+    void apply(SessionOptions options) throws OrtException;
+  }
+
+  private static final int MAX_THREADS = 1024;
+  private static final int MAX_GATHERED_TEXTS = 1024;
+
+  final Weights weights;
+
+  /** The most texts that concurrent calls are gathered to. With 1, none are gathered. */
+  final int gatheredTexts;
+
+  /** With 0, ONNX Runtime takes one thread for each core. */
+  private final int threads;
+
+  private final SessionSetup setup;
+
+  /** Every core, mapped weights, and no gathering of calls. */
+  public OpenOptions() {
+    this(0, Weights.MAPPED, 1, options -> {});
+  }
+
+  private OpenOptions(int threads, Weights weights, int gatheredTexts, SessionSetup setup) {
+    this.threads = threads;
+    this.weights = weights;
+    this.gatheredTexts = gatheredTexts;
+    this.setup = setup;
+  }
+
+  /** A call may use this many cores. */
+  public OpenOptions withThreads(int threads) {
+    checkRange("threads", threads, MAX_THREADS);
+    return new OpenOptions(threads, weights, gatheredTexts, setup);
+  }
+
+  /** Where the weights are kept, which trades memory for speed. */
+  public OpenOptions withWeights(Weights weights) {
+    Objects.requireNonNull(weights, "weights");
+    return new OpenOptions(threads, weights, gatheredTexts, setup);
+  }
+
+  /**
+   * Gathers the calls of concurrent threads into batches of at most this many texts. A call waits
+   * while an earlier one with the same parameters runs, and then runs with the others that waited.
+   * Streams, messages, and calls that have a {@link Cancellation} always run alone.
+   */
+  public OpenOptions withBatching(int texts) {
+    checkRange("batching", texts, MAX_GATHERED_TEXTS);
+    return new OpenOptions(threads, weights, texts, setup);
+  }
+
+  /** Lets {@code setup} change ONNX Runtime's options, after the library has set its own. */
+  public OpenOptions withSessionOptions(SessionSetup setup) {
+    Objects.requireNonNull(setup, "setup");
+    return new OpenOptions(threads, weights, gatheredTexts, setup);
+  }
+
+  void applyTo(SessionOptions options) throws OrtException {
+    options.setSessionLogLevel(ORT_LOGGING_LEVEL_FATAL); // Errors are thrown, and need no log.
+    options.setIntraOpNumThreads(threads);
+    options.setMemoryPatternOptimization(false); // It would cache a plan for each shape.
+    if (weights == Weights.IN_PLACE) {
+      options.addConfigEntry("session.disable_prepacking", "1");
+    }
+    try {
+      setup.apply(options);
+    } catch (OrtException error) {
+      String problem = "ONNX Runtime refused what withSessionOptions set";
+      throw new InputException(problem + ": " + error.getMessage(), error);
+    }
+  }
+
+  private static void checkRange(String name, int value, int most) {
+    if (value < 1 || value > most) {
+      throw new InputException(name + " must be from 1 to " + most + ", not " + value);
+    }
+  }
+}

@@ -1,0 +1,73 @@
+package onnxbake;
+
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Stream;
+
+/** The texts and the arguments of a call, or of several calls that were gathered. */
+final class Rows {
+  /** The rows of each text input, by its name. All have the same length. */
+  final Map<String, String[]> texts;
+
+  final Arguments arguments;
+
+  /** Whether the results may depend on a seed that the library draws for the call. */
+  private final boolean isRandom;
+
+  Rows(Map<String, String[]> texts, Arguments arguments, Metadata metadata) {
+    this(texts, arguments, isRandom(arguments.parameters, metadata.defaults));
+  }
+
+  private Rows(Map<String, String[]> texts, Arguments arguments, boolean isRandom) {
+    this.texts = texts;
+    this.arguments = arguments;
+    this.isRandom = isRandom;
+  }
+
+  /** Returns the rows of calls that are alike, one after the other. */
+  static Rows joined(List<Rows> calls) {
+    Rows first = calls.get(0);
+    Map<String, String[]> texts = new LinkedHashMap<>();
+    for (String name : first.texts.keySet()) {
+      Stream<String> column = calls.stream().flatMap(call -> Arrays.stream(call.texts.get(name)));
+      texts.put(name, column.toArray(String[]::new));
+    }
+    return new Rows(texts, first.arguments, first.isRandom);
+  }
+
+  int count() {
+    return firstColumn().size();
+  }
+
+  /** Whether the two calls differ in nothing but their texts. */
+  boolean isLike(Rows other) {
+    Map<String, Object> own = arguments.parameters;
+    Map<String, Object> others = other.arguments.parameters;
+    return texts.keySet().equals(other.texts.keySet())
+        && own.keySet().equals(others.keySet())
+        && own.keySet().stream()
+            .allMatch(name -> Objects.deepEquals(own.get(name), others.get(name)));
+  }
+
+  /** A batch has one seed, so equal texts in it get equal samples. Separate calls must not. */
+  boolean wouldShareSamples(Rows other) {
+    return isRandom && !Collections.disjoint(firstColumn(), other.firstColumn());
+  }
+
+  private List<String> firstColumn() {
+    return Arrays.asList(texts.values().iterator().next());
+  }
+
+  private static boolean isRandom(Map<String, Object> given, Map<?, ?> baked) {
+    Object bakedSampling = baked.get("do_sample");
+    boolean maySample =
+        Stream.of("do_sample", "temperature", "top_p", "top_k", "min_p")
+                .anyMatch(given::containsKey)
+            || bakedSampling != null && !bakedSampling.equals(0.0);
+    return maySample && !given.containsKey("seed") && !baked.containsKey("seed");
+  }
+}
