@@ -1,0 +1,63 @@
+package onnxbake.langchain4j;
+
+import dev.langchain4j.data.message.AiMessage;
+import dev.langchain4j.model.chat.request.ChatRequest;
+import dev.langchain4j.model.chat.response.ChatResponse;
+import dev.langchain4j.model.output.FinishReason;
+import dev.langchain4j.model.output.TokenUsage;
+import java.util.List;
+import java.util.UUID;
+import java.util.logging.Logger;
+import onnxbake.Bundle;
+import onnxbake.GenerateOptions;
+import onnxbake.Message;
+import onnxbake.Pieces;
+import onnxbake.Result;
+
+/** One request, in a bundle's terms. */
+record ChatCall(Bundle bundle, List<Message> messages, GenerateOptions options) {
+  /** Converts a request, and refuses what no bundle can do. */
+  static ChatCall of(Bundle bundle, GenerateOptions defaults, ChatRequest request) {
+    Needs.modelName(bundle, request.modelName());
+    GenerateOptions options = Parameters.over(defaults, request.parameters());
+    return new ChatCall(bundle, Messages.of(request.messages()), options);
+  }
+
+  ChatResponse answer() {
+    List<Result> results =
+        isPlainText()
+            ? bundle.run(messages.get(0).content(), options)
+            : bundle.runChat(messages, options);
+    if (results.size() > 1) {
+      throw Needs.unsupported("several answers in LangChain4j", "set num_return_sequences to 1");
+    }
+    Result result = results.get(0);
+    if (result.truncated()) {
+      Logger.getLogger("onnxbake")
+          .warning("the model read only a part of the messages: raise max_input_length");
+    }
+    return response(result);
+  }
+
+  Pieces pieces() {
+    return isPlainText()
+        ? bundle.pieces(messages.get(0).content(), options)
+        : bundle.pieces(messages, options);
+  }
+
+  ChatResponse response(Result result) {
+    boolean isCutOff = result.finishReason() == Result.FinishReason.LENGTH;
+    return ChatResponse.builder()
+        .id(UUID.randomUUID().toString())
+        .modelName(bundle.model())
+        .aiMessage(AiMessage.from(result.output()))
+        .finishReason(isCutOff ? FinishReason.LENGTH : FinishReason.STOP)
+        .tokenUsage(new TokenUsage(result.inputIds().length, result.outputIds().length))
+        .build();
+  }
+
+  /** A user's only message needs no {@code --with messages}, and can be gathered into a batch. */
+  private boolean isPlainText() {
+    return messages.size() == 1 && messages.get(0).role() == Message.Role.USER;
+  }
+}

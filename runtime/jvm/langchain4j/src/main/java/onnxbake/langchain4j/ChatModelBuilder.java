@@ -1,0 +1,73 @@
+package onnxbake.langchain4j;
+
+import dev.langchain4j.model.chat.listener.ChatModelListener;
+import dev.langchain4j.model.chat.request.ChatRequestParameters;
+import dev.langchain4j.model.chat.request.DefaultChatRequestParameters;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.Executor;
+import java.util.function.Function;
+import onnxbake.Bundle;
+import onnxbake.GenerateOptions;
+
+/**
+ * Builds either of the chat models.
+ *
+ * @param <M> the model
+ */
+public final class ChatModelBuilder<M> {
+  /** What a chat model is made of. */
+  record Settings(
+      Bundle bundle,
+      GenerateOptions options,
+      ChatRequestParameters parameters,
+      List<ChatModelListener> listeners,
+      Executor executor) {}
+
+  private final Bundle bundle;
+  private final Function<Settings, M> constructor;
+  private GenerateOptions options = new GenerateOptions();
+  private ChatRequestParameters parameters = DefaultChatRequestParameters.EMPTY;
+  private List<ChatModelListener> listeners = List.of();
+  private Executor executor = Threads.SHARED;
+
+  ChatModelBuilder(Bundle bundle, Function<Settings, M> constructor) {
+    this.bundle = Needs.task(bundle, "generate");
+    this.constructor = constructor;
+  }
+
+  /**
+   * Sets the defaults in the bundle's own terms, which include beams, a seed and a grammar.
+   * LangChain4j's parameters override them.
+   */
+  public ChatModelBuilder<M> defaultOptions(GenerateOptions options) {
+    this.options = Objects.requireNonNull(options, "options");
+    return this;
+  }
+
+  /** Sets the defaults in LangChain4j's terms. A request's parameters override them. */
+  public ChatModelBuilder<M> defaultRequestParameters(ChatRequestParameters parameters) {
+    this.parameters = Objects.requireNonNull(parameters, "parameters");
+    return this;
+  }
+
+  public ChatModelBuilder<M> listeners(List<ChatModelListener> listeners) {
+    this.listeners = List.copyOf(listeners);
+    return this;
+  }
+
+  /** Streams and asynchronous calls are generated on this. By default, each gets a thread. */
+  public ChatModelBuilder<M> executor(Executor executor) {
+    this.executor = Objects.requireNonNull(executor, "executor");
+    return this;
+  }
+
+  /** Returns the model. A default parameter that no bundle can honour is refused here. */
+  public M build() {
+    Needs.modelName(bundle, parameters.modelName());
+    GenerateOptions merged = Parameters.over(options, parameters);
+    var named = ChatRequestParameters.builder().modelName(bundle.model()).build();
+    return constructor.apply(
+        new Settings(bundle, merged, parameters.overrideWith(named), listeners, executor));
+  }
+}

@@ -1,0 +1,105 @@
+package onnxbake.springai;
+
+import java.util.List;
+import java.util.Objects;
+import java.util.UUID;
+import java.util.logging.Logger;
+import onnxbake.Bundle;
+import onnxbake.GenerateOptions;
+import onnxbake.Message;
+import onnxbake.Pieces;
+import onnxbake.Result;
+import org.springframework.ai.chat.messages.AssistantMessage;
+import org.springframework.ai.chat.metadata.ChatGenerationMetadata;
+import org.springframework.ai.chat.metadata.ChatResponseMetadata;
+import org.springframework.ai.chat.metadata.DefaultUsage;
+import org.springframework.ai.chat.model.ChatResponse;
+import org.springframework.ai.chat.model.Generation;
+import org.springframework.ai.chat.prompt.ChatOptions;
+import org.springframework.ai.chat.prompt.Prompt;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.SynchronousSink;
+import reactor.core.scheduler.Schedulers;
+
+/** One prompt, in a bundle's terms. */
+final class ChatCall {
+  private final String id = UUID.randomUUID().toString();
+  private final Bundle bundle;
+  private final List<Message> messages;
+  private final GenerateOptions options;
+
+  /** The prompt's options override {@code defaults}. What no bundle can do is refused here. */
+  ChatCall(Bundle bundle, OnnxbakeChatOptions defaults, Prompt prompt) {
+    ChatOptions given = Objects.requireNonNullElse(prompt.getOptions(), defaults);
+    Refusals.checkModel(bundle, given.getModel());
+    GenerateOptions base =
+        given instanceof OnnxbakeChatOptions own && own.getGenerateOptions() != null
+            ? own.getGenerateOptions()
+            : defaults.getGenerateOptions();
+    this.bundle = bundle;
+    this.options = Parameters.over(Parameters.over(base, defaults), given);
+    this.messages = prompt.getInstructions().stream().map(Messages::of).toList();
+  }
+
+  /** Returns a generation for each of {@code num_return_sequences}. */
+  ChatResponse answer() {
+    List<Result> results =
+        isSingleText() ? bundle.run(firstText(), options) : bundle.runChat(messages, options);
+    if (results.get(0).truncated()) {
+      Logger.getLogger("onnxbake")
+          .warning("the model read only a part of the prompt: raise max_input_length");
+    }
+    List<Generation> all = results.stream().map(it -> finished(it.output(), it)).toList();
+    return new ChatResponse(all, metadata().usage(usage(results)).build());
+  }
+
+  /**
+   * Returns a response for each piece, and then one with no text that has the finish reason and the
+   * usage. The model runs only as far as there is demand, and never on the subscriber's thread.
+   */
+  Flux<ChatResponse> stream() {
+    return Flux.generate(this::pieces, this::emitNext, Pieces::close)
+        .subscribeOn(Schedulers.boundedElastic());
+  }
+
+  private Pieces pieces() {
+    return isSingleText() ? bundle.pieces(firstText(), options) : bundle.pieces(messages, options);
+  }
+
+  private Pieces emitNext(Pieces pieces, SynchronousSink<ChatResponse> sink) {
+    if (pieces.hasNext()) {
+      Generation piece = new Generation(new AssistantMessage(pieces.next()));
+      sink.next(new ChatResponse(List.of(piece), metadata().build()));
+    } else {
+      Result whole = pieces.result();
+      ChatResponseMetadata metadata = metadata().usage(usage(List.of(whole))).build();
+      sink.next(new ChatResponse(List.of(finished("", whole)), metadata));
+      sink.complete();
+    }
+    return pieces;
+  }
+
+  /** A bundle takes this without {@code --with messages}, and can gather it into a batch. */
+  private boolean isSingleText() {
+    return messages.size() == 1 && messages.get(0).role() == Message.Role.USER;
+  }
+
+  private String firstText() {
+    return messages.get(0).content();
+  }
+
+  private ChatResponseMetadata.Builder metadata() {
+    return ChatResponseMetadata.builder().id(id).model(bundle.model());
+  }
+
+  private static Generation finished(String text, Result result) {
+    String reason = result.finishReason() == Result.FinishReason.LENGTH ? "LENGTH" : "STOP";
+    return new Generation(
+        new AssistantMessage(text), ChatGenerationMetadata.builder().finishReason(reason).build());
+  }
+
+  private static DefaultUsage usage(List<Result> results) {
+    int generated = results.stream().mapToInt(result -> result.outputIds().length).sum();
+    return new DefaultUsage(results.get(0).inputIds().length, generated);
+  }
+}

@@ -1,0 +1,117 @@
+package onnxbake.springai;
+
+import static onnxbake.springai.Parameters.ifSet;
+
+import java.util.List;
+import onnxbake.Bundle;
+import onnxbake.EncoderOptions;
+import onnxbake.GenerateOptions;
+import onnxbake.OpenOptions;
+import org.springframework.boot.context.properties.ConfigurationProperties;
+import org.springframework.boot.context.properties.bind.DefaultValue;
+
+/**
+ * The properties under {@code spring.ai.onnxbake}. One that is not set keeps its baked default, and
+ * one that does not exist stops the application.
+ *
+ * @param chat the chat model, which exists if it has a bundle
+ * @param embedding the embedding model, which exists if it has a bundle
+ */
+@ConfigurationProperties(prefix = "spring.ai.onnxbake", ignoreUnknownFields = false)
+public record OnnxbakeProperties(@DefaultValue Chat chat, @DefaultValue Embedding embedding) {
+  /**
+   * The chat model.
+   *
+   * @param bundle The bundle's path, or classpath: and its name.
+   * @param threads Cores that a call may use. By default, all.
+   * @param weights Where the weights are kept.
+   * @param batching Most texts that concurrent calls are gathered to. By default, none are.
+   * @param maxTokens Most tokens to generate.
+   * @param temperature Divides the logits. 0 means no sampling.
+   * @param topP Sample among the likeliest tokens with this mass.
+   * @param topK Sample among this many tokens.
+   * @param stopSequences The answer ends before the first of these.
+   * @param minP Drop tokens below this share of the likeliest.
+   * @param repetitionPenalty Above 1, discourages repeats.
+   * @param numBeams Beams to search with.
+   * @param seed Makes sampling repeatable.
+   * @param maxInputLength Most tokens to read. The oldest turns are dropped to fit.
+   */
+  public record Chat(
+      String bundle,
+      Integer threads,
+      OpenOptions.Weights weights,
+      Integer batching,
+      Integer maxTokens,
+      Double temperature,
+      Double topP,
+      Integer topK,
+      List<String> stopSequences,
+      Double minP,
+      Double repetitionPenalty,
+      Integer numBeams,
+      Long seed,
+      Integer maxInputLength) {
+
+    Bundle open() {
+      return OnnxbakeProperties.open(bundle, threads, weights, batching);
+    }
+
+    /** Returns the model's defaults, which are {@code base} where no property is set. */
+    OnnxbakeChatOptions over(GenerateOptions base) {
+      GenerateOptions own = ifSet(base, minP, GenerateOptions::withMinP);
+      own = ifSet(own, repetitionPenalty, GenerateOptions::withRepetitionPenalty);
+      own = ifSet(own, numBeams, GenerateOptions::withNumBeams);
+      own = ifSet(own, seed, GenerateOptions::withSeed);
+      own = ifSet(own, maxInputLength, GenerateOptions::withMaxInputLength);
+      return OnnxbakeChatOptions.builder()
+          .generateOptions(own)
+          .maxTokens(maxTokens)
+          .temperature(temperature)
+          .topP(topP)
+          .topK(topK)
+          .stopSequences(stopSequences)
+          .build();
+    }
+  }
+
+  /**
+   * The embedding model.
+   *
+   * @param bundle The bundle's path, or classpath: and its name.
+   * @param threads Cores that a call may use. By default, all.
+   * @param weights Where the weights are kept.
+   * @param batching Most texts that concurrent calls are gathered to. By default, none are.
+   * @param queryPrompt Name of the bundle's prompt for a vector store's queries.
+   * @param documentPrompt Name of the bundle's prompt for all other texts.
+   * @param maxInputLength A longer text is cut to this many tokens.
+   */
+  public record Embedding(
+      String bundle,
+      Integer threads,
+      OpenOptions.Weights weights,
+      Integer batching,
+      String queryPrompt,
+      String documentPrompt,
+      Integer maxInputLength) {
+
+    Bundle open() {
+      return OnnxbakeProperties.open(bundle, threads, weights, batching);
+    }
+
+    EncoderOptions withPrompt(String prompt) {
+      EncoderOptions options = ifSet(new EncoderOptions(), prompt, EncoderOptions::withPrompt);
+      return ifSet(options, maxInputLength, EncoderOptions::withMaxInputLength);
+    }
+  }
+
+  private static Bundle open(
+      String location, Integer threads, OpenOptions.Weights weights, Integer batching) {
+    OpenOptions options = ifSet(new OpenOptions(), threads, OpenOptions::withThreads);
+    options = ifSet(options, weights, OpenOptions::withWeights);
+    options = ifSet(options, batching, OpenOptions::withBatching);
+    return location.startsWith("classpath:")
+        ? Bundle.openResource(location.substring("classpath:".length()), options)
+        : Bundle.open(location.replaceFirst("^file:", ""), options);
+  }
+}

@@ -1,0 +1,173 @@
+package onnxbake.springai;
+
+import static onnxbake.springai.Tiny.CHAT;
+import static onnxbake.springai.Tiny.SAMPLING;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.util.List;
+import java.util.Map;
+import onnxbake.GenerateOptions;
+import onnxbake.InputException;
+import onnxbake.Message;
+import onnxbake.Result;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.springframework.ai.chat.client.AdvisorParams;
+import org.springframework.ai.chat.client.ChatClient;
+import org.springframework.ai.chat.client.advisor.MessageChatMemoryAdvisor;
+import org.springframework.ai.chat.memory.ChatMemory;
+import org.springframework.ai.chat.memory.MessageWindowChatMemory;
+import org.springframework.ai.chat.messages.AssistantMessage;
+import org.springframework.ai.chat.messages.ToolResponseMessage;
+import org.springframework.ai.chat.model.ChatResponse;
+import org.springframework.ai.chat.prompt.ChatOptions;
+import org.springframework.ai.chat.prompt.Prompt;
+import org.springframework.ai.tool.annotation.Tool;
+import org.springframework.core.io.ByteArrayResource;
+import org.springframework.util.MimeTypeUtils;
+
+@Timeout(120)
+class ChatTest {
+  private final OnnxbakeChatModel model = new OnnxbakeChatModel(CHAT, SAMPLING);
+  private final ChatClient client = ChatClient.create(model);
+
+  record Ticket(String title) {}
+
+  static class Clock {
+    @Tool
+    String time() {
+      return "noon";
+    }
+  }
+
+  @Test
+  void aClientWithMemoryGetsWhatAConversationGets() {
+    var memory =
+        MessageChatMemoryAdvisor.builder(MessageWindowChatMemory.builder().build()).build();
+    ChatClient remembering =
+        ChatClient.builder(model)
+            .defaultSystem("Be brief.")
+            .defaultAdvisors(it -> it.advisors(memory).param(ChatMemory.CONVERSATION_ID, "one"))
+            .build();
+    try (var talk = CHAT.conversation("Be brief.", SAMPLING)) {
+      for (String text : List.of("Hi 😀", "And?")) {
+        ChatResponse response = remembering.prompt(text).call().chatResponse();
+        assertThat(text(response)).isNotEmpty().isEqualTo(talk.send(text));
+        assertEnding(response, "LENGTH", talk.lastResult());
+      }
+    }
+  }
+
+  @Test
+  void aStreamHasTheBundlesPiecesAndThenTheUsage() {
+    var piecewise = SAMPLING.withChunkTokens(1);
+    var request =
+        client
+            .prompt("Hi")
+            .system("Be brief.")
+            .options(OnnxbakeChatOptions.builder().generateOptions(piecewise));
+    var messages = List.of(Message.system("Be brief."), Message.user("Hi"));
+    assertThat(request.stream().content().collectList().block())
+        .hasSizeGreaterThan(1)
+        .isEqualTo(CHAT.stream(messages, piecewise).toList());
+    Result whole = CHAT.runChat(messages, SAMPLING).get(0);
+    assertEnding(request.stream().chatResponse().blockLast(), "LENGTH", whole);
+  }
+
+  @Test
+  void aStreamRunsOffTheCallersThreadAndCanBeLeft() {
+    var endless = SAMPLING.withChunkTokens(1).withMinNewTokens(400).withMaxNewTokens(400);
+    var threads =
+        new OnnxbakeChatModel(CHAT, endless).stream("Hi").map(piece -> Thread.currentThread());
+    assertThat(threads.take(2).collectList().block())
+        .hasSize(2)
+        .doesNotContain(Thread.currentThread());
+  }
+
+  @Test
+  void eachOptionOverridesTheDefaultsFromAClientAndFromAPrompt() {
+    String usual = model.call("Hi");
+    Map<ChatOptions.Builder<?>, GenerateOptions> pairs =
+        Map.of(
+            ChatOptions.builder().temperature(0.0), SAMPLING.withTemperature(0),
+            ChatOptions.builder().topK(2), SAMPLING.withTopK(2),
+            ChatOptions.builder().topP(0.1), SAMPLING.withTopP(0.1),
+            ChatOptions.builder().maxTokens(5), SAMPLING.withMaxNewTokens(5));
+    pairs.forEach(
+        (given, own) ->
+            assertThat(client.prompt("Hi").options(given).call().content())
+                .isEqualTo(text(model.call(new Prompt("Hi", given.build()))))
+                .isEqualTo(CHAT.generate("Hi", own))
+                .isNotEqualTo(usual));
+  }
+
+  @Test
+  void aStopSequenceEndsTheAnswer() {
+    String stop = model.call("Hi").replaceAll("[^a-z]", "").substring(0, 1);
+    var options = ChatOptions.builder().stopSequences(List.of(stop));
+    ChatResponse response = client.prompt("Hi").options(options).call().chatResponse();
+    Result own = CHAT.run("Hi", SAMPLING.withStop(stop)).get(0);
+    assertThat(text(response)).isEqualTo(own.output());
+    assertEnding(response, "STOP", own);
+  }
+
+  @Test
+  void severalSequencesAreSeveralGenerations() {
+    var several = SAMPLING.withNumReturnSequences(2);
+    assertThat(new OnnxbakeChatModel(CHAT, several).call(new Prompt("Hi")).getResults())
+        .extracting(generation -> generation.getOutput().getText())
+        .isEqualTo(CHAT.run("Hi", several).stream().map(Result::output).toList());
+  }
+
+  @Test
+  void whatNoBundleCanDoIsRefusedByName() {
+    assertRefused("tools", () -> client.prompt("Hi").tools(new Clock()).call().content());
+    assertRefused(
+        "tools", () -> client.prompt("Hi").tools(new Clock()).stream().content().blockLast());
+    var schema = client.prompt("Hi").advisors(AdvisorParams.ENABLE_NATIVE_STRUCTURED_OUTPUT);
+    assertRefused("`onnxbake grammar`", () -> schema.call().entity(Ticket.class));
+    var picture = new ByteArrayResource(new byte[] {1});
+    var media = client.prompt().user(it -> it.text("Hi").media(MimeTypeUtils.IMAGE_PNG, picture));
+    assertRefused("media", () -> media.call().content());
+    assertRefused("frequencyPenalty", ChatOptions.builder().frequencyPenalty(0.5));
+    assertRefused("presencePenalty", ChatOptions.builder().presencePenalty(0.5));
+    assertRefused("the model other", ChatOptions.builder().model("other"));
+    var call = new AssistantMessage.ToolCall("1", "function", "time", "{}");
+    assertRefused(
+        "tool calls",
+        () -> model.call(AssistantMessage.builder().toolCalls(List.of(call)).build()));
+    assertRefused("their responses", () -> model.call(ToolResponseMessage.builder().build()));
+    assertRefused("--task generate", () -> new OnnxbakeChatModel(Tiny.EMBEDDER));
+  }
+
+  @Test
+  void aBadValueIsAnErrorOfTheCallOrOfTheStream() {
+    var request = client.prompt("Hi").options(ChatOptions.builder().topP(1.5));
+    assertThatThrownBy(() -> request.call().content()).isInstanceOf(InputException.class);
+    var pieces = request.stream().content();
+    assertThatThrownBy(pieces::blockLast).hasMessageContaining("top_p must be");
+  }
+
+  private void assertRefused(String words, ChatOptions.Builder<?> options) {
+    assertRefused(words, () -> client.prompt("Hi").options(options).call().content());
+  }
+
+  private static void assertRefused(String words, Runnable call) {
+    assertThatThrownBy(call::run)
+        .isInstanceOf(IllegalArgumentException.class)
+        .hasMessageContaining(words);
+  }
+
+  private static void assertEnding(ChatResponse response, String reason, Result own) {
+    assertThat(response.getResult().getMetadata().getFinishReason()).isEqualTo(reason);
+    assertThat(response.getMetadata().getModel()).isEqualTo(CHAT.model());
+    var usage = response.getMetadata().getUsage();
+    assertThat(usage.getPromptTokens()).isEqualTo(own.inputIds().length);
+    assertThat(usage.getCompletionTokens()).isEqualTo(own.outputIds().length);
+  }
+
+  private static String text(ChatResponse response) {
+    return response.getResult().getOutput().getText();
+  }
+}
