@@ -12,6 +12,7 @@ CASES := $(VENV)/cases
 WRAPPER := PYTHON=$(abspath $(BIN)/python) ONNXBAKE_CASES=$(abspath $(CASES))
 
 .PHONY: demo test test-oldest test-install test-java test-js test-spark test-slow lint benchmark
+.PHONY: dist dist-python dist-java dist-js version
 
 demo: $(VENV)/.linked
 	$(BIN)/onnxbake build google-t5/t5-small -o t5.onnx --preset translation_en_to_de
@@ -45,6 +46,21 @@ lint: $(VENV)/.linked $(VENV)/.tools
 
 benchmark: $(VENV)/.linked $(VENV)/.tools $(VENV)/.benchmark $(VENV)/.onnx-backend
 	$(BIN)/python -m benchmarks
+
+dist: dist-python dist-java dist-js
+
+# The wheel is built from the sdist.
+dist-python: $(VENV)/.created
+	env UV_NATIVE_TLS=1 $(BIN)/uv build --quiet --python $(BIN)/python --out-dir dist
+
+dist-java dist-js: dist-%:
+	$(MAKE) -C runtime/$* dist DIST=$(abspath dist)
+
+# `make version VERSION=1.2.3` gives that version to every package, and to the docs.
+version:
+	npm version --prefix runtime/js --no-git-tag-version --allow-same-version "$(VERSION)"
+	perl -0pi -e 's/(\nversion = "|onnxbake[-:]|onnxbake[\w-]*<\/artifactId>\s*<version>)\d+\.\d+\.\d+/$${1}$(VERSION)/g' \
+		pyproject.toml runtime/java/pom.xml runtime/jvm/pom.xml runtime/jvm/*/pom.xml README.md docs/*.md
 
 $(CASES)/cases.json: $(VENV)/.linked $(VENV)/.tools $(shell find builders graphs runtime/python tests -name '*.py')
 	$(BIN)/python -m tests.support.consumer_cases $(CASES)

@@ -1,4 +1,4 @@
-"""Run one benchmark, or all of them in turn. All of them take about two hours, and need Linux."""
+"""Run one benchmark, or all of them in turn. All take about three hours, and need Linux."""
 
 import argparse
 import importlib
@@ -12,6 +12,8 @@ BENCHMARKS = {
     "optimizations": "benchmarks.optimizations",
     "streaming": "benchmarks.streaming",
     "embedding": "benchmarks.embedding",
+    "grammar": "benchmarks.grammar",
+    "java": "benchmarks.java",
     "javascript": "benchmarks.javascript",
     "node-loading": "benchmarks.node_loading",
     "memory": "benchmarks.memory",

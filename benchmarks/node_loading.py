@@ -21,7 +21,7 @@ from benchmarks.harness.tables import print_head, print_row
 from benchmarks.harness.timing import measure
 from benchmarks.peers.javascript import converted
 
-_LOADINGS = {"not mapped": "unmapped", "default": None, "no prepacking": "unpacked"}
+_LOADINGS = {"copied": None, "mapped": "mapped", "mapped, no prepacking": "unpacked"}
 _WORKLOAD = {"calls": [["Why is the sky blue?"]], "tokens": 24}
 _SAMPLE_SECONDS = 0.002
 _EMPTY_RUNTIME = """

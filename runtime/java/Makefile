@@ -1,4 +1,5 @@
-# Needs JDK 17 or later and Maven. PYTHON must have onnxbake and its test group: the default is set up.
+# This builds the library, and the adapters in ../jvm.
+# It needs JDK 17 or later and Maven. PYTHON must have onnxbake and its test group: the default is set up.
 VENV_PYTHON := ../../.venv/bin/python
 PYTHON ?= $(VENV_PYTHON)
 ONNXBAKE_CASES ?= target/cases
@@ -7,24 +8,41 @@ export ONNXBAKE_CASES
 
 CASES := $(ONNXBAKE_CASES)/cases.json
 MVN := MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" mvn --batch-mode --no-transfer-progress $(MAVEN_FLAGS)
-BUILD := $(PYTHON) -m onnxbake.scripts.cli build
-EXAMPLE := java -cp "target/classes:target/dependency/*"
+ALL_MODULES := --file ../jvm
+ONNXBAKE := $(PYTHON) -m onnxbake.scripts.cli
+BUILD := $(ONNXBAKE) build
+COPY_DEPENDENCIES := org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+CLASSES := target/classes:target/dependency/*
+EXAMPLE := java -cp "$(CLASSES)"
+REAL_BUNDLES := target/real/chat.onnx target/real/embedder.onnx target/real/reranker.onnx
 
-.PHONY: test python fixtures lint format classpath soak soak-streams stream-timing real arm64
+.PHONY: test python fixtures lint format dist publish classpath soak soak-streams stream-timing benchmark real kit notes arm64
 
 test:
 	$(MAKE) -j2 fixtures lint
-	$(MVN) surefire:test -DforkCount=2 -DargLine=-XX:TieredStopAtLevel=1
+	$(MVN) $(ALL_MODULES) test -DforkCount=2 -DargLine=-XX:TieredStopAtLevel=1
 
 fixtures: $(CASES) python
 	PYTHONPATH=../..:$$PYTHONPATH $(PYTHON) -m tests.support.java_fixtures $(ONNXBAKE_CASES) target/fixtures
 
 # The format, the compiler's warnings, and that Android has every API.
 lint:
-	$(MVN) spotless:check test-compile
+	$(MVN) $(ALL_MODULES) spotless:check test-compile
 
 format:
-	$(MVN) spotless:apply
+	$(MVN) $(ALL_MODULES) spotless:apply
+
+# Lays the jars out as a Maven repository.
+DIST ?= $(abspath ../../dist)
+DEPLOY := $(MVN) $(ALL_MODULES) --projects ../java,langchain4j,spring-ai deploy -Dmaven.test.skip -Dmaven.install.skip
+dist:
+	$(DEPLOY) --activate-profiles dist "-DaltDeploymentRepository=dist::file://$(DIST)/maven"
+
+# Signs the jars and sends them to Maven Central, under a GROUP that you own. It edits the POMs.
+publish:
+	$(if $(and $(GROUP),$(REPOSITORY)),,$(error set GROUP and REPOSITORY, as docs/publishing.md says))
+	perl -pi -e 's/<groupId>onnxbake</<groupId>$(GROUP)</' pom.xml ../jvm/pom.xml ../jvm/*/pom.xml
+	$(DEPLOY) --activate-profiles dist,central "-Drepository.url=$(REPOSITORY)"
 
 # 10,000 calls on 8 threads. The heap is resident from the start, so any growth is native.
 soak: $(CASES)
@@ -32,36 +50,54 @@ soak: $(CASES)
 
 # 1,000 streams, of which a third are abandoned. BUNDLE needs a state of a megabyte or more.
 # With JVM_FLAGS=-XX:+DisableExplicitGC, dropped streams leak, and it fails.
-BUNDLE ?= target/smollm2-stream.onnx
+BUNDLE ?= target/real/chat.onnx
 soak-streams: $(BUNDLE)
 	$(MVN) test -Dtest=StreamSoak -Dbundle=$(abspath $(BUNDLE)) \
 	  -DargLine="-Xms1g -Xmx1g -Xmn900m -XX:+UseSerialGC -XX:+AlwaysPreTouch -XX:TieredStopAtLevel=1 $(JVM_FLAGS)"
-
-target/smollm2-stream.onnx: | python
-	mkdir -p target
-	$(BUILD) HuggingFaceTB/SmolLM2-135M-Instruct -o $@ --precision int8 --with stream
 
 # With --silent it prints one line of JSON. PLAIN and STREAMING are the full paths of two bundles.
 stream-timing: classpath
 	$(EXAMPLE) benchmarks/StreamTiming.java "$$PLAIN" "$$STREAMING" "$$TEXT" $(TOKENS) $(THREADS) $(REPEATS)
 
+# PROGRAM is Loading or Batching, and BUNDLES are full paths. Loading starts its own class again.
+benchmark: classpath
+	javac -cp "$(CLASSES)" -d target/benchmarks benchmarks/$(PROGRAM).java
+	java -cp "$(CLASSES):target/benchmarks" $(PROGRAM) $(BUNDLES)
+
 # The library and ONNX Runtime, for programs of one file. Maven logs to stderr, to leave stdout to them.
 classpath:
-	$(MVN) compile org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DincludeScope=runtime >&2
+	$(MVN) compile $(COPY_DEPENDENCIES) -DincludeScope=runtime >&2
 
 # The examples with real weights. They take about 1.4 GB of downloads.
-real: python classpath
-	$(BUILD) google-t5/t5-small -o target/real.onnx --preset summarization
-	$(EXAMPLE) examples/Summarize.java target/real.onnx ../../tests/data/article.txt | grep nation
-	$(BUILD) deepset/bert-base-cased-squad2 -o target/real.onnx
-	$(EXAMPLE) examples/Ask.java target/real.onnx "Who won?" "The race was won by Ada." | grep -x Ada
-	$(BUILD) HuggingFaceTB/SmolLM2-135M-Instruct -o target/real.onnx --with messages,stream
-	$(EXAMPLE) examples/Chat.java target/real.onnx "What is the capital of France?" | grep Paris
-	$(BUILD) sentence-transformers/all-MiniLM-L6-v2 -o target/real.onnx
-	$(BUILD) cross-encoder/ms-marco-MiniLM-L6-v2 -o target/reranker.onnx
-	$(EXAMPLE) examples/Search.java target/real.onnx target/reranker.onnx examples/notes "How do I fix a flat tire?" \
-	  | head -1 | grep bicycle
-	rm target/real.onnx target/reranker.onnx
+real: classpath kit notes $(REAL_BUNDLES) target/real/summary.onnx target/real/answer.onnx
+	$(EXAMPLE) examples/Summarize.java target/real/summary.onnx ../../tests/data/article.txt | grep nation
+	$(EXAMPLE) examples/Ask.java target/real/answer.onnx "Who won?" "The race was won by Ada." | grep -x Ada
+	$(EXAMPLE) examples/Chat.java target/real/chat.onnx "What is the capital of France?" | grep Paris
+	$(EXAMPLE) examples/Search.java target/real/embedder.onnx target/real/reranker.onnx examples/notes \
+	  "How do I fix a flat tire?" | head -1 | grep bicycle
+	$(ONNXBAKE) grammar --json-schema examples/ticket.schema.json -o target/real/ticket.grammar
+	$(MVN) $(COPY_DEPENDENCIES) -DincludeArtifactIds=gson -DoutputDirectory=target/gson
+	java -cp "$(CLASSES):target/gson/*" examples/Ticket.java target/real/chat.onnx target/real/ticket.grammar \
+	  "I was charged twice this month." | grep '^Triage\[category='
+
+# The tests of LangChain4j's kit that ask for facts, which a random model does not know.
+kit: target/real/chat.onnx $(CASES)
+	$(MVN) $(ALL_MODULES) --projects ../java,langchain4j test -Dtest='*ChatKitTest' \
+	  -Dsurefire.failIfNoSpecifiedTests=false -Dchat.bundle=$(abspath $<)
+
+# Starts the Spring Boot example with real bundles, and asks it a question.
+notes: $(REAL_BUNDLES) $(CASES)
+	$(MVN) $(ALL_MODULES) --projects ../java,spring-ai,notes test -Dtest=RealNotes \
+	  -Dsurefire.failIfNoSpecifiedTests=false -Dbundles=$(abspath target/real)
+
+target/real/chat.onnx: BAKE := HuggingFaceTB/SmolLM2-135M-Instruct --precision int8 --with messages,stream,grammar
+target/real/embedder.onnx: BAKE := sentence-transformers/all-MiniLM-L6-v2
+target/real/reranker.onnx: BAKE := cross-encoder/ms-marco-MiniLM-L6-v2
+target/real/summary.onnx: BAKE := google-t5/t5-small --preset summarization
+target/real/answer.onnx: BAKE := deepset/bert-base-cased-squad2
+target/real/%.onnx: | python
+	mkdir -p $(@D)
+	$(BUILD) $(BAKE) -o $@
 
 # The cases of tiny T5 on an emulated arm64 JVM. It needs Debian 12 on x86-64.
 arm64: $(CASES) target/arm64/bin/java

@@ -11,13 +11,20 @@ TEST := node --test --test-reporter=spec --test-concurrency=2
 IN_BROWSER := browser demo demo-stream
 IN_NODE := $(filter-out $(IN_BROWSER),$(patsubst test/%.test.ts,%,$(wildcard test/*.test.ts)))
 
-.PHONY: demo build lint test test-node test-browser fixtures chromium peer
+.PHONY: demo build dist lint test test-node test-browser fixtures chromium peer
 
 demo: build
 	node build/demo/serve.js $(PORT)
 
 build: $(INSTALLED)
 	$(BIN)/tsc
+
+# npm packs the licence only if it is beside package.json.
+DIST ?= ../../dist
+dist: $(INSTALLED)
+	mkdir -p "$(DIST)"
+	cp ../../LICENSE LICENSE
+	npm pack --loglevel error --pack-destination "$(DIST)"
 
 lint: $(INSTALLED)
 	$(BIN)/biome ci --error-on-warnings .

@@ -17,6 +17,8 @@ from benchmarks.data.workloads import PRECISIONS, T5
         ("optimizations --threads 1", {"threads": 1, "prompts": 500}),
         ("streaming --repeats 2", {"repeats": 2}),
         ("embedding --repeats 3", {"repeats": 3}),
+        ("grammar --repeats 3", {"repeats": 3}),
+        ("java loading", {"table": "loading"}),
         ("javascript --places Node", {"places": ["Node"], "tasks": ["generate", "embed"]}),
         ("node-loading --threads 1", {"threads": 1}),
         ("large prompt", {"table": "prompt"}),
@@ -32,7 +34,7 @@ def test_a_benchmark_gets_its_own_arguments(monkeypatch, arguments, expected):
     assert {name: received[name] for name in expected} == expected
 
 
-@pytest.mark.parametrize(("failing", "count", "status"), [(None, 10, 0), ("quality", 2, 3)])
+@pytest.mark.parametrize(("failing", "count", "status"), [(None, 12, 0), ("quality", 2, 3)])
 def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, status):
     started = []
 
@@ -48,6 +50,8 @@ def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, sta
         "optimizations",
         "streaming",
         "embedding",
+        "grammar",
+        "java",
         "javascript",
         "node-loading",
         "memory",

@@ -1,10 +1,6 @@
-"""The README's examples run as written, and the docs' tables, links and paths are current."""
+"""The docs' tables, links and paths are current. test_install.py runs their examples."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 from onnxbake.scripts.reference_tables import option_table, parameter_table
 from tests.support import ROOT
@@ -33,21 +29,6 @@ def anchors(page):
     """The anchors that GitHub gives to the page's headings."""
     headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def test_the_readme_examples_print_what_they_say(tmp_path):
-    """The `make` and `pip` lines are left out, because .ci/run and test_install.py run those."""
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", README.read_text(), re.DOTALL)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    checked = 0
-    for language, code in blocks:
-        script = re.sub(r"^(make|pip) .*", "", code, flags=re.MULTILINE)
-        command = ["sh", "-ec", script] if language == "sh" else [sys.executable, "-c", script]
-        printed = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
-        for expected in re.findall(r"# prints: (.*)", script):
-            assert expected in printed.splitlines()
-            checked += 1
-    assert checked >= 3
 
 
 def test_the_table_of_parameters_is_current():

@@ -38,11 +38,11 @@ def test_build_bundle_reports_progress_and_bakes_the_settings(folder, tmp_path):
     ("flags", "is_slow"), [("int4", True), ("int4 --portable", False), ("int8", False)]
 )
 def test_build_says_which_bundle_is_slow_in_a_browser(
-    cli, shelf, folder, monkeypatch, flags, is_slow
+    command, shelf, folder, monkeypatch, flags, is_slow
 ):
     baked = shelf.path()
     monkeypatch.setattr("onnxbake.builders.bake.bake", lambda *_, **__: baked)
-    code, output, _ = cli("build", folder, "-o", "unused.onnx", "--precision", *flags.split())
+    code, output, _ = command("build", folder, "-o", "unused.onnx", "--precision", *flags.split())
     assert (code, "slowly in a browser" in output) == (0, is_slow)
 
 

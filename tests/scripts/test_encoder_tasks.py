@@ -14,10 +14,8 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from onnxbake.builders.tasks.rerank.task import Rerank
-from onnxbake.scripts import cli
 from onnxbake.scripts.records.npy import NpyWriter
 from onnxbake.scripts.records.row import Row
-from onnxbake.session import open_session
 
 EMBED, RERANK, CLASSIFY, ENTITIES = TASKS = [
     "embed",
@@ -27,20 +25,14 @@ EMBED, RERANK, CLASSIFY, ENTITIES = TASKS = [
 ]
 TEXTS = ["The parcel came late.", "Café 😀 明天", "Who won?"]
 SLOW = pytest.mark.slow
-_open_once = functools.cache(lambda path: open_session(path, threads=1))
 
 
 @pytest.fixture
-def command(capsys, monkeypatch, tmp_path, shelf):
-    """Runs a command on a task's bundle, in this process and in a folder of its own."""
-    monkeypatch.setattr(cli, "_prepare_process", lambda: None)
-    monkeypatch.setattr("onnxbake.bundle.open_session", lambda path, _: _open_once(str(path)))
-    monkeypatch.chdir(tmp_path)
+def command(command, shared_sessions, shelf):
+    """Runs a command on a task's bundle."""
 
     def call(name, task, *arguments, **options):
-        path = shelf.encoder_path("bert", task, **options)
-        capsys.readouterr()
-        return cli.main([name, str(path), *map(str, arguments)]), *capsys.readouterr()
+        return command(name, shelf.encoder_path("bert", task, **options), *arguments)
 
     return call
 

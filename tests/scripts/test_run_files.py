@@ -7,14 +7,13 @@ import json
 import os
 import random
 import sys
-from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
 
 import onnxbake
-from onnxbake.scripts import cli
 from onnxbake.scripts.commands import run as command_run
+from tests.scripts.conftest import standard_input
 from tests.support.tiny import bake_untried
 from tests.support.tiny_readers import make_reader
 
@@ -47,19 +46,6 @@ class Echo:
 
 
 @pytest.fixture
-def command(capsys, monkeypatch, tmp_path):
-    """In this process, and in a folder of its own."""
-    monkeypatch.setattr(cli, "_prepare_process", lambda: None)
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments):
-        capsys.readouterr()
-        return cli.main([*map(str, arguments)]), *capsys.readouterr()
-
-    return call
-
-
-@pytest.fixture
 def echo(command, shelf, monkeypatch):
     bundle = Echo(shelf.bundle())
     monkeypatch.setattr(command_run, "Bundle", lambda *_, **__: bundle)
@@ -81,18 +67,6 @@ def reader(tmp_path_factory):
     make_reader(folder := root / "bert", "bert")
     bake_untried(folder, path := root / "bert.onnx")
     return SimpleNamespace(folder=folder, path=path, bundle=onnxbake.Bundle(path, threads=1))
-
-
-@contextmanager
-def standard_input(descriptor):
-    original = os.dup(0)
-    os.dup2(descriptor, 0)
-    try:
-        yield
-    finally:
-        os.dup2(original, 0)
-        os.close(original)
-        os.close(descriptor)
 
 
 def table(rows, **dialect):

@@ -1,6 +1,5 @@
 """`onnxbake run --stream` and `onnxbake chat`, and the other commands on a bundle that streams."""
 
-import functools
 import os
 import pty
 import signal
@@ -11,42 +10,20 @@ from contextlib import contextmanager
 import pytest
 
 import onnxbake
-from onnxbake.scripts import cli
 from onnxbake.scripts.records.plain_text import escaped
-from onnxbake.session import open_session
 from tests.support.stream_cases import BUNDLES, at_random
 from tests.support.streaming_bundles import bundle_of, path_of
 from tests.support.texts import PROSE
 
+pytestmark = pytest.mark.usefixtures("shared_sessions")
+
 BRIEF = {"min_new_tokens": 6, "max_new_tokens": 6}
 LONG = " ".join(PROSE[:3])
-_open_once = functools.cache(lambda path: open_session(path, threads=1))
 
 
 def flags(parameters):
     values = {n: ",".join(map(str, v)) if isinstance(v, list) else v for n, v in parameters.items()}
     return [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
-
-
-@pytest.fixture
-def command(capsys, monkeypatch, tmp_path):
-    """Runs a command in this process, which is faster than the fixture `cli`."""
-    monkeypatch.setattr(cli, "_prepare_process", lambda: None)
-    monkeypatch.setattr("onnxbake.bundle.open_session", lambda path, _: _open_once(str(path)))
-
-    def run(*arguments, stdin=b""):
-        (tmp_path / "stdin").write_bytes(stdin)
-        capsys.readouterr()  # The shelf prints progress bars when it makes a checkpoint.
-        usual = os.dup(0)
-        try:
-            with (tmp_path / "stdin").open() as file:
-                os.dup2(file.fileno(), 0)
-                return cli.main(list(map(str, arguments))), *capsys.readouterr()
-        finally:
-            os.dup2(usual, 0)
-            os.close(usual)
-
-    return run
 
 
 @pytest.fixture

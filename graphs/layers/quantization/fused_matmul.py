@@ -89,7 +89,7 @@ def _matmul_nbits(
 def _has_kernel_for_one_token(count: Array) -> Array:
     """Return whether a small matmul gives a token other bits alone than beside its copy.
 
-    The token depends on `count`, because a node that is folded at load time runs yet another kernel.
+    The token depends on `count`, because a node that is folded at load time runs a third kernel.
     """
     outputs, blocks, random = 16, 4, np.random.default_rng(0)
     shape = (outputs, blocks * BLOCK_SIZE)

@@ -1,5 +1,4 @@
 import ai.onnxruntime.OrtEnvironment;
-import ai.onnxruntime.OrtSession.SessionOptions.OptLevel;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -26,7 +25,7 @@ public class Loading {
     String java = ProcessHandle.current().info().command().orElseThrow();
     String classes = System.getProperty("java.class.path");
     for (String path : paths) {
-      for (String weights : List.of("COPIED", "MAPPED", "IN_PLACE", "IN_PLACE,NO_OPT")) {
+      for (String weights : List.of("COPIED", "MAPPED", "IN_PLACE")) {
         var row = new ProcessBuilder(java, "-cp", classes, Row.class.getName(), path, weights);
         if (row.inheritIO().start().waitFor() != 0) {
           throw new IllegalStateException("cannot measure " + path);
@@ -41,7 +40,8 @@ public class Loading {
       OrtEnvironment.getEnvironment();
       double runtime = megabytes("VmHWM");
       long start = System.nanoTime();
-      try (var bundle = Bundle.open(args[0], options(args[1].split(",")))) {
+      var options = new OpenOptions().withWeights(Weights.valueOf(args[1]));
+      try (var bundle = Bundle.open(args[0], options)) {
         double seconds = (System.nanoTime() - start) / 1e9;
         double peak = megabytes("VmHWM");
         double millis = medianMillis(bundle);
@@ -60,14 +60,6 @@ public class Loading {
             seconds,
             millis);
       }
-    }
-
-    /** The second word, if there is one, is ONNX Runtime's level of optimization. */
-    private static OpenOptions options(String[] words) {
-      var options = new OpenOptions().withWeights(Weights.valueOf(words[0]));
-      return words.length == 1
-          ? options
-          : options.withSessionOptions(it -> it.setOptimizationLevel(OptLevel.valueOf(words[1])));
     }
 
     private static double medianMillis(Bundle bundle) {

@@ -1,6 +1,6 @@
 /** Puts a bundle and a transformers.js pipeline behind one interface. Node and the page load this. */
 
-import { Bundle, type Runtime } from "../src/index.js";
+import { Bundle } from "../src/index.js";
 
 export interface Setup {
   library: "onnxbake" | "transformers.js";
@@ -10,7 +10,7 @@ export interface Setup {
   /** The folder of the model's files: a path in Node, and a URL's path in the page. */
   folder: string;
   /** For a bundle in Node, a way to load it other than the default. */
-  loading?: "unmapped" | "unpacked";
+  loading?: "mapped" | "unpacked";
 }
 
 export interface Workload {
@@ -60,14 +60,11 @@ const exactly = (tokens?: number) => ({ min_new_tokens: tokens, max_new_tokens: 
 async function loadBundle({ task, threads, folder, loading }: Setup, modules: Modules) {
   const ort = await import(modules.ort);
   ort.env.wasm.numThreads = threads;
-  // The wrapper maps weights only if it recognizes onnxruntime-node, and here it does not.
-  const disguised: Runtime = { InferenceSession: ort.InferenceSession, Tensor: ort.Tensor };
   const extra = { "session.disable_prepacking": loading === "unpacked" ? "1" : "0" };
-  const bundle = await Bundle.open(
-    loading === "unmapped" ? disguised : ort,
-    `${folder}/bundle.onnx`,
-    { session: { intraOpNumThreads: threads, extra } },
-  );
+  const bundle = await Bundle.open(ort, `${folder}/bundle.onnx`, {
+    weights: loading ? "mapped" : "copied",
+    session: { intraOpNumThreads: threads, extra },
+  });
   const generate: Call = async (texts, tokens) =>
     (await bundle.generate(texts, exactly(tokens)))[0];
   const embed: Call = async (texts) => Array.from((await bundle.embed(texts))[0] ?? []);

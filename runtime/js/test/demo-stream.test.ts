@@ -121,6 +121,12 @@ test("the demo page chats", async (t) => {
     await chatAsPythonDoes(page, "chat-portable");
   });
 
+  await t.test("holds an answer to the choices, one a line", async () => {
+    await click(page, "New chat");
+    await send(page, { Message: "a", max_new_tokens: 40, min_new_tokens: "", choices: "x, y\nz!" });
+    assert.match((await outputs(page)).at(-1) ?? "", /^(x, y|z!)$/);
+  });
+
   await t.test("with a bundle that cannot stream", async () => {
     await load(page, join(CASES, "messages-only.onnx"));
     await chatAsPythonDoes(page, "messages-only");

@@ -14,11 +14,11 @@ const weights = "mapped";
 const { texts, results } = caseNamed("tokens: tokens");
 
 /** Returns the path of a copy of a bundle, in a folder of its own. */
-function copy(t: TestContext): string {
+function copy(t: TestContext, name = "tokens.onnx"): string {
   const folder = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "onnxbake-")));
   t.after(() => fs.rmSync(folder, { recursive: true }));
   const path = join(folder, "明天 #1.onnx");
-  fs.copyFileSync(join(CASES, "tokens.onnx"), path);
+  fs.copyFileSync(join(CASES, name), path);
   return path;
 }
 
@@ -30,10 +30,13 @@ const isOpen = (path: string) =>
     .some((link) => fs.existsSync(link) && fs.readlinkSync(link) === path);
 
 test("a file is mapped through a link in another folder, until release", { skip }, async (t) => {
-  const [path, link] = [copy(t), `${copy(t)}.link`];
+  // It needs weights, because ONNX Runtime makes its own copy of a tokenizer's tables.
+  const [path, link] = [copy(t, "embed.onnx"), `${copy(t)}.link`];
   fs.symlinkSync(path, link);
+  const copied = await Bundle.open(ort, path);
+  assert.deepEqual([isMapped(path), isOpen(path)], [false, false]);
   const bundle = await Bundle.open(ort, link, { weights });
-  assert.deepEqual(await bundle.tokenize(texts.text), results);
+  assert.deepEqual(await bundle.embed("the café"), await copied.embed("the café"));
   assert.deepEqual([isMapped(path), isOpen(path)], [true, true]);
   await bundle.release();
   assert.deepEqual([isMapped(path), isOpen(path)], [false, false]);

@@ -10,6 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
@@ -51,7 +52,11 @@ class BundleTest {
             long[].class,
             new long[] {1},
             String[].class,
-            new String[] {"a"});
+            new String[] {"a"},
+            Collection.class,
+            List.of("a"),
+            Grammar.class,
+            Grammar.NONE);
     Set<String> names = new HashSet<>();
     for (Method method : GenerateOptions.class.getMethods()) {
       if (method.getName().matches("with(?!Cancellation).*")) {
@@ -62,7 +67,7 @@ class BundleTest {
         names.add(name);
       }
     }
-    assertEquals(Set.copyOf(Fixtures.bundle("stream-t5.onnx").parameters()), names);
+    assertEquals(Set.copyOf(Fixtures.bundle("chat-int8.onnx").parameters()), names);
   }
 
   @Test

@@ -54,7 +54,7 @@ class LoadingTest {
     for (int length : new int[] {0, 1, 5, bytes.length / 2, bytes.length - 1}) {
       Path cut = Files.write(folder.resolve("cut.onnx"), Arrays.copyOf(bytes, length));
       assertNull(MappedModel.referringTo(cut.toFile()));
-      assertFails(BundleException.class, "is damaged", () -> Fixtures.open(cut));
+      assertFails(BundleException.class, "is damaged", () -> Bundle.open("" + cut, ONE_THREAD));
     }
   }
 
@@ -63,8 +63,8 @@ class LoadingTest {
   void aWriteToTheFileIsRefusedAndARenameIsHarmless() throws IOException {
     Path file = Files.copy(Fixtures.shared(EMBED), folder.resolve(EMBED));
     Path sameFile = Files.createLink(folder.resolve("same.onnx"), file);
-    try (var bundle = Fixtures.open(file);
-        var other = Fixtures.open(sameFile)) {
+    try (var bundle = Bundle.open("" + file, ONE_THREAD);
+        var other = Bundle.open("" + sameFile, ONE_THREAD)) {
       Path next = Files.writeString(folder.resolve("next.onnx"), "another");
       Files.setLastModifiedTime(next, FileTime.fromMillis(1000));
       Files.move(next, file, StandardCopyOption.REPLACE_EXISTING);
@@ -74,6 +74,17 @@ class LoadingTest {
       assertFails(BundleException.class, "written to while it was open", () -> other.embed("a"));
       Files.write(sameFile, new byte[0]);
       assertFails(BundleException.class, "written to while it was open", () -> bundle.embed("a"));
+    }
+  }
+
+  @Test
+  void withoutOptionsTheFileIsNotNeededOnceItIsOpen() throws IOException {
+    Path file = Files.copy(Fixtures.shared(EMBED), folder.resolve(EMBED));
+    try (var plain = Bundle.open("" + file);
+        var withThreads = Bundle.open("" + file, 1)) {
+      Files.write(file, new byte[0]);
+      assertWorks(plain);
+      assertWorks(withThreads);
     }
   }
 

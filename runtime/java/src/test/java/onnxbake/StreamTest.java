@@ -87,7 +87,7 @@ class StreamTest {
         plain.generate(texts, options), Fixtures.bundle("stream-t5.onnx").generate(texts, options));
     List<String> added = new ArrayList<>(CHAT.parameters());
     added.removeAll(plain.parameters());
-    assertEquals(List.of("chunk_tokens"), added);
+    assertEquals(List.of("chunk_tokens", "choices", "grammar"), added);
   }
 
   @Test

@@ -1,0 +1,34 @@
+package notes;
+
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.net.URI;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.springframework.boot.SpringApplication;
+
+/** The example with real bundles. {@code make -C runtime/java notes} bakes them and runs this. */
+class RealNotes {
+  @Test
+  void theAnswerComesFromTheRightNote() throws Exception {
+    Path bundles = Path.of(System.getProperty("bundles"));
+    try (var application =
+        SpringApplication.run(
+            NotesApplication.class,
+            "--server.port=0",
+            "--logging.level.root=warn",
+            "--spring.ai.onnxbake.chat.bundle=" + bundles.resolve("chat.onnx"),
+            "--spring.ai.onnxbake.embedding.bundle=" + bundles.resolve("embedder.onnx"),
+            "--notes.reranker=" + bundles.resolve("reranker.onnx"),
+            "--notes.folder=../../java/examples/notes")) {
+      String port = application.getEnvironment().getProperty("local.server.port");
+      var question = URI.create("http://127.0.0.1:" + port + "/ask?q=How+do+I+fix+a+flat+tire");
+      try (var body = question.toURL().openStream()) {
+        String answer = new String(body.readAllBytes(), StandardCharsets.UTF_8);
+        System.out.println(answer);
+        assertTrue(answer.matches("(?s).*(tube|patch).*\n\nFrom bicycle.*"), answer);
+      }
+    }
+  }
+}

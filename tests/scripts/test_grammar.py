@@ -1,0 +1,117 @@
+"""`onnxbake grammar`, and the flags that hold an output to a form."""
+
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from onnxbake import Grammar
+from tests.support.streaming_bundles import path_of
+
+pytestmark = pytest.mark.usefixtures("shared_sessions")
+
+SCHEMA = {
+    "type": "object",
+    "properties": {"kind": {"enum": ["café", "bug"]}, "late": {"type": "boolean"}},
+    "required": ["kind", "late"],
+}
+TREE = {"type": "array", "items": {"$ref": "#"}}
+DATE = "[0-9]{4}-[01][0-9]"
+
+
+@pytest.fixture
+def run(command, shelf):
+    """Returns the output for one text."""
+
+    def call(*flags):
+        arguments = path_of(shelf, "chat-int8"), "Hi", "--max-new-tokens", 60, *flags
+        status, output, errors = command("run", *arguments)
+        assert (status, errors) == (0, "")
+        return output.removesuffix("\n")
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("flags", "choices"),
+    [
+        (["--choices", "billing, a bug"], ["billing", "a bug"]),
+        (["--choices", "billing", "--choices", "bug"], ["billing", "bug"]),
+        (["--choices", '["one, two", "three, four"]'], ["one, two", "three, four"]),
+    ],
+)
+def test_run_writes_each_choice_and_nothing_else(run, flags, choices):
+    sampling = ["--temperature", 1e6, "--top-k", 0]
+    assert {run(*flags, *sampling, "--seed", seed) for seed in range(16)} == set(choices)
+
+
+def test_a_file_gives_the_same_output_as_its_source(command, run):
+    Path("schema.json").write_text(json.dumps(SCHEMA))
+    sources = ["--regex", DATE], ["--json-schema", "schema.json"]
+    date, record = (run(*source) for source in sources)
+    assert re.fullmatch(DATE, date)
+    jsonschema.validate(json.loads(record), SCHEMA)
+    for source, output in zip(sources, (date, record), strict=True):
+        assert command("grammar", *source, "-o", "a.grammar")[0] == 0
+        assert run("--grammar", "a.grammar") == run("--grammar", "a.grammar", "--stream") == output
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_schema_is_read_as_windows_saves_it(command, encoding):
+    text = json.dumps(SCHEMA, ensure_ascii=False, indent=2)
+    Path("schema.json").write_text(text, encoding, newline="\r\n")
+    assert command("grammar", "--json-schema", "schema.json", "-o", "a.grammar")[0] == 0
+    assert Grammar.read("a.grammar").matches('{"kind": "café", "late": true}')
+
+
+def test_max_depth_limits_recursion(command):
+    Path("tree.json").write_text(json.dumps(TREE))
+    assert command("grammar", "--json-schema", "tree.json", "--max-depth", 2, "-o", "a")[0] == 0
+    assert Grammar.read("a").matches("[[]]")
+    assert not Grammar.read("a").matches("[[[[]]]]")
+
+
+@pytest.mark.parametrize(
+    ("schema", "flags", "message"),
+    [
+        (b'{"type": "array", "uniqueItems": true}', [], "uniqueItems"),
+        (b'{"type": "string", "type": "null"}', [], "has the key 'type' twice"),
+        (b'{"const": "caf\xe9"}', [], "save it as UTF-8"),
+        (b'{"type": "null",}', [], "cannot be read as JSON"),
+        (b"{}", ["-o", "schema.json"], "is the schema itself"),
+        (b"{}", ["--json-schema", "nothing.json"], "cannot read nothing.json"),
+    ],
+)
+def test_a_bad_schema_is_named_and_nothing_is_lost(command, schema, flags, message):
+    Path("schema.json").write_bytes(schema)
+    Path("old").write_text("kept")
+    status, _, errors = command("grammar", "--json-schema", "schema.json", "-o", "old", *flags)
+    assert status == 1 and message in errors
+    assert {path.name: path.read_bytes() for path in Path().iterdir()} == {
+        "schema.json": schema,
+        "old": b"kept",
+    }
+
+
+@pytest.mark.parametrize(
+    ("bundle", "flags", "message"),
+    [
+        ("stream-t5", ["--choices", "a,b"], "--with grammar"),
+        ("chat-int8", ["--choices", "a,,b"], "have an empty one"),
+        ("chat-int8", ["--choices", "[a, b]"], "put each in double quotes"),
+        ("chat-int8", ["--regex", "(?=a)"], "look"),
+        ("chat-int8", ["--grammar", __file__], "make one with `onnxbake grammar`"),
+    ],
+)
+def test_run_says_what_is_wrong(command, shelf, bundle, flags, message):
+    status, output, errors = command("run", path_of(shelf, bundle), "Hi", *flags)
+    assert (status, output) == (1, "") and message in errors
+
+
+def test_set_bakes_a_default(command, folder):
+    flags = ["--with", "grammar", "--set", f"regex={DATE}"]
+    assert command("build", folder, "-o", "date.onnx", *flags)[0] == 0
+    assert re.fullmatch(DATE + "\n", command("run", "date.onnx", "Hi")[1])
+    assert command("run", "date.onnx", "Hi", "--choices", "no")[1] == "no\n"
