@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.lang.reflect.Array;
 import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -62,8 +63,8 @@ class BundleTest {
       if (method.getName().matches("with(?!Cancellation).*")) {
         Object[] value = {values.get(method.getParameterTypes()[0])};
         var options = (GenerateOptions) method.invoke(new GenerateOptions(), value);
-        String name = options.arguments.parameters.keySet().iterator().next();
-        assertTrue(method.getName().equalsIgnoreCase("with" + name.replace("_", "")), name);
+        String name = method.getName().substring(4).replaceAll("\\B(?=[A-Z])", "_").toLowerCase();
+        assertTrue(Array.getLength(options.arguments.parameters.get(name)) > 0, name);
         names.add(name);
       }
     }

@@ -33,10 +33,10 @@ class StreamTest {
 
   @Test
   void aStreamWithNoChunkTokensPausesToo() {
-    var options = BRIEF.withMinNewTokens(12);
+    var options = BRIEF.withMinNewTokens(50).withMaxNewTokens(50);
     List<String> pieces = CHAT.stream("Hi", options).toList();
     assertEquals(CHAT.stream("Hi", TOKEN_BY_TOKEN).toList().get(0), pieces.get(0));
-    assertTrue(pieces.size() > 2, "a call has at most 8 tokens");
+    assertTrue(pieces.size() > 2, "a call has at most 16 tokens");
   }
 
   @Test
