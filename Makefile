@@ -58,6 +58,7 @@ dist-java dist-js: dist-%:
 
 # `make version VERSION=1.2.3` gives that version to every package, and to the docs.
 version:
+	@echo "$(VERSION)" | grep -Eqx '[0-9]+\.[0-9]+\.[0-9]+' || { echo "give a VERSION such as 1.2.3" >&2; exit 1; }
 	npm version --prefix runtime/js --no-git-tag-version --allow-same-version "$(VERSION)"
 	perl -0pi -e 's/(\nversion = "|onnxbake[-:]|onnxbake[\w-]*<\/artifactId>\s*<version>)\d+\.\d+\.\d+/$${1}$(VERSION)/g' \
 		pyproject.toml runtime/java/pom.xml runtime/jvm/pom.xml runtime/jvm/*/pom.xml README.md docs/*.md

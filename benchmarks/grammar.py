@@ -77,8 +77,8 @@ def _compare(
     repeats: int,
 ) -> list[str]:
     """Returns the cells of a row. A token's time is that of the whole call, over its tokens."""
-    with_grammar = partial(held.run, _PROMPT, grammar=grammar, max_new_tokens=300, **search)
-    (result,) = with_grammar()
+    with_grammar = partial(held.run, [_PROMPT], grammar=grammar, max_new_tokens=300, **search)
+    ((result,),) = with_grammar()
     if not grammar.matches(result.output):
         raise ValueError(f"the output does not fit the schema: {result.output}")
     tokens = len(result.output_ids)

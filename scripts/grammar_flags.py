@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from contextlib import suppress
 from typing import Any
 
 from onnxbake.errors import InputError
@@ -37,11 +38,11 @@ def given(options: argparse.Namespace) -> dict[str, Any]:
 def parse_choices(text: str) -> list[str]:
     """Splits at commas and drops the spaces around them, unless the text is a JSON list."""
     if text.lstrip().startswith("["):
-        try:
-            return list(json.loads(text))
-        except ValueError:
-            cure = 'put each in double quotes, as in ["a", "b"]'
-            raise InputError(f"the choices {text:.80} are no JSON list: {cure}") from None
+        with suppress(ValueError):
+            if all(isinstance(choice, str) for choice in json.loads(text)):
+                return list(json.loads(text))
+        cure = 'put each in double quotes, as in ["a", "b"]'
+        raise InputError(f"the choices {text:.80} are no JSON list of texts: {cure}")
     choices = [choice.strip() for choice in text.split(",")]
     if not all(choices):
         cure = 'remove it, or write a JSON list, as in ["a", ""]'

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from onnxbake.builders.checkpoint.adapters.names import IMAGE_PARTS
 from onnxbake.builders.checkpoint.weights import Weights
 from onnxbake.errors import BakeError
 
 _TEXT_PREFIX = re.compile(r"^(model\.)?language_model\.(model\.)?")
-_IMAGE_PARTS = ("vision_tower", "visual", "multi_modal_projector")
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Multimodal:
 def keep_text_model(weights: Weights) -> None:
     """Name the text model's weights as a checkpoint of it alone does, and leave out the rest."""
     weights.rename(lambda name: _TEXT_PREFIX.sub("", name))
-    weights.ignore(*(f"{part}.*" for part in _IMAGE_PARTS))
+    weights.ignore(*(f"{part}.*" for part in IMAGE_PARTS))
     cause = "this checkpoint also reads images, and only its text model is baked"
     warnings.warn(f"{cause}: the bundle is text only", stacklevel=7)
 

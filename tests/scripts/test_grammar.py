@@ -101,6 +101,7 @@ def test_a_bad_schema_is_named_and_nothing_is_lost(command, schema, flags, messa
         ("stream-t5", ["--choices", "a,b"], "--with grammar"),
         ("chat-int8", ["--choices", "a,,b"], "have an empty one"),
         ("chat-int8", ["--choices", "[a, b]"], "put each in double quotes"),
+        ("chat-int8", ["--choices", "[1, 2]"], "put each in double quotes"),
         ("chat-int8", ["--regex", "(?=a)"], "look"),
         ("chat-int8", ["--grammar", __file__], "make one with `onnxbake grammar`"),
     ],

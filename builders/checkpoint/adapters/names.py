@@ -8,12 +8,12 @@ its `language_model.model.layers.0`.
 import re
 
 HEAD = "lm_head.weight"
+IMAGE_PARTS = ("vision_tower", "visual", "multi_modal_projector")
 
 _WRAPPERS = re.compile(r"^((model|language_model|transformer|bert|roberta|distilbert|mpnet)\.)+")
 _EMBEDDING = re.compile(r"((en|de)coder\.)?embed_tokens|wte|shared|(\w+\.)?(word|tok)_embeddings")
 _CLASSIFIERS = ("classifier", "pre_classifier", "score", "qa_outputs")
 _TEXT_PREFIXES = ("model.language_model.", "language_model.model.")
-_IMAGE_PARTS = ("vision_tower", "visual", "multi_modal_projector")
 
 
 def plain(name: str) -> str:
@@ -57,4 +57,4 @@ def is_classifier(name: str) -> bool:
 
 
 def is_for_images(name: str) -> bool:
-    return top_module(name) in _IMAGE_PARTS
+    return top_module(name) in IMAGE_PARTS

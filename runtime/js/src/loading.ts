@@ -25,7 +25,11 @@ export async function createSession(
 ): Promise<InferenceSession> {
   const path = file.content as string;
   const asItIs = () => ort.InferenceSession.create(path, settings);
-  if (!isMapped || metadata.external_data) return asItIs();
+  if (metadata.external_data && typeof file.content === "string" && isNative(ort)) {
+    const { dirname, join } = builtin("path");
+    return guarded(join(dirname(path), metadata.external_data), asItIs);
+  }
+  if (!isMapped) return asItIs();
 
   const { dir, base } = builtin("path").parse(builtin("fs").realpathSync(path));
   const model = referringTo(file, base);

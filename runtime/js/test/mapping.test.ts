@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { type TestContext, test } from "node:test";
 import * as ort from "onnxruntime-node";
 import { Bundle } from "../src/index.js";
@@ -47,6 +47,15 @@ test("a file that ONNX Runtime refuses is closed again", { skip }, async (t) => 
   const session = { executionProviders: ["nowhere"] };
   await assert.rejects(Bundle.open(ort, path, { weights, session }), /cannot load/);
   assert(!isOpen(path));
+});
+
+test("a data file is always mapped, so a write to it is an error too", async (t) => {
+  const path = copy(t, "released-pair.onnx");
+  const data = join(dirname(path), "released-pair.onnx.data");
+  fs.copyFileSync(join(CASES, "released-pair.onnx.data"), data);
+  const bundle = await Bundle.open(ort, path);
+  fs.truncateSync(data);
+  await assert.rejects(bundle.answer("Who?", "Ada"), /\.data was written to while it was open/);
 });
 
 test("a write to the open file is an error, where it could end the process", async (t) => {

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 from onnxbake.grammar.language import NOTHING, Characters, Language, Nfa, one_of
-from onnxbake.grammar.size import MAX_STATES, MAX_STEPS, TooLargeError
+from onnxbake.grammar.size import MAX_STATES, TooLargeError, spend
 
 _Subset: TypeAlias = frozenset[int]
 """The states that the nondeterministic automaton may be in."""
@@ -37,6 +37,7 @@ class Dfa:
         nfa = Nfa()
         *ends, excluded_end = finals = [nfa.add_state() for _ in range(len(languages) + 1)]
         starts = [add(nfa, end) for add, end in zip([*languages, without], finals, strict=True)]
+        spend(2 * len(nfa.links))
         edges, accepting = [], []
         for own_edges, at_end in _Subsets(nfa).explore(starts):
             edges.append(own_edges)
@@ -47,7 +48,7 @@ class Dfa:
         """Returns its language, in which `spell` says how a character of a set is written."""
 
         def add(nfa: Nfa, then: int) -> int:
-            states = [nfa.add_state(*[then] * accepts) for accepts in self.accepting]
+            states = [nfa.add_state(then if accepts else None) for accepts in self.accepting]
             for state, edges in zip(states, self.edges, strict=True):
                 by_target = defaultdict(list)
                 for start, stop, target in edges:
@@ -63,7 +64,7 @@ class _Subsets:
     """Finds the subsets that an `Nfa` can be in, and gives up when that takes too many steps."""
 
     def __init__(self, nfa: Nfa) -> None:
-        self._nfa, self._steps = nfa, 0
+        self._nfa = nfa
 
     def explore(self, starts: Iterable[int]) -> Iterator[tuple[list[Edge], _Subset]]:
         """Yields each subset's edges, and the states that it is in if the text ends there."""
@@ -80,7 +81,7 @@ class _Subsets:
                     if len(numbers) > len(subsets):
                         subsets.append(following)
                 edges.append(Edge(start, stop, number_after[readers]))
-            if len(subsets) > MAX_STATES or self._steps > MAX_STEPS:
+            if len(subsets) > MAX_STATES:
                 raise TooLargeError
             yield edges, self._closure(subset, nfa.at_end) if nfa.at_end else subset
 
@@ -93,7 +94,7 @@ class _Subsets:
                 if linked not in seen:
                     seen.add(linked)
                     pending.append(linked)
-        self._steps += len(pending)
+        spend(len(pending))
         return frozenset(state for state in pending if not links[state])
 
     def _split(self, subset: _Subset) -> Iterator[tuple[int, int, _Subset]]:
@@ -107,7 +108,7 @@ class _Subsets:
         readers: _Subset = frozenset()
         for start, stop in pairwise(sorted(toggled)):
             readers ^= toggled[start]
-            self._steps += 1 + len(readers)
+            spend(1 + len(readers))
             if readers:
                 yield start, stop, readers
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from onnxbake.errors import InputError
 from onnxbake.grammar.dfa import Dfa
 from onnxbake.grammar.language import Language, either, literal
 from onnxbake.grammar.regex import regex_language
-from onnxbake.grammar.size import MAX_STATES
+from onnxbake.grammar.size import MAX_STATES, limited_work
 from onnxbake.grammar.tensor import SIGNATURE, GrammarTensor, accepts, to_tensor
 
 DEFAULT_MAX_DEPTH = 4
@@ -45,17 +45,19 @@ class Grammar:
     def from_json_schema(schema: Any, *, max_depth: int = DEFAULT_MAX_DEPTH) -> "Grammar":
         """Returns the grammar of a schema, which is a dict or a Pydantic class.
 
-        A recursive `$ref`, and a value of any type, may be nested to `max_depth` levels.
+        Recursive schemas, and values of any type, may be nested to `max_depth` levels.
         """
         if hasattr(schema, "model_json_schema"):
-            schema = schema.model_json_schema()
+            from onnxbake.grammar.pydantic_class import schema_of  # Pydantic is the caller's.
+
+            schema = schema_of(schema)
         if not isinstance(schema, dict | bool):
             kind = type(schema).__name__
             raise InputError(f"json_schema must be a dict or a Pydantic class, not {kind}")
         if not isinstance(max_depth, int) or max_depth < 1:
             raise InputError(f"max_depth must be at least 1, not {max_depth!r}")
         try:
-            text = json.dumps(schema, allow_nan=False)
+            text = json.dumps(schema, allow_nan=False, ensure_ascii=False)
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"json_schema must hold only JSON values: {error}") from None
         return _of_schema(text, max_depth)
@@ -63,10 +65,11 @@ class Grammar:
     @staticmethod
     def from_choices(choices: Iterable[str]) -> "Grammar":
         """Returns the grammar of exactly these texts. A call can also take them as `choices=`."""
-        texts = [choices] if isinstance(choices, str) else list(choices)
+        is_several = isinstance(choices, Iterable) and not isinstance(choices, str)
+        texts: list[Any] = list(choices) if is_several else [choices]
         if not texts or not all(isinstance(text, str) for text in texts):
             raise InputError(f"choices must be one or more strings, not {texts!r:.80}")
-        return _compiled("choices", lambda: either(*map(literal, texts)))
+        return _compiled("list of choices", "".join(texts), lambda: either(*map(literal, texts)))
 
     @staticmethod
     def read(path: str | os.PathLike[str]) -> "Grammar":
@@ -85,12 +88,15 @@ class Grammar:
 
     def matches(self, text: str) -> bool:
         """Returns whether the text is one that a finished output may be."""
-        return accepts(self.tensor, text.encode(errors="surrogatepass"))
+        try:
+            return accepts(self.tensor, text.encode(errors="surrogatepass"))
+        except (IndexError, ValueError):
+            raise InputError("the grammar is damaged or cut short: compile it again") from None
 
 
 @lru_cache(maxsize=16)
 def _of_regex(pattern: str) -> Grammar:
-    return _compiled("regex", lambda: regex_language(pattern))
+    return _compiled("regex", pattern, lambda: regex_language(pattern))
 
 
 @lru_cache(maxsize=16)
@@ -98,12 +104,14 @@ def _of_schema(text: str, max_depth: int) -> Grammar:
     from onnxbake.grammar.json_schema import json_schema_language  # It needs the extra.
 
     cure = ", or raise max_depth if a required key is recursive"
-    return _compiled("JSON schema", lambda: json_schema_language(json.loads(text), max_depth), cure)
+    language = partial(json_schema_language, json.loads(text), max_depth)
+    return _compiled("JSON schema", text, language, cure)
 
 
-def _compiled(what: str, language: Callable[[], Language], cure: str = "") -> Grammar:
+def _compiled(what: str, source: str, language: Callable[[], Language], cure: str = "") -> Grammar:
     try:
-        dfa = Dfa.of(language())
+        with limited_work(what, len(source)):
+            dfa = Dfa.of(language())
     except RecursionError:
         raise InputError(f"the {what} is nested too deeply: flatten it") from None
     if not dfa.edges:

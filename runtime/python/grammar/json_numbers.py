@@ -16,6 +16,10 @@ from onnxbake.grammar.regex import regex_language
 NUMBER_KEYWORDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"})
 
 _MAX_DIGITS = 20
+_BEYOND_ALL = 10 ** (_MAX_DIGITS + 1)
+_BITS = {"int32": 32, "int64": 64, "double": None}
+"""OpenAPI's formats of numbers."""
+
 _INTEGER = f"-?(?:0|[1-9][0-9]{{0,{_MAX_DIGITS - 1}}})"
 _DECIMAL = rf"{_INTEGER}(?:\.[0-9]{{1,{_MAX_DIGITS}}})?"
 _EXPONENT = "(?:[eE][+-]?[0-9]{1,2})?"
@@ -24,12 +28,15 @@ _ANY_FRACTION = r"(?:\.[0-9]+)?"
 
 def number(schema: Mapping[str, Any], *, is_integer: bool) -> Language:
     """An integer has no fraction, and only a number without bounds may have an exponent."""
-    if "format" in schema and schema.get("type") in ("integer", "number"):
-        raise InputError("format cannot be enforced on an integer or a number: remove it")
-    if not NUMBER_KEYWORDS & schema.keys():
+    bits = _bits(schema)
+    if not bits and not NUMBER_KEYWORDS & schema.keys():
         return regex_language(_INTEGER if is_integer else _DECIMAL + _EXPONENT)
-    lowest = _inclusive(schema, "minimum", "exclusiveMinimum", 1, is_integer)
-    highest = _inclusive(schema, "maximum", "exclusiveMaximum", -1, is_integer)
+    lowest = list(_inclusive(schema, "minimum", "exclusiveMinimum", 1, is_integer))
+    highest = list(_inclusive(schema, "maximum", "exclusiveMaximum", -1, is_integer))
+    if bits:
+        is_integer = True
+        lowest.append(Decimal(-(2 ** (bits - 1))))
+        highest.append(Decimal(2 ** (bits - 1) - 1))
     numbers = regex_language(_INTEGER if is_integer else _DECIMAL)
     high_enough = [_above(bound, or_equal=True) for bound in lowest]
     too_high = [_above(bound, or_equal=False) for bound in highest]
@@ -37,20 +44,29 @@ def number(schema: Mapping[str, Any], *, is_integer: bool) -> Language:
     return Dfa.of(numbers, *high_enough, without=either(minus_zero, *too_high)).language()
 
 
+def _bits(schema: Mapping[str, Any]) -> int | None:
+    """Returns the size of an integer's format. If strings are allowed too, any other is theirs."""
+    name = schema.get("format", "double")
+    if name not in _BITS and "string" not in schema.get("type", "string"):
+        raise InputError(f"the format {name} cannot be enforced on a number: remove it")
+    return _BITS.get(name)
+
+
 def _inclusive(
     schema: Mapping[str, Any], inclusive: str, exclusive: str, inwards: int, is_integer: bool
 ) -> Iterator[Decimal]:
-    """Yields the bounds of one side. An exclusive one moves `inwards`, to the next value."""
-    if inclusive in schema:
-        yield Decimal(repr(schema[inclusive]))
-    if exclusive in schema:
-        bound = schema[exclusive]
-        if isinstance(bound, bool):
-            raise InputError(f"{exclusive} as true or false is from draft 4: give the bound itself")
-        if is_integer:
+    """Yields the bounds of one side. An exclusive one moves `inwards`, to the next value.
+
+    A number with a fraction is parsed as a float, which must not round it past the bound.
+    """
+    for keyword in filter(schema.__contains__, (inclusive, exclusive)):
+        bound = min(max(schema[keyword], -_BEYOND_ALL), _BEYOND_ALL)
+        if is_integer and keyword == exclusive:
             yield Decimal(inwards * (math.floor(inwards * bound) + 1))
-        else:  # A text that is closer to the bound than this would be parsed as the bound.
+        elif not is_integer and (keyword == exclusive or float(bound) != bound):
             yield Decimal(repr(math.nextafter(bound, inwards * math.inf)))
+        else:
+            yield Decimal(repr(bound))
 
 
 def _above(bound: Decimal, *, or_equal: bool) -> Language:
@@ -78,4 +94,4 @@ def _magnitudes_above(bound: Decimal, *, or_equal: bool) -> Language:
             same = fraction.ljust(place, "0")[:place]
             greater.append(rf"{whole}\.{same}[{digit + 1}-9][0-9]*")
     equal = rf"{whole}\.{fraction}0*" if fraction else rf"{whole}(?:\.0+)?"
-    return regex_language("|".join([*greater, *[equal] * or_equal]))
+    return regex_language("|".join([*greater, equal] if or_equal else greater))

@@ -43,8 +43,8 @@ class _Place(NamedTuple):
     """Where a subschema is, and how deep in recursion."""
 
     pointer: str = "#"
-    references: tuple[str, ...] = ()
-    """The `$ref`s that were followed to get here."""
+    depth: int = 0
+    """How many recursive schemas it is in."""
 
     free_depth: int = 0
     """How many of the arrays and objects around it the schema says nothing about."""
@@ -54,8 +54,8 @@ class _Place(NamedTuple):
 
 
 def json_schema_language(schema: Schema, max_depth: int) -> Language:
-    """A `$ref`, and a value of any type, may each be nested in itself to `max_depth` levels."""
-    return _Translator(Document(schema), max_depth).value(schema, _Place())
+    """Recursive schemas, and values of any type, may each be nested to `max_depth` levels."""
+    return _Translator(Document(schema), max_depth).value({"$ref": "#"}, _Place())
 
 
 class _Translator:
@@ -82,7 +82,8 @@ class _Translator:
             name for name, keywords in _KEYWORDS_BY_TYPE.items() if keywords & schema.keys()
         ]
         if not types:
-            types = [*_SCALARS, *["object", "array"] * (place.free_depth < self._max_depth)]
+            may_nest = place.free_depth < self._max_depth
+            types = [*_SCALARS, "object", "array"] if may_nest else _SCALARS
             place = place._replace(free_depth=place.free_depth + 1)
         types = [types] if isinstance(types, str) else types
         return either(*(self._of_type(name, schema, place) for name in types))
@@ -92,11 +93,11 @@ class _Translator:
         argument = schema.pop(keyword)
         with _naming(place):
             if keyword == "$ref":
-                if place.references.count(argument) + (argument == "#") >= self._max_depth:
+                depth = place.depth + self._document.is_level_of_recursion(argument)
+                if depth > self._max_depth:
                     return NOTHING
-                references = (*place.references, argument)
                 target = merged(schema, self._document.resolve(argument))
-                branches = [(target, _Place(argument, references, place.free_depth))]
+                branches = [(target, _Place(argument, depth, place.free_depth))]
             elif keyword == "allOf":
                 branches = [(merged(schema, *argument), place.inside(keyword))]
             else:
@@ -137,9 +138,9 @@ class _Translator:
     def _array(self, schema: Mapping[str, Any], place: _Place) -> Language:
         fewest, most = int(schema.get("minItems", 0)), schema.get("maxItems")
         most = None if most is None else int(most)
-        if isinstance(schema.get("items"), list):
+        if "prefixItems" in schema and not self._document.is_latest_draft:
             with _naming(place):
-                raise InputError("items as a list is from an old draft: write it as prefixItems")
+                raise InputError("prefixItems is from draft 2020-12: name that draft in $schema")
         if most is not None and most < fewest:
             return NOTHING
         parts = [

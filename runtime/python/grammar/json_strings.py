@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from onnxbake.errors import InputError
 from onnxbake.grammar.dfa import Dfa
-from onnxbake.grammar.formats import FORMATS
+from onnxbake.grammar.formats import format_pattern, longest
 from onnxbake.grammar.language import (
     ANY_CHARACTER,
     Characters,
@@ -42,15 +41,16 @@ def string(schema: Mapping[str, Any]) -> Language:
         return regex_language(_ANY_STRING)
     most = schema.get("maxLength")
     fewest, most = int(schema.get("minLength", 0)), None if most is None else int(most)
-    contents = [repeat(one_of(ANY_CHARACTER), fewest, most)]
+    contents = []
+    if "format" in schema:
+        form = format_pattern(schema["format"], most)
+        contents.append(regex_language(form))
+        if most is not None and longest(form) <= most:
+            most = None
     if "pattern" in schema:  # It may match anywhere in the string.
         pattern = regex_language(schema["pattern"], in_any_dialect=True)
         contents.append(sequence(_ANY_TEXT, pattern, _ANY_TEXT))
-    if "format" in schema:
-        if schema["format"] not in FORMATS:
-            cure = f"use {', '.join(FORMATS)}, or a pattern"
-            raise InputError(f"the format {schema['format']} cannot be enforced: {cure}")
-        contents.append(regex_language(FORMATS[schema["format"]]))
+    contents.append(repeat(one_of(ANY_CHARACTER), fewest, most))
     return _quoted(Dfa.of(*contents))
 
 

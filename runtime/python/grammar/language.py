@@ -30,10 +30,11 @@ class Nfa:
         self.at_end: dict[int, int] = {}
         """Links that hold only at the start of the text, and only at its end."""
 
-    def add_state(self, *links: int) -> int:
+    def add_state(self, *links: int | None) -> int:
+        """Returns a new state, which leads to those of `links` that are not None."""
         if len(self.links) >= MAX_NFA_STATES:
             raise TooLargeError
-        self.links.append(list(links))
+        self.links.append([link for link in links if link is not None])
         return len(self.links) - 1
 
 
@@ -93,14 +94,17 @@ def repeat(
     """Returns `fewest` to `most` items. With no `most`, the last copy of the item loops."""
 
     def add(nfa: Nfa, then: int) -> int:
-        following = None
-        for number in range(max(fewest, 1) if most is None else most, 0, -1):
-            after = nfa.add_state(*[then] * (number >= fewest))
-            entry = item(nfa, after)
-            if following is not None or most is None:
-                nfa.links[after].append(separator(nfa, entry if following is None else following))
-            following = entry
-        return nfa.add_state(*[then] * (fewest == 0), *([] if following is None else [following]))
+        copies = max(fewest, 1) if most is None else most
+        next_copy = None
+        for number in range(copies, 0, -1):  # They are added from the last to the first.
+            after = nfa.add_state(then if number >= fewest else None)
+            copy = item(nfa, after)
+            if next_copy is not None:
+                nfa.links[after].append(separator(nfa, next_copy))
+            elif most is None:
+                nfa.links[after].append(separator(nfa, copy))
+            next_copy = copy
+        return nfa.add_state(then if fewest == 0 else None, next_copy)
 
     return add
 
@@ -113,8 +117,8 @@ def in_order(members: Sequence[tuple[Language, bool]], separator: Language) -> L
         as_first = as_later = then
         for member, is_required in reversed(members):
             entry = member(nfa, as_later)
-            as_first = nfa.add_state(entry, *[as_first] * (not is_required))
-            as_later = nfa.add_state(separator(nfa, entry), *[as_later] * (not is_required))
+            as_first = nfa.add_state(entry, None if is_required else as_first)
+            as_later = nfa.add_state(separator(nfa, entry), None if is_required else as_later)
         return as_first
 
     return add

@@ -23,8 +23,11 @@ from onnxbake.grammar.language import (
     text_end,
     text_start,
 )
+from onnxbake.grammar.size import spend
 
 _CODE_POINTS = 0x110000
+_STEPS_A_CHARACTER = 10
+_CODE_POINTS_A_STEP = 100
 _CATEGORIES = {"DIGIT": "d", "SPACE": "s", "WORD": "w"}
 _CLASS_FLAGS = re.ASCII | re.IGNORECASE | re.DOTALL
 _UNSUPPORTED = {
@@ -45,9 +48,10 @@ def regex_language(pattern: str, *, in_any_dialect: bool = False) -> Language:
     In Python, `\d` and `\w` match beyond ASCII, and in JavaScript they do not. With
     `in_any_dialect`, a class has only the characters that it has under both readings.
     """
+    spend(_STEPS_A_CHARACTER * len(pattern))
     try:
         parsed = _parser.parse(pattern)
-    except (re.error, OverflowError) as error:
+    except (re.error, OverflowError, ValueError) as error:
         raise InputError(f"the regex {pattern!r:.80} is not valid in Python: {error}") from None
     return _Translator(pattern, in_any_dialect).all_of(parsed, parsed.state.flags)
 
@@ -111,6 +115,7 @@ def _class_item(kind: str, value: Any) -> str:
 @lru_cache(maxsize=1024)
 def _matched(character_class: str, flags: int, stop: int) -> Characters:
     """Returns the code points below `stop` that the class matches."""
+    spend(stop // _CODE_POINTS_A_STEP)
     runs = re.compile(f"{character_class}+", flags).finditer(_every_character(), 0, stop)
     return tuple(run.span() for run in runs)
 

@@ -1,4 +1,8 @@
-"""The limits that end the compiling of a grammar that is too large, within a few seconds."""
+"""The limits that end the compiling of a grammar that is too large, within seconds."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from onnxbake.errors import InputError
 
@@ -7,17 +11,39 @@ MAX_STATES = 2**15
 
 MAX_NFA_STATES = 2**18
 
-MAX_STEPS = 3_000_000
-"""The states and ranges that making one automaton deterministic may look at."""
-
 MAX_SUBSCHEMAS = 2**14
 """The parts of a JSON schema, where a `$ref` counts again each time that it is used."""
 
+_MAX_SOURCE_CHARACTERS = 2**18
+
+_MAX_STEPS = 5_000_000
+"""The work for one grammar. A step, such as looking at one state, takes about a microsecond."""
+
+_steps_left: ContextVar[int] = ContextVar("steps_left")
+
 
 class TooLargeError(InputError):
-    def __init__(self, message: str | None = None) -> None:
-        usual = (
+    def __init__(self) -> None:
+        super().__init__(
             f"the grammar needs an automaton of over {MAX_STATES} states: lower or drop its largest"
-            r" count (maxLength, maxItems, {m,n}), lower max_depth, or write \w as [A-Za-z0-9_]"
+            r" counts (maxLength, maxItems, {m,n}), write \w as [A-Za-z0-9_], or lower max_depth,"
+            " which `onnxbake grammar` and `Grammar.from_json_schema` take"
         )
-        super().__init__(message or usual)
+
+
+@contextmanager
+def limited_work(what: str, characters: int) -> Iterator[None]:
+    """Gives the block the steps that it may `spend`, to compile a source of so many characters."""
+    if characters > _MAX_SOURCE_CHARACTERS:
+        raise InputError(f"the {what} has over {_MAX_SOURCE_CHARACTERS} characters: cut it down")
+    token = _steps_left.set(_MAX_STEPS)
+    try:
+        yield
+    finally:
+        _steps_left.reset(token)
+
+
+def spend(steps: int) -> None:
+    _steps_left.set(_steps_left.get() - steps)
+    if _steps_left.get() < 0:
+        raise TooLargeError

@@ -1,6 +1,7 @@
 """A compiled JSON schema accepts only what `jsonschema` does, and all that is written plainly."""
 
 import datetime
+import decimal
 import enum
 import json
 import random
@@ -16,6 +17,13 @@ from onnxbake.grammar.formats import FORMATS
 from tests.support.grammars import random_schema, random_walks, spellings
 
 pytestmark = pytest.mark.oldest
+
+
+DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+
+
+def model(kind):
+    return pydantic.create_model("Model", value=(kind, ...))
 
 
 def is_valid(schema, text):
@@ -107,6 +115,36 @@ def test_a_pydantic_class_gives_what_it_parses():
     assert not grammar.matches('{"id":"T-١٢٣٤","issue":{"kind":"bug","steps":[]},"place":[1,2]}')
 
 
+@pytest.mark.parametrize(
+    "kind",
+    [
+        decimal.Decimal,
+        pydantic.condecimal(gt=0, le=5),
+        pydantic.HttpUrl,
+        pydantic.NaiveDatetime,
+        pydantic.UUID4,
+    ],
+    ids=lambda kind: str(kind)[:40],
+)
+def test_a_field_gives_what_its_type_parses(kind):
+    grammar = Grammar.from_json_schema(model(kind))
+    for text in random_walks(grammar, random.Random(0), 20):
+        assert model(kind).model_validate_json(text).value is not None
+
+
+def test_schemas_that_hold_each_other_share_the_depth():
+    formula = {"anyOf": [{"const": 1}, *({"$ref": f"#/$defs/{name}"} for name in "abc")]}
+    inner = {"$ref": "#/$defs/formula"}
+    parts = {name: {"properties": {name: inner}, "required": [name]} for name in "abc"}
+    grammar = Grammar.from_json_schema(inner | {"$defs": parts | {"formula": formula}})
+
+    def nested(names):
+        return "".join(f'{{"{name}":' for name in names) + "1" + "}" * len(names)
+
+    names = ["aaaa", "abca", "aaaaa", "abcab"]
+    assert [grammar.matches(nested(it)) for it in names] == [True, True, False, False]
+
+
 @pytest.mark.parametrize("depth", [1, 2, 4])
 @pytest.mark.parametrize(
     ("schema", "opening", "closing"),
@@ -141,6 +179,15 @@ def test_the_empty_schema_is_any_json_value():
         ({"properties": {"a": False}, "additionalProperties": True}, [{"b": 1}], [{"a": 1}]),
         ({"type": "array", "prefixItems": [{"const": 1}], "items": False}, [[], [1]], [[1, 1]]),
         ({"$ref": "#/definitions/a~1b", "definitions": {"a/b": {"const": 1}}}, [1], [2]),
+        ({"format": "date", "enum": ["x", "2020-01-01"]}, ["2020-01-01"], ["x"]),
+        ({"type": ["integer", "null"], "format": "int32"}, [-(2**31), None], [2**31]),
+        ({"type": "number", "maximum": 2**63 - 1}, [1.5], [2**63]),
+        ({"type": "number", "exclusiveMaximum": 10**400}, [1.5], ["a"]),
+        ({"oneOf": [{"type": "null"}, {"enum": ["a"]}]}, ["a", None], ["b"]),
+        ({"format": "uri"}, ["http://localhost:30000/a%20b", "https://1.2.3.4/"], ["a b"]),
+        ({"format": "uri", "maxLength": 255}, ["https://a.org/b"], ["https://a.org/" + "b" * 250]),
+        ({"format": "email", "maxLength": 254}, ["a@internationalbusinessmachines.com"], ["a@"]),
+        ({"format": "email", "maxLength": 8}, ["ab@cd.ef"], ["abc@cd.ef"]),
         ({"type": "string", "maxLength": 0, "x-order": 1}, [""], ["a"]),
     ],
 )
@@ -166,7 +213,17 @@ def _doubling(levels):
         ({"$ref": "#/$defs/a", "$defs": {"a": {"not": {}}}}, r"at #/\$defs/a, not cannot be"),
         ({"type": "object", "propertes": {}}, "propertes cannot be enforced"),
         ({"type": "string", "format": "ipv6"}, "the format ipv6 cannot be enforced: use date"),
-        ({"type": "integer", "format": "int32"}, "format cannot be enforced on an integer"),
+        ({"type": ["integer", "null"], "format": "int8"}, "int8 cannot be enforced on a number"),
+        ({"enum": ["x"], "format": "bogus"}, "the format bogus cannot be enforced"),
+        ({"$schema": 5}, r"not valid at #/\$schema"),
+        ({"$schema": DRAFT_7, "$defs": 5}, r"not valid at #/\$defs"),
+        ({"$schema": DRAFT_7, "items": [{}]}, "not valid at #/items, in draft 2020-12"),
+        ({"$schema": DRAFT_7, "prefixItems": [{}]}, "prefixItems is from draft 2020-12"),
+        ({"pattern": "a{99999999999999999999}"}, "not valid in Python"),
+        ({"enum": list(range(100_000))}, "over 262144 characters"),
+        ({"oneOf": [{"const": n} for n in range(1000)]}, "over 32768 states"),
+        (model(pydantic.condecimal(decimal_places=2)), "decimal_places of a Decimal"),
+        (model(dict[int, str]), "keys of a dict cannot be held to the type int"),
         ({"type": "string", "pattern": "(?!a)"}, "at #, the regex .* has a lookahead"),
         ({"oneOf": [{"type": "number"}, {"type": "integer"}]}, "oneOf cannot be .*: use anyOf"),
         ({"allOf": [{"minimum": 1}, {"minimum": 2}]}, "minimum cannot be enforced across allOf"),

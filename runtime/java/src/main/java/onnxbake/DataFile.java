@@ -41,6 +41,11 @@ final class DataFile {
     return peek(bundle).get("external_data") instanceof String;
   }
 
+  /** Returns the data file beside a bundle that needs one. */
+  static File of(File bundle) throws IOException {
+    return new File(bundle.getParentFile(), (String) peek(bundle).get("external_data"));
+  }
+
   /** Returns the metadata about the data file, which a bake writes at the bundle's very end. */
   private static Map<String, Object> peek(File bundle) throws IOException {
     String tail = tail(bundle);

@@ -1,6 +1,7 @@
 package onnxbake;
 
 import ai.onnxruntime.OrtException;
+import java.io.File;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -29,6 +30,13 @@ final class Failures {
     if (error.getMessage().contains(EXTENSIONS_DOMAIN)) {
       String cure = "register it in the SessionOptions, or bake with --tokenizer graph";
       return new BundleException(path + " needs onnxruntime-extensions: " + cure, error);
+    }
+    if (new File(path)
+        .getAbsolutePath()
+        .codePoints()
+        .anyMatch(Character::isSupplementaryCodePoint)) {
+      String cause = "ONNX Runtime's Java binding garbles an emoji or its like in a path";
+      return new BundleException("cannot open " + path + ": " + cause + ", so rename it", error);
     }
     String problem = path + " is no bundle, is damaged, or needs a newer onnxruntime";
     return new BundleException(problem + ": " + BUILD + " (" + oneLine(error) + ")", error);

@@ -19,6 +19,11 @@ public final class GenerateOptions {
     this.arguments = arguments;
   }
 
+  /** Returns these options, and those of {@code defaults} where these set none. */
+  public GenerateOptions over(GenerateOptions defaults) {
+    return new GenerateOptions(arguments.over(defaults.arguments));
+  }
+
   /** Most tokens in a result, with the start token or the prompt. */
   public GenerateOptions withMaxLength(int tokens) {
     return integer("max_length", tokens);

@@ -38,7 +38,8 @@ final class Loader implements AutoCloseable {
 
   /** The options are the caller's and may not be changed, so the weights cannot be mapped. */
   static Session open(String path, SessionOptions options) {
-    return new Loader(path).finish(new OpenOptions(), () -> byPath(existing(path), options));
+    Loader loader = new Loader(path);
+    return loader.finish(new OpenOptions(), () -> loader.byPath(existing(path), options));
   }
 
   static Session open(InputStream stream, String name, OpenOptions options) {
@@ -123,24 +124,30 @@ final class Loader implements AutoCloseable {
     held.add(settings::close); // They own any library of operators that the caller registers.
     options.applyTo(settings);
     File real = bundle.getCanonicalFile();
-    // ONNX Runtime maps a data file by itself.
     boolean mayMap = options.weights != OpenOptions.Weights.COPIED && !DataFile.isNeededBy(bundle);
     byte[] model = mayMap ? MappedModel.referringTo(real) : null;
     if (model == null) {
       return byPath(bundle, settings);
     }
     if (isShared) {
-      guard = new WriteGuard(real);
-      held.add(guard);
+      guard(real);
     }
     settings.addConfigEntry(DATA_FOLDER, real.getParent());
     return environment.createSession(model, settings);
   }
 
-  private static OrtSession byPath(File bundle, SessionOptions settings)
-      throws IOException, OrtException {
-    String path = DataFile.besideItsData(bundle).getPath();
-    return OrtEnvironment.getEnvironment().createSession(path, settings);
+  /** ONNX Runtime copies the bundle's own file, but always maps a data file. */
+  private OrtSession byPath(File bundle, SessionOptions settings) throws IOException, OrtException {
+    File loaded = DataFile.besideItsData(bundle);
+    if (DataFile.isNeededBy(loaded)) {
+      guard(DataFile.of(loaded));
+    }
+    return OrtEnvironment.getEnvironment().createSession(loaded.getPath(), settings);
+  }
+
+  private void guard(File mapped) throws IOException {
+    guard = new WriteGuard(mapped);
+    held.add(guard);
   }
 
   private static void closeSession(OrtSession session) throws IOException {

@@ -16,10 +16,16 @@ public final class OpenOptions {
      */
     MAPPED,
 
-    /** As {@link #MAPPED}, but nothing is repacked. It takes the least memory, and is slower. */
+    /**
+     * As {@link #MAPPED}, but nothing is repacked. It takes the least memory, and is slower. At
+     * int4 it is far slower, and rounds differently.
+     */
     IN_PLACE,
 
-    /** The file is read, and is not needed afterwards. Loading takes over twice its size. */
+    /**
+     * The file is read, and is not needed afterwards. Loading takes over twice its size. The data
+     * file of a bundle over 2 GB is still mapped.
+     */
     COPIED
   }
 

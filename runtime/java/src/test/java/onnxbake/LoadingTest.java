@@ -89,6 +89,18 @@ class LoadingTest {
   }
 
   @Test
+  @EnabledOnOs(OS.LINUX)
+  void aWriteToADataFileIsRefusedEvenWithoutOptions() throws IOException {
+    String name = "released-pair.onnx";
+    Path file = Files.copy(Fixtures.shared(name), folder.resolve(name));
+    Path data = Files.copy(Fixtures.shared(name + ".data"), folder.resolve(name + ".data"));
+    try (var bundle = Bundle.open("" + file)) {
+      Files.write(data, new byte[0]);
+      assertFails(BundleException.class, "written to while", () -> bundle.answer("Who?", "Ada"));
+    }
+  }
+
+  @Test
   void aStreamLeavesNoFile() throws IOException {
     List<Path> before = temporaryFiles();
     try (var stream = Files.newInputStream(Fixtures.shared(EMBED));

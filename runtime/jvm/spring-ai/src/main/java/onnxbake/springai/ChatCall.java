@@ -32,12 +32,12 @@ final class ChatCall {
   ChatCall(Bundle bundle, OnnxbakeChatOptions defaults, Prompt prompt) {
     ChatOptions given = Objects.requireNonNullElse(prompt.getOptions(), defaults);
     Refusals.checkModel(bundle, given.getModel());
-    GenerateOptions base =
-        given instanceof OnnxbakeChatOptions own && own.getGenerateOptions() != null
-            ? own.getGenerateOptions()
-            : defaults.getGenerateOptions();
+    GenerateOptions base = defaults.getGenerateOptions();
+    if (given instanceof OnnxbakeChatOptions own && own.getGenerateOptions() != null) {
+      base = own.getGenerateOptions().over(base);
+    }
     this.bundle = bundle;
-    this.options = Parameters.over(Parameters.over(base, defaults), given);
+    this.options = Parameters.over(base, given, defaults);
     this.messages = prompt.getInstructions().stream().map(Messages::of).toList();
   }
 

@@ -37,7 +37,10 @@ public final class OnnxbakeChatModel implements ChatModel {
         ObservationRegistry.NOOP);
   }
 
-  /** Each call is reported to {@code observations}. A default that cannot work is refused here. */
+  /**
+   * Each call is reported to {@code observations}. A default that no bundle supports is refused
+   * here.
+   */
   public OnnxbakeChatModel(
       Bundle bundle, OnnxbakeChatOptions defaults, ObservationRegistry observations) {
     Refusals.checkTask(bundle, "generate");

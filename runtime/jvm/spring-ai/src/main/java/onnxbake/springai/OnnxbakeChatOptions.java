@@ -85,7 +85,7 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
 
     /**
      * Sets what Spring AI has no name for, such as beams, a seed or a grammar. Those of a request
-     * replace those of the model as a whole.
+     * override those of the model, one by one.
      */
     public Builder generateOptions(GenerateOptions options) {
       this.generateOptions = options;
@@ -103,7 +103,10 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
       super.combineWith(other);
       ChatOptions built = other.build();
       if (built instanceof OnnxbakeChatOptions own && own.generateOptions != null) {
-        generateOptions = own.generateOptions;
+        generateOptions =
+            generateOptions == null
+                ? own.generateOptions
+                : own.generateOptions.over(generateOptions);
       }
       if (built instanceof StructuredOutputChatOptions output && output.getOutputSchema() != null) {
         outputSchema = output.getOutputSchema();

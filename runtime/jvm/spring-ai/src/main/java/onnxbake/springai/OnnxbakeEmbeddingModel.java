@@ -50,6 +50,9 @@ public final class OnnxbakeEmbeddingModel implements EmbeddingModel {
     this.forQueries = Objects.requireNonNull(forQueries, "forQueries");
     this.forDocuments = Objects.requireNonNull(forDocuments, "forDocuments");
     this.observations = Objects.requireNonNull(observations, "observations");
+    for (EncoderOptions options : List.of(forQueries, forDocuments)) {
+      bundle.embed(List.of(), options); // This checks them, so that a wrong prompt fails at once.
+    }
   }
 
   @Override

@@ -5,6 +5,7 @@ import static onnxbake.springai.Tiny.SAMPLING;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.micrometer.observation.ObservationRegistry;
 import java.util.List;
 import java.util.Map;
 import onnxbake.GenerateOptions;
@@ -100,6 +101,18 @@ class ChatTest {
                 .isEqualTo(text(model.call(new Prompt("Hi", given.build()))))
                 .isEqualTo(CHAT.generate("Hi", own))
                 .isNotEqualTo(usual));
+  }
+
+  @Test
+  void aRequestsOwnOptionsOverrideTheModelsOneByOne() {
+    var defaults = OnnxbakeChatOptions.builder().generateOptions(SAMPLING).maxTokens(20).build();
+    var limited = new OnnxbakeChatModel(CHAT, defaults, ObservationRegistry.NOOP);
+    var own =
+        OnnxbakeChatOptions.builder().generateOptions(new GenerateOptions().withMaxNewTokens(6));
+    assertThat(ChatClient.create(limited).prompt("Hi").options(own).call().content())
+        .isEqualTo(text(limited.call(new Prompt("Hi", own.build()))))
+        .isEqualTo(CHAT.generate("Hi", SAMPLING.withMaxNewTokens(6)))
+        .isNotEqualTo(limited.call("Hi"));
   }
 
   @Test

@@ -106,6 +106,8 @@ class PropertiesTest {
         .run(
             context ->
                 assertThat(context).getFailure().rootCause().hasMessageContaining("temprature"));
+    with("embedding.", "bundle=" + Tiny.path("embed.onnx"), "query-prompt=qurey")
+        .run(context -> assertThat(context).getFailure().hasMessageContaining("prompt must be"));
     with("chat.", "bundle=none.onnx")
         .run(
             context ->
