@@ -56,6 +56,8 @@ def describe(config_json: Mapping[str, Any], weights: Weights) -> Encoder:
     width, inner = config.hidden_size, config.intermediate_size
     size = head_size(width, config.num_attention_heads)
     refuse_unless(config_json, head_dim=size, sliding_window=config.local_attention // 2)
+    # Only transformers 4 takes this key as another name of `global_rope_theta`.
+    refuse_unless(config_json, rope_theta=config.global_rope_theta)
     heads = Heads(config.num_attention_heads, config.num_attention_heads, size, scale=size**-0.5)
     rotaries = {kind: _rotary(config_json, config, kind, size) for kind in (FULL, SLIDING)}
 

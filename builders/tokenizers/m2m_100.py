@@ -49,9 +49,12 @@ def _vocabulary(tokenizer: Any, size: int) -> Vocabulary:
     It turns "▁" into a space only in its own pieces, and `vocab.json` may have others.
     """
     special = set(tokenizer.all_special_tokens)
-    texts = [
-        token if token in special else tokenizer.sp_model.decode(["a", token])[1:]
-        for token in tokenizer.convert_ids_to_tokens(list(range(size)))
-    ]
-    empty = (token_id for token_id, text in enumerate(texts) if not text)
+    tokens = tokenizer.convert_ids_to_tokens(list(range(size)))
+    texts = [it if it in special else tokenizer.sp_model.decode(["a", it])[1:] for it in tokens]
+    # transformers 4 skips an id without a token, and transformers 5 writes "<unk>" for it.
+    empty = (
+        token_id
+        for token_id, text in enumerate(texts)
+        if not (tokenizer.decode([token_id], skip_special_tokens=True) if text in special else text)
+    )
     return Vocabulary(texts, frozenset([*tokenizer.all_special_ids, *empty]))

@@ -72,6 +72,7 @@ def _number(rng, _depth):
     digits = rng.choice([None, 1, 3])
     low, inner, high = (round(rng.uniform(-150, 150), digits) for _ in range(3))
     low, inner, high = sorted([low - 2, inner, high + 2, inner - 1, inner + 1])[::2]
+    low, inner, high = (round(it, digits) for it in (low, inner, high))
     keywords = {rng.choice(["minimum", "exclusiveMinimum", "title"]): low}
     keywords |= {rng.choice(["maximum", "exclusiveMaximum", "title"]): high}
     values = [inner, *(keywords[name] for name in ("minimum", "maximum") if name in keywords)]

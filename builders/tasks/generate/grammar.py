@@ -36,7 +36,7 @@ def grammar_vocabulary(source: SourceTokenizer, vocab_size: int) -> GrammarVocab
     if any(step["type"] == "BPEDecoder" for step in steps(source.describe()[0]["decoder"])):
         feature = "a grammar on tokens that end words with a suffix (BPEDecoder)"
         raise UnsupportedError(feature, "bake without --with grammar")
-    tokens, hidden = stop_vocabulary(source)
+    tokens, hidden = stop_vocabulary(source, keeps_trailing_spaces=True)
     shown = [
         tokens[token] if token < len(tokens) and token not in hidden else b""
         for token in range(vocab_size)

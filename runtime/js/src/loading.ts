@@ -25,9 +25,10 @@ export async function createSession(
 ): Promise<InferenceSession> {
   const path = file.content as string;
   const asItIs = () => ort.InferenceSession.create(path, settings);
-  if (metadata.external_data && typeof file.content === "string" && isNative(ort)) {
+  const dataFile = metadata.external_data;
+  if (typeof dataFile === "string" && typeof file.content === "string" && isNative(ort)) {
     const { dirname, join } = builtin("path");
-    return guarded(join(dirname(path), metadata.external_data), asItIs);
+    return guarded(join(dirname(path), dataFile), asItIs);
   }
   if (!isMapped) return asItIs();
 

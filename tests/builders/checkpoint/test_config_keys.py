@@ -60,6 +60,7 @@ REFUSED = [
     ("mpnet", {"relative_attention_num_buckets": 16}),
     ("modernbert", {"is_causal": True}),
     ("modernbert", {"head_dim": 2}),
+    ("modernbert", {"rope_theta": 5.0}),
     ("modernbert", {"sliding_window": 2}),
     ("bert", {"pruned_heads": {"0": [1]}}),
     ("qwen3", {"quantization_config": {"bits": 4}}),
@@ -77,7 +78,7 @@ WITHOUT_EFFECT = {
     *("embd_pdrop", "resid_pdrop", "encoder_layerdrop", "decoder_layerdrop", "qa_dropout"),
     *("hidden_dropout_prob", "attention_probs_dropout_prob", "gradient_checkpointing"),
     *("classifier_dropout", "seq_classif_dropout", "embedding_dropout", "mlp_dropout"),
-    *("initializer_cutoff_factor", "deterministic_flash_attn"),
+    *("initializer_cutoff_factor", "deterministic_flash_attn", "reference_compile"),
     *("initializer_range", "initializer_factor", "init_std", "sinusoidal_pos_embds"),
     # How the same numbers are computed, and what is returned beside them.
     *("use_cache", "dtype", "chunk_size_feed_forward", "reorder_and_upcast_attn", "torchscript"),
@@ -170,7 +171,10 @@ def test_a_classifier_reads_no_key_that_is_unknown_here(shelf, family):
 def assert_known(keys, model):
     ours = CONFIGS[model.config.model_type]
     aliases = getattr(ours, "attribute_map", {})
-    assert aliases.items() >= model.config.attribute_map.items()
+    refused = {
+        key for name, changes in REFUSED if name == model.config.model_type for key in changes
+    }
+    assert {alias for alias, _ in model.config.attribute_map.items() - aliases.items()} <= refused
     known = {*(field.name for field in dataclasses.fields(ours)), *aliases}
     known |= {key for _, changes in REFUSED for key in changes}
     assert "vocab_size" in keys

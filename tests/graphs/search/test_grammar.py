@@ -80,7 +80,7 @@ def expected(oracle, text, pattern, **parameters):
 
 @pytest.mark.oldest
 @pytest.mark.parametrize("beams", [1, 3])
-@pytest.mark.parametrize("variant", variants("qwen2", "llama2", "t5", "bart"))
+@pytest.mark.parametrize("variant", variants("qwen2", "llama2", "t5", "bart", "marian"))
 def test_tokens_equal_transformers_with_a_plain_mask(shelf, variant, beams):
     bundle, oracle = shelf.bundle(variant, **FEATURES), shelf.oracle(variant)
     parameters = {"num_beams": beams, "max_new_tokens": 40, "repetition_penalty": 1.1}

@@ -6,11 +6,11 @@ import shutil
 import pytest
 import torch
 import transformers
-from sentence_transformers import CrossEncoder
 
 import onnxbake
 from onnxbake import BakeError, InputError
 from tests.support.raw_session import run_raw
+from tests.support.sentence_models import cross_encoder
 from tests.support.tiny import bake_untried, edit_json
 from tests.support.tiny_encoders import LABELS, WITH_HEADS, grid, mixed_texts
 
@@ -42,7 +42,7 @@ def predicted(model, queries, texts):
 @pytest.mark.parametrize(("family", "options"), grid(WITH_HEADS, [("bert", {})]))
 def test_scores_are_those_of_the_cross_encoder(shelf, family, options):
     bundle = shelf.encoder_bundle(family, "rerank", **options)
-    model = CrossEncoder(str(shelf.encoder(family, "rerank")), device="cpu")
+    model = cross_encoder(str(shelf.encoder(family, "rerank")))
     assert bundle.metadata["task"] == "rerank"
     assert bundle.rerank(OTHERS, SAMPLE) == approx(predicted(model, OTHERS, SAMPLE))
     for model.max_seq_length in (11, 12):  # A pair's room is odd, and even.
@@ -53,9 +53,9 @@ def test_scores_are_those_of_the_cross_encoder(shelf, family, options):
 def test_a_reranker_as_the_library_saves_it(shelf, tmp_path):
     """It has its own activation and length, and cuts texts on the left."""
     folder = changed(shelf, tmp_path, "rerank", "tokenizer_config.json", truncation_side="left")
-    model = CrossEncoder(str(folder), max_length=15, activation_fn=torch.nn.Identity())
+    model = cross_encoder(str(folder), max_length=15, activation_fn=torch.nn.Identity())
     model.save(str(saved := tmp_path / "saved"), create_model_card=False)
-    expected = predicted(CrossEncoder(str(saved), device="cpu"), OTHERS, SAMPLE)
+    expected = predicted(cross_encoder(str(saved)), OTHERS, SAMPLE)
     assert baked(saved).rerank(OTHERS, SAMPLE) == approx(expected)
     assert not 0 <= min(expected) <= max(expected) <= 1
 

@@ -6,12 +6,11 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from sentence_transformers import SentenceTransformer
-from sentence_transformers.sentence_transformer import modules
 
 import onnxbake
 from onnxbake import BakeError, InputError, TruncationWarning
 from tests.support.raw_session import run_raw
+from tests.support.sentence_models import sentence_transformer
 from tests.support.tiny import bake_untried, edit_json
 from tests.support.tiny_encoders import FAMILIES, WIDTH, grid, mixed_texts, write_modules
 from tests.support.trained import write_json
@@ -27,10 +26,6 @@ def assert_close(found, expected):
     np.testing.assert_allclose(found, expected, rtol=0, atol=2e-5 * max(abs(expected).max(), 1))
 
 
-def library(folder, **options):
-    return SentenceTransformer(str(folder), device="cpu", **options)
-
-
 @pytest.fixture
 def copy(shelf, tmp_path):
     return lambda family="bert": shutil.copytree(shelf.encoder(family, "embed"), tmp_path / "model")
@@ -43,7 +38,7 @@ def baked(folder, **options):
 @pytest.mark.parametrize(("family", "options"), grid(FAMILIES, QUICK))
 def test_embeddings_are_those_of_the_library(shelf, family, options):
     bundle = shelf.encoder_bundle(family, "embed", **options)
-    model = library(shelf.encoder(family, "embed"))
+    model = sentence_transformer(shelf.encoder(family, "embed"))
     assert bundle.metadata["task"] == "embed"
     for name in (None, "query", "passage", "document"):
         assert_close(bundle.embed(SAMPLE, name), model.encode(SAMPLE, name, batch_size=1))
@@ -54,6 +49,8 @@ def test_embeddings_are_those_of_the_library(shelf, family, options):
 def test_every_module_as_the_library_saves_it(shelf, tmp_path):
     """The checkpoint also has a default prompt that pooling leaves out, and a shorter length."""
     torch.manual_seed(0)
+    from sentence_transformers.sentence_transformer import modules
+
     transformer = modules.Transformer(str(shelf.encoder("bert", "embed")), max_seq_length=20)
     layers = [
         modules.Pooling(WIDTH, MODES, include_prompt=False),
@@ -63,9 +60,9 @@ def test_every_module_as_the_library_saves_it(shelf, tmp_path):
         modules.Normalize(),
     ]
     settings = {"prompts": {"query": "Find this: "}, "default_prompt_name": "query"}
-    model = SentenceTransformer(modules=[transformer, *layers], truncate_dim=17, **settings)
+    model = sentence_transformer(modules=[transformer, *layers], truncate_dim=17, **settings)
     model.save(str(folder := tmp_path / "model"), create_model_card=False)
-    bundle, model = baked(folder), library(folder)
+    bundle, model = baked(folder), sentence_transformer(folder)
     assert bundle.metadata["dimensions"] == 17
     assert_close(bundle.embed(SAMPLE), model.encode(SAMPLE, batch_size=1))
     assert_close(bundle.embed(SAMPLE, ""), model.encode(SAMPLE, prompt="", batch_size=1))
@@ -78,7 +75,7 @@ def test_the_older_files_and_the_options(copy):
     prompts = {"my-own": "Look: "}
     options = {"prompts": prompts, "defaults": {"prompt": "my-own"}}
     bundle = baked(folder, dimensions=40, normalize=True, io="text", expose="none", **options)
-    model = library(folder, truncate_dim=40, prompts=prompts)
+    model = sentence_transformer(folder, truncate_dim=40, prompts=prompts)
     texts = ["The CAFÉ", "МОСТ Σ", *(text for text in SAMPLE if "\0" not in text)]
     expected = model.encode(texts, "my-own", normalize_embeddings=True, batch_size=1)
     assert_close(bundle.embed(texts), expected)
@@ -90,7 +87,10 @@ def test_a_plain_encoder(shelf, copy):
     folder = shelf.encoder("bert", "text-classification")
     with pytest.warns(UserWarning, match="--pooling mean is assumed"):
         path = bake_untried(folder, copy().parent / "b.onnx", task="embed")
-    assert_close(onnxbake.Bundle(path).embed(SAMPLE), library(folder).encode(SAMPLE, batch_size=1))
+    assert_close(
+        onnxbake.Bundle(path).embed(SAMPLE),
+        sentence_transformer(folder).encode(SAMPLE, batch_size=1),
+    )
 
 
 def test_shapes_and_truncation(shelf):

@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 import transformers
-from sentence_transformers import CrossEncoder, SentenceTransformer
 
 import onnxbake
 from tests.support import DATA
+from tests.support.sentence_models import cross_encoder, sentence_transformer
 from tests.support.texts import PROSE, TEXTS
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")]
 
 NAMES = "😀 Łucja Żak of Siemens met Anna Schmidt in Kraków."
-SAMPLE = [*TEXTS, (DATA / "article.txt").read_text(), f"{' '.join(PROSE)} {NAMES}"]
+SAMPLE = [*TEXTS, (DATA / "article.txt").read_text(), " ".join([*PROSE, *PROSE, NAMES])]
 
 
 def baked(model, folder, **options):
@@ -29,7 +29,7 @@ def baked(model, folder, **options):
     ],
 )
 def test_embeddings(model, tmp_path):
-    expected = SentenceTransformer(model, device="cpu").encode(SAMPLE, batch_size=1)
+    expected = sentence_transformer(model).encode(SAMPLE, batch_size=1)
     error = abs(baked(model, tmp_path).embed(SAMPLE) - expected).max()
     quantized = baked(model, tmp_path, precision="int8").embed(SAMPLE)
     lengths = np.linalg.norm(quantized, axis=1) * np.linalg.norm(expected, axis=1)
@@ -42,7 +42,7 @@ def test_embeddings(model, tmp_path):
 def test_scores(tmp_path):
     model, queries = "cross-encoder/ms-marco-MiniLM-L6-v2", SAMPLE[::-1]
     pairs = list(zip(queries, SAMPLE, strict=True))
-    expected = CrossEncoder(model, device="cpu").predict(pairs, batch_size=1)
+    expected = cross_encoder(model).predict(pairs, batch_size=1)
     assert baked(model, tmp_path).rerank(queries, SAMPLE) == pytest.approx(expected, abs=1e-4)
 
 
