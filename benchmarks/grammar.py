@@ -77,13 +77,15 @@ def _compare(
     repeats: int,
 ) -> list[str]:
     """Returns the cells of a row. A token's time is that of the whole call, over its tokens."""
-    with_grammar = partial(held.run, [_PROMPT], grammar=grammar, max_new_tokens=300, **search)
-    ((result,),) = with_grammar()
+    with_grammar = partial(held.run, [_PROMPT], grammar=grammar, **search)
+    ((result,),) = with_grammar(max_new_tokens=300)
     if not grammar.matches(result.output):
         raise ValueError(f"the output does not fit the schema: {result.output}")
     tokens = len(result.output_ids)
     without = partial(free.run, _PROMPT, **(fixed_length(tokens) | dict(search)))
     without()  # A warm-up.
-    times = measure({"free": without, "held": with_grammar}, repeats, _PAUSE_SECONDS)
+    # Other beams would go on after the best one has ended, and so take more steps than `without`.
+    calls = {"free": without, "held": partial(with_grammar, max_new_tokens=tokens)}
+    times = measure(calls, repeats, _PAUSE_SECONDS)
     before, after = (median(each) / tokens for each in times.values())
     return [str(tokens), f"{before:.1f}", f"{after:.1f}", f"{after / before:.2f}"]

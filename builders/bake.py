@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import ParamSpec, get_type_hints
 
 from onnxbake.builders.checkpoint.adapters.fine_tune import FineTune
-from onnxbake.builders.checkpoint.config import architectures, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.sources import Source, find_checkpoint
 from onnxbake.builders.optimum.variants import refuse_overwriting
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.encode.library_files import library_class
 from onnxbake.builders.tasks.registry import task_for, task_named
-from onnxbake.builders.tasks.task import Task, Traits
+from onnxbake.builders.tasks.task import Task
+from onnxbake.builders.tasks.traits import traits_of
 from onnxbake.builders.writing.metadata import describe
 from onnxbake.builders.writing.portable import check_portable
 from onnxbake.builders.writing.safe_files import writable
@@ -105,16 +104,7 @@ def checkpoint_to_bake(options: Options) -> Checkpoint:
 
 def task_to_bake(checkpoint: Checkpoint, name: str | None) -> Task:
     """The task of that name, or without one, the task that fits the checkpoint."""
-    if name:
-        return task_named(name)
-    if library_class(checkpoint) not in (None, "CrossEncoder"):  # It need not have a config.json.
-        return task_for(Traits((), is_embedder=True))
-    if isinstance(checkpoint, FineTune) and checkpoint.extracts_features:
-        return task_for(Traits((), is_embedder=True))
-    config = read_config(checkpoint)
-    labels = config.get("id2label")
-    label_count = len(labels) if isinstance(labels, dict) else config.get("num_labels", 2)
-    return task_for(Traits(architectures(config), label_count))
+    return task_named(name) if name else task_for(traits_of(checkpoint))
 
 
 def _target(output: str | os.PathLike[str]) -> Path:
