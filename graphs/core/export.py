@@ -8,6 +8,7 @@ from onnx_ir.passes import common as passes
 
 IR_VERSION = 10  # Newer ones are refused by ONNX Runtime's JavaScript packages.
 _MAX_COPIED_SIZE = 8
+_ZERO_POINTS = 3  # The place of that input in MatMulNBits.
 
 _Types = dict[str, tuple[ir.DataType, ir.Shape | None]]
 
@@ -17,6 +18,7 @@ def to_proto(graph: ir.Graph) -> onnx.ModelProto:
     model = ir.Model(graph, ir_version=IR_VERSION, producer_name="onnxbake")
     passes.RemoveUnusedNodesPass()(model)
     _copy_small_constants_into_subgraphs(graph)
+    _copy_zero_points_into_subgraphs(graph)
     passes.RemoveUnusedOpsetsPass()(model)
     _shorten_names(graph)
     types = _strip_annotations(graph)
@@ -44,6 +46,23 @@ def _copy_small_constants_into_subgraphs(graph: ir.Graph) -> None:
     for name, value in list(graph.initializers.items()):
         if not value.uses() and not value.is_graph_output():
             del graph.initializers[name]
+
+
+def _copy_zero_points_into_subgraphs(graph: ir.Graph) -> None:
+    """Have ONNX Runtime fold each `MatMulNBits`'s zero points into a constant of the node's graph.
+
+    Some versions, 1.23 to 1.28 among them, do not see zero points of an outer graph when they set
+    the node up. They then pack its scales twice, and its results are wrong without an error.
+    """
+    for inner in graph.subgraphs():
+        for node in inner:
+            if node.op_type != "MatMulNBits" or len(node.inputs) <= _ZERO_POINTS:
+                continue
+            value = node.inputs[_ZERO_POINTS]
+            if value is not None and value.graph is not inner and value.dtype == ir.DataType.UINT8:
+                copy = ir.node("BitwiseOr", [value, value])  # An Identity would only be removed.
+                inner.insert_before(node, copy)
+                node.replace_input_with(_ZERO_POINTS, copy.outputs[0])
 
 
 def _shorten_names(graph: ir.Graph) -> None:

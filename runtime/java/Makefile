@@ -14,7 +14,7 @@ BUILD := $(ONNXBAKE) build
 COPY_DEPENDENCIES := org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 CLASSES := target/classes:target/dependency/*
 EXAMPLE := java -cp "$(CLASSES)"
-REAL_BUNDLES := target/real/chat.onnx target/real/embedder.onnx target/real/reranker.onnx
+SEARCH_BUNDLES := target/real/embedder.onnx target/real/reranker.onnx
 
 .PHONY: test python fixtures lint format dist publish classpath soak soak-streams stream-timing benchmark real kit notes arm64
 
@@ -69,7 +69,7 @@ classpath:
 	$(MVN) compile $(COPY_DEPENDENCIES) -DincludeScope=runtime >&2
 
 # The examples with real weights. They take about 1.4 GB of downloads.
-real: classpath kit notes $(REAL_BUNDLES) target/real/summary.onnx target/real/answer.onnx
+real: classpath $(SEARCH_BUNDLES) target/real/chat.onnx target/real/summary.onnx target/real/answer.onnx
 	$(EXAMPLE) examples/Summarize.java target/real/summary.onnx ../../tests/data/article.txt | grep nation
 	$(EXAMPLE) examples/Ask.java target/real/answer.onnx "Who won?" "The race was won by Ada." | grep -x Ada
 	$(EXAMPLE) examples/Chat.java target/real/chat.onnx "What is the capital of France?" | grep Paris
@@ -80,17 +80,19 @@ real: classpath kit notes $(REAL_BUNDLES) target/real/summary.onnx target/real/a
 	java -cp "$(CLASSES):target/gson/*" examples/Ticket.java target/real/chat.onnx target/real/ticket.grammar \
 	  "I was charged twice this month." | grep '^Triage\[category='
 
-# The tests of LangChain4j's kit that ask for facts, which a random model does not know.
-kit: target/real/chat.onnx $(CASES)
+# The tests of LangChain4j's kit that ask for facts, which only a larger model knows. It is a
+# download of 3.4 GB.
+kit: target/real/large.onnx $(CASES)
 	$(MVN) $(ALL_MODULES) --projects ../java,langchain4j test -Dtest='*ChatKitTest' \
 	  -Dsurefire.failIfNoSpecifiedTests=false -Dchat.bundle=$(abspath $<)
 
 # Starts the Spring Boot example with real bundles, and asks it a question.
-notes: $(REAL_BUNDLES) $(CASES)
+notes: target/real/large.onnx $(SEARCH_BUNDLES) $(CASES)
 	$(MVN) $(ALL_MODULES) --projects ../java,spring-ai,notes test -Dtest=RealNotes \
 	  -Dsurefire.failIfNoSpecifiedTests=false -Dbundles=$(abspath target/real)
 
 target/real/chat.onnx: BAKE := HuggingFaceTB/SmolLM2-135M-Instruct --precision int8 --with messages,stream,grammar
+target/real/large.onnx: BAKE := HuggingFaceTB/SmolLM2-1.7B-Instruct --precision int4 --with messages,stream
 target/real/embedder.onnx: BAKE := sentence-transformers/all-MiniLM-L6-v2
 target/real/reranker.onnx: BAKE := cross-encoder/ms-marco-MiniLM-L6-v2
 target/real/summary.onnx: BAKE := google-t5/t5-small --preset summarization

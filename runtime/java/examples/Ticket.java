@@ -20,7 +20,8 @@ public class Ticket {
 
   public static void main(String[] args) {
     var options = new GenerateOptions().withGrammar(Grammar.read(args[1])).withMaxNewTokens(400);
-    String task = "Give this ticket's category, whether it is urgent, and a summary, as JSON.\n\n";
+    String task =
+        "Is this ticket about billing, a bug, an account or shipping? Answer in JSON.\n\n";
     try (var bundle = Bundle.open(args[0])) {
       Result result = bundle.run(task + args[2], options).get(0);
       if (result.finishReason() != Result.FinishReason.EOS) {

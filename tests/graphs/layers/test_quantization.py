@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import scalar
 from onnxbake.graphs.description.transformer import Linear, Weight
 from onnxbake.graphs.layers.choice import layers_for
@@ -40,6 +41,17 @@ def matmul(matmuls_class, bits, values):
 def relative_error(found, expected):
     """Return the relative error of the worst row."""
     return (np.linalg.norm(found - expected, axis=-1) / np.linalg.norm(expected, axis=-1)).max()
+
+
+@each_matmul
+def test_a_matmul_of_several_blocks_is_right_in_a_subgraph_too(matmuls_class, bits):
+    values, x = normal(0, 64, 256), normal(1, 1, 5, 256)
+
+    def in_branch(x):
+        return [cond(x.size() > 0, lambda: matmuls_class()(x, weight_of(values), bits), lambda: x)]
+
+    (found,) = traced(in_branch, ("FLOAT", 3))(x)
+    assert relative_error(found, x @ values.T) < MAX_ERROR[bits]
 
 
 @each_matmul

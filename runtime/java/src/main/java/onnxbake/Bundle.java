@@ -42,6 +42,10 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
       LOG.warning(
           "Java's string tensors garble any emoji or NUL in an output: bake with --io both");
     }
+    if (session.metadata.hasOldInt4) {
+      LOG.warning(
+          "ONNX Runtime 1.23 to 1.28 can give nonsense for an int4 bundle of onnxbake 0.1.0: bake it again");
+    }
   }
 
   /**

@@ -28,6 +28,9 @@ final class Metadata {
   /** Null unless the baked length limit is a ceiling, which results rarely reach. */
   final Number expectedNewTokens;
 
+  /** Version 0.1.0 stored int4 weights in a way that some versions of ONNX Runtime misread. */
+  final boolean hasOldInt4;
+
   /** {@code json} is null if the model has nothing under {@link #KEY}. */
   Metadata(String path, String json) {
     Map<String, Object> facts;
@@ -52,6 +55,10 @@ final class Metadata {
     this.task = (String) task;
     this.defaults = (Map<?, ?>) defaults;
     this.features = list(facts.get("features")); // Bundles of the first release have no such key.
+    this.hasOldInt4 =
+        !facts.containsKey("features")
+            && "int4".equals(facts.get("precision"))
+            && !Boolean.TRUE.equals(facts.get("portable"));
     this.labels = list(facts.get("labels"));
     Object chat = facts.get("chat");
     this.templateBytes = bytes(facts, "prefix") + bytes(chat, "before") + bytes(chat, "after");

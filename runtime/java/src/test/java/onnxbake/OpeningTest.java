@@ -47,6 +47,13 @@ class OpeningTest {
   }
 
   @Test
+  void onlyAnInt4BundleWithoutFeaturesIsFromTheFirstRelease() {
+    String json = Fixtures.bundle("int4.onnx").metadata();
+    assertEquals(false, new Metadata("new", json).hasOldInt4);
+    assertEquals(true, new Metadata("old", json.replace("\"features\"", "\"other\"")).hasOldInt4);
+  }
+
+  @Test
   void aDataFileThatIsMissingOrWrong() throws IOException {
     Path bundle = Files.copy(Fixtures.unusual(), folder.resolve("renamed.onnx"));
     assertRefused("needs unusual.onnx.data beside it", bundle);

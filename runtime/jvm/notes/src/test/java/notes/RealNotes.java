@@ -18,7 +18,7 @@ class RealNotes {
             NotesApplication.class,
             "--server.port=0",
             "--logging.level.root=warn",
-            "--spring.ai.onnxbake.chat.bundle=" + bundles.resolve("chat.onnx"),
+            "--spring.ai.onnxbake.chat.bundle=" + bundles.resolve("large.onnx"),
             "--spring.ai.onnxbake.embedding.bundle=" + bundles.resolve("embedder.onnx"),
             "--notes.reranker=" + bundles.resolve("reranker.onnx"),
             "--notes.folder=../../java/examples/notes")) {
