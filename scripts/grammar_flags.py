@@ -39,8 +39,9 @@ def parse_choices(text: str) -> list[str]:
     """Splits at commas and drops the spaces around them, unless the text is a JSON list."""
     if text.lstrip().startswith("["):
         with suppress(ValueError):
-            if all(isinstance(choice, str) for choice in json.loads(text)):
-                return list(json.loads(text))
+            listed = list(json.loads(text))
+            if all(isinstance(choice, str) for choice in listed):
+                return listed
         cure = 'put each in double quotes, as in ["a", "b"]'
         raise InputError(f"the choices {text:.80} are no JSON list of texts: {cure}")
     choices = [choice.strip() for choice in text.split(",")]

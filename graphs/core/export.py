@@ -51,8 +51,8 @@ def _copy_small_constants_into_subgraphs(graph: ir.Graph) -> None:
 def _copy_zero_points_into_subgraphs(graph: ir.Graph) -> None:
     """Have ONNX Runtime fold each `MatMulNBits`'s zero points into a constant of the node's graph.
 
-    Some versions, 1.23 to 1.28 among them, do not see zero points of an outer graph when they set
-    the node up. They then pack its scales twice, and its results are wrong without an error.
+    With the zero points in an outer graph, some versions give wrong results for a prepacked matrix
+    of several blocks, without an error. 1.23 and 1.28 do, and 1.32 does not.
     """
     for inner in graph.subgraphs():
         for node in inner:

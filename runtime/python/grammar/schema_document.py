@@ -53,7 +53,7 @@ class Document:
         registry: Registry[Any] = Registry()  # It is empty, so that nothing is fetched.
         self._validator = Draft202012Validator(schema, registry=registry)
         self._resolver = registry.resolver_with_root(resource)
-        self._resolved_references: dict[str, Schema] = {}
+        self._resolved_references: dict[str, Schema] = {"#": schema}
         self._is_level: dict[str, bool] = {}
 
     def resolve(self, reference: str) -> Schema:
