@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 # uv installs torch in a tenth of pip's time. It compiles nothing, so Python must keep its bytecode.
 UV := env UV_NATIVE_TLS=1 $(BIN)/uv pip install --quiet --python $(BIN)/python
 unexport PYTHONDONTWRITEBYTECODE
+export ORT_DISABLE_TELEMETRY := 1
 PYTEST := env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -p xdist -n 2 --dist loadfile
 SOURCE_FOLDERS := $(shell find builders graphs runtime/python scripts -type d -not -name __pycache__)
 

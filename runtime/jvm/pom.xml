@@ -5,7 +5,7 @@
   <!-- This builds all the jars. It is never published: each jar's POM is flattened. -->
   <groupId>onnxbake</groupId>
   <artifactId>onnxbake-parent</artifactId>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <packaging>pom</packaging>
 
   <url>${repository.url}</url>
