@@ -9,11 +9,13 @@ instead, and `with_external_data` makes the model that refers to it.
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
 import onnx
 import onnx_ir as ir
 
+from onnxbake.checksum import HEADER_BYTES, Checksum, crc32_of
 from onnxbake.errors import BakeError
 from onnxbake.graphs.core.export import to_proto
 from onnxbake.mapping import ALIGNMENT, SMALL
@@ -58,6 +60,18 @@ def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
     return model, {name: tensor for name, tensor in large.items() if name in graph.initializers}
 
 
+@contextmanager
+def with_checksum(path: Path) -> Iterator[BinaryIO]:
+    """Yield a new file to write a model to, and then fill in the checksum that it starts with."""
+    with path.open("w+b") as file:
+        file.write(bytes(HEADER_BYTES))
+        yield file
+        size = file.tell()
+        header = Checksum(crc32_of(file, HEADER_BYTES), size).header()
+        file.seek(0)
+        file.write(header)
+
+
 def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Iterable[Named]) -> None:
     """Write the model and its tensors as one ordinary ONNX file.
 
@@ -80,23 +94,24 @@ def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Iterable[Named]
     file.write(onnx.ModelProto(metadata_props=metadata).SerializeToString())
 
 
-def write_data(file: BinaryIO, tensors: Iterable[Named]) -> tuple[Offsets, str]:
-    """Write an external data file, and return the tensors' offsets and the file's stamp.
+def write_data(file: BinaryIO, tensors: Iterable[Named]) -> tuple[Offsets, str, str]:
+    """Write an external data file, and return the tensors' offsets, its stamp and its CRC-32.
 
-    The stamp is a checksum of the tensors, written at the end of the file. The bundle's metadata
-    holds it too, so that a wrapper can recognize a data file from another bake.
+    The stamp ends the file, and is a checksum of all before it. The bundle's metadata holds it
+    too, so that a wrapper can recognize a data file from another bake without reading all of it.
     """
     offsets, checksum = {}, 0
     for name, tensor in tensors:
-        file.write(bytes(-file.tell() % _MMAP_ALIGNMENT))
+        padding = bytes(-file.tell() % _MMAP_ALIGNMENT)
+        file.write(padding)
         offsets[name] = file.tell()
         content = _read(tensor)
         file.write(content)
-        checksum = zlib.crc32(content, checksum)
+        checksum = zlib.crc32(content, zlib.crc32(padding, checksum))
         del content  # Free this tensor before the next one is read.
     stamp = f"{checksum:08x}"
     file.write(stamp.encode())
-    return offsets, stamp
+    return offsets, stamp, f"{zlib.crc32(stamp.encode(), checksum):08x}"
 
 
 def with_external_data(

@@ -43,21 +43,25 @@ def save(
         scratch(target) as trial_model,
     ):
         if fits_one_file:
-            with new_model.open("wb") as file:
+            with onnx_file.with_checksum(new_model) as file:
                 onnx_file.write_whole(file, model, _counted(tensors, shows_progress))
         else:
             if data_path.is_dir():
                 raise BakeError(f"{data_path} is a folder: move it, or name another file to write")
             with new_data.open("wb") as file:
-                offsets, stamp = onnx_file.write_data(file, _counted(tensors, shows_progress))
+                offsets, stamp, crc32 = onnx_file.write_data(
+                    file, _counted(tensors, shows_progress)
+                )
             final = onnx_file.with_external_data(model, tensors, data_path.name, offsets)
             data_metadata = {
                 "external_data": data_path.name,
                 "external_data_bytes": new_data.stat().st_size,
                 "external_data_stamp": stamp,
+                "external_data_crc32": crc32,
             }
             _set_metadata(final, {**metadata, **data_metadata})
-            new_model.write_bytes(final.SerializeToString())
+            with onnx_file.with_checksum(new_model) as file:
+                file.write(final.SerializeToString())
             # The data file does not have its final name yet, so the trial uses a copy of the
             # model that refers to its temporary name.
             trial = onnx_file.with_external_data(model, tensors, new_data.name, offsets)

@@ -1,5 +1,10 @@
 """The errors and warnings of onnxbake. Each message is one line, with the cause and the cure."""
 
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from onnxbake.outputs import Result
+
 
 class OnnxbakeError(Exception):
     """The base of all errors."""
@@ -19,6 +24,24 @@ class InputError(OnnxbakeError, ValueError):
 
 class CancelledError(OnnxbakeError):
     """A call was ended through its `Cancellation`."""
+
+
+class IncompleteAnswerError(OnnxbakeError):
+    """A limit or a stop string ended an answer before it met its choices, regex or schema."""
+
+    partial: str
+    """The text of the first answer that is incomplete."""
+
+    results: "list[list[Result]]"
+    """All that the call gave, complete or not, in the form that `Bundle.run` returns."""
+
+    def __init__(self, message: str, partial: str, results: "list[list[Result]]") -> None:
+        super().__init__(message)
+        self.partial, self.results = partial, results
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Lets the error pass between processes, which would otherwise keep only its message."""
+        return type(self), (str(self), self.partial, self.results)
 
 
 class TruncationWarning(UserWarning):

@@ -32,7 +32,7 @@ def test_the_file_is_valid_and_describes_itself(shelf):
     assert all(value.doc_string for value in values)
     assert all(sizes) and len(set(sizes)) == len(sizes)
 
-    (entry,) = model.metadata_props
+    _checksum, entry = model.metadata_props
     metadata = json.loads(entry.value)
     expected = {"format": 1, "task": "generate", "engine": "contrib", "precision": "fp32"}
     assert entry.key == "onnxbake" and expected.items() <= metadata.items()

@@ -83,7 +83,7 @@ def test_files_that_are_no_bundle(shelf, tmp_path):
         onnxbake.Bundle(path)
     for content in (b"", b"hello", shelf.path().read_bytes()[:9999]):
         refused(content, "is no bundle, is damaged")
-    model.metadata_props[0].value = json.dumps({"format": 2})
+    model.metadata_props[-1].value = json.dumps({"format": 2})
     refused(model.SerializeToString(), "newer format 2.*upgrade onnxbake")
     del model.metadata_props[:]
     refused(model.SerializeToString(), "an ONNX model but no bundle")

@@ -21,12 +21,17 @@ def constraint_feeds(given: Mapping[str, Any]) -> dict[str, Tensor]:
     """Returns both inputs, so that they replace any constraint among a conversation's defaults."""
     name, value = _only_one(given)
     if name != "choices":
-        is_lifted = name == "grammar" and isinstance(value, list | tuple) and not value
+        is_lifted = name == "grammar" and lifts_the_grammar(value)
         grammar = _NO_GRAMMAR if is_lifted else as_grammar(given).tensor
         return {"choices": tensors.to_utf8("choices", []), "grammar": grammar}
     if not (choices := tensors.as_list(value)):
         raise InputError("choices must have at least one text: for a free output, leave it out")
     return {"choices": tensors.to_utf8(name, choices), "grammar": _NO_GRAMMAR[:0]}
+
+
+def lifts_the_grammar(grammar: object) -> bool:
+    """Returns whether this value of `grammar` asks for a free output, as an empty list does."""
+    return isinstance(grammar, list | tuple) and not grammar
 
 
 def as_grammar(given: Mapping[str, Any]) -> Grammar:

@@ -64,7 +64,7 @@ def test_the_file_has_only_standard_operators(shelf):
     model = onnx.load(shelf.path(portable=True))
     onnx.checker.check_model(model, full_check=True)
     assert {opset.domain: opset.version for opset in model.opset_import} == {"": 21}
-    metadata = json.loads(model.metadata_props[0].value)
+    metadata = json.loads(model.metadata_props[-1].value)
     assert (metadata["portable"], metadata["engine"]) == (True, "loop")
 
 

@@ -3,6 +3,7 @@
 import errno
 import shutil
 import weakref
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -130,6 +131,16 @@ def test_weights_are_read_once_and_one_at_a_time(tmp_path, large):
     tensors = [ir.LazyTensor(read, FLOAT, ir.Shape([SIZE])) for _ in range(3)]
     store(tmp_path / NAME, tensors, large=large)
     assert alive == [0, 0, 0]
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_a_bundle_starts_with_its_checksum(tmp_path, large):
+    store(tmp_path / NAME, filled(1) + filled(2), large=large)
+    content = (tmp_path / NAME).read_bytes()
+    value = f"crc32={zlib.crc32(content[64:]):08x} bytes={len(content):018}"
+    assert content[:64] == b"\x08\x0a\x72\x3c\x0a\x11onnxbake_checksum\x12\x27" + value.encode()
+    expected = f"{zlib.crc32((tmp_path / DATA).read_bytes()):08x}" if large else None
+    assert onnxbake.Bundle(tmp_path / NAME).metadata.get("external_data_crc32") == expected
 
 
 def of_another_bake(data):

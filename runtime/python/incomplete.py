@@ -1,0 +1,48 @@
+"""Tells a constrained answer that was cut short from a whole one."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from onnxbake import tensors
+from onnxbake.errors import IncompleteAnswerError
+from onnxbake.grammar.feeds import CONSTRAINTS, lifts_the_grammar
+from onnxbake.outputs import Result
+
+
+def is_constrained(metadata: Mapping[str, Any], parameters: Mapping[str, Any]) -> bool:
+    """Returns whether a call with these parameters holds its answer to choices or a grammar."""
+    if all(parameters.get(name) is None for name in CONSTRAINTS):
+        return bool(metadata.get("has_default_grammar"))
+    return not lifts_the_grammar(parameters.get("grammar"))
+
+
+def raise_if_incomplete(
+    metadata: Mapping[str, Any], parameters: Mapping[str, Any], rows: Sequence[Sequence[Result]]
+) -> None:
+    """Raises if the call is constrained, and a limit or a stop string has ended a result."""
+    if not is_constrained(metadata, parameters):
+        return
+    for row, results in enumerate(rows):
+        for result in results:
+            if result.finish_reason != "eos":
+                which = f"the answer to the text at {row}" if len(rows) > 1 else "the answer"
+                message = incomplete_message(metadata, parameters, result, which)
+                raise IncompleteAnswerError(message, result.output, [list(it) for it in rows])
+
+
+def incomplete_message(
+    metadata: Mapping[str, Any],
+    parameters: Mapping[str, Any],
+    result: Result,
+    which: str = "the answer",
+) -> str:
+    """Returns the cause and the cure for a constrained result whose finish reason is not EOS."""
+    if result.finish_reason == "stop":
+        given = parameters.get("stop")
+        stops = tensors.as_list(metadata["defaults"].get("stop", []) if given is None else given)
+        cause = f"the stop string {' or '.join(map(repr, stops))} ended it"
+        return f"{which} is incomplete, as {cause}: give no stop string that the answer may hold"
+    count = len(result.output_ids)
+    cause = f"it reached the limit of {count} token{'s' * (count != 1)}"
+    cure = "give a higher max_new_tokens, or bound a schema with maxLength and maxItems"
+    return f"{which} is incomplete, as {cause}: {cure}"
