@@ -8,7 +8,7 @@ from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import FLOAT, INT64, UINT8, Array, constant
 from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import concat, minimum, where
+from onnxbake.graphs.core.functions import concat, maximum, minimum, where
 from onnxbake.graphs.core.signature import add_input
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.parameters import Parameter, Value
@@ -41,7 +41,7 @@ class Arguments:
             with scope(name):
                 if name in exposed:
                     tensor = _add_input(parameter, defaults.get(name), vocab_size)
-                    self._tensors[name] = _checked(tensor, parameter, vocab_size)
+                    self._tensors[name] = _checked(tensor, parameter, vocab_size, rows)
                 else:
                     self._tensors[name] = _constant(parameter, [])[: minimum(rows, 0)]
 
@@ -56,6 +56,12 @@ class Arguments:
         value = concat([self._tensors[name], _constant(parameter, default)])[0]
         is_count = parameter.kind == "integer" and parameter.low is not None
         return where(value > _LARGE, _LARGE, value) if is_count else value
+
+    def per_row(self, name: str, otherwise: float) -> Array:
+        """As `single`, but a vector: either one value for all rows, or one for each."""
+        given, default = self._tensors[name], self.defaults.get(name, otherwise)
+        values = concat([given, _constant(self._parameters[name], default)])
+        return values[: maximum(given.size(), 1)]
 
     def ids(self, name: str) -> Array:
         """The caller's token ids or the baked ones. `[-1]` gives none."""
@@ -94,7 +100,7 @@ def _constant(parameter: Parameter, value: Value) -> Array:
     return constant(np.reshape(value, -1), FLOAT if parameter.kind == "number" else INT64)
 
 
-def _checked(tensor: Array, parameter: Parameter, vocab_size: int) -> Array:
+def _checked(tensor: Array, parameter: Parameter, vocab_size: int, rows: Array) -> Array:
     """The input, available only once it is found to be in range."""
     name, count = parameter.name, tensor.size(0)
     if parameter.kind == "strings":
@@ -106,6 +112,9 @@ def _checked(tensor: Array, parameter: Parameter, vocab_size: int) -> Array:
     in_range = (tensor >= low) & (tensor <= high)  # False for NaN.
     if parameter.kind == "ids":
         in_range = in_range & ((tensor >= 0) | (count == 1))
+    elif parameter.per_row:
+        message = f"{name} must have one value, one for each text, or none for the default"
+        tensor = require(tensor, (count <= 1) | (count == rows), message)
     else:
         tensor = require(tensor, count <= 1, f"{name} must have one value, or none for the default")
     return require(tensor, in_range.all(), f"{name} must be {parameter.allowed(vocab_size)}")

@@ -9,6 +9,9 @@ RUN_BYTES = 2**14
 ROWS = 1024
 """The texts of one batch."""
 
+MESSAGES = 2**14
+"""The messages of one conversation. At 64 bytes each, so many reach `TEXT_BYTES` too."""
+
 INPUT_TOKENS = 8192
 """The tokens that the model reads of one text, unless the bake sets another limit.
 

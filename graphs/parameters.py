@@ -23,7 +23,7 @@ class Parameter:
 
     `low` and `high` bound a number or an integer, and None leaves that side open. For strings,
     `high` bounds how many there are. A `default` of None means that the parameter has no effect
-    unless it is baked or given.
+    unless it is baked or given. With `per_row`, a caller may give one value for each text.
     """
 
     name: str
@@ -32,6 +32,7 @@ class Parameter:
     help: str
     low: float | None = None
     high: float | None = None
+    per_row: bool = False
 
     def allowed(self, vocab_size: int | None = None) -> str:
         """The range, in words that follow "must be"."""

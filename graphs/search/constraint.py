@@ -114,6 +114,22 @@ class Constraint:
     def may_end(self, states: Array) -> Array:
         return self.automaton.accepting[states] | ~self.is_active
 
+    @property
+    def room(self) -> Array:
+        """How many tokens, at most, it takes to finish a text that passes no state twice."""
+        return where(self.is_active, self.automaton.table.size(0), 0)
+
+    @scope("grammar")
+    def is_whole(self, tokens: Array, wanted: Array) -> Array:
+        """Return which rows of `tokens` only an EOS can follow, among those that are `wanted`."""
+
+        def read() -> Array:
+            states = self.advance(full([tokens.size(0)], self.automaton.start), tokens)
+            has_no_way_on = (self.automaton.table[states] == DEAD).all(1)
+            return wanted & has_no_way_on & self.automaton.accepting[states]
+
+        return cond(self.is_active & wanted.any(), read, lambda: full([tokens.size(0)], False))
+
     def or_nothing(self, tokens: Array, scores: Array) -> Array:
         """Return the `tokens` [rows] that were picked by `scores`, with -1 where all are banned."""
         is_banned = take_along(scores, tokens[:, None], axis=1)[:, 0] == BANNED

@@ -83,12 +83,13 @@ def make_plan(ids: Array, arguments: Arguments, start_token: int | None, model: 
     max_new = require(max_new, ~(max_given & min_given) | (min_new <= max_new).all(), message)
     # A minimum that the caller gave raises a default maximum.
     max_new = where(min_given, maximum(max_new, min_new), max_new)
-    if model.max_positions is not None:
-        max_new = minimum(max_new, model.max_positions - used)
-    if model.short_context is not None:
-        room = model.short_context + 1 - used
-        max_new = where(room > 0, minimum(max_new, room), max_new)
-    return Plan(history, max_new, min_new)
+    return _within_context(Plan(history, max_new, min_new), model)
+
+
+def with_room(plan: Plan, arguments: Arguments, tokens: Array, model: Model) -> Plan:
+    """Raise a default length limit by so many `tokens`. A limit that the caller gave stays."""
+    more = where(_has_requested_limit(arguments), 0, tokens)
+    return _within_context(plan._replace(max_new_tokens=plan.max_new_tokens + more), model)
 
 
 def under_ceiling(plan: Plan, arguments: Arguments, engine_limit: int) -> tuple[Plan, Array]:
@@ -99,13 +100,28 @@ def under_ceiling(plan: Plan, arguments: Arguments, engine_limit: int) -> tuple[
 
     Returns the new plan, and the number of tokens to expect [rows], for the check on total work.
     """
-    is_request = arguments.given("max_length") | arguments.given("max_new_tokens")
+    is_request = _has_requested_limit(arguments)
 
     def lowered_to(ceiling: int) -> Array:
         lowered = minimum(plan.max_new_tokens, maximum(plan.min_new_tokens, ceiling))
         return where(is_request, plan.max_new_tokens, lowered)
 
     return plan._replace(max_new_tokens=lowered_to(engine_limit)), lowered_to(DEFAULT_NEW_TOKENS)
+
+
+def _has_requested_limit(arguments: Arguments) -> Array:
+    return arguments.given("max_length") | arguments.given("max_new_tokens")
+
+
+def _within_context(plan: Plan, model: Model) -> Plan:
+    """Lower each row's limit to the positions that the model has left."""
+    max_new, used = plan.max_new_tokens, (plan.history >= 0).sum(1)
+    if model.max_positions is not None:
+        max_new = minimum(max_new, model.max_positions - used)
+    if model.short_context is not None:
+        room = model.short_context + 1 - used
+        max_new = where(room > 0, minimum(max_new, room), max_new)
+    return plan._replace(max_new_tokens=max_new)
 
 
 def _new_token_limit(

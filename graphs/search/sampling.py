@@ -37,7 +37,7 @@ def sampling_keys(ids: Array, settings: Settings) -> Array:
     noise = op.RandomUniformLike(text_hashes.astype(FLOAT), high=float(MASK_32))
     random_seed = noise.astype(INT64) & MASK_32
     keys = hash_32(
-        hash_32(text_hashes) ^ where(settings.seeded, hash_64(settings.seed), random_seed)
+        hash_32(text_hashes) ^ where(settings.seeded, hash_64(settings.seeds), random_seed)
     )
     return hash_32(keys[:, None] ^ hash_32(arange(settings.sequences_per_text))).reshape(-1)
 

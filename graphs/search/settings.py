@@ -25,7 +25,7 @@ class FixedSettings:
 
 @dataclass(frozen=True)
 class Settings:
-    """The settings in effect for one call. Arrays are scalars, except for the last three."""
+    """The settings in effect for one call. Arrays are scalars, except for the last four."""
 
     fixed: FixedSettings
     may_have_beams: bool
@@ -39,14 +39,16 @@ class Settings:
     top_p: Array
     min_p: Array
     seeded: Array
-    """Whether a seed was given or baked. Otherwise the graph draws one."""
+    """Whether a seed was given or baked. Otherwise the graph draws one for each text."""
 
-    seed: Array
     repetition_penalty: Array
     length_penalty: Array
     no_repeat_ngram_size: Array
     forced_bos_token_id: Array
     """-1 if there is none."""
+
+    seeds: Array
+    """[1] or [texts]"""
 
     suppress_tokens: Array
     eos_token_ids: Array
@@ -87,11 +89,11 @@ def resolve_settings(arguments: Arguments, fixed: FixedSettings, may_have_beams:
         top_p=arguments.single("top_p"),
         min_p=arguments.single("min_p"),
         seeded=arguments.given("seed") | ("seed" in arguments.defaults),
-        seed=arguments.single("seed", 0),
         repetition_penalty=arguments.single("repetition_penalty"),
         length_penalty=arguments.single("length_penalty"),
         no_repeat_ngram_size=arguments.single("no_repeat_ngram_size"),
         forced_bos_token_id=forced_bos,
+        seeds=arguments.per_row("seed", 0),
         suppress_tokens=suppressed,
         eos_token_ids=arguments.ids("eos_token_id"),
         stop_strings=stops,

@@ -46,11 +46,11 @@ class _Utf8Input:
 
 
 class _StringInput:
-    def __init__(self, name: str, doc: str) -> None:
+    def __init__(self, name: str, doc: str, most_rows: int) -> None:
         self._name = name
         self._strings = strings.valid(add_input(name, STRING, ["batch"], doc), name)
         self.count = self._strings.size()
-        at_least, at_most = strings.length_bound(self._strings[: limits.ROWS])
+        at_least, at_most = strings.length_bound(self._strings[:most_rows])
         self.width = require(at_most, at_least <= limits.TEXT_BYTES, _too_long_message(name))
 
     def read(self, rows: slice) -> Array:
@@ -72,13 +72,16 @@ class _EitherInput:
         )
 
 
-def text_input(name: str, io: Io, doc: str) -> Texts:
-    """Add the graph input `name`, `name_utf8` or both, as `io` says."""
+def text_input(name: str, io: Io, doc: str, most_rows: int = limits.ROWS) -> Texts:
+    """Add the graph input `name`, `name_utf8` or both, as `io` says.
+
+    The caller must refuse more than `most_rows`, since `width` leaves out the rows beyond that.
+    """
     if io == "text":
-        return _StringInput(name, doc)
+        return _StringInput(name, doc, most_rows)
     if io == "bytes":
         return _Utf8Input(f"{name}_utf8", doc)
-    text, data = _StringInput(name, doc), _Utf8Input(f"{name}_utf8", doc)
+    text, data = _StringInput(name, doc, most_rows), _Utf8Input(f"{name}_utf8", doc)
     message = f"give rows in {name} or in {name}_utf8, not in both"
     count = require(text.count + data.count, (text.count == 0) | (data.count == 0), message)
     return _EitherInput(text, data, count, where(text.count > 0, text.width, data.width))
@@ -91,8 +94,13 @@ def group_size(texts: Texts) -> Array:
 
 def row_count(texts: Texts, name: str) -> Array:
     """The number of texts. The call fails if that is over the limit."""
+    return batch_size(texts.count, name)
+
+
+def batch_size(rows: Array, name: str) -> Array:
+    """`rows`, behind the check that a batch of the input `name` may have so many."""
     message = f"{name} must have at most {limits.ROWS} rows: split the batch"
-    return require(texts.count, texts.count <= limits.ROWS, message)
+    return require(rows, rows <= limits.ROWS, message)
 
 
 def text_output(name: str, io: Io, rows: Array, axes: dict[str, Array], doc: str) -> None:

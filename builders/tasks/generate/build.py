@@ -57,7 +57,9 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     grammar = None
     if takes_grammar:
         vocabulary = grammar_vocabulary(source, model.vocab_size)
-        grammar = GrammarFeature(vocabulary, None if default is None else default.tensor)
+        has_own_limit = any(map(defaults.chosen.get, ("max_length", "max_new_tokens")))
+        tensor = None if default is None else default.tensor
+        grammar = GrammarFeature(vocabulary, tensor, gets_room=not has_own_limit)
     generation = Generation(
         model,
         prompter,
@@ -87,6 +89,8 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
         "limits": {
             "new_tokens": engine.max_new_tokens,
             **({"expected_new_tokens": DEFAULT_NEW_TOKENS} if defaults.length_is_ceiling else {}),
+            "seeds": limits.ROWS,
+            **({"messages": limits.MESSAGES} if prompter.conversations else {}),
             "positions": model.max_positions,
             **({"short_context": model.short_context} if model.short_context else {}),
             "input_tokens": input_limit,
@@ -111,6 +115,7 @@ def _default_search(
     obstacles = {
         "several EOS ids": len(parameters["eos_token_id"]) > 1,
         "early_stopping=never": defaults.fixed.early_stopping == "never",
+        "a negative length_penalty": parameters["length_penalty"] < 0,
     }
     for obstacle, is_present in obstacles.items():
         if is_present and may_have_beams:

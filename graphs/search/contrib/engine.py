@@ -31,6 +31,10 @@ class ContribEngine:
         checks = {
             length_message: new_tokens < MAX_LENGTH,
             "eos_token_id must be one id with beams": one_beam | at_most_one_eos,
+            # The operator would lose a beam that reaches the limit, which it counts as too long.
+            "length_penalty must be at least 0 with beams": (
+                one_beam | (settings.length_penalty >= 0.0)
+            ),
         }
         if settings.fixed.early_stopping == "never":
             checks["num_beams must be 1 with early_stopping=never"] = one_beam

@@ -27,6 +27,9 @@ class GrammarFeature(NamedTuple):
     default: npt.NDArray[np.int32] | None
     """The grammar of a call that gives none."""
 
+    gets_room: bool
+    """Whether a grammar raises the baked length limit. It does unless the user chose that limit."""
+
 
 def add_constraint(feature: GrammarFeature, eos_token_ids: Array) -> Constraint:
     """Add the inputs `choices` and `grammar`. Either of them replaces a baked grammar."""

@@ -16,7 +16,7 @@ from onnxbake.graphs.model import Model
 from onnxbake.graphs.parameters import FLOAT_MAX, Parameter, Value
 from onnxbake.graphs.search.constraint import NO_TOKEN_FITS
 from onnxbake.graphs.search.engine import Engine, Search, SearchResult, ends_in_eos
-from onnxbake.graphs.search.plan import make_plan, under_ceiling
+from onnxbake.graphs.search.plan import make_plan, under_ceiling, with_room
 from onnxbake.graphs.search.sampling import sampling_keys
 from onnxbake.graphs.search.settings import FixedSettings, resolve_settings
 from onnxbake.graphs.state import State
@@ -122,9 +122,12 @@ class Call:
         start_token = generation.fixed.decoder_start_token_id
         plan = make_plan(ids, arguments, start_token, model)
         expected_tokens = plan.max_new_tokens
-        max_steps = None
         if generation.length_is_ceiling:
             plan, expected_tokens = under_ceiling(plan, arguments, engine.max_new_tokens)
+        if self.constraint and generation.grammar and generation.grammar.gets_room:
+            plan = with_room(plan, arguments, self.constraint.room, model)
+        max_steps = None
+        if plan.max_new_tokens is not expected_tokens:
             max_steps = limits.WORK // maximum(sequence_count, 1)
         expected_tokens = after(expected_tokens, engine.check(settings, plan.max_new_tokens.max()))
         ids = after(ids, _require_within_work_limit(sequence_count, expected_tokens.max()))
@@ -158,6 +161,8 @@ class Call:
         if paused is not None:
             text = text if search.stops is None else search.stops.hold_back(text, rows, paused)
             reason = where(paused, _PAUSED, reason)
+        if self.constraint is not None:  # The limit cuts nothing from an answer that had to end.
+            reason = where(self.constraint.is_whole(rows, reason == _LENGTH), _EOS, reason)
         return Answer(text, tokens, scores, reason.reshape(count, per_text))
 
     def _decode(self, rows: Array, scores: Array, paused: Array | None) -> Array:

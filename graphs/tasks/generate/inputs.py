@@ -1,5 +1,6 @@
 """The inputs that hold a call's prompts, and the ids that the model reads for them."""
 
+from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import INT64, Array
 from onnxbake.graphs.core.checks import after, require
@@ -9,7 +10,7 @@ from onnxbake.graphs.core.signature import add_input
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.tasks.generate.prompt import TOO_LONG_CURE, Prompter
-from onnxbake.graphs.text.io import Io, row_count, text_input
+from onnxbake.graphs.text.io import Io, batch_size, text_input
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN
 
 _NO_LIMIT = 2**30
@@ -29,14 +30,13 @@ class Prompts:
 
     def __init__(self, prompter: Prompter, io: Io) -> None:
         self._prompter = prompter
-        self._texts = text_input("text", io, "The prompts.")
-        self.count = row_count(self._texts, "text")
+        most_rows = limits.ROWS if prompter.conversations is None else limits.MESSAGES
+        self._texts = text_input("text", io, "The prompts.", most_rows)
+        count = self._texts.count
         if prompter.conversations is not None:
-            roles = add_input("role", INT64, ["rows"], _ROLE_DOC)
-            is_given = roles.size() > 0
-            message = "role must have one value for each row of text, or none"
-            self._roles = require(roles, ~is_given | (roles.size() == self.count), message)
-            self.count = where(self._roles.size() > 0, 1, self.count)
+            self._roles = _add_roles(count)
+            count = where(self._roles.size() > 0, 1, count)
+        self.count = batch_size(count, "text")
 
     @scope("prompt")
     def input_ids(
@@ -85,3 +85,13 @@ class Prompts:
 
         ids, truncated = cond(self._roles.size() > 0, one_conversation, separate_texts)
         return ids, truncated
+
+
+def _add_roles(rows: Array) -> Array:
+    """Add the input `role`, behind the checks that it fits so many `rows` of text."""
+    roles = add_input("role", INT64, ["rows"], _ROLE_DOC)
+    count = roles.size()
+    message = "role must have one value for each row of text, or none"
+    roles = require(roles, (count == 0) | (count == rows), message)
+    message = f"a conversation must have at most {limits.MESSAGES} messages: leave out its oldest"
+    return require(roles, count <= limits.MESSAGES, message)

@@ -17,7 +17,7 @@ _TABLE = (
     Parameter("repetition_penalty", "number", 1.0, "Above 1, discourages repeats.", FLOAT_TINY),
     Parameter("length_penalty", "number", 1.0, "A beam's score is divided by length ** this."),
     Parameter("do_sample", "integer", 0, "Whether to sample.", 0, 1),
-    Parameter("seed", "integer", None, "Makes sampling repeatable."),
+    Parameter("seed", "integer", None, "Makes sampling repeatable.", per_row=True),
     Parameter("forced_bos_token_id", "id", -1, "The first token to generate."),
     Parameter("suppress_tokens", "ids", [-1], "Tokens never to generate."),
     Parameter("eos_token_id", "ids", [-1], "Tokens that end a result."),

@@ -198,6 +198,25 @@ def test_an_output_that_is_cut_off_says_so(shelf, beams):
     assert (result.output, result.finish_reason) == ("~^~", "length")
 
 
+@pytest.mark.parametrize("beams", [1, 2])
+def test_an_answer_that_is_whole_at_the_limit_is_not_reported_as_cut(bundle, beams):
+    def ending(**constraint):
+        ((result,),) = bundle.run("a", max_new_tokens=2, num_beams=beams, **constraint)
+        return result.output, result.finish_reason
+
+    assert ending(choices=["~^"]) == ("~^", "eos")
+    assert ending(regex=r"~\^~?") == ("~^", "length")
+
+
+def test_a_grammar_gets_room_beyond_the_default_limit_but_not_beyond_a_given_one(shelf):
+    bundle, long = shelf.bundle("t5", **FEATURES), "z" * 300
+    ((whole,),) = bundle.run("a", choices=[long])
+    assert (whole.output, whole.finish_reason) == (long, "eos")
+    assert len(whole.output_ids) > bundle.metadata["defaults"]["max_new_tokens"]
+    ((cut,),) = bundle.run("a", choices=[long], max_new_tokens=256)
+    assert (len(cut.output_ids), cut.finish_reason) == (256, "length")
+
+
 def test_an_eos_that_is_text_must_fit_too(shelf, bundle):
     tilde = shelf.oracle("qwen2").tokenizer.convert_tokens_to_ids("~")
     assert bundle.generate("a", regex=r"\^~?", eos_token_id=[tilde]) == "^~"

@@ -5,6 +5,7 @@ import pytest
 import torch
 from scipy import stats
 
+from tests.support.raw_session import run_raw
 from tests.support.texts import PROSE
 from tests.support.tiny import VOCAB
 
@@ -106,6 +107,19 @@ def test_different_texts_draw_independently(bundle):
     rows = bundle.run(texts, temperature=1e9, top_k=0, seed=1, max_new_tokens=1)
     counts = np.bincount([row[0].output_ids[0] for row in rows], minlength=VOCAB)
     assert stats.chisquare(counts).pvalue > 1e-3
+
+
+@pytest.mark.oldest
+def test_each_row_may_have_a_seed_of_its_own(shelf, engine):
+    path, parameters = shelf.path(search=engine), {"temperature": 3, "min_new_tokens": 9}
+    alone = [
+        run_raw(path, text_utf8=TEXT, seed=seed, **parameters)["output"][0, 0] for seed in (4, 5)
+    ]
+    together = run_raw(path, text_utf8=[TEXT] * 3, seed=[4, 5, 4], **parameters)["output"][:, 0]
+    assert together.tolist() == [*alone, alone[0]]
+    assert alone[0] != alone[1]
+    unseeded = run_raw(path, text_utf8=[TEXT] * 6, **parameters)["output"][:, 0]
+    assert len(set(unseeded)) == 6
 
 
 def test_without_a_seed_calls_differ(shelf):

@@ -83,11 +83,12 @@ def test_beams_end_as_in_transformers(
         check(bundle, oracle, PROSE[:8], mode, length_penalty=length_penalty, **parameters)
 
 
-def test_negative_length_penalty_equals_transformers(bundle, oracle, engine):
-    """Under `contrib` that holds only short of the cap."""
+def test_negative_length_penalty_equals_transformers_or_is_refused(bundle, oracle, engine):
     parameters = {"num_beams": 3, "num_return_sequences": 3, "length_penalty": -1.0}
-    for cap in (60, 3, 6) if engine == "loop" else (60,):
-        check(bundle, oracle, PROMPTS, max_new_tokens=cap, **parameters)
+    for cap in (60, 3, 6):
+        with needs_loop(engine, "length_penalty must be at least 0 with beams"):
+            check(bundle, oracle, PROMPTS, max_new_tokens=cap, **parameters)
+    check(bundle, oracle, PROMPTS, length_penalty=-1.0)
 
 
 @pytest.mark.parametrize("seed", range(3))

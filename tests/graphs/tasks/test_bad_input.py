@@ -55,7 +55,9 @@ def test_the_largest_batch_is_accepted(shelf, engine, bundle):
     ids=str,
 )
 @pytest.mark.oldest
-def test_extreme_values_in_range_give_valid_tokens(bundle, strategy, extreme):
+def test_extreme_values_in_range_give_valid_tokens(shelf, bundle, strategy, extreme):
+    if "num_beams" in strategy and extreme.get("length_penalty", 0) < 0:
+        bundle = shelf.bundle(search="loop")  # The other engine refuses these.
     for (result,) in bundle.run(["a", "b", "c"], max_new_tokens=6, **strategy, **extreme):
         assert 1 <= len(result.output_ids) <= 6 and not math.isnan(result.score)
         assert all(0 <= token < VOCAB for token in result.output_ids)

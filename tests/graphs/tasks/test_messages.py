@@ -165,16 +165,24 @@ def test_strings_and_many_groups_of_rows(reasoner):
         ([1, 1], "ab", {}, "does not take this order of roles"),
         ([1, 1, 2, 1], "abcd", {"max_input_length": 20}, "does not take this order of roles"),
         ([1], "a", {"apply_template": 0}, "role needs the chat template"),
-        ([1] * 1025, "a" * 1025, {}, "at most 1024 rows"),
+        ([1] * 16385, "a" * 16385, {}, "at most 16384 messages: leave out its oldest"),
+        ([], "a" * 1025, {}, "at most 1024 rows: split the batch"),
         ([1, 2, 1], ["a " * 200_000] * 3, {}, "a conversation must be at most 1 MiB"),
         ([1, 2, 1], ["1 " * 6000] * 3, {}, "a conversation must have at most 32768 tokens"),
         ([1, 2, 1], ["1 " * 300] * 3, {}, "must leave room to generate"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_bad_conversation_is_named(strict, roles, texts, values, message):
     with pytest.raises(onnxbake.InputError, match=message):
         strict.read(roles, list(texts), **values)
+
+
+def test_a_conversation_may_have_more_messages_than_a_batch_has_rows(strict):
+    roles, texts = [1, 2] * 600 + [1], [str(number) for number in range(1201)]
+    ids, truncated = strict.read(roles, texts, max_input_length=60)
+    assert truncated
+    assert ids in [strict.expected(roles[-kept:], texts[-kept:]) for kept in range(3, 31, 2)]
 
 
 @pytest.mark.parametrize("rows", [b"a\xffbccc", b"aa\xc3\xa9bb"])
