@@ -118,3 +118,91 @@ test("the released errors keep their names, arguments and bases", () => {
     assert.deepEqual([error.name, error.message, error.cause], [name, "message", 1]);
   }
 });
+
+// What version 0.2.0 added.
+
+type Message = { role: "system" | "user" | "assistant"; content: string };
+type MappingOptions = OpenOptions & Optional<{ weights: "copied" | "mapped" }>;
+type ConstrainedOptions = GenerateOptions &
+  Optional<{ choices: readonly string[]; grammar: Int32Array | readonly [] }>;
+type StreamOptions = ConstrainedOptions & Optional<{ chunk_tokens: number; signal: AbortSignal }>;
+type ConversationOptions = StreamOptions & Optional<{ system: string }>;
+type EncoderOptions = Optional<{
+  max_input_length: number;
+  signal: AbortSignal;
+  onTruncated: (indices: number[]) => void;
+}>;
+type EmbedOptions = EncoderOptions & Optional<{ prompt: string }>;
+type ClassifyOptions = EncoderOptions & Optional<{ text_pair: Texts }>;
+
+type Classification = { label: string; score: number; scores: Record<string, number> };
+type Entity = { label: string; text: string; score: number; start: number; end: number };
+type EncoderTask = "embed" | "rerank" | "text-classification" | "token-classification";
+
+export type ReleasedTypes020 = [
+  Takes<now.Message, Message>,
+  Takes<now.OpenOptions, MappingOptions>,
+  Takes<now.GenerateOptions, ConstrainedOptions>,
+  Takes<now.StreamOptions, StreamOptions>,
+  Takes<now.ConversationOptions, ConversationOptions>,
+  Takes<now.EncoderOptions, EncoderOptions>,
+  Takes<now.EmbedOptions, EmbedOptions>,
+  Takes<now.ClassifyOptions, ClassifyOptions>,
+  Fits<now.Classification, Classification>,
+  Fits<now.Entity, Entity>,
+  Fits<EncoderTask, now.Metadata["task"]>,
+  Fits<now.Metadata["features"], readonly string[] | undefined>,
+  Fits<now.Metadata["labels"], readonly string[] | undefined>,
+  Fits<now.Metadata["prompts"], Readonly<Record<string, string>> | undefined>,
+  Fits<now.Metadata["dimensions"], number | undefined>,
+];
+
+/** The signatures of streams, chats and grammars. This is compiled, and never run. */
+export async function releasedStreamCalls(
+  [bundle, source]: [now.Bundle, Source],
+  [text, messages]: [string, readonly Message[]],
+  [generating, streaming, talking]: [ConstrainedOptions, StreamOptions, ConversationOptions],
+): Promise<void> {
+  now.readGrammar(source) satisfies Promise<Int32Array>;
+  [bundle.chat(messages), bundle.chat(messages, generating)] satisfies Promise<string>[];
+  [bundle.stream(text), bundle.stream(text, streaming)] satisfies now.TextStream[];
+  bundle.stream(messages) satisfies now.TextStream;
+  const stream: now.TextStream = bundle.stream(messages, streaming);
+  for await (const piece of stream) piece satisfies string;
+  [stream.next(), stream.return()] satisfies Promise<IteratorResult<string, void>>[];
+  stream.result satisfies Result | undefined;
+
+  bundle.conversation() satisfies now.Conversation;
+  const talk: now.Conversation = bundle.conversation(talking);
+  [talk.send(text), talk.send(text, streaming)] satisfies Promise<string>[];
+  [talk.stream(text), talk.stream(text, streaming)] satisfies now.TextStream[];
+  talk.messages satisfies { role: string; content: string }[];
+  talk.messages = [...messages];
+  talk.lastResult satisfies Result | undefined;
+}
+
+/** The signatures of the tasks with an encoder. This is compiled, and never run. */
+export function releasedEncoderCalls(
+  bundle: now.Bundle,
+  [text, texts, either]: [string, readonly string[], Texts],
+  [options, embedding, classifying]: [EncoderOptions, EmbedOptions, ClassifyOptions],
+): void {
+  [bundle.embed(text), bundle.embed(text, embedding)] satisfies Promise<Float32Array>[];
+  [bundle.embed(texts), bundle.embed(texts, embedding)] satisfies Promise<Float32Array[]>[];
+  [bundle.rerank(text, text), bundle.rerank(text, text, options)] satisfies Promise<number>[];
+  bundle.rerank(either, texts) satisfies Promise<number[]>;
+  bundle.rerank(either, texts, options) satisfies Promise<number[]>;
+  [bundle.classify(text), bundle.classify(text, classifying)] satisfies Promise<Classification>[];
+  bundle.classify(texts) satisfies Promise<Classification[]>;
+  bundle.classify(texts, classifying) satisfies Promise<Classification[]>;
+  [bundle.entities(text), bundle.entities(text, options)] satisfies Promise<Entity[]>[];
+  [bundle.entities(texts), bundle.entities(texts, options)] satisfies Promise<Entity[][]>[];
+}
+
+test("the functions that 0.2.0 added are there at run time", () => {
+  assert.equal(typeof now.readGrammar, "function");
+  const methods = ["stream", "chat", "conversation", "embed", "rerank", "classify", "entities"];
+  for (const name of methods) {
+    assert.equal(typeof Reflect.get(now.Bundle.prototype, name), "function", name);
+  }
+});
