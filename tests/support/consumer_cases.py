@@ -14,7 +14,6 @@ FOLDER also gets streams.json, with the cases of `--with stream` and `--with mes
 import dataclasses
 import gc
 import json
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -22,7 +21,7 @@ from pathlib import Path
 import torch
 
 import onnxbake
-from tests.support import RELEASED, encoder_cases, stream_cases
+from tests.support import encoder_cases, released_cases, stream_cases
 from tests.support.case_bundles import CaseBundles
 from tests.support.texts import PROSE
 from tests.support.tiny import make_checkpoint
@@ -39,6 +38,7 @@ BUNDLES = {
     "answers": (make_reader, "roberta", {"portable": True}),
     "tokens": (make_checkpoint, "gpt2", {"task": "tokenize", "io": "text"}),
 }
+METHODS = {"generate": "run", "question-answering": "answer", "tokenize": "tokenize"}
 _SEARCHES = {
     "greedy": {},
     "beams": {"num_beams": 3, "num_return_sequences": 2, "length_penalty": 0.5},
@@ -90,9 +90,8 @@ def _generating(tokenizer):
 
 
 def outcome(bundle, texts, parameters):
-    method = {"generate": "run", "question-answering": "answer", "tokenize": "tokenize"}
     try:
-        return {"results": getattr(bundle, method[bundle.metadata["task"]])(**texts, **parameters)}
+        return {"results": getattr(bundle, METHODS[bundle.metadata["task"]])(**texts, **parameters)}
     except onnxbake.InputError as error:
         return {"error": str(error)}
 
@@ -115,10 +114,8 @@ def write(bundles):
     written = "".join(getattr(result, "output", "") for result in results)
     assert {"😀", "明", "\0"} <= set(written), "no output has the awkward characters"
     assert any(getattr(result, "truncated", False) for result in results), "no input is cut"
-    for released in RELEASED.glob("format_*"):
-        for file in released.glob("*.onnx*"):
-            shutil.copy(file, folder)
-        cases += json.loads((released / "cases.json").read_text())
+    released_cases.copy_files(folder)
+    cases += released_cases.recorded("cases.json")
     (folder / "cases.json").write_text(json.dumps(cases, default=dataclasses.asdict))
 
 

@@ -27,7 +27,7 @@ import json
 import warnings
 
 import onnxbake
-from tests.support import ROOT
+from tests.support import ROOT, released_cases
 from tests.support.texts import PROSE
 from tests.support.tiny import make_checkpoint
 
@@ -234,4 +234,5 @@ def write(bundles):
     assert {"😀", "明", "\0"} <= set("".join(result["output"] for result in results))
     assert {result["finish_reason"] for result in results} == {"eos", "length", "stop"}
     assert any(result["truncated"] for result in results), "no input is cut"
+    cases += released_cases.recorded("streams.json")
     (bundles.folder / "streams.json").write_text(json.dumps(cases))
