@@ -95,6 +95,7 @@
           <java>
             <includes>
               <include>src/**/*.java</include>
+              <include>shared-tests/**/*.java</include>
               <include>benchmarks/*.java</include>
               <include>examples/*.java</include>
             </includes>
@@ -133,6 +134,33 @@
   </build>
 
   <profiles>
+    <profile>
+      <!-- A module that has been released gets the test that holds it to its public names. -->
+      <id>released</id>
+      <activation>
+        <file>
+          <exists>${basedir}/src/test/resources/released-api.txt</exists>
+        </file>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-compiler-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>default-testCompile</id>
+                <configuration>
+                  <compileSourceRoots>
+                    <root>${project.basedir}/src/test/java</root>
+                    <root>${project.parent.basedir}/shared-tests</root>
+                  </compileSourceRoots>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
     <profile>
       <!-- Adds the jars of sources and Javadoc. -->
       <id>dist</id>

@@ -18,13 +18,18 @@ import java.util.TreeSet;
 import org.junit.jupiter.api.Test;
 
 /**
- * Programs are compiled against what released-api.txt lists, so each of its lines must stay true.
- * Anything may be added to the classes.
+ * Programs are compiled against what a module's released-api files list, so each of their lines
+ * must stay true. Anything may be added to the classes.
  */
 class ReleasedApiTest {
   @Test
   void nothingReleasedIsRemovedOrChanged() throws Exception {
-    List<String> released = Files.readAllLines(Path.of("src/test/resources/released-api.txt"));
+    List<String> released = new ArrayList<>();
+    try (var files = Files.newDirectoryStream(Path.of("src/test/resources"), "released-api*.txt")) {
+      for (Path file : files) {
+        released.addAll(Files.readAllLines(file));
+      }
+    }
     assertFalse(released.isEmpty());
     List<String> broken = new ArrayList<>();
     for (String line : released) {
@@ -53,7 +58,7 @@ class ReleasedApiTest {
       facts.add("new" + parameters(constructor));
     }
     for (var method : type.getMethods()) {
-      if (method.getDeclaringClass().getPackageName().equals("onnxbake")) {
+      if (method.getDeclaringClass().getPackageName().startsWith("onnxbake")) {
         facts.add(declaration(method, method.getGenericReturnType()) + parameters(method));
       }
     }
