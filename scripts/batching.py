@@ -3,12 +3,13 @@
 import queue
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from onnxbake.batches import run_by_length
 from onnxbake.cancellation import Cancellation
-from onnxbake.errors import InputError, OnnxbakeError
+from onnxbake.errors import BundleError, InputError, OnnxbakeError
 from onnxbake.scripts.interruptible import run_interruptibly
 from onnxbake.scripts.records.row import Fields, Row
 
@@ -20,12 +21,18 @@ _PAUSE_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Runner:
-    """Runs rows as they arrive, and turns the failure of one into an error on that row alone."""
+    """Runs rows as they arrive, and turns the failure of one into an error on that row alone.
+
+    A fault of the whole bundle is raised instead, since every later row would fail too.
+    """
 
     call: Callable[[list[Row], Cancellation], list[list[Fields]]]
     """Runs one batch on the bundle, and returns a list of results for each row."""
 
     batch_size: int
+
+    example: Row
+    """A short text that a sound bundle can run."""
 
     def __call__(self, rows: Iterator[Row]) -> Iterator[tuple[Row, list[Fields]]]:
         """Yields each row with its results. A row that failed or is skipped has none."""
@@ -42,8 +49,21 @@ class Runner:
         if error := next((row.error for row in rows if row.error), None):
             raise InputError(error)
         wanted = [row for row in rows if not row.is_skipped]
-        outputs = iter(run_interruptibly(partial(self.call, wanted)))
+        try:
+            outputs = iter(run_interruptibly(partial(self.call, wanted)))
+        except BundleError:
+            if len(wanted) == 1:  # A larger batch is halved first.
+                self.check_bundle()
+            raise
         return [[] if row.is_skipped else next(outputs) for row in rows]
+
+    def check_bundle(self) -> None:
+        """Raises if the bundle fails on the example too, so that no row is to blame."""
+        try:
+            with suppress(InputError):  # The parameters need not suit the example.
+                run_interruptibly(partial(self.call, [self.example]))
+        except BundleError as error:
+            raise OnnxbakeError(str(error)) from error  # A BundleError would fail only one row.
 
 
 def _windows(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:

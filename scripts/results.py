@@ -5,21 +5,23 @@ import os
 import stat
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
 
 from onnxbake.builders.tasks.task import Task
 from onnxbake.builders.writing.safe_files import as_write_error, replace, temporary_name, writable
 from onnxbake.bundle import Bundle
 from onnxbake.data_file import files
 from onnxbake.errors import InputError, OnnxbakeError
+from onnxbake.scripts.records.added_fields import AddedFields
 from onnxbake.scripts.records.columns import Columns
+from onnxbake.scripts.records.formulas import as_inert_json
 from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.json_array import JsonArrayWriter, JsonFile
 from onnxbake.scripts.records.json_lines import JsonLinesWriter
-from onnxbake.scripts.records.plain_text import LineWriter
-from onnxbake.scripts.records.row import Writer
+from onnxbake.scripts.records.output import Output, OutputFile, StandardOutput
+from onnxbake.scripts.records.plain_text import LineWriter, json_line
+from onnxbake.scripts.records.row import Fields, Writer
 from onnxbake.scripts.records.table import SEPARATORS, Table
 from onnxbake.scripts.records.table_writer import ColumnWriter, TableWriter
 from onnxbake.scripts.reporting import report
@@ -32,6 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="FILE", default="-", help=output_help)
     add("--json", action="store_true", help="write JSON Lines with every output of the bundle")
     add("--output-field", metavar="NAME", help="the column or field for the result")
+    raw_help = "write results into a table unchanged, even if a spreadsheet would run them"
+    add("--raw-cells", action="store_true", help=raw_help)
 
 
 def is_typed(options: argparse.Namespace) -> bool:
@@ -39,10 +43,10 @@ def is_typed(options: argparse.Namespace) -> bool:
     return "-" in options.input and os.isatty(0)
 
 
-def escapes(stream: TextIO, options: argparse.Namespace, inputs: Sequence[Input]) -> bool:
+def escapes(options: argparse.Namespace, inputs: Sequence[Input]) -> bool:
     """Returns whether plain results are kept to one line each, so that they match the input's."""
     is_one_text = [it.format for it in inputs] == ["whole"]
-    is_conversation = is_typed(options) and stream.isatty()
+    is_conversation = is_typed(options) and options.output == "-" and sys.stdout.isatty()
     return bool(options.input) and not is_one_text and not is_conversation
 
 
@@ -61,7 +65,7 @@ def check_npy(options: argparse.Namespace, task: Task, bundle: Bundle) -> None:
 
 
 def choose_writer(
-    stream: TextIO,
+    output: Output,
     options: argparse.Namespace,
     inputs: Sequence[Input],
     task: Task,
@@ -74,17 +78,29 @@ def choose_writer(
     arrays = [it.rows for it in inputs if isinstance(it.rows, JsonFile) and it.rows.is_array]
     plain = [it for it in inputs if it.format in PLAIN_FORMATS]
     is_mixed = len(inputs) not in (len(tables), len(arrays), len(plain))
+    raw = options.raw_cells
+
+    def encode(record: Fields) -> str:
+        """A spreadsheet opens a file that is named as a table, even if it holds JSON."""
+        is_guarded = suffix_format in SEPARATORS and not raw
+        return as_inert_json(json_line(record)) if is_guarded else json_line(record)
+
+    def added_fields() -> AddedFields:
+        return AddedFields(
+            columns, {key for it in inputs for key in it.field_names()}, options.json
+        )
+
     writer: Writer
     if options.json or is_mixed:
-        writer = JsonLinesWriter(stream, columns, next(iter(task.text_inputs)), options.json)
+        writer = JsonLinesWriter(output, added_fields(), results_per_row, encode)
     elif tables:
-        writer = TableWriter(stream, tables, Columns.of_table(task, options.output_field))
+        writer = TableWriter(output, tables, Columns.of_table(task, options.output_field), raw)
     elif arrays:
-        writer = JsonArrayWriter(stream, arrays, columns)
+        writer = JsonArrayWriter(output, added_fields(), encode)
     elif suffix_format in SEPARATORS:
-        writer = ColumnWriter(stream, columns, results_per_row, SEPARATORS[suffix_format][0])
+        writer = ColumnWriter(output, columns, results_per_row, SEPARATORS[suffix_format][0], raw)
     else:
-        writer = LineWriter(stream, columns, results_per_row, escapes(stream, options, inputs))
+        writer = LineWriter(output, columns, results_per_row, escapes(options, inputs))
     if suffix_format and suffix_format not in writer.formats:
         problem = f"{options.output} is written as {writer.formats[0]}, whatever its name"
         report(f"warning: {problem}: the format follows the input, or --json")
@@ -92,8 +108,8 @@ def choose_writer(
 
 
 @contextmanager
-def opened(options: argparse.Namespace, inputs: Sequence[InputFile]) -> Iterator[TextIO]:
-    """Yields the stream to write the results to.
+def opened(options: argparse.Namespace, inputs: Sequence[InputFile]) -> Iterator[Output]:
+    """Yields the place to write the results to.
 
     A file is written under a temporary name, and renamed at the end. If the run fails, an existing
     file is left as it was, and the finished rows stay in the temporary one.
@@ -104,7 +120,8 @@ def opened(options: argparse.Namespace, inputs: Sequence[InputFile]) -> Iterator
             _refuse_to_overwrite_input(
                 "standard output", os.fstat(sys.stdout.fileno()), options, inputs
             )
-        yield sys.stdout
+        yield (printed := StandardOutput())
+        printed.finish()
         return
     target = writable(output, OnnxbakeError)
     if target.exists():
@@ -112,8 +129,8 @@ def opened(options: argparse.Namespace, inputs: Sequence[InputFile]) -> Iterator
     unfinished = temporary_name(target)
     try:
         with as_write_error(output, OnnxbakeError):
-            with unfinished.open("x", encoding="utf-8", errors="backslashreplace") as stream:
-                yield stream
+            with closing(OutputFile(unfinished)) as file:
+                yield file
             replace(target, unfinished)
     finally:
         if unfinished.exists() and unfinished.stat().st_size:

@@ -1,7 +1,7 @@
 """Reads the texts of `run` and `verify` from arguments, standard input and files."""
 
 import argparse
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import PurePath
@@ -11,7 +11,7 @@ from onnxbake.errors import InputError
 from onnxbake.scripts import second_input
 from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.json_array import JsonFile
-from onnxbake.scripts.records.json_lines import read_json_lines
+from onnxbake.scripts.records.json_lines import JsonLines
 from onnxbake.scripts.records.names import FieldNames, SecondField
 from onnxbake.scripts.records.plain_text import read_lines, read_whole
 from onnxbake.scripts.records.row import Row
@@ -58,6 +58,8 @@ class Input:
 
     format: str
     rows: Iterable[Row]
+    field_names: Callable[[], set[str]]
+    """Returns the names of its records' fields. It must be called before the rows are read."""
 
 
 @dataclass(frozen=True)
@@ -93,20 +95,31 @@ class Source:
             # The line ends are kept, so that an answer's offsets are offsets into the file.
             self._shared = self.files[-1].read()
 
-    def read(self, task: Task, *, keeps_blanks: bool = False) -> Inputs:
-        """With `keeps_blanks`, a blank line or file of plain text is a row too, and is skipped."""
+    def read(self, task: Task) -> Inputs:
+        """A blank line or file is a skipped row, so that the others keep their places."""
         second = second_input.for_task(self.second, task)
-        names = FieldNames(self._options.field or next(iter(task.text_inputs)))
+        text_name = next(iter(task.text_inputs))
+        names = FieldNames(self._options.field or text_name)
         if second:
             names = replace(names, second=self._second_field(second, task))
         self._check_flags()
-        arguments = [Row(f"argument {n}", text) for n, text in enumerate(self._options.texts, 1)]
-        parts = [Input("lines", arguments)] if arguments else []
-        for file_format, file in zip(self._formats, self._inputs, strict=True):
-            rows = self._rows(file_format, file, names, keeps_blanks)
-            if file_format in PLAIN_FORMATS and second and _is_needed(second, task):
+
+        def plain(file_format: str, rows: Iterable[Row]) -> Input:
+            rows = (
+                row if row.error else replace(row, record={text_name: row.text}) for row in rows
+            )
+            if second and _is_needed(second, task):
                 rows = _failed(rows, f"it has no {second.name}: {second.cure(task)}")
-            parts.append(Input(file_format, rows))
+            return Input(file_format, rows, lambda: {text_name})
+
+        arguments = [Row(f"argument {n}", text) for n, text in enumerate(self._options.texts, 1)]
+        parts = [plain("lines", arguments)] if arguments else []
+        for file_format, file in zip(self._formats, self._inputs, strict=True):
+            if file_format in PLAIN_FORMATS:
+                parts.append(plain(file_format, self._texts(file_format, file)))
+            else:
+                records = self._records(file_format, file, names)
+                parts.append(Input(file_format, records, records.field_names))
         return Inputs(parts, self._shared)
 
     def _second_field(self, second: SecondInput, task: Task) -> SecondField:
@@ -120,19 +133,18 @@ class Source:
         name = second.field or second.name
         return SecondField(name, second.name, second.flag, not is_needed, may_be_empty)
 
-    def _rows(
-        self, file_format: str, file: InputFile, names: FieldNames, keeps_blanks: bool
-    ) -> Iterable[Row]:
+    def _records(
+        self, file_format: str, file: InputFile, names: FieldNames
+    ) -> Table | JsonFile | JsonLines:
         if file_format in SEPARATORS:
             separators = self._options.separator or SEPARATORS[file_format]
             return Table(file, names, separators, self._options.header_line)
-        if file_format == "json":
-            return JsonFile(file, names)
-        if file_format == "jsonl":
-            return read_json_lines(file, names)
+        return JsonFile(file, names) if file_format == "json" else JsonLines(file, names)
+
+    def _texts(self, file_format: str, file: InputFile) -> Iterator[Row]:
         if file_format == "whole":
-            return read_whole(file, keeps_blanks)
-        lines = read_lines(file, keeps_blanks)
+            return read_whole(file)
+        lines = read_lines(file, keeps_blanks=True)
         return lines if self._options.format else _with_format_hint(lines)
 
     def _check_flags(self) -> None:
@@ -162,9 +174,11 @@ def _format(path: str, options: argparse.Namespace) -> str:
 
 def _with_format_hint(rows: Iterator[Row]) -> Iterator[Row]:
     """Yields the same rows, with a warning if the first shows that the file is not plain text."""
-    for number, row in enumerate(rows):
-        if number == 0 and (hint := _format_hint(row.text)):
+    is_first = True
+    for row in rows:
+        if is_first and (hint := _format_hint(row.text)):
             report(f"warning: {row.place} is taken as a text: {hint}")
+        is_first = is_first and row.is_skipped
         yield row
 
 

@@ -28,6 +28,7 @@ def check_run(
         "--json": options.json,
         "--output": options.output != "-",
         "--output-field": options.output_field,
+        "--raw-cells": options.raw_cells,
         "--batch-size": options.batch_size,
     }
     for flag, is_given in flags.items():

@@ -3,7 +3,9 @@
 import argparse
 import os
 from collections.abc import Callable
+from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 
 from tqdm import tqdm
 
@@ -11,14 +13,16 @@ from onnxbake.builders.tasks.registry import TASKS, task_of
 from onnxbake.builders.tasks.task import Task
 from onnxbake.bundle import Bundle
 from onnxbake.cancellation import Cancellation
-from onnxbake.errors import BundleError, InputError
+from onnxbake.errors import BundleError, IncompleteAnswerError, InputError
 from onnxbake.outputs import Result
 from onnxbake.scripts import parameter_flags, results, rows, streaming
 from onnxbake.scripts.batching import Runner
+from onnxbake.scripts.records.columns import Columns
 from onnxbake.scripts.records.npy import NpyWriter
+from onnxbake.scripts.records.output import OutputFile
 from onnxbake.scripts.records.row import Fields, Row, Writer
 from onnxbake.scripts.reporting import report
-from onnxbake.truncation import truncation_cure
+from onnxbake.scripts.tally import Tally
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,41 +47,50 @@ def execute(options: argparse.Namespace) -> int:
     task = task_of(bundle)
     if is_npy := results.is_npy(options):
         results.check_npy(options, task, bundle)
-    inputs = source.read(task, keeps_blanks=is_npy)
+    inputs = source.read(task)
     given = parameter_flags.given(options)
     if options.stream:
         streaming.check_run(options, inputs.parts, bundle, given)
-    runner = Runner(partial(_call, task, bundle, given), options.batch_size or task.batch_size)
+    call = partial(_call, task, bundle, given)
+    runner = Runner(call, options.batch_size or task.batch_size, _example(task))
     runner.run([])  # An empty batch checks the parameters once, so that not every row fails.
-    if options.stream:
-        with results.opened(options, source.files) as stream:
-            escape = results.escapes(stream, options, inputs.parts)
-            return int(sum(not _stream_row(bundle, row, given, escape) for row in inputs) > 0)
-
+    tally = Tally(bundle, given)
     results_per_row = (bundle.metadata.get("defaults", {}) | given).get("num_return_sequences", 1)
-    # With None, tqdm shows the bar only on a terminal.
-    hide_progress = results.is_typed(options) or None
-    count = failed = 0
-    with results.opened(options, source.files) as stream:
-        writer: Writer
-        if is_npy and (size := task.vector_size(bundle)):
-            writer = NpyWriter(stream, task.main_output, size)
+    with results.opened(options, source.files) as output:
+        if options.stream:
+            escape = results.escapes(options, inputs.parts)
+            for row in inputs:
+                tally.add(*_stream_row(bundle, runner, row, given, escape))
         else:
-            writer = results.choose_writer(stream, options, inputs.parts, task, results_per_row)
-        for row, outputs in tqdm(
-            runner(iter(inputs)), unit=" texts", delay=1, disable=hide_progress
-        ):
-            count += 1
-            if row.error:
-                failed += 1
-                report(f"error: {row.place}: {row.error}")
-            elif outputs and outputs[0].get("truncated"):
-                _report_truncation(bundle, row, outputs[0].get("input_ids"))
-            writer.write(row, outputs)
-        if count == 0 and options.output != "-":
-            raise InputError(f"the input has no text, so {options.output} is left as it was")
-        writer.finish()
-    return int(failed > 0)
+            writer: Writer
+            if is_npy and isinstance(output, OutputFile) and (size := task.vector_size(bundle)):
+                writer = NpyWriter(output, Columns.of(task, None), size)
+            else:
+                writer = results.choose_writer(output, options, inputs.parts, task, results_per_row)
+            # With None, tqdm shows the bar only on a terminal.
+            hide_progress = results.is_typed(options) or None
+            finished = tqdm(runner(iter(inputs)), unit=" texts", delay=1, disable=hide_progress)
+            for row, outputs in finished:
+                writer.write(row, tally.add(row, outputs))
+            if isinstance(output, OutputFile) and not tally.good:
+                _keep_old_file(output, options.output, tally)
+            writer.finish()
+    tally.report_answers_at_limit()
+    return int(tally.failed > 0)
+
+
+def _keep_old_file(output: OutputFile, name: str, tally: Tally) -> None:
+    """Ends a run that has no result, unless its rows of errors would replace nothing."""
+    is_old = Path(name).exists()
+    if is_old or not tally.failed:
+        output.discard()
+        problem = "no row has a result" if tally.failed else "the input has no text"
+        raise InputError(f"{problem}, so {name} is {'left as it was' if is_old else 'not written'}")
+
+
+def _example(task: Task) -> Row:
+    text, *second = task.text_inputs.values()
+    return Row("the example", text, second=next(iter(second), None))
 
 
 def _call(
@@ -89,27 +102,26 @@ def _call(
     return task.call(bundle, *used, cancellation=cancellation, **parameters)
 
 
-def _stream_row(bundle: Bundle, row: Row, parameters: Fields, escape: bool) -> bool:
-    """Prints the answer to one row as it comes, and returns whether it has one."""
+def _stream_row(
+    bundle: Bundle, runner: Runner, row: Row, parameters: Fields, escape: bool
+) -> tuple[Row, list[Fields]]:
+    """Prints the answer to one row as it comes, and returns what `runner` would yield for it."""
 
     def answer(show: Callable[[str], None], cancellation: Cancellation) -> Result:
-        if row.error:
-            raise InputError(row.error)
         stream = bundle.stream(row.text, cancellation=cancellation, **parameters)
-        for piece in stream:
-            show(piece)
+        try:
+            for piece in stream:
+                show(piece)
+        except IncompleteAnswerError as error:
+            return error.results[0][0]  # `Tally` fails it, as it does without --stream.
         return stream.result
 
+    if row.error or row.is_skipped:
+        print(flush=True)
+        return row, []
     try:
-        result = streaming.print_answer(answer, escape=escape)
+        return row, [asdict(streaming.print_answer(answer, escape=escape))]
     except (InputError, BundleError) as error:
-        report(f"error: {row.place}: {error}")
-        return False
-    if result.truncated:
-        _report_truncation(bundle, row, result.input_ids)
-    return True
-
-
-def _report_truncation(bundle: Bundle, row: Row, input_ids: list[int] | None) -> None:
-    read = "a part of it" if input_ids is None else f"{len(input_ids)} tokens"
-    report(f"warning: {row.place}: the model read only {read}: {truncation_cure(bundle)}")
+        if isinstance(error, BundleError):
+            runner.check_bundle()
+        return replace(row, error=str(error)), []

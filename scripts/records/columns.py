@@ -1,10 +1,10 @@
 """`Columns`, which says what the writers show of a result, and under which names."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from onnxbake.builders.tasks.task import Task
-from onnxbake.scripts.records.row import Fields
+from onnxbake.scripts.records.row import CutAnswer, Outcome
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,14 @@ class Columns:
             return Columns.of(task, chosen)
         return Columns(_renamed(task.entry_columns, chosen), task.main_output)
 
-    def rows(self, results: list[Fields]) -> list[list[object]]:
-        """Returns the values of each row that is written for one text's results."""
-        if self.entries:
-            results = [entry for result in results for entry in result[self.entries]]
-        return [[result[field] for field in self.names] for result in results]
+    def rows(self, outcomes: Sequence[Outcome]) -> Iterator[list[object]]:
+        """Yields the values of each row that is written for one text. A cut answer has none."""
+        for outcome in outcomes:
+            if isinstance(outcome, CutAnswer):
+                yield []
+                continue
+            for entry in outcome[self.entries] if self.entries else [outcome]:
+                yield [entry[field] for field in self.names]
 
 
 def _renamed(names: Mapping[str, str], chosen: str | None) -> Mapping[str, str]:

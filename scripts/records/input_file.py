@@ -5,8 +5,10 @@ import io
 import json
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -62,6 +64,16 @@ class InputFile:
         """Yields each line as it arrives, ending in `\\n`. Check each with `decoding_error`."""
         with io.TextIOWrapper(self._stream, self.encoding, errors="onnxbake") as lines:
             yield from lines
+
+    def preview_lines(self) -> Iterator[str]:
+        """Yields what `stream_lines` will, or nothing from a pipe, which cannot be read twice."""
+        if not stat.S_ISREG(self.status.st_mode):
+            return
+        start = self._stream.tell()
+        lines = io.TextIOWrapper(self._stream, self.encoding, errors="onnxbake")
+        with suppress(UnicodeError):  # The real reading reports it.
+            yield from iter(lines.readline, "")
+        lines.detach().seek(start)
 
     def lines(self) -> Iterator[str]:
         """Yields each line with its own line end. Every call starts again from the first line."""

@@ -2,23 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, TextIO
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from onnxbake.errors import InputError
-from onnxbake.scripts.records.columns import Columns
+from onnxbake.scripts.records.added_fields import AddedFields
 from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.json_lines import row_of_value
-from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, dumps, fault
-from onnxbake.scripts.records.names import (
-    FieldNames,
-    folded,
-    listed,
-    names_for_results,
-    positions,
-    unused,
-)
-from onnxbake.scripts.records.row import Fields, Row, Writer
+from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, fault
+from onnxbake.scripts.records.names import FieldNames, listed, positions
+from onnxbake.scripts.records.output import Output
+from onnxbake.scripts.records.row import Fields, Outcome, Row, Writer
 
 _NOT_WHITESPACE = re.compile(r"[^ \t\r\n]")
 
@@ -33,9 +27,9 @@ class JsonFile:
         self.is_array = len(values) == 1 and isinstance(values[0], list)
         self._values: list[Any] = values[0] if self.is_array else values
         objects = [value for value in self._values if isinstance(value, dict)]
-        self.keys = [*dict.fromkeys(key for each in objects for key in each)]
+        self._keys = [*dict.fromkeys(key for each in objects for key in each)]
         has_strings = any(isinstance(value, str) for value in self._values)
-        if objects and not has_strings and not positions(names.text, self.keys):
+        if objects and not has_strings and not positions(names.text, self._keys):
             raise InputError(f"{file.name} has no field {names.text!r}: {self._cure(objects)}")
 
     def __iter__(self) -> Iterator[Row]:
@@ -43,13 +37,16 @@ class JsonFile:
         for number, value in enumerate(self._values, 1):
             yield row_of_value(f"{self._name}, record {number}", value, self._names, cure)
 
+    def field_names(self) -> set[str]:
+        return {key for row in self for key in row.record}
+
     def _cure(self, objects: list[dict[str, Any]]) -> str:
         """Returns the advice for a file in which no record has the text's field."""
         if not self.is_array and len(objects) == 1:
             for key, value in objects[0].items():
                 if isinstance(value, list) and any(isinstance(item, dict) for item in value):
                     return f"its records seem to be inside {key!r}, so save that array alone"
-        return f"name one of {listed(self.keys)} with --field"
+        return f"name one of {listed(self._keys)} with --field"
 
 
 def _parse(file: InputFile) -> list[Any]:
@@ -73,23 +70,22 @@ def _parse(file: InputFile) -> list[Any]:
 
 
 class JsonArrayWriter(Writer):
-    """Writes one array, with a record for each result. No field of the input is replaced."""
+    """Writes one array, with a record for each result, or one for a row that failed."""
 
     formats = ("json",)
 
-    def __init__(self, stream: TextIO, files: Sequence[JsonFile], columns: Columns) -> None:
-        super().__init__(stream)
-        keys = [key for file in files for key in file.keys]
-        self._columns = columns
-        self._names = names_for_results(columns.names.values(), keys)
-        self._error_name = unused("error", set(map(folded, keys)))
+    def __init__(self, output: Output, added: AddedFields, encode: Callable[[Fields], str]) -> None:
+        self._output, self._added, self._encode = output, added, encode
         self._has_begun = False
 
-    def write(self, row: Row, results: list[Fields]) -> None:
-        added = [dict(zip(self._names, it, strict=True)) for it in self._columns.rows(results)]
-        for fields in added or [{self._error_name: f"{row.place}: {row.error}"}]:
-            self._emit(f"{',' if self._has_begun else '['}\n  {dumps(row.record | fields)}")
-            self._has_begun = True
+    def write(self, row: Row, outcomes: Sequence[Outcome]) -> None:
+        self._output.add((self._element(row, it) for it in outcomes or [None]), ending="\n]\n")
 
     def finish(self) -> None:
-        self._emit("\n]\n" if self._has_begun else "[]\n")
+        if not self._has_begun:
+            self._output.add(["[]\n"])
+
+    def _element(self, row: Row, outcome: Outcome | None) -> str:
+        before = "," if self._has_begun else "["
+        self._has_begun = True
+        return f"{before}\n  {self._encode(self._added.record(row, outcome))}"

@@ -1,35 +1,49 @@
 """Reads and writes JSON Lines, which has one object on each line."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TextIO
+from typing import Any
 
-from onnxbake.scripts.records.columns import Columns
+from onnxbake.scripts.records.added_fields import AddedFields
 from onnxbake.scripts.records.input_file import InputFile
-from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, dumps, fault
+from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, fault
 from onnxbake.scripts.records.names import FieldNames, SecondField, listed, positions
-from onnxbake.scripts.records.plain_text import read_lines
-from onnxbake.scripts.records.row import Fields, Row, Writer
-from onnxbake.scripts.reporting import report
+from onnxbake.scripts.records.output import Output
+from onnxbake.scripts.records.plain_text import rows_of_texts
+from onnxbake.scripts.records.row import Fields, Outcome, Row, Writer
 
 _CURE = "put one object on each line, or give --format json for an array"
+_UNREAD = "input"
+"""The field that keeps a line or a value that cannot be read as a record."""
 
 
-def read_json_lines(file: InputFile, names: FieldNames) -> Iterator[Row]:
-    for line in read_lines(file):
-        yield line if line.error else _parsed(line, names)
+class JsonLines:
+    """The rows of a JSON Lines file, which are read as they come."""
 
+    def __init__(self, file: InputFile, names: FieldNames) -> None:
+        self._file, self._names = file, names
 
-def _parsed(line: Row, names: FieldNames) -> Row:
-    try:
-        value = DECODER.decode(line.text)
-    except RepeatedKeyError as error:
-        return Row(line.place, error=str(error))
-    except (json.JSONDecodeError, RecursionError) as error:
-        cause = fault(error) if isinstance(error, json.JSONDecodeError) else "too deeply nested"
-        return Row(line.place, error=f"this is not JSON ({cause}): {_CURE}")
-    return row_of_value(line.place, value, names, _CURE)
+    def __iter__(self) -> Iterator[Row]:
+        return map(self._parsed, rows_of_texts(self._file, self._file.stream_lines()))
+
+    def field_names(self) -> set[str]:
+        """Reads the file ahead for the names of its fields. Those of a pipe stay unknown."""
+        lines = rows_of_texts(self._file, self._file.preview_lines())
+        return {key for line in lines for key in self._parsed(line).record}
+
+    def _parsed(self, line: Row) -> Row:
+        if line.error or line.is_skipped:
+            return line
+        try:
+            return row_of_value(line.place, DECODER.decode(line.text), self._names, _CURE)
+        except RepeatedKeyError as error:
+            problem = str(error)
+        except json.JSONDecodeError as error:
+            problem = f"this is not JSON ({fault(error)}): {_CURE}"
+        except RecursionError:
+            problem = f"this is not JSON (too deeply nested): {_CURE}"
+        return Row(line.place, error=problem, record={_UNREAD: line.text})
 
 
 def row_of_value(place: str, value: object, names: FieldNames, cure: str) -> Row:
@@ -39,7 +53,7 @@ def row_of_value(place: str, value: object, names: FieldNames, cure: str) -> Row
     """
     record = {names.text: value} if isinstance(value, str) else value
     if not isinstance(record, dict):
-        return Row(place, error=f"this is no JSON object: {cure}")
+        return Row(place, error=f"this is no JSON object: {cure}", record={_UNREAD: value})
     row = Row(place, record=record)
     try:
         row = replace(row, text=_string(record, names.text, "--field"))
@@ -69,37 +83,23 @@ def _string(record: dict[str, Any], name: str, flag: str) -> str:
 
 
 class JsonLinesWriter(Writer):
-    """Writes a record for each result. A row that failed gets one record, with an `error`."""
+    """Writes a record for each result. A row that is blank or failed takes as many lines."""
 
     formats = ("jsonl", "json")
 
     def __init__(
-        self, stream: TextIO, columns: Columns, text_name: str, every_output: bool
+        self,
+        output: Output,
+        added: AddedFields,
+        results_per_row: int,
+        encode: Callable[[Fields], str],
     ) -> None:
-        """`text_name` is the field for a text that came in no record."""
-        super().__init__(stream)
-        self._names, self._text_name, self._every_output = columns.names, text_name, every_output
-        self._replaced: set[str] = set()
+        self._output, self._added, self._encode = output, added, encode
+        self._no_outcomes = [None] * results_per_row
 
-    def write(self, row: Row, results: list[Fields]) -> None:
-        added = [self._fields(result) for result in results]
-        if row.error:
-            added = [{"error": f"{row.place}: {row.error}"}]
-        elif row.is_skipped and row.record:
-            added = [dict.fromkeys(self._names.values())]
-        self._emit("".join(f"{dumps(self._record(row, fields))}\n" for fields in added))
-
-    def _fields(self, result: Fields) -> Fields:
-        others = {name: value for name, value in result.items() if name not in self._names}
-        shown = {name: result[field] for field, name in self._names.items()}
-        return shown | others if self._every_output else shown
-
-    def _record(self, row: Row, fields: Fields) -> Fields:
-        """Returns the input's record with `fields` added, and warns once of each name clash."""
-        given = row.record or ({} if row.error else {self._text_name: row.text})
-        ours = {*fields, "error"}
-        for name in sorted(ours & given.keys() - self._replaced):
-            self._replaced.add(name)
-            cure = "to keep it, rename it or give --output-field"
-            report(f"warning: {row.place}: the input's field {name!r} is not copied: {cure}")
-        return {name: value for name, value in given.items() if name not in ours} | fields
+    def write(self, row: Row, outcomes: Sequence[Outcome]) -> None:
+        if row.record or not row.is_skipped:
+            records = (self._added.record(row, it) for it in outcomes or self._no_outcomes)
+            self._output.add(f"{self._encode(record)}\n" for record in records)
+        elif row.table_row is None:  # A blank line of JSON Lines is copied.
+            self._output.add("\n" for _ in self._no_outcomes)

@@ -2,14 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TextIO
-
-from tqdm import tqdm
+from typing import Any
 
 from onnxbake.scripts.records.delimited import TableRow
 
 Fields = dict[str, Any]
 """One result, by output name."""
+
+
+@dataclass(frozen=True)
+class CutAnswer:
+    """A constrained answer that is incomplete. It is never written where a whole one would be."""
+
+    error: str
+    partial: str
+
+
+Outcome = Fields | CutAnswer
 
 
 @dataclass(frozen=True)
@@ -22,7 +31,7 @@ class Row:
     text: str = ""
     error: str | None = None
     record: dict[str, Any] = field(default_factory=dict)
-    """The whole JSON object, or the cells of a table's row by column name."""
+    """The whole JSON object, the cells of a table's row by column name, or a plain text."""
 
     second: str | None = None
     """The task's second text input, such as the context of a question."""
@@ -40,16 +49,9 @@ class Writer:
     formats: Sequence[str]
     """The values of `--format` that read what this class writes."""
 
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def write(self, row: Row, results: list[Fields]) -> None:
+    def write(self, row: Row, outcomes: Sequence[Outcome]) -> None:
         """Write a row with its results. A row that failed or was skipped has none."""
         raise NotImplementedError
 
     def finish(self) -> None:
         """Write what must follow the last row."""
-
-    def _emit(self, text: str) -> None:
-        tqdm.write(text, self._stream, end="")
-        self._stream.flush()

@@ -61,6 +61,10 @@ class Table:
         yield from map(self._row, _rows_below(self._file, self.header))
         self._file.close()
 
+    def field_names(self) -> set[str]:
+        """Returns the names that its cells have in JSON."""
+        return set(self._keys)
+
     def has_header(self, cells: list[str]) -> bool:
         """Whether these are the names of this table's columns, in the same order."""
         ours = self.header.cells

@@ -1,12 +1,15 @@
 """Runs the commands in this process, which is much faster than the fixture `cli`."""
 
+import dataclasses
 import functools
 import os
 from contextlib import contextmanager
 
 import pytest
 
+import onnxbake
 from onnxbake.scripts import cli
+from onnxbake.scripts.commands import run as command_run
 from onnxbake.session import open_session
 
 _open_once = functools.cache(lambda path: open_session(path, threads=1))
@@ -47,3 +50,57 @@ def shared_sessions(monkeypatch):
     monkeypatch.setattr(
         "onnxbake.bundle.open_session", lambda path, _: _open_once(os.path.realpath(path))
     )
+
+
+class Echo:
+    """A bundle whose output is its input, so a test sees what was read and picks what is written.
+
+    With more than one result for a text, the later ones are numbered. The text FAIL is refused,
+    HUGE runs out of memory, and from BREAK on, every call fails.
+    """
+
+    def __init__(self, bundle):
+        self.metadata, self.parameters = bundle.metadata, bundle.parameters
+        ((result,),) = bundle.run("a", max_length=2)
+        self._result = dataclasses.replace(result, finish_reason="eos")
+        self._is_broken = False
+
+    def run(self, texts, cancellation, num_return_sequences=1):
+        self._is_broken |= "BREAK" in texts
+        if self._is_broken:
+            raise onnxbake.BundleError("the bundle was written to")
+        if "HUGE" in texts:
+            raise onnxbake.BundleError("out of memory")
+        if "FAIL" in texts:
+            raise onnxbake.InputError("the model failed")
+        marks = ["", *range(2, num_return_sequences + 1)]
+        return [
+            [dataclasses.replace(self._result, output=f"{text}{mark}") for mark in marks]
+            for text in texts
+        ]
+
+
+@pytest.fixture
+def echo(command, shelf, monkeypatch):
+    """Runs `onnxbake run` on an `Echo`."""
+    monkeypatch.setattr(command_run, "Bundle", lambda *_, **__: Echo(shelf.bundle()))
+    return lambda *arguments, **more: command("run", shelf.path(), *arguments, **more)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="in.csv", encoding="utf-8"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return name
+
+    return save
+
+
+@contextmanager
+def piped(data):
+    """Makes standard input a pipe that holds `data`."""
+    read_end, write_end = os.pipe()
+    os.write(write_end, data)
+    os.close(write_end)
+    with standard_input(read_end):
+        yield

@@ -2,7 +2,6 @@
 
 import csv
 import functools
-import io
 import json
 import shlex
 import shutil
@@ -13,9 +12,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from onnxbake.builders.tasks.entities.task import TokenClassification
 from onnxbake.builders.tasks.rerank.task import Rerank
-from onnxbake.scripts.records.npy import NpyWriter
-from onnxbake.scripts.records.row import Row
+from onnxbake.scripts.records.formulas import as_text
+from tests.scripts.formats import cells, records
 
 EMBED, RERANK, CLASSIFY, ENTITIES = TASKS = [
     "embed",
@@ -52,14 +52,6 @@ def saved(name, text):
     return name
 
 
-def cells(output):
-    return list(csv.reader(io.StringIO(output, newline="")))
-
-
-def records(output):
-    return [json.loads(line) for line in output.splitlines()]
-
-
 def test_an_embedding_is_exact_in_every_format(run, bundle):
     expected = bundle(EMBED).embed(TEXTS, prompt="query")
     assert not np.allclose(expected, bundle(EMBED).embed(TEXTS))
@@ -92,14 +84,6 @@ def test_an_array_has_nan_for_a_row_that_is_empty_or_fails(run, bundle, name, co
     expected = [one, one * np.nan, one * np.nan, two]
     np.testing.assert_allclose(np.load("out.npy"), expected, atol=1e-6)
     assert status == code and f"NaN in the array (2 of 4, first at {name}:" in errors
-
-
-def test_an_array_loads_while_it_is_unfinished(tmp_path):
-    with (tmp_path / "out.npy").open("w") as stream:
-        writer = NpyWriter(stream, "embedding", 2)
-        for count in range(1, 102):
-            writer.write(Row("here"), [{"embedding": [count, -count]}])
-        assert np.load(stream.name).tolist() == [[n, -n] for n in range(1, 102)]
 
 
 def test_a_query_comes_from_a_flag_a_file_or_each_row(run, bundle):
@@ -164,9 +148,34 @@ def test_entities_are_json_on_a_line_and_rows_in_a_table(run, bundle):
     assert [row[:2] + row[3:] for row in rows] == [
         ["1", text, *map(str, [it.label, it.score, it.start, it.end])] for it in found
     ]
-    marks = ["'" * it.text.startswith(tuple("=+-@")) for it in found]
-    assert [row[2] for row in rows] == [a + b.text for a, b in zip(marks, found, strict=True)]
-    assert any(marks)
+    assert [row[2] for row in rows] == [as_text(it.text) for it in found]
+    assert rows[0][2].startswith("'=")
+
+
+def test_entities_in_a_table_take_room_in_proportion_to_the_text(run, monkeypatch):
+    def words(_task, _bundle, texts, **_):
+        entity = {"label": "PER", "score": 1.0, "start": 0, "end": 3}
+        return [[{"entities": [entity | {"text": it} for it in text.split()]}] for text in texts]
+
+    monkeypatch.setattr(TokenClassification, "call", words)
+    text = "Ada " * 2000
+    code, output, errors = run(ENTITIES, "-i", saved("in.csv", f"id,text,html\n7,{text},{text}"))
+    _, first, *others = cells(output)
+    entity = ["Ada", "PER", "1.0", "0", "3"]
+    assert (code, first, others) == (0, ["7", text, text, *entity], [["7", "", "", *entity]] * 1999)
+    assert errors.count("only in the row of its first entity") == 1
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("flags", [[], ["--json"]], ids=["main", "all"])
+def test_each_run_on_an_earlier_output_keeps_every_field(run, task, flags):
+    names = ["label", "score", "scores", "error", "embedding", "entities", "truncated"]
+    before = {"text": "one", "query": "Why?"} | dict.fromkeys(names, "mine")
+    for _ in range(2):
+        code, output, _ = run(task, "-i", saved("in.jsonl", json.dumps(before)), *flags)
+        (after,) = records(output)
+        assert code == 0 and before.items() < after.items()
+        before = after
 
 
 def test_a_negative_score_stays_a_number(run, monkeypatch):

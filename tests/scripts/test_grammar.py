@@ -58,6 +58,36 @@ def test_a_file_gives_the_same_output_as_its_source(command, run):
         assert run("--grammar", "a.grammar") == run("--grammar", "a.grammar", "--stream") == output
 
 
+CUT = ["--regex", "[0-9]{40}", "--max-new-tokens", 2]
+
+
+@pytest.mark.parametrize("flags", [[], ["--stream"]], ids=["whole", "stream"])
+def test_a_cut_answer_fails_its_row(command, shelf, flags):
+    status, output, errors = command("run", path_of(shelf, "chat-int8"), "Hi", "So", *CUT, *flags)
+    partials = re.findall("limit of 2 tokens.*--max-new-tokens.*answer is '([0-9]+)'", errors)
+    assert (status, len(partials), errors.count("\n")) == (1, 2, 2)
+    assert output.splitlines() == (partials if flags else ["", ""])
+
+
+def test_a_cut_answer_never_stands_where_a_whole_one_would(command, shelf, saved):
+    run = "run", path_of(shelf, "chat-int8"), *CUT, "-i"
+    assert command(*run, saved("id,text\n1,Hi\n"))[:2] == (1, "id,text,output\n1,Hi,\n")
+    for name in ("in.json", "in.jsonl"):
+        status, output, _ = command(*run, saved('{"text": "Hi", "partial": 1}', name))
+        record = json.loads(output)
+        assert (status, [*record]) == (1, ["text", "partial", "error", "partial_2"])
+        assert "limit of 2 tokens" in record["error"] and record["partial_2"].isdecimal()
+
+
+def test_the_whole_answers_of_a_row_are_kept_beside_a_cut_one(command, shelf):
+    flags = ["--choices", f"a,{'7' * 40}", "--max-new-tokens", 3, "--num-return-sequences", 16]
+    sampling = ["--temperature", 1e6, "--top-k", 0, "--seed", 1]
+    status, output, errors = command("run", path_of(shelf, "chat-int8"), "Hi", *flags, *sampling)
+    lines = output.splitlines()
+    assert (status, len(lines), set(lines)) == (1, 16, {"a", ""})
+    assert errors.count("incomplete") == lines.count("")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_schema_is_read_as_windows_saves_it(command, encoding):
     text = json.dumps(SCHEMA, ensure_ascii=False, indent=2)

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -19,10 +20,14 @@ def bundle(shelf):
 
 
 @pytest.fixture
-def run(cli, shelf):
-    return lambda *arguments, **more: cli(
-        "run", shelf.path(), "--max-length", 9, *arguments, **more
-    )
+def run(command, shared_sessions, shelf):
+    """The tiny model rarely ends an answer by itself, so the count of those cut is left out."""
+
+    def call(*arguments, stdin=b""):
+        found = command("run", shelf.path(), "--max-length", 9, *arguments, stdin=stdin)
+        return *found[:2], re.sub(".* answers reached the length limit.*\n", "", found[2])
+
+    return call
 
 
 def printed(bundle, texts, **parameters):
@@ -49,7 +54,12 @@ def test_files_as_people_save_them(run, bundle, tmp_path, encoding, newline):
     rows = [json.dumps({"id": 7, "text": line}, ensure_ascii=False) for line in LINES]
     records.write_bytes((newline * 2).join(rows).encode(encoding))
     code, output, errors = run("-i", text, "-i", records)
-    found = [json.loads(line) for line in output.split("\n")[:-1]]
+    lines = output.splitlines()
+    assert [json.loads(lines.pop(1)) for _ in "12"] == [
+        {"text": it, "output": None} for it in ("", " ")
+    ]
+    assert lines[6::2] == [""] * 4
+    found = [json.loads(line) for line in lines if line]
     outputs = bundle.generate(LINES, max_length=9)
     expected = [{"text": a, "output": b} for a, b in zip(LINES, outputs, strict=True)]
     assert (code, found, errors) == (0, expected + [{"id": 7} | row for row in expected], "")
@@ -59,7 +69,7 @@ def test_a_bad_row_is_named_and_the_others_are_kept(run, bundle, tmp_path):
     path = tmp_path / "in.txt"
     path.write_bytes(b"one\n\ncaf\xe9\n" + b"l" * 20_000 + b"\ntwo\n")
     code, output, errors = run("-i", path)
-    assert (code, output) == (1, printed(bundle, ["one"]) + "\n\n" + printed(bundle, ["two"]))
+    assert (code, output) == (1, printed(bundle, ["one"]) + "\n\n\n" + printed(bundle, ["two"]))
     first, second = errors.splitlines()
     assert f"{path}:3: this is not utf-8" in first and "--encoding" in first
     assert f"{path}:4: a text must have at most 16 KiB" in second
@@ -83,17 +93,15 @@ def test_a_whole_file_as_one_text_with_every_output(run, bundle, tmp_path):
     ((result,),) = bundle.run(text, max_length=9)
     assert json.loads(output.read_text())["output_ids"] == result.output_ids
     assert code == 0 and "the model read only 128 tokens" in errors
-    assert list(tmp_path.iterdir()) == [output]
+    assert {path.name for path in tmp_path.iterdir()} == {output.name, "stdin"}
 
 
-def test_fields_of_the_input_are_not_lost_in_silence(run, bundle):
-    row = b'{"text": "a", "output": "gold", "error": "old"}'
-    _, output, errors = run("--format", "jsonl", "--output-field", "guess", stdin=row)
-    guess = bundle.generate("a", max_length=9)
-    assert json.loads(output) == {"text": "a", "output": "gold", "guess": guess}
-    assert "'error' is not copied" in errors
-    assert "'output' is not copied" in run("--format", "jsonl", stdin=row)[2]
-    assert "add --format jsonl" in run(stdin=row)[2]
+def test_free_answers_at_the_limit_are_counted(command, shared_sessions, shelf):
+    flags = ["--min-new-tokens", 3, "--max-new-tokens", 3]
+    code, _, errors = command("run", shelf.path(), *flags, stdin=b"\na\nb\n")
+    count = "2 of 2 answers reached the length limit, first at standard input:2"
+    cure = "for longer ones, give a higher --max-new-tokens"
+    assert (code, errors) == (0, f"onnxbake: warning: {count}: {cure}\n")
 
 
 def test_an_output_file_keeps_its_link_and_its_mode(run, bundle, shelf, tmp_path):
@@ -105,7 +113,7 @@ def test_an_output_file_keeps_its_link_and_its_mode(run, bundle, shelf, tmp_path
     assert "is the bundle" in run("a", "-o", shelf.path())[2]
     assert link.is_symlink() and target.stat().st_mode & 0o777 == 0o600
     assert target.read_text() == printed(bundle, ["a"])
-    assert set(tmp_path.iterdir()) == {target, link}
+    assert set(tmp_path.iterdir()) == {target, link, tmp_path / "stdin"}
 
 
 @pytest.mark.parametrize(

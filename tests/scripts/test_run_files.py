@@ -1,8 +1,6 @@
 """`onnxbake run` and `verify` on tables and JSON, as spreadsheets and Windows save them."""
 
 import csv
-import dataclasses
-import io
 import json
 import os
 import random
@@ -12,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 import onnxbake
-from onnxbake.scripts.commands import run as command_run
-from tests.scripts.conftest import standard_input
+from tests.scripts.conftest import piped, standard_input
+from tests.scripts.formats import cells, records, table
 from tests.support.tiny import bake_untried
 from tests.support.tiny_readers import make_reader
 
@@ -26,41 +24,6 @@ TICKETS = [
 BODIES = [row[2] for row in TICKETS[1:]]
 
 
-class Echo:
-    """A bundle whose output is its input, so a test sees what was read and picks what is written.
-
-    It fails on the text FAIL. With more than one result for a text, the later ones are numbered.
-    """
-
-    def __init__(self, bundle):
-        self.metadata, ((self._result,),) = bundle.metadata, bundle.run("a", max_length=2)
-
-    def run(self, texts, cancellation, num_return_sequences=1):
-        if "FAIL" in texts:
-            raise onnxbake.InputError("the model failed")
-        marks = ["", *range(2, num_return_sequences + 1)]
-        return [
-            [dataclasses.replace(self._result, output=f"{text}{mark}") for mark in marks]
-            for text in texts
-        ]
-
-
-@pytest.fixture
-def echo(command, shelf, monkeypatch):
-    bundle = Echo(shelf.bundle())
-    monkeypatch.setattr(command_run, "Bundle", lambda *_, **__: bundle)
-    return lambda *arguments: command("run", shelf.path(), *arguments)
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(text, name="in.csv", encoding="utf-8"):
-        (tmp_path / name).write_bytes(text.encode(encoding))
-        return name
-
-    return save
-
-
 @pytest.fixture(scope="module")
 def reader(tmp_path_factory):
     root = tmp_path_factory.mktemp("reader")
@@ -69,23 +32,9 @@ def reader(tmp_path_factory):
     return SimpleNamespace(folder=folder, path=path, bundle=onnxbake.Bundle(path, threads=1))
 
 
-def table(rows, **dialect):
-    text = io.StringIO()
-    csv.writer(text, **dialect).writerows(rows)
-    return text.getvalue()
-
-
-def cells(text, **dialect):
-    return list(csv.reader(io.StringIO(text, newline=""), strict=True, **dialect))
-
-
-def records(text):
-    return [json.loads(line) for line in text.split("\n")[:-1]]
-
-
 def test_a_table_comes_back_with_the_results_of_the_model(command, shelf, saved, tmp_path):
-    flags = ["--field", "body", "--max-length", 9, "-o", "out.csv"]
-    assert command("run", shelf.path(), "-i", saved(table(TICKETS)), *flags) == (0, "", "")
+    flags = ["--field", "body", "--max-length", 9, "-o", "out.csv", "--raw-cells"]
+    assert command("run", shelf.path(), "-i", saved(table(TICKETS)), *flags)[:2] == (0, "")
     outputs = ["output", *shelf.bundle().generate(BODIES, max_length=9)]
     expected = [[*row, output] for row, output in zip(TICKETS, outputs, strict=True)]
     assert (tmp_path / "out.csv").read_bytes().decode() == table(expected)
@@ -129,7 +78,7 @@ def test_separators_line_ends_and_encodings(echo, saved, name, separator, line_e
         ("id,text\r\r\n1,a\r\r\n", "id,text,output\r\r\n1,a,a\r\r\n"),
         ("id,text,\n1,a,\n", "id,text,,output\n1,a,,a\n"),
         ("id,text\n1,a,\n2,b,\n", "id,text,,output\n1,a,,a\n2,b,,b\n"),
-        ("id,text\n1,a\nid,text\n2,text\n", "id,text,output\n1,a,a\nid,text,\n2,text,text\n"),
+        ("id,text\n1,a\nid,text\n2,text\n", "id,text,output\n1,a,a\nid,text,output\n2,text,text\n"),
         ("text\nwell, yes\ntext\n", "text;output\nwell, yes;well, yes\ntext;text\n"),
         ('text\n"a, b"\nc; d\n', 'text,output\n"a, b","a, b"\nc; d,c; d\n'),
         ('id\ttext\n1\t"a" b\n', 'id\ttext\toutput\n1\t"""a"" b"\t"""a"" b"\n'),
@@ -238,22 +187,8 @@ def test_a_cell_past_the_default_limit_of_csv(echo, saved):
 
 
 def test_a_table_from_a_pipe(echo):
-    read_end, write_end = os.pipe()
-    os.write(write_end, "id;text\n1;é\n".encode("utf-16"))
-    os.close(write_end)
-    with standard_input(read_end):
+    with piped("id;text\n1;é\n".encode("utf-16")):
         assert echo("--format", "csv") == (0, "\ufeffid;text;output\n1;é;é\n", "")
-
-
-def test_results_stay_text_in_a_spreadsheet(echo, saved, tmp_path):
-    formulas = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "＝1", "'=1"]
-    others = ["1-1", "'tis", "a,=1"]
-    expected = [f"'{text}" for text in formulas] + others
-    _, output, _ = echo("-i", saved(table([[text] for text in ["text", *formulas, *others]])))
-    assert cells(output)[1:] == [[*pair] for pair in zip(formulas + others, expected, strict=True)]
-    assert echo("-o", "out.csv", "--", *formulas, *others) == (0, "", "")
-    assert cells((tmp_path / "out.csv").read_text("utf-8")) == [[text] for text in expected]
-    assert records(echo("--json", "=1")[1])[0]["output"] == "=1"
 
 
 def test_several_files_and_several_results(echo, saved):

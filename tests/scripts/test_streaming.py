@@ -38,7 +38,7 @@ def test_run_prints_the_same_with_stream(command, shelf, with_line_breaks, texts
     code, output, errors = command(*run, "--max-input-length=40", stdin=stdin)
     assert command(*run, "--max-input-length=40", "--stream", stdin=stdin) == (code, output, errors)
     assert "the model read only 40 tokens" in errors
-    assert output.count("\n") > 2 if texts else (code, output.count("\n")) == (1, 3)
+    assert output.count("\n") > 2 if texts else (code, output.count("\n")) == (1, 4)
 
 
 @pytest.mark.parametrize(
