@@ -1,9 +1,11 @@
-"""A default bake has the inputs and outputs that were released: no more, and in the same order."""
+"""A bake has the inputs and outputs that were released: no more, and in the same order."""
 
 import onnx
 import pytest
 
 import onnxbake
+from tests.support.released_cases import FILES
+from tests.support.streaming_bundles import path_of
 
 TEXT = ["text STRING 1", "text_utf8 UINT8 2"]
 GENERATE_INPUTS = [
@@ -27,6 +29,12 @@ ANSWER_INPUTS = [
 ANSWER_OUTPUTS = [
     *("answer STRING 1", "answer_utf8 UINT8 2", "scores FLOAT 1", "start INT64 1", "end INT64 1"),
 ]
+ENCODERS = {
+    "embed": "released-0.2-embed.onnx",
+    "rerank": "released-0.2-rerank.onnx",
+    "text-classification": "released-0.2-classify.onnx",
+    "token-classification": "released-0.2-entities.onnx",
+}
 
 
 def signature(path):
@@ -46,9 +54,12 @@ def test_a_bundle_that_generates(shelf, variant, engine):
     assert signature(shelf.path(variant, engine)) == (GENERATE_INPUTS, GENERATE_OUTPUTS)
 
 
+def without_strings(*sides):
+    return tuple([value for value in side if "STRING" not in value] for side in sides)
+
+
 def test_a_portable_bundle_lacks_only_the_strings(shelf):
-    both = GENERATE_INPUTS, GENERATE_OUTPUTS
-    expected = tuple([value for value in side if "STRING" not in value] for side in both)
+    expected = without_strings(GENERATE_INPUTS, GENERATE_OUTPUTS)
     assert signature(shelf.path("t5", portable=True)) == expected
 
 
@@ -59,3 +70,36 @@ def test_a_bundle_that_answers_questions(shelf, tmp_path):
 
 def test_a_bundle_that_tokenizes(shelf):
     assert signature(shelf.path("gpt2", task="tokenize")) == (TEXT, ["input_ids INT64 2"])
+
+
+def without_state(inputs, outputs):
+    """The state is opaque. All that is promised is its prefixes, and an output for each input."""
+    state = [value for value in inputs if value.startswith("state.")]
+    assert state
+    assert outputs[-len(state) :] == [f"next_{value}" for value in state]
+    return inputs[: -len(state)], outputs[: -len(state)]
+
+
+def test_a_bundle_with_stream(shelf):
+    expected = [*GENERATE_INPUTS, "chunk_tokens INT64 1"], GENERATE_OUTPUTS
+    assert without_state(*signature(path_of(shelf, "stream-t5"))) == expected
+
+
+def test_a_bundle_with_messages(shelf):
+    inputs = [*TEXT, "role INT64 1", *GENERATE_INPUTS[len(TEXT) :]]
+    assert signature(path_of(shelf, "messages-only")) == (inputs, GENERATE_OUTPUTS)
+
+
+def test_a_bundle_with_grammar(shelf):
+    inputs = [*GENERATE_INPUTS, "choices UINT8 2", "grammar INT32 1"]
+    assert signature(shelf.path("t5", "loop", features="grammar")) == (inputs, GENERATE_OUTPUTS)
+
+
+def test_a_bundle_with_all_three_features(shelf):
+    released = without_state(*signature(FILES["released-0.2-chat.onnx"]))
+    assert without_state(*signature(path_of(shelf, "chat-portable"))) == without_strings(*released)
+
+
+@pytest.mark.parametrize("task", ENCODERS)
+def test_a_bundle_of_an_encoder(shelf, task):
+    assert signature(shelf.encoder_path("bert", task)) == signature(FILES[ENCODERS[task]])
