@@ -3,6 +3,7 @@ PYTHON ?= python3
 ONNXBAKE_CASES ?= build/cases
 PORT ?= 8000
 export ONNXBAKE_CASES
+export ORT_DISABLE_TELEMETRY := 1
 
 BIN := node_modules/.bin
 INSTALLED := node_modules/.package-lock.json
@@ -17,7 +18,7 @@ demo: build
 	node build/demo/serve.js $(PORT)
 
 build: $(INSTALLED)
-	$(BIN)/tsc
+	npm run --silent build
 
 # npm packs the licence only if it is beside package.json.
 DIST ?= ../../dist

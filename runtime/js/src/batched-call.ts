@@ -11,7 +11,7 @@ export type Columns = Record<string, unknown[]>;
 
 /**
  * Returns one result for each row, in order. `read` converts a batch's outputs to results. All
- * batches get the same parameters and seed. A `signal` is heard before and after each batch.
+ * batches get the same parameters. A `signal` is heard before and after each batch.
  */
 export function callInBatches<RowResult>(
   runner: Runner,
@@ -31,7 +31,7 @@ export function callInBatches<RowResult>(
     const results = new Array<RowResult>(lengths.length);
     for (const rows of batches) {
       const batch = select(texts, rows);
-      const outputs = await run({ ...given, ...batch });
+      const outputs = await run({ ...runner.seeded(given, rows.length), ...batch });
       if (signal) await nextTask();
       signal?.throwIfAborted();
       for (const [at, result] of read(outputs, batch).entries())

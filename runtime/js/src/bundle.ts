@@ -5,6 +5,7 @@ import { Conversation } from "./conversation.js";
 import { EncoderMethods } from "./encoder-methods.js";
 import { InputError } from "./errors.js";
 import { asList } from "./feeds.js";
+import { throwIfIncomplete } from "./incomplete.js";
 import { toPrompt } from "./messages.js";
 import { toAnswers, toResults, toTokens } from "./outputs.js";
 import { replyInPieces, toRequest, wholeReply } from "./reply.js";
@@ -58,15 +59,19 @@ export class Bundle extends EncoderMethods {
 
   /**
    * Returns the generated text: a string for a string, and an array for an array.
-   * It warns on the console if an input was truncated.
+   * It warns on the console if an input was truncated. It throws an `IncompleteAnswerError` if an
+   * answer ends before it meets its choices or its grammar, and so do chats and streams.
    */
   generate(text: string, options?: GenerateOptions): Promise<string>;
   generate(texts: readonly string[], options?: GenerateOptions): Promise<string[]>;
   async generate(text: Texts, options: GenerateOptions = {}): Promise<unknown> {
     const message = "generate gives one result a text: for num_return_sequences, call run";
     this.#runner.requireOneResult(options, message);
-    const results = (await this.run(text, options)).flat();
+    const asked = { ...options }; // The caller may change the object while the call runs.
+    const rows = await this.run(text, asked);
+    const results = rows.flat();
     warnOfCutTexts(results, typeof text === "string");
+    throwIfIncomplete(this.metadata, asked, rows);
     const outputs = results.map(({ output }) => output);
     return typeof text === "string" ? outputs[0] : outputs;
   }
@@ -91,8 +96,8 @@ export class Bundle extends EncoderMethods {
       throw new InputError(`stream takes one string, or an array of { role, content }: ${cure}`);
     }
     const prompt = isChat ? toPrompt(input) : { text: input };
-    return new TextStream(
-      replyInPieces(this.#runner, toRequest(this.#runner, prompt, options), {}),
+    return new TextStream(toRequest(this.#runner, prompt, options), (request) =>
+      replyInPieces(this.#runner, request, {}),
     );
   }
 

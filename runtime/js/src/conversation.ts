@@ -11,8 +11,9 @@ import type { ConversationOptions, Message, Result, StreamOptions } from "./type
  * A chat that keeps its messages. On a bundle baked `--with stream` it also keeps the model's
  * cache, so that a turn reads only the last answer and what is new.
  *
- * A turn changes the conversation only when it ends. One that fails, is aborted or is abandoned
- * leaves no trace. Beginning a turn, or changing `messages`, aborts any turn that has not ended.
+ * A turn changes the conversation only when it ends. One that fails, is incomplete, is aborted or
+ * is abandoned leaves no trace. Beginning a turn, or changing `messages`, aborts any turn that has
+ * not ended.
  */
 export class Conversation {
   /** The messages so far. They may be edited or replaced: the cache is reused as far as it fits. */
@@ -56,7 +57,7 @@ export class Conversation {
   /** Returns the answer to a message of the user in pieces. The turn ends when the stream does. */
   stream(text: string, options: StreamOptions = {}): TextStream {
     this.#runner.require("generate", "stream");
-    return new TextStream(this.#pieces(text, this.#begin(text, options)));
+    return new TextStream(this.#begin(text, options), (request) => this.#pieces(text, request));
   }
 
   async *#pieces(text: string, request: Request): AsyncGenerator<string, Reply, undefined> {

@@ -1,3 +1,5 @@
+import type { Result } from "./types.js";
+
 /** The base of all errors. Each message is one line, with the cause and the cure. */
 export class OnnxbakeError extends Error {
   override name = "OnnxbakeError";
@@ -11,6 +13,27 @@ export class BundleError extends OnnxbakeError {
 /** A text or a parameter is refused. The bundle still works. */
 export class InputError extends OnnxbakeError {
   override name = "InputError";
+}
+
+/** A limit or a stop string ended an answer before it met its choices or its grammar. */
+export class IncompleteAnswerError extends OnnxbakeError {
+  override name = "IncompleteAnswerError";
+  /** The text of the first answer that is incomplete. */
+  readonly partial: string;
+  /** All that the call gave, complete or not, in the form that `Bundle.run` returns. */
+  readonly results: Result[][];
+
+  constructor(message: string, partial: string, results: Result[][]) {
+    super(message);
+    this.partial = partial;
+    this.results = results;
+  }
+}
+
+/** Returns the error for a file that is not as its bake wrote it. `sign` says how that shows. */
+export function damaged(name: string, sign: string, cause?: unknown): BundleError {
+  const message = `${name} is damaged or cut short (${sign}): download or copy it again`;
+  return new BundleError(message, cause === undefined ? {} : { cause });
 }
 
 /** Returns our own error, if a check in the graph or one before the call made the call fail. */

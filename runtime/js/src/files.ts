@@ -1,6 +1,6 @@
 /** Gives paths, URLs, blobs and bytes one interface for reading. */
 
-import { BundleError, InputError, oneLine } from "./errors.js";
+import { BundleError, damaged, InputError, oneLine } from "./errors.js";
 import { outOfMemoryLoading } from "./out-of-memory.js";
 import type { Source } from "./types.js";
 
@@ -20,19 +20,21 @@ const IS_NODE = builtin !== undefined;
 /** The least that is read from disk at a time, since a walk through a graph makes many tiny reads. */
 const BLOCK_BYTES = 4096;
 
-export async function openFile(source: Source): Promise<OpenFile> {
-  if (source instanceof Uint8Array) return inMemory("the file", source);
-  if (source instanceof ArrayBuffer) return inMemory("the file", new Uint8Array(source));
+/** `unnamed` is what errors call a source that has no name of its own. */
+export async function openFile(source: Source, unnamed = "the file"): Promise<OpenFile> {
+  if (source instanceof Uint8Array) return inMemory(unnamed, source);
+  if (source instanceof ArrayBuffer) return inMemory(unnamed, new Uint8Array(source));
   if (!(typeof source === "string" || source instanceof URL || source instanceof Blob)) {
     throw new InputError(`a file must be a path, a URL, a Blob or bytes, not ${typeof source}`);
   }
-  const name = source instanceof Blob ? ((source as File).name ?? "the file") : String(source);
+  const name = source instanceof Blob ? ((source as File).name ?? unnamed) : String(source);
   try {
     if (source instanceof Blob) return inMemory(name, new Uint8Array(await source.arrayBuffer()));
     if (IS_NODE && typeof source === "string") return onDisk(source);
     if (IS_NODE && name.startsWith("file:")) return onDisk(builtin("url").fileURLToPath(source));
     return await fetched(new URL(source, globalThis.location?.href));
   } catch (cause) {
+    if (cause instanceof BundleError) throw cause;
     throw (
       outOfMemoryLoading(name, cause) ??
       new BundleError(`cannot read ${name} (${oneLine(cause)}): check that it is there`, {
@@ -49,7 +51,10 @@ function inMemory(name: string, content: Uint8Array): OpenFile {
 async function fetched(url: URL): Promise<OpenFile> {
   const response = await fetch(url);
   if (!response.ok) throw new Error(`HTTP status ${response.status}`);
-  const file = inMemory(url.href, new Uint8Array(await response.arrayBuffer()));
+  const body = await response.arrayBuffer().catch((cause) => {
+    throw outOfMemoryLoading(url.href, cause) ?? damaged(url.href, "its download broke off", cause);
+  });
+  const file = inMemory(url.href, new Uint8Array(body));
   return { ...file, beside: (name) => new URL(encodeURIComponent(name), url) };
 }
 

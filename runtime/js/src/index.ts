@@ -1,3 +1,5 @@
+import "./telemetry.js";
+
 export { Bundle } from "./bundle.js";
 export type { Conversation } from "./conversation.js";
 export type {
@@ -7,7 +9,7 @@ export type {
   EncoderOptions,
   Entity,
 } from "./encoder-types.js";
-export { BundleError, InputError, OnnxbakeError } from "./errors.js";
+export { BundleError, IncompleteAnswerError, InputError, OnnxbakeError } from "./errors.js";
 export { readGrammar } from "./grammar.js";
 export type { TextStream } from "./text-stream.js";
 export type {

@@ -1,42 +1,44 @@
 /** Creates a session, whose weights are memory-mapped if the caller asks for that. */
 
 import type { InferenceSession } from "onnxruntime-common";
+import type { StoredFile } from "./checksum.js";
 import { InputError } from "./errors.js";
 import { shown } from "./feeds.js";
 import { builtin, type OpenFile } from "./files.js";
 import { referringTo } from "./mapping.js";
-import type { Metadata, OpenOptions, Runtime } from "./types.js";
+import { isNative } from "./runtime.js";
+import type { OpenOptions, Runtime } from "./types.js";
 import { guarded } from "./write-guard.js";
 
 const DATA_FOLDER = "session.model_external_initializers_file_folder_path";
 
-/** Only onnxruntime-node has this function. onnxruntime-web runs in Node too, but maps nothing. */
-export function isNative(ort: Runtime): boolean {
-  return "listSupportedBackends" in ort;
+/** A bundle's files, and how the caller wants them read. */
+export interface Loading {
+  file: StoredFile;
+  data: StoredFile | undefined;
+  isMapped: boolean;
+  usesChecksums: boolean;
 }
 
 /** ONNX Runtime maps a data file by itself, and a file with no large tensor has nothing to map. */
 export async function createSession(
   ort: Runtime,
-  file: OpenFile,
-  metadata: Metadata,
+  { file, data, isMapped, usesChecksums }: Loading,
   settings: InferenceSession.SessionOptions,
-  isMapped: boolean,
 ): Promise<InferenceSession> {
   const path = file.content as string;
   const asItIs = () => ort.InferenceSession.create(path, settings);
-  const dataFile = metadata.external_data;
-  if (typeof dataFile === "string" && typeof file.content === "string" && isNative(ort)) {
-    const { dirname, join } = builtin("path");
-    return guarded(join(dirname(path), dataFile), asItIs);
-  }
+  if (typeof data?.content === "string" && isNative(ort))
+    return guarded(data, usesChecksums, asItIs);
   if (!isMapped) return asItIs();
 
   const { dir, base } = builtin("path").parse(builtin("fs").realpathSync(path));
   const model = referringTo(file, base);
   if (!model) return asItIs();
   const extra = { ...settings.extra, [DATA_FOLDER]: dir };
-  return guarded(path, () => ort.InferenceSession.create(model, { ...settings, extra }));
+  return guarded(file, usesChecksums, () =>
+    ort.InferenceSession.create(model, { ...settings, extra }),
+  );
 }
 
 /** Returns whether the options ask for mapped weights. It throws if they cannot have them. */

@@ -1,6 +1,6 @@
 /** Reads a bundle's metadata from its protobuf, as ONNX Runtime's JavaScript API hides it. */
 
-import { BundleError } from "./errors.js";
+import { BundleError, damaged } from "./errors.js";
 import type { OpenFile } from "./files.js";
 import type { Metadata } from "./types.js";
 import { type Field, fields } from "./wire.js";
@@ -9,15 +9,16 @@ const FORMAT = 1;
 const METADATA_PROPS = 14;
 
 export function readMetadata(file: OpenFile): Metadata {
-  const cure = "make one with `onnxbake build MODEL -o FILE`";
   let metadata: Metadata | undefined;
   try {
     metadata = JSON.parse(property(file, "onnxbake") ?? "null");
   } catch (cause) {
-    throw new BundleError(`${file.name} is no ONNX file, or is cut short: ${cure}`, { cause });
+    throw damaged(file.name, "its metadata is broken", cause);
   }
   if (typeof metadata?.format !== "number") {
-    throw new BundleError(`${file.name} is no bundle: ${cure}`);
+    throw new BundleError(
+      `${file.name} is no bundle: make one with \`onnxbake build MODEL -o FILE\``,
+    );
   }
   if (metadata.format > FORMAT) {
     const formats = `format ${metadata.format}, and this onnxbake reads up to ${FORMAT}`;

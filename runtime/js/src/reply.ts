@@ -1,6 +1,7 @@
 /** Gets the reply to one prompt, in one call or in pieces. */
 
 import type { Feeds, Values } from "./feeds.js";
+import { throwIfIncomplete } from "./incomplete.js";
 import { isPaused, toResults } from "./outputs.js";
 import { FIRST_CHUNK_TOKENS, nextChunkTokens } from "./pace.js";
 import type { Runner } from "./runner.js";
@@ -31,12 +32,13 @@ export function toRequest(runner: Runner, prompt: Values, options: StreamOptions
   runner.requireOneResult(parameters, message);
   runner.feeds(prompt);
   const throwIfAborted = () => signal?.throwIfAborted();
-  return { prompt, parameters: runner.given(parameters), throwIfAborted };
+  return { prompt, parameters: runner.seeded(runner.given(parameters), 1), throwIfAborted };
 }
 
 /** Gets the reply in one call. With no `state` given, none is fetched. */
 export async function wholeReply(runner: Runner, request: Request, state?: Feeds): Promise<Reply> {
   const { outputs, result } = await call(runner, request, request.prompt, state);
+  throwIfIncomplete(runner.metadata, request.parameters, [[result]]);
   return { result, state: nextState(outputs) };
 }
 
@@ -57,7 +59,9 @@ export async function* replyInPieces(
     if (piece.output) yield piece.output;
     if (!isPaused(outputs)) {
       request.throwIfAborted();
-      return { result: { ...piece, output, output_ids }, state };
+      const result = { ...piece, output, output_ids };
+      throwIfIncomplete(runner.metadata, request.parameters, [[result]]);
+      return { result, state };
     }
     const tokens = piece.output_ids.length;
     values = { chunk_tokens: nextChunkTokens(tokens, piece.input_ids.length, milliseconds) };

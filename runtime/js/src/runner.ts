@@ -61,10 +61,7 @@ export class Runner {
     }
   }
 
-  /**
-   * Checks the names and types of the options, and returns a copy of those that are given.
-   * The copy has a random seed, unless one is given or baked.
-   */
+  /** Checks the names and types of the options, and returns a copy of those that are given. */
   given(options: object): Values {
     const entries = Object.entries(options).filter(([, value]) => value != null);
     const given: Values = Object.fromEntries(entries.map(([name, value]) => [name, copied(value)]));
@@ -76,11 +73,24 @@ export class Runner {
       const cure = "check the name, or bake with --expose";
       throw new InputError(`${unknown} is not a parameter of this bundle (${takes}): ${cure}`);
     }
-    if (!("seed" in this.metadata.defaults)) {
-      given.seed ??= crypto.getRandomValues(new BigInt64Array(1));
+    const seed: unknown = Reflect.get(options, "seed");
+    if (Array.isArray(seed) || ArrayBuffer.isView(seed)) {
+      throw new InputError("seed takes one value: leave it out, and each row draws by itself");
     }
     this.feeds(given);
     return given;
+  }
+
+  /**
+   * Returns the parameters for a batch of so many texts. If no seed is given or baked, they get a
+   * random one for each text, or one for all where the bundle does not take that many.
+   */
+  seeded(given: Values, texts: number): Values {
+    const { defaults, limits } = this.metadata;
+    if ("seed" in given || "seed" in defaults) return given;
+    const count = texts <= (limits.seeds ?? 1) ? texts : 1;
+    const random = () => crypto.getRandomValues(new BigInt64Array(1))[0];
+    return { ...given, seed: Array.from({ length: count }, random) };
   }
 
   /** Throws `message` if the options, or else the baked defaults, ask for several results. */

@@ -5,15 +5,11 @@
  * fp32 in every call, and so for every new token. A portable bundle does not use that operator.
  */
 
-import { isNative } from "./loading.js";
+import { isWebAssembly } from "./runtime.js";
 import type { Metadata, Runtime } from "./types.js";
 
 export function warnOfSlowInt4(ort: Runtime, name: string, metadata: Metadata): void {
   if (metadata.precision !== "int4" || metadata.portable || !isWebAssembly(ort)) return;
   const cure = "bake with --precision int8, or with --precision int4 --portable";
   console.warn(`onnxbake: ${name} is int4, which onnxruntime-web runs slowly: ${cure}`);
-}
-
-function isWebAssembly(ort: Runtime & { env?: { versions?: { web?: string } } }): boolean {
-  return !isNative(ort) && ort.env?.versions?.web !== undefined;
 }

@@ -1,5 +1,8 @@
-import type { Reply } from "./reply.js";
+import { IncompleteAnswerError } from "./errors.js";
+import type { Reply, Request } from "./reply.js";
 import type { Result } from "./types.js";
+
+type ReplyInPieces = (request: Request) => AsyncGenerator<string, Reply, undefined>;
 
 /**
  * The pieces of one answer, to be read once with `for await`. None is empty.
@@ -7,14 +10,15 @@ import type { Result } from "./types.js";
  */
 export class TextStream implements AsyncIterableIterator<string> {
   readonly #pieces: AsyncGenerator<string, void, undefined>;
+  readonly #closer = new AbortController();
   #result: Result | undefined;
 
   /** Streams come from `Bundle.stream` and `Conversation.stream`. */
-  constructor(pieces: AsyncGenerator<string, Reply, undefined>) {
-    this.#pieces = this.#keepingResult(pieces);
+  constructor(request: Request, reply: ReplyInPieces) {
+    this.#pieces = this.#keepingResult(request, reply);
   }
 
-  /** The whole answer, once the stream has been read to its end. Until then it is undefined. */
+  /** The answer, once the stream has been read to its end. Until then it is undefined. */
   get result(): Result | undefined {
     return this.#result;
   }
@@ -23,7 +27,9 @@ export class TextStream implements AsyncIterableIterator<string> {
     return this.#pieces.next();
   }
 
+  /** Closes the stream. A loop that is waiting for a piece ends with the running call of the graph. */
   return(): Promise<IteratorResult<string, void>> {
+    this.#closer.abort();
     return this.#pieces.return();
   }
 
@@ -31,7 +37,17 @@ export class TextStream implements AsyncIterableIterator<string> {
     return this;
   }
 
-  async *#keepingResult(pieces: AsyncGenerator<string, Reply, undefined>) {
-    this.#result = (yield* pieces).result;
+  async *#keepingResult(request: Request, reply: ReplyInPieces) {
+    const closed = this.#closer.signal;
+    const throwIfAborted = () => {
+      closed.throwIfAborted();
+      request.throwIfAborted();
+    };
+    try {
+      this.#result = (yield* reply({ ...request, throwIfAborted })).result;
+    } catch (error) {
+      if (error instanceof IncompleteAnswerError) this.#result = error.results[0]?.[0];
+      if (!closed.aborted || error !== closed.reason) throw error;
+    }
   }
 }

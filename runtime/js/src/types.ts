@@ -21,11 +21,13 @@ export interface OpenOptions {
   /** The data file of a bundle over 2 GB. For a path or a URL, it is found beside the bundle. */
   data?: Source | undefined;
   /**
-   * With `"mapped"`, onnxruntime-node takes less memory to load a path. The file must then not be
-   * written to while the bundle is open. Other runtimes and sources cannot be mapped.
+   * With `"mapped"`, onnxruntime-node takes less memory to load a path. The file must then not
+   * change while the bundle is open. Other runtimes and sources cannot be mapped.
    */
   weights?: "copied" | "mapped" | undefined;
-  /** Passed to ONNX Runtime, as in `{ intraOpNumThreads: 2 }`. */
+  /** With `false`, the files are not read to compare their checksums. Their sizes are still checked. */
+  checksum?: boolean | undefined;
+  /** Passed to ONNX Runtime, as in `{ intraOpNumThreads: 2 }`. Only the CPU's provider is allowed. */
   session?: InferenceSession.SessionOptions | undefined;
 }
 

@@ -34,7 +34,7 @@ export function* fields(file: OpenFile, { start: at, end }: Span): Generator<Fie
     const [tagStart, tag, length] = [at, varint(), varint()];
     const [number, wireType] = [tag >>> 3, tag & 7];
     if (number > 0 && wireType === VARINT) continue;
-    if (wireType !== LENGTH_DELIMITED || at + length > end) {
+    if (!number || wireType !== LENGTH_DELIMITED || at + length > end) {
       throw new RangeError(`no field before byte ${at}`);
     }
     yield { number, tagStart, start: at, end: at + length };

@@ -7,6 +7,7 @@ import { test } from "node:test";
 import * as ort from "onnxruntime-node";
 import { cut, tokenEstimate } from "../src/batches.js";
 import { Bundle, type Metadata } from "../src/index.js";
+import { recordCalls } from "./calls.js";
 import { CASES } from "./expected.js";
 
 /** An entry of batch_sizes.json, which the Python and Java tests read too. */
@@ -42,10 +43,18 @@ test("each text gets what it gets alone", async (t) => {
   assert.equal(run.mock.callCount(), 2);
 });
 
-test("one call has one random seed", async () => {
-  const rows = await t5.run(["a", "a", "a", "a"], WIDE);
-  assert.deepEqual(rows[3], rows[0]);
-  assert.notDeepEqual((await t5.run("a", WIDE))[0], rows[0]);
+test("without a seed, copies of a text draw independently, also across batches", async () => {
+  const rows = [...(await t5.run(["a", "a", "a", "a"], WIDE)), ...(await t5.run("a", WIDE))];
+  assert.equal(new Set(rows.map((row) => JSON.stringify(row))).size, 5);
+  const seeded = await t5.run(["a", "a", "a", "a"], { ...WIDE, seed: 3 });
+  assert.deepEqual(seeded, Array(4).fill(seeded[0]));
+});
+
+test("a bundle that takes one seed gets a new one for each batch", async (t) => {
+  const [released, calls] = [await open("released-loop"), recordCalls(t)];
+  await released.run(["a", "a", "a", "a"], WIDE);
+  const seeds = calls.flatMap(({ feeds }) => [...(feeds.seed?.data ?? [])]);
+  assert.deepEqual([calls.length, seeds.length, new Set(seeds).size], [2, 2, 2]);
 });
 
 test("the warning has the indices of the whole array", async (t) => {

@@ -14,6 +14,7 @@ import {
   streamCasesOf,
   TOO_MUCH,
 } from "./expected.js";
+import { passesOrIsListed } from "./faults.js";
 
 const DEFAULT = "/ort/ort.bundle.min.mjs";
 const WEBGPU = "/ort/ort.webgpu.bundle.min.mjs";
@@ -69,14 +70,40 @@ function endingWithTimer(page: Page): Promise<string> {
   }, modules);
 }
 
+/** Returns the message of each of several ways to fail at opening a bundle. */
+function refusals(page: Page): Promise<string[]> {
+  const pair = `fixtures/${encodeURIComponent(PAIR)}`;
+  const modules = { entry: DEFAULT, wrapper: "/build/src/index.js", pair };
+  return page.evaluate(async ({ entry, wrapper, pair }) => {
+    const { Bundle }: typeof import("../src/index.js") = await import(wrapper);
+    const ort = await import(entry);
+    const flipped = async (url: string) => {
+      const bytes = new Uint8Array(await (await fetch(url)).arrayBuffer());
+      return bytes.with(bytes.length >> 1, ~Number(bytes[bytes.length >> 1]));
+    };
+    const t5 = await flipped("cases/t5.onnx");
+    const data = await flipped(`${pair}.data`);
+    const openings = [
+      Bundle.open(ort, new Blob([t5])),
+      Bundle.open(ort, t5.subarray(0, 1000)),
+      Bundle.open(ort, pair, { data }),
+      Bundle.open(ort, "cases/t5.onnx", { session: { executionProviders: ["webgpu"] } }),
+      Bundle.open(ort, "cases/int4.onnx", { session: { graphOptimizationLevel: "disabled" } }),
+    ];
+    return Promise.all(openings.map((each) => each.then(String, ({ message }) => message)));
+  }, modules);
+}
+
 test("onnxruntime-web", async (t) => {
   const page = await openPage(t);
   for (const bundle of BUNDLES) {
     const cases = casesOf(bundle);
-    await compare(t, cases, await outcomes(page, DEFAULT, `cases/${bundle}`, cases));
+    await passesOrIsListed(bundle, "wasm", async () =>
+      compare(t, cases, await outcomes(page, DEFAULT, `cases/${bundle}`, cases)),
+    );
   }
   for (const bundle of STREAM_BUNDLES.filter((each) => each !== ON_WEBGPU && each !== ON_PROXY)) {
-    await checkStreams(t, page, DEFAULT, bundle);
+    await passesOrIsListed(bundle, "wasm", () => checkStreams(t, page, DEFAULT, bundle));
   }
   await t.test("lets a timer abort a stream", async () =>
     assert.equal(await endingWithTimer(page), "AbortError"),
@@ -84,6 +111,14 @@ test("onnxruntime-web", async (t) => {
   await t.test("fetches the data file beside a bundle", async (t) => {
     const [url, cases] = [`fixtures/${encodeURIComponent(PAIR)}`, [caseNamed("answers: answers")]];
     await compare(t, cases, await outcomes(page, DEFAULT, url, cases));
+  });
+  await t.test("refuses damage, another provider, and int4 without optimizations", async () => {
+    const [blob, bytes, data, provider, int4] = await refusals(page);
+    assert.match(String(blob), /^the file is damaged or cut short \(its checksum/);
+    assert.match(String(bytes), /^the file is damaged or cut short \(it has 1000 bytes/);
+    assert.match(String(data), /onnx\.data is damaged or cut short \(its checksum/);
+    assert.match(String(provider), /^the execution provider webgpu /);
+    assert.match(String(int4), /without graph optimizations on ONNX Runtime 1\.[\d.]+ on wasm: /);
   });
   await t.test("names a URL that leads nowhere", () =>
     assert.rejects(outcomes(page, DEFAULT, "no.onnx", []), /cannot read no.onnx \(HTTP status 404/),

@@ -68,6 +68,7 @@ const REFUSED: [unknown, object, RegExp][] = [
   ["a", { num_beams: 1.5 }, /^num_beams must be an integer, not 1.5$/],
   ["a", { top_p: "0.5" }, /^top_p must be a number, not "0.5"$/],
   ["a", { top_p: Number.NaN }, /^top_p must be from 0 to 1$/],
+  [["a", "b"], { seed: [1, 2] }, /^seed takes one value/],
   ["a", { seed: 2 ** 60 }, /^seed must be a bigint beyond/],
   ["a", { seed: 2n ** 63n }, /^seed must fit in 64 bits/],
   ["a", { num_beams: 2, num_return_sequences: 2 }, /call run$/],

@@ -45,6 +45,30 @@ test("an abort after the last piece still undoes the turn", async () => {
   assert.deepEqual([talk.messages, talk.lastResult], [[], undefined]);
 });
 
+test("closing a stream that another task is reading ends it, and keeps no turn", async (t) => {
+  const [calls, talk] = [recordCalls(t), bundle.conversation(EIGHT)];
+  const stream = talk.stream("a", { chunk_tokens: 4 });
+  calls.push = (call) => {
+    if (calls.length) stream.return();
+    return Array.prototype.push.call(calls, call);
+  };
+  assert.equal((await piecesOf(stream)).length, 1);
+  assert.deepEqual([calls.length, talk.messages, stream.result], [2, [], undefined]);
+  await talk.send("b");
+  assert.deepEqual(asked(talk), ["b"]);
+});
+
+test("a conversation goes on past 1,024 messages", async (t) => {
+  t.mock.method(console, "warn", () => {}); // The model reads only the last of them.
+  const talk = bundle.conversation({ ...EIGHT, max_input_length: 64 });
+  talk.messages = Array.from({ length: 1024 }, (_, at) => ({
+    role: at % 2 ? "assistant" : "user",
+    content: "a",
+  }));
+  await talk.send("a");
+  assert.equal(talk.messages.length, 1026);
+});
+
 for (const [name, each] of Object.entries({ "that streams": bundle, "that does not": plain })) {
   test(`send can be aborted after its first call, on a bundle ${name}`, async (t) => {
     const [calls, talk, stopper] = [

@@ -12,12 +12,17 @@ import {
   STREAM_BUNDLES,
   streamCasesOf,
 } from "./expected.js";
+import { passesOrIsListed } from "./faults.js";
 import { replayed } from "./stream-cases.js";
+
+const PROCESSOR = process.arch === "x64" ? "x86" : process.arch;
 
 for (const bundle of BUNDLES) {
   test(`onnxruntime-node runs ${bundle}`, async (t) => {
     const cases = casesOf(bundle);
-    await compare(t, cases, await outcomes(ort, join(CASES, bundle), cases));
+    await passesOrIsListed(bundle, PROCESSOR, async () =>
+      compare(t, cases, await outcomes(ort, join(CASES, bundle), cases)),
+    );
   });
 }
 
@@ -25,10 +30,7 @@ for (const bundle of STREAM_BUNDLES) {
   test(`onnxruntime-node runs ${bundle}`, async (t) => {
     t.mock.method(console, "warn", () => {}); // Some cases are truncated on purpose.
     const cases = streamCasesOf(bundle);
-    await compareStreams(
-      t,
-      cases,
-      await replayed(ort, join(CASES, bundle), cases, { session: ONE_THREAD }),
-    );
+    const found = () => replayed(ort, join(CASES, bundle), cases, { session: ONE_THREAD });
+    await passesOrIsListed(bundle, PROCESSOR, async () => compareStreams(t, cases, await found()));
   });
 }

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
-import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -8,6 +7,7 @@ import * as ort from "onnxruntime-node";
 import { Bundle, type Source } from "../src/index.js";
 import { outcomes } from "./cases.js";
 import { CASES, caseNamed, casesOf, compare, FIXTURES, PAIR } from "./expected.js";
+import { scratch } from "./files.js";
 
 const TOKENS = join(CASES, "tokens.onnx");
 const bytes = readFileSync(TOKENS);
@@ -36,7 +36,6 @@ const REFUSED: [Source, RegExp][] = [
   ["nowhere.onnx", /^cannot read nowhere.onnx \(ENOENT/],
   [CASES, /\(not a file\)/],
   [join(CASES, "cases.json"), /is no ONNX file/],
-  [bytes.subarray(0, 1000), /is cut short/],
   [edited("onnxbake\x12", "whatever"), /is no bundle/],
   [edited('"format": 1', '"format": 2'), /newer format 2, .* up to 1: upgrade onnxbake$/],
   [
@@ -47,7 +46,10 @@ const REFUSED: [Source, RegExp][] = [
 ];
 for (const [source, message] of REFUSED) {
   test(`refuses with ${message}`, () =>
-    assert.rejects(Bundle.open(ort, source), { name: "BundleError", message }));
+    assert.rejects(Bundle.open(ort, source, { checksum: false }), {
+      name: "BundleError",
+      message,
+    }));
 }
 
 test("reads strings where a bundle has no bytes", async (t) => {
@@ -62,9 +64,7 @@ test("a data file is found beside a path, or given with bytes", async (t) => {
 });
 
 test("a data file that is missing, cut short or of another bake is refused", async (t) => {
-  const folder = mkdtempSync(join(tmpdir(), "onnxbake-"));
-  t.after(() => rmSync(folder, { recursive: true }));
-  const [copy, data] = [join(folder, PAIR), readFileSync(`${pair}.data`)];
+  const [copy, data] = [join(scratch(t), PAIR), readFileSync(`${pair}.data`)];
   copyFileSync(pair, copy);
   await assert.rejects(Bundle.open(ort, copy), /cannot read .*\.onnx\.data/);
   for (const wrong of [data.subarray(1), Buffer.from(data).fill("x", data.length - 1)]) {

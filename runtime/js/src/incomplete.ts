@@ -1,0 +1,37 @@
+/** Tells a constrained answer that was cut short from a whole one. */
+
+import { IncompleteAnswerError } from "./errors.js";
+import { asList, shown } from "./feeds.js";
+import type { GenerateOptions, Metadata, Result } from "./types.js";
+
+/** Throws if the call is constrained, and a limit or a stop string has ended a result. */
+export function throwIfIncomplete(
+  metadata: Metadata,
+  options: GenerateOptions,
+  rows: Result[][],
+): void {
+  if (!isConstrained(metadata, options)) return;
+  for (const [row, results] of rows.entries()) {
+    const cut = results.find(({ finish_reason }) => finish_reason !== "eos");
+    if (!cut) continue;
+    const which = rows.length > 1 ? `the answer to the text at ${row}` : "the answer";
+    const reason =
+      cut.finish_reason === "stop" ? stopped(options.stop ?? metadata.defaults.stop) : limited(cut);
+    throw new IncompleteAnswerError(`${which} is incomplete, as ${reason}`, cut.output, rows);
+  }
+}
+
+/** An empty grammar lifts a baked one. */
+function isConstrained(metadata: Metadata, { choices, grammar }: GenerateOptions): boolean {
+  return Boolean(choices ?? grammar?.length ?? metadata.has_default_grammar);
+}
+
+function stopped(stop: unknown): string {
+  const cause = `the stop string ${asList(stop).map(shown).join(" or ")} ended it`;
+  return `${cause}: give no stop string that the answer may hold`;
+}
+
+function limited({ output_ids: { length } }: Result): string {
+  const cure = "give a higher max_new_tokens, or bound a schema with maxLength and maxItems";
+  return `it reached the limit of ${length} token${length === 1 ? "" : "s"}: ${cure}`;
+}
