@@ -79,7 +79,8 @@ class JsonArrayWriter(Writer):
         self._has_begun = False
 
     def write(self, row: Row, outcomes: Sequence[Outcome]) -> None:
-        self._output.add((self._element(row, it) for it in outcomes or [None]), ending="\n]\n")
+        elements: Sequence[Outcome | None] = outcomes or (None,)
+        self._output.add((self._element(row, it) for it in elements), ending="\n]\n")
 
     def finish(self) -> None:
         if not self._has_begun:
