@@ -8,7 +8,17 @@ from onnx_ir.passes import common as passes
 
 IR_VERSION = 10  # Newer ones are refused by ONNX Runtime's JavaScript packages.
 _MAX_COPIED_SIZE = 8
-_ZERO_POINTS = 3  # The place of that input in MatMulNBits.
+
+_PREPACKING = (
+    "MatMul",
+    "FusedMatMul",
+    "Gemm",
+    "MatMulInteger",
+    "MatMulIntegerToFloat",
+    "MatMulNBits",
+    "DynamicQuantizeMatMul",
+)
+"""The operators that prepack their second input, if it is a constant."""
 
 _Types = dict[str, tuple[ir.DataType, ir.Shape | None]]
 
@@ -18,7 +28,7 @@ def to_proto(graph: ir.Graph) -> onnx.ModelProto:
     model = ir.Model(graph, ir_version=IR_VERSION, producer_name="onnxbake")
     passes.RemoveUnusedNodesPass()(model)
     _copy_small_constants_into_subgraphs(graph)
-    _copy_zero_points_into_subgraphs(graph)
+    _bring_weights_within_reach(graph)
     passes.RemoveUnusedOpsetsPass()(model)
     _shorten_names(graph)
     types = _strip_annotations(graph)
@@ -48,21 +58,36 @@ def _copy_small_constants_into_subgraphs(graph: ir.Graph) -> None:
             del graph.initializers[name]
 
 
-def _copy_zero_points_into_subgraphs(graph: ir.Graph) -> None:
-    """Have ONNX Runtime fold each `MatMulNBits`'s zero points into a constant of the node's graph.
+def _bring_weights_within_reach(graph: ir.Graph, parent: ir.Graph | None = None) -> None:
+    """Have ONNX Runtime fold what a matmul prepacks into a constant of the node's own graph.
 
-    With the zero points in an outer graph, some versions give wrong results for a prepacked matrix
-    of several blocks, without an error. 1.23 and 1.28 do, and 1.32 does not.
+    A weight is prepacked only if it is in that graph or in its parent. The scales and zero points
+    of a `MatMulNBits` must be in that graph itself, or else versions before 1.29 give wrong results
+    without an error, or crash on ARM.
     """
-    for inner in graph.subgraphs():
-        for node in inner:
-            if node.op_type != "MatMulNBits" or len(node.inputs) <= _ZERO_POINTS:
-                continue
-            value = node.inputs[_ZERO_POINTS]
-            if value is not None and value.graph is not inner and value.dtype == ir.DataType.UINT8:
-                copy = ir.node("BitwiseOr", [value, value])  # An Identity would only be removed.
-                inner.insert_before(node, copy)
-                node.replace_input_with(_ZERO_POINTS, copy.outputs[0])
+    for node in graph:
+        for attribute in node.attributes.values():
+            if attribute.type == ir.AttributeType.GRAPH:
+                _bring_weights_within_reach(attribute.as_graph(), graph)
+        if node.op_type not in _PREPACKING:
+            continue
+        places = (1, 2, 3) if node.op_type == "MatMulNBits" else (1,)
+        for place, value in zip(places, node.inputs[1:], strict=False):
+            reach = (graph, parent) if place == 1 else (graph,)
+            if value is not None and value.graph not in reach and _is_constant(value):
+                copy = ir.node("Concat", [value], {"axis": 0})  # An Identity would only be removed.
+                graph.insert_before(node, copy)
+                node.replace_input_with(place, copy.outputs[0])
+
+
+def _is_constant(value: ir.Value) -> bool:
+    """Return whether `value` is an initializer, or a cast or a transpose of one."""
+    node = value.producer()
+    if node is None:
+        return value.const_value is not None
+    return node.op_type in ("Cast", "Transpose") and all(
+        map(_is_constant, filter(None, node.inputs))
+    )
 
 
 def _shorten_names(graph: ir.Graph) -> None:

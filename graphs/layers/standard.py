@@ -5,7 +5,7 @@ Hidden states are [batch, time, width]. The methods take the dataclasses of
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 from onnxbake.graphs.core.array import Array, call, op
@@ -57,8 +57,11 @@ class Layers:
     attention_operators: ClassVar = AttentionOperators()
 
     def reading(self, ids: Array) -> Self:
-        """Return these layers for the hidden states of `ids` [batch, time]."""
-        return replace(self, matmuls=self.matmuls.reading(ids))
+        return self
+
+    def filled_count(self, count: Array) -> Array:
+        """Return how many tokens a pass of `count` must have: see `MatMuls.filled_count`."""
+        return self.matmuls.filled_count(count) if self.precision.matrices == 4 else count
 
     def embedding(self, ids: Array, table: Weight) -> Array:
         bits = self.precision.embeddings

@@ -9,21 +9,19 @@ scale and a zero point for each block of 32 inputs, from `quantize.to_int4`. It 
 activations and quantizes them itself, with a scale for each block of each token. An outlier
 therefore affects only its own block, and neither operand is rotated.
 
-On some processors, such as those with AVX2 and no VNNI, `MatMulNBits` has a separate kernel for a
-lone token, which sums in another order. There such a token gets a copy of itself as a filler, so
-that it has the same bits as in a batch. The filler costs time, so the graph tries whether it is
-needed.
+On some processors `MatMulNBits` takes tokens two or four at a time, and sums those that are left
+over in another order. So a pass is filled up with further tokens, as many as a small trial in the
+graph finds to be needed.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from onnxbake.graphs.core.array import FLOAT, FLOAT16, UINT8, Array, call_contrib, constant
-from onnxbake.graphs.core.functions import where
+from onnxbake.graphs.core.array import FLOAT, FLOAT16, UINT8, Array, call_contrib, constant, op
+from onnxbake.graphs.core.functions import maximum, scalar, where
 from onnxbake.graphs.description.transformer import Floats, Weight
 from onnxbake.graphs.layers.initializers import at_load, encoded
 from onnxbake.graphs.layers.quantization import quantize
@@ -37,15 +35,15 @@ _LARGEST_STORED_SCALE = 1024
 """High in the range of fp16, which leaves room below for the scales of blocks of small weights."""
 
 
-@dataclass(frozen=True, eq=False)
 class FusedMatMuls(MatMuls):
     """Builds the matmul of a linear layer, with fused operators for int8 and int4 weights."""
 
-    ids: Array | None = None
-    """The tokens of every `x`. With them, all matmuls share the nodes that decide on a filler."""
-
-    def reading(self, ids: Array) -> "FusedMatMuls":
-        return FusedMatMuls(ids)
+    def filled_count(self, count: Array) -> Array:
+        with at_load():  # The trial runs once in a call, and not in every step.
+            one, two, three = _differs_for_few_tokens()
+            least, multiple = where(one, 2, 1), where(two, 4, where(three, 2, 1))
+        count = maximum(count, least)
+        return count + -count % multiple
 
     def integer_matmul(self, x: Quantized, weight: Quantized) -> Array:
         inputs = (x.codes, weight.codes, x.scales, weight.scales, x.zero_point, weight.zero_point)
@@ -64,11 +62,7 @@ class FusedMatMuls(MatMuls):
         )
         with at_load():  # The operator needs scales of the same type as `x`.
             scales = scales.astype(FLOAT)
-        tokens = x if self.ids is None else self.ids
-        count = tokens.size(0) * tokens.size(1)
-        copies = where((count == 1) & _has_kernel_for_one_token(count), 2, 1)
-        x = (x * input_factors).expand(copies, 1, 1)
-        return _matmul_nbits(x, packed, scales, zero_points, weight.shape)[: tokens.size(0)]
+        return _matmul_nbits(x * input_factors, packed, scales, zero_points, weight.shape)
 
 
 def _matmul_nbits(
@@ -86,11 +80,8 @@ def _matmul_nbits(
     return result.declare(FLOAT, 3)
 
 
-def _has_kernel_for_one_token(count: Array) -> Array:
-    """Return whether a small matmul gives a token other bits alone than beside its copy.
-
-    The token depends on `count`, because a node that is folded at load time runs a third kernel.
-    """
+def _differs_for_few_tokens() -> list[Array]:
+    """Return whether a small matmul gives 1, 2 and 3 tokens other bits than it does among 4."""
     outputs, blocks, random = 16, 4, np.random.default_rng(0)
     shape = (outputs, blocks * BLOCK_SIZE)
     weight = (
@@ -98,9 +89,14 @@ def _has_kernel_for_one_token(count: Array) -> Array:
         constant(random.random((outputs, blocks)), FLOAT),
         constant(random.integers(256, size=(outputs, blocks // 2)), UINT8),
     )
-    token = constant(random.standard_normal((1, 1, shape[1])), FLOAT) * count.astype(FLOAT)
-    alone, paired = (_matmul_nbits(x, *weight, shape) for x in (token, token.expand(2, 1, 1)))
-    return (alone != paired).any()
+    # A matmul of constants would be folded at load time, which runs yet another kernel.
+    one = op.RandomUniformLike(scalar(1.0), low=1.0, high=1.0)
+    tokens = constant(random.standard_normal((1, 4, shape[1])), FLOAT) * one
+    among_four = _matmul_nbits(tokens, *weight, shape)
+    return [
+        (_matmul_nbits(tokens[:, :count], *weight, shape) != among_four[:, :count]).any()
+        for count in (1, 2, 3)
+    ]
 
 
 def _encode_int4(weights: Floats) -> list[npt.NDArray[Any]]:

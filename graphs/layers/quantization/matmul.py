@@ -58,9 +58,13 @@ class MatMuls:
     def __call__(self, x: Array, weight: Weight, bits: int) -> Array:
         return {32: self.fp32, 8: self.int8, 4: self.int4}[bits](x, weight)
 
-    def reading(self, ids: Array) -> "MatMuls":
-        """Return matmuls whose every `x` has one vector for each of `ids` [batch, time]."""
-        return self
+    def filled_count(self, count: Array) -> Array:
+        """Return the number of tokens that an int4 matmul of `count` tokens must be filled up to.
+
+        Each token then has the bits that it has in any batch. `count` is a scalar, and counts the
+        tokens of all rows together. It is never raised past the next multiple of 4.
+        """
+        return count
 
     def fp32(self, x: Array, weight: Weight) -> Array:
         return x @ stored(weight.transposed())

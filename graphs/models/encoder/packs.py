@@ -15,6 +15,7 @@ from onnxbake.graphs.core.functions import (
     concat,
     full,
     maximum,
+    minimum,
     pad,
     scalar,
     scatter,
@@ -103,13 +104,31 @@ class EncoderRunner:
             chosen = order[first:stop]
             # A pack of one token is run twice over, as a matmul of one row sums in another order.
             chosen = concat([chosen, chosen[: where(lengths[first:stop].sum() == 1, 1, 0)]])
-            context = PackedContext(sequences.lengths[chosen], self.encoder.is_causal)
-            tokens = starts[chosen][context.texts] + context.positions[0]
-            ids, type_ids = (x[tokens][None] for x in (sequences.ids, sequences.type_ids))
-            results = read(_Pack(runner.run(ids, context, type_ids=type_ids), chosen, tokens))
+            results = read(self._read_pack(runner, sequences, chosen, starts[chosen]))
             return [stop, *(concat(list(pair)) for pair in zip(done, results, strict=True))]
 
         carried = [scalar(0), full([0], 0), *none]
         _, indices, *results = while_loop(lambda first, *_: first < order.size(), run_pack, carried)
         places = scatter(full([count], 0), indices, arange(indices.size()))
         return [result[places] for result in results]
+
+    def _read_pack(
+        self, runner: StackRunner, sequences: Sequences, chosen: Array, starts: Array
+    ) -> _Pack:
+        """Run the `chosen` sequences, and one more of any tokens if the matmuls need fillers."""
+        lengths = sequences.lengths[chosen]
+        count = lengths.sum()
+        filled = self.layers.filled_count(count)
+        if has_fillers := filled is not count:
+            fillers = (filled - count)[None]
+            lengths, starts = concat([lengths, fillers[fillers > 0]]), pad(starts, 0, 1, 0)
+        context = PackedContext(lengths, self.encoder.is_causal)
+        tokens = starts[context.texts] + context.positions[0]
+        tokens = minimum(tokens, sequences.ids.size() - 1) if has_fillers else tokens
+        ids, type_ids = (x[tokens][None] for x in (sequences.ids, sequences.type_ids))
+        hidden = runner.run(ids, context, type_ids=type_ids)
+        return (
+            _Pack(hidden[:, :count], chosen, tokens[:count])
+            if has_fillers
+            else _Pack(hidden, chosen, tokens)
+        )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import scalar
+from onnxbake.graphs.core.functions import pad, scalar
 from onnxbake.graphs.description.transformer import Linear, Weight
 from onnxbake.graphs.layers.choice import layers_for
 from onnxbake.graphs.layers.quantization import quantize
@@ -86,13 +86,35 @@ def test_the_rotation_reduces_the_error_from_an_outlier(matmuls_class):
 
 
 @each_matmul
-def test_a_row_is_bitwise_identical_in_any_batch(matmuls_class, bits):
-    run, x = matmul(matmuls_class, bits, normal(0, 70, 96)), normal(1, 9, 2, 96)
-    x[3], x[4] = 0, x[4] * 1e6
-    together = run(x)
-    assert not together[3].any()
-    for row in range(len(x)):
-        np.testing.assert_array_equal(run(x[row : row + 1, :1]), together[row : row + 1, :1])
+@pytest.mark.parametrize("inputs", [96, 192, 256])
+def test_a_token_has_the_same_bits_in_any_filled_pass(matmuls_class, bits, inputs):
+    matmuls, weight = matmuls_class(), weight_of(normal(0, 70, inputs))
+
+    def filled(x):
+        count = x.size(1)
+        fillers = matmuls.filled_count(count) - count if bits == 4 else 0
+        return [matmuls(pad(x, 0, fillers, 0.0, axis=1), weight, bits)[:, :count]]
+
+    run, x = traced(filled, ("FLOAT", 3)), normal(1, 1, 12, inputs)
+    x[0, 3], x[0, 4] = 0, x[0, 4] * 1e6
+    (together,) = run(x)
+    assert not together[0, 3].any()
+    for count in range(1, 12):
+        np.testing.assert_array_equal(run(x[:, -count:])[0], together[:, -count:])
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_an_int4_weight_is_prepacked_at_any_depth(depth):
+    """Without prepacking, `MatMulNBits` does not quantize its input, and so gives other bits."""
+    values, x = normal(0, 64, 256), normal(1, 1, 4, 256)
+
+    def nested(x, depth):
+        if depth == 0:
+            return FusedMatMuls()(x, weight_of(values), 4)
+        return cond(x.size(1) > depth, lambda: nested(x, depth - 1), lambda: x)
+
+    (found,) = traced(lambda x: [nested(x, depth)], ("FLOAT", 3))(x)
+    np.testing.assert_array_equal(found, matmul(FusedMatMuls, 4, values)(x))
 
 
 @each_matmul
