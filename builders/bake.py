@@ -28,8 +28,8 @@ from onnxbake.graphs.core.trace import model_graph
 
 _Fields = ParamSpec("_Fields")
 
-_OTHER_FORMATS = (".ort", ".safetensors", ".bin", ".json", ".model", ".spm", ".txt")
-"""ONNX Runtime reads `.ort` as its own format, and the others may be the checkpoint's files."""
+_OTHER_FORMATS = (".ort", ".data", ".safetensors", ".bin", ".json", ".model", ".spm", ".txt")
+"""ONNX Runtime reads `.ort` as its own format. The others may belong to a bundle or a model."""
 
 
 def _called_with_fields_of(
@@ -63,7 +63,9 @@ def bake(options: Options) -> Path:
     a terminal also shows a bar while the weights are written.
 
     On any failure, `output` is left as it was.
-    A bundle over 2 GB keeps its weights in a second file, named `output` + `.data`.
+    A bundle over 2 GB keeps its weights in a second file, named `output` + `.data`. If other
+    weights have that name, they are left, and the new file's name gets its checksum. The metadata
+    has the name as `external_data`.
     """
     path, target = Path(options.output), _target(options.output)
     options.report(f"Reading {options.model}")
@@ -79,7 +81,7 @@ def bake(options: Options) -> Path:
             options.report("Running it once")
             if options.portable:
                 check_portable(written)
-            task.try_out(Bundle(written))
+            task.try_out(Bundle(written, checksum=False))
 
         options.report(f"Writing {path}")
         metadata = describe(checkpoint, options, task.name, task_metadata)

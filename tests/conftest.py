@@ -7,6 +7,8 @@ import shutil
 import subprocess
 import sys
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Before any import of it, and for child processes too.
+
 import pytest
 import torch
 from filelock import FileLock
@@ -44,8 +46,7 @@ class Shelf:
 
     def encoder_path(self, family, task, **options):
         key = hashlib.sha256(json.dumps([family, task, options], sort_keys=True).encode())
-        bake = functools.partial(bake_untried, self.encoder(family, task), **options)
-        return self._once(key.hexdigest()[:16], "tiny.onnx", bake)
+        return self._baked(key.hexdigest(), self.encoder(family, task), **options)
 
     def encoder_bundle(self, family, task, **options):
         return self._opened(self.encoder_path(family, task, **options))
@@ -54,13 +55,17 @@ class Shelf:
         options = options if options.get("portable") else {"search": search, **options}
         key = hashlib.sha256(json.dumps([variant, options], sort_keys=True).encode()).hexdigest()
         is_default = options == {"search": "contrib"}
-        bake = functools.partial(
-            bake_untried, self.checkpoint(variant), checks_tokens=is_default, **options
-        )
-        return self._once(key[:16], "tiny.onnx", bake)
+        return self._baked(key, self.checkpoint(variant), checks_tokens=is_default, **options)
 
     def bundle(self, variant="t5", **options):
         return self._opened(self.path(variant, **options))
+
+    def _baked(self, key, checkpoint, **options):
+        def bake(path):
+            bake_untried(checkpoint, path, **options)
+            path.with_name(checkpoint.name).symlink_to(checkpoint)  # `verify` looks for it here.
+
+        return self._once(key[:16], "tiny.onnx", bake)
 
     def _once(self, key, name, make):
         folder = self._root / key

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from onnxbake.builders.checkpoint.adapters.base import base_of, refuse_unusable
@@ -64,7 +65,13 @@ def describe_sources(checkpoint: Checkpoint) -> dict[str, Any]:
     parts = {"adapter": None, "base": None, "tokenizer_from": checkpoint.tokenizer_from}
     if isinstance(checkpoint, FineTune):
         parts |= {"adapter": checkpoint.adapter, "base": checkpoint.base}
-    return {key: it and Source(it.name, it.revision)._asdict() for key, it in parts.items()}
+    return {key: it and recorded(it) for key, it in parts.items()}
+
+
+def recorded(checkpoint: Checkpoint) -> dict[str, Any]:
+    """A hub id with its revision, or a folder's name alone: a bundle ships to other people."""
+    name = checkpoint.name if checkpoint.revision else Path(checkpoint.name).name
+    return Source(name, checkpoint.revision)._asdict()
 
 
 def _at_trained_revision(base: Checkpoint, given: Source, settings: Settings) -> Checkpoint:

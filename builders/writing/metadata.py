@@ -5,10 +5,10 @@ from importlib.metadata import version
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.checkpoint.sources import describe_sources
+from onnxbake.builders.checkpoint.sources import describe_sources, recorded
 from onnxbake.builders.options import Options
+from onnxbake.bundle_file import FORMAT
 from onnxbake.graphs import limits
-from onnxbake.session import FORMAT
 
 _LIBRARIES = ("onnxbake", "onnx", "onnxruntime", "onnxscript", "tokenizers", "transformers")
 _TEXT_LIMITS = {"text_bytes": limits.TEXT_BYTES, "run_bytes": limits.RUN_BYTES, "rows": limits.ROWS}
@@ -20,8 +20,7 @@ def describe(
     """Return the metadata that every bundle has, merged with that of its task."""
     return {
         "format": FORMAT,
-        "model": checkpoint.name,
-        "revision": checkpoint.revision,
+        **recorded(checkpoint),
         **describe_sources(checkpoint),
         "task": task,
         "features": options.feature_names,

@@ -66,6 +66,7 @@ def with_checksum(path: Path) -> Iterator[BinaryIO]:
     with path.open("w+b") as file:
         file.write(bytes(HEADER_BYTES))
         yield file
+        file.flush()
         size = file.tell()
         header = Checksum(crc32_of(file, HEADER_BYTES), size).header()
         file.seek(0)

@@ -30,9 +30,9 @@ def writable(path: str | os.PathLike[str], error: type[OnnxbakeError]) -> Path:
     return target
 
 
-def temporary_name(target: Path, suffix: str = "partial") -> Path:
+def temporary_name(target: Path) -> Path:
     """Return a random temporary name in the folder of `target`."""
-    return target.with_name(f"{target.name[:50]}.{secrets.token_hex(3)}.{suffix}")
+    return target.with_name(f"{target.name[:50]}.{secrets.token_hex(3)}.partial")
 
 
 @contextmanager
@@ -52,27 +52,17 @@ def replace(target: Path, new: Path) -> None:
     new.replace(target)
 
 
-def replace_pair(target: Path, new: Path, companion: Path, new_companion: Path | None) -> None:
-    """Replace both a file and its companion, such as a bundle and its data file, or neither.
+def replace_with_companion(target: Path, new: Path, companion: Path, new_companion: Path) -> None:
+    """Add a companion of `target`, such as a bundle's data file, and replace `target`, or neither.
 
-    If `new_companion` is `None`, the companion is removed. The old companion is first moved aside,
-    so that it can be put back if a later rename fails.
+    The name `companion` must be free.
     """
-    for file in filter(None, (new, new_companion)):
-        _prepare_to_replace(file, like=target)
-    old = temporary_name(companion, "old")
+    _prepare_to_replace(new_companion, like=target)
     try:
-        with suppress(FileNotFoundError):
-            companion.replace(old)
-        if new_companion:
-            new_companion.replace(companion)
-        new.replace(target)
+        new_companion.replace(companion)
+        replace(target, new)
     finally:
-        if not new.exists():  # The last rename succeeded. The other branches roll back.
-            old.unlink(missing_ok=True)
-        elif os.path.lexists(old):
-            old.replace(companion)
-        elif new_companion and not new_companion.exists():
+        if new.exists() and not new_companion.exists():  # Only the first rename succeeded.
             companion.unlink()
 
 

@@ -10,10 +10,17 @@ import onnx_ir as ir
 from tqdm import tqdm
 
 from onnxbake.builders.writing import onnx_file
-from onnxbake.builders.writing.safe_files import as_write_error, replace, replace_pair, scratch
+from onnxbake.builders.writing.data_name import data_path_for, warn_of_kept_files
+from onnxbake.builders.writing.safe_files import (
+    as_write_error,
+    replace,
+    replace_with_companion,
+    scratch,
+)
+from onnxbake.bundle_file import METADATA_KEY
 from onnxbake.data_file import peek
 from onnxbake.errors import BakeError
-from onnxbake.session import METADATA_KEY, weights_in_place
+from onnxbake.session import weights_in_place
 
 _ONE_FILE_LIMIT = 2**31 - 2**24
 """Protobuf's limit of 2 GiB, less some room for the tensors' names and the metadata."""
@@ -35,7 +42,7 @@ def save(
     _set_metadata(model, {**metadata, "external_data": None})
     size = model.ByteSize() + sum(tensor.nbytes for tensor in tensors.values())
     fits_one_file = size <= _ONE_FILE_LIMIT
-    data_path = target.with_name(f"{target.name}.data")
+    data_path, earlier_name = None, peek(target).get("external_data")
     with (
         as_write_error(target, BakeError),
         scratch(target) as new_model,
@@ -46,12 +53,11 @@ def save(
             with onnx_file.with_checksum(new_model) as file:
                 onnx_file.write_whole(file, model, _counted(tensors, shows_progress))
         else:
-            if data_path.is_dir():
-                raise BakeError(f"{data_path} is a folder: move it, or name another file to write")
             with new_data.open("wb") as file:
                 offsets, stamp, crc32 = onnx_file.write_data(
                     file, _counted(tensors, shows_progress)
                 )
+            data_path = data_path_for(target, new_data, crc32)
             final = onnx_file.with_external_data(model, tensors, data_path.name, offsets)
             data_metadata = {
                 "external_data": data_path.name,
@@ -69,13 +75,11 @@ def save(
         with weights_in_place():
             try_out(new_model if fits_one_file else trial_model)
 
-        if not fits_one_file:
-            replace_pair(target, new_model, data_path, new_data)
-        elif peek(target).get("external_data") == data_path.name:
-            # The bundle that is replaced had a data file, which goes with it.
-            replace_pair(target, new_model, data_path, None)
-        else:
+        if data_path and not data_path.exists():
+            replace_with_companion(target, new_model, data_path, new_data)
+        else:  # Either it needs no data file, or an earlier bake has written the same one.
             replace(target, new_model)
+    warn_of_kept_files(target, earlier_name, data_path)
 
 
 def _counted(tensors: onnx_file.Tensors, shows_progress: bool) -> Iterator[onnx_file.Named]:

@@ -1,10 +1,10 @@
 """Text in and text out of one ONNX file: `bake` makes a bundle, and `Bundle` runs it.
 
 The modules in this folder are the Python wrapper, which needs only onnxruntime and numpy. Start
-with `bundle`. It opens a file with `session`, cuts a long list with `batch_size`, and calls the
-graph through `caller`. `encoder_methods` has its methods that embed, rerank and label. `stream` and
-`conversation` hand a state from each call to the next. `spark` runs a bundle on a DataFrame.
-`grammar` compiles a regex or a JSON schema.
+with `bundle`. It checks a file with `bundle_file`, loads it with `session`, cuts a long list with
+`batch_size`, and calls the graph through `caller`. `encoder_methods` has its methods that embed,
+rerank and label. `stream` and `conversation` hand a state from each call to the next. `spark` runs
+a bundle on a DataFrame. `grammar` compiles a regex or a JSON schema.
 
 The other subpackages make bundles: `builders` reads checkpoints and writes files, `graphs` builds
 the ONNX graphs, and `scripts` is the command line.
@@ -12,6 +12,7 @@ the ONNX graphs, and `scripts` is the command line.
 
 from typing import TYPE_CHECKING
 
+from onnxbake import telemetry  # noqa: F401 (it must come before ONNX Runtime is imported)
 from onnxbake.bundle import Bundle
 from onnxbake.cancellation import Cancellation
 from onnxbake.conversation import Conversation

@@ -24,18 +24,18 @@ def call_in_batches(
 ) -> list[_RowResult]:
     """Returns one result for each row, in the rows' order.
 
-    `read` converts a batch's output tensors to results. All batches get the same parameters and the
-    same seed.
+    `read` converts a batch's output tensors to results. All batches get the same parameters.
     """
     caller.require(task)
     lengths = _row_lengths(texts)
-    feeds = caller.with_seed(caller.parameter_feeds(parameters))
+    feeds = caller.parameter_feeds(parameters)
     integers = {name: int(v[0]) for name, v in feeds.items() if v.dtype == "int64" and v.size}
     results: dict[int, _RowResult] = {}
     for rows in batch_size.cut(lengths, batch_size.token_estimate(caller.metadata, integers)):
         for name, column in texts.items():
             feeds |= caller.text_feeds(name, [column[row] for row in rows])
-        results.update(zip(rows, read(caller.run(feeds, cancellation)), strict=True))
+        outputs = caller.run(caller.with_seed(feeds, len(rows)), cancellation)
+        results.update(zip(rows, read(outputs), strict=True))
     return [results[row] for row in range(len(lengths))]
 
 

@@ -3,15 +3,17 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, cast, overload
+from typing import Any, Literal, cast, overload
 
 from onnxbake import tensors
 from onnxbake.batched_call import call_in_batches
+from onnxbake.bundle_file import BundleFile
 from onnxbake.caller import Caller
 from onnxbake.cancellation import Cancellation
 from onnxbake.conversation import Conversation
 from onnxbake.encoder_methods import EncoderMethods
 from onnxbake.errors import InputError
+from onnxbake.incomplete import answer_check, raise_if_incomplete
 from onnxbake.messages import Message
 from onnxbake.outputs import Answer, Result, read_answers, read_ids, read_results
 from onnxbake.paused_search import PausedSearch, require_one_sequence
@@ -25,11 +27,29 @@ class Bundle(EncoderMethods):
 
     A list may have any length: it is run in batches, and its results keep their order.
     `threads` is how many cores a call may use. The default is all of them.
+
+    The weights are mapped from the file, which must then not be written to. With `weights="copied"`
+    they take more memory, and the file is not needed afterwards. The data file of a bundle over
+    2 GB is always mapped. `checksum=False` saves the time of reading the whole file, and so lets
+    damage in its middle pass.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, threads: int | None = None) -> None:
-        self._session, self._metadata = open_session(path, threads)
-        self._caller = Caller(self._session, self._metadata, Path(path))
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        threads: int | None = None,
+        weights: Literal["mapped", "copied"] = "mapped",
+        checksum: bool = True,
+    ) -> None:
+        if weights not in ("mapped", "copied"):
+            raise InputError(f'weights must be "mapped" or "copied", not {weights!r}')
+        if not isinstance(checksum, bool):
+            raise InputError(f"checksum must be True or False, not {checksum!r}")
+        file = BundleFile(path, checksum=checksum, is_mapped=weights == "mapped")
+        self._path = Path(path).absolute()
+        self._session, self._metadata = open_session(file, threads)
+        self._caller = Caller(self._session, self._metadata, file.mapped)
 
     @property
     def metadata(self) -> Mapping[str, Any]:
@@ -64,12 +84,14 @@ class Bundle(EncoderMethods):
         is too long for the model, it is truncated with a `TruncationWarning`.
 
         If the bundle was baked `--with grammar`, one of `choices`, `regex`, `json_schema` and
-        `grammar` can hold the output to a form. Every method that generates takes them.
+        `grammar` can hold the output to a form. Every method that generates takes them. If a
+        limit or a stop string cuts such an output short, this raises `IncompleteAnswerError`.
         """
         rows = self.run(text, cancellation=cancellation, **parameters)
         if truncated := [row for row, results in enumerate(rows) if results[0].truncated]:
             which = "the text" if isinstance(text, str) else f"the texts at {truncated}"
             warn_if_truncated(self, rows[truncated[0]][0], which)
+        raise_if_incomplete(self._metadata, parameters, rows)
         outputs = [_outputs(results) for results in rows]
         return outputs[0] if isinstance(text, str) else outputs
 
@@ -80,7 +102,10 @@ class Bundle(EncoderMethods):
         cancellation: Cancellation | None = None,
         **parameters: Any,
     ) -> list[list[Result]]:
-        """Returns, for each text, its `num_return_sequences` results with all their details."""
+        """Returns, for each text, its `num_return_sequences` results with all their details.
+
+        An incomplete answer does not raise here: its `finish_reason` is not "eos".
+        """
         texts = {"text": tensors.as_list(text)}
         return call_in_batches(
             self._caller, "generate", texts, parameters, cancellation, read_results
@@ -103,6 +128,7 @@ class Bundle(EncoderMethods):
         feeds = caller.with_seed(caller.parameter_feeds(parameters))
         (results,) = read_results(caller.run(feeds | caller.message_feeds(messages), cancellation))
         warn_if_truncated(self, results[0], CONVERSATION)
+        raise_if_incomplete(self._metadata, parameters, [results])
         return cast("str", _outputs(results))
 
     def stream(
@@ -134,7 +160,7 @@ class Bundle(EncoderMethods):
         require_one_sequence(caller, feeds)
         search = PausedSearch(caller, prompt, feeds, cancellation)
         warn_if_truncated(self, search.so_far, which)
-        return Stream(search, cancellation)
+        return Stream(search, cancellation, answer_check(self._metadata, parameters))
 
     def conversation(self, system: str | None = None, **parameters: Any) -> Conversation:
         """Returns a new conversation, in which `parameters` are the defaults of each turn.

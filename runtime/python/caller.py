@@ -2,17 +2,17 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime
 
-from onnxbake import data_file, out_of_memory, tensors
+from onnxbake import out_of_memory, tensors
 from onnxbake.cancellation import Cancellation, raise_if_cancelled
 from onnxbake.errors import BundleError, InputError, one_line
 from onnxbake.grammar.feeds import CONSTRAINTS, constraint_feeds
-from onnxbake.mapping import WriteGuard
 from onnxbake.messages import ROLES, checked_messages
+from onnxbake.open_file import OpenFile
 from onnxbake.session import failed_check
 from onnxbake.tensors import Tensor, Tensors
 
@@ -43,11 +43,14 @@ class Caller:
     """Calls the graph for `Bundle`, `Stream` and `Conversation`. It keeps nothing between calls."""
 
     def __init__(
-        self, session: onnxruntime.InferenceSession, metadata: Mapping[str, Any], path: Path
+        self,
+        session: onnxruntime.InferenceSession,
+        metadata: Mapping[str, Any],
+        mapped: OpenFile | None,
     ) -> None:
         self.metadata = metadata
         self._session = session
-        self._write_guards = [WriteGuard(file) for file in data_file.files(path)]
+        self._mapped = mapped
         inputs, outputs = session.get_inputs(), session.get_outputs()
         self._types = {item.name: item.type for item in inputs}
         self._not_given = {item.name: tensors.empty(item.type, len(item.shape)) for item in inputs}
@@ -92,14 +95,20 @@ class Caller:
                 cure = "check the name, or bake with --expose"
                 raise InputError(f"{name} is not a parameter of this bundle ({takes}): {cure}")
             values = tensors.as_list(value) or _CLEARING_VALUES.get(name, [])
+            if name == "seed" and len(values) != 1:
+                raise InputError("seed takes one value: give an integer, or leave it out")
             feeds[name] = tensors.to_tensor(name, values, self._types[name])
         return feeds
 
-    def with_seed(self, feeds: Tensors) -> dict[str, Tensor]:
-        """Returns the feeds with a random seed, unless one is given or baked, or none is taken."""
-        if "seed" not in self._types or "seed" in self.metadata["defaults"]:
+    def with_seed(self, feeds: Tensors, rows: int = 1) -> dict[str, Tensor]:
+        """Returns the feeds with fresh seeds, unless one is given or baked, or none is taken.
+
+        Each of the `rows` gets its own if the graph takes that many, so that equal texts differ.
+        """
+        if "seed" in feeds or "seed" not in self._types or "seed" in self.metadata["defaults"]:
             return {**feeds}
-        return self.parameter_feeds({"seed": secrets.randbits(63)}) | {**feeds}
+        count = rows if 1 <= rows <= self.metadata.get("limits", {}).get("seeds", 1) else 1
+        return {**feeds, "seed": np.array([secrets.randbits(63) for _ in range(count)], np.int64)}
 
     def text_feeds(self, name: str, texts: Sequence[object]) -> dict[str, Tensor]:
         """Returns the tensor of one text input, as UTF-8 bytes if the bundle takes those."""
@@ -137,8 +146,7 @@ class Caller:
         self, outputs: list[str], feeds: Tensors, cancellation: Cancellation | None
     ) -> Sequence[Tensor]:
         cancellation = cancellation or Cancellation()
-        for guard in self._write_guards:
-            guard.check()
+        self._check_weights()
         try:
             inputs = {**self._not_given, **feeds}
             values: Sequence[Tensor] = self._session.run(outputs, inputs, cancellation._options)
@@ -148,4 +156,9 @@ class Caller:
                 raise out_of_memory.in_a_call(self.metadata["task"]) from error
             fallback = BundleError(f"ONNX Runtime failed: {one_line(error)}")
             raise failed_check(error) or fallback from error
+        self._check_weights()  # A write during the call may have changed its results.
         return values
+
+    def _check_weights(self) -> None:
+        if self._mapped:
+            self._mapped.check_unchanged()

@@ -1,5 +1,7 @@
 """`Cancellation`, which ends calls from another thread."""
 
+import weakref
+
 from onnxbake.errors import CancelledError
 from onnxbake.session import run_options
 
@@ -9,13 +11,25 @@ class Cancellation:
 
     def __init__(self) -> None:
         self._options = run_options()
+        self._children: set[weakref.ref[Cancellation]] = set()
 
     def cancel(self) -> None:
         self._options.terminate = True
+        for reference in self._children.copy():  # Other threads may add and remove some.
+            if child := reference():
+                child.cancel()
 
     @property
     def cancelled(self) -> bool:
         return bool(self._options.terminate)
+
+    def _child(self) -> "Cancellation":
+        """Returns one that is cancelled with this one, and can also be cancelled by itself."""
+        child = Cancellation()
+        self._children.add(weakref.ref(child, self._children.discard))
+        if self.cancelled:
+            child.cancel()
+        return child
 
 
 def raise_if_cancelled(cancellation: Cancellation) -> None:

@@ -5,6 +5,7 @@ metadata. A tool that saves the model again writes the fields in another order, 
 header, rather than a wrong one.
 """
 
+import os
 import re
 import zlib
 from typing import BinaryIO, NamedTuple
@@ -35,8 +36,15 @@ def stored_in(file: BinaryIO) -> Checksum | None:
 
 def crc32_of(file: BinaryIO, start: int = 0) -> int:
     """Returns the CRC-32 of the bytes from `start` to the end, in constant memory."""
-    file.seek(start)
     crc32 = 0
-    while chunk := file.read(_CHUNK_BYTES):
-        crc32 = zlib.crc32(chunk, crc32)
+    while chunk := _read_at(file, start):
+        crc32, start = zlib.crc32(chunk, crc32), start + len(chunk)
     return crc32
+
+
+def _read_at(file: BinaryIO, offset: int) -> bytes:
+    """Forked processes share a file's position, so only Windows, with no fork, uses it."""
+    if hasattr(os, "pread"):
+        return os.pread(file.fileno(), _CHUNK_BYTES, offset)
+    file.seek(offset)
+    return file.read(_CHUNK_BYTES)

@@ -7,6 +7,7 @@ from typing import Any
 from onnxbake.caller import Caller
 from onnxbake.cancellation import Cancellation, raise_if_cancelled
 from onnxbake.errors import CancelledError, InputError
+from onnxbake.incomplete import answer_check
 from onnxbake.messages import checked_messages
 from onnxbake.outputs import Result, read_results
 from onnxbake.paused_search import PausedSearch, require_one_sequence
@@ -18,9 +19,9 @@ from onnxbake.truncation import CONVERSATION, warn_if_truncated
 class Conversation:
     """A chat with a bundle, from `Bundle.conversation`. It takes one turn at a time.
 
-    A turn is kept only once its answer is complete. One that fails, is cancelled, or whose stream
-    is not read to its end changes nothing. Starting a turn, or changing `messages`, cancels any
-    turn that is unfinished.
+    A turn is kept only once its answer is complete. One that fails, is cancelled, is constrained
+    and cut short, or whose stream is not read to its end changes nothing. Starting a turn, or
+    changing `messages`, cancels any turn that is unfinished.
     """
 
     messages: list[dict[str, str]]
@@ -36,7 +37,7 @@ class Conversation:
         caller.require("generate", "messages")
         self.messages = [] if system is None else [_message("system", system, "system")]
         self.last_result = None
-        self._caller = caller
+        self._caller, self._parameters = caller, parameters
         self._defaults = caller.parameter_feeds(parameters, streams=True)
         require_one_sequence(caller, self._defaults)
         self._state: Tensors = {}
@@ -56,6 +57,7 @@ class Conversation:
         ((result,),) = read_results(outputs)
         warn_if_truncated(caller, result, CONVERSATION)
         raise_if_cancelled(cancellation)
+        answer_check(caller.metadata, parameters, self._parameters)(result)
         turn.commit(result, state)
         return result.output
 
@@ -70,7 +72,8 @@ class Conversation:
         turn = _Turn(self, text)
         search = PausedSearch(caller, turn.prompt, feeds, cancellation)
         warn_if_truncated(caller, search.so_far, CONVERSATION)
-        return Stream(search, cancellation, turn)
+        check = answer_check(caller.metadata, parameters, self._parameters)
+        return Stream(search, cancellation, check, turn)
 
 
 class _Turn:

@@ -6,6 +6,7 @@ bytes. The stamp shows whether the two files come from the same bake.
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,19 +32,18 @@ def peek(bundle: Path) -> dict[str, Any]:
 
 def files(bundle: Path) -> list[Path]:
     """Returns the path of the bundle, and that of its data file if it has one."""
-    name = peek(bundle).get("external_data")
-    return [bundle, beside_its_data(bundle).parent / name] if name else [bundle]
+    metadata = peek(bundle)
+    name = metadata.get("external_data")
+    return [bundle, beside_its_data(bundle, metadata).parent / name] if name else [bundle]
 
 
-def beside_its_data(bundle: Path) -> Path:
-    """Checks the data file, and returns the path from which the bundle must be loaded.
+def beside_its_data(bundle: Path, metadata: Mapping[str, Any]) -> Path:
+    """Checks the data file's size and stamp, and returns the path from which to load the bundle.
 
     That is `bundle` itself, unless it is a symbolic link and the data file is beside its target.
     """
-    metadata = peek(bundle)
-    if not (name := metadata.get("external_data")):
-        return bundle
-    cure = "copy the two files of one bake together, or bake again"
+    name = metadata["external_data"]
+    cure = "download or copy the two files of one bake again, into one folder"
     paths = [path for path in (bundle, bundle.resolve()) if (path.parent / name).is_file()]
     if not paths:
         raise BundleError(f"{bundle} needs {name} beside it, which is missing: {cure}")
@@ -62,5 +62,5 @@ def beside_its_data(bundle: Path) -> Path:
         problem = f"is cut short or of another bake ({size:,} bytes instead of {expected:,})"
         raise BundleError(f"{data} {problem}: {cure}")
     if ending != stamp:
-        raise BundleError(f"{data} belongs to another bake than {bundle}: {cure}")
+        raise BundleError(f"{data} is damaged, or belongs to another bake than {bundle}: {cure}")
     return paths[0]

@@ -1,6 +1,6 @@
 """Tells a constrained answer that was cut short from a whole one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from onnxbake import tensors
@@ -30,6 +30,21 @@ def raise_if_incomplete(
                 raise IncompleteAnswerError(message, result.output, [list(it) for it in rows])
 
 
+def answer_check(
+    metadata: Mapping[str, Any],
+    parameters: Mapping[str, Any],
+    defaults: Mapping[str, Any] | None = None,
+) -> Callable[[Result], None]:
+    """Returns `raise_if_incomplete` for the one answer of a stream or of a conversation's turn.
+
+    `defaults` are the conversation's. A constraint among `parameters` replaces any among those.
+    """
+    given = {name: value for name, value in parameters.items() if value is not None}
+    replaced = () if given.keys().isdisjoint(CONSTRAINTS) else CONSTRAINTS
+    kept = {name: value for name, value in (defaults or {}).items() if name not in replaced}
+    return lambda result: raise_if_incomplete(metadata, kept | given, [[result]])
+
+
 def incomplete_message(
     metadata: Mapping[str, Any],
     parameters: Mapping[str, Any],
@@ -45,4 +60,7 @@ def incomplete_message(
     count = len(result.output_ids)
     cause = f"it reached the limit of {count} token{'s' * (count != 1)}"
     cure = "give a higher max_new_tokens, or bound a schema with maxLength and maxItems"
+    positions = metadata.get("limits", {}).get("positions")
+    if positions and len(result.input_ids) + count >= positions:
+        cure = f"shorten the text (the model has {positions} positions), {cure}"
     return f"{which} is incomplete, as {cause}: {cure}"

@@ -5,12 +5,9 @@ model in which each large tensor is replaced by an external-data reference. That
 back into the bundle's own file, at the offset where the tensor's bytes already are.
 """
 
-import os
-import weakref
 from collections.abc import Iterator
 from pathlib import Path
 
-from onnxbake.errors import BundleError
 from onnxbake.wire import Field, length_delimited
 
 SMALL = 2**14
@@ -29,28 +26,6 @@ _RAW_DATA, _EXTERNAL_DATA, _DATA_LOCATION = 9, 13, 14  # In TensorProto.
 _KEY, _VALUE = 1, 2  # In StringStringEntryProto.
 
 _IS_EXTERNAL = bytes([_DATA_LOCATION << 3, 1])  # The encoding of `data_location = EXTERNAL`.
-
-
-class WriteGuard:
-    """Detects a write to a mapped file, which would change the weights of an open bundle.
-
-    It follows the open file and not its name, because renaming a new file over it is harmless.
-    """
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._descriptor = os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._descriptor)
-        self._opened = self._state()
-
-    def check(self) -> None:
-        if self._state() != self._opened:
-            cure = "open it again, and next time rename the new file over the old one"
-            raise BundleError(f"{self._path} was written to while it was open: {cure}")
-
-    def _state(self) -> tuple[int, int]:
-        status = os.fstat(self._descriptor)
-        return status.st_size, status.st_mtime_ns
 
 
 def referring_to(path: Path) -> bytes:

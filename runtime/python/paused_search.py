@@ -32,28 +32,28 @@ class PausedSearch:
     def __init__(
         self, caller: Caller, prompt: Tensors, parameters: Tensors, cancellation: Cancellation
     ) -> None:
-        self._caller, self._cancellation = caller, cancellation
+        self._caller = caller
         self._parameters = caller.with_seed(parameters)
         self._chunk_tokens = 1
-        self.so_far = self._call(prompt)
+        self.so_far = self._call(prompt, cancellation)
 
     @property
     def has_ended(self) -> bool:
         return self.so_far.finish_reason != PAUSED
 
-    def resume(self) -> str:
+    def resume(self, cancellation: Cancellation) -> str:
         """Makes the next call, and returns its new text, which may be empty."""
-        new, old = self._call(self.state), self.so_far
+        new, old = self._call(self.state, cancellation), self.so_far
         output, output_ids = old.output + new.output, old.output_ids + new.output_ids
         self.so_far = replace(new, output=output, output_ids=output_ids)
         return new.output
 
-    def _call(self, inputs: Tensors) -> Result:
+    def _call(self, inputs: Tensors, cancellation: Cancellation) -> Result:
         # A `chunk_tokens` among the parameters replaces ours.
         paced = {"chunk_tokens": np.array([self._chunk_tokens], np.int64)}
         started = perf_counter()
         outputs, self.state = self._caller.run_with_state(
-            {**paced, **self._parameters, **inputs}, self._cancellation
+            {**paced, **self._parameters, **inputs}, cancellation
         )
         ((result,),) = read_results(outputs)
         counts = len(result.output_ids), len(result.input_ids)

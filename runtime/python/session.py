@@ -1,6 +1,5 @@
 """Opens a bundle in ONNX Runtime, and turns the runtime's errors into ours."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -11,21 +10,19 @@ from typing import Any
 
 import onnxruntime
 
-from onnxbake import out_of_memory
-from onnxbake.data_file import beside_its_data, peek
-from onnxbake.errors import BundleError, InputError, OnnxbakeError, one_line
+from onnxbake.bundle_file import METADATA_KEY, BundleFile, as_opening_error, parsed_metadata
+from onnxbake.errors import BundleError, InputError, OnnxbakeError
+from onnxbake.known_faults import refuse_known_faults
 from onnxbake.mapping import referring_to
-
-FORMAT = 1
-"""The bundle format that a bake writes, which is also the newest that this wrapper can read."""
-
-METADATA_KEY = "onnxbake"
 
 _FATAL_ONLY = 4
 _MAX_THREADS = 1024
 _PROVIDERS = ["CPUExecutionProvider"]
+"""The graph's checks of its inputs hold only on this one, so a caller cannot choose another."""
+
 _EXTENSIONS_DOMAIN = "ai.onnx.contrib"
 _DATA_FOLDER = "session.model_external_initializers_file_folder_path"
+_LEAVES_FOLDER = "escapes model directory"
 _FAILED_CHECK = re.compile(r"Name:'\[onnxbake: (.*?)\]")
 
 _in_place = ContextVar("in_place", default=False)
@@ -47,46 +44,43 @@ def weights_in_place() -> Iterator[None]:
 def open_session(
     path: str | os.PathLike[str], threads: int | None
 ) -> tuple[onnxruntime.InferenceSession, dict[str, Any]]:
-    """Returns the session and the bundle's metadata."""
+    """Returns the session and the bundle's metadata. `path` is checked, unless a `BundleFile`."""
     if threads is not None and not (isinstance(threads, int) and 1 <= threads <= _MAX_THREADS):
         raise InputError(f"threads must be from 1 to {_MAX_THREADS}, not {threads!r}")
-    cure = "make one with `onnxbake build MODEL -o FILE`"
-    if not Path(path).is_file():
-        raise BundleError(f"{path} is not a file: check the path, or {cure}")
-    try:
-        session = _load_file(beside_its_data(Path(path)), threads)
-    except OnnxbakeError:
-        raise
-    except Exception as error:
-        if out_of_memory.caused(error):
-            raise out_of_memory.while_loading(path) from error
-        message = f"{path} is no bundle, is damaged, or needs a newer onnxruntime"
-        fallback = BundleError(f"{message}: {cure} ({one_line(error)})")
-        raise failed_check(error) or fallback from error
-    try:
-        metadata = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
-        is_newer = metadata["format"] > FORMAT
-    except (KeyError, TypeError, ValueError):
-        raise BundleError(f"{path} is an ONNX model but no bundle: {cure}") from None
-    if is_newer:
-        formats = f"format {metadata['format']}, and this onnxbake reads up to {FORMAT}"
-        raise BundleError(f"{path} is a bundle of the newer {formats}: upgrade onnxbake")
+    file = path if isinstance(path, BundleFile) else BundleFile(path)
+    with as_opening_error(file.path):
+        if file.metadata:
+            refuse_known_faults(file.path, file.metadata)
+        try:
+            session = _load_file(file, threads)
+        except Exception as error:
+            if refused := failed_check(error):
+                raise refused from error
+            if file.data and file.data.path.is_symlink() and _LEAVES_FOLDER in str(error):
+                problem = f"ONNX Runtime refuses {file.data.path}, a link to another folder"
+                raise BundleError(f"{problem}: put a copy or a hard link there") from error
+            raise
+        file.check_loaded()
+    if file.metadata:
+        return session, file.metadata
+    text = session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
+    metadata = parsed_metadata(file.path, text)
+    refuse_known_faults(file.path, metadata)
     return session, metadata
 
 
-def _load_file(path: Path, threads: int | None) -> onnxruntime.InferenceSession:
-    """Returns a session whose weights are memory-mapped, where that is possible.
+def _load_file(file: BundleFile, threads: int | None) -> onnxruntime.InferenceSession:
+    """Returns a session whose weights are copied, or memory-mapped where that is possible.
 
-    Two kinds of file go to ONNX Runtime by their path: a bundle with a data file, which it maps by
-    itself, and a file that we cannot parse, which may be in another format that it knows.
+    Given a path, ONNX Runtime copies what is in that file, and maps what is in a data file.
     """
-    real = path.resolve()
+    real = file.path.resolve()
     model = None
-    if not peek(path).get("external_data"):
+    if file.is_mapped and file.metadata and not file.data:
         with suppress(ValueError, OSError):
             os.fspath(real).encode()  # Raises unless it is UTF-8, which ONNX Runtime needs.
             model = referring_to(real)
-    return load(model, threads, real.parent) if model else load(os.fspath(path), threads)
+    return load(model, threads, real.parent) if model else load(os.fspath(file), threads)
 
 
 def load(

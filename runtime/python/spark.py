@@ -3,7 +3,7 @@
 Each function returns `frame` with the column `output`, and with `<output>_truncated` and
 `<output>_error`. `bundle` is a path on the driver, `column` holds the texts, and `parameters` are
 those of the method of `Bundle` that has the same name. A null text gives nulls. A refused text
-gives nulls and its error.
+gives nulls and its error, and so does a constrained answer that is cut short.
 """
 
 import os
@@ -13,6 +13,8 @@ from typing import Any
 
 from onnxbake.bundle import Bundle
 from onnxbake.encoder_methods import encode
+from onnxbake.incomplete import incomplete_message, is_constrained
+from onnxbake.outputs import Result
 
 try:
     import pandas  # noqa: F401
@@ -119,10 +121,19 @@ def entities(
 def _generated(
     bundle: Bundle, texts: Mapping[str, list[str]], parameters: Mapping[str, Any]
 ) -> list[Record]:
-    return [
-        ([it.output for it in row] if len(row) > 1 else row[0].output, row[0].truncated)
-        for row in bundle.run(texts["text"], **parameters)
-    ]
+    """An incomplete answer to a constraint is null, and its text is in the row's error."""
+    constrained = is_constrained(bundle.metadata, parameters)
+
+    def record(results: list[Result]) -> Record:
+        cut = [it for it in results if constrained and it.finish_reason != "eos"]
+        outputs = [None if it in cut else it.output for it in results]
+        error = None
+        if cut:
+            message = incomplete_message(bundle.metadata, parameters, cut[0])
+            error = f"{message} (the text so far is {cut[0].output!r})"
+        return outputs if len(outputs) > 1 else outputs[0], results[0].truncated, error
+
+    return [record(results) for results in bundle.run(texts["text"], **parameters)]
 
 
 def _generated_types(record: Record) -> dict[str, str]:
@@ -136,6 +147,6 @@ def _encoder_job(task: str, types: Mapping[str, str], values: Callable[[Any], Re
         bundle: Bundle, texts: Mapping[str, list[str]], parameters: Mapping[str, Any]
     ) -> list[Record]:
         rows = encode(bundle, task, texts, **parameters)
-        return [(*values(row.result), row.truncated) for row in rows]
+        return [(*values(row.result), row.truncated, None) for row in rows]
 
     return Job(task, call, lambda _: types)

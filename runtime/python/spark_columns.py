@@ -33,7 +33,7 @@ class Job:
 
     task: str
     call: Callable[[Bundle, Mapping[str, list[str]], Mapping[str, Any]], list[Record]]
-    """Takes the texts by input, and the parameters. A record has `types`, then `truncated`."""
+    """Takes the texts by input, and the parameters. A record has `types`, `truncated`, `error`."""
 
     types: Callable[[Record], Mapping[str, str]]
     """Returns the SQL type of each value of such a record, by the suffix of its column's name."""
@@ -157,4 +157,4 @@ def _record(found: Record | OnnxbakeError, nulls: Record) -> Record:
     if isinstance(found, OnnxbakeError):
         # The row is not at fault, as when memory runs out. Fail the task, which Spark may retry.
         raise found
-    return *found, None
+    return found

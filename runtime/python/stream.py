@@ -1,10 +1,11 @@
 """`Stream`, the iterator over the pieces of an answer."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from typing import Protocol, Self
 
 from onnxbake.cancellation import Cancellation, raise_if_cancelled
-from onnxbake.errors import OnnxbakeError
+from onnxbake.errors import CancelledError, OnnxbakeError
 from onnxbake.outputs import Result
 from onnxbake.paused_search import PausedSearch
 from onnxbake.tensors import Tensors
@@ -24,15 +25,23 @@ class Stream(Iterator[str]):
 
     The model runs only while the next piece is asked for, so it is safe to stop reading at any
     time. The stream's memory is freed when it ends, is closed, or is no longer referred to.
+    A constrained answer that is cut short raises `IncompleteAnswerError` after its last piece.
     """
 
     def __init__(
-        self, search: PausedSearch, cancellation: Cancellation, turn: Turn | None = None
+        self,
+        search: PausedSearch,
+        cancellation: Cancellation,
+        check_answer: Callable[[Result], None],
+        turn: Turn | None = None,
     ) -> None:
         self._search: PausedSearch | None = search
-        self._cancellation, self._turn = cancellation, turn
+        self._cancellation, self._check_answer, self._turn = cancellation, check_answer, turn
+        # The caller's cancellation may serve other calls too, so `close` must not cancel that one.
+        self._running_call = cancellation._child()
         self._unread = search.so_far.output
         self._result: Result | None = None
+        self._lock = threading.RLock()
 
     @property
     def result(self) -> Result:
@@ -42,30 +51,42 @@ class Stream(Iterator[str]):
         return self._result
 
     def __next__(self) -> str:
-        # The search is put back only after a piece, so that an error ends the stream.
-        search, self._search = self._search, None
-        if search is None:
-            raise StopIteration
+        try:
+            return self._next_piece()
+        except BaseException as error:
+            was_closed = self._search is None
+            self.close()  # The end of the answer and an error both end the stream.
+            if was_closed and isinstance(error, CancelledError):
+                raise StopIteration from None
+            raise
+
+    def _next_piece(self) -> str:
         piece, self._unread = self._unread, ""
         while True:
-            raise_if_cancelled(self._cancellation)
-            if self._turn:
-                self._turn.check()
-            if piece:
-                self._search = search
-                return piece
-            if search.has_ended:
-                break
-            piece = search.resume()
+            with self._lock:  # Once `close` has returned, no turn may be kept.
+                if (search := self._search) is None:
+                    raise StopIteration
+                raise_if_cancelled(self._cancellation)
+                if self._turn:
+                    self._turn.check()
+                if piece:
+                    return piece
+                if search.has_ended:
+                    self._finish(search)
+                    raise StopIteration
+            piece = search.resume(self._running_call)
+
+    def _finish(self, search: PausedSearch) -> None:
+        self._check_answer(search.so_far)
         if self._turn:
             self._turn.commit(search.so_far, search.state)
         self._result = search.so_far
-        self.close()
-        raise StopIteration
 
     def close(self) -> None:
-        """Gives up the rest of the answer. To stop it from another thread, use a `Cancellation`."""
-        self._search = self._turn = None
+        """Gives up the rest of the answer. A loop over it in another thread ends at once."""
+        with self._lock:
+            self._search = self._turn = None
+        self._running_call.cancel()
 
     def __enter__(self) -> Self:
         return self

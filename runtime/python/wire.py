@@ -40,6 +40,9 @@ class Field(NamedTuple):
         """Returns the field as it is encoded, with its tag."""
         return bytes(self.source[self.start : self.end])
 
+    def value(self) -> bytes:
+        return bytes(self.source[self.content : self.end])
+
     def fields(self) -> Iterator["Field"]:
         """Yields the fields of the message in this field. Raises ValueError if it is damaged."""
         source = self.source[: self.end]
@@ -47,6 +50,8 @@ class Field(NamedTuple):
         while start < self.end:
             tag, content = _varint(source, start)
             number, wire_type = divmod(tag, 8)
+            if number == 0:  # Without this, we would walk through zeros two bytes at a time.
+                raise ValueError("it is not an ONNX file")
             if wire_type == _LENGTH_DELIMITED:
                 size, content = _varint(source, content)
             elif wire_type == _VARINT:

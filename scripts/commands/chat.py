@@ -13,7 +13,7 @@ from onnxbake.builders.tasks.generate.task import Generate
 from onnxbake.bundle import Bundle
 from onnxbake.cancellation import Cancellation
 from onnxbake.conversation import Conversation
-from onnxbake.errors import BundleError, InputError
+from onnxbake.errors import BundleError, IncompleteAnswerError, InputError
 from onnxbake.outputs import Result
 from onnxbake.scripts import parameter_flags, rows
 from onnxbake.scripts.interruptible import run_interruptibly
@@ -77,6 +77,9 @@ def _take_turn(bundle: Bundle, talk: Conversation, row: Row, escape: bool) -> bo
         del talk.messages[count_before:]  # The answer may have ended at the same moment.
         report("stopped: this turn is forgotten")
         return False
+    except IncompleteAnswerError as error:
+        report(f"error: {row.place}: {_with_flag(str(error))} (this turn is forgotten)")
+        return False
     except (InputError, BundleError) as error:
         report(f"error: {row.place}: {_with_flag(str(error))}")
         return False
@@ -90,10 +93,10 @@ def _take_turn(bundle: Bundle, talk: Conversation, row: Row, escape: bool) -> bo
 
 
 def _with_flag(message: str) -> str:
-    """A long chat is bound to reach this limit, so its cure is spelled as it must be typed."""
+    """A chat is bound to reach these limits, so their cures are spelled as they must be typed."""
     for verb in ("give", "give a higher"):
         message = message.replace(f"{verb} max_input_length", f"{verb} --max-input-length")
-    return message
+    return message.replace("higher max_new_tokens", "higher --max-new-tokens")
 
 
 def _typed_rows() -> Iterator[Row]:

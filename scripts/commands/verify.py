@@ -20,11 +20,10 @@ _MIN_CHOICES = 8
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", metavar="FILE")
     rows.add_arguments(parser)
-    parser.add_argument("--model", help="a hub id or a folder (default: the bundle's source)")
-    parser.add_argument("--adapter", help="a hub id or a folder (default: the bundle's adapter)")
-    parser.add_argument(
-        "--tokenizer-from", metavar="MODEL", help="a hub id or a folder (default: as at the bake)"
-    )
+    where = "a hub id or a folder (default: the bake's, if on the hub, here or beside FILE)"
+    parser.add_argument("--model", help=where)
+    parser.add_argument("--adapter", help=where)
+    parser.add_argument("--tokenizer-from", metavar="MODEL", help=where)
 
 
 def execute(options: argparse.Namespace) -> int:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 CHUNK_TOKENS = 4
 ROLES_NOTE = "Each row of text is a message. Its role is 0 (system), 1 (user) or 2 (assistant)."
+TELEMETRY_NOTE = "ONNX Runtime sends telemetry, unless this is set before it starts."
 STATE_NOTE = "The state is empty at first."
 PAUSED_NOTE = "3 means paused: call again with the same parameters, the new state and no prompt."
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import onnx_ir as ir
 
 _PROGRAM = """\
-// java -cp onnxruntime.jar Call.java
+// ORT_DISABLE_TELEMETRY=1 java -cp onnxruntime.jar Call.java
 import static ai.onnxruntime.OnnxTensor.createTensor;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -31,6 +31,7 @@ import java.util.*;
 public class Call {{
   public static void main(String[] args) throws OrtException {{
     var env = OrtEnvironment.getEnvironment();
+    env.setTelemetry(false); // Only the variable above also stops what is sent at the start.
     var inputs = new HashMap<String, OnnxTensor>();{more_maps}
     try (var session = env.createSession({path})) {{
 {body}

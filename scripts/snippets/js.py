@@ -10,6 +10,7 @@ from onnxbake.scripts.snippets.example import (
     PAUSED_NOTE,
     ROLES_NOTE,
     STATE_NOTE,
+    TELEMETRY_NOTE,
     Example,
     Shown,
     shown_outputs,
@@ -83,7 +84,9 @@ def call(path: Path, graph: "ir.Graph", task: Task) -> str:
     shown = _SHOW_BY_TYPE.get(dtype, _SHOW_NUMBERS)
     lines = [
         "// npm install onnxruntime-node && node call.mjs",
-        'import * as ort from "onnxruntime-node";',
+        f"// {TELEMETRY_NOTE}",
+        'process.env.ORT_DISABLE_TELEMETRY ??= "1";',
+        'const ort = await import("onnxruntime-node");',
         "",
         f"const session = await ort.InferenceSession.create({json.dumps(str(path.resolve()))});",
         *declarations,

@@ -10,6 +10,7 @@ from onnxbake.scripts.snippets.example import (
     PAUSED_NOTE,
     ROLES_NOTE,
     STATE_NOTE,
+    TELEMETRY_NOTE,
     Example,
     Shown,
     shown_outputs,
@@ -45,10 +46,16 @@ def call(path: Path, graph: "ir.Graph", task: Task) -> str:
     output, dtype, rank = outputs[0]
     shown = _first_result(dtype, rank)
     lines = [
+        "import os",
+        "",
+        f"# {TELEMETRY_NOTE}",
+        'os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")',
+        "",
         "import numpy as np",
         "import onnxruntime",
         "",
-        f"session = onnxruntime.InferenceSession({str(path.resolve())!r})",
+        f"path = {str(path.resolve())!r}",
+        'session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])',
         *declarations,
     ]
     if not example.streams:

@@ -1,11 +1,13 @@
 """`verify` asks transformers about the checkpoint itself, and so sees what a bake has misread."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 import transformers
 
 import onnxbake
+from onnxbake.builders import verify
 from onnxbake.builders.verify import verifier_for
 from tests.graphs.tasks.test_parameters import LISTS, SAMPLING
 from tests.support import RELEASED
@@ -90,3 +92,58 @@ def test_a_length_that_the_user_set_or_dropped(shelf, tmp_path, chosen, maximum)
     baked = bundle.metadata["defaults"]
     assert {key: baked[key] for key in ("max_length", "max_new_tokens") if key in baked} == maximum
     assert differences(bundle) == []
+
+
+@pytest.fixture
+def sources(shelf, tmp_path, monkeypatch):
+    """Returns the model, the adapter and the tokenizer that `verify` reads for some metadata."""
+    for name in ("work", "bundles"):
+        (tmp_path / name).mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    bundle, found = shelf.bundle(), []
+    monkeypatch.setattr(bundle, "_path", tmp_path / "bundles" / "b.onnx")
+    monkeypatch.setattr(verify, "find_checkpoint", lambda *it, **_: found.append(it))
+    monkeypatch.setattr(type(verify.task_of(bundle)), "verifier", lambda *_: None)
+
+    def read(name, revision=None, given=None, **parts):
+        metadata = {part: {"model": it, "revision": None} for part, it in parts.items()}
+        metadata |= {"task": "generate", "model": name, "revision": revision}
+        monkeypatch.setattr(bundle, "_metadata", metadata)
+        verifier_for(bundle, **given or {})
+        return [it and str(it.model).removeprefix(f"{tmp_path}/") for it in found.pop()]
+
+    return read
+
+
+def test_a_folder_is_looked_for_here_and_beside_the_bundle_and_never_on_the_hub(sources):
+    with pytest.raises(onnxbake.InputError, match=r"the folder gpt2, .* with --model$"):
+        sources("gpt2")
+    assert sources("gpt2", "a-commit")[0] == "gpt2"
+    for place in ("bundles", "work"):
+        Path("..", place, "gpt2").mkdir()
+        assert sources("gpt2")[0] == f"{place}/gpt2"
+    assert sources("bundles")[0] == "bundles"
+
+
+def test_a_released_bundles_path_is_tried_first(sources, tmp_path):
+    for folder in (tmp_path / "gpt2", Path("gpt2")):
+        folder.mkdir()
+    assert sources(str(tmp_path / "gpt2"))[0] == "gpt2"
+    assert sources("/gone/gpt2")[0] == sources(r"C:\gone\gpt2")[0] == "work/gpt2"
+
+
+def test_each_part_of_a_fine_tune_has_its_flag(sources):
+    parts = {"base": "big", "adapter": "tuned"}
+    Path("big").mkdir()
+    with pytest.raises(onnxbake.InputError, match=r"folder tuned, .* --adapter$"):
+        sources("big", **parts)
+    with pytest.raises(onnxbake.InputError, match=r"folder tuned, .* --model$"):
+        sources("tuned", **parts)
+    with pytest.raises(onnxbake.InputError, match=r"folder words, .* --tokenizer-from$"):
+        sources("big", tokenizer_from="words")
+    assert sources("big", given={"adapter": "x"}, **parts) == ["work/big", "x", None]
+    assert sources("tuned", given={"model": "x"}, **parts) == ["x", None, None]
+    Path("tuned").mkdir()
+    assert sources("tuned", **parts) == ["work/big", "work/tuned", None]
+    Path("big").rmdir()  # The adapter's own config then says where its base is.
+    assert sources("tuned", **parts) == ["work/tuned", None, None]

@@ -71,10 +71,18 @@ def test_batches_give_what_one_call_of_the_graph_gives(shelf, engine, bundle, ba
     ]
 
 
-def test_one_call_has_one_random_seed(shelf, batches):
-    first, *others = shelf.bundle().generate(["a"] * 4, **WIDE)
-    assert len(batches) == 2 and others == [first] * 3
-    assert shelf.bundle().generate("a", **WIDE) != first
+def distinct(rows):
+    return len(set(map(tuple, rows)))
+
+
+def test_copies_of_a_text_draw_independently_without_a_seed(bundle, batches):
+    assert distinct(bundle.generate(["a"] * 4, **WIDE)) == 4 and len(batches) == 2
+    assert distinct(bundle.generate(["a"] * 4, **WIDE, seed=1)) == 1
+
+
+def test_a_released_bundle_gets_one_fresh_seed_for_each_batch(shelf, batches, monkeypatch):
+    monkeypatch.delitem(shelf.bundle().metadata["limits"], "seeds")
+    assert distinct(shelf.bundle().generate(["a"] * 4, **WIDE)) == len(batches) == 2
 
 
 def test_the_warning_has_the_indices_of_the_whole_list(shelf, batches):

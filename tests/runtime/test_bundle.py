@@ -37,6 +37,7 @@ def test_cut_input_is_warned_about(bundle):
         ("a", {"num_beams": 2.5}, "num_beams must be an integer"),
         ("a", {"top_p": "high"}, "top_p must be a number"),
         ("a", {"seed": 2**64}, "seed must fit in 64 bits"),
+        (["a", "b"], {"seed": [1, 2]}, "^seed takes one value"),
         ("a", {"beams": 2}, "beams is not a parameter of this bundle"),
         ("a", {"stop": 3}, "stop must be a str"),
         (None, {}, "text must be a str or a list of str, not NoneType"),
@@ -81,7 +82,7 @@ def test_files_that_are_no_bundle(shelf, tmp_path):
 
     with pytest.raises(onnxbake.BundleError, match="is not a file"):
         onnxbake.Bundle(path)
-    for content in (b"", b"hello", shelf.path().read_bytes()[:9999]):
+    for content in (b"", b"hello", model.SerializeToString()[:9999]):
         refused(content, "is no bundle, is damaged")
     model.metadata_props[-1].value = json.dumps({"format": 2})
     refused(model.SerializeToString(), "newer format 2.*upgrade onnxbake")
@@ -99,3 +100,9 @@ print(*{{name.split(".")[0] for name in set(sys.modules) - before}} - sys.stdlib
 """
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert set(printed.split()) - {"numpy", "onnxruntime"} == {"onnxbake"}
+
+
+def test_only_the_cpu_provider_is_used(shelf):
+    assert shelf.bundle()._session.get_providers() == ["CPUExecutionProvider"]
+    with pytest.raises(TypeError, match="providers"):
+        onnxbake.Bundle(shelf.path(), providers=["CUDAExecutionProvider"])

@@ -1,6 +1,10 @@
 """`Bundle.chat` and `Bundle.conversation`. `test_stream_cases.py` checks their answers."""
 
+import threading
+from contextlib import nullcontext
+
 import numpy as np
+import onnxruntime
 import pytest
 
 import onnxbake
@@ -164,3 +168,28 @@ def test_smollm2_gives_transformers_tokens_with_the_cache_kept_and_without(tmp_p
         assert talk.last_result == fresh.result
         assert (fresh.result.input_ids, fresh.result.output_ids) == (ids, output_ids)
         assert answer == output
+
+
+@pytest.mark.parametrize("closes", [True, False])
+@pytest.mark.parametrize("is_running", [True, False])
+def test_another_thread_ends_a_stream_and_no_turn_is_kept(talk, monkeypatch, closes, is_running):
+    """It does so while the last call of the graph runs, or just as that has returned."""
+    cancellation, run, finished = onnxbake.Cancellation(), onnxruntime.InferenceSession.run, []
+    stream = talk.stream("And?", cancellation=cancellation, chunk_tokens=2)
+    stream._unread = ""
+
+    def interrupted(*arguments):
+        if not is_running:
+            finished.append(run(*arguments))
+        thread = threading.Thread(target=stream.close if closes else cancellation.cancel)
+        thread.start()
+        thread.join()
+        if is_running:
+            finished.append(run(*arguments))
+        return finished[0]
+
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", interrupted)
+    with nullcontext() if closes else pytest.raises(onnxbake.CancelledError):
+        assert list(stream) == []
+    assert len(finished) == (not is_running)
+    assert contents(talk) == ["Hi"] and cancellation.cancelled != closes

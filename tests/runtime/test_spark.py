@@ -94,13 +94,12 @@ def test_two_executors_give_what_bundle_gives(generate, table, shelf):
 def test_a_worker_opens_one_session_with_the_cores_of_its_task(generate, table, shelf):
     from pyspark.sql.functions import pandas_udf
 
-    model = shelf.bundle().metadata["model"]  # A worker also keeps the bundle of an earlier test.
+    metadata = shelf.bundle().metadata  # A worker also keeps the bundle of an earlier test.
 
     @pandas_udf("array<int>")
     def threads_of_sessions(ids):
         opened = [item for item in gc.get_objects() if type(item) is onnxbake.Bundle]
-        alike = [b for b in opened if b.metadata["model"] == model]
-        ours = [b._session for b in alike if not b.metadata["external_data"]]
+        ours = [b._session for b in opened if b.metadata == metadata]
         return ids.map(lambda _: [s.get_session_options().intra_op_num_threads for s in ours])
 
     generate(table(TEXTS, 4), shelf.path(), "text", **SHORT).collect()
@@ -265,3 +264,21 @@ def test_without_the_extra_the_import_gives_the_command():
     code = "import sys; sys.modules['pandas'] = None; import onnxbake.spark"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert done.stderr.endswith("needs pandas: run `pip install 'pyspark[sql]>=4.0'`\n")
+
+
+def test_an_incomplete_answer_is_an_error_of_its_row(generate, table, shelf):
+    path, options = (
+        path_of(shelf, "chat-int8"),
+        {"choices": ["late and broken"], "max_new_tokens": 2},
+    )
+    ((output, error),) = collected(
+        generate(table(["a"]), path, "text", **options), "output", "output_error"
+    )
+    ((result,),) = onnxbake.Bundle(path).run("a", **options)
+    assert output is None and "limit of 2 tokens" in error and repr(result.output) in error
+
+
+def test_copies_of_a_text_draw_independently(generate, table, shelf):
+    options = {"top_k": 0, "temperature": 9.0, "min_new_tokens": 12, "max_new_tokens": 12}
+    found = generate(table(["a"] * 6, 1), shelf.path(), "text", **options)
+    assert len(set(collected(found, "output"))) == 6

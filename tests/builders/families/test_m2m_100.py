@@ -41,7 +41,7 @@ def test_it_translates_as_transformers_documents(checkpoint, tmp_path, options):
 def test_it_streams_and_passes_verify(checkpoint, tmp_path):
     path = onnxbake.bake(checkpoint, tmp_path / "b.onnx", features="stream", **LANGUAGES)
     bundle = onnxbake.Bundle(path)
-    assert differences(bundle) == []
+    assert differences(bundle, checkpoint) == []
     for seed, text in enumerate(PROSE[:12]):
         sampling = {"do_sample": True, "temperature": 5.0, "seed": seed, "stop": ["e t"]}
         assert "".join(bundle.stream(text, **sampling)) == bundle.generate(text, **sampling)

@@ -4,11 +4,16 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 import onnxbake
+from onnxbake import known_faults
 from tests.support.texts import PROSE
 
 
-def test_a_converted_bundle_lists_its_operators_and_gives_the_same_text(shelf, tmp_path):
+def test_a_converted_bundle_lists_its_operators_and_gives_the_same_text(
+    shelf, tmp_path, monkeypatch
+):
     source = shutil.copy(shelf.path(), tmp_path / "tiny.onnx")
     converter = [sys.executable, "-m", "onnxruntime.tools.convert_onnx_models_to_ort"]
     subprocess.run([*converter, source, "--optimization_style", "Fixed"], check=True)
@@ -22,3 +27,8 @@ def test_a_converted_bundle_lists_its_operators_and_gives_the_same_text(shelf, t
     for search in ({}, {"num_beams": 3}, {"top_p": 0.9, "seed": 1}):
         expected = original.generate(texts, max_new_tokens=12, **search)
         assert any(expected) and converted.generate(texts, max_new_tokens=12, **search) == expected
+
+    row = {"when": {"precision": ["fp32"]}, "fault": "is wrong", "cure": "use another"}
+    monkeypatch.setattr(known_faults, "_table", lambda: [row])
+    with pytest.raises(onnxbake.BundleError, match=r"tiny\.ort, baked at fp32 .* is wrong"):
+        onnxbake.Bundle(tmp_path / "tiny.ort", threads=1)

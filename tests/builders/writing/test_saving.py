@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+import warnings
 import weakref
 import zlib
 from pathlib import Path
@@ -35,7 +36,7 @@ def store(target, tensors, *, large=False, try_out=lambda _: None):
             add_output(f"output_{number}", op.Cast(weight, to=FLOAT), ["size"], "")
         if large:
             patch.setattr(save, "_ONE_FILE_LIMIT", 0)
-        save.save(graph, {"format": 1}, target, try_out)
+        save.save(graph, {"format": 1, "task": "test"}, target, try_out)
 
 
 def filled(value):
@@ -153,12 +154,12 @@ def of_another_bake(data):
     [
         (Path.unlink, f"needs {DATA} beside it, which is missing"),
         (lambda data: data.write_bytes(data.read_bytes()[:-9]), f"{DATA} is cut short"),
-        (of_another_bake, f"{DATA} belongs to another bake"),
+        (of_another_bake, f"{DATA} is damaged, or belongs to another bake"),
     ],
 )
 def test_a_bad_data_file_is_named(pair, damage, message):
     damage(pair.with_name(DATA))
-    with pytest.raises(onnxbake.BundleError, match=f"{message}.*: copy the two files"):
+    with pytest.raises(onnxbake.BundleError, match=f"{message}.*: download or copy the two"):
         onnxbake.Bundle(pair)
 
 
@@ -179,17 +180,42 @@ def test_a_failure_keeps_the_old_files(tmp_path, monkeypatch, was_large, large, 
     assert contents(tmp_path) == before
 
 
+def value_in(path):
+    (value,) = set(onnxbake.Bundle(path)._session.run(None, {})[0])
+    return value
+
+
 @pytest.mark.parametrize("large", [False, True])
-def test_nothing_is_left_of_a_replaced_pair(pair, large):
-    store(pair, filled(2), large=large)
-    assert set(contents(pair.parent)) == ({NAME, DATA} if large else {NAME})
-    assert set(onnxbake.Bundle(pair)._session.run(None, {})[0]) == {2}
+@pytest.mark.parametrize("keep", [Path.rename, shutil.copy])
+def test_the_data_file_of_a_renamed_or_copied_bundle_is_kept(pair, large, keep):
+    keep(pair, other := pair.with_name("other.onnx"))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        store(pair, filled(2), large=large)
+    assert (value_in(other), value_in(pair)) == (1, 2)
+    is_named = [f"{DATA} is left" in str(warning.message) for warning in caught]
+    assert is_named == ([True] if large or keep is shutil.copy else [])
 
 
-def test_the_data_file_of_a_renamed_bundle_is_kept(pair):
-    renamed = pair.rename(pair.with_name("renamed.onnx"))
-    store(pair, filled(2))
-    assert set(onnxbake.Bundle(renamed)._session.run(None, {})[0]) == {1}
+@pytest.mark.filterwarnings("ignore:.* is left, as a renamed")
+def test_other_weights_get_another_name_and_equal_ones_share_a_file(pair):
+    def name_for(value):
+        store(pair, filled(value), large=True)
+        assert value_in(pair) == value
+        return onnxbake.Bundle(pair).metadata["external_data"]
+
+    second = name_for(2)
+    assert second == f"{NAME}.{zlib.crc32(pair.with_name(second).read_bytes()):08x}.data"
+    assert [name_for(1), name_for(2)] == [DATA, second]
+    assert set(contents(pair.parent)) == {NAME, DATA, second}
+    pair.with_name(second).write_bytes(b"damaged")
+    assert name_for(2) == second.replace(".data", "-2.data")
+
+
+def test_a_link_to_a_data_file_in_another_folder_is_named(pair):
+    (other := pair.with_name("other")).mkdir()
+    (other / DATA).symlink_to(pair.with_name(DATA))
+    with pytest.raises(onnxbake.BundleError, match="a link to another folder: put a copy"):
+        onnxbake.Bundle(shutil.copy(pair, other))
 
 
 def test_a_link_stays_a_link_and_the_data_lies_beside_its_target(shelf, tmp_path, monkeypatch):
@@ -205,8 +231,7 @@ def test_a_link_stays_a_link_and_the_data_lies_beside_its_target(shelf, tmp_path
 
 
 def test_unusable_names_are_refused(shelf, tmp_path):
-    (tmp_path / DATA).mkdir()
-    with pytest.raises(onnxbake.BakeError, match=f"{DATA} is a folder"):
-        store(tmp_path / NAME, filled(1), large=True)
+    with pytest.raises(onnxbake.BakeError, match="named like a file of another kind"):
+        onnxbake.bake(shelf.checkpoint("t5"), tmp_path / DATA)
     with pytest.raises(onnxbake.BakeError, match="choose a path in valid UTF-8"):
         onnxbake.bake(shelf.checkpoint("t5"), tmp_path / "\udcff.onnx")

@@ -321,7 +321,7 @@ def test_steps_that_only_4_57_keeps_are_named(readers, tmp_path):
 def test_verify_notices_a_window_that_the_bake_got_wrong(readers, tmp_path, monkeypatch):
     monkeypatch.setattr(build, "_WINDOW", WINDOW - 8)
     bundle = onnxbake.Bundle(onnxbake.bake(readers("bert").folder, tmp_path / "b.onnx"), threads=1)
-    verifier = verifier_for(bundle)
+    verifier = verifier_for(bundle, str(readers("bert").folder))
     assert any(each.differences for each in verifier.compare([Sample("Who?", CONTEXT)]))
 
 

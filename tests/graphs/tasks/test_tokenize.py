@@ -107,7 +107,7 @@ def test_verify_does_not_share_the_bakes_reading(shelf, tmp_path, monkeypatch):
     monkeypatch.setattr(source, "set_source_language", lambda *_: None)
     folder, options = shelf.checkpoint("mbart"), {"task": "tokenize", "source_lang": "de_DE"}
     bundle = onnxbake.Bundle(onnxbake.bake(folder, tmp_path / "b.onnx", **options), threads=1)
-    (comparison,) = verifier_for(bundle).compare([Sample("a boat")])
+    (comparison,) = verifier_for(bundle, str(folder)).compare([Sample("a boat")])
     german = transformers.AutoTokenizer.from_pretrained(folder).convert_tokens_to_ids("de_DE")
     assert comparison.differences[0].endswith(f"{[*bundle.tokenize('a boat')[:-1], german]}")
 

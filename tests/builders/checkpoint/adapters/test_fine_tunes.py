@@ -42,6 +42,9 @@ HEADS = {
 
 
 def opened(model, folder, **options):
+    for source in filter(None, (model, options.get("adapter"), options.get("tokenizer_from"))):
+        if not (folder / source.name).exists():
+            (folder / source.name).symlink_to(source)  # `verify` looks for it beside the bundle.
     return onnxbake.Bundle(bake_untried(model, folder / "b.onnx", **options), threads=1)
 
 
@@ -202,7 +205,7 @@ def test_a_trainers_checkpoint_takes_its_tokenizer_from_another_model(shelf, tmp
     bundle = opened(trained, tmp_path, tokenizer_from=source, **SMALL)
     expected = shelf.oracle("qwen2").expected(PROSE[:3], max_new_tokens=8)
     assert outcomes(bundle.run(PROSE[:3])) == expected
-    assert bundle.metadata["tokenizer_from"] == {"model": str(source), "revision": None}
+    assert bundle.metadata["tokenizer_from"] == {"model": source.name, "revision": None}
     assert differences(bundle) == []
 
 
