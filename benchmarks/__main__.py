@@ -17,6 +17,7 @@ BENCHMARKS = {
     "javascript": "benchmarks.javascript",
     "node-loading": "benchmarks.node_loading",
     "memory": "benchmarks.memory",
+    "checksum": "benchmarks.checksum",
     "large": "benchmarks.large",
     "tokenizers": "benchmarks.tokenizer_speed",
 }
