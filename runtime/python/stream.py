@@ -42,6 +42,7 @@ class Stream(Iterator[str]):
         self._unread = search.so_far.output
         self._result: Result | None = None
         self._lock = threading.RLock()
+        self._one_reader = threading.Lock()
 
     @property
     def result(self) -> Result:
@@ -52,7 +53,8 @@ class Stream(Iterator[str]):
 
     def __next__(self) -> str:
         try:
-            return self._next_piece()
+            with self._one_reader:
+                return self._next_piece()
         except BaseException as error:
             was_closed = self._search is None
             self.close()  # The end of the answer and an error both end the stream.

@@ -14,6 +14,7 @@ from onnxbake.bundle import Bundle
 from onnxbake.cancellation import Cancellation
 from onnxbake.conversation import Conversation
 from onnxbake.errors import BundleError, IncompleteAnswerError, InputError
+from onnxbake.incomplete import is_constrained
 from onnxbake.outputs import Result
 from onnxbake.scripts import parameter_flags, rows
 from onnxbake.scripts.interruptible import run_interruptibly
@@ -49,19 +50,23 @@ def execute(options: argparse.Namespace) -> int:
     if is_typed and not can_stream(bundle):
         report("answers come whole: to see them as they are written, bake --with messages,stream")
     escape = not (is_typed and sys.stdout.isatty())
+    # A program that reads the answers must not get the first half of a constrained one.
+    streams = can_stream(bundle) and not (escape and is_constrained(bundle.metadata, given))
     failed = 0
     for row in _typed_rows() if is_typed else read_lines(InputFile("-", None)):
-        failed += not _take_turn(bundle, talk, row, escape)
+        failed += not _take_turn(bundle, talk, row, streams=streams, escape=escape)
     return int(failed > 0 and not is_typed)
 
 
-def _take_turn(bundle: Bundle, talk: Conversation, row: Row, escape: bool) -> bool:
+def _take_turn(
+    bundle: Bundle, talk: Conversation, row: Row, *, streams: bool, escape: bool
+) -> bool:
     """Prints the answer to one message, or why there is none. Returns whether all went well."""
 
     def answer(show: Callable[[str], None], cancellation: Cancellation) -> Result:
         if row.error:
             raise InputError(row.error)
-        if can_stream(bundle):
+        if streams:
             for piece in talk.stream(row.text, cancellation=cancellation):
                 show(piece)
         else:
@@ -78,7 +83,8 @@ def _take_turn(bundle: Bundle, talk: Conversation, row: Row, escape: bool) -> bo
         report("stopped: this turn is forgotten")
         return False
     except IncompleteAnswerError as error:
-        report(f"error: {row.place}: {_with_flag(str(error))} (this turn is forgotten)")
+        forgotten = "this turn is forgotten" + ("" if streams else f", and began {error.partial!r}")
+        report(f"error: {row.place}: {_with_flag(str(error))} ({forgotten})")
         return False
     except (InputError, BundleError) as error:
         report(f"error: {row.place}: {_with_flag(str(error))}")

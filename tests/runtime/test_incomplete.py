@@ -78,4 +78,4 @@ def test_the_chat_command_reports_it_and_goes_on(shelf, tmp_path, capsys, monkey
     with standard_input(os.open(tmp_path / "typed", os.O_RDONLY)):
         assert main(["chat", str(path_of(shelf, "chat-int8")), *flags]) == 1
     output, errors = capsys.readouterr()
-    assert output.count("\n") == errors.count("give a higher --max-new-tokens") == 2
+    assert (output, errors.count("give a higher --max-new-tokens")) == ("\n\n", 2)

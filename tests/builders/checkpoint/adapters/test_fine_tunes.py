@@ -86,9 +86,9 @@ def test_an_adapter_brings_its_tokens_template_and_generation_config(shelf, tmp_
     assert results[0][0].input_ids[0] == len(tokenizer) - 2
     assert bundle.metadata["defaults"]["repetition_penalty"] == pytest.approx(1.7)
     assert {key: bundle.metadata[key] for key in ("model", "adapter", "base")} == {
-        "model": str(adapter),
-        "adapter": {"model": str(adapter), "revision": None},
-        "base": {"model": str(base), "revision": None},
+        "model": adapter.name,
+        "adapter": {"model": adapter.name, "revision": None},
+        "base": {"model": base.name, "revision": None},
     }
     assert differences(bundle) == []
     assert differences(bundle, whole) == []
