@@ -1,6 +1,6 @@
 /** The worker's calls for the tasks that read a text with an encoder. */
 
-import { type Bundle, type Classification, type Entity, InputError } from "../src/index.js";
+import type { Bundle, Classification, Entity } from "../src/index.js";
 
 /** `truncated` has the indices of the texts of which the model read only a part. */
 export type Encoded = { truncated: number[] } & (
@@ -27,7 +27,6 @@ export async function encode(
     return { text, entities: await bundle.entities(text, options), truncated };
   }
   const lines = typed.split("\n").filter((line) => line.trim());
-  if (!lines.length) throw new InputError("there is no text: type one on each line");
   return task === "embed"
     ? { lines, vectors: await bundle.embed(lines, options), truncated }
     : { lines, scores: await bundle.rerank(query, lines, options), truncated };

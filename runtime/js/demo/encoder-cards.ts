@@ -1,6 +1,7 @@
 /** Shows embeddings, a ranking, labels or entities as a card. */
 
 import type { Classification, Entity } from "../src/index.js";
+import { widenerOf } from "./characters.js";
 import { element } from "./dom.js";
 import type { Encoded } from "./encoder-calls.js";
 
@@ -46,13 +47,16 @@ function labels({ scores }: Classification, isCut: boolean): HTMLElement {
 function marked(text: string, entities: Entity[], isCut: boolean): HTMLElement {
   const output = element("p", { className: "output entities", dir: "auto" });
   let shown = 0;
-  for (const { label, score, start, end } of entities) {
+  const widened = widenerOf(text);
+  for (const { label, score, ...span } of entities) {
+    const [start, end] = widened(span.start, span.end);
     const from = Math.max(start, shown); // Two entities may share a character of several tokens.
+    if (from >= end) continue;
     const title = `score ${score.toFixed(DECIMALS)}`;
     const mark = element("mark", { title }, text.slice(from, end));
     mark.dataset.label = label;
     output.append(text.slice(shown, from), mark);
-    shown = Math.max(from, end);
+    shown = end;
   }
   output.append(text.slice(shown));
   const count = entities.length === 1 ? "1 entity" : `${entities.length || "No"} entities`;

@@ -2,13 +2,12 @@
 
 import type { Metadata } from "../src/index.js";
 import { defaultInEffect, FLAGS, ID_LISTS } from "./defaults.js";
-import { byId, element } from "./dom.js";
+import { byId, type Control, controls, element } from "./dom.js";
+import { showInForce } from "./in-force.js";
 import type { Call, Opened } from "./worker.js";
 
 const COMMON = ["choices", "max_new_tokens", "num_beams", "temperature", "top_p", "top_k", "seed"];
 const ONE_A_LINE = ["stop", "choices"];
-
-type Control = HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement;
 
 /** These are made once, so that what was typed into them is still there with the next bundle. */
 const TEXT = textField("text", "Text", 3);
@@ -63,14 +62,13 @@ function showDefaults(metadata: Metadata): void {
       control.placeholder = inEffect;
     }
   }
-}
-
-function controls(selector: string): Control[] {
-  return [...document.querySelectorAll<Control>(selector)];
+  showInForce(metadata, options, controls("#others [id]"));
 }
 
 function textField(id: string, label: string, rows: number): HTMLElement {
-  return labelled(label, element("textarea", { id, rows, dir: "auto" }));
+  const field = element("textarea", { id, rows, dir: "auto" });
+  field.style.setProperty("--rows", String(rows)); // A field that grows ignores its `rows`.
+  return labelled(label, field);
 }
 
 function labelled(label: string, control: Control): HTMLElement {

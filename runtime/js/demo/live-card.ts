@@ -10,13 +10,13 @@ const NEAR_THE_END = 48;
 
 /**
  * Makes the call, and adds its answer to `parent`. The pieces go into one card, which the finished
- * cards then replace. If the call fails, the pieces that came stay, above the note `ifUnfinished`.
+ * cards then replace. If the call fails, the pieces that came stay, with a note that says so.
  */
 export async function showAnswer(
   remote: Remote,
   call: Call,
   parent: HTMLElement,
-  ifUnfinished: string,
+  onPiece?: (piece: string) => void,
 ): Promise<CallResult> {
   const live = card("");
   const output = live.firstElementChild as HTMLElement;
@@ -25,12 +25,15 @@ export async function showAnswer(
   parent.append(live);
   byId("outcome").scrollIntoView({ block: "nearest" });
   try {
-    const found = await remote.run(call, (piece) => following(() => output.append(piece)));
+    const found = await remote.run(call, (piece) => {
+      following(() => output.append(piece));
+      onPiece?.(piece);
+    });
     following(() => live.replaceWith(...cards(found)));
     return found;
   } catch (error) {
     live.ariaBusy = "false";
-    live.append(element("p", { className: "note" }, ifUnfinished));
+    live.append(element("p", { className: "note" }, "not finished"));
     if (!output.textContent) live.remove();
     throw error;
   }

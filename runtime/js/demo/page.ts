@@ -4,6 +4,7 @@ import { clearChat, sendMessage } from "./chat.js";
 import { byId } from "./dom.js";
 import { isChat, readFields, showFields } from "./fields.js";
 import { showAnswer } from "./live-card.js";
+import { clearMarks, markParameters, requireTexts } from "./marks.js";
 import { Remote } from "./remote.js";
 
 const chooser = byId<HTMLInputElement>("files");
@@ -14,15 +15,24 @@ const restartButton = byId<HTMLButtonElement>("restart");
 const chat = byId("chat");
 
 let remote: Remote;
+/** The bundle that was chosen last. It replaces `remote` only once it has loaded. */
+let chosen: Remote | undefined;
 
 async function open(files: File[]): Promise<void> {
+  chosen?.end();
+  const next = new Remote(files);
+  chosen = next;
+  runButton.disabled = true;
+  const opened = await next.opened.finally(() => {
+    if (chosen !== next) return;
+    chosen = undefined;
+    runButton.disabled = false;
+  });
   remote?.end();
-  remote = new Remote(files);
-  form.hidden = chat.hidden = true;
+  remote = next;
   clearChat();
+  byId("results").replaceChildren();
   const names = files.map(({ name }) => name).join(", ");
-  byId("about").textContent = names;
-  const opened = await remote.opened;
   const { model, task, precision, prefix } = opened.metadata;
   const facts = [names, model, task, precision, prefix && `prefix “${String(prefix).trim()}”`];
   byId("about").textContent = facts.filter(Boolean).join(" · ");
@@ -34,15 +44,30 @@ async function open(files: File[]): Promise<void> {
 }
 
 async function run(): Promise<void> {
+  requireTexts();
+  byId("results").replaceChildren();
   setRunning(true);
   try {
+    if (!remote.isOpen) showReload();
     const call = readFields();
-    if (chat.hidden) await showAnswer(remote, call, byId("results"), "not finished");
+    if (chat.hidden) await showAnswer(remote, call, byId("results"));
     else await sendMessage(remote, call.options);
+  } catch (error) {
+    if ((error as Error).name === "InputError") markParameters((error as Error).message);
+    throw error;
   } finally {
     setRunning(false);
-    requestAnimationFrame(() => byId("outcome").scrollIntoView({ block: "nearest" }));
   }
+}
+
+/** After a Cancel that ended the worker, a call has to wait for the bundle to load again. */
+function showReload(): void {
+  const status = byId("status");
+  status.textContent = "Loading…";
+  const showRunning = () => {
+    status.textContent = "Running…";
+  };
+  remote.opened.then(showRunning, () => {}); // The call itself reports a failure.
 }
 
 /** A stream stops at its next pause. Any other call stops only with its worker. */
@@ -62,14 +87,14 @@ function setRunning(isRunning: boolean): void {
   on.disabled = false;
   if (document.activeElement === off) on.focus();
   off.disabled = true;
-  restartButton.disabled = isRunning;
+  restartButton.disabled = chooser.disabled = isRunning;
 }
 
 async function report(doing: string, done: string, work: () => Promise<void>): Promise<void> {
   const started = performance.now();
   byId("status").textContent = doing;
   byId("error").textContent = "";
-  byId("results").replaceChildren();
+  clearMarks();
   try {
     await work();
     const seconds = (performance.now() - started) / 1000;
@@ -81,18 +106,29 @@ async function report(doing: string, done: string, work: () => Promise<void>): P
   }
 }
 
-chooser.onchange = () => {
+/** Scrolls to the result or the error. A marked field comes first, if both do not fit. */
+function showOutcome(): void {
+  for (const part of [byId("outcome"), form.querySelector("[aria-invalid]")]) {
+    part?.scrollIntoView({ block: "nearest" });
+  }
+}
+
+chooser.onchange = async () => {
   const files = Array.from(chooser.files ?? []);
   chooser.value = ""; // Otherwise, choosing the same file again would be no change.
-  if (files.length) report("Loading…", "Loaded", () => open(files));
+  if (!files.length) return;
+  await report("Loading…", "Loaded", () => open(files));
+  if (byId("error").textContent) showOutcome();
 };
-form.onsubmit = (event) => {
+form.onsubmit = async (event) => {
   event.preventDefault();
-  report("Running…", "Done", run);
+  await report("Running…", "Done", run);
+  showOutcome();
 };
 cancelButton.onclick = cancel;
 restartButton.onclick = () => {
   clearChat();
+  clearMarks();
   byId("status").textContent = byId("error").textContent = "";
   byId("message").focus();
 };

@@ -7,11 +7,22 @@ export class Remote {
   readonly opened: Promise<Opened>;
   readonly #worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
   readonly #ended = new AbortController();
+  #isOpen = false;
   #isStreaming = false;
 
   constructor(readonly files: File[]) {
     this.opened = this.#ask(files);
-    this.opened.catch(() => this.#worker.terminate());
+    this.opened.then(
+      () => {
+        this.#isOpen = true;
+      },
+      () => this.#worker.terminate(),
+    );
+  }
+
+  /** Whether the bundle has loaded. A call that is made before then waits. */
+  get isOpen(): boolean {
+    return this.#isOpen;
   }
 
   /** Whether pieces of an answer are coming. The worker then pauses often, and can hear `stop`. */

@@ -1,22 +1,42 @@
 /** Shows the results of a call as cards. */
 
 import type { Answer, Result } from "../src/index.js";
+import { widenerOf } from "./characters.js";
 import { element } from "./dom.js";
 import { encoderCard } from "./encoder-cards.js";
-import type { CallResult } from "./worker.js";
+import type { CallResult, Generated } from "./worker.js";
 
 const ENDINGS = { eos: "ended by the model", length: "cut at the length limit", stop: "stopped" };
+const CURES = {
+  length: "Raise max_new_tokens.",
+  stop: "Remove the stop string that ended it.",
+};
 const EXCERPT = 120;
 const MIN_DIGITS = 3;
 
 export function cards(found: CallResult): HTMLElement[] {
   if ("results" in found) {
     const digits = digitsToTellApart(found.results.map(({ score }) => score));
-    return found.results.map((result) => generated(result, digits));
+    return found.results.map((result) => {
+      const shown = generated(result, digits);
+      return isIncomplete(result, found) ? markedIncomplete(shown, result) : shown;
+    });
   }
   if ("answer" in found) return [answered(found.answer, found.context)];
   if ("ids" in found) return [card(found.ids.join(" "), [`${found.ids.length} tokens`])];
   return [encoderCard(found)];
+}
+
+export function isIncomplete({ finish_reason }: Result, { isConstrained }: Generated): boolean {
+  return Boolean(isConstrained) && finish_reason !== "eos";
+}
+
+function markedIncomplete(shown: HTMLElement, { finish_reason }: Result): HTMLElement {
+  const problem = "Incomplete: this is only the start of an allowed answer.";
+  const cure = CURES[finish_reason as keyof typeof CURES];
+  shown.classList.add("incomplete");
+  shown.firstElementChild?.after(element("p", { className: "note problem" }, `${problem} ${cure}`));
+  return shown;
 }
 
 /** The fewest significant digits with which different scores look different. */
@@ -37,13 +57,13 @@ function generated(result: Result, digits: number): HTMLElement {
   return card(result.output, [facts.join(" · ")]);
 }
 
-function answered({ answer, score, start, end }: Answer, context: string): HTMLElement {
-  const rated = [`score ${score.toPrecision(MIN_DIGITS)}`];
-  if (!answer) return card("No answer", rated);
-  // The excerpt is cut between characters as a reader sees them. An emoji is many UTF-16 units.
-  const characters = new Intl.Segmenter().segment(context);
-  const from = characters.containing(start - EXCERPT)?.index ?? 0;
-  const to = characters.containing(end + EXCERPT)?.index ?? context.length;
+function answered(found: Answer, context: string): HTMLElement {
+  const rated = [`score ${found.score.toPrecision(MIN_DIGITS)}`];
+  if (!found.end) return card("No answer", rated);
+  const widened = widenerOf(context);
+  const [start, end] = widened(found.start, found.end);
+  const [from, to] = widened(start - EXCERPT, end + EXCERPT);
+  const answer = context.slice(start, end);
   const before = (from ? "…" : "") + context.slice(from, start);
   const after = context.slice(end, to) + (to < context.length ? "…" : "");
   return card(answer, [before, element("mark", {}, answer), after], rated);

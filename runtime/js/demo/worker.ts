@@ -4,6 +4,7 @@ import {
   type Answer,
   Bundle,
   type Conversation,
+  IncompleteAnswerError,
   type Message,
   type Result,
   type Runtime,
@@ -22,8 +23,10 @@ export type Request = File[] | Call | "stop";
 /** Any number of pieces may come before the final reply. */
 export type Reply<T> = { piece: string } | { value: T } | { error: string; name: string };
 export type Opened = Pick<Bundle, "metadata" | "parameters">;
+/** `isConstrained` says whether the results had to keep to choices or a grammar. */
+export type Generated = { results: Result[]; isConstrained?: boolean };
 export type CallResult =
-  { results: Result[] } | { answer: Answer; context: string } | { ids: number[] } | Encoded;
+  Generated | { answer: Answer; context: string } | { ids: number[] } | Encoded;
 
 /** With a bundler, this is `import * as ort from "onnxruntime-web/wasm"`. */
 const ORT = "/ort/ort.wasm.bundle.min.mjs";
@@ -44,8 +47,11 @@ async function open(files: File[]): Promise<Opened> {
 async function run({ texts, options, history }: Call): Promise<CallResult> {
   const { text = "", question = "", context = "" } = texts;
   switch (bundle.metadata.task) {
-    case "generate":
-      return { results: await (history ? chat(history, text, options) : generate(text, options)) };
+    case "generate": {
+      const answering = history ? chat(history, text, options) : generate(text, options);
+      const isConstrained = Boolean(options.choices ?? bundle.metadata.has_default_grammar);
+      return { results: await answering.catch(incompleteResults), isConstrained };
+    }
     case "question-answering":
       return { answer: await bundle.answer(question, context, options), context };
     case "tokenize":
@@ -68,6 +74,12 @@ async function chat(history: Message[], text: string, options: StreamOptions): P
   if (canStream()) return relay(conversation.stream(text, stoppable(options)));
   await conversation.send(text, options);
   return [conversation.lastResult as Result];
+}
+
+/** The page shows an incomplete answer too, and marks it. */
+function incompleteResults(error: unknown): Result[] {
+  if (error instanceof IncompleteAnswerError) return error.results.flat();
+  throw error;
 }
 
 function canStream(): boolean {

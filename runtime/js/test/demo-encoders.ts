@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { TestContext } from "node:test";
 import type { Page } from "playwright-core";
 import type { Classification, Entity } from "../src/index.js";
-import { alert, click, field, fill, load, outputs } from "./demo-page.js";
+import { alert, click, field, fill, load, marked, outputs } from "./demo-page.js";
 import { CASES, caseNamed } from "./expected.js";
 
 const MARKUP = "<b>a</b>";
@@ -24,7 +24,7 @@ export async function checkEncoderViews(t: TestContext, page: Page): Promise<voi
     const cosine = first.reduce((sum, value, at) => sum + value * Number(second[at]), 0);
     await load(page, join(CASES, "embed.onnx"));
     await click(page, "Run");
-    await alert(page, "there is no text");
+    await alert(page, "Type a text on each line");
     assert.equal(
       await field(page, "prompt").locator("option").first().innerText(),
       "default (query)",
@@ -38,6 +38,9 @@ export async function checkEncoderViews(t: TestContext, page: Page): Promise<voi
   await t.test("ranks lines, shows markup as text, and says which line was cut", async () => {
     const lines = ["the café", MARKUP, "a ".repeat(60)];
     await load(page, join(CASES, "rerank-int8.onnx"));
+    await click(page, "Run");
+    await alert(page, "Type a query");
+    assert.deepEqual(await marked(page), ["query"]);
     const ranked = await run({ Query: "Who?", "Texts, one a line": lines.join("\n") });
     assert.deepEqual(ranked.toSorted(), lines.toSorted());
     const shown = await figures();
@@ -57,6 +60,9 @@ export async function checkEncoderViews(t: TestContext, page: Page): Promise<voi
     const { scores } = (results as Classification[])[0] as Classification;
     const expected = Object.entries(scores).sort((a, b) => b[1] - a[1]);
     await load(page, join(CASES, "classify.onnx"));
+    await click(page, "Run");
+    await alert(page, "Type a text first");
+    assert.deepEqual([await marked(page), await figures()], [["text"], []]);
     const typed = {
       Text: texts.text[0],
       "Second text, if the model takes pairs": texts.text_pair?.[0],

@@ -5,56 +5,28 @@ import { join } from "node:path";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
 import { openPage } from "./chromium.js";
-import { alert, click, field, fill, load, outputs, status } from "./demo-page.js";
+import { checkChat } from "./demo-chat.js";
+import {
+  cancelInMidAnswer,
+  choose,
+  click,
+  fill,
+  LONG,
+  load,
+  outputs,
+  send,
+  status,
+} from "./demo-page.js";
 import { CASES, streamCaseNamed } from "./expected.js";
+import { metadataOf, withMetadata } from "./files.js";
 
-const LONG = { min_new_tokens: 20, max_new_tokens: 20, chunk_tokens: 1 };
 const MARKUP = "<img src=x><b>bold</b> &amp;";
 
-/**
- * Runs in the worker. The pause that follows the next piece then lasts until the page sends a
- * message, so that a tiny model cannot finish before Cancel is pressed.
- */
-function holdAfterNextPiece(): void {
-  const [postPiece, endPause] = [self.postMessage, MessagePort.prototype.postMessage];
-  self.postMessage = (piece: unknown) => {
-    self.postMessage = postPiece;
-    self.postMessage(piece);
-    MessagePort.prototype.postMessage = function (this: MessagePort) {
-      MessagePort.prototype.postMessage = endPause;
-      self.addEventListener("message", () => this.postMessage(null), { once: true });
-    };
-  };
-}
-
-/** Presses `button`, cancels at the first piece, and checks that the bundle stays loaded. */
-async function cancelInMidAnswer(page: Page, button: string): Promise<void> {
-  const worker = page.workers().findLast((each) => each.url().endsWith("/worker.js"));
-  await worker?.evaluate(holdAfterNextPiece);
-  await click(page, button);
-  await page.locator(".unfinished .output:not(:empty)").waitFor();
-  await click(page, "Cancel");
-  await page.getByText("not finished").waitFor();
-  await status(page, "Cancelled");
-  assert.equal(await worker?.evaluate(() => "alive"), "alive");
-}
-
-async function send(page: Page, values: object, press = click): Promise<void> {
-  await page.getByText("Parameters", { exact: true }).click();
-  await fill(page, values);
-  await press(page, "Send");
-}
-
 /** Sends the turns of a shared case, and checks that the page then shows Python's messages. */
-async function chatAsPythonDoes(
-  page: Page,
-  bundle: string,
-  between = async () => {},
-): Promise<void> {
+async function chatAsPythonDoes(page: Page, bundle: string): Promise<void> {
   const { system, parameters, turns = [] } = streamCaseNamed(`${bundle}: sent turns`);
-  for (const [index, { text, messages_after = [] }] of turns.slice(0, 2).entries()) {
-    if (index) await between();
-    await send(page, { "System message": system, Message: text, top_p: "", ...parameters });
+  for (const { text, messages_after = [] } of turns.slice(0, 2)) {
+    await send(page, { "System message": system, Message: text, ...parameters });
     assert.deepEqual(
       await outputs(page),
       messages_after.slice(1).map(({ content }) => content),
@@ -93,12 +65,23 @@ test("the demo page streams", async (t) => {
         const parent = document.createElement("div");
         const run = (_: unknown, onPiece: (piece: string) => void) =>
           new Promise(() => onPiece(piece));
-        showAnswer({ run } as never, { texts: {}, options: {} }, parent, "");
+        showAnswer({ run } as never, { texts: {}, options: {} }, parent);
         return parent.textContent;
       },
       { module: "/build/demo/live-card.js", piece: MARKUP },
     );
     assert.equal(shown, MARKUP);
+  });
+
+  await t.test("says why no words come with baked beams", async () => {
+    const path = join(CASES, "stream-t5.onnx");
+    const defaults = { ...(await metadataOf(path)).defaults, num_beams: 4 };
+    await choose(page, "beams.onnx", await withMetadata(path, { defaults }));
+    await status(page, "Loaded");
+    const line = page.getByText(/comes all at once, because num_beams is 4\. .* set num_beams/);
+    assert(await line.isVisible());
+    await fill(page, { num_beams: 1 });
+    assert.equal(await page.getByText("all at once").count(), 0);
   });
 });
 
@@ -106,26 +89,14 @@ test("the demo page chats", async (t) => {
   const page = await openPage(t);
   await load(page, join(CASES, "chat-portable.onnx"));
 
-  await t.test("leaves out a turn that was cancelled or failed, and gives its text back", () =>
-    chatAsPythonDoes(page, "chat-portable", async () => {
-      await send(page, { Message: MARKUP, ...LONG }, cancelInMidAnswer);
-      assert.equal(await page.locator(".user").last().textContent(), MARKUP);
-      await send(page, { top_p: 1.5 });
-      await alert(page, "top_p must be");
-      assert.equal(await field(page, "Message").inputValue(), MARKUP);
-    }),
-  );
+  await t.test("as Python does", () => chatAsPythonDoes(page, "chat-portable"));
 
   await t.test("starts afresh on New chat", async () => {
     await click(page, "New chat");
     await chatAsPythonDoes(page, "chat-portable");
   });
 
-  await t.test("holds an answer to the choices, one a line", async () => {
-    await click(page, "New chat");
-    await send(page, { Message: "a", max_new_tokens: 40, min_new_tokens: "", choices: "x, y\nz!" });
-    assert.match((await outputs(page)).at(-1) ?? "", /^(x, y|z!)$/);
-  });
+  await checkChat(t, page);
 
   await t.test("with a bundle that cannot stream", async () => {
     await load(page, join(CASES, "messages-only.onnx"));

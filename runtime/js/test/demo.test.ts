@@ -8,8 +8,26 @@ import type { CallResult } from "../demo/worker.js";
 import type { Answer, Result } from "../src/index.js";
 import { openPage } from "./chromium.js";
 import { checkEncoderViews } from "./demo-encoders.js";
-import { alert, click, field, fill, load, outputs, status } from "./demo-page.js";
+import { alert, click, field, fill, heightOf, load, marked, outputs, status } from "./demo-page.js";
 import { CASES, caseNamed, FIXTURES, PAIR } from "./expected.js";
+
+/** Runs in the page, and returns WCAG's ratio. A canvas blends the mark with the card under it. */
+function contrastOnCard(mark: Element): number {
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d") as OffscreenCanvasRenderingContext2D;
+  const luminanceAfter = (color: string) => {
+    canvas.fillStyle = color;
+    canvas.fillRect(0, 0, 1, 1);
+    const [red = 0, green = 0, blue = 0] = Array.from(
+      canvas.getImageData(0, 0, 1, 1).data,
+      (byte) => (byte <= 10 ? byte / 255 / 12.92 : ((byte / 255 + 0.055) / 1.055) ** 2.4),
+    );
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+  };
+  luminanceAfter(getComputedStyle(mark.closest(".card") as Element).backgroundColor);
+  const { backgroundColor, color } = getComputedStyle(mark);
+  const both = [luminanceAfter(backgroundColor), luminanceAfter(color)];
+  return Math.max(...both) / Math.min(...both);
+}
 
 test("the demo page", async (t) => {
   const page = await openPage(t);
@@ -31,9 +49,10 @@ test("the demo page", async (t) => {
   });
 
   await t.test("shows the graph's error", async () => {
-    await fill(page, { num_beams: 65 });
+    await fill(page, { Text: "a", num_beams: 65 });
     await click(page, "Run");
     await alert(page, "num_beams must be from 1 to 64");
+    assert.deepEqual(await marked(page), ["num_beams"]);
   });
 
   await t.test("cancels a call of many minutes, and ends its worker", async () => {
@@ -60,6 +79,23 @@ test("the demo page", async (t) => {
     await fill(page, { Question: texts.question[0], Context: texts.context[0] });
     await click(page, "Run");
     assert.deepEqual(await outputs(page), [(results as Answer[])[0]?.answer]);
+  });
+
+  await t.test("gives the marked answer a contrast of 4.5", async () => {
+    for (const colorScheme of ["light", "dark"] as const) {
+      await page.emulateMedia({ colorScheme });
+      const contrast = await page.locator("mark").evaluate(contrastOnCard);
+      assert(contrast >= 4.5, `it is ${contrast} in the ${colorScheme} scheme`);
+    }
+  });
+
+  await t.test("asks for a question, and lets it grow with its text", async () => {
+    await fill(page, { Question: "" });
+    await click(page, "Run");
+    await alert(page, "Type a question");
+    const empty = await heightOf(page, "Question");
+    await fill(page, { Question: "Who won the race? ".repeat(9) });
+    assert((await heightOf(page, "Question")) > 2 * empty);
   });
 });
 
@@ -131,16 +167,19 @@ test("the demo page shows the defaults that are in effect", async (t) => {
   assert.deepEqual(await shown(page, ...search.slice(1)), beams.slice(1));
 });
 
-/** The notes of the cards that the page makes for `found`. */
-function notes(page: Page, found: CallResult): Promise<string[]> {
+/** The texts that `selector` finds in the cards that the page makes for `found`. */
+function inCards(page: Page, found: CallResult, selector: string): Promise<string[]> {
   return page.evaluate(
-    async ({ found, module }) => {
+    async ({ found, selector, module }) => {
       const { cards }: typeof import("../demo/results.js") = await import(module);
-      return cards(found).map((card) => card.querySelector(".note")?.textContent ?? "");
+      const parts = cards(found).flatMap((card) => [...card.querySelectorAll(selector)]);
+      return parts.map(({ textContent }) => textContent ?? "");
     },
-    { found, module: "/build/demo/results.js" },
+    { found, selector, module: "/build/demo/results.js" },
   );
 }
+
+const notes = (page: Page, found: CallResult) => inCards(page, found, ".note");
 
 test("the cards of the demo page", async (t) => {
   const page = await openPage(t);
@@ -153,6 +192,18 @@ test("the cards of the demo page", async (t) => {
       const [excerpt] = await notes(page, { answer, context });
       assert.match(String(excerpt), new RegExp(`^…(${emoji})+ Ada (${emoji})+…$`, "u"));
     }
+  });
+
+  await t.test("mark a whole emoji, where a released bundle gives a part of one", async () => {
+    const [key, text] = ["*\ufe0f\u20e3", "Press *\ufe0f\u20e3 to continue."];
+    const parts = [6, 7, 8].map((start) => ({ start, end: start + 1, score: 1 }));
+    for (const part of parts) {
+      const answer = { ...part, answer: text.slice(part.start, part.end) };
+      assert.deepEqual(await inCards(page, { answer, context: text }, ".output, mark"), [key, key]);
+    }
+    const entities = parts.map((part) => ({ ...part, label: "KEY", text: "" }));
+    const found = { text, entities, truncated: [] };
+    assert.deepEqual(await inCards(page, found, ".output, mark"), [text, key]);
   });
 
   await t.test("show enough digits to tell the scores of beams apart", async () => {
