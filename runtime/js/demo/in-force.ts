@@ -38,7 +38,7 @@ function whyNoStream(metadata: Metadata, options: Call["options"]): string {
   const several = ["num_beams", "num_return_sequences"].filter((name) => inEffect(name) > 1);
   if (!several.length) return "";
   const cause = several.map((name) => `${name} is ${inEffect(name)}`).join(" and ");
-  const how = several.every((name) => byId(name)) ? "set" : "bake with";
-  const cure = `To see words as they come, ${how} ${several.join(" and ")} at 1.`;
+  const change = several.every((name) => byId(name)) ? "set" : "bake again, and set";
+  const cure = `To see words as they come, ${change} ${several.join(" and ")} to 1.`;
   return `The answer comes all at once, because ${cause}. ${cure}`;
 }
