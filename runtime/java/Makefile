@@ -5,6 +5,7 @@ PYTHON ?= $(VENV_PYTHON)
 ONNXBAKE_CASES ?= target/cases
 override ONNXBAKE_CASES := $(abspath $(ONNXBAKE_CASES))
 export ONNXBAKE_CASES
+export ORT_DISABLE_TELEMETRY := 1
 
 CASES := $(ONNXBAKE_CASES)/cases.json
 MVN := MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" mvn --batch-mode --no-transfer-progress $(MAVEN_FLAGS)
@@ -20,7 +21,7 @@ SEARCH_BUNDLES := target/real/embedder.onnx target/real/reranker.onnx
 
 test:
 	$(MAKE) -j2 fixtures lint
-	$(MVN) $(ALL_MODULES) test -DforkCount=2 -DargLine=-XX:TieredStopAtLevel=1
+	$(MVN) $(ALL_MODULES) test --activate-profiles other-runtime -DforkCount=2 -DargLine=-XX:TieredStopAtLevel=1
 
 fixtures: $(CASES) python
 	PYTHONPATH=../..:$$PYTHONPATH $(PYTHON) -m tests.support.java_fixtures $(ONNXBAKE_CASES) target/fixtures

@@ -15,7 +15,8 @@
 
   <properties>
     <module.name>onnxbake</module.name>
-    <onnxruntime.version>1.23.0</onnxruntime.version>
+    <onnxruntime.version>1.29.0</onnxruntime.version>
+    <other-runtime.version>1.23.0</other-runtime.version>
     <maven.compiler.release>8</maven.compiler.release>
     <maven.compiler.testRelease>17</maven.compiler.testRelease>
   </properties>
@@ -47,7 +48,27 @@
   </dependencies>
 
   <build>
+    <resources>
+      <resource>
+        <directory>src/main/resources</directory>
+      </resource>
+      <resource>
+        <directory>../python</directory>
+        <targetPath>onnxbake</targetPath>
+        <includes>
+          <include>known_faults.json</include>
+        </includes>
+      </resource>
+    </resources>
     <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <systemPropertyVariables>
+            <runtime.version>${onnxruntime.version}</runtime.version>
+          </systemPropertyVariables>
+        </configuration>
+      </plugin>
       <plugin>
         <!-- The library may call only what Android 7.0 has. -->
         <groupId>org.codehaus.mojo</groupId>
@@ -71,4 +92,43 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <!-- Runs the shared cases and the refusals again on another runtime, by default the oldest. -->
+      <id>other-runtime</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>other-runtime</id>
+                <goals>
+                  <goal>test</goal>
+                </goals>
+                <configuration>
+                  <groups>runtimes</groups>
+                  <reportNameSuffix>${other-runtime.version}</reportNameSuffix>
+                  <systemPropertyVariables>
+                    <runtime.version>${other-runtime.version}</runtime.version>
+                  </systemPropertyVariables>
+                  <classpathDependencyExcludes>
+                    <exclude>com.microsoft.onnxruntime:onnxruntime</exclude>
+                  </classpathDependencyExcludes>
+                  <additionalClasspathDependencies>
+                    <dependency>
+                      <groupId>com.microsoft.onnxruntime</groupId>
+                      <artifactId>onnxruntime</artifactId>
+                      <version>${other-runtime.version}</version>
+                    </dependency>
+                  </additionalClasspathDependencies>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

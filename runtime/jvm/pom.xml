@@ -73,6 +73,8 @@
             <DJL_OFFLINE>true</DJL_OFFLINE>
             <OPT_OUT_TRACKING>true</OPT_OUT_TRACKING>
             <ORT_DISABLE_TELEMETRY>1</ORT_DISABLE_TELEMETRY>
+            <!-- A JVM can name a file with an emoji only in a UTF-8 locale. -->
+            <LC_ALL>C.UTF-8</LC_ALL>
           </environmentVariables>
         </configuration>
       </plugin>

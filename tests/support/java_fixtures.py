@@ -4,7 +4,7 @@
 
 FOLDER gets, for each bundle, the Java call that `inspect` prints and what Python's call prints. It
 also gets a bundle that differs from the shared ones: it has a data file, only string tensors, a
-baked seed and few parameters.
+baked seed and few parameters. Another has vectors that `--dimensions` has cut.
 """
 
 import sys
@@ -21,6 +21,7 @@ from onnxbake.builders.tasks.registry import task_of
 from onnxbake.builders.writing import onnx_file, save
 from onnxbake.scripts.snippets import CALLS
 from tests.support.tiny import bake_untried, make_checkpoint
+from tests.support.tiny_encoders import make_encoder
 
 
 def bake_unusual(path):
@@ -33,6 +34,12 @@ def bake_unusual(path):
         defaults = {"seed": 7, "do_sample": 1, "max_new_tokens": 12}
         prefix = '"format": 2, \\ é\n'
         bake_untried(checkpoint, path, io="text", expose="seed", defaults=defaults, prefix=prefix)
+
+
+def bake_short_vectors(path):
+    with tempfile.TemporaryDirectory() as checkpoint:
+        make_encoder(Path(checkpoint), "bert", "embed")
+        bake_untried(checkpoint, path, dimensions=5)
 
 
 def write_calls(bundle, folder):
@@ -48,6 +55,7 @@ def main(cases, folder):
     unusual = folder / "my model" / "unusual.onnx"
     unusual.parent.mkdir(parents=True, exist_ok=True)
     bake_unusual(unusual)
+    bake_short_vectors(folder / "short-vectors.onnx")
     shared = ("t5", "answers", "tokens", "chat-int8", "entities")
     for bundle in [unusual, *(cases / f"{name}.onnx" for name in shared)]:
         write_calls(bundle, folder / bundle.stem)

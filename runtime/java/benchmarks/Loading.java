@@ -1,17 +1,21 @@
 import ai.onnxruntime.OrtEnvironment;
 import java.io.IOException;
+import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.List;
 import onnxbake.Bundle;
+import onnxbake.BundleException;
 import onnxbake.GenerateOptions;
 import onnxbake.OpenOptions;
 import onnxbake.OpenOptions.Weights;
 
 /**
  * {@code Loading BUNDLE...} prints a table of what it costs to open each bundle and to call it, for
- * each way to keep its weights. Each row comes from a new JVM. It needs Linux.
+ * each way to keep its weights. A second table has the cost of checking the file. Each row comes
+ * from a new JVM. It needs Linux.
  */
 public class Loading {
   private static final String TEXT = "What is the capital of France, and what is it known for?";
@@ -22,15 +26,62 @@ public class Loading {
         "| Bundle | File | Weights | Runtime | Peak to open | Ratio | Peak with calls | Not mapped"
             + " | Seconds to open | Ms a call |");
     System.out.println("|---".repeat(10) + "|");
-    String java = ProcessHandle.current().info().command().orElseThrow();
-    String classes = System.getProperty("java.class.path");
     for (String path : paths) {
       for (String weights : List.of("COPIED", "MAPPED", "IN_PLACE")) {
-        var row = new ProcessBuilder(java, "-cp", classes, Row.class.getName(), path, weights);
-        if (row.inheritIO().start().waitFor() != 0) {
-          throw new IllegalStateException("cannot measure " + path);
-        }
+        runAlone(Row.class, path, weights);
       }
+    }
+    System.out.println("\n| Bundle | File | Ms for the checksum | Ms to refuse a cut file |");
+    System.out.println("|---".repeat(4) + "|");
+    for (String path : paths) {
+      runAlone(Checks.class, path);
+    }
+  }
+
+  private static void runAlone(Class<?> program, String... arguments) throws Exception {
+    String java = ProcessHandle.current().info().command().orElseThrow();
+    String classes = System.getProperty("java.class.path");
+    var command = new ArrayList<>(List.of(java, "-cp", classes, program.getName()));
+    command.addAll(List.of(arguments));
+    if (new ProcessBuilder(command).inheritIO().start().waitFor() != 0) {
+      throw new IllegalStateException("cannot measure " + arguments[0]);
+    }
+  }
+
+  /**
+   * A copy with a flipped bit is refused as soon as its checksum is known, so that time is what the
+   * checksum adds to opening. The copy is in the system's cache.
+   */
+  public static class Checks {
+    public static void main(String[] args) throws IOException {
+      OrtEnvironment.getEnvironment();
+      Path path = Path.of(args[0]);
+      Path copy = Files.createTempFile("damaged", ".onnx");
+      Files.copy(path, copy, StandardCopyOption.REPLACE_EXISTING);
+      try (var file = new RandomAccessFile(copy.toFile(), "rw")) {
+        long size = file.length();
+        file.seek(size / 2);
+        int value = file.read();
+        file.seek(size / 2);
+        file.write(value ^ 1);
+        double checksum = millisToRefuse(copy);
+        file.setLength(size / 2);
+        System.out.printf(
+            "| %s | %.0f | %.0f | %.1f |%n",
+            path.getFileName(), size / 1e6, checksum, millisToRefuse(copy));
+      } finally {
+        Files.delete(copy);
+      }
+    }
+
+    private static double millisToRefuse(Path damaged) {
+      long start = System.nanoTime();
+      try {
+        Bundle.open(damaged.toString()).close();
+      } catch (BundleException expected) {
+        return (System.nanoTime() - start) / 1e6;
+      }
+      throw new IllegalStateException("the bundle has no checksum: bake it again");
     }
   }
 
@@ -59,6 +110,10 @@ public class Loading {
             megabytes("RssAnon"),
             seconds,
             millis);
+      } catch (BundleException error) {
+        if (!error.getMessage().contains("Weights.IN_PLACE")) { // An int4 bundle has no such row.
+          throw error;
+        }
       }
     }
 

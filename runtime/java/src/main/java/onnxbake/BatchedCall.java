@@ -38,7 +38,7 @@ final class BatchedCall {
 
   /**
    * Returns one result for each row, in order. {@code read} converts a batch's outputs to results.
-   * All batches get the same parameters and seed.
+   * All batches get the same parameters, and fresh seeds unless one is given or baked.
    */
   <T> List<T> run(Arguments arguments, Function<Outputs, List<T>> read) {
     session.signature.checkTask(task);
@@ -56,6 +56,7 @@ final class BatchedCall {
     for (int[] rows : new Batches(session.metadata, values).cut(lengths)) {
       all.texts.forEach(
           (name, column) -> values.put(session.signature.inputFor(name), select(column, rows)));
+      session.signature.drawSeeds(all.arguments, rows.length, values);
       List<T> results = session.run(values, all.arguments.cancellation, read);
       for (int at = 0; at < rows.length; at++) {
         found.set(rows[at], results.get(at));

@@ -42,10 +42,6 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
       LOG.warning(
           "Java's string tensors garble any emoji or NUL in an output: bake with --io both");
     }
-    if (session.metadata.hasOldInt4) {
-      LOG.warning(
-          "ONNX Runtime 1.23 to 1.28 can give nonsense for an int4 bundle of onnxbake 0.1.0: bake it again");
-    }
   }
 
   /**
@@ -69,6 +65,9 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
   /**
    * Loads the bundle with exactly these options. The caller must close them, after the bundle. The
    * weights are copied. {@link OpenOptions#withSessionOptions} lets them be mapped.
+   *
+   * <p>Such options do not tell their execution providers, so they are refused on a runtime that
+   * has any but the CPU's, as those for macOS and Android do. Use {@code withSessionOptions} there.
    */
   public static Bundle open(String path, SessionOptions options) {
     return new Bundle(Loader.open(path, options));
@@ -110,6 +109,12 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
     return session.metadata.task;
   }
 
+  /** The length of the vectors that {@code embed} gives, after any cut by {@code --dimensions}. */
+  public int dimensions() {
+    signature.checkTask("embed");
+    return ((Number) session.metadata.facts.get("dimensions")).intValue();
+  }
+
   /** Whether the bundle was baked {@code --with} this feature, such as {@code stream}. */
   public boolean hasFeature(String name) {
     return session.metadata.features.contains(name);
@@ -137,12 +142,18 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
     return generate(texts, new GenerateOptions());
   }
 
-  /** Returns one output for each text. The logger {@code onnxbake} warns of a truncated input. */
+  /**
+   * Returns one output for each text. The logger {@code onnxbake} warns of a truncated input.
+   *
+   * @throws IncompleteAnswerException if an output was ended before it met its choices or grammar
+   */
   public List<String> generate(List<String> texts, GenerateOptions options) {
     List<String> outputs = new ArrayList<>();
-    for (List<Result> results : run(texts, options)) {
+    List<List<Result>> rows = run(texts, options);
+    for (List<Result> results : rows) {
       outputs.add(onlyOutput(results, "generate", "run", "text " + outputs.size()));
     }
+    Completeness.check(session.metadata, options.arguments.parameters, rows);
     return outputs;
   }
 
@@ -163,7 +174,10 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
 
   /** Returns the assistant's next message. It needs a bundle baked with {@code --with messages}. */
   public String chat(List<Message> messages, GenerateOptions options) {
-    return onlyOutput(runChat(messages, options), "chat", "runChat", "the messages");
+    List<Result> results = runChat(messages, options);
+    String output = onlyOutput(results, "chat", "runChat", "the messages");
+    checkComplete(results, options);
+    return output;
   }
 
   /** Like {@link #chat}, but returns {@code num_return_sequences} results with their details. */
@@ -174,6 +188,16 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
     values.putAll(prompt);
     return session.whileOpen(
         () -> session.run(values, options.arguments.cancellation, Result::read).get(0));
+  }
+
+  /**
+   * Checks results of {@code run} or {@code runChat} as {@code generate} checks its own. {@code
+   * options} are those of that call.
+   *
+   * @throws IncompleteAnswerException if a result was ended before it met its choices or grammar
+   */
+  public void checkComplete(List<Result> results, GenerateOptions options) {
+    Completeness.check(session.metadata, options.arguments.parameters, singletonList(results));
   }
 
   public Stream<String> stream(String text) {

@@ -19,7 +19,8 @@ import java.util.stream.Stream;
  * }</pre>
  *
  * <p>A turn adds its two messages only when its answer has been read to the end. One that fails, is
- * cancelled or is abandoned leaves the messages as they were.
+ * cancelled, is abandoned or is {@link IncompleteAnswerException incomplete} leaves the messages as
+ * they were.
  *
  * <p>Any thread may call any method, but there is one turn at a time. A new turn, {@link
  * #setMessages} or {@link #close} cancels a turn that is unfinished.

@@ -1,13 +1,13 @@
 package onnxbake;
 
 import ai.onnxruntime.OrtException;
-import java.io.File;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** Turns ONNX Runtime's errors into ours. */
 final class Failures {
   static final String BUILD = "make one with `onnxbake build MODEL -o FILE`";
+  private static final String AGAIN = "download or copy it again";
 
   private static final Pattern FAILED_CHECK = Pattern.compile("Name:'\\[onnxbake: (.*?)\\]");
 
@@ -16,6 +16,9 @@ final class Failures {
    */
   private static final Pattern NO_MEMORY =
       Pattern.compile("(?i)bad_alloc|bad allocation|failed to allocate|cannot allocate memory");
+
+  private static final Pattern NOT_FOUND =
+      Pattern.compile("(?i)NO_SUCHFILE|no such file|does(n't| not) exist");
 
   private static final String EXTENSIONS_DOMAIN = "ai.onnx.contrib";
   private static final int LONGEST_QUOTE = 300;
@@ -31,15 +34,34 @@ final class Failures {
       String cure = "register it in the SessionOptions, or bake with --tokenizer graph";
       return new BundleException(path + " needs onnxruntime-extensions: " + cure, error);
     }
-    if (new File(path)
-        .getAbsolutePath()
-        .codePoints()
-        .anyMatch(Character::isSupplementaryCodePoint)) {
+    String problem = path + " is damaged, or needs a newer onnxruntime";
+    return new BundleException(
+        problem + ": " + AGAIN + ", or upgrade (" + oneLine(error) + ")", error);
+  }
+
+  /**
+   * Throws if ONNX Runtime has failed to find {@code path}, which exists, because of an emoji in
+   * it.
+   */
+  static void checkNotGarbled(String path, OrtException error) {
+    if (path.codePoints().anyMatch(Character::isSupplementaryCodePoint)
+        && NOT_FOUND.matcher(error.getMessage()).find()) {
       String cause = "ONNX Runtime's Java binding garbles an emoji or its like in a path";
-      return new BundleException("cannot open " + path + ": " + cause + ", so rename it", error);
+      throw new BundleException("cannot open " + path + ": " + cause + ", so rename it", error);
     }
-    String problem = path + " is no bundle, is damaged, or needs a newer onnxruntime";
-    return new BundleException(problem + ": " + BUILD + " (" + oneLine(error) + ")", error);
+  }
+
+  static BundleException ofDamage(String path, String sign) {
+    return new BundleException(path + " is damaged or cut short, as " + sign + ": " + AGAIN);
+  }
+
+  static BundleException ofChecksum(String path) {
+    return ofDamage(path, "its content does not match its checksum");
+  }
+
+  static BundleException ofNoModel(String path) {
+    String problem = path + " is no bundle, is damaged or is cut short";
+    return new BundleException(problem + ": " + AGAIN + ", or " + BUILD);
   }
 
   /** Returns our error for a failed run. If a check of the graph failed, it has that message. */

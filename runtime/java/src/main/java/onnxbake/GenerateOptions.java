@@ -94,7 +94,7 @@ public final class GenerateOptions {
     return integer("do_sample", sample ? 1 : 0);
   }
 
-  /** Makes sampling repeatable. If none is set or baked, each call gets a random one. */
+  /** Makes sampling repeatable. If none is set or baked, each text gets a random one. */
   public GenerateOptions withSeed(long seed) {
     return integer("seed", seed);
   }

@@ -5,7 +5,10 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Reads the JSON of a bundle's metadata, so that the library needs no second dependency. */
+/**
+ * Reads the JSON of the metadata and of the known faults, so that the library needs no second
+ * dependency.
+ */
 final class Json {
   private final String text;
   private int at;
@@ -25,6 +28,11 @@ final class Json {
     } catch (IndexOutOfBoundsException error) {
       throw new IllegalArgumentException("the JSON is damaged", error);
     }
+  }
+
+  /** Returns the array that {@code text} starts with. */
+  static List<Object> array(String text) {
+    return new Json(text).array();
   }
 
   private Object value() {

@@ -12,6 +12,7 @@ import java.net.URISyntaxException;
 import java.net.URL;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.logging.Level;
 import java.util.logging.Logger;
 
@@ -22,29 +23,36 @@ final class Loader implements AutoCloseable {
   /** What errors call the bundle. */
   private final String name;
 
+  private final OpenOptions options;
   private final List<Closeable> held = new ArrayList<>();
+
+  /** The caller's own, or else null until they are made from {@link #options}. */
+  private SessionOptions settings;
 
   /** It is null unless the session maps a file that others can write to. */
   private WriteGuard guard;
 
-  private Loader(String name) {
+  private Loader(String name, OpenOptions options, SessionOptions settings) {
     this.name = name;
+    this.options = options;
+    this.settings = settings;
   }
 
   static Session open(String path, OpenOptions options) {
-    Loader loader = new Loader(path);
-    return loader.finish(options, () -> loader.load(existing(path), options, true));
+    Loader loader = new Loader(path, options, null);
+    return loader.finish(() -> loader.load(loader.checked(existing(path)), true));
   }
 
-  /** The options are the caller's and may not be changed, so the weights cannot be mapped. */
-  static Session open(String path, SessionOptions options) {
-    Loader loader = new Loader(path);
-    return loader.finish(new OpenOptions(), () -> loader.byPath(existing(path), options));
+  /** The settings are the caller's and may not be changed, so the weights cannot be mapped. */
+  static Session open(String path, SessionOptions settings) {
+    OpenOptions copying = new OpenOptions().withWeights(OpenOptions.Weights.COPIED);
+    Loader loader = new Loader(path, copying, Objects.requireNonNull(settings, "options"));
+    return loader.finish(() -> loader.load(loader.checked(existing(path)), true));
   }
 
   static Session open(InputStream stream, String name, OpenOptions options) {
-    Loader loader = new Loader(name);
-    return loader.finish(options, () -> loader.loadCopy(stream, options));
+    Loader loader = new Loader(name, options, null);
+    return loader.finish(() -> loader.loadCopy(stream));
   }
 
   static Session openResource(String name, OpenOptions options) {
@@ -80,16 +88,19 @@ final class Loader implements AutoCloseable {
   }
 
   private interface Loading {
-    OrtSession load() throws IOException, OrtException;
+    Session load() throws IOException, OrtException;
   }
 
   /** Returns the session. If that fails, nothing stays open, and the error is one of ours. */
-  private Session finish(OpenOptions options, Loading loading) {
+  private Session finish(Loading loading) {
     boolean isOpen = false;
     try {
-      OrtSession loaded = loading.load();
-      held.add(0, () -> closeSession(loaded));
-      Session session = new Session(name, loaded, this, options.gatheredTexts);
+      Telemetry.apply(
+          options.keepsTelemetry,
+          System.getenv(Telemetry.VARIABLE),
+          () -> OrtEnvironment.getEnvironment().setTelemetry(false));
+      prepareSettings();
+      Session session = loading.load();
       isOpen = true;
       return session;
     } catch (IOException error) {
@@ -104,49 +115,95 @@ final class Loader implements AutoCloseable {
     }
   }
 
-  private OrtSession loadCopy(InputStream stream, OpenOptions options)
-      throws IOException, OrtException {
+  private void prepareSettings() throws OrtException {
+    OrtEnvironment.getEnvironment(); // It must precede the options.
+    if (settings != null) {
+      CpuOnlyOptions.checkNoneCanBeAdded(OrtEnvironment.getAvailableProviders());
+      return;
+    }
+    settings = new CpuOnlyOptions();
+    held.add(settings::close); // They own any library of operators that the caller registers.
+    options.applyTo(settings);
+  }
+
+  private BundleFile checked(File file) throws IOException {
+    return new BundleFile(file, name, options.checksContent);
+  }
+
+  private Session loadCopy(InputStream stream) throws IOException, OrtException {
     TemporaryCopy copy = new TemporaryCopy(stream, name);
     held.add(copy);
-    if (DataFile.isNeededBy(copy.file)) {
+    BundleFile bundle = checked(copy.file);
+    if (DataFile.isNeededBy(bundle)) {
       throw new BundleException(
           name + " keeps its weights in a second file: open it by its path, with that beside it");
     }
-    OrtSession session = load(copy.file, options, false);
+    Session session = load(bundle, false);
     copy.deleteIfAllowed();
     return session;
   }
 
-  private OrtSession load(File bundle, OpenOptions options, boolean isShared)
-      throws IOException, OrtException {
-    OrtEnvironment environment = OrtEnvironment.getEnvironment(); // It must precede the options.
-    SessionOptions settings = new SessionOptions();
-    held.add(settings::close); // They own any library of operators that the caller registers.
-    options.applyTo(settings);
-    File real = bundle.getCanonicalFile();
-    boolean mayMap = options.weights != OpenOptions.Weights.COPIED && !DataFile.isNeededBy(bundle);
-    byte[] model = mayMap ? MappedModel.referringTo(real) : null;
-    if (model == null) {
-      return byPath(bundle, settings);
+  private Session load(BundleFile bundle, boolean isShared) throws IOException, OrtException {
+    if (bundle.metadata != null) {
+      refuseKnownFaults(bundle.metadata);
     }
-    if (isShared) {
-      guard(real);
+    OrtSession loaded =
+        DataFile.isNeededBy(bundle) ? withDataFile(bundle) : whole(bundle, isShared);
+    held.add(0, () -> closeSession(loaded));
+    bundle.checkNotReplaced();
+    Metadata metadata = bundle.metadata;
+    if (metadata == null) {
+      metadata = new Metadata(name, loaded.getMetadata().getCustomMetadata().get(Metadata.KEY));
+      refuseKnownFaults(metadata);
     }
-    settings.addConfigEntry(DATA_FOLDER, real.getParent());
-    return environment.createSession(model, settings);
+    return new Session(loaded, metadata, this, options.gatheredTexts);
+  }
+
+  private void refuseKnownFaults(Metadata metadata) throws IOException {
+    String version = OrtEnvironment.getEnvironment().getVersion();
+    boolean prepacks = !"1".equals(settings.getConfigEntries().get(OpenOptions.NO_PREPACKING));
+    boolean areOurs = settings instanceof CpuOnlyOptions && !options.hasSetup();
+    new KnownFaults(KnownFaults.table(), version, System.getProperty("os.arch"))
+        .check(name, metadata, prepacks, () -> areOurs || FoldingTrial.passes(settings));
   }
 
   /** ONNX Runtime copies the bundle's own file, but always maps a data file. */
-  private OrtSession byPath(File bundle, SessionOptions settings) throws IOException, OrtException {
-    File loaded = DataFile.besideItsData(bundle);
-    if (DataFile.isNeededBy(loaded)) {
-      guard(DataFile.of(loaded));
-    }
-    return OrtEnvironment.getEnvironment().createSession(loaded.getPath(), settings);
+  private OrtSession withDataFile(BundleFile bundle) throws IOException, OrtException {
+    DataFile data = new DataFile(bundle, options.checksContent);
+    guard(data.file, data.checksum);
+    return byPath(data.model);
   }
 
-  private void guard(File mapped) throws IOException {
-    guard = new WriteGuard(mapped);
+  private OrtSession whole(BundleFile bundle, boolean isShared) throws IOException, OrtException {
+    File real = bundle.file.getCanonicalFile();
+    boolean mayMap = options.weights != OpenOptions.Weights.COPIED;
+    byte[] model = mayMap ? MappedModel.referringTo(real) : null;
+    if (model == null) {
+      return byPath(bundle.file);
+    }
+    if (isShared) {
+      guard(real, bundle.checksum);
+    }
+    settings.addConfigEntry(DATA_FOLDER, real.getParent());
+    try {
+      return OrtEnvironment.getEnvironment().createSession(model, settings);
+    } catch (OrtException error) {
+      Failures.checkNotGarbled(real.getParent(), error);
+      throw error;
+    }
+  }
+
+  private OrtSession byPath(File model) throws OrtException {
+    try {
+      return OrtEnvironment.getEnvironment().createSession(model.getPath(), settings);
+    } catch (OrtException error) {
+      Failures.checkNotGarbled(model.getPath(), error);
+      throw error;
+    }
+  }
+
+  private void guard(File mapped, Checksum stored) throws IOException {
+    guard = new WriteGuard(mapped, stored, options.checksContent);
     held.add(guard);
   }
 

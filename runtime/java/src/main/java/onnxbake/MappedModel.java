@@ -1,12 +1,11 @@
 package onnxbake;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
+import static onnxbake.WireField.encoded;
 
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
 import java.io.RandomAccessFile;
-import java.util.Arrays;
 
 /**
  * Lets ONNX Runtime memory-map a bundle's weights, of which it would otherwise hold two copies.
@@ -63,7 +62,7 @@ final class MappedModel {
   /** Returns the fields of {@code message}, which is {@code depth} steps along the path. */
   private byte[] rewritten(WireField message, int depth) throws IOException {
     ByteArrayOutputStream copy = new ByteArrayOutputStream();
-    for (WireField field : message.fields()) {
+    for (WireField field : message.fields(Integer.MAX_VALUE)) {
       boolean isOnThePath = field.number == PATH_TO_DATA[depth] && field.size() >= SMALL;
       if (isOnThePath && depth + 1 < PATH_TO_DATA.length) {
         copy.write(encoded(field.number, rewritten(field, depth + 1)));
@@ -92,17 +91,6 @@ final class MappedModel {
   }
 
   private static byte[] entry(String key, String value) {
-    byte[] pair = joined(encoded(KEY, key.getBytes(UTF_8)), encoded(VALUE, value.getBytes(UTF_8)));
-    return encoded(EXTERNAL_DATA, pair);
-  }
-
-  private static byte[] encoded(int number, byte[] content) {
-    return joined(WireField.head(number, content.length), content);
-  }
-
-  private static byte[] joined(byte[] first, byte[] second) {
-    byte[] both = Arrays.copyOf(first, first.length + second.length);
-    System.arraycopy(second, 0, both, first.length, second.length);
-    return both;
+    return encoded(EXTERNAL_DATA, encoded(KEY, key), encoded(VALUE, value));
   }
 }

@@ -12,6 +12,7 @@ final class Metadata {
   private static final int FORMAT = 1;
 
   final String json;
+  final Map<String, Object> facts;
   final String model;
   final String task;
   final Map<?, ?> defaults;
@@ -28,16 +29,20 @@ final class Metadata {
   /** Null unless the baked length limit is a ceiling, which results rarely reach. */
   final Number expectedNewTokens;
 
-  /** Version 0.1.0 stored int4 weights in a way that some versions of ONNX Runtime misread. */
-  final boolean hasOldInt4;
+  /** The most values that the input {@code seed} takes. */
+  final int seeds;
+
+  final boolean hasDefaultGrammar;
+
+  /** The version of onnxbake that baked the bundle. */
+  final String bakedBy;
 
   /** {@code json} is null if the model has nothing under {@link #KEY}. */
   Metadata(String path, String json) {
-    Map<String, Object> facts;
     try {
       facts = Json.object(json == null ? "{}" : json);
     } catch (IllegalArgumentException error) {
-      throw noBundle(path);
+      throw Failures.ofDamage(path, "its metadata is no JSON");
     }
     Object format = facts.get("format");
     if (format instanceof Double && (Double) format > FORMAT) {
@@ -55,15 +60,16 @@ final class Metadata {
     this.task = (String) task;
     this.defaults = (Map<?, ?>) defaults;
     this.features = list(facts.get("features")); // Bundles of the first release have no such key.
-    this.hasOldInt4 =
-        !facts.containsKey("features")
-            && "int4".equals(facts.get("precision"))
-            && !Boolean.TRUE.equals(facts.get("portable"));
     this.labels = list(facts.get("labels"));
     Object chat = facts.get("chat");
     this.templateBytes = bytes(facts, "prefix") + bytes(chat, "before") + bytes(chat, "after");
     Map<?, ?> limits = (Map<?, ?>) facts.get("limits");
     this.expectedNewTokens = limits == null ? null : (Number) limits.get("expected_new_tokens");
+    Number seeds = limits == null ? null : (Number) limits.get("seeds");
+    this.seeds = seeds == null ? 1 : seeds.intValue();
+    this.hasDefaultGrammar = Boolean.TRUE.equals(facts.get("has_default_grammar"));
+    Map<?, ?> versions = (Map<?, ?>) facts.get("versions");
+    this.bakedBy = String.valueOf(versions == null ? null : versions.get("onnxbake"));
   }
 
   private static List<?> list(Object value) {

@@ -17,8 +17,8 @@ public final class OpenOptions {
     MAPPED,
 
     /**
-     * As {@link #MAPPED}, but nothing is repacked. It takes the least memory, and is slower. At
-     * int4 it is far slower, and rounds differently.
+     * As {@link #MAPPED}, but nothing is repacked. It takes the least memory, and is slower. An
+     * int4 bundle needs the repacking, and is refused.
      */
     IN_PLACE,
 
@@ -36,41 +36,55 @@ public final class OpenOptions {
     void apply(SessionOptions options) throws OrtException;
   }
 
+  static final String NO_PREPACKING = "session.disable_prepacking";
+
   private static final int MAX_THREADS = 1024;
   private static final int MAX_GATHERED_TEXTS = 1024;
+  private static final SessionSetup NO_SETUP = options -> {};
 
   final Weights weights;
 
   /** The most texts that concurrent calls are gathered to. With 1, none are gathered. */
   final int gatheredTexts;
 
+  final boolean checksContent;
+  final boolean keepsTelemetry;
+
   /** With 0, ONNX Runtime takes one thread for each core. */
   private final int threads;
 
   private final SessionSetup setup;
 
-  /** Every core, mapped weights, and no gathering of calls. */
+  /** Every core, mapped weights, a checked file, no telemetry, and no gathering of calls. */
   public OpenOptions() {
-    this(0, Weights.MAPPED, 1, options -> {});
+    this(0, Weights.MAPPED, 1, NO_SETUP, true, false);
   }
 
-  private OpenOptions(int threads, Weights weights, int gatheredTexts, SessionSetup setup) {
+  private OpenOptions(
+      int threads,
+      Weights weights,
+      int gatheredTexts,
+      SessionSetup setup,
+      boolean checksContent,
+      boolean keepsTelemetry) {
     this.threads = threads;
     this.weights = weights;
     this.gatheredTexts = gatheredTexts;
     this.setup = setup;
+    this.checksContent = checksContent;
+    this.keepsTelemetry = keepsTelemetry;
   }
 
   /** A call may use this many cores. */
   public OpenOptions withThreads(int threads) {
     checkRange("threads", threads, MAX_THREADS);
-    return new OpenOptions(threads, weights, gatheredTexts, setup);
+    return new OpenOptions(threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry);
   }
 
   /** Where the weights are kept, which trades memory for speed. */
   public OpenOptions withWeights(Weights weights) {
     Objects.requireNonNull(weights, "weights");
-    return new OpenOptions(threads, weights, gatheredTexts, setup);
+    return new OpenOptions(threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry);
   }
 
   /**
@@ -80,13 +94,36 @@ public final class OpenOptions {
    */
   public OpenOptions withBatching(int texts) {
     checkRange("batching", texts, MAX_GATHERED_TEXTS);
-    return new OpenOptions(threads, weights, texts, setup);
+    return new OpenOptions(threads, weights, texts, setup, checksContent, keepsTelemetry);
   }
 
-  /** Lets {@code setup} change ONNX Runtime's options, after the library has set its own. */
+  /**
+   * With {@code false}, opening does not read the whole file to compare its checksum. A file that
+   * was cut short is still refused.
+   */
+  public OpenOptions withChecksum(boolean checksContent) {
+    return new OpenOptions(threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry);
+  }
+
+  /**
+   * With {@code true}, opening does not turn ONNX Runtime's telemetry off. That is one switch for
+   * the whole process, so it stays on only if every bundle is opened so.
+   */
+  public OpenOptions withTelemetry(boolean keepsTelemetry) {
+    return new OpenOptions(threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry);
+  }
+
+  /**
+   * Lets {@code setup} change ONNX Runtime's options, after the library has set its own. Any
+   * execution provider but the CPU's is refused.
+   */
   public OpenOptions withSessionOptions(SessionSetup setup) {
     Objects.requireNonNull(setup, "setup");
-    return new OpenOptions(threads, weights, gatheredTexts, setup);
+    return new OpenOptions(threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry);
+  }
+
+  boolean hasSetup() {
+    return setup != NO_SETUP;
   }
 
   void applyTo(SessionOptions options) throws OrtException {
@@ -94,7 +131,7 @@ public final class OpenOptions {
     options.setIntraOpNumThreads(threads);
     options.setMemoryPatternOptimization(false); // It would cache a plan for each shape.
     if (weights == Weights.IN_PLACE) {
-      options.addConfigEntry("session.disable_prepacking", "1");
+      options.addConfigEntry(NO_PREPACKING, "1");
     }
     try {
       setup.apply(options);

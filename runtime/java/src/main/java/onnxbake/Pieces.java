@@ -1,6 +1,7 @@
 package onnxbake;
 
 import static java.util.Collections.emptyMap;
+import static java.util.Collections.singletonList;
 import static java.util.Spliterator.NONNULL;
 import static java.util.Spliterator.ORDERED;
 import static java.util.Spliterators.spliteratorUnknownSize;
@@ -43,6 +44,9 @@ public final class Pieces implements Iterator<String>, AutoCloseable {
   /** It is null until the last piece has been read. */
   private volatile Result result;
 
+  /** It is kept, so that an incomplete answer never looks as if it had ended well. */
+  private IncompleteAnswerException incomplete;
+
   /** Creates an answer that has a chain of its own. */
   Pieces(Session session, Request request) {
     this.session = session;
@@ -72,11 +76,16 @@ public final class Pieces implements Iterator<String>, AutoCloseable {
    * Generates until there is a piece, or until the answer ends.
    *
    * @throws CancelledException if the answer was cancelled or closed before its end
+   * @throws IncompleteAnswerException after the last piece, if the answer was ended before it met
+   *     its choices or grammar
    */
   @Override
   public boolean hasNext() {
     if (result == null) {
       closingOnFailure(this::advance);
+    }
+    if (incomplete != null) {
+      throw incomplete;
     }
     return result == null;
   }
@@ -134,9 +143,18 @@ public final class Pieces implements Iterator<String>, AutoCloseable {
       take(session.whileStillOpen(() -> call(emptyMap())));
     }
     if (unread.isEmpty()) {
-      onEnd.accept(soFar);
-      result = soFar;
+      end();
     }
+  }
+
+  private void end() {
+    try {
+      Completeness.check(session.metadata, request.parameters, singletonList(singletonList(soFar)));
+      onEnd.accept(soFar);
+    } catch (IncompleteAnswerException error) {
+      incomplete = error;
+    }
+    result = soFar;
   }
 
   private Result call(Map<String, Object> prompt) {

@@ -15,17 +15,18 @@ final class Rows {
 
   final Arguments arguments;
 
-  /** Whether the results may depend on a seed that the library draws for the call. */
-  private final boolean isRandom;
+  /** Whether the results may depend on a drawn seed, of which a bundle before 0.3.0 takes one. */
+  private final boolean sharesOneSeed;
 
   Rows(Map<String, String[]> texts, Arguments arguments, Metadata metadata) {
-    this(texts, arguments, isRandom(arguments.parameters, metadata.defaults));
+    this(
+        texts, arguments, metadata.seeds == 1 && isRandom(arguments.parameters, metadata.defaults));
   }
 
-  private Rows(Map<String, String[]> texts, Arguments arguments, boolean isRandom) {
+  private Rows(Map<String, String[]> texts, Arguments arguments, boolean sharesOneSeed) {
     this.texts = texts;
     this.arguments = arguments;
-    this.isRandom = isRandom;
+    this.sharesOneSeed = sharesOneSeed;
   }
 
   /** Returns the rows of calls that are alike, one after the other. */
@@ -36,7 +37,7 @@ final class Rows {
       Stream<String> column = calls.stream().flatMap(call -> Arrays.stream(call.texts.get(name)));
       texts.put(name, column.toArray(String[]::new));
     }
-    return new Rows(texts, first.arguments, first.isRandom);
+    return new Rows(texts, first.arguments, first.sharesOneSeed);
   }
 
   int count() {
@@ -53,9 +54,9 @@ final class Rows {
             .allMatch(name -> Objects.deepEquals(own.get(name), others.get(name)));
   }
 
-  /** A batch has one seed, so equal texts in it get equal samples. Separate calls must not. */
+  /** With one seed, equal texts in a batch get equal samples. Separate calls must not. */
   boolean wouldShareSamples(Rows other) {
-    return isRandom && !Collections.disjoint(firstColumn(), other.firstColumn());
+    return sharesOneSeed && !Collections.disjoint(firstColumn(), other.firstColumn());
   }
 
   private List<String> firstColumn() {

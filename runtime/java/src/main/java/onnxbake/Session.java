@@ -46,11 +46,12 @@ final class Session {
   private boolean closed;
 
   /** {@code loader} owns {@code session}, and closes it. */
-  Session(String path, OrtSession session, Loader loader, int gatheredTexts) throws OrtException {
+  Session(OrtSession session, Metadata metadata, Loader loader, int gatheredTexts)
+      throws OrtException {
     this.session = session;
     this.loader = loader;
     this.gatherer = new Gatherer(gatheredTexts);
-    this.metadata = new Metadata(path, session.getMetadata().getCustomMetadata().get(Metadata.KEY));
+    this.metadata = metadata;
     this.inputs = session.getInputInfo();
     this.signature = new Signature(metadata, inputs.keySet());
     for (String name : session.getOutputNames()) {

@@ -7,6 +7,7 @@ import static java.util.stream.Collectors.toList;
 
 import java.security.SecureRandom;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -88,10 +89,20 @@ final class Signature {
   Map<String, Object> parameterValues(Arguments arguments) {
     Map<String, Object> values = new HashMap<>(arguments.parameters);
     values.keySet().forEach(this::checkExposed);
-    if (!metadata.defaults.containsKey("seed")) {
-      values.putIfAbsent("seed", new long[] {SEEDS.nextLong()});
-    }
+    drawSeeds(arguments, 1, values);
     return values;
+  }
+
+  /**
+   * Unless a seed is given or baked, puts fresh ones into the values of a batch: one for each of
+   * its rows, or a single one if the bundle does not take so many.
+   */
+  void drawSeeds(Arguments arguments, int rows, Map<String, Object> values) {
+    if (!arguments.parameters.containsKey("seed") && !metadata.defaults.containsKey("seed")) {
+      long[] seeds = new long[rows > 1 && rows <= metadata.seeds ? rows : 1];
+      Arrays.setAll(seeds, row -> SEEDS.nextLong());
+      values.put("seed", seeds);
+    }
   }
 
   /** Like {@link #parameterValues}, for a stream or a conversation, which has a single answer. */

@@ -1,14 +1,17 @@
 package onnxbake;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 
 /**
  * One protobuf field, as offsets into a file. This is enough of the wire format to walk through an
- * ONNX file and skip its weights.
+ * ONNX file and skip its weights, and to write a few fields.
  */
 final class WireField {
   private static final int VARINT = 0;
@@ -42,11 +45,35 @@ final class WireField {
     return new WireField(file, 0, 0, 0, file.length());
   }
 
-  /** Returns the tag and the length of a string or a message. Its number must be under 16. */
-  static byte[] head(int number, long size) {
+  /** Returns a field that holds these parts. As for all that is written, its number is under 16. */
+  static byte[] encoded(int number, byte[]... parts) {
+    byte[] content = joined(parts);
+    return joined(head(number, LENGTH_DELIMITED, content.length), content);
+  }
+
+  static byte[] encoded(int number, String text) {
+    return encoded(number, text.getBytes(UTF_8));
+  }
+
+  static byte[] integer(int number, long value) {
+    return head(number, VARINT, value);
+  }
+
+  static byte[] joined(byte[]... parts) {
+    byte[] all = new byte[Arrays.stream(parts).mapToInt(part -> part.length).sum()];
+    int at = 0;
+    for (byte[] part : parts) {
+      System.arraycopy(part, 0, all, at, part.length);
+      at += part.length;
+    }
+    return all;
+  }
+
+  /** Returns a tag, and the integer or the length that follows it. */
+  private static byte[] head(int number, int type, long value) {
     ByteArrayOutputStream head = new ByteArrayOutputStream();
-    head.write(number << 3 | LENGTH_DELIMITED);
-    long rest = size;
+    head.write(number << 3 | type);
+    long rest = value;
     for (; rest >= 0x80; rest >>= 7) {
       head.write((int) (rest & 0x7F | 0x80));
     }
@@ -58,14 +85,24 @@ final class WireField {
     return end - content;
   }
 
+  byte[] value() throws IOException {
+    byte[] bytes = new byte[(int) size()];
+    file.seek(content);
+    file.readFully(bytes);
+    return bytes;
+  }
+
   /**
    * Returns the fields of the message in this field.
    *
-   * @throws IllegalArgumentException if it holds no message
+   * @throws IllegalArgumentException if it holds no message, or one with over {@code most} fields
    */
-  List<WireField> fields() throws IOException {
+  List<WireField> fields(int most) throws IOException {
     List<WireField> fields = new ArrayList<>();
     for (long at = content; at < end; at = fields.get(fields.size() - 1).end) {
+      if (fields.size() == most) {
+        throw new IllegalArgumentException("it has too many fields");
+      }
       fields.add(fieldAt(at));
     }
     return fields;

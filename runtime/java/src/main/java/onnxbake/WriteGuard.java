@@ -9,8 +9,9 @@ import java.util.zip.CRC32;
 /**
  * Detects a write to a mapped file, which would change the weights of an open bundle.
  *
- * <p>Renaming a new file over the old one is harmless, but Java tells the time of a change only by
- * name. So when that time changes, the guard looks whether the file that it holds open has changed.
+ * <p>A {@code touch} is harmless, and so is renaming a new file over the old one, but each changes
+ * the time that Java reports. So when that time changes, the guard reads the file that it holds
+ * open again, and compares its checksum.
  */
 final class WriteGuard implements Closeable {
   private static final int SAMPLES = 256;
@@ -19,28 +20,39 @@ final class WriteGuard implements Closeable {
   private final File path;
   private final RandomAccessFile file;
   private final long length;
-  private final long checksum;
-  private long modified;
 
-  WriteGuard(File path) throws IOException {
+  /** It is null if the file stores none and the caller skips it. Then only samples are compared. */
+  private final Checksum checksum;
+
+  private final long samples;
+  private long modified;
+  private boolean isUnchanged = true;
+
+  /** If {@code stored} is null, {@code mayReadAll} lets the guard compute a checksum of its own. */
+  WriteGuard(File path, Checksum stored, boolean mayReadAll) throws IOException {
     this.path = path;
     this.modified = path.lastModified();
     this.file = new RandomAccessFile(path, "r");
     this.length = file.length();
-    this.checksum = sampledChecksum();
+    this.checksum = stored == null && mayReadAll ? Checksum.of(file) : stored;
+    this.samples = checksum == null ? sampledChecksum() : 0;
   }
 
   synchronized void check() {
     long now = path.lastModified();
     try {
-      if (file.length() != length || now != modified && sampledChecksum() != checksum) {
+      boolean hasItsLength = file.length() == length;
+      if (hasItsLength && now != modified) {
+        isUnchanged = checksum == null ? sampledChecksum() == samples : checksum.matches(file);
+        modified = now;
+      }
+      if (!hasItsLength || !isUnchanged) {
         String cure = "open it again, and next time rename the new file over the old one";
         throw new BundleException(path + " was written to while it was open: " + cure);
       }
     } catch (IOException error) {
       throw new BundleException(path + " can no longer be read: open it again", error);
     }
-    modified = now;
   }
 
   @Override

@@ -63,10 +63,10 @@ class BatchesTest {
   }
 
   @Test
-  void oneCallHasOneRandomSeed() {
+  void eachBatchHasItsOwnRandomSeeds() {
     Bundle bundle = Fixtures.bundle("t5.onnx");
     var rows = bundle.run(Collections.nCopies(4, "a"), WIDE);
-    assertEquals(outputs(rows.get(0)), outputs(rows.get(3)));
+    assertEquals(4, rows.stream().map(BatchesTest::outputs).distinct().count());
     assertNotEquals(outputs(rows.get(0)), outputs(bundle.run("a", WIDE)));
   }
 

@@ -93,6 +93,24 @@ class BundleTest {
   }
 
   @Test
+  void copiesOfATextDrawTheirOwnSamplesUnlessASeedIsGiven() {
+    var options = BRIEF.withMinNewTokens(12).withTemperature(1e6).withTopK(0);
+    List<String> copies = Collections.nCopies(130, "a"); // These take two batches.
+    assertEquals(copies.size(), new HashSet<>(T5.generate(copies, options)).size());
+    assertEquals(1, new HashSet<>(T5.generate(copies, options.withSeed(1))).size());
+    Bundle takingOneSeed = Fixtures.bundle("released-0.2-chat.onnx");
+    assertEquals(2, takingOneSeed.generate(List.of("a", "b"), options).size());
+  }
+
+  @Test
+  void theMetadataGivesTheLengthOfTheVectors() {
+    assertEquals(5, Fixtures.bundle(Fixtures.own("short-vectors.onnx")).dimensions());
+    Bundle released = Fixtures.bundle("released-0.2-embed.onnx");
+    assertEquals(released.embed("a").length, released.dimensions());
+    assertFails(BundleException.class, "--task embed", T5::dimensions);
+  }
+
+  @Test
   void aBakedSeedIsKept() {
     Bundle bundle = Fixtures.bundle(Fixtures.unusual());
     List<String> texts = List.of("a", "The bus was late.", "明天");

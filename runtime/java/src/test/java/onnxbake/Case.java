@@ -10,6 +10,7 @@ import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -30,7 +31,11 @@ record Case(
   private static final double TOLERANCE = 1e-4;
 
   static List<Case> all() throws IOException {
-    return List.of(GSON.fromJson(Files.readString(Fixtures.shared("cases.json")), Case[].class));
+    return in(Fixtures.shared("cases.json"));
+  }
+
+  static List<Case> in(Path file) throws IOException {
+    return List.of(GSON.fromJson(Files.readString(file), Case[].class));
   }
 
   static Case named(String name) throws IOException {

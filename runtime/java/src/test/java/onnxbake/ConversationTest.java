@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.AfterEach;
@@ -96,6 +97,14 @@ class ConversationTest {
       assertThrows(CancelledException.class, () -> cancelled.send("Hi"));
       cancelled.send("Hi", SAME.withCancellation(new Cancellation()));
     }
+  }
+
+  @Test
+  void aConversationGoesOnPastAThousandMessages() {
+    List<Message> turn = List.of(Message.user("a"), Message.assistant("b"));
+    talk.setMessages(Collections.nCopies(600, turn).stream().flatMap(List::stream).toList());
+    talk.send("Hi", new GenerateOptions().withMaxInputLength(64));
+    assertEquals(1202, talk.messages().size());
   }
 
   @Test

@@ -21,7 +21,8 @@ import org.junit.jupiter.api.Timeout;
 /** A first call is held inside its batch, so that the next ones queue in a known order. */
 @Timeout(120)
 class GathererTest {
-  private static final Metadata METADATA =
+  /** At first it is that of a released bundle, which takes one seed for a batch. */
+  private Metadata metadata =
       new Metadata("a", "{\"format\": 1, \"task\": \"generate\", \"defaults\": {}}");
 
   private final Gatherer gatherer = new Gatherer(3);
@@ -56,6 +57,14 @@ class GathererTest {
       finish(List.of(call(options, "hold"), call(options, "a"), call(options, "a")));
     }
     assertEquals(List.of("hold", "a", "a", "hold", "a a", "hold", "a a"), batches);
+  }
+
+  @Test
+  void equalTextsShareABatchIfEachGetsItsOwnSeed() throws Exception {
+    metadata = Fixtures.bundle("t5.onnx").session.metadata;
+    var sampling = BRIEF.withTemperature(0.7);
+    finish(List.of(call(sampling, "hold"), call(sampling, "a"), call(sampling, "a")));
+    assertEquals(List.of("hold", "a a"), batches);
   }
 
   @Test
@@ -108,7 +117,7 @@ class GathererTest {
 
   /** Starts a call, and returns when it waits or has ended. */
   private Future<List<String>> call(GenerateOptions options, String... texts) throws Exception {
-    Rows rows = new Rows(Map.of("text", texts), options.arguments, METADATA);
+    Rows rows = new Rows(Map.of("text", texts), options.arguments, metadata);
     Callable<List<String>> work = () -> gatherer.run(rows, this::upperCase);
     var call = new FutureTask<>(work);
     Thread thread = new Thread(call);

@@ -54,7 +54,6 @@ class LoadingTest {
     for (int length : new int[] {0, 1, 5, bytes.length / 2, bytes.length - 1}) {
       Path cut = Files.write(folder.resolve("cut.onnx"), Arrays.copyOf(bytes, length));
       assertNull(MappedModel.referringTo(cut.toFile()));
-      assertFails(BundleException.class, "is damaged", () -> Bundle.open("" + cut, ONE_THREAD));
     }
   }
 

@@ -14,6 +14,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import onnxbake.OpenOptions.Weights;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -33,7 +34,7 @@ class OpeningTest {
   @Test
   void aModelThatIsNoBundle() throws IOException {
     assertRefused("an ONNX model but no bundle", edited("\n\bonnxbake", "\n\bsomebody"));
-    assertRefused("an ONNX model but no bundle", edited("{\"format\": 1", "{\"format\"; 1"));
+    assertRefused("its metadata is no JSON", edited("{\"format\": 1", "{\"format\"; 1"));
   }
 
   @Test
@@ -44,13 +45,6 @@ class OpeningTest {
   @Test
   void aBadNumberOfThreads() {
     assertFails(InputException.class, "from 1 to 1024, not 0", () -> Bundle.open("t5.onnx", 0));
-  }
-
-  @Test
-  void onlyAnInt4BundleWithoutFeaturesIsFromTheFirstRelease() {
-    String json = Fixtures.bundle("int4.onnx").metadata();
-    assertEquals(false, new Metadata("new", json).hasOldInt4);
-    assertEquals(true, new Metadata("old", json.replace("\"features\"", "\"other\"")).hasOldInt4);
   }
 
   @Test
@@ -93,9 +87,23 @@ class OpeningTest {
     }
   }
 
+  @Test
+  void theKnownFaultsApplyToTheOrtFormatToo() throws IOException {
+    Path int4 = Fixtures.shared("int4.onnx");
+    String converted = folder.resolve("int4.ort").toString();
+    var copying = new OpenOptions().withWeights(Weights.COPIED);
+    var saving = copying.withSessionOptions(it -> it.setOptimizedModelFilePath(converted));
+    Bundle.open(int4.toString(), saving).close();
+    assertFails(
+        BundleException.class,
+        Faults.of(int4, false, true).orElseThrow(),
+        () -> Bundle.open(converted, copying.withWeights(Weights.IN_PLACE)));
+  }
+
   private Path edited(String old, String replacement) throws IOException {
     String bytes = Files.readString(Fixtures.shared("tokens.onnx"), ISO_8859_1);
-    return Files.writeString(folder.resolve("a.onnx"), bytes.replace(old, replacement), ISO_8859_1);
+    String withoutChecksum = bytes.substring(Checksum.HEADER_BYTES).replace(old, replacement);
+    return Files.writeString(folder.resolve("a.onnx"), withoutChecksum, ISO_8859_1);
   }
 
   private static void assertRefused(String words, Path path) {

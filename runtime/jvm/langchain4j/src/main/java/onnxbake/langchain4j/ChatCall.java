@@ -31,6 +31,7 @@ record ChatCall(Bundle bundle, List<Message> messages, GenerateOptions options) 
     if (results.size() > 1) {
       throw Needs.unsupported("several answers in LangChain4j", "set num_return_sequences to 1");
     }
+    bundle.checkComplete(results, options);
     Result result = results.get(0);
     if (result.truncated()) {
       Logger.getLogger("onnxbake")

@@ -25,9 +25,6 @@ public final class OnnxbakeEmbeddingModel implements EmbeddingModel {
   private final EncoderOptions options;
   private final List<EmbeddingModelListener> listeners;
 
-  /** It is 0 until it is first asked for. */
-  private volatile int dimension;
-
   public OnnxbakeEmbeddingModel(Bundle bundle) {
     this(bundle, new EncoderOptions());
   }
@@ -64,10 +61,7 @@ public final class OnnxbakeEmbeddingModel implements EmbeddingModel {
 
   @Override
   public int dimension() {
-    if (dimension == 0) {
-      dimension = bundle.embed("").length;
-    }
-    return dimension;
+    return bundle.dimensions();
   }
 
   @Override

@@ -26,8 +26,12 @@ final class Bundles {
   }
 
   static Bundle tiny(String name) {
+    return at(path(name));
+  }
+
+  static String path(String name) {
     String folder = Objects.requireNonNull(System.getenv("ONNXBAKE_CASES"), "run `make test-java`");
-    return at(Path.of(folder, name).toString());
+    return Path.of(folder, name).toString();
   }
 
   static Bundle at(String path) {

@@ -26,6 +26,7 @@ import java.util.Map;
 import onnxbake.Bundle;
 import onnxbake.BundleException;
 import onnxbake.GenerateOptions;
+import onnxbake.IncompleteAnswerException;
 import onnxbake.InputException;
 import org.junit.jupiter.api.Test;
 
@@ -107,6 +108,15 @@ class ChatTest {
     ChatModel ending =
         OnnxbakeChatModel.builder(bundle).defaultOptions(greedy.withEosTokenId(first)).build();
     assertThat(ending.chat(hi().build()).finishReason()).isEqualTo(FinishReason.STOP);
+  }
+
+  @Test
+  void aChoiceThatTheLimitCutsIsAnError() {
+    var choice = new GenerateOptions().withChoices("shipping and handling");
+    ChatModel choosing = OnnxbakeChatModel.builder(bundle).defaultOptions(choice).build();
+    assertThat(choosing.chat("Hi")).isEqualTo("shipping and handling");
+    assertThatThrownBy(() -> choosing.chat(hi().maxOutputTokens(2).build()))
+        .isInstanceOf(IncompleteAnswerException.class);
   }
 
   @Test

@@ -38,6 +38,14 @@ class RetrievalTest {
   }
 
   @Test
+  void theDimensionTakesNoCall() {
+    Bundle closed = Bundle.open(Bundles.path("embed.onnx"), 1);
+    closed.close();
+    assertThat(new OnnxbakeEmbeddingModel(closed).dimension())
+        .isEqualTo(embedder.embed("a").length);
+  }
+
+  @Test
   void anInputTypeOverridesThePromptOfTheOptions() throws Exception {
     var passage = new EncoderOptions().withPrompt("passage");
     var model = new OnnxbakeEmbeddingModel(embedder, passage);

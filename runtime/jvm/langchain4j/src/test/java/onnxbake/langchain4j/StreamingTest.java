@@ -21,6 +21,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.Flow;
 import onnxbake.Bundle;
 import onnxbake.GenerateOptions;
+import onnxbake.IncompleteAnswerException;
 import onnxbake.InputException;
 import onnxbake.Message;
 import org.junit.jupiter.api.Test;
@@ -91,6 +92,18 @@ class StreamingTest {
         .onError(heard::add)
         .start();
     assertThat(heard).singleElement().isInstanceOf(InputException.class);
+  }
+
+  @Test
+  void aChoiceThatTheLimitCutsGoesToOnErrorAfterItsPieces() {
+    var cut = new GenerateOptions().withChoices("shipping and handling").withMaxNewTokens(2);
+    answer(model(cut, Runnable::run))
+        .onPartialResponse(heard::add)
+        .onCompleteResponse(heard::add)
+        .onError(heard::add)
+        .start();
+    assertThat(heard).first().isInstanceOf(String.class);
+    assertThat(heard).last().isInstanceOf(IncompleteAnswerException.class);
   }
 
   @Test

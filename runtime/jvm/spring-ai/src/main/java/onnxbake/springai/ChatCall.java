@@ -45,6 +45,7 @@ final class ChatCall {
   ChatResponse answer() {
     List<Result> results =
         isSingleText() ? bundle.run(firstText(), options) : bundle.runChat(messages, options);
+    bundle.checkComplete(results, options);
     if (results.get(0).truncated()) {
       Logger.getLogger("onnxbake")
           .warning("the model read only a part of the prompt: raise max_input_length");

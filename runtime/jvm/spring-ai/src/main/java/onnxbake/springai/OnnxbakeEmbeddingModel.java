@@ -32,9 +32,6 @@ public final class OnnxbakeEmbeddingModel implements EmbeddingModel {
   private final EncoderOptions forDocuments;
   private final ObservationRegistry observations;
 
-  /** It is 0 until it is first asked for. */
-  private volatile int dimensions;
-
   public OnnxbakeEmbeddingModel(Bundle bundle) {
     this(bundle, new EncoderOptions(), new EncoderOptions(), ObservationRegistry.NOOP);
   }
@@ -80,10 +77,7 @@ public final class OnnxbakeEmbeddingModel implements EmbeddingModel {
 
   @Override
   public int dimensions() {
-    if (dimensions == 0) {
-      dimensions = bundle.embed("").length;
-    }
-    return dimensions;
+    return bundle.dimensions();
   }
 
   private float[] embedOne(String text, EncoderOptions options) {

@@ -26,6 +26,8 @@ public record OnnxbakeProperties(@DefaultValue Chat chat, @DefaultValue Embeddin
    * @param threads Cores that a call may use. By default, all.
    * @param weights Where the weights are kept.
    * @param batching Most texts that concurrent calls are gathered to. By default, none are.
+   * @param checksum Whether opening compares the file's checksum. By default, it does.
+   * @param telemetry Whether ONNX Runtime may keep its telemetry on. By default, it may not.
    * @param maxTokens Most tokens to generate.
    * @param temperature Divides the logits. 0 means no sampling.
    * @param topP Sample among the likeliest tokens with this mass.
@@ -42,6 +44,8 @@ public record OnnxbakeProperties(@DefaultValue Chat chat, @DefaultValue Embeddin
       Integer threads,
       OpenOptions.Weights weights,
       Integer batching,
+      Boolean checksum,
+      Boolean telemetry,
       Integer maxTokens,
       Double temperature,
       Double topP,
@@ -54,7 +58,7 @@ public record OnnxbakeProperties(@DefaultValue Chat chat, @DefaultValue Embeddin
       Integer maxInputLength) {
 
     Bundle open() {
-      return OnnxbakeProperties.open(bundle, threads, weights, batching);
+      return OnnxbakeProperties.open(bundle, threads, weights, batching, checksum, telemetry);
     }
 
     /** Returns the model's defaults, which are {@code base} where no property is set. */
@@ -82,6 +86,8 @@ public record OnnxbakeProperties(@DefaultValue Chat chat, @DefaultValue Embeddin
    * @param threads Cores that a call may use. By default, all.
    * @param weights Where the weights are kept.
    * @param batching Most texts that concurrent calls are gathered to. By default, none are.
+   * @param checksum Whether opening compares the file's checksum. By default, it does.
+   * @param telemetry Whether ONNX Runtime may keep its telemetry on. By default, it may not.
    * @param queryPrompt Name of the bundle's prompt for a vector store's queries.
    * @param documentPrompt Name of the bundle's prompt for all other texts.
    * @param maxInputLength A longer text is cut to this many tokens.
@@ -91,12 +97,14 @@ public record OnnxbakeProperties(@DefaultValue Chat chat, @DefaultValue Embeddin
       Integer threads,
       OpenOptions.Weights weights,
       Integer batching,
+      Boolean checksum,
+      Boolean telemetry,
       String queryPrompt,
       String documentPrompt,
       Integer maxInputLength) {
 
     Bundle open() {
-      return OnnxbakeProperties.open(bundle, threads, weights, batching);
+      return OnnxbakeProperties.open(bundle, threads, weights, batching, checksum, telemetry);
     }
 
     EncoderOptions withPrompt(String prompt) {
@@ -106,10 +114,17 @@ public record OnnxbakeProperties(@DefaultValue Chat chat, @DefaultValue Embeddin
   }
 
   private static Bundle open(
-      String location, Integer threads, OpenOptions.Weights weights, Integer batching) {
+      String location,
+      Integer threads,
+      OpenOptions.Weights weights,
+      Integer batching,
+      Boolean checksum,
+      Boolean telemetry) {
     OpenOptions options = ifSet(new OpenOptions(), threads, OpenOptions::withThreads);
     options = ifSet(options, weights, OpenOptions::withWeights);
     options = ifSet(options, batching, OpenOptions::withBatching);
+    options = ifSet(options, checksum, OpenOptions::withChecksum);
+    options = ifSet(options, telemetry, OpenOptions::withTelemetry);
     return location.startsWith("classpath:")
         ? Bundle.openResource(location.substring("classpath:".length()), options)
         : Bundle.open(location.replaceFirst("^file:", ""), options);

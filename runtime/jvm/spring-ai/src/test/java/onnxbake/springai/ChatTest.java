@@ -9,6 +9,7 @@ import io.micrometer.observation.ObservationRegistry;
 import java.util.List;
 import java.util.Map;
 import onnxbake.GenerateOptions;
+import onnxbake.IncompleteAnswerException;
 import onnxbake.InputException;
 import onnxbake.Message;
 import onnxbake.Result;
@@ -40,6 +41,15 @@ class ChatTest {
     String time() {
       return "noon";
     }
+  }
+
+  @Test
+  void aChoiceThatTheLimitCutsIsAnError() {
+    var cut = new GenerateOptions().withChoices("shipping and handling").withMaxNewTokens(2);
+    var choosing = new OnnxbakeChatModel(CHAT, cut);
+    assertThatThrownBy(() -> choosing.call("Hi")).isInstanceOf(IncompleteAnswerException.class);
+    assertThatThrownBy(choosing.stream("Hi")::blockLast)
+        .isInstanceOf(IncompleteAnswerException.class);
   }
 
   @Test

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.util.List;
+import onnxbake.Bundle;
 import org.junit.jupiter.api.Test;
 import org.springframework.ai.content.Media;
 import org.springframework.ai.document.Document;
@@ -37,6 +38,15 @@ class EmbeddingTest {
         .extracting(Embedding::getOutput)
         .containsExactlyElementsOf(EMBEDDER.embed(TEXTS));
     assertThat(results).extracting(Embedding::getIndex).containsExactly(0, 1, 2, 3);
+  }
+
+  @Test
+  void theDimensionsTakeNoCall() {
+    OnnxbakeEmbeddingModel closed;
+    try (var bundle = Bundle.open(Tiny.path("embed.onnx"), 1)) {
+      closed = new OnnxbakeEmbeddingModel(bundle);
+    }
+    assertThat(closed.dimensions()).isEqualTo(EMBEDDER.embed("a").length);
   }
 
   @Test

@@ -1,13 +1,16 @@
 package onnxbake.springai;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.micrometer.observation.Observation;
 import io.micrometer.observation.ObservationHandler;
 import io.micrometer.observation.ObservationRegistry;
+import java.io.IOException;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -16,6 +19,7 @@ import onnxbake.EncoderOptions;
 import onnxbake.GenerateOptions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
 import org.springframework.ai.chat.model.ChatModel;
 import org.springframework.ai.document.Document;
 import org.springframework.ai.embedding.EmbeddingModel;
@@ -90,6 +94,18 @@ class PropertiesTest {
                 assertThat(model.embed(new Document("a"))).isEqualTo(embedded(""));
               });
     }
+  }
+
+  @Test
+  void aBundleThatDiffersFromItsChecksumOpensOnlyIfThatIsSkipped(@TempDir Path folder)
+      throws IOException {
+    String bytes = Files.readString(Path.of(Tiny.path("embed.onnx")), ISO_8859_1);
+    String changed = bytes.replaceFirst("crc32=\\w{8}", "crc32=00000000");
+    String bundle = "bundle=" + Files.writeString(folder.resolve("a.onnx"), changed, ISO_8859_1);
+    with("embedding.", bundle)
+        .run(context -> assertThat(context).getFailure().hasMessageContaining("is damaged"));
+    with("embedding.", bundle, "checksum=false", "telemetry=false")
+        .run(context -> assertThat(context).hasSingleBean(EmbeddingModel.class));
   }
 
   @Test
