@@ -13,6 +13,7 @@ from onnxbake.errors import BakeError
 from onnxbake.graphs import limits
 from onnxbake.graphs.description.encoder import PoolingMode
 from onnxbake.graphs.layers.quantization.precision import PRECISIONS
+from onnxbake.graphs.tasks.encode.parameters import Aggregation
 
 Io: TypeAlias = Literal["both", "text", "bytes"]
 
@@ -152,6 +153,14 @@ class Options:
             "Text that a call can put before what it embeds, by name. May be repeated.",
             "NAME=TEXT",
             name="--prompt",
+        ),
+    ] = None
+    aggregation: Annotated[
+        Aggregation | None,
+        Flag(
+            "How a word gets its entity label from its tokens. The default is first, and simple"
+            " labels each token alone.",
+            choices=get_args(Aggregation),
         ),
     ] = None
     variant: Annotated[

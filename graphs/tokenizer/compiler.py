@@ -88,7 +88,7 @@ class GraphTokenizer:
         self.description = description
         self.vocabulary = vocabulary
         self.fill_token = fill_token
-        self._unicode = unicode
+        self.unicode = unicode
         self._clean_up_spaces = clean_up_spaces
         self._model = compiler_for(description["model"], MODELS, "model")(description["model"])
         post_processors = steps(description["post_processor"])
@@ -188,7 +188,7 @@ class GraphTokenizer:
     ) -> Stream:
         for step in steps(self.description[stage]):
             with scope(step["type"]):
-                stream = compiler_for(step, compilers, stage)(stream, step, self._unicode)
+                stream = compiler_for(step, compilers, stage)(stream, step, self.unicode)
         return stream
 
     def _extract_added_tokens(
@@ -200,11 +200,9 @@ class GraphTokenizer:
         """
         tokens = [t for t in self.description["added_tokens"] if t["normalized"] == normalized]
         if normalized and (normalizer := self.description["normalizer"]):
-            contents = (self._unicode.normalize(normalizer, token["content"]) for token in tokens)
+            contents = (self.unicode.normalize(normalizer, token["content"]) for token in tokens)
             tokens = [t | {"content": c} for t, c in zip(tokens, contents, strict=True) if c]
-        return extract_added_tokens(
-            stream, tokens, self._unicode, bool(self._trimming_steps), plain
-        )
+        return extract_added_tokens(stream, tokens, self.unicode, bool(self._trimming_steps), plain)
 
     def _template(self, pair: bool) -> list[Slot]:
         """The slots of the one post-processor that adds special tokens, or else the texts alone."""

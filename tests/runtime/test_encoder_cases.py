@@ -27,7 +27,7 @@ def flattened(result):
 @pytest.mark.parametrize("name", encoder_cases.BUNDLES)
 def test_each_row_is_what_the_public_method_gives_for_its_text_alone(shelf, name):
     bundle = bundle_of(shelf, name)
-    method = getattr(bundle, name.removesuffix("-int8"))
+    method = getattr(bundle, name.partition("-")[0])
     for title, texts, parameters in encoder_cases.calls(name):
         case = encoder_cases.outcome(bundle, texts, parameters)
         assert ("error" in case) == ("bad" in title), title

@@ -23,6 +23,7 @@ import torch
 import onnxbake
 from tests.support import encoder_cases, released_cases, stream_cases
 from tests.support.case_bundles import CaseBundles
+from tests.support.spans import CLUSTERS
 from tests.support.texts import PROSE
 from tests.support.tiny import make_checkpoint
 from tests.support.tiny_readers import make_reader
@@ -68,6 +69,8 @@ def calls(name, tokenizer):
         yield "answers", texts, {}
         yield "impossible answers", texts, {"handle_impossible_answer": 1, "max_answer_length": 3}
         yield "a bad length", texts, {"max_answer_length": 0}
+        texts = {"question": ["Who?"] * len(CLUSTERS), "context": CLUSTERS}
+        yield "whole characters", texts, {"max_answer_length": 1}
     elif name.endswith("int4"):
         # Quantization magnifies the small differences between runtimes. So there are few tokens,
         # and these texts have no near tie: at each step, the best log-probability leads by 0.1.

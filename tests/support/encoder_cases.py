@@ -10,6 +10,7 @@ import numpy as np
 
 import onnxbake
 from onnxbake.encoder_methods import encode
+from tests.support.spans import CLUSTERS, GLUED
 from tests.support.texts import PROSE
 from tests.support.tiny_encoders import make_encoder
 
@@ -18,6 +19,9 @@ BUNDLES = {
     "rerank-int8": ("rerank", {"precision": "int8"}),
     "classify": ("text-classification", {}),
     "entities": ("token-classification", {}),
+    "entities-max": ("token-classification", {"aggregation": "max"}),
+    "entities-average": ("token-classification", {"aggregation": "average", "portable": True}),
+    "entities-simple": ("token-classification", {"aggregation": "simple"}),
 }
 """Each is a tiny BERT."""
 
@@ -34,6 +38,11 @@ def calls(name):
 
     yield "texts", texts(_TEXTS), {}
     yield "no text", texts([]), {}
+    if name.startswith("entities"):
+        yield "words and characters", texts([*GLUED, " ".join(CLUSTERS)]), {}
+        yield "no entity", texts(["", " "]), {}
+    if name.startswith("entities-"):
+        return
     yield "cut input", texts(_TEXTS), {"max_input_length": 20}
     yield "a bad length", texts(["a"]), {"max_input_length": 2}
     if name == "embed":
@@ -41,7 +50,6 @@ def calls(name):
         yield "a cleared prompt", texts(_TEXTS), {"prompt": ""}
         yield "a bad prompt", texts(["a"]), {"prompt": "question"}
     elif name == "entities":
-        yield "no entity", texts(["", " "]), {}
         yield "emoji in every window", texts(["😀 the 𠮷 明天 " * 30]), {}
     else:
         other = "text_pair" if name == "classify" else "query"

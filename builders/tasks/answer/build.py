@@ -68,6 +68,7 @@ def build(checkpoint: Checkpoint, options: Options, exposed: Collection[str]) ->
         "precision": options.precision,
         "window": windowing.length,
         "overlap": windowing.overlap,
+        "whole_characters": True,
         "defaults": defaults,
         "limits": {
             "rows_text_bytes": limits.PAIR_BYTES,

@@ -2,6 +2,7 @@
 
 Version 4.57 has a question-answering pipeline, which is called as it is. Version 5 has none, so
 there the pipeline's rules are applied, in plain Python, to transformers' own tokens and logits.
+Either answer is then widened to whole characters, since the pipeline can cut an emoji in two.
 """
 
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
+from onnxbake.builders.tasks.segments import Segments
 from onnxbake.builders.tokenizers.pipeline_version import gives_token_types
 from onnxbake.outputs import Answer
 
@@ -20,9 +22,15 @@ _MAX_SEQ_LEN, _DOC_STRIDE, _MAX_ANSWER_LEN, _SPANS = 384, 128, 15, 12
 
 
 class AnswerOracle:
-    """Nothing here comes from the bake. A setting that is not given has the pipeline's default."""
+    """Nothing here comes from the bake. A setting that is not given has the pipeline's default.
 
-    def __init__(self, checkpoint: Checkpoint, source_lang: str | None = None) -> None:
+    `whole_characters` is false for bundles from before 0.3.0, whose answers are not widened.
+    """
+
+    def __init__(
+        self, checkpoint: Checkpoint, source_lang: str | None = None, whole_characters: bool = True
+    ) -> None:
+        self._whole_characters = whole_characters
         model, self.caveats = users_model(checkpoint, "AutoModelForQuestionAnswering")
         import torch
         import transformers
@@ -51,7 +59,7 @@ class AnswerOracle:
         if "max_answer_length" in settings:
             settings["max_answer_len"] = settings.pop("max_answer_length")
         found = self._pipeline(question=question, context=context, **settings)
-        return Answer(**found) if found else _NO_ANSWER
+        return self._widened(Answer(**found), context) if found else _NO_ANSWER
 
     def by_rules(
         self,
@@ -71,7 +79,14 @@ class AnswerOracle:
                 first = by_text.get(text.lower(), Answer(text, 0.0, start, end))
                 by_text[text.lower()] = replace(first, score=first.score + score)
         none = replace(_NO_ANSWER, score=min(no_answer) * handle_impossible_answer)
-        return max([*by_text.values(), none], key=lambda answer: answer.score)
+        best = max([*by_text.values(), none], key=lambda answer: answer.score)
+        return self._widened(best, context)
+
+    def _widened(self, answer: Answer, context: str) -> Answer:
+        if not self._whole_characters:
+            return answer
+        start, end = Segments(context).widen(answer.start, answer.end)
+        return Answer(context[start:end], answer.score, start, end)
 
     def _positions(self) -> int:
         """RoBERTa counts positions from just after its padding id."""

@@ -34,7 +34,8 @@ class AnswerVerifier:
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         self._bundle = bundle
-        self._oracle = AnswerOracle(checkpoint, bundle.metadata.get("source_lang"))
+        is_whole = bundle.metadata.get("whole_characters", False)
+        self._oracle = AnswerOracle(checkpoint, bundle.metadata.get("source_lang"), is_whole)
         self._set_by_user = {
             name: value
             for name, value in bundle.metadata["defaults"].items()

@@ -1,4 +1,5 @@
 """The task `token-classification`.
 
-`task.py` declares it, `build.py` bakes it, and `verifier.py` compares it with the pipeline.
+`task.py` declares it, `build.py` bakes it, and `verifier.py` compares it with `oracle.py`, which
+calls the pipeline.
 """

@@ -28,7 +28,8 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     if length - windowing.overlap <= reader.tokenizer.special_count:
         cure = "check model_max_length and max_position_embeddings"
         raise BakeError(f"a window of {length} tokens has no room for a text: {cure}")
-    trace_entities(reader, head, bake.labels, windowing)
+    aggregation = options.aggregation or "first"
+    trace_entities(reader, head, bake.labels, windowing, aggregation)
     labels = [it for it in dict.fromkeys(map(entity_label, bake.labels)) if it != OUTSIDE]
     own = {"labels": labels, "window": windowing.length, "overlap": windowing.overlap}
-    return bake.metadata(reader, windows=limits.WINDOWS) | own
+    return bake.metadata(reader, windows=limits.WINDOWS) | own | {"aggregation": aggregation}

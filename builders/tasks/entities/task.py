@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class TokenClassification(EncoderTask):
     name = "token-classification"
     main_output = "entities"
+    options = (*EncoderTask.options, "aggregation")
     entry_columns: ClassVar = {"text": "entity"} | {
         name: name for name in ("label", "score", "start", "end")
     }

@@ -5,8 +5,15 @@ from typing import Any
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.comparison import Sample, differ, scores_differ
 from onnxbake.builders.tasks.encode.verifier import EncoderVerifier, users_pipeline
+from onnxbake.builders.tasks.entities.oracle import pipeline_entities, whole_entities
 from onnxbake.bundle import Bundle
+from onnxbake.encoder_outputs import Entity
 from onnxbake.errors import OnnxbakeError
+
+_CORRECTED = (
+    "The pipeline can cut a word or a character, and join punctuation to a word. So onnxbake gave"
+    " it the bundle's rules for those."
+)
 
 
 class EntityVerifier(EncoderVerifier):
@@ -17,20 +24,27 @@ class EntityVerifier(EncoderVerifier):
         if self.set_by_user.get("max_input_length"):
             cause = "the pipeline cannot both cut a text and read it in windows"
             raise OnnxbakeError(f"{cause}: verify a bake without --set max_input_length")
+        # A bundle of 0.2.0 lacks this key. It gives the spans of "simple", uncorrected.
+        self._aggregation: str | None = bundle.metadata.get("aggregation")
         auto_class = "AutoModelForTokenClassification"
         self._pipeline = users_pipeline(checkpoint, "token-classification", auto_class)
         self.limit_length(self._pipeline.tokenizer, self._pipeline.model)
 
+    def caveats(self) -> list[str]:
+        return [*super().caveats(), *([_CORRECTED] if self._aggregation else [])]
+
     def differences(self, sample: Sample, **parameters: Any) -> tuple[list[str], bool]:
         found = self.bundle.entities(sample.text)
+        oracle = whole_entities if self._aggregation else pipeline_entities
         stride = self.bundle.metadata["overlap"]
-        expected = self._pipeline(sample.text, aggregation_strategy="simple", stride=stride)
-        spans = [(each["entity_group"], each["start"], each["end"]) for each in expected]
-        differences = list(
-            differ("entities", [(it.label, it.start, it.end) for it in found], spans)
-        )
+        expected = oracle(self._pipeline, sample.text, self._aggregation or "simple", stride)
+        differences = list(differ("entities", _spans(found), _spans(expected)))
         if differences:
             return differences, False
         for ours, theirs in zip(found, expected, strict=True):
-            differences += scores_differ(ours.score, float(theirs["score"]))
+            differences += scores_differ(ours.score, theirs.score)
         return differences, True
+
+
+def _spans(entities: list[Entity]) -> list[tuple[str, int, int]]:
+    return [(it.label, it.start, it.end) for it in entities]

@@ -13,6 +13,7 @@ from onnxbake.graphs.core.functions import arange, full, pad, scatter, table, wh
 from onnxbake.graphs.tasks.answer.pairs import Pairs
 from onnxbake.graphs.tasks.answer.reader import Candidates
 from onnxbake.graphs.text import utf8
+from onnxbake.graphs.tokenizer.segments import Segments
 from onnxbake.graphs.tokenizer.tables.lookup import look_up
 
 _HASHES = ((2_147_483_647, 1_583_458_089), (2_147_483_629, 784_588_716))
@@ -43,7 +44,11 @@ def choose_answers(pairs: Pairs, candidates: Candidates, no_answer: Array) -> An
     # where the padding gives an empty span.
     winners = where(scores == best[rows], arange(candidate_count), candidate_count)
     winner = scatter(full([count], candidate_count), rows, winners, reduction="min")
-    return Answers(pad(starts, 0, 1, 0)[winner], pad(ends, 0, 1, 0)[winner], best)
+    starts, ends = (pad(offsets, 0, 1, 0)[winner] for offsets in (starts, ends))
+    # A tokenizer's word may end inside a character, such as after the asterisk of a keycap.
+    base = pairs.context_code_starts()
+    starts, ends = Segments(pairs.is_character_start).widen(base + starts, base + ends)
+    return Answers(starts - base, ends - base, best)
 
 
 def answer_text(pairs: Pairs, answers: Answers) -> Array:

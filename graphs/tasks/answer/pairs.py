@@ -11,6 +11,7 @@ from onnxbake.graphs.text import utf8
 from onnxbake.graphs.text.io import Texts, group_size, row_count
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
+from onnxbake.graphs.tokenizer.segments import character_starts
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ class Pairs:
 
     codes: Array
     """The contexts as one vector of code points, with the separator `utf8.ROW` before each."""
+
+    is_character_start: Array
+    """Which of the `codes` start a character as a reader sees it, such as an emoji."""
 
     def context_starts(self) -> Array:
         """[rows]: where each context starts in `tokens`, and so where its question ends."""
@@ -61,9 +65,9 @@ def read_pairs(tokenizer: GraphTokenizer, questions: Texts, contexts: Texts, cou
         encoding = tokenizer.encode_with_offsets(both, "context")
         is_token = encoding.ids != NO_TOKEN
         flat = (column.reshape(-1)[is_token.reshape(-1)] for column in encoding)
-        return [codes[:-1], is_token.sum(1), *flat]
+        return [character_starts(codes[:-1], tokenizer.unicode), codes[:-1], is_token.sum(1), *flat]
 
     size = minimum(group_size(questions), group_size(contexts))
     no_rows = [full([0], 0) for _ in range(2 + len(Encoding._fields))]
-    codes, lengths, *tokens = in_groups(count, size, read, no_rows)
-    return Pairs(Encoding(*tokens), lengths[0::2], lengths[1::2], codes)
+    is_start, codes, lengths, *tokens = in_groups(count, size, read, [full([0], False), *no_rows])
+    return Pairs(Encoding(*tokens), lengths[0::2], lengths[1::2], codes, is_start)

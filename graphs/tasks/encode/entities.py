@@ -21,12 +21,16 @@ from onnxbake.graphs.tasks.encode.entity_groups import (
     entity_label,
     group_tokens,
     resolve_overlaps,
+    widen_entities,
 )
-from onnxbake.graphs.tasks.encode.parameters import PARAMETERS
+from onnxbake.graphs.tasks.encode.entity_words import Words
+from onnxbake.graphs.tasks.encode.parameters import PARAMETERS, Aggregation
 from onnxbake.graphs.tasks.encode.reader import Call, Reader, add_truncated, flattened, token_counts
+from onnxbake.graphs.tasks.encode.token_scores import TokenScorer
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.text.io import text_output
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
+from onnxbake.graphs.tokenizer.segments import Segments, character_starts, word_starts
 
 _NO_LIMIT = 2**30
 
@@ -39,22 +43,33 @@ class Windowing:
     overlap: int
 
 
-def trace_entities(reader: Reader, head: Head, labels: Sequence[str], windowing: Windowing) -> None:
+def trace_entities(
+    reader: Reader,
+    head: Head,
+    labels: Sequence[str],
+    windowing: Windowing,
+    aggregation: Aggregation,
+) -> None:
     """Add the task's inputs, nodes and outputs. `head` gives each label's probability."""
     call = Call(reader, PARAMETERS)
     with scope("windows"):
         limit = call.arguments.single("max_input_length", _NO_LIMIT)
-        read = partial(
-            _read_windows, reader, windowing, call.room(limit, reader.tokenizer.special_count)
-        )
-        none = [full([0], False), *[full([0], 0)] * 8]
-        truncated, codes, counts, ids, type_ids, lengths, *columns = call.read(read, none)
+        room = call.room(limit, reader.tokenizer.special_count)
+        read = partial(_read_windows, reader, windowing, aggregation, room)
+        none = [*[full([0], False)] * 2, *[full([0], 0)] * 8]
+        truncated, is_start, codes, counts, ids, type_ids, lengths, *columns = call.read(read, none)
         message = (
             f"the texts must fit into {limits.WINDOWS} windows of {windowing.length} tokens in all:"
             " split the batch"
         )
         lengths = require(lengths, lengths.size() <= limits.WINDOWS, message)
-    token_labels, scores = reader.runner.labelled(call.checked(ids, type_ids, lengths), head)
+    sequences = call.checked(ids, type_ids, lengths)
+    if aggregation == "average":
+        scorer = TokenScorer(reader.runner.encoder, reader.runner.layers)
+        probabilities = scorer.scored(sequences, head, len(labels))
+        token_labels, scores = probabilities.argmax(1), probabilities.max(1)
+    else:
+        token_labels, scores = reader.runner.labelled(sequences, head)
 
     with scope("entities"):
         row_of_window, window_of_token = repeat(counts)[0], repeat(lengths)[0]
@@ -62,8 +77,18 @@ def trace_entities(reader: Reader, head: Head, labels: Sequence[str], windowing:
         texts, starts, ends = columns
         base = text_starts[row_of_window[window_of_token]]
         tokens = Labelled(window_of_token, token_labels, scores, base + starts, base + ends)
-        entities = group_tokens(tokens.take(nonzero(texts == 0)), labels)
+        in_text, segments = nonzero(texts == 0), Segments(is_start)
+        pieces = tokens.take(in_text)
+        if aggregation == "first":
+            pieces = Words(pieces, segments).by_first()
+        elif aggregation == "max":
+            pieces = Words(pieces, segments).by_max()
+        elif aggregation == "average":
+            pieces = Words(pieces, segments).by_average(probabilities[in_text])
+        entities = group_tokens(pieces, labels)
         entities = resolve_overlaps(entities, counts[row_of_window] > 1, text_starts[row_of_window])
+        # The edge of a window may have cut a word, and a token may end inside a character.
+        entities = widen_entities(entities, segments)
 
     with scope("outputs"):
         rows = row_of_window[entities.windows]
@@ -72,7 +97,8 @@ def trace_entities(reader: Reader, head: Head, labels: Sequence[str], windowing:
         names = constant(utf8.as_rows(list(map(entity_label, labels))))
         text_output("label", reader.io, names[entities.labels], axes, "Its kind, such as PER.")
         text_output("entity", reader.io, _slices(codes, entities), axes, "Its slice of the text.")
-        add_output("scores", entities.scores, [*axes], "The mean probability of its tokens.")
+        units = "tokens" if aggregation == "simple" else "words"
+        add_output("scores", entities.scores, [*axes], f"The mean probability of its {units}.")
         for name, offsets in {"start": entities.starts, "end": entities.ends}.items():
             doc = f"Where it {name}s, in code points."
             add_output(name, offsets - text_starts[rows], [*axes], doc)
@@ -80,12 +106,18 @@ def trace_entities(reader: Reader, head: Head, labels: Sequence[str], windowing:
 
 
 def _read_windows(
-    reader: Reader, windowing: Windowing, most_tokens: Array, texts: Array, _rows: slice
+    reader: Reader,
+    windowing: Windowing,
+    aggregation: Aggregation,
+    most_tokens: Array,
+    texts: Array,
+    _rows: slice,
 ) -> list[Array]:
     """Tokenize some texts, and cut them into windows.
 
-    Returns which texts were truncated, their code points, and how many windows each has. Then come
-    the `Sequences` of the windows, and each token's `texts`, `starts` and `ends`.
+    Returns which texts were truncated, where in their code points an entity may start, those code
+    points, and how many windows each text has. Then come the `Sequences` of the windows, and each
+    token's `texts`, `starts` and `ends`.
     """
     encoding = reader.tokenizer.encode_with_offsets(texts, "text")
     all_tokens = token_counts(encoding.ids)
@@ -102,12 +134,14 @@ def _read_windows(
     tokens = reader.tokenizer.apply_template(windows)
     more = tokens.texts, tokens.starts, tokens.ends
     codes = utf8.decode(texts, "text")[:-1]
-    return [all_tokens > most_tokens, codes, counts, *flattened(tokens, more)]
+    segment = character_starts if aggregation == "simple" else word_starts
+    is_start = segment(codes, reader.tokenizer.unicode)
+    return [all_tokens > most_tokens, is_start, codes, counts, *flattened(tokens, more)]
 
 
 def _slices(codes: Array, entities: Labelled) -> Array:
     """Return the text of each entity as padded UTF-8."""
-    lengths = maximum(entities.ends - entities.starts, 0)
+    lengths = entities.ends - entities.starts
     size = lengths.size() * pad(lengths, 0, 1, 0).max()
     message = "entities x the longest entity must be at most 16 million characters: split the batch"
     return utf8.slices(codes, entities.starts, require(lengths, size <= limits.PAIR_BYTES, message))

@@ -1,4 +1,4 @@
-"""Joins labelled tokens into entities, as the pipeline's `aggregation_strategy="simple"` does."""
+"""Joins labelled tokens or words into entities, as the pipeline's `group_entities` does."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from onnxbake.graphs.core.control import scan
 from onnxbake.graphs.core.functions import (
     following,
     full,
+    maximum,
     nonzero,
     pad,
     previous,
@@ -19,6 +20,7 @@ from onnxbake.graphs.core.functions import (
 )
 from onnxbake.graphs.core.ragged import mask_at
 from onnxbake.graphs.core.trace import scope
+from onnxbake.graphs.tokenizer.segments import Segments
 
 OUTSIDE = "O"
 """The label of the tokens that are no entity."""
@@ -27,7 +29,7 @@ _PAST_THE_END = 2**30
 
 
 class Labelled(NamedTuple):
-    """Tokens or entities, as vectors. The offsets count through all the texts of the call."""
+    """Tokens, words or entities, as vectors. The offsets count through all texts of the call."""
 
     windows: Array
     labels: Array
@@ -49,7 +51,7 @@ def group_tokens(tokens: Labelled, labels: Sequence[str]) -> Labelled:
     """Return the entities of each window. Each keeps the label of its first token.
 
     A token continues the entity before it if it has the same tag, and no label that starts with
-    "B-". An entity's score is the mean of its tokens'.
+    "B-". An entity's score is the mean of its tokens'. Words are grouped in the same way.
     """
     tags = [label[2:] if label.startswith(("B-", "I-")) else label for label in labels]
     tag = table([tags.index(tag) for tag in tags])[tokens.labels]
@@ -94,3 +96,15 @@ def resolve_overlaps(entities: Labelled, has_neighbours: Array, text_starts: Arr
     winners = scan(starts.size(), compare, scalar(-1))
     has_won = mask_at(contested[winners[winners >= 0]], is_contested.size())
     return entities.take(nonzero(has_won | ~is_contested))
+
+
+@scope("whole")
+def widen_entities(entities: Labelled, segments: Segments) -> Labelled:
+    """Widen sorted entities to whole segments, and drop those that have no text.
+
+    A segment that several entities reach into goes to the first, so none overlaps another.
+    """
+    entities = entities.take(nonzero(entities.starts < entities.ends))
+    starts, ends = segments.widen(entities.starts, entities.ends)
+    starts = maximum(starts, previous(ends, 0))
+    return entities._replace(starts=starts, ends=ends).take(nonzero(starts < ends))

@@ -1,7 +1,7 @@
 """Extended grapheme clusters, by the rules of Unicode Standard Annex 29.
 
 A cluster is what a reader sees as one character, such as a letter with its accents or a flag. The
-`Precompiled` normalizer needs them.
+`Precompiled` normalizer needs them, and so do the tasks that give spans of a text.
 """
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, previous
 from onnxbake.graphs.core.ragged import last_true
+from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Unicode
-from onnxbake.graphs.tokenizer.tables.lookup import flags, look_up, member
+from onnxbake.graphs.tokenizer.tables.lookup import flags, look_up
 
 _KINDS = (
     *("Other", "Control", "CR", "LF", "Extend", "ZWJ", "SpacingMark", "Prepend"),
@@ -26,17 +27,33 @@ _HANGUL = {
 }
 """For each kind of Hangul jamo or syllable, the kinds that continue its cluster."""
 
+_PROPERTIES = ("Extended_Pictographic", "InCB=Consonant", "InCB=Linker", "InCB=Extend")
+_KIND_BITS = 4
+"""One table serves all the rules. An entry has the kind, and above that a bit for each property."""
+
+_FIRST_MARK = 0x300
+
+
+def may_have_clusters(codes: Array) -> Array:
+    """Whether any cluster may have several code points. Below the marks, only CR LF has."""
+    return (((codes >= _FIRST_MARK) & (codes < ROW)) | (codes == ord("\r"))).any()
+
 
 def cluster_starts(codes: Array, unicode: Unicode) -> Array:
     """A mask that is true where a cluster starts. A marker is a cluster of its own."""
     masks = [unicode.with_property(f"Grapheme_Cluster_Break={name}") for name in _KINDS[1:]]
-    kinds = look_up(np.select(masks, range(1, len(_KINDS))), codes, _KINDS.index("Control"))
+    bits = {prop: 1 << place for place, prop in enumerate(_PROPERTIES, _KIND_BITS)}
+    values = np.select(masks, range(1, len(_KINDS)))
+    for prop, bit in bits.items():
+        values[unicode.with_property(prop)] |= bit
+    entries = look_up(values, codes, _KINDS.index("Control"))
+    kinds = entries & (2**_KIND_BITS - 1)
 
     def of_kind(name: str) -> Array:
         return kinds == _KINDS.index(name)
 
     def has_property(prop: str) -> Array:
-        return member(unicode.with_property(prop), codes)
+        return (entries & bits[prop]) > 0
 
     def before_run(run: Array) -> Array:
         """The position of the last character before this one that is not in `run`."""

@@ -24,15 +24,13 @@ from onnxbake.graphs.core.functions import (
 from onnxbake.graphs.core.ragged import append, covered, next_true
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.normalizers.graphemes import cluster_starts
+from onnxbake.graphs.tokenizer.normalizers.graphemes import cluster_starts, may_have_clusters
 from onnxbake.graphs.tokenizer.stream import DELETE, KEEP, Stream, code_points
 from onnxbake.graphs.tokenizer.tables.lookup import Integers, flags, look_up
 from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest_matches
 
 _SHORT_CLUSTER = 5
 """The most bytes that a grapheme cluster may have for `tokenizers` to look it up as a whole."""
-
-_FIRST_COMBINING = 0x300
 
 
 @dataclass(frozen=True)
@@ -141,8 +139,6 @@ def by_cluster(stream: Stream, step: Step, unicode: Unicode) -> Stream:
         replaced = nonzero(short & (chosen != KEEP))
         return where(covered(replaced + 1, ends[replaced], stream.length), DELETE, chosen)
 
-    # Below the combining marks, the only cluster of two characters is CR LF.
-    may_join = (stream.is_text & (stream.codes >= _FIRST_COMBINING)) | (stream.codes == ord("\r"))
-    chosen = cond(may_join.any(), clustered, lambda: per_character)
+    chosen = cond(may_have_clusters(stream.codes), clustered, lambda: per_character)
     contents = [code_points(text) for text in replacements]
     return stream.change_if(chosen.max() > KEEP, lambda: stream.rewrite(chosen, contents))

@@ -33,6 +33,8 @@ from onnxbake.builders.tokenizers.pipeline_version import (
 from onnxbake.builders.verify import verifier_for
 from onnxbake.scripts import cli
 from tests.support.raw_session import in_one_batch
+from tests.support.released_cases import FILES
+from tests.support.spans import CLUSTERS
 from tests.support.tiny import edit_json
 from tests.support.tiny_readers import WINDOW, approximately, generated_pairs, make_reader
 
@@ -128,6 +130,23 @@ def test_the_bundle_and_the_rules_equal_the_pipeline(readers, family):
 def test_the_bundle_equals_the_rules(readers, family):
     answers = readers(family).compare(readers(family).reference.by_rules, count=8)
     assert {answer.answer == "" for answer in answers} == {True, False}
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta"])
+def test_an_answer_never_cuts_a_character(readers, family):
+    contexts = [*CLUSTERS, *(f"a {it}" for it in CLUSTERS)]
+    answers = readers(family).bundle.answer("Who?", contexts, max_answer_length=1)
+    found = {answer.answer.strip() for answer in answers}
+    assert found <= {"", "a", *contexts}
+    assert len(found & set(CLUSTERS)) > 2
+
+
+def test_a_released_bundle_is_verified_with_the_spans_that_it_cuts(readers):
+    released = onnxbake.Bundle(FILES["released-0.2-answers.onnx"], threads=1)
+    samples = [Sample("Who?", context) for context in CLUSTERS]
+    assert [released.answer(*sample).answer for sample in samples] != CLUSTERS
+    verifier = verifier_for(released, str(readers("bert").folder))
+    assert not any(it.differences for it in verifier.compare(samples))
 
 
 @in_one_batch

@@ -58,9 +58,12 @@ def test_labels(tmp_path):
 def test_entities(tmp_path):
     model = "dslim/bert-base-NER"
     pipeline = transformers.pipeline(model=model, task="token-classification", device="cpu")
-    found = baked(model, tmp_path).entities(SAMPLE)
+    bundle = baked(model, tmp_path)
+    names = bundle.entities("Siobhan and Nguyen drove to Ouagadougou.")
+    assert [it.text for it in names] == ["Siobhan", "Nguyen", "Ouagadougou"]
+    found = bundle.entities(SAMPLE)
     for text, entities in zip(SAMPLE, found, strict=True):
-        expected = pipeline(text, aggregation_strategy="simple", stride=128)
+        expected = pipeline(text, aggregation_strategy="first", stride=128)
         assert [(it.label, it.start, it.end, pytest.approx(it.score, 1e-3)) for it in entities] == [
             (it["entity_group"], it["start"], it["end"], it["score"]) for it in expected
         ]
