@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--stream", action="store_true", help="print each answer as it is written")
     add("--batch-size", type=rows.positive, metavar="N", help="default: by the task")
     add("--threads", type=rows.positive, metavar="N", help="default: all cores")
+    add("--no-checksum", action="store_true", help="open the bundle without checking its CRC-32")
     parameter_flags.add_arguments(parser, TASKS.values())
 
 
@@ -43,7 +44,7 @@ def execute(options: argparse.Namespace) -> int:
     if not options.texts and not options.input:
         options.input = ["-"]
     source = rows.Source(options)
-    bundle = Bundle(options.bundle, threads=options.threads)
+    bundle = Bundle(options.bundle, threads=options.threads, checksum=not options.no_checksum)
     task = task_of(bundle)
     if is_npy := results.is_npy(options):
         results.check_npy(options, task, bundle)

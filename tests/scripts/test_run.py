@@ -104,6 +104,25 @@ def test_free_answers_at_the_limit_are_counted(command, shared_sessions, shelf):
     assert (code, errors) == (0, f"onnxbake: warning: {count}: {cure}\n")
 
 
+def test_equal_rows_are_sampled_independently_unless_a_seed_is_given(run):
+    def samples(*flags):
+        return run("--do-sample", 1, "--temperature", 50, "--json", *flags, stdin=b"a\n" * 8)[1]
+
+    assert len(set(samples("--batch-size", 4).splitlines())) > 4
+    assert samples() != samples() and samples("--seed", 1) == samples("--seed", 1)
+
+
+def test_the_checksum_is_checked_unless_it_is_skipped(command, shelf, tmp_path):
+    content = bytearray(shelf.path().read_bytes())
+    digit = content.index(b"crc32=") + len("crc32=")
+    content[digit] = ord("1" if content[digit] == ord("0") else "0")
+    (tmp_path / "copy.onnx").write_bytes(content)
+    run = "run", "copy.onnx", "a", "--max-length", 3
+    code, output, errors = command(*run)
+    assert (code, output) == (1, "") and "damaged" in errors
+    assert command(*run, "--no-checksum")[0] == 0
+
+
 def test_an_output_file_keeps_its_link_and_its_mode(run, bundle, shelf, tmp_path):
     target, link = tmp_path / "target.txt", tmp_path / "link.txt"
     target.touch(0o600)
