@@ -135,7 +135,7 @@ def test_a_text_pair_is_optional(run, bundle):
 
 
 def test_entities_are_json_on_a_line_and_rows_in_a_table(run, bundle):
-    text = '= "Ada" \\ won\u2028+ - the race @ home'
+    text = '= "Ada" \\ won\u2028+ - the race @ home. The bus was late'
     (found,) = bundle(ENTITIES).entities([text])
     lines = run(ENTITIES, "-i", saved("in.txt", text))[1]
     assert records(lines) == [[vars(it) for it in found]] and len(found) > 1
@@ -242,12 +242,12 @@ def test_build_suggests_a_command_that_runs(cli, shelf, tmp_path, task):
         pytest.param(EMBED, [], "3 of 3 results equal sentence-transformers", marks=SLOW),
         pytest.param(RERANK, ["--query", "Why?"], "1 of 1 results equal sentence-", marks=SLOW),
         (CLASSIFY, ["--text-pair", "Why?"], "1 of 1 results equal transformers"),
-        (ENTITIES, [], "1 of 1 results equal transformers"),
+        (ENTITIES, [], "rules for those.\n1 of 1 results equal transformers"),
     ],
 )
 def test_verify_on_a_text(command, task, arguments, expected):
     code, output, _ = command("verify", task, TEXTS[0], *arguments)
-    assert code == 0 and output.startswith(expected)
+    assert code == 0 and expected in output
 
 
 @pytest.mark.slow
