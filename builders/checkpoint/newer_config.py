@@ -1,7 +1,8 @@
 """Loading a config.json that transformers 5 saved, when transformers 4 is installed.
 
 Optimum holds transformers at 4.57, which keeps a key that it does not know and then ignores it. So
-the keys that were renamed are translated back, and any other unknown key is refused.
+the keys that were renamed are translated back, and any other unknown key is refused, unless it is
+a training tool's record.
 """
 
 import inspect
@@ -9,6 +10,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.records import is_record
 from onnxbake.errors import BakeError
 
 _OLD_ROPE_NAMES = {
@@ -44,7 +46,7 @@ def load_config(checkpoint: Checkpoint) -> Any:
     known = {*blank.to_dict(), *inspect.signature(type(blank)).parameters, *blank.attribute_map}
     translated = _translated(config, known)
     unknown = [key for key, value in translated.items() if key not in known and value is not None]
-    if unknown:
+    if unknown := [key for key in unknown if not is_record(key)]:
         raise BakeError(
             f"transformers 5 saved {', '.join(unknown)} in config.json, which the installed"
             f" {transformers.__version__} would ignore: save the model with the installed version,"

@@ -8,6 +8,7 @@ from typing import Any
 
 from onnxbake.builders.checkpoint.adapters.names import spellings
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.records import is_later, is_record
 from onnxbake.errors import BakeError
 from onnxbake.tensors import as_list
 
@@ -43,8 +44,20 @@ _TASK_TYPES = (
     *("CAUSAL_LM", "SEQ_2_SEQ_LM", "FEATURE_EXTRACTION"),
     *("SEQ_CLS", "TOKEN_CLS", "QUESTION_ANS"),
 )
-_NEVER_MERGED = ("PROMPT_TUNING", "MULTITASK_PROMPT_TUNING", "P_TUNING", "PREFIX_TUNING", "CPT")
-_NEVER_MERGED_OPTIONS = ("alora_invocation_tokens", "arrow_config")
+_NEVER_MERGED = (
+    *("PROMPT_TUNING", "MULTITASK_PROMPT_TUNING", "P_TUNING", "PREFIX_TUNING", "CPT"),
+    *("ADAPTION_PROMPT", "CARTRIDGE", "POLY", "XLORA", "LILY", "SHADOW"),
+)
+_NEVER_MERGED_OPTIONS = (
+    *("alora_invocation_tokens", "arrow_config", "layer_replication", "use_qalora"),
+)
+_OTHER_OPTIONS = (
+    *("target_parameters", "megatron_config", "velora_config", "monteclora_config"),
+    *("kasa_config", "use_bdlora"),
+)
+"""With the keys above, these are all that the `_REVIEWED` version of peft has."""
+
+_REVIEWED = (0, 22)
 _TRAIN_PLAIN_LORA = "it cannot be merged into the weights, so train a plain LoRA adapter"
 
 
@@ -65,8 +78,9 @@ class Settings:
             if key in _HONOURED:
                 _check_type(key, value)
             elif value and key not in _WITHOUT_EFFECT:
-                cure = _TRAIN_PLAIN_LORA if key in _NEVER_MERGED_OPTIONS else MERGE_WITH_PEFT
-                raise _unsupported(key, cure)
+                _refuse_option(key, values.get("peft_version"))
+        if values.get("revision") == "unsloth":  # Early versions of Unsloth left their name here.
+            del values["revision"]
         settings = cls(values)
         if settings.init not in (*_INITS_THAT_KEEP_THE_BASE, *_INITS_THAT_CAN_BE_REPEATED):
             raise _unsupported(
@@ -155,6 +169,25 @@ def _refuse_other_kinds(values: Mapping[str, Any]) -> None:
     if (kind := values["peft_type"]) != "LORA":
         cure = _TRAIN_PLAIN_LORA if kind in _NEVER_MERGED else MERGE_WITH_PEFT
         raise _unsupported(f"peft_type={kind}", cure)
+
+
+def _refuse_option(key: str, peft_version: object) -> None:
+    """peft passes over a key that it lacks, and so does a bake, unless it may be a method's option.
+
+    That is so for a switch such as `use_mora`, which a fork of peft has, and for a key that a later
+    peft has saved.
+    """
+    if key in _NEVER_MERGED_OPTIONS:
+        raise _unsupported(key, _TRAIN_PLAIN_LORA)
+    if key in _OTHER_OPTIONS:
+        raise _unsupported(key, MERGE_WITH_PEFT)
+    is_switch = key.startswith(("use_", "enable_"))
+    if (is_switch or is_later(peft_version, _REVIEWED)) and not is_record(key):
+        raise _unsupported(
+            key,
+            "merge the adapter with the library that trained it, or remove the key if it does not"
+            " change what the model computes",
+        )
 
 
 def _check_type(key: str, value: object) -> None:
