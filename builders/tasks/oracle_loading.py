@@ -6,7 +6,8 @@ from onnxbake.builders.checkpoint.adapters.fine_tune import FineTune
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.newer_config import is_saved_by_newer, load_config
 from onnxbake.builders.checkpoint.weight_files import lists_weights
-from onnxbake.builders.tasks.peft_oracle import merged_by_peft
+from onnxbake.builders.tasks.peft_oracle import tuned_by_peft
+from onnxbake.builders.tokenizers.newer_files import needs_generic_class, renamed_arguments
 from onnxbake.errors import OnnxbakeError, one_line
 
 
@@ -29,8 +30,10 @@ def users_tokenizer(checkpoint: Checkpoint, source_lang: str | None) -> Any:
         checkpoint.has("tokenizer_config.json")
         and "tokenizer_class" in checkpoint.json("tokenizer_config.json")
     )
-    kind = transformers.AutoTokenizer if has_config else transformers.PreTrainedTokenizerFast
-    return from_pretrained(kind, checkpoint, **({"src_lang": source_lang} if source_lang else {}))
+    is_generic = not has_config or needs_generic_class(checkpoint)
+    kind = transformers.PreTrainedTokenizerFast if is_generic else transformers.AutoTokenizer
+    options = renamed_arguments(checkpoint) | ({"src_lang": source_lang} if source_lang else {})
+    return from_pretrained(kind, checkpoint, **options)
 
 
 def users_model(checkpoint: Checkpoint, kind: str | None = None) -> tuple[Any, list[str]]:
@@ -48,7 +51,7 @@ def users_model(checkpoint: Checkpoint, kind: str | None = None) -> tuple[Any, l
         cure = "name the checkpoint that it was exported from with --model"
         raise OnnxbakeError(f"{checkpoint.name} has no weights for transformers: {cure}")
     if isinstance(checkpoint, FineTune):
-        return merged_by_peft(checkpoint, kind), []
+        return tuned_by_peft(checkpoint, kind), []
     caveats = []
     if is_saved_by_newer(checkpoint.json("config.json")):
         config = load_config(checkpoint)

@@ -1,4 +1,4 @@
-"""A fine-tuned model as peft merges it, for `verify` to compare a bundle with.
+"""A fine-tuned model as peft runs it, for `verify` to compare a bundle with.
 
 peft reads the adapter's files itself. onnxbake supplies only what a user has to supply too: the
 model's class, its labels and the size of its vocabulary.
@@ -21,14 +21,18 @@ from onnxbake.errors import OnnxbakeError, one_line
 _GENERATION_CONFIG = "generation_config.json"
 
 
-def merged_by_peft(checkpoint: FineTune, kind: str | None) -> Any:
-    """The model at fp32. `kind` names its class, and the default is the one that generates text."""
+def tuned_by_peft(checkpoint: FineTune, kind: str | None) -> Any:
+    """The model at fp32. `kind` names its class, and the default is the one that generates text.
+
+    That one keeps peft's layers, as in training, since merging is wrong for a tied head. The others
+    have no such head, and are merged so that they can be saved for sentence-transformers.
+    """
     try:
         import peft
     except ImportError:
         cause = f"{checkpoint.adapter.name} is an adapter, which only peft can apply"
         raise OnnxbakeError(f"{cause}: run `pip install peft`") from None
-    is_bare = kind == "AutoModel"
+    generates, is_bare = kind is None, kind == "AutoModel"
     if is_bare:  # The adapter may have been trained with a head, which its names then show.
         kind = next(iter(architectures(checkpoint.json("config.json"))), kind)
     try:
@@ -36,14 +40,37 @@ def merged_by_peft(checkpoint: FineTune, kind: str | None) -> Any:
             model = _base_model(checkpoint, kind)
             trained = _trained_part(model, checkpoint)
             folder = str(checkpoint.adapter.folder)
-            peft.PeftModel.from_pretrained(trained, folder, torch_device="cpu").merge_and_unload()
+            config = peft.PeftConfig.from_pretrained(folder)
+            if model.config.is_encoder_decoder:
+                _name_tied_targets(config, checkpoint)
+            tuned = peft.PeftModel.from_pretrained(
+                trained, folder, config=config, torch_device="cpu"
+            )
+            if is_bare:
+                _drop_head(model)
+            if not generates:
+                tuned.merge_and_unload()
     except OnnxbakeError:
         raise
     except Exception as error:  # peft and the libraries under it raise many kinds.
-        problem = f"peft cannot merge {checkpoint.adapter.name} into {checkpoint.base.name}"
+        problem = f"peft cannot apply {checkpoint.adapter.name} to {checkpoint.base.name}"
         cure = "name the bundle's sources with --model and --adapter"
         raise OnnxbakeError(f"{problem} ({one_line(error)[:300]}): {cure}") from error
     return (model.base_model if is_bare else model).eval()
+
+
+def _name_tied_targets(config: Any, checkpoint: FineTune) -> None:
+    """peft saves only one of an encoder-decoder's tied targets, and would load no other's LoRA."""
+    if checkpoint.settings.is_on("ensure_weight_tying"):
+        config.target_modules = {change.module for change in checkpoint.changes if change.lora}
+        config.ensure_weight_tying = False
+
+
+def _drop_head(model: Any) -> None:
+    """Merging a LoRA on a tied head would change the embeddings too."""
+    if model.base_model is not model:
+        for name in [name for name, part in model.named_children() if part is not model.base_model]:
+            delattr(model, name)
 
 
 def _base_model(checkpoint: FineTune, kind: str | None) -> Any:

@@ -1,5 +1,6 @@
 """Makes random adapters with peft, and merges them as its users do."""
 
+import copy
 import warnings
 
 import torch
@@ -22,6 +23,7 @@ def save_adapter(model, folder, saving=None, strength=0.1, **lora):
     """Moves all that training would move, saves the adapter, and returns the model with it."""
     import peft  # Slow to import, and most runs that collect these tests do not need it.
 
+    lora = copy.deepcopy(lora)  # peft changes the lists that it is given.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         tuned = peft.get_peft_model(model, peft.LoraConfig(**{"r": 4, "lora_alpha": 6} | lora))
         for weight in tuned.parameters():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from onnxbake.builders.checkpoint.adapters.names import HEAD, is_for_images, plain
+from onnxbake.builders.checkpoint.adapters.names import has_row_per_token, is_for_images
 from onnxbake.builders.checkpoint.adapters.settings import ADAPTER_CONFIG, MERGE_WITH_PEFT, Settings
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.weight_files import Stored, first_present, open_file
@@ -124,7 +124,7 @@ def _misfit(change: Change, changes: Mapping[str, Change], settings: Settings) -
         weight = changes.get(f"{module}.weight")
         is_expected = settings.is_on("lora_bias") and weight is not None and weight.lora
         return None if is_expected else "has a stray lora_B.bias"
-    follows_embedding = settings.is_on("ensure_weight_tying") and plain(change.name) == HEAD
+    follows_embedding = settings.is_on("ensure_weight_tying") and has_row_per_token(change.name)
     if not (settings.targets(module) or follows_embedding):
         return "is not among the target_modules"
     if ("magnitude" in lora) != settings.is_on("use_dora"):

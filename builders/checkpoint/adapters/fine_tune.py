@@ -16,6 +16,7 @@ from onnxbake.builders.checkpoint.adapters import model_config, names
 from onnxbake.builders.checkpoint.adapters.changes import Change, read_changes
 from onnxbake.builders.checkpoint.adapters.merging import Merger
 from onnxbake.builders.checkpoint.adapters.settings import Settings
+from onnxbake.builders.checkpoint.adapters.ties import tied_groups
 from onnxbake.builders.checkpoint.config import architectures, label_names
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.weight_files import Stored, open_weights
@@ -133,7 +134,10 @@ class FineTune(Checkpoint):
     def for_transformers(self) -> Checkpoint:
         """The merged model, saved in a temporary folder. This holds all weights in memory."""
         folder, config = self.temporary_folder(), self.json(_CONFIG)
-        tensors = {name: np.ascontiguousarray(it.read()) for name, it in open_weights(self).items()}
+        stored = open_weights(self)
+        if config.get("is_encoder_decoder"):
+            self._refuse_untied(stored)
+        tensors = {name: np.ascontiguousarray(it.read()) for name, it in stored.items()}
         if names.HEAD in tensors and not config.get("is_encoder_decoder"):
             config["tie_word_embeddings"] = False
         try:
@@ -145,3 +149,13 @@ class FineTune(Checkpoint):
                 f"cannot write the merged model in {folder} ({error}): {cure}"
             ) from error
         return Checkpoint(self.name, folder, None)
+
+    def _refuse_untied(self, merged: Mapping[str, Stored]) -> None:
+        """transformers would load the matrices that the adapter has set apart as one again."""
+        before, after = (tied_groups(it, self._config) for it in (open_weights(self.base), merged))
+        if len(after) > len(before):
+            raise BakeError(
+                f"the adapter gives different values to the embeddings that {self.base.name} shares"
+                " among its encoder, decoder and head, and Optimum can export them only as one:"
+                " train without changing them, or on a base of a built-in family"
+            )

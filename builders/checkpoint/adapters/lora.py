@@ -57,7 +57,9 @@ class Lora:
                 matrix *= (self.magnitude.read() / lengths.astype(np.float32))[:, None]
 
     def _add_product(self, weight: Floats, factors: _Factors, scale: float) -> None:
-        left, right = (factors[1].T, factors[0].T) if self.is_transposed else factors
+        pair = (factors[1].T, factors[0].T) if self.is_transposed else factors
+        # In one layout, a head's LoRA rounds as the embeddings' does, and the two can stay tied.
+        left, right = map(np.ascontiguousarray, pair)
         for start in range(0, len(weight), _BLOCK):
             rows = slice(start, start + _BLOCK)
             weight[rows] += (left[rows] @ right) * np.float32(scale)

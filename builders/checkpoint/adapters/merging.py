@@ -1,9 +1,8 @@
-"""Applying an adapter's changes to the tensors of its base, as peft's `merge_and_unload` does.
+"""Applying an adapter's changes to the tensors of its base, to give the model that was trained.
 
 The result is a tensor for each name, whose `read` merges that weight alone.
 """
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -23,6 +22,8 @@ from onnxbake.graphs.description.transformer import Floats
 _TYPES_WITH_CONV1D = ("gpt2", "openai-gpt", "imagegpt")
 _CONV1D_LAYERS = ("c_attn", "q_attn", "c_proj", "c_fc")
 _LOGITS_BIAS = "final_logits_bias"
+_ALWAYS_TIED = ("t5", "mt5")
+"""transformers 5 tells peft that these are tied, even if the head has values of its own."""
 
 
 class Merger:
@@ -39,14 +40,16 @@ class Merger:
         left = {names.plain(change.name): change for change in changes}
         if len(left) < len(changes):
             raise BakeError(f"the adapter has two spellings of one weight: {ONE_RUN}")
+        if self._config.get("model_type") in _ALWAYS_TIED and names.HEAD in stored:
+            _give_tokens_to_head(left)
         merged = dict(stored)
         if any(map(names.has_row_per_token, left)):
             for group in tied_groups(stored, self._config):
                 own = {name: it for name in group if (it := left.pop(names.plain(name), None))}
                 tensors = self._tied(stored[group[0]], group, own)
-                # A name that the base leaves out is needed only once it has other values.
-                first = tensors[group[0]]
-                merged |= {n: it for n, it in tensors.items() if n in stored or it is not first}
+                # The names that the base leaves out are needed only once the values part.
+                has_parted = any(it is not tensors[group[0]] for it in tensors.values())
+                merged |= {n: it for n, it in tensors.items() if n in stored or has_parted}
         spelling = {names.plain(name): name for name in stored}
         for plain_name, change in left.items():
             name = change.name if change.name in stored else spelling.get(plain_name, change.name)
@@ -76,7 +79,9 @@ class Merger:
     ) -> dict[str, Stored]:
         """The tensor for each name of a tied matrix.
 
-        A module in `modules_to_save` gets a copy of its own. Any other change is to the one matrix.
+        A module in `modules_to_save` gets a copy of its own, and the others share the frozen
+        matrix. A LoRA changes only its own layer, as in training. `merge_and_unload` would add it
+        to the matrix, and so to every layer that shares it.
         """
         copies = {name: it for name, it in changes.items() if self._is_copied(it)}
         sharing = [name for name in group if name not in copies]
@@ -88,17 +93,34 @@ class Merger:
         shared = matrix
         for change in [it for it in shared_changes if it.saved] or shared_changes:
             shared = self._frozen(shared, change)
-        for change in shared_changes:
-            shared = self._trained(shared, change)
-        if len(sharing) > 1 and any(change.lora for change in shared_changes):
-            warnings.warn(
-                f"{self._base} ties {' and '.join(sharing)}, so a LoRA on one changes each, as in"
-                " merge_and_unload but unlike in training: to avoid that, name a base that is"
-                " untied",
-                stacklevel=2,
-            )
-        merged = {name: self._changed(matrix, change) for name, change in copies.items()}
-        return merged | dict.fromkeys(sharing, shared)
+        if tokens := self._tied_tokens(shared_changes, group):
+            shared = self._trained(shared, replace(tokens, lora={}))
+        merged = dict.fromkeys(sharing, shared)
+        for name, change in changes.items():
+            if name in copies:
+                merged[name] = self._changed(matrix, change)
+            else:
+                own = replace(change, tokens=None) if change is tokens else change
+                merged[name] = self._trained(shared, own)
+        return merged
+
+    def _tied_tokens(self, changes: Sequence[Change], group: Sequence[str]) -> Change | None:
+        """The trained rows that peft gives to every name of the matrix, if there are any.
+
+        Those are the rows of the model's input embeddings, unless another name has other rows.
+        """
+        trained = [change for change in changes if change.tokens]
+        embeddings = [name for name in map(names.plain, group) if names.is_embedding(name)]
+        if self._config.get("model_type") == "marian":
+            embeddings = [names.ENCODER]
+        elif names.SHARED in embeddings:
+            embeddings = [names.SHARED]
+        for change in trained:
+            is_input = names.plain(change.name) in embeddings
+            indices = self._settings.token_indices(change.module)
+            if is_input and all(self._settings.token_indices(c.module) == indices for c in trained):
+                return change
+        return None
 
     def _is_copied(self, change: Change) -> bool:
         is_listed = change.module.endswith(tuple(self._settings.modules_to_save))
@@ -171,6 +193,13 @@ class Merger:
             "name the model that it was trained on, as in `onnxbake build BASE --adapter ADAPTER`"
         )
         return BakeError(f"the adapter does not fit {self._base} ({problem}): {cure}{other_cure}")
+
+
+def _give_tokens_to_head(changes: dict[str, Change]) -> None:
+    """Put the trained rows of the shared matrix in the head too, unless that has its own."""
+    if (shared := changes.get(names.SHARED)) and shared.tokens:
+        head = changes.get(names.HEAD, Change(names.HEAD))
+        changes[names.HEAD] = replace(head, tokens=head.tokens or shared.tokens)
 
 
 def _may_replace(name: str, old: tuple[int, ...], new: tuple[int, ...]) -> bool:

@@ -7,7 +7,8 @@ its `language_model.model.layers.0`.
 
 import re
 
-HEAD = "lm_head.weight"
+HEAD, SHARED = "lm_head.weight", "shared.weight"
+ENCODER, DECODER = "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
 IMAGE_PARTS = ("vision_tower", "visual", "multi_modal_projector")
 
 _WRAPPERS = re.compile(r"^((model|language_model|transformer|bert|roberta|distilbert|mpnet)\.)+")

@@ -9,11 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from onnxbake.builders.checkpoint.adapters.names import HEAD, is_embedding, plain
+from onnxbake.builders.checkpoint.adapters.names import (
+    DECODER,
+    ENCODER,
+    HEAD,
+    SHARED,
+    is_embedding,
+    plain,
+)
 from onnxbake.builders.checkpoint.config import architectures
 from onnxbake.builders.checkpoint.weight_files import Stored
 
-_ENCODER, _DECODER = "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
 _WITH_HEAD = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "MTModel")
 
 
@@ -34,7 +40,7 @@ def tied_groups(stored: Mapping[str, Stored], config: Mapping[str, Any]) -> list
     by_name = {plain(name): group for group in groups for name in group}
     if groups:
         # The head and the decoder share a matrix even where the encoder has its own.
-        first = by_name.get("shared.weight") or by_name.get(_DECODER) or groups[0]
+        first = by_name.get(SHARED) or by_name.get(DECODER) or groups[0]
         first += [name for name in _implied_names(config, by_name) if name not in by_name]
     return groups
 
@@ -47,5 +53,5 @@ def _implied_names(config: Mapping[str, Any], present: Mapping[str, object]) -> 
     classes = architectures(config)
     has_head = not classes or any(name.endswith(_WITH_HEAD) for name in classes)
     has_head |= classes == ["BartModel"]  # As bart-base is saved. It is loaded with a head.
-    inputs = [_ENCODER, _DECODER] if "shared.weight" in present else []
+    inputs = [ENCODER, DECODER] if SHARED in present else []
     return [*inputs, *([HEAD] if has_head else [])]

@@ -9,14 +9,13 @@ import torch
 from onnxbake.builders.checkpoint.sources import Source, find_checkpoint
 from onnxbake.builders.checkpoint.weights import Weights
 from onnxbake.builders.families import family_for
-from onnxbake.builders.tasks.peft_oracle import merged_by_peft
+from onnxbake.builders.tasks.peft_oracle import tuned_by_peft
 from onnxbake.graphs.description.transformer import Weight
 from tests.builders.families.test_multimodal import TYPES, with_images
 from tests.support.adapters import CAUSAL, load_base, merged, save_adapter
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.filterwarnings("ignore:.* so a LoRA on one changes each"),
     pytest.mark.filterwarnings("ignore:.* the bundle is text only"),
 ]
 
@@ -51,12 +50,15 @@ def assert_read_like_the_merged_model(base, kind, folder, lora, saves_config=Fal
     trained = save_adapter(load_base(base, kind), adapter := folder / "adapter", **lora)
     if saves_config:
         trained.config.save_pretrained(adapter)
-    model = merged(load_base(base, kind), adapter)
+    model = load_base(base, kind)
+    if "lm_head" in lora["target_modules"]:  # peft would merge that LoRA into the embeddings too.
+        model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
+    model = merged(model, adapter)
     model.save_pretrained(folder / "whole")
     for found, expected in zip(described(adapter), described(folder / "whole"), strict=True):
         np.testing.assert_allclose(found.read(), expected.read(), 1e-4, 2e-5, err_msg=found.name)
-    oracle, ids = merged_by_peft(find_checkpoint(Source(adapter)), None), torch.arange(9)[None]
-    torch.testing.assert_close(oracle(ids).logits, model(ids).logits, rtol=1e-3, atol=1e-3)
+    oracle, ids = tuned_by_peft(find_checkpoint(Source(adapter)), None), torch.arange(9)[None]
+    torch.testing.assert_close(oracle(ids).logits, trained(ids).logits, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("options", OPTIONS)

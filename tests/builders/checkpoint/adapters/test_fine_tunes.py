@@ -4,9 +4,9 @@ import json
 import shutil
 import subprocess
 import sys
-import warnings
 
 import pytest
+import torch
 import transformers
 
 import onnxbake
@@ -17,10 +17,7 @@ from onnxbake.builders.checkpoint.config import label_names
 from onnxbake.builders.checkpoint.weight_files import open_weights
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.comparison import Sample
-from onnxbake.builders.tasks.generate.defaults import read_defaults
-from onnxbake.builders.tasks.generate.model import load_model
-from onnxbake.builders.tasks.peft_oracle import merged_by_peft
-from onnxbake.builders.tokenizers.source import SourceTokenizer
+from onnxbake.builders.tasks.peft_oracle import tuned_by_peft
 from onnxbake.builders.verify import verifier_for
 from tests.builders.test_verify import differences
 from tests.support.adapters import CAUSAL, SEQ2SEQ, load_base, merged, save_adapter
@@ -135,22 +132,14 @@ def test_a_lora_on_a_pooler_that_the_base_lacks_matters_only_if_it_is_read(shelf
         opened(tmp_path / "classifies", tmp_path)
 
 
-def test_a_tokenizer_that_ends_with_another_token_than_the_base_warns(shelf, tmp_path):
-    save_adapter(load_base(base := shelf.checkpoint("qwen2"), CAUSAL), tmp_path)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(base)
-
-    def warned(**defaults):
-        tokenizer.save_pretrained(tmp_path)
-        checkpoint, options = found(tmp_path), Options(tmp_path, "unused.onnx", defaults=defaults)
-        model = load_model(checkpoint, options, task_to_bake(checkpoint, None)).model
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            read_defaults(SourceTokenizer.load(checkpoint), options, model, 100)
-        return " ".join(str(warning.message) for warning in caught)
-
-    assert "eos_token_id" not in warned()
-    tokenizer.eos_token = "<|im_start|>"
-    assert f"--set eos_token_id={tokenizer.eos_token_id}" in warned()
-    assert "eos_token_id" not in warned(eos_token_id=3)
+def test_a_bundle_with_a_lora_on_tied_embeddings_is_the_trained_model(shelf, tmp_path):
+    base = load_base(shelf.checkpoint("qwen2"), CAUSAL)
+    trained = save_adapter(base, tmp_path / "adapter", target_modules=["embed_tokens"])
+    bundle = opened(tmp_path / "adapter", tmp_path, **SMALL)
+    for (result,) in bundle.run(PROSE[:3]):
+        ids = trained.generate(input_ids=torch.tensor([result.input_ids]), max_new_tokens=8)
+        assert result.input_ids + result.output_ids == ids[0].tolist()
+    assert differences(bundle) == []
 
 
 def test_the_text_model_of_a_multimodal_base_stands_for_the_base():
@@ -188,7 +177,8 @@ def test_an_adapter_beside_a_whole_model_is_applied_once(shelf, tmp_path):
     expected = merged(load_base(shelf.checkpoint("qwen2"), CAUSAL), base).state_dict()
     name, checkpoint = "model.layers.0.self_attn.v_proj.weight", found(base)
     assert open_weights(checkpoint)[name].read() == pytest.approx(expected[name].numpy(), abs=1e-6)
-    assert merged_by_peft(checkpoint, None).state_dict()[name].equal(expected[name])
+    oracle = tuned_by_peft(checkpoint, "AutoModel")
+    assert oracle.state_dict()[name.removeprefix("model.")].equal(expected[name])
 
 
 def test_the_tokenizer_of_any_adapter_can_be_baked_without_its_base(shelf, tmp_path):

@@ -1,4 +1,7 @@
-"""Each merged weight equals that of peft's `merge_and_unload`, for every option of LoRA."""
+"""Each merged weight equals that of peft's `merge_and_unload`, for every option of LoRA.
+
+That merge is wrong for a LoRA on tied embeddings, which `test_ties.py` covers.
+"""
 
 import shutil
 from dataclasses import dataclass, field
@@ -12,11 +15,9 @@ from safetensors.torch import load_file, save_file
 from onnxbake.builders.checkpoint.adapters.names import plain
 from onnxbake.builders.checkpoint.sources import Source, find_checkpoint
 from onnxbake.builders.checkpoint.weight_files import open_weights
-from onnxbake.builders.tasks.peft_oracle import merged_by_peft
+from onnxbake.builders.tasks.peft_oracle import tuned_by_peft
 from tests.support.adapters import CAUSAL, SEQ2SEQ, load_base, merged, save_adapter
 from tests.support.tiny import edit_json
-
-pytestmark = pytest.mark.filterwarnings("ignore:.* so a LoRA on one changes each")
 
 BOTH = ["embed_tokens", "lm_head"]
 KEPT_TIED = {"ensure_weight_tying": True}
@@ -50,15 +51,11 @@ CASES = {
     "pickle": Case("qwen2", {"use_dora": True}, saving={"safe_serialization": False}),
     "conv1d": Case("gpt2", {"target_modules": ["c_attn", "c_proj"], "fan_in_fan_out": True}),
     "conv1d dora": Case("gpt2", {"target_modules": ["c_proj", "wpe"], "use_dora": True}),
-    "conv1d and head": Case("gpt2", {"target_modules": ["c_proj", "lm_head"]}),
+    "conv1d and head": Case("gpt2-scaled", {"target_modules": ["c_proj", "lm_head"]}),
     "all biases": Case("gpt2", {"bias": "all", "modules_to_save": ["ln_f"]}),
     "own biases": Case("qwen2", {"bias": "lora_only"}),
     "lora bias": Case("qwen2", {"lora_bias": True, "bias": "all"}),
     "saved modules": Case("llama", {"modules_to_save": ["norm", "mlp", "lm_head"]}),
-    "tied embedding": Case("qwen2", {"target_modules": ["embed_tokens"]}),
-    "tied both": Case("qwen2", {"target_modules": BOTH}, saving=WITHOUT_EMBEDDINGS),
-    "tied dora": Case("qwen2", {"target_modules": BOTH, "use_dora": True}),
-    "tied and kept so": Case("qwen2", {"target_modules": BOTH} | KEPT_TIED),
     "saved tied head": Case("qwen2", {"modules_to_save": ["lm_head"]}),
     "saved tied embedding": Case("qwen2", {"modules_to_save": ["embed_tokens"]}),
     "saved and kept tied": Case("qwen2", {"modules_to_save": BOTH} | KEPT_TIED),
@@ -71,7 +68,6 @@ CASES = {
     "resized and saved": Case("qwen2", {"modules_to_save": BOTH}, added=3),
     "resized, embedding saved": Case("qwen2", {"modules_to_save": ["embed_tokens"]}, added=3),
     "resized with lora": Case("llama", {"target_modules": ["q_proj", *BOTH]}, added=3),
-    "resized, lora on the head": Case("qwen2", {"target_modules": ["lm_head"]}, added=3),
     "tokens": Case("qwen2", {"trainable_token_indices": [9, 3]}),
     "tokens by layer": Case(
         "llama", {"trainable_token_indices": {"embed_tokens": [9, 3], "lm_head": [4]}}
@@ -80,10 +76,6 @@ CASES = {
     "pissa": Case("llama", {"init_lora_weights": "pissa", "target_modules": "all-linear"}),
     "pissa conv1d": Case("gpt2", {"init_lora_weights": "pissa", "use_rslora": True}),
     "pissa, saved head": Case("llama", {"init_lora_weights": "pissa", "target_modules": BOTH}),
-    "pissa, tied": Case(
-        "qwen2", {"init_lora_weights": "pissa", "target_modules": BOTH}, saving=WITHOUT_EMBEDDINGS
-    ),
-    "olora, saved tied head": Case("qwen2", {"init_lora_weights": "olora", "target_modules": BOTH}),
     "olora": Case("llama", {"init_lora_weights": "olora", "target_modules": "all-linear"}),
     "olora conv1d": Case("gpt2", {"init_lora_weights": "olora", "use_dora": True}),
     **{
@@ -93,7 +85,6 @@ CASES = {
     "t5": Case("t5", {"target_modules": ["q", "wo", "relative_attention_bias"]}),
     "t5 saved head": Case("t5", {"modules_to_save": ["lm_head"]}, added=2),
     "t5 saved shared": Case("t5", {"modules_to_save": ["shared"]}),
-    "t5 embeddings": Case("t5", {"target_modules": ["embed_tokens"]}),
     "t5 untied": Case("v1.1", {"target_modules": ["lm_head"]}),
     "bart resized": Case("bart", {}, added=3),
     "marian resized": Case("marian", {"target_modules": ["q_proj"]}, added=3),
@@ -125,7 +116,7 @@ def assert_merged_like(model, adapter, base=None):
 def test_the_weights_equal_those_of_peft(shelf, tmp_path, name):
     case = CASES[name]
     base = shelf.checkpoint(case.variant)
-    kind = CAUSAL if case.variant in ("llama", "qwen2", "gpt2") else SEQ2SEQ
+    kind = CAUSAL if case.variant in ("llama", "qwen2", "gpt2", "gpt2-scaled") else SEQ2SEQ
     save_adapter(load_base(base, kind, case.added), tmp_path, case.saving, **case.lora)
     assert_merged_like(merged(load_base(base, kind, case.added), tmp_path), tmp_path)
 
@@ -160,7 +151,9 @@ def test_a_pickled_base_is_not_changed_by_reading_it(shelf, tmp_path):
     torch.save(load_base(base, CAUSAL).state_dict(), base / "pytorch_model.bin")
     (base / "model.safetensors").unlink()
     save_adapter(load_base(base, CAUSAL), tmp_path, WITHOUT_EMBEDDINGS, target_modules=["lm_head"])
-    assert_merged_like(merged(load_base(base, CAUSAL), tmp_path), tmp_path)
+    untied = load_base(base, CAUSAL)
+    untied.lm_head.weight = torch.nn.Parameter(untied.lm_head.weight.clone())
+    assert_merged_like(merged(untied, tmp_path), tmp_path)
 
 
 def test_the_config_of_an_early_peft(shelf, tmp_path):
@@ -171,35 +164,6 @@ def test_the_config_of_an_early_peft(shelf, tmp_path):
     old = {"enable_lora": None, "merge_weights": False, "bias": "none", "modules_to_save": None}
     edit_json(tmp_path / "adapter_config.json", **old, lora_alpha=6.0, task_type="CAUSAL_LM")
     assert_merged_like(expected, tmp_path, base)
-
-
-def save_untied(base, folder):
-    model = load_base(base, CAUSAL)
-    model.config.tie_word_embeddings = False
-    model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
-    model.save_pretrained(folder)
-
-
-def test_a_lora_on_a_tied_matrix_warns_and_an_untied_base_gives_the_trained_model(shelf, tmp_path):
-    base, untied, adapter = shelf.checkpoint("qwen2"), tmp_path / "untied", tmp_path / "adapter"
-    trained = save_adapter(load_base(base, CAUSAL), adapter, target_modules=BOTH)
-    with pytest.warns(UserWarning, match="unlike in training: .* name a base that is untied"):
-        open_weights(find_checkpoint(Source(adapter)))
-    save_untied(base, untied)
-    model, ids = merged(load_base(untied, CAUSAL), adapter), torch.arange(9)[None]
-    torch.testing.assert_close(model(ids).logits, trained(ids).logits, rtol=1e-3, atol=1e-3)
-    assert_merged_like(model, adapter, untied)
-
-
-def test_a_head_that_follows_the_embeddings_lora_is_as_trained_on_an_untied_base(shelf, tmp_path):
-    base, untied, adapter = shelf.checkpoint("qwen2"), tmp_path / "untied", tmp_path / "adapter"
-    lora = {"target_modules": ["embed_tokens"], "ensure_weight_tying": True}
-    trained = save_adapter(load_base(base, CAUSAL), adapter, **lora)
-    save_untied(base, untied)
-    weights = open_weights(find_checkpoint(Source(untied), Source(adapter)))
-    with torch.no_grad():
-        expected = trained.get_output_embeddings()(torch.eye(32)).T
-    np.testing.assert_allclose(weights["lm_head.weight"].read(), expected, atol=1e-5)
 
 
 @pytest.fixture(scope="module")
@@ -250,5 +214,6 @@ def test_a_pattern_for_a_text_only_model_matches_nothing_in_a_multimodal_one(mul
 
 def test_verify_loads_a_multimodal_model_as_it_was_trained(multimodal):
     folder, expected = multimodal
-    found = merged_by_peft(find_checkpoint(Source(folder / "adapter")), None)
-    torch.testing.assert_close(found.state_dict(), expected.state_dict())
+    found = tuned_by_peft(find_checkpoint(Source(folder / "adapter")), None)
+    ids = torch.arange(9)[None]
+    torch.testing.assert_close(found(ids).logits, expected(ids).logits, rtol=1e-3, atol=1e-3)
