@@ -7,7 +7,6 @@ prefix of the text, such as `>>deu<<`.
 
 import difflib
 import re
-import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -40,12 +39,17 @@ def target_settings(tokenizer: Any, language: str | None) -> dict[str, Any]:
     return {"decoder_start_token_id" if is_first_mbart else "forced_bos_token_id": token}
 
 
-def warn_without_target(tokenizer: Any, start: int | None, settings: Mapping[str, Any]) -> None:
-    """Warn if the model has language codes, but none is its start token or its forced first one."""
+def require_target(tokenizer: Any, start: int | None, settings: Mapping[str, Any]) -> None:
+    """Refuse a model with language codes, if none is its start token or its forced first one.
+
+    It would write in a language of its own choice.
+    """
     codes = list(_language_codes(tokenizer).values())
     if codes and start not in codes and settings["forced_bos_token_id"] not in codes:
-        cure = "bake with --target-lang, or give forced_bos_token_id in each call"
-        warnings.warn(f"the model is not told which language to write: {cure}", stacklevel=5)
+        raise BakeError(
+            "the model is not told which language to write: bake with --target-lang, or, if it was"
+            " tuned to need none or each call gives one, with --set forced_bos_token_id=none"
+        )
 
 
 def _language_codes(tokenizer: Any) -> dict[str, int]:

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 import onnxbake
-from onnxbake.builders.tasks.generate import prompting
+from onnxbake.builders.tasks.generate import defaults, prompting
 from onnxbake.builders.tasks.registry import TASKS
 from onnxbake.builders.tokenizers import baked
 from tests.support import trained
@@ -214,11 +214,13 @@ def bake_untried(checkpoint, path, checks_tokens=False, **options):
     """Bake without the trial run, since the test runs the bundle.
 
     Unless it `checks_tokens`, the bake does not compare its tokenizer and its prompts with
-    transformers either. Together, these take two thirds of the time.
+    transformers either. Together, these take two thirds of the time. A tiny multilingual model
+    knows no language, and so need not be given one.
     """
     with mock.patch("onnxbake.builders.bake.Bundle"), contextlib.ExitStack() as patches:
         for task in TASKS.values():
             patches.enter_context(mock.patch.object(type(task), "try_out"))
+        patches.enter_context(mock.patch.object(defaults, "require_target"))
         if not checks_tokens:
             patches.enter_context(mock.patch.object(baked, "check", return_value=([], 0)))
             patches.enter_context(mock.patch.object(prompting, "_check"))

@@ -15,9 +15,11 @@ from onnxbake.builders.checkpoint.generation_config import (
     read_generation_config,
 )
 from onnxbake.builders.options import Options
+from onnxbake.builders.tasks.generate.chat import source_chat
+from onnxbake.builders.tasks.generate.endings import unlisted_endings
 from onnxbake.builders.tasks.generate.fixed_settings import FIXED, read_fixed
 from onnxbake.builders.tasks.values import checked_value, is_text
-from onnxbake.builders.tokenizers.languages import target_settings, warn_without_target
+from onnxbake.builders.tokenizers.languages import require_target, target_settings
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
 from onnxbake.grammar.feeds import CONSTRAINTS
@@ -55,6 +57,8 @@ def read_defaults(
     of_checkpoint = read_generation_config(checkpoint)
     preset = _preset(config, options.preset)
     inherited = _merge(_merge(built_in, of_checkpoint), preset)
+    if inherited.get("do_sample") and _asks_only_for_beams(chosen):
+        chosen["do_sample"] = 0  # As in a call.
     values = _merge(inherited, chosen)
     values |= {name: built_in.get(name) for name, value in chosen.items() if value is None}
     _refuse_unsupported(values, chosen, inherited)
@@ -69,15 +73,16 @@ def read_defaults(
     checked = dict(parameters)  # As the user gave them, before they are reconciled.
     _settle_lengths(parameters, chosen, has_maximum)
     _settle_sampling(parameters, chosen)
-    if "eos_token_id" not in chosen:
-        _warn_of_another_eos(source, parameters.get("eos_token_id", []))
+    if "eos_token_id" not in {*chosen, *preset}:
+        parameters["eos_token_id"] = _endings(parameters["eos_token_id"], source, options, model)
     if not is_text(prefix := values.get("prefix") or ""):
         raise BakeError(f"the prefix must be text in valid UTF-8, not {prefix!r}")
     fixed = read_fixed(values, config, model)
     for name in ("decoder_start_token_id", "bos_token_id"):
         if chosen.get(name) not in (None, getattr(fixed, name)):
             raise BakeError(f"{name}={chosen[name]} has no meaning for this model: drop it")
-    warn_without_target(source.reference, fixed.decoder_start_token_id, values)
+    if "forced_bos_token_id" not in chosen:
+        require_target(source.reference, fixed.decoder_start_token_id, values)
     checked |= {**asdict(fixed), "prefix": prefix}
     most = max(parameters.get(name, 0) for name in _MAXIMUM)
     return Defaults(
@@ -113,6 +118,10 @@ def _chosen(source: SourceTokenizer, options: Options) -> dict[str, Any]:
     return chosen
 
 
+def _asks_only_for_beams(chosen: Mapping[str, Any]) -> bool:
+    return chosen.get("num_beams") not in (None, 1) and "do_sample" not in chosen
+
+
 def _has_any(settings: Mapping[str, Any], names: Collection[str]) -> bool:
     return any(settings.get(name) is not None for name in names)
 
@@ -139,10 +148,18 @@ def _settle_lengths(
 
 
 def _settle_sampling(parameters: dict[str, Value], chosen: Mapping[str, Any]) -> None:
-    """Bake `temperature=0` as no sampling, and warn of a value that would have no effect."""
+    """Bake `temperature=0` as no sampling, and warn of a chosen value that would have no effect.
+
+    A checkpoint that asks to sample with beams is refused, since no engine does that.
+    """
     if parameters["temperature"] == 0:  # So that a caller can still turn sampling on.
         parameters |= {"temperature": 1.0, "do_sample": 0}
     elif parameters["do_sample"] and parameters["num_beams"] != 1:
+        if "do_sample" not in chosen:
+            raise BakeError(
+                f"the checkpoint samples with num_beams={parameters['num_beams']}, which is not"
+                " supported: add --set num_beams=1 to sample, or --set do_sample=0 for beam search"
+            )
         message = "sampling uses one beam: the baked num_beams applies only with do_sample=0"
         warnings.warn(message, stacklevel=5)
     elif not parameters["do_sample"] and (
@@ -152,14 +169,17 @@ def _settle_sampling(parameters: dict[str, Value], chosen: Mapping[str, Any]) ->
         warnings.warn(message, stacklevel=5)
 
 
-def _warn_of_another_eos(source: SourceTokenizer, eos_ids: Collection[int]) -> None:
-    """A tokenizer from another folder, as an adapter's is, may end an answer with another token."""
-    checkpoint, own = source.checkpoint, source.reference.eos_token_id
-    if checkpoint.tokenizer_source.folder != checkpoint.folder and own not in (None, *eos_ids):
-        cause = f"the tokenizer's EOS is {source.reference.eos_token}, and the model has another"
-        warnings.warn(
-            f"{cause}: to stop at the tokenizer's, bake with --set eos_token_id={own}", stacklevel=5
-        )
+def _endings(listed: list[int], source: SourceTokenizer, options: Options, model: Model) -> Value:
+    """The `listed` EOS ids, and each other token that ends an answer and that the model has."""
+    listed = [token for token in listed if token != -1]  # That stands for none.
+    has_chat = options.chat and source.reference.chat_template
+    chat = source_chat(source, options) if has_chat else None
+    config = source.checkpoint.json("config.json")
+    others = unlisted_endings(listed, source.reference, config, chat)
+    others = [token for token in others if token < model.vocab_size]
+    for token in source.reference.convert_ids_to_tokens(others):
+        options.report(f"Also stopping at {token}, which the generation settings do not list")
+    return checked_value(PARAMETERS["eos_token_id"], [*listed, *others], model.vocab_size)
 
 
 def _preset(config: Mapping[str, Any], name: str | None) -> Mapping[str, Any]:

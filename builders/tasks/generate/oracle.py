@@ -1,7 +1,8 @@
 """transformers, loaded and called as a user would, for `verify` to compare a bundle with.
 
 It is told what the user chose at the bake, and nothing that onnxbake read from the checkpoint.
-Otherwise a file or a key that the bake misread would be misread here too.
+Otherwise a file or a key that the bake misread would be misread here too. As documented, it
+also stops at the end of a turn, which it finds with its own tokenizer.
 """
 
 import sys
@@ -10,16 +11,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tasks.generate.endings import unlisted_endings
 from onnxbake.builders.tasks.generate.prompting import common_start
 from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
 from onnxbake.builders.tokenizers.chat.source import Messages, SourceChat
 from onnxbake.errors import OnnxbakeError, one_line
 from onnxbake.graphs.limits import INPUT_TOKENS
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
+from onnxbake.tensors import as_list
 
 _NOT_FOR_GENERATE = ("seed", "max_input_length", "apply_template", "prefix")
 _TOKEN_SETTINGS = ("eos_token_id", "suppress_tokens", "forced_bos_token_id")
 """In these, -1 is a bundle's way to say "none"."""
+
+_WITH_LISTED_EOS_ONLY = ("0.1.", "0.2.")
+"""The releases whose bundles stop only where transformers does."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,26 @@ class GenerationOracle:
             own["max_length"] = metadata["defaults"].get("max_length")  # 4.57 hides its default.
         self._settings = _over(_over(own, preset), options["set"])
         self._chosen = {*preset, *options["set"]}
+        if "eos_token_id" not in self._chosen:
+            self._add_endings(checkpoint, metadata["versions"]["onnxbake"])
+
+    def _add_endings(self, checkpoint: Checkpoint, baked_by: str) -> None:
+        """Stop also at the tokens that end an answer and that the generation settings lack."""
+        own = self._settings.get("eos_token_id")
+        listed = [] if own is None else as_list(own)
+        others = unlisted_endings(
+            listed, self.tokenizer, checkpoint.json("config.json"), self._chat
+        )
+        others = [n for n in others if n < self.model.config.get_text_config().vocab_size]
+        if others and baked_by.startswith(_WITH_LISTED_EOS_ONLY):
+            tokens = " or ".join(self.tokenizer.convert_ids_to_tokens(others))
+            self.caveats.append(
+                f"Like transformers, this bundle does not stop at {tokens}, so an answer can run"
+                " past its end. Bake it again to have it stop there."
+            )
+        elif others:
+            self._settings["eos_token_id"] = [*listed, *others]
+            self._chosen.add("eos_token_id")
 
     def _guess_options(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
         """For a bundle of format 1 that has no `options`: treat every baked default as chosen."""

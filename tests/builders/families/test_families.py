@@ -11,7 +11,7 @@ import onnxbake
 from onnxbake.builders.families.t5 import position_buckets
 from tests.support.oracle import Oracle, check
 from tests.support.texts import PROSE
-from tests.support.tiny import ODD_ONES, POSITIONS, edit_json
+from tests.support.tiny import ODD_ONES, POSITIONS, bake_untried, edit_json
 
 PROMPTS = [*PROSE[:3], ""]
 
@@ -74,8 +74,9 @@ def test_the_old_key_for_a_forced_bos_applies_and_nllb_asks_for_a_language(shelf
     folder = shutil.copytree(shelf.checkpoint("nllb"), tmp_path / "checkpoint")
     (folder / "generation_config.json").unlink()
     edit_json(folder / "config.json", force_bos_token_to_be_generated=True)
-    with pytest.warns(UserWarning, match="not told which language to write: bake with --target"):
-        bundle = onnxbake.Bundle(onnxbake.bake(folder, tmp_path / "b.onnx", expose="max_length"))
+    with pytest.raises(onnxbake.BakeError, match="not told which language to write: bake with"):
+        onnxbake.bake(folder, tmp_path / "b.onnx")
+    bundle = onnxbake.Bundle(bake_untried(folder, tmp_path / "b.onnx", expose="max_length"))
     assert bundle.run("a", max_length=2)[0][0].output_ids == [Oracle(folder).tokenizer.bos_token_id]
 
 

@@ -48,9 +48,10 @@ def test_it_streams_and_passes_verify(checkpoint, tmp_path):
 
 
 @pytest.mark.slow
-def test_without_languages_it_reads_english_and_warns(checkpoint, tmp_path):
-    with pytest.warns(UserWarning, match="not told which language to write"):
-        bundle = onnxbake.Bundle(bake_untried(checkpoint, tmp_path / "b.onnx"))
+def test_it_needs_a_target_language_and_reads_english_by_default(checkpoint, tmp_path):
+    with pytest.raises(onnxbake.BakeError, match="not told which language to write"):
+        onnxbake.bake(checkpoint, tmp_path / "b.onnx")
+    bundle = onnxbake.Bundle(onnxbake.bake(checkpoint, tmp_path / "b.onnx", target_lang="de"))
     assert bundle.run("a")[0][0].input_ids[0] == Oracle(checkpoint).tokenizer.get_lang_id("en")
 
 
