@@ -44,6 +44,12 @@ def architectures(config: Mapping[str, Any]) -> list[str]:
     return [str(name) for name in as_list(config.get("architectures") or [])]
 
 
+def name_architecture(config: Mapping[str, Any]) -> str:
+    """The model's classes and its type, for a message."""
+    found = f"{', '.join(architectures(config))} (model_type {config.get('model_type')})"
+    return f"the architecture {found.lstrip()}"
+
+
 def label_names(config: Mapping[str, Any]) -> list[str]:
     """The name of each of a classifier's labels, with the defaults of transformers."""
     names, count = config.get("id2label"), config.get("num_labels", 2)

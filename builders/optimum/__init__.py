@@ -4,6 +4,7 @@ This package finds and reads an export's files, and `graphs.models.exported` put
 a bundle. The modules, in the order of a bake:
 
 - `exporter` has Optimum export a checkpoint that has no family. Only it needs Optimum itself.
+- `architectures` lists the models for which that works.
 - `variants` chooses which of a folder's ONNX files to read.
 - `source` turns those files into a `Model`. Start reading there.
 - `reader` reads and checks one file, using `skim` to leave its weights on disk and `operators` to

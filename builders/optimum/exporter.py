@@ -3,19 +3,33 @@
 import gc
 import warnings
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from onnxbake.builders.checkpoint.config import name_architecture
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.newer_config import is_saved_by_newer, load_config
 from onnxbake.builders.checkpoint.weight_files import Stored, open_weights
 from onnxbake.builders.checkpoint.weights import finite
+from onnxbake.builders.optimum.architectures import is_exportable
 from onnxbake.builders.optimum.variants import variants
 from onnxbake.errors import BakeError, one_line
 
 _INSTALL = 'pip install "optimum-onnx>=0.1" "torch>=2.6"'
+_DOWNGRADE = ", best in a new environment, as it needs transformers 4.57"
+
+
+def refuse_unexportable(config: Mapping[str, Any], cure: str) -> None:
+    """Refuse a model that Optimum would fail on, before anybody is told to install it.
+
+    An installed Optimum may be a later one, and so gets to try.
+    """
+    if not is_exportable(config) and find_spec("optimum") is None:
+        cause = "onnxbake has no family for it, and Optimum no export"
+        raise BakeError(f"{name_architecture(config)} is not supported, as {cause}: {cure}")
 
 
 def export(checkpoint: Checkpoint, architecture: str) -> Checkpoint:
@@ -28,7 +42,7 @@ def export(checkpoint: Checkpoint, architecture: str) -> Checkpoint:
         )
         existing = ", ".join(variants(checkpoint.onnx_files()))
         other = f", or bake one of its own exports with --variant ({existing})" if existing else ""
-        raise BakeError(f"{problem}: run `{_INSTALL}`{other}") from error
+        raise BakeError(f"{problem}: run `{_INSTALL}`{_DOWNGRADE}{other}") from error
     # This downloads the weights, and refuses damaged files and pickled code before torch sees them.
     stored = open_weights(whole := checkpoint.for_transformers())
     folder = checkpoint.temporary_folder()
@@ -44,7 +58,7 @@ def export(checkpoint: Checkpoint, architecture: str) -> Checkpoint:
     except Exception as error:  # Tracing a model can raise anything.
         raise BakeError(
             f"Optimum cannot export {architecture} ({one_line(error)[:160]}): use a checkpoint of"
-            " another architecture, or bake an export that was made elsewhere"
+            " another architecture"
         ) from error
     del model
     gc.collect()  # A bake turns automatic garbage collection off, so free the model now.

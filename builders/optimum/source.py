@@ -7,6 +7,9 @@ from typing import Any
 import onnx_ir as ir
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.checkpoint.weight_files import lists_weights
+from onnxbake.builders.families import family_for
+from onnxbake.builders.optimum.architectures import is_exportable
 from onnxbake.builders.optimum.reader import read_graph
 from onnxbake.builders.optimum.variants import Files
 from onnxbake.errors import BakeError
@@ -52,6 +55,10 @@ def load_export(
         return _as_model(export), _precision(later.graph)
     except ExportError as error:
         cure = "export the model again with `optimum-cli export onnx`, for text generation"
+        if not (is_exportable(config) or family_for(config)):
+            cure = "use a checkpoint of another architecture, as Optimum has no export of this one"
+        elif lists_weights(checkpoint):
+            cure = "drop --variant, to bake from the checkpoint's weights"
         raise BakeError(f"{error}: {cure}") from error
 
 

@@ -3,13 +3,22 @@
 from onnxbake.builders.checkpoint.adapters.fine_tune import FineTune
 from onnxbake.builders.checkpoint.config import architectures, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.encode.library_files import library_class
+from onnxbake.builders.tasks.encode.library_files import library_class, refuse_other_classes
 from onnxbake.builders.tasks.task import Traits
+from onnxbake.errors import BakeError
+
+_SETFIT_FILES = ("config_setfit.json", "model_head.pkl")
 
 
 def traits_of(checkpoint: Checkpoint) -> Traits:
-    is_from_library = library_class(checkpoint) not in (None, "CrossEncoder")
-    if is_from_library or (isinstance(checkpoint, FineTune) and checkpoint.extracts_features):
+    """A checkpoint that was saved for a task which onnxbake lacks is refused under that name."""
+    refuse_other_classes(checkpoint)
+    saved_as = library_class(checkpoint)
+    if saved_as and any(file in checkpoint.files() for file in _SETFIT_FILES):
+        problem = f"{checkpoint.name} is a SetFit classifier, whose head is not supported"
+        raise BakeError(f"{problem}: to have the embeddings under it, bake with --task embed")
+    extracts_features = isinstance(checkpoint, FineTune) and checkpoint.extracts_features
+    if saved_as == "SentenceTransformer" or extracts_features:
         return Traits((), is_embedder=True)  # It need not have a config.json.
     config = read_config(checkpoint)
     labels = config.get("id2label")

@@ -12,6 +12,7 @@ from onnxbake.builders.tokenizers.declared import (
     declared_class,
     settings_in,
 )
+from onnxbake.builders.tokenizers.newer_files import needs_generic_class, renamed_arguments
 from onnxbake.errors import BakeError, one_line
 from onnxbake.tensors import as_list
 
@@ -34,6 +35,8 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
         raise BakeError(f"{checkpoint.name} does not say which tokenizer it has: {cure}")
     import transformers  # Slow to import, so cheap errors come first.
 
+    if needs_generic_class(checkpoint):
+        name, has_class = "PreTrainedTokenizer", False
     declared = class_named(name) if name else None
     # transformers 5 would go on without the class.
     if name and declared is None and name not in _FORMER_CLASSES:
@@ -44,7 +47,7 @@ def load_tokenizer(checkpoint: Checkpoint) -> Any:
         )
     loader = transformers.AutoTokenizer if has_class else transformers.PreTrainedTokenizerFast
     try:
-        options = _hub_id_arguments(checkpoint)
+        options = _hub_id_arguments(checkpoint) | renamed_arguments(checkpoint)
         tokenizer = loader.from_pretrained(checkpoint.folder, trust_remote_code=False, **options)
     except Exception as error:  # transformers and the libraries under it raise many kinds.
         files.refuse_damaged(checkpoint)

@@ -26,10 +26,12 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     files = LibraryFiles(checkpoint, "SentenceTransformer")
     bake = EncoderBake(checkpoint, options, task, class_ending=None)
     if not files.exist:
+        if bake.source.reference.chat_template and options.chat:
+            raise BakeError(
+                "sentence-transformers would put each text in the tokenizer's chat template, which"
+                " is not supported: to embed each text as it is, bake with --no-chat"
+            )
         embedder = _plain_embedder(bake.encoder, options.pooling)
-        if bake.source.reference.chat_template:
-            cause = "a bundle embeds each text as it is, without the tokenizer's chat template"
-            warnings.warn(f"{cause}, which sentence-transformers 6 would apply", stacklevel=5)
     elif options.pooling:
         raise BakeError(f"{checkpoint.name} says how to pool, in {MODULES}: drop --pooling")
     else:

@@ -26,7 +26,7 @@ class Embed(EncoderTask):
     name = "embed"
     main_output = "embedding"
     source_library = "sentence-transformers"
-    options = (*EncoderTask.options, "pooling", "normalize", "dimensions", "prompts")
+    options = (*EncoderTask.options, "pooling", "normalize", "dimensions", "prompts", "chat")
     parameters = EMBED_PARAMETERS
     metavars: ClassVar = {"prompt": "NAME"}
     exposed_by_default = ("max_input_length", "prompt")

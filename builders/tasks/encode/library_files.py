@@ -11,6 +11,7 @@ from typing import Any
 
 from tokenizers import normalizers
 
+from onnxbake.builders.checkpoint.config import architectures, name_architecture, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.values import is_text
 from onnxbake.builders.tokenizers.source import SourceTokenizer
@@ -56,6 +57,25 @@ def library_class(checkpoint: Checkpoint) -> str | None:
     return str(_settings(checkpoint).get("model_type", "SentenceTransformer"))
 
 
+def refuse_other_classes(checkpoint: Checkpoint) -> None:
+    """Refuse what the library saved as a kind of model that no task takes."""
+    found = library_class(checkpoint)
+    if found == "CrossEncoder":
+        config = read_config(checkpoint)
+        names = architectures(config)
+        if not names or not all(name.endswith("ForSequenceClassification") for name in names):
+            raise BakeError(
+                f"{checkpoint.name} is a reranker, a CrossEncoder with {name_architecture(config)},"
+                " and one that scores without a classification head is not supported: use a"
+                " reranker that has one, such as cross-encoder/ms-marco-MiniLM-L6-v2"
+            )
+    elif found not in (None, "SentenceTransformer"):
+        raise BakeError(
+            f"{checkpoint.name} was saved as a {found} of sentence-transformers, which is not"
+            " supported: use a SentenceTransformer or a CrossEncoder"
+        )
+
+
 class LibraryFiles:
     """What the files say about a checkpoint of the class `expected`, if it has any."""
 
@@ -69,9 +89,10 @@ class LibraryFiles:
         self.exist = found is not None
         if found is None:
             return
+        refuse_other_classes(checkpoint)
         if found != expected:
             problem = f"{checkpoint.name} was saved as a {found} of sentence-transformers"
-            raise BakeError(f"{problem}, and this task takes a {expected}: check --task")
+            raise BakeError(f"{problem}, and this task takes a {expected}: drop --task")
         first, *self.modules = _read_modules(checkpoint)
         if first != Module("Transformer", ""):
             cure = "use a checkpoint whose first module is a Transformer, saved at its top level"

@@ -3,7 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from onnxbake.builders.checkpoint.config import architectures, label_names, read_config
+from onnxbake.builders.checkpoint.config import (
+    architectures,
+    label_names,
+    name_architecture,
+    read_config,
+)
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.weight_files import weight_files
 from onnxbake.builders.checkpoint.weights import Weights
@@ -46,9 +51,8 @@ class EncoderBake:
         family = families.get(str(config.get("model_type")))
         names = architectures(config)
         if family is None or not all(name.endswith(class_ending or "") for name in names):
-            found = f"{', '.join(names)} (model_type {config.get('model_type')})".lstrip()
             wanted = ", ".join(it.class_prefix + (class_ending or "") for it in families.values())
-            problem = f"the architecture {found} is not supported for the task {task.name}"
+            problem = f"{name_architecture(config)} is not supported for the task {task.name}"
             raise BakeError(f"{problem}: use a checkpoint of {wanted}")
         refuse_altered(config)
         if not weight_files(checkpoint) and checkpoint.onnx_files():

@@ -4,17 +4,18 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from onnxbake.builders.checkpoint.config import architectures, read_config
+from onnxbake.builders.checkpoint.config import name_architecture, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.weight_files import lists_weights, weight_files
 from onnxbake.builders.checkpoint.weights import Weights
-from onnxbake.builders.families import FAMILIES, family_for
+from onnxbake.builders.families import family_for
 from onnxbake.builders.families.shared_keys import refuse_altered
 from onnxbake.builders.optimum import exporter
 from onnxbake.builders.optimum.source import load_export
 from onnxbake.builders.optimum.variants import choose, variants
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.task import Task, Traits
+from onnxbake.builders.tasks.generate.refusals import USE_A_FAMILY, refuse_other_models
+from onnxbake.builders.tasks.task import Task
 from onnxbake.errors import BakeError
 from onnxbake.graphs import limits
 from onnxbake.graphs.layers.choice import layers_for
@@ -40,11 +41,8 @@ def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
     """
     config = read_config(checkpoint)
     family = family_for(config)
-    # A masked language model's export looks like a decoder with no cache, so the name must tell.
-    if family is None and not task.fits(Traits(architectures(config))):
-        cure = f"use a checkpoint that generates text, such as of the type {', '.join(FAMILIES)}"
-        cure += ", or name another --task, such as embed"
-        raise BakeError(f"{_architecture(config)} is not supported: {cure}")
+    if family is None:
+        refuse_other_models(config, task)
     # An export beside the weights may be stale or quantized, so it is used only on request.
     has_weights = lists_weights if family is None else weight_files
     if options.variant or (not has_weights(checkpoint) and variants(checkpoint.onnx_files())):
@@ -54,8 +52,9 @@ def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
         cause = f"{_CUSTOM_GENERATE} is the checkpoint's own code, which is never run"
         warnings.warn(f"{cause}: the bundle searches as transformers does", stacklevel=4)
     if family is None:
-        _refuse_precision(options)
-        return _from_export(exporter.export(checkpoint, _architecture(config)), config, options)
+        exporter.refuse_unexportable(config, USE_A_FAMILY)
+        _refuse_precision(checkpoint, options)
+        return _from_export(exporter.export(checkpoint, name_architecture(config)), config, options)
     weights = Weights(checkpoint)
     transformer = family(config, weights)
     weights.check()
@@ -68,19 +67,16 @@ def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
 
 
 def _from_export(export: Checkpoint, config: Mapping[str, Any], options: Options) -> Loaded:
-    _refuse_precision(options)
+    _refuse_precision(export, options)
     choices, has_encoder = variants(export.onnx_files()), bool(config.get("is_encoder_decoder"))
     files = choose(export.name, choices, options.variant, has_encoder)
     model, precision = load_export(export, files, config, portable=options.portable)
     return Loaded(model, {"precision": precision, "variant": files.variant, "shortlist": False})
 
 
-def _refuse_precision(options: Options) -> None:
+def _refuse_precision(checkpoint: Checkpoint, options: Options) -> None:
     if options.precision != "fp32":
-        cure = "drop --precision, and pick a quantized export with --variant"
-        raise BakeError(f"an export of Optimum's keeps the weights that it has: {cure}")
-
-
-def _architecture(config: Mapping[str, Any]) -> str:
-    found = f"{', '.join(architectures(config))} (model_type {config.get('model_type')})"
-    return f"the architecture {found.lstrip()}"
+        existing = list(variants(checkpoint.onnx_files()))
+        other = f", and pick with --variant among {', '.join(existing)}" if existing[1:] else ""
+        cause = "an export of Optimum's keeps the weights that it has"
+        raise BakeError(f"{cause}: drop --precision{other}")

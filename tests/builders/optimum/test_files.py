@@ -156,7 +156,7 @@ def test_a_family_comes_before_an_export_unless_a_variant_is_given(export):
 
 
 def test_an_export_is_not_quantized_again(export):
-    with pytest.raises(onnxbake.BakeError, match="drop --precision, and pick a quantized export"):
+    with pytest.raises(onnxbake.BakeError, match=r"drop --precision$"):
         onnxbake.bake(export, export / "b.onnx", precision="int8")
 
 

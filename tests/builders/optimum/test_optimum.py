@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 
 import onnxbake
 from onnxbake.builders.verify import verifier_for
+from tests.builders.test_verify import differences
 from tests.support.exports import EOS, POSITIONS, PROMPTS, SMALL, add_q4f16, export, make_model
 from tests.support.oracle import Oracle
 from tests.support.oracle import outcomes as all_outcomes
@@ -241,6 +242,17 @@ def saved_by_transformers_5(folder, dropped, **keys):
     (folder / "config.json").write_text(
         json.dumps(config | keys | {"transformers_version": "5.2.0"})
     )
+
+
+def test_a_tokenizer_of_transformers_5_is_read(tmp_path):
+    folder = make_model(tmp_path / "opt", "opt")
+    expected = Oracle(folder).tokenizer(PROMPTS).input_ids
+    newer = {"tokenizer_class": "TokenizersBackend", "extra_special_tokens": ["<|x|>"]}
+    edit_json(folder / "tokenizer_config.json", backend="tokenizers", **newer)
+    bundle = onnxbake.Bundle(onnxbake.bake(folder, tmp_path / BUNDLE, task="tokenize"))
+    assert bundle.tokenize(PROMPTS) == expected
+    assert len(bundle.tokenize("<|x|>")) == 1
+    assert differences(bundle) == []
 
 
 def test_a_config_of_transformers_5_keeps_its_rope(tmp_path):
