@@ -102,9 +102,10 @@ target/real/%.onnx: | python
 	mkdir -p $(@D)
 	$(BUILD) $(BAKE) -o $@
 
-# The cases of tiny T5 on an emulated arm64 JVM. It needs Debian 12 on x86-64.
+# The cases of tiny T5 on an emulated arm64 JVM, with the oldest runtime. It needs Debian 12 on x86-64.
 arm64: $(CASES) target/arm64/bin/java
-	$(MVN) test -Dtest=CasesTest -Dcases=t5 -Djvm=$(abspath target/arm64/bin/java)
+	$(MVN) --activate-profiles other-runtime test-compile surefire:test@other-runtime \
+	  -Dtest=CasesTest -Dcases=t5 -Djvm=$(abspath target/arm64/bin/java)
 
 target/arm64/bin/java: arm64.sh
 	./arm64.sh target/arm64

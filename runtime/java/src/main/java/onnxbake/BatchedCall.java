@@ -53,7 +53,8 @@ final class BatchedCall {
   private <T> List<T> inBatches(
       Rows all, long[] lengths, Map<String, Object> values, Function<Outputs, List<T>> read) {
     List<T> found = new ArrayList<>(nCopies(lengths.length, null));
-    for (int[] rows : new Batches(session.metadata, values).cut(lengths)) {
+    List<int[]> batches = new Batches(session.metadata, values).cut(lengths);
+    for (int[] rows : batches.stream().flatMap(all::drawingApart).toArray(int[][]::new)) {
       all.texts.forEach(
           (name, column) -> values.put(session.signature.inputFor(name), select(column, rows)));
       session.signature.drawSeeds(all.arguments, rows.length, values);

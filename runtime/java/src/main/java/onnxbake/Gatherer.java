@@ -97,8 +97,7 @@ final class Gatherer {
     List<Ticket> batch = new ArrayList<>();
     int room = mostRows;
     for (Ticket ticket : queue) {
-      if (ticket.rows.count() <= room
-          && batch.stream().noneMatch(other -> other.rows.wouldShareSamples(ticket.rows))) {
+      if (ticket.rows.count() <= room) {
         batch.add(ticket);
         room -= ticket.rows.count();
       }

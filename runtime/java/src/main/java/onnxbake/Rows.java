@@ -2,10 +2,12 @@ package onnxbake;
 
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** The texts and the arguments of a call, or of several calls that were gathered. */
@@ -54,9 +56,22 @@ final class Rows {
             .allMatch(name -> Objects.deepEquals(own.get(name), others.get(name)));
   }
 
-  /** With one seed, equal texts in a batch get equal samples. Separate calls must not. */
-  boolean wouldShareSamples(Rows other) {
-    return sharesOneSeed && !Collections.disjoint(firstColumn(), other.firstColumn());
+  /**
+   * Returns the rows of a batch as one or more batches. Equal texts that share a seed get equal
+   * samples, so if the bundle takes only one, each copy goes into another batch.
+   */
+  Stream<int[]> drawingApart(int[] batch) {
+    if (!sharesOneSeed || batch.length < 2) {
+      return Stream.of(batch);
+    }
+    Map<String, Integer> copies = new HashMap<>();
+    int[] copy = new int[batch.length];
+    for (int at = 0; at < batch.length; at++) {
+      copy[at] = copies.merge(firstColumn().get(batch[at]), 1, Integer::sum);
+    }
+    return IntStream.rangeClosed(1, Collections.max(copies.values()))
+        .mapToObj(nth -> IntStream.range(0, batch.length).filter(at -> copy[at] == nth))
+        .map(places -> places.map(at -> batch[at]).toArray());
   }
 
   private List<String> firstColumn() {

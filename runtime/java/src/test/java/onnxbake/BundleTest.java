@@ -99,7 +99,8 @@ class BundleTest {
     assertEquals(copies.size(), new HashSet<>(T5.generate(copies, options)).size());
     assertEquals(1, new HashSet<>(T5.generate(copies, options.withSeed(1))).size());
     Bundle takingOneSeed = Fixtures.bundle("released-0.2-chat.onnx");
-    assertEquals(2, takingOneSeed.generate(List.of("a", "b"), options).size());
+    List<String> mixed = List.of("a", "b", "a", "a", "b");
+    assertEquals(mixed.size(), new HashSet<>(takingOneSeed.generate(mixed, options)).size());
   }
 
   @Test

@@ -42,6 +42,7 @@ class CasesTest {
   Stream<DynamicTest> theFirstReleasesInt4IsRightOrRefused() throws IOException {
     Path folder = Path.of("../../tests/released/v0.1.0-int4");
     return Case.in(folder.resolve("cases.json")).stream()
+        .filter(entry -> entry.name().startsWith(PREFIX))
         .map(it -> test(it.name(), folder.resolve(it.bundle()), it::check));
   }
 

@@ -21,8 +21,7 @@ import org.junit.jupiter.api.Timeout;
 /** A first call is held inside its batch, so that the next ones queue in a known order. */
 @Timeout(120)
 class GathererTest {
-  /** At first it is that of a released bundle, which takes one seed for a batch. */
-  private Metadata metadata =
+  private static final Metadata METADATA =
       new Metadata("a", "{\"format\": 1, \"task\": \"generate\", \"defaults\": {}}");
 
   private final Gatherer gatherer = new Gatherer(3);
@@ -51,20 +50,19 @@ class GathererTest {
   }
 
   @Test
-  void equalTextsShareABatchOnlyIfTheyNeedNoSeedsOfTheirOwn() throws Exception {
-    var sampling = BRIEF.withTemperature(0.7);
-    for (var options : List.of(sampling, sampling.withSeed(1), BRIEF)) {
-      finish(List.of(call(options, "hold"), call(options, "a"), call(options, "a")));
+  void gatheredCopiesOfATextDrawTheirOwnSamples() throws Exception {
+    var sampling = BRIEF.withMinNewTokens(12).withTemperature(1e6).withTopK(0);
+    var options = new OpenOptions().withThreads(1).withBatching(8);
+    for (String name : List.of("t5.onnx", "released-0.2-int8.onnx")) {
+      try (var bundle = Bundle.open(Fixtures.shared(name).toString(), options)) {
+        List<FutureTask<String>> calls = new ArrayList<>();
+        for (int thread = 0; thread < 8; thread++) {
+          calls.add(new FutureTask<>(() -> bundle.generate("a", sampling)));
+        }
+        calls.forEach(call -> new Thread(call).start());
+        assertEquals(calls.size(), finish(calls).stream().distinct().count(), name);
+      }
     }
-    assertEquals(List.of("hold", "a", "a", "hold", "a a", "hold", "a a"), batches);
-  }
-
-  @Test
-  void equalTextsShareABatchIfEachGetsItsOwnSeed() throws Exception {
-    metadata = Fixtures.bundle("t5.onnx").session.metadata;
-    var sampling = BRIEF.withTemperature(0.7);
-    finish(List.of(call(sampling, "hold"), call(sampling, "a"), call(sampling, "a")));
-    assertEquals(List.of("hold", "a a"), batches);
   }
 
   @Test
@@ -117,7 +115,7 @@ class GathererTest {
 
   /** Starts a call, and returns when it waits or has ended. */
   private Future<List<String>> call(GenerateOptions options, String... texts) throws Exception {
-    Rows rows = new Rows(Map.of("text", texts), options.arguments, metadata);
+    Rows rows = new Rows(Map.of("text", texts), options.arguments, METADATA);
     Callable<List<String>> work = () -> gatherer.run(rows, this::upperCase);
     var call = new FutureTask<>(work);
     Thread thread = new Thread(call);
