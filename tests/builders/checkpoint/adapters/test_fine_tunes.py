@@ -40,7 +40,7 @@ HEADS = {
 
 def opened(model, folder, **options):
     for source in filter(None, (model, options.get("adapter"), options.get("tokenizer_from"))):
-        if not (folder / source.name).exists():
+        if source != folder and not (folder / source.name).exists():
             (folder / source.name).symlink_to(source)  # `verify` looks for it beside the bundle.
     return onnxbake.Bundle(bake_untried(model, folder / "b.onnx", **options), threads=1)
 
