@@ -47,7 +47,7 @@ def cluster_starts(codes: Array, unicode: Unicode) -> Array:
     for prop, bit in bits.items():
         values[unicode.with_property(prop)] |= bit
     entries = look_up(values, codes, _KINDS.index("Control"))
-    kinds = entries & (2**_KIND_BITS - 1)
+    kinds = entries & ((1 << _KIND_BITS) - 1)
 
     def of_kind(name: str) -> Array:
         return kinds == _KINDS.index(name)
