@@ -159,6 +159,7 @@ def test_each_frame_keeps_the_bundle_that_it_was_given(generate, table, shelf, t
     path = tmp_path / "my modèl 明.onnx"
     frames, expected = [], []
     for variant in ("t5", "gpt2"):
+        path.with_suffix(".onnx.data").unlink(missing_ok=True)  # A bake would take another name.
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(save, "_ONE_FILE_LIMIT", 0)
             onnxbake.bake(shelf.checkpoint(variant), path)
