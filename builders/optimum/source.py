@@ -7,9 +7,6 @@ from typing import Any
 import onnx_ir as ir
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.checkpoint.weight_files import lists_weights
-from onnxbake.builders.families import family_for
-from onnxbake.builders.optimum.architectures import is_exportable
 from onnxbake.builders.optimum.reader import read_graph
 from onnxbake.builders.optimum.variants import Files
 from onnxbake.errors import BakeError
@@ -23,12 +20,21 @@ from onnxbake.graphs.models.exported.positions import add_position_ids
 
 _POSITIONS = "max_position_embeddings"
 _PRECISIONS = {"FLOAT": "fp32", "FLOAT16": "fp16", "UINT8": "int8", "UINT4": "int4"}
+EXPORT_AGAIN = "export the model again with `optimum-cli export onnx`, for text generation"
 
 
 def load_export(
-    checkpoint: Checkpoint, files: Files, config: Mapping[str, Any], *, portable: bool
+    checkpoint: Checkpoint,
+    files: Files,
+    config: Mapping[str, Any],
+    *,
+    portable: bool,
+    cure: str = EXPORT_AGAIN,
 ) -> tuple[Model, str]:
-    """Return the model, and the name of its weights' precision, such as "fp32" or "int4"."""
+    """Return the model, and the name of its weights' precision, such as "fp32" or "int4".
+
+    `cure` is what to do if the graphs are not those of a model that generates text.
+    """
 
     def read_parts(file: str) -> list[Part]:
         """Return the graph in `file`, or for a merged decoder, its two branches.
@@ -54,11 +60,6 @@ def load_export(
         export = Export(encoder, first, later, vocab_size, input_vocab_size, positions)
         return _as_model(export), _precision(later.graph)
     except ExportError as error:
-        cure = "export the model again with `optimum-cli export onnx`, for text generation"
-        if not (is_exportable(config) or family_for(config)):
-            cure = "use a checkpoint of another architecture, as Optimum has no export of this one"
-        elif lists_weights(checkpoint):
-            cure = "drop --variant, to bake from the checkpoint's weights"
         raise BakeError(f"{error}: {cure}") from error
 
 

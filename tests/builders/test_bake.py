@@ -133,7 +133,10 @@ BROKEN = [
     (editing("config", d_model="wide"), "d_model"),
     (editing("config", auto_map={"AutoModel": "code.Model"}, model_type="own"), "auto_map"),
     (editing("generation_config", typical_p=0.5), "typical_p=0.5 .* --set typical_p=none"),
-    (editing("generation_config", new_trick=3), "new_trick=3 is not supported"),
+    (
+        editing("generation_config", new_trick=3, transformers_version="99.0"),
+        "new_trick=3 is not supported",
+    ),
     (editing("generation_config", num_beams=100), "num_beams must be from 1 to 64, not 100"),
     (editing("tokenizer_config", split_special_tokens=True), "split_special_tokens"),
 ]

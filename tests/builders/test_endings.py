@@ -95,7 +95,7 @@ def test_a_chat_stops_at_the_end_of_its_turn_and_verify_knows_that(chatty, tmp_p
     bundle = onnxbake.Bundle(path, threads=1)
     assert bundle.generate("Hello") == "OK"
     assert bundle.generate("Hello", eos_token_id=EOS) == "OKmore"
-    assert differences(bundle) == []
+    assert differences(bundle, chatty) == []
 
     checkpoint = checkpoint_to_bake(Options(chatty, "unused.onnx"))
     released = GenerationOracle(checkpoint, {**bundle.metadata, "versions": {"onnxbake": "0.2.0"}})

@@ -11,7 +11,8 @@ from onnxbake.builders.checkpoint.weights import Weights
 from onnxbake.builders.families import family_for
 from onnxbake.builders.families.shared_keys import refuse_altered
 from onnxbake.builders.optimum import exporter
-from onnxbake.builders.optimum.source import load_export
+from onnxbake.builders.optimum.architectures import is_exportable
+from onnxbake.builders.optimum.source import EXPORT_AGAIN, load_export
 from onnxbake.builders.optimum.variants import choose, variants
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.refusals import USE_A_FAMILY, refuse_other_models
@@ -70,8 +71,17 @@ def _from_export(export: Checkpoint, config: Mapping[str, Any], options: Options
     _refuse_precision(export, options)
     choices, has_encoder = variants(export.onnx_files()), bool(config.get("is_encoder_decoder"))
     files = choose(export.name, choices, options.variant, has_encoder)
-    model, precision = load_export(export, files, config, portable=options.portable)
+    cure = _cure_for_export(export, config)
+    model, precision = load_export(export, files, config, portable=options.portable, cure=cure)
     return Loaded(model, {"precision": precision, "variant": files.variant, "shortlist": False})
+
+
+def _cure_for_export(export: Checkpoint, config: Mapping[str, Any]) -> str:
+    """What to do about an export whose graphs cannot be used."""
+    if family_for(config):
+        has_weights = lists_weights(export)
+        return "drop --variant" if has_weights else "bake the checkpoint that it was exported from"
+    return EXPORT_AGAIN if is_exportable(config) else USE_A_FAMILY
 
 
 def _refuse_precision(checkpoint: Checkpoint, options: Options) -> None:

@@ -70,7 +70,7 @@ class GenerationOracle:
     def _add_endings(self, checkpoint: Checkpoint, baked_by: str) -> None:
         """Stop also at the tokens that end an answer and that the generation settings lack."""
         own = self._settings.get("eos_token_id")
-        listed = [] if own is None else as_list(own)
+        listed = [token for token in as_list(own) if isinstance(token, int)]
         others = unlisted_endings(
             listed, self.tokenizer, checkpoint.json("config.json"), self._chat
         )
