@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { basename } from "node:path";
 import { type TestContext, test } from "node:test";
 import type { Page } from "playwright-core";
 import type { Case, Outcome } from "./cases.js";
@@ -9,6 +10,7 @@ import {
   casesOf,
   compare,
   compareStreams,
+  OLD_INT4,
   PAIR,
   STREAM_BUNDLES,
   streamCasesOf,
@@ -123,6 +125,12 @@ test("onnxruntime-web", async (t) => {
   await t.test("names a URL that leads nowhere", () =>
     assert.rejects(outcomes(page, DEFAULT, "no.onnx", []), /cannot read no.onnx \(HTTP status 404/),
   );
+});
+
+test("onnxruntime-web runs an int4 bundle of 0.1.0", async (t) => {
+  const [page, { path, cases }] = [await openPage(t), OLD_INT4];
+  const found = () => outcomes(page, DEFAULT, `old/${basename(path)}`, cases);
+  await passesOrIsListed(path, "wasm", async () => compare(t, cases, await found()));
 });
 
 test("onnxruntime-web/webgpu, on its wasm provider", async (t) => {

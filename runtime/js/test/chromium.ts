@@ -2,11 +2,11 @@
 
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { after, type TestContext } from "node:test";
 import { chromium, type Page } from "playwright-core";
 import { serve } from "../demo/server.js";
-import { CASES, FIXTURES } from "./expected.js";
+import { CASES, FIXTURES, OLD_INT4 } from "./expected.js";
 
 const executablePath = (process.env.PATH ?? "")
   .split(delimiter)
@@ -19,7 +19,11 @@ const browser = await chromium.launch({
   // Optimizing the WebAssembly would take longer than the tiny bundles run.
   args: ["--disable-gpu", "--disable-quic", "--js-flags=--liftoff-only"],
 });
-const { server, url } = await serve(0, { "/cases/": CASES, "/fixtures/": FIXTURES });
+const { server, url } = await serve(0, {
+  "/cases/": CASES,
+  "/fixtures/": FIXTURES,
+  "/old/": dirname(OLD_INT4.path),
+});
 
 after(async () => {
   await browser.close();

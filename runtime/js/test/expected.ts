@@ -33,6 +33,13 @@ export const BUNDLES = [...new Set(all.map(({ bundle }) => bundle))];
 const streams: StreamCase[] = JSON.parse(readFileSync(join(CASES, "streams.json"), "utf8"));
 export const STREAM_BUNDLES = [...new Set(streams.map(({ bundle }) => bundle))];
 
+const oldInt4 = new URL("../../../../tests/released/v0.1.0-int4/", import.meta.url);
+/** Some runtimes misread this bundle of 0.1.0, so its cases are not among the shared ones. */
+export const OLD_INT4 = {
+  path: fileURLToPath(new URL("released-0.1-int4.onnx", oldInt4)),
+  cases: JSON.parse(readFileSync(new URL("cases.json", oldInt4), "utf8")) as Case[],
+};
+
 export function streamCasesOf(bundle: string): StreamCase[] {
   const cases = streams.filter((each) => each.bundle === bundle);
   assert(cases.length, `no case has ${bundle}`);

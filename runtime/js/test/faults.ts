@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { resolve } from "node:path";
 import { env } from "onnxruntime-common";
 import type { FAULTS } from "../src/fault-table.js";
 import { CASES } from "./expected.js";
@@ -23,7 +23,7 @@ export async function passesOrIsListed(
   processor: string,
   check: () => Promise<void>,
 ): Promise<void> {
-  const metadata = await metadataOf(join(CASES, bundle));
+  const metadata = await metadataOf(resolve(CASES, bundle));
   const { onnxbake } = metadata.versions as { onnxbake: string };
   const [baked_by, runtime] = [onnxbake, env.versions.common].map((v) => /^\d+\.\d+/.exec(v)?.[0]);
   const options = { prepacking: true, optimizations: true };

@@ -8,6 +8,7 @@ import {
   casesOf,
   compare,
   compareStreams,
+  OLD_INT4,
   ONE_THREAD,
   STREAM_BUNDLES,
   streamCasesOf,
@@ -25,6 +26,13 @@ for (const bundle of BUNDLES) {
     );
   });
 }
+
+test("onnxruntime-node runs an int4 bundle of 0.1.0", (t) => {
+  const { path, cases } = OLD_INT4;
+  return passesOrIsListed(path, PROCESSOR, async () =>
+    compare(t, cases, await outcomes(ort, path, cases)),
+  );
+});
 
 for (const bundle of STREAM_BUNDLES) {
   test(`onnxruntime-node runs ${bundle}`, async (t) => {
