@@ -7,3 +7,8 @@ Markdown tables. They share three packages:
 - `peers` puts bundles and the other libraries behind one interface.
 - `harness` runs those in processes of their own, measures them and prints the results.
 """
+
+import os
+
+# Some peers load ONNX Runtime without our wrapper, which would otherwise set this.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

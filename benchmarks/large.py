@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 
 import onnxbake
-from benchmarks.data.workloads import SMOL, fixed_length, question_after
+from benchmarks.data.workloads import LARGE_SMOL, SMOL, fixed_length, question_after
 from benchmarks.harness.comparison import Comparison
 from benchmarks.harness.process import BackendProcess, new_process
 from benchmarks.harness.processor import describe_processor
@@ -22,7 +22,6 @@ from benchmarks.harness.resident import megabytes
 from benchmarks.harness.tables import print_head, print_row
 from benchmarks.harness.timing import measure
 
-_LARGE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _QUESTION = ["Why is the sky blue?"]
 _TOKENS = 64
 _PAUSE_SECONDS = 0.2
@@ -37,14 +36,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", nargs="?", choices=("model", "prompt"), help="default: both")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--store", type=Path, help="a folder that keeps the converted models")
+    parser.add_argument("--store", type=Path, help="a folder that keeps the peer's model")
 
 
 def execute(options: argparse.Namespace) -> None:
     print(describe_processor(options.threads))
     if options.table != "prompt":
-        comparison = Comparison([_LARGE], options.threads, options.store)
-        with comparison.open(_LARGE, "int4", "genai", "loop") as backends:
+        comparison = Comparison([LARGE_SMOL], options.threads, options.store)
+        with comparison.open(LARGE_SMOL, "int4", "genai", "loop") as backends:
             _print_large_model(backends, options.repeats)
     if options.table != "model":
         print_head("Prompt tokens", "Seconds", "Peak MB", "MB in the cache")

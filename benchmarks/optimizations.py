@@ -23,7 +23,7 @@ _PAUSE_SECONDS = 0.02
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--prompts", type=int, default=500, help="the most prompts of each kind")
-    Comparison.add_arguments(parser)
+    Comparison.add_arguments(parser, list(PROMPTS_BY_KIND))
 
 
 def execute(options: argparse.Namespace) -> None:

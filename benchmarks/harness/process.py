@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness.resident import megabytes
-from benchmarks.peers import BACKENDS
+from benchmarks.peers import BACKENDS, SAME_FILES
 from benchmarks.peers.backend import Output
 
 _BATCH_SIZE = 10
@@ -27,7 +27,7 @@ class BackendProcess:
     """
 
     def __init__(self, name: str, model: str, precision: str, store: Path, threads: int) -> None:
-        folder = store / f"{Path(model).name}-{precision}-{name}"
+        folder = store / f"{Path(model).name}-{precision}-{SAME_FILES.get(name, name)}"
         self.conversion: tuple[float, ...] = ()
         """The seconds and the peak MB that converting took, unless the store had the model."""
 

@@ -1,7 +1,7 @@
 """The interface that a benchmark needs from a library, whether ours or a peer."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -15,6 +15,9 @@ class Output(NamedTuple):
     text: str
     ids: list[int]
     """The generated tokens, with EOS."""
+
+    clock: Sequence[tuple[int, float]] = ()
+    """Counts of tokens, each with the second at which it was reached, if the library can tell."""
 
 
 Generate: TypeAlias = Callable[..., list[Output]]

@@ -1,9 +1,9 @@
 """Our own backend: a bundle, run through the Python wrapper."""
 
-import subprocess
-import sys
-import tempfile
+import json
+import time
 from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ import onnxbake
 from benchmarks.peers.backend import Generate, Output
 
 FILE_NAME = "bundle.onnx"
-_REPOSITORY = Path(__file__).parents[2]
+CHUNK_TOKENS = 50
+"""A stream pauses after this many tokens, which is too seldom to add much to a step's time."""
 
 
 class BundleBackend:
@@ -29,30 +30,43 @@ class BundleBackend:
     def loader(self, threads: int) -> Callable[[Path], Generate]:
         def load(folder: Path) -> Generate:
             bundle = onnxbake.Bundle(folder / FILE_NAME, threads=threads)
-            return lambda texts, **parameters: [
-                Output(best.output, best.output_ids) for best, *_ in bundle.run(texts, **parameters)
-            ]
+            return partial(_generate, bundle)
 
         return load
 
 
-class ReleasedBackend(BundleBackend):
-    """A loop bundle that an earlier commit bakes, so that a change is measured within one run."""
+class StreamBackend(BundleBackend):
+    """A `loop` bundle that pauses now and then, so that the time of its steps can be seen.
 
-    def __init__(self, commit: str) -> None:
-        super().__init__()
-        self._commit = commit
+    It does not speculate, so each step gives one token.
+    """
 
-    def convert(self, model: str, precision: str, folder: Path) -> None:
-        archive = subprocess.check_output(["git", "archive", self._commit], cwd=_REPOSITORY)
-        with tempfile.TemporaryDirectory() as scratch:
-            subprocess.run(["tar", "-x"], input=archive, cwd=scratch, check=True)
-            # These folders are one package once installed. Python finds it in the working folder.
-            package = Path(scratch, "runtime", "python").rename(Path(scratch, "onnxbake"))
-            for name in ("builders", "graphs", "scripts"):
-                Path(scratch, name).rename(package / name)
-            command = [sys.executable, "-m", "onnxbake.scripts.cli", "build", model]
-            command += ["-o", str(folder.resolve() / FILE_NAME), "--precision", precision]
-            subprocess.run(
-                [*command, "--search", "loop"], cwd=scratch, check=True, stdout=sys.stderr
-            )
+    def __init__(self) -> None:
+        super().__init__(features="stream", speculation=False)
+
+    def loader(self, threads: int) -> Callable[[Path], Generate]:
+        def load(folder: Path) -> Generate:
+            bundle = onnxbake.Bundle(folder / FILE_NAME, threads=threads)
+            return lambda texts, **parameters: [_clocked(bundle, it, parameters) for it in texts]
+
+        return load
+
+
+def _generate(bundle: onnxbake.Bundle, texts: list[str], **parameters: Any) -> list[Output]:
+    if schema := parameters.pop("json_schema", None):
+        parameters["grammar"] = _compiled(json.dumps(schema))
+    return [Output(best.output, best.output_ids) for best, *_ in bundle.run(texts, **parameters)]
+
+
+@cache
+def _compiled(schema: str) -> onnxbake.Grammar:
+    """A schema is compiled once, in the warm-up, as it is for the peers."""
+    return onnxbake.Grammar.from_json_schema(json.loads(schema))
+
+
+def _clocked(bundle: onnxbake.Bundle, text: str, parameters: dict[str, Any]) -> Output:
+    stream = bundle.stream(text, chunk_tokens=CHUNK_TOKENS, **parameters)
+    times = [time.perf_counter() for _ in stream]
+    ids = stream.result.output_ids
+    counts = [*range(CHUNK_TOKENS, len(ids), CHUNK_TOKENS), len(ids)]
+    return Output(stream.result.output, ids, list(zip(counts, times, strict=True)))

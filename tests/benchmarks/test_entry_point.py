@@ -12,7 +12,7 @@ from benchmarks.data.workloads import PRECISIONS, T5
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ("speed --model t5 --also portable", {"model": [T5], "also": ["portable"]}),
+        ("speed --model t5 --columns portable", {"model": [T5], "columns": ["portable"]}),
         ("quality --prompts 3", {"model": list(PRECISIONS), "prompts": 3}),
         ("optimizations --threads 1", {"threads": 1, "prompts": 500}),
         ("streaming --repeats 2", {"repeats": 2}),
@@ -61,7 +61,8 @@ def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, sta
     assert started == names[:count]
 
 
-def test_an_unknown_model_is_refused_with_the_known_ones(capsys):
+@pytest.mark.parametrize("part", ["whisper", "SmolLM2"])
+def test_an_unknown_or_ambiguous_model_is_refused_with_the_known_ones(capsys, part):
     with pytest.raises(SystemExit):
-        main(["speed", "--model", "whisper"])
+        main(["speed", "--model", part])
     assert T5 in capsys.readouterr().err

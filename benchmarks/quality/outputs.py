@@ -1,18 +1,18 @@
-"""Measure how close quantized models stay to fp32: ours, CTranslate2's and onnxruntime-genai's.
+"""Compares the outputs of quantized models with fp32's: ours, CTranslate2's and genai's.
 
 Each backend searches greedily. transformers then reads each output at fp32, by teacher forcing,
 and says for every token whether it would have picked the same one. If it agrees with all the
 tokens of an output, that output is exactly the one that fp32 generates.
 """
 
-import argparse
+from collections.abc import Sequence
 from typing import Any
 
 from benchmarks.data.prompts import varied_prompts
 from benchmarks.data.workloads import BART, PRECISIONS, SMOL, T5, short_name
 from benchmarks.harness.comparison import Comparison
 from benchmarks.harness.tables import out_of, print_head, print_row
-from benchmarks.peers import OTHER_BUNDLES, pytorch
+from benchmarks.peers import pytorch
 
 _PROMPT_COUNTS = {T5: 500, BART: 50, SMOL: 100}
 _NEW_TOKENS = {T5: 64, BART: 32, SMOL: 32}
@@ -20,21 +20,19 @@ _PLAIN_GREEDY = {"num_beams": 1, "min_new_tokens": 0, "no_repeat_ngram_size": 0}
 """Turns off the checkpoint's own search settings, so that each token is the logits' argmax."""
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--prompts", type=int, help="the most prompts to run for each model")
-    parser.add_argument("--also", nargs="+", choices=OTHER_BUNDLES, default=[], help="more bundles")
-    Comparison.add_arguments(parser)
-
-
-def execute(options: argparse.Namespace) -> None:
-    comparison = Comparison.from_options(options)
-    names = ["ctranslate2", "genai", "loop", *options.also]
+def print_table(
+    comparison: Comparison, precisions: Sequence[str], prompt_count: int | None, also: Sequence[str]
+) -> None:
+    names = ["ctranslate2", "genai", "loop", *also]
+    models = [model for model in comparison.models if model in _PROMPT_COUNTS]
+    if not models:
+        return
     print_head("Model", "Precision", "Library", "Outputs that equal fp32's", "Tokens that agree")
-    for model in comparison.models:
-        prompts = varied_prompts(model, options.prompts or _PROMPT_COUNTS[model])
+    for model in models:
+        prompts = varied_prompts(model, prompt_count or _PROMPT_COUNTS[model])
         reference = _Reference(model)
         settings = {**_PLAIN_GREEDY, "max_new_tokens": _NEW_TOKENS[model]}
-        for precision in (each for each in PRECISIONS[model] if each != "fp32"):
+        for precision in (each for each in PRECISIONS[model] if each in precisions):
             with comparison.open(model, precision, *names) as backends:
                 for name, backend in backends.items():
                     outputs = backend.generate_in_batches(prompts, **settings)
