@@ -29,6 +29,7 @@ def to_proto(graph: ir.Graph) -> onnx.ModelProto:
     passes.RemoveUnusedNodesPass()(model)
     _copy_small_constants_into_subgraphs(graph)
     _bring_weights_within_reach(graph)
+    _prepack_only_with_scales(graph)
     passes.RemoveUnusedOpsetsPass()(model)
     _shorten_names(graph)
     types = _strip_annotations(graph)
@@ -80,12 +81,25 @@ def _bring_weights_within_reach(graph: ir.Graph, parent: ir.Graph | None = None)
                 node.replace_input_with(place, copy.outputs[0])
 
 
+def _prepack_only_with_scales(graph: ir.Graph) -> None:
+    """Pass the weight of a `MatMulNBits` through an `Identity`, if its scales have to be folded.
+
+    With graph optimizations off, nothing is folded. A constant weight would then be prepacked
+    without its scales, and give zeros or crash. Only those optimizations remove the `Identity`.
+    """
+    for node in list(graph.all_nodes()):
+        if node.op_type == "MatMulNBits" and any(it and it.producer() for it in node.inputs[2:4]):
+            same = ir.node("Identity", [node.inputs[1]])
+            node.prepend(same)
+            node.replace_input_with(1, same.outputs[0])
+
+
 def _is_constant(value: ir.Value) -> bool:
-    """Return whether `value` is an initializer, or a cast or a transpose of one."""
+    """Return whether `value` is an initializer, or is made of initializers in a simple way."""
     node = value.producer()
     if node is None:
         return value.const_value is not None
-    return node.op_type in ("Cast", "Transpose") and all(
+    return node.op_type in ("Cast", "Mul", "Reshape", "Transpose") and all(
         map(_is_constant, filter(None, node.inputs))
     )
 

@@ -6,8 +6,8 @@ needed.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeAlias
+from dataclasses import dataclass, is_dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -69,16 +69,17 @@ class Linear:
     bias: Weight | None = None
 
     input_is_rotated: bool = False
-    """Set by `quantization.folding`, when an earlier layer rotates `x` for the int8 matmul."""
+    """Set by `quantization.folding`, once it has rotated both `x` and the weight at bake time."""
 
     @staticmethod
     def stacked(*linears: "Linear") -> "Linear":
         """Return one layer whose output is those of `linears` side by side."""
         weight = Weight.stacked([linear.weight for linear in linears])
+        (input_is_rotated,) = {linear.input_is_rotated for linear in linears}
         if all(linear.bias is None for linear in linears):
-            return Linear(weight)
+            return Linear(weight, None, input_is_rotated)
         biases = [linear.bias or Weight.full(linear.weight.shape[:1], 0) for linear in linears]
-        return Linear(weight, Weight.stacked(biases, f"{weight.name}.bias"))
+        return Linear(weight, Weight.stacked(biases, f"{weight.name}.bias"), input_is_rotated)
 
     def split(self, count: int) -> "list[Linear]":
         """Undo `stacked`, for `count` layers of equal size."""
@@ -106,6 +107,9 @@ class Norm:
     weight: Weight
     bias: Weight | None
     epsilon: float
+
+    rotates_first: bool = False
+    """Set by `quantization.folding` on the norms at which the residual stream changes its basis."""
 
     def plus_one(self) -> "Norm":
         """Return the norm of a family that stores each weight as its difference from 1."""
@@ -327,3 +331,19 @@ class Transformer:
 
     logits_soft_cap: float | None = None
     """If set, the logits become `logits_soft_cap * tanh(logits / logits_soft_cap)`."""
+
+
+def with_name_prefix(model: Transformer, prefix: str) -> Transformer:
+    """Return `model` with `prefix` before the name of each weight."""
+
+    def renamed(part: Any) -> Any:
+        if isinstance(part, Weight):
+            return replace(part, name=prefix + part.name)
+        if isinstance(part, list | tuple):
+            return list(map(renamed, part))
+        if is_dataclass(part) and not isinstance(part, type):
+            return replace(part, **{name: renamed(value) for name, value in vars(part).items()})
+        return part
+
+    result: Transformer = renamed(model)
+    return result

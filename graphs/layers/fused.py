@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 
 from onnxbake.graphs.core.array import FLOAT, Array, call_contrib
-from onnxbake.graphs.description.transformer import Norm, Weight
+from onnxbake.graphs.description.transformer import Linear, Norm, Weight
 from onnxbake.graphs.layers.attention.operators import FusedAttentionOperators
+from onnxbake.graphs.layers.head import Head, PlanarHead
 from onnxbake.graphs.layers.initializers import stored
 from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
+from onnxbake.graphs.layers.quantization.planes import PlanarTable
+from onnxbake.graphs.layers.quantization.precision import bits_for
 from onnxbake.graphs.layers.standard import SILUS, TANH_GELUS, Layers
 
 
@@ -17,6 +20,19 @@ class FusedLayers(Layers):
     matmuls: FusedMatMuls = field(default_factory=FusedMatMuls)
     attention_operators = FusedAttentionOperators()
 
+    def embedding(self, ids: Array, table: Weight) -> Array:
+        if self._has_planes(table):
+            return PlanarTable(table).lookup(ids)
+        return super().embedding(ids, table)
+
+    def head(self, linear: Linear) -> Head:
+        if self._has_planes(linear.weight):
+            return PlanarHead(linear, self.precision, self.matmuls, self.shortlist)
+        return super().head(linear)
+
+    def _has_planes(self, table: Weight) -> bool:
+        return bits_for(self.precision.matrices, table) == 4
+
     def activation(self, x: Array, name: str) -> Array:
         if name in TANH_GELUS:
             return call_contrib("FastGelu", x)[0].declare(FLOAT, 3)
@@ -25,7 +41,7 @@ class FusedLayers(Layers):
         return super().activation(x, name)
 
     def norm(self, residual: Array, update: Array | None, norm: Norm | None) -> tuple[Array, Array]:
-        if norm is None or norm.bias is not None:
+        if norm is None or norm.bias is not None or norm.rotates_first:
             return super().norm(residual, update, norm)
         if update is None:
             # The operator needs two terms. Normalizing `x + x`, with four times the epsilon, gives

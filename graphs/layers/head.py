@@ -2,18 +2,20 @@
 
 A *shortlist* makes that cheaper. An int8 form of the matrix gives approximate logits for all
 tokens. The best of those are then rescored from their own rows, at the precision of the embeddings.
-All other tokens keep their approximate logits.
+All other tokens keep their approximate logits. `PlanarHead` does the same from an int4 form.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from onnxbake.graphs.core.array import Array, op
+from onnxbake.graphs.core.array import Array, constant, op
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import (
     arange,
     keeping_reshape,
     minimum,
+    pad,
+    scalar,
     scatter,
     top_k_of_many,
     where,
@@ -23,7 +25,9 @@ from onnxbake.graphs.description.transformer import Linear
 from onnxbake.graphs.layers.initializers import stored
 from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
 from onnxbake.graphs.layers.quantization.matmul import MatMuls, quantized, rotate
+from onnxbake.graphs.layers.quantization.planes import PlanarTable
 from onnxbake.graphs.layers.quantization.precision import Precision
+from onnxbake.graphs.layers.quantization.quantize import with_rotated_inputs
 from onnxbake.graphs.model import LogitsNeeded
 
 _EXACT_MARGIN = 32
@@ -31,6 +35,9 @@ _EXACT_MARGIN = 32
 
 _QUANTIZED_MARGIN = 4
 """The same in a quantized bundle, where a rare miss does no more harm than its other errors."""
+
+_PLANAR_MARGIN = 15
+"""The same for a shortlist that is picked at 4 bits."""
 
 _MAX_SHORTLIST = 256
 
@@ -52,6 +59,11 @@ class Head:
             return self._quantized(x, needed)
         return self._shortlisted(x, needed) if self.shortlist else self._exact(x)
 
+    @scope("head")
+    def rough(self, x: Array) -> Array:
+        """Return the logits in the quickest way, for a model that only drafts."""
+        return replace(self, shortlist=False)(x, LogitsNeeded(constant([1]), scalar(False)))
+
     def _quantized(self, x: Array, needed: LogitsNeeded) -> Array:
         table = QuantizedTable(self.linear.weight, self.precision.embeddings)
         x = rotate(x, self.linear.weight.shape[1])
@@ -69,7 +81,8 @@ class Head:
         """
         weight, lengths = self.linear.weight, needed.top_count + _EXACT_MARGIN
         needs_all = needed.uses_tail | (lengths.max() > _MAX_SHORTLIST)
-        logits = self._as_logits(self.matmuls.int8(x[: where(needs_all, 0, x.size(0))], weight))
+        rotated = rotate(x[: where(needs_all, 0, x.size(0))], weight.shape[1])
+        logits = self._as_logits(self.matmuls.int8(rotated, with_rotated_inputs(weight)))
         return cond(
             needs_all,
             lambda: self._exact(x),
@@ -89,15 +102,52 @@ class Head:
         self, x: Array, approximate: Array, lengths: Array, rows_of: Callable[[Array], Array]
     ) -> Array:
         """Return the `approximate` logits [rows, vocab], with the best `lengths` rescored."""
-        vocab_size, bias = self.linear.weight.shape[0], self.linear.bias
+        vocab_size = self.linear.weight.shape[0]
         lengths = minimum(lengths, min(_MAX_SHORTLIST, vocab_size))
         # The matmul below sums its last rows in another order, unless they come in fours.
         longest = minimum(lengths.max() + -lengths.max() % 4, vocab_size)
         approximate_top, tokens = top_k_of_many(approximate, longest, vocab_size)
         rows = rows_of(tokens)  # [rows, length, width]
-        exact = op.Flatten(rows @ keeping_reshape(x, 0, -1, 1), axis=1)
-        if bias is not None:
-            exact = exact + op.Reshape(stored(bias), [-1])[tokens]
+        products = op.Flatten(rows @ keeping_reshape(x, 0, -1, 1), axis=1)
+        exact = self._better_logits(products, tokens, approximate_top)
         # Each row keeps to its own length, so that it does not depend on the rest of the batch.
         is_listed = arange(tokens.size(1)) < lengths[:, None]
         return scatter(approximate, tokens, where(is_listed, exact, approximate_top), axis=1)
+
+    def _better_logits(self, products: Array, tokens: Array, approximate: Array) -> Array:
+        """Return the logits of the listed `tokens`, from the `products` with their rows."""
+        bias = self.linear.bias
+        return products if bias is None else products + op.Reshape(stored(bias), [-1])[tokens]
+
+
+class PlanarHead(Head):
+    """Multiplies by the high plane of a `PlanarTable`, and adds the low one where that matters."""
+
+    @scope("head")
+    def rough(self, x: Array) -> Array:
+        table = PlanarTable(self.linear.weight)
+        x = table.rotated(x).reshape(-1, 1, self.linear.weight.shape[1])
+        return self._as_logits(table.high.products(x))
+
+    def _quantized(self, x: Array, needed: LogitsNeeded) -> Array:
+        """The low plane's matmul has to stay outside the `If`. It may be given no rows."""
+        table, count = PlanarTable(self.linear.weight), x.size(0)
+        x = table.rotated(x)
+        filled = pad(x, 0, self.matmuls.filled_count(count) - count, 0.0, axis=0)
+        logits = self._as_logits(table.high.products(filled)[:count])
+
+        def whole(low: Array) -> Array:
+            return logits + op.Flatten(low[:count], axis=1)
+
+        if not self.shortlist:
+            return whole(table.low.products(filled))
+        low = table.low.products(filled[: where(needed.uses_tail, filled.size(0), 0)])
+        lengths = needed.top_count + _PLANAR_MARGIN
+        return cond(
+            needed.uses_tail,
+            lambda: whole(low),
+            lambda: self._rescored(x, logits, lengths, table.low.rows),
+        )
+
+    def _better_logits(self, products: Array, tokens: Array, approximate: Array) -> Array:
+        return approximate + products

@@ -5,7 +5,7 @@ Hidden states are [batch, time, width]. The methods take the dataclasses of
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 from onnxbake.graphs.core.array import Array, call, op
@@ -25,8 +25,9 @@ from onnxbake.graphs.layers.attention.operators import AttentionOperators, rotar
 from onnxbake.graphs.layers.head import Head
 from onnxbake.graphs.layers.initializers import stored
 from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
-from onnxbake.graphs.layers.quantization.matmul import MatMuls
+from onnxbake.graphs.layers.quantization.matmul import MatMuls, rotate
 from onnxbake.graphs.layers.quantization.precision import Precision, bits_for
+from onnxbake.graphs.layers.quantization.quantize import FOLDED_ROTATION, with_rotated_inputs
 from onnxbake.graphs.layers.recurrent import recur
 
 TANH_GELUS = ("gelu_new", "gelu_fast", "gelu_pytorch_tanh")
@@ -72,12 +73,11 @@ class Layers:
         return stored(table)[rows]
 
     def linear(self, x: Array, linear: Linear, *, keys_and_values: bool = False) -> Array:
-        """Set `keys_and_values` if `linear` includes those projections, which may get more bits."""
-        bits = self.precision.keys_and_values if keys_and_values else self.precision.matrices
-        if linear.input_is_rotated:
-            x = self.matmuls.int8_of_rotated(x, linear.weight)
-        else:
-            x = self.matmuls(x, linear.weight, bits_for(bits, linear.weight))
+        """A quantized matmul has both operands rotated: see `quantize.hadamard_matrix`."""
+        weight, bits = linear.weight, bits_for(self.precision.matrices, linear.weight)
+        if bits < 32 and not linear.input_is_rotated:
+            x, weight = rotate(x, weight.shape[1]), with_rotated_inputs(weight)
+        x = self.matmuls(x, weight, bits)
         return x if linear.bias is None else x + stored(linear.bias)
 
     def head(self, linear: Linear) -> Head:
@@ -96,6 +96,9 @@ class Layers:
         x = residual if update is None else residual + update
         if norm is None:
             return x, x
+        if norm.rotates_first:
+            x = rotate(x, norm.weight.shape[0], FOLDED_ROTATION)
+            return self.norm(x, None, replace(norm, rotates_first=False))
         weight = stored(norm.weight)
         if norm.bias is not None:
             return x, op.LayerNormalization(x, weight, stored(norm.bias), epsilon=norm.epsilon)
@@ -147,7 +150,7 @@ class Layers:
 
     def encoder_key_and_value(self, encoded: Array, part: Attention) -> list[Array]:
         """Return what a cross-attention reads of an encoder's output, with `split_heads`."""
-        both = self.linear(encoded, Linear.stacked(part.key, part.value), keys_and_values=True)
+        both = self.linear(encoded, Linear.stacked(part.key, part.value))
         return [split_heads(x, part.heads) for x in _halves(both)]
 
     def _norm_heads(self, x: Array, part: Attention) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from onnxbake.builders.calibration.measure import calibrated
 from onnxbake.builders.checkpoint.config import architectures, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.weight_files import weight_files
@@ -61,6 +62,7 @@ def build(checkpoint: Checkpoint, options: Options, exposed: Collection[str]) ->
     types = model.encoder.stack.token_types
     reads_types = types is not None and types.shape[0] > 1 and gives_token_types(checkpoint)
     layers = layers_for(options.precision, portable=options.portable)
+    layers = calibrated(layers, model.encoder, checkpoint, options)
     reader = Reader(model, layers, tokenizer, source.reference.cls_token_id, reads_types)
     trace_answering(reader, windowing, defaults, options.text_io, exposed)
     return {

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from onnxbake.builders.calibration.measure import calibrated
 from onnxbake.builders.checkpoint.config import (
     architectures,
     label_names,
@@ -100,6 +101,7 @@ class EncoderBake:
         types = self.encoder.stack.token_types
         has_types = types is not None and types.shape[0] > 1
         layers = layers_for(options.precision, portable=options.portable)
+        layers = calibrated(layers, self.encoder, self._checkpoint, options)
         return Reader(
             runner=EncoderRunner(self.encoder, layers),
             tokenizer=tokenizer,

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from onnxbake.builders.calibration.measure import calibrated
 from onnxbake.builders.checkpoint.config import name_architecture, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.weight_files import lists_weights, weight_files
@@ -19,8 +20,9 @@ from onnxbake.builders.tasks.generate.refusals import USE_A_FAMILY, refuse_other
 from onnxbake.builders.tasks.task import Task
 from onnxbake.errors import BakeError
 from onnxbake.graphs import limits
+from onnxbake.graphs.description.transformer import Transformer, with_name_prefix
 from onnxbake.graphs.layers.choice import layers_for
-from onnxbake.graphs.layers.quantization.precision import PRECISIONS
+from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.models.transformer.models import as_model
 
@@ -56,15 +58,28 @@ def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
         exporter.refuse_unexportable(config, USE_A_FAMILY)
         _refuse_precision(checkpoint, options)
         return _from_export(exporter.export(checkpoint, name_architecture(config)), config, options)
-    weights = Weights(checkpoint)
-    transformer = family(config, weights)
-    weights.check()
-    # A shortlist needs rows that are more precise than the 8 bits which pick it.
-    shortlist = options.shortlist and PRECISIONS[options.precision].embeddings > 8
-    metadata = {"precision": options.precision, "variant": None, "shortlist": shortlist}
-    layers = layers_for(options.precision, portable=options.portable, shortlist=shortlist)
+    transformer, layers = load_transformer(checkpoint, options, options.precision)
+    metadata = {"precision": options.precision, "variant": None, "shortlist": layers.shortlist}
     input_limit = limits.INPUT_TOKENS if transformer.encoder else limits.PROMPT_TOKENS
     return Loaded(as_model(transformer, layers), metadata, input_limit)
+
+
+def load_transformer(
+    checkpoint: Checkpoint, options: Options, precision: str, prefix: str = ""
+) -> tuple[Transformer, Layers]:
+    """The description of a checkpoint that has a family, and its calibrated layers at `precision`.
+
+    A second model in one bundle needs a `prefix`, which starts the name of each of its weights.
+    """
+    config, weights = read_config(checkpoint), Weights(checkpoint)
+    family = family_for(config)
+    assert family is not None
+    transformer = with_name_prefix(family(config, weights), prefix)
+    weights.check()
+    # A shortlist needs more precise rows than those that pick it, which portable int4 lacks.
+    shortlist = options.shortlist and not (precision == "int4" and options.portable)
+    layers = layers_for(precision, portable=options.portable, shortlist=shortlist)
+    return transformer, calibrated(layers, transformer, checkpoint, options)
 
 
 def _from_export(export: Checkpoint, config: Mapping[str, Any], options: Options) -> Loaded:

@@ -5,28 +5,26 @@ of activations. Only its last step differs: `MatMulIntegerToFloat` multiplies an
 one node.
 
 The int4 matmul is a different one. `MatMulNBits` keeps the weights at 4 bits in memory, with a
-scale and a zero point for each block of 32 inputs, from `quantize.to_int4`. It takes fp32
-activations and quantizes them itself, with a scale for each block of each token. An outlier
-therefore affects only its own block, and neither operand is rotated.
+scale for each block of inputs. It takes fp32 activations and quantizes them itself. On x86 each
+block of a token has a scale, but on ARM the whole token may have only one. So `x` must be rotated.
 
 On some processors `MatMulNBits` takes tokens two or four at a time, and sums those that are left
 over in another order. So a pass is filled up with further tokens, as many as a small trial in the
 graph finds to be needed.
 """
 
-from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from onnxbake.graphs.core.array import FLOAT, FLOAT16, UINT8, Array, call_contrib, constant, op
-from onnxbake.graphs.core.functions import maximum, scalar, where
+from onnxbake.graphs.core.functions import concat, maximum, scalar, where
 from onnxbake.graphs.description.transformer import Floats, Weight
 from onnxbake.graphs.layers.initializers import at_load, encoded
-from onnxbake.graphs.layers.quantization import quantize
+from onnxbake.graphs.layers.quantization import int4
 from onnxbake.graphs.layers.quantization.matmul import MatMuls, Quantized
-from onnxbake.graphs.layers.quantization.quantize import BLOCK_SIZE
 
 _ACCURACY_LEVEL_INT8 = 4
 """The `accuracy_level` at which `MatMulNBits` quantizes each block of activations to int8."""
@@ -51,67 +49,58 @@ class FusedMatMuls(MatMuls):
 
     def int4(self, x: Array, weight: Weight) -> Array:
         outputs, inputs = weight.shape
-        blocks = inputs // BLOCK_SIZE
-        input_factors, packed, scales, zero_points = encoded(
+        size = int4.block_size(inputs)
+        packed, scales, unit = encoded(
             weight,
-            _encode_int4,
-            input_factors=(FLOAT, [inputs]),
-            int4=(UINT8, [outputs, blocks, BLOCK_SIZE // 2]),
-            int4_scales=(FLOAT16, [outputs, blocks]),
-            int4_zero_points=(UINT8, [outputs, (blocks + 1) // 2]),
+            partial(_encode_int4, moments=self.moments_of(weight)),
+            int4=(UINT8, [outputs, inputs // size, size // 2]),
+            int4_scales=(FLOAT16, [outputs, inputs // size]),
+            int4_scale_unit=(FLOAT, []),
         )
-        with at_load():  # The operator needs scales of the same type as `x`.
-            scales = scales.astype(FLOAT)
-        return _matmul_nbits(x * input_factors, packed, scales, zero_points, weight.shape)
+        with at_load():
+            scales = scales.astype(FLOAT) * unit
+        return matmul_nbits(x, packed, scales, outputs, inputs)
 
 
-def _matmul_nbits(
-    x: Array, packed: Array, scales: Array, zero_points: Array, shape: Sequence[int]
-) -> Array:
+def matmul_nbits(x: Array, packed: Array, scales: Array, outputs: int, inputs: int) -> Array:
+    """`packed` is as `int4.packed_rows` returns it, and `scales` is [outputs, blocks]."""
     (result,) = call_contrib(
         "MatMulNBits",
-        *(x, packed, scales, zero_points),
-        K=shape[1],
-        N=shape[0],
+        *(x, packed, scales),
+        K=inputs,
+        N=outputs,
         bits=4,
-        block_size=BLOCK_SIZE,
+        block_size=int4.block_size(inputs),
         accuracy_level=_ACCURACY_LEVEL_INT8,
     )
     return result.declare(FLOAT, 3)
 
 
 def _differs_for_few_tokens() -> list[Array]:
-    """Return whether a small matmul gives 1, 2 and 3 tokens other bits than it does among 4."""
-    outputs, blocks, random = 16, 4, np.random.default_rng(0)
-    shape = (outputs, blocks * BLOCK_SIZE)
-    weight = (
-        constant(random.integers(256, size=(outputs, blocks, BLOCK_SIZE // 2)), UINT8),
-        constant(random.random((outputs, blocks)), FLOAT),
-        constant(random.integers(256, size=(outputs, blocks // 2)), UINT8),
-    )
+    """Return whether small matmuls give 1, 2 and 3 tokens other bits than they do among 4."""
+    random, outputs, blocks = np.random.default_rng(0), 16, 3
     # A matmul of constants would be folded at load time, which runs yet another kernel.
     one = op.RandomUniformLike(scalar(1.0), low=1.0, high=1.0)
-    tokens = constant(random.standard_normal((1, 4, shape[1])), FLOAT) * one
-    among_four = _matmul_nbits(tokens, *weight, shape)
-    return [
-        (_matmul_nbits(tokens[:, :count], *weight, shape) != among_four[:, :count]).any()
-        for count in (1, 2, 3)
-    ]
+    results: dict[int, list[Array]] = {count: [] for count in (1, 2, 3, 4)}
+    for size in int4.BLOCK_SIZES:
+        packed = constant(random.integers(256, size=(outputs, blocks, size // 2)), UINT8)
+        scales = constant(random.random((outputs, blocks)), FLOAT)
+        tokens = random.standard_normal((1, 4, blocks * size))
+        for count, parts in results.items():
+            x = constant(tokens, FLOAT)[:, :count] * one
+            parts.append(matmul_nbits(x, packed, scales, outputs, blocks * size))
+    *fewer, four = (concat(parts, axis=2) for parts in results.values())
+    return [(each != four[:, :count]).any() for count, each in enumerate(fewer, 1)]
 
 
-def _encode_int4(weights: Floats) -> list[npt.NDArray[Any]]:
-    """Return the input factors, and the packed codes, scales and zero points of `MatMulNBits`.
+def _encode_int4(weights: Floats, moments: Floats | None) -> list[npt.NDArray[Any]]:
+    """Return the packed codes and the scales of `MatMulNBits`, and the unit of those scales.
 
-    The scales are stored as fp16 to save space. So that they fit its range whatever the size of
-    the weights, they are all divided by one `scale_unit`. The graph multiplies the activations by
-    the input factors, which make up for both that division and the equalization.
+    The scales are stored as fp16 to save space. The unit makes them fit its range, whatever the
+    size of the weights.
     """
-    factors = quantize.equalization_factors(weights)
-    codes, zero_points, scales = quantize.to_int4(weights * factors)
-    scale_unit = np.float32(scales.max() or 1) / _LARGEST_STORED_SCALE
-    return [
-        scale_unit / factors,
-        quantize.pack_int4(codes),
-        scales / scale_unit,
-        quantize.pack_int4(zero_points),
-    ]
+    blocks = int4.in_blocks(weights)
+    scales = int4.best_scales(blocks)
+    codes = int4.to_codes(blocks, int4.Levels(-int4.MIDDLE_CODE * scales, scales), moments)
+    unit = np.abs(scales).max() / _LARGEST_STORED_SCALE
+    return [int4.packed_rows(codes), scales[:, 0].T / unit, unit]

@@ -2,19 +2,20 @@
 
 The int8 matmul has three steps:
 
-1. At bake time, the weight is rotated by a Hadamard matrix and quantized to int8, with one scale
-   per output. `quantize.hadamard_matrix` explains the rotation.
-2. At run time, `x` is rotated by the same matrix and quantized to uint8, with one scale per token.
-   ONNX's `DynamicQuantizeLinear` would use one scale for the whole batch, and so let one text
-   change the result of another.
+1. At bake time, the weight is quantized to int8, with one scale per output.
+2. At run time, `x` is quantized to uint8, with one scale per token. ONNX's `DynamicQuantizeLinear`
+   would use one scale for the whole batch, and so let one text change the result of another.
 3. The codes are multiplied as integers, and each sum is multiplied by the scales of its token and
-   of its output. The two rotations cancel, so nothing has to be rotated back.
+   of its output.
 
 No standard operator multiplies by 4-bit weights. So the int4 matmul stores a compressed form of
 8-bit codes, which the runtime expands when it loads the model, and then runs steps 2 and 3. This
 makes the file smaller than with int8, but saves no time or memory.
 """
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,8 +25,7 @@ from onnxbake.graphs.core.array import FLOAT, INT8, UINT8, Array, constant, op
 from onnxbake.graphs.core.functions import concat, keeping_reshape
 from onnxbake.graphs.description.transformer import Floats, Weight
 from onnxbake.graphs.layers.initializers import at_load, encoded, stored
-from onnxbake.graphs.layers.quantization import quantize
-from onnxbake.graphs.layers.quantization.quantize import BLOCK_SIZE
+from onnxbake.graphs.layers.quantization import int4, quantize
 
 INT8_MAX = 127
 """Symmetric 8-bit codes run from -127 to 127."""
@@ -46,6 +46,7 @@ class Quantized(NamedTuple):
     zero_point: Array | None
 
 
+@dataclass(frozen=True, eq=False)
 class MatMuls:
     """Builds the matmul of a linear layer from standard operators.
 
@@ -54,6 +55,9 @@ class MatMuls:
     initializers, with the names, types and shapes of its keyword arguments, in their order. It
     casts and reshapes each array to match.
     """
+
+    moments: Mapping[str, Floats] | None = None
+    """The measured `int4.input_moments` of every int4 weight, by its name."""
 
     def __call__(self, x: Array, weight: Weight, bits: int) -> Array:
         return {32: self.fp32, 8: self.int8, 4: self.int4}[bits](x, weight)
@@ -70,9 +74,6 @@ class MatMuls:
         return x @ stored(weight.transposed())
 
     def int8(self, x: Array, weight: Weight) -> Array:
-        return self.int8_of_rotated(rotate(x, weight.shape[1]), weight)
-
-    def int8_of_rotated(self, x: Array, weight: Weight) -> Array:
         outputs, inputs = weight.shape
         codes, scales = encoded(
             weight, _encode_int8, int8=(INT8, [inputs, outputs]), int8_scales=(FLOAT, [outputs])
@@ -82,27 +83,28 @@ class MatMuls:
     def int4(self, x: Array, weight: Weight) -> Array:
         """Expand int4 weights to uint8 at load time, and multiply as `int8` does.
 
-        `_encode_int4` describes the format. The weight's columns were equalized, which
-        `input_factors` makes up for.
+        `_encode_int4` describes the format.
         """
         outputs, inputs = weight.shape
-        blocks = inputs // BLOCK_SIZE
-        input_factors, packed, steps, offsets, scales = encoded(
+        size = int4.block_size(inputs)
+        packed, steps, offsets, scales = encoded(
             weight,
-            _encode_int4,
-            input_factors=(FLOAT, [inputs]),
-            int4=(UINT8, [blocks, BLOCK_SIZE // 2, outputs]),
-            int4_steps=(UINT8, [blocks, 1, outputs]),
-            int4_offsets=(UINT8, [blocks, 1, outputs]),
+            partial(_encode_int4, moments=self.moments_of(weight)),
+            int4=(UINT8, [inputs // size, size // 2, outputs]),
+            int4_steps=(UINT8, [inputs // size, 1, outputs]),
+            int4_offsets=(UINT8, [inputs // size, 1, outputs]),
             int4_scales=(FLOAT, [outputs]),
         )
         with at_load():
             low_bits = packed & 15
             high_bits = op.BitShift(packed, 4, direction="RIGHT")
-            int4_codes = concat([low_bits, high_bits], axis=1)  # [blocks, BLOCK_SIZE, outputs]
+            int4_codes = concat([low_bits, high_bits], axis=1)  # [blocks, size, outputs]
             uint8_codes = (int4_codes * steps + offsets).reshape(inputs, outputs)
         expanded = Quantized(uint8_codes, scales, constant(_UINT8_ZERO_POINT, UINT8))
-        return self.integer_matmul(quantized(rotate(x * input_factors, inputs)), expanded)
+        return self.integer_matmul(quantized(x), expanded)
+
+    def moments_of(self, weight: Weight) -> Floats | None:
+        return None if self.moments is None else self.moments[weight.name]
 
     def integer_matmul(self, x: Quantized, weight: Quantized) -> Array:
         """Multiply the codes with int32 sums, and return the result dequantized to fp32."""
@@ -110,9 +112,9 @@ class MatMuls:
         return sums.astype(FLOAT) * weight.scales * x.scales
 
 
-def rotate(x: Array, inputs: int) -> Array:
+def rotate(x: Array, inputs: int, size: int = quantize.ROTATION) -> Array:
     """Rotate `x` [batch, time, inputs] as the weights were. Rotating twice gives `x` again."""
-    hadamard = quantize.hadamard_matrix(inputs)
+    hadamard = quantize.hadamard_matrix(inputs, size)
     # A size of 0 keeps that axis as it is.
     blocks = keeping_reshape(x, 0, 0, inputs // len(hadamard), len(hadamard))
     return keeping_reshape(blocks @ constant(hadamard), 0, 0, inputs)
@@ -132,16 +134,16 @@ def quantized(x: Array) -> Quantized:
 
 
 def _encode_int8(weights: Floats) -> list[npt.NDArray[Any]]:
-    """Return the rotated weight's codes [inputs, outputs] and its scales [outputs]."""
-    codes, scales = quantize.to_int8(quantize.hadamard_rotate(weights), limit_pair_sums=True)
+    """Return the codes [inputs, outputs] and its scales [outputs]."""
+    codes, scales = quantize.to_int8(weights, limit_pair_sums=True)
     return [codes.T, scales / INT8_MAX]  # See `quantized` for the division.
 
 
-def _encode_int4(weights: Floats) -> list[npt.NDArray[Any]]:
-    """Return the input factors, packed codes, steps, offsets and scales of the standard int4.
+def _encode_int4(weights: Floats, moments: Floats | None) -> list[npt.NDArray[Any]]:
+    """Return the packed codes, steps, offsets and scales of the standard int4.
 
-    The weight is equalized, rotated and quantized to uint8 with one scale per output. Each block
-    of 32 codes is then approximated by 16 evenly spaced ones:
+    Each output has a scale that fits its weights into a byte. Each block of those is then
+    approximated by 16 evenly spaced codes:
 
         uint8_code = int4_code * step + offset
 
@@ -152,20 +154,16 @@ def _encode_int4(weights: Floats) -> list[npt.NDArray[Any]]:
     `limit_pair_sums` is not needed here: only uint8 times int8 can overflow, and these weights are
     uint8.
     """
-    factors = quantize.equalization_factors(weights)
-    int8_codes, scales = quantize.to_int8(quantize.hadamard_rotate(weights * factors))
-    blocks = int8_codes.T.reshape(-1, BLOCK_SIZE, len(weights))  # [blocks, BLOCK_SIZE, outputs]
-    uint8_codes = blocks.astype(np.float32) + _UINT8_ZERO_POINT
+    scales = np.maximum(np.abs(weights).max(1), quantize.TINY) / INT8_MAX
+    exact = int4.in_blocks(weights) / scales + _UINT8_ZERO_POINT
 
-    # The 16 levels are 15 steps apart. Dividing by 15.5 favours finer steps over reaching the
+    # The 16 levels are 15 steps apart. Dividing by 16.5 favours finer steps over reaching the
     # extremes. The levels are centred on the block's range, and clipped so that all fit a byte.
-    low = uint8_codes.min(1, keepdims=True)
-    high = uint8_codes.max(1, keepdims=True)
-    steps = np.rint((high - low) / 15.5).clip(1, 17)
+    low, high = exact.min(1, keepdims=True), exact.max(1, keepdims=True)
+    steps = np.rint((high - low) / 16.5).clip(1, 17)
     offsets = np.rint((low + high - 15 * steps) / 2).clip(0, 255 - 15 * steps)
-    int4_codes = np.rint((uint8_codes - offsets) / steps).clip(0, 15)
+    codes = int4.to_codes(exact, int4.Levels(offsets, steps), moments)
 
-    # Byte i of a block holds its inputs i and i + 16, so that one Concat puts them back in order.
-    low_bits, high_bits = np.split(int4_codes, 2, axis=1)
-    packed = low_bits + 16 * high_bits
-    return [1 / factors, packed, steps, offsets, scales / INT8_MAX]
+    # A block's first half is in the low bits, so that one Concat puts the codes back in order.
+    low_bits, high_bits = np.split(codes, 2, axis=1)
+    return [low_bits | high_bits << 4, steps, offsets, scales / INT8_MAX]

@@ -6,7 +6,7 @@ Norms, biases and position tables are always fp32.
 from dataclasses import dataclass
 
 from onnxbake.graphs.description.transformer import Weight
-from onnxbake.graphs.layers.quantization.quantize import BLOCK_SIZE
+from onnxbake.graphs.layers.quantization.int4 import BLOCK_SIZES
 
 _MIN_OUTPUTS = 8
 """A matrix with fewer outputs, such as a question-answering head, is not worth quantizing."""
@@ -17,25 +17,20 @@ class Precision:
     """The bits per weight, where 32 means fp32, and any fewer mean integers."""
 
     matrices: int
-    """The linear layers that the other fields do not cover."""
-
-    keys_and_values: int
-    """The key and value projections, in which quantization error does the most harm.
-
-    In self-attention the query projection is part of the same matmul, so it gets these bits too.
-    """
+    """The linear layers of the blocks."""
 
     embeddings: int
     """The token embeddings and the output matrix, which are stored once if they are tied.
 
-    The output layer multiplies by 8 bits. It can use any further bits to rescore a shortlist.
+    The output layer multiplies by as many bits as the `matrices` have. The other 4 refine a
+    shortlist.
     """
 
 
 PRECISIONS = {
-    "fp32": Precision(matrices=32, keys_and_values=32, embeddings=32),
-    "int8": Precision(matrices=8, keys_and_values=8, embeddings=12),
-    "int4": Precision(matrices=4, keys_and_values=8, embeddings=8),
+    "fp32": Precision(matrices=32, embeddings=32),
+    "int8": Precision(matrices=8, embeddings=12),
+    "int4": Precision(matrices=4, embeddings=8),
 }
 
 
@@ -44,6 +39,6 @@ def bits_for(bits: int, weight: Weight) -> int:
     outputs, inputs = weight.shape
     if outputs < _MIN_OUTPUTS:
         return 32
-    if inputs % BLOCK_SIZE:  # Both int4 formats need whole blocks of inputs.
+    if inputs % min(BLOCK_SIZES):  # Both int4 formats need whole blocks of inputs.
         return max(bits, 8)
     return bits

@@ -1,4 +1,4 @@
-"""Folding changes the weights of an int8 stack, and must not change what it computes."""
+"""Folding changes the weights of a quantized stack, and must not change what it computes."""
 
 from dataclasses import replace
 
@@ -24,8 +24,8 @@ from tests.support.traced import traced
 WIDTH = 64
 
 
-def random_stack():
-    """Return a pre-norm stack with biases everywhere, and with columns of very unequal size."""
+def random_stack(rms=False):
+    """Return a pre-norm stack with biases, and with columns of very unequal size."""
     random = np.random.default_rng(0)
 
     def weight(name, *shape):
@@ -36,7 +36,8 @@ def random_stack():
         return Linear(weight(name, WIDTH, WIDTH), weight(f"{name}.bias", WIDTH))
 
     def norm(name):
-        return Norm(weight(name, WIDTH).scaled(8), weight(f"{name}.bias", WIDTH).scaled(8), 1e-5)
+        bias = None if rms else weight(f"{name}.bias", WIDTH).scaled(8)
+        return Norm(weight(name, WIDTH).scaled(8), bias, 1e-5)
 
     projections = {name: linear(name) for name in ("query", "key", "value", "output")}
     attention = Attention(norm=norm("first"), heads=Heads(2, 2, 32, 0.3), **projections)
@@ -45,8 +46,8 @@ def random_stack():
     return Stack(embedding=weight("embedding", 20, WIDTH), blocks=blocks, final_norm=norm("last"))
 
 
-def hidden_states(stack, precision):
-    runner = StackRunner(stack, layers_for(precision, portable=False))
+def hidden_states(stack, precision, portable=False):
+    runner = StackRunner(stack, layers_for(precision, portable=portable))
     return traced(lambda ids: [runner.encode(ids)], ("INT64", 2))(np.arange(16).reshape(2, 8))[0]
 
 
@@ -62,3 +63,13 @@ def test_a_folded_stack_computes_the_same(pre_norm):
         < np.linalg.norm(hidden_states(stack, "int8") - expected)
         < 0.03 * np.linalg.norm(expected)
     )
+
+
+@pytest.mark.parametrize("portable", [False, True])
+@pytest.mark.parametrize("rms", [False, True])
+def test_only_rms_norms_allow_a_rotated_residual_stream(rms, portable):
+    stack = random_stack(rms)
+    changed = folded(stack, PRECISIONS["int4"])
+    assert changed.blocks[0].feed_forward.up.input_is_rotated == rms
+    found, expected = (hidden_states(it, "fp32", portable) for it in (changed, stack))
+    np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -17,7 +17,7 @@ from tests.support.tiny_readers import make_reader
 
 PROMPTS = [*PROSE[:6], "a", " ".join(PROSE[:2])]
 KINDS = {"contrib": {}, "loop": {"search": "loop"}, "portable": {"portable": True}}
-AGREEMENT = {"int8": 0.9, "int4": 0.6}
+AGREEMENT = {"int8": 0.9, "int4": 0.45}
 """The least share of tokens that must be those of fp32.
 
 Random weights give many near ties, so these are far below what real models reach.

@@ -7,11 +7,13 @@ from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import pad, scalar
 from onnxbake.graphs.description.transformer import Linear, Weight
 from onnxbake.graphs.layers.choice import layers_for
-from onnxbake.graphs.layers.quantization import quantize
+from onnxbake.graphs.layers.quantization import int4, quantize
 from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
 from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
 from onnxbake.graphs.layers.quantization.matmul import MatMuls
-from onnxbake.graphs.layers.quantization.precision import bits_for
+from onnxbake.graphs.layers.quantization.planes import PlanarTable
+from onnxbake.graphs.layers.quantization.precision import PRECISIONS
+from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.model import LogitsNeeded
 from tests.support.traced import traced
 
@@ -33,8 +35,8 @@ def weight_of(values):
 
 
 def matmul(matmuls_class, bits, values):
-    weight = weight_of(values)
-    run = traced(lambda x: [matmuls_class()(x, weight, bits_for(bits, weight))], ("FLOAT", 3))
+    layers = Layers(PRECISIONS[f"int{bits}"], False, matmuls_class())
+    run = traced(lambda x: [layers.linear(x, Linear(weight_of(values)))], ("FLOAT", 3))
     return lambda x: run(x)[0]
 
 
@@ -103,9 +105,9 @@ def test_a_token_has_the_same_bits_in_any_filled_pass(matmuls_class, bits, input
         np.testing.assert_array_equal(run(x[:, -count:])[0], together[:, -count:])
 
 
-@pytest.mark.parametrize("depth", [1, 2, 3])
-def test_an_int4_weight_is_prepacked_at_any_depth(depth):
-    """Without prepacking, `MatMulNBits` does not quantize its input, and so gives other bits."""
+@pytest.mark.parametrize("depth", [0, 1, 2, 3])
+def test_an_int4_weight_is_prepacked_at_any_depth_and_right_without_optimizations(depth):
+    """Only with a prepacked weight does `MatMulNBits` quantize its input."""
     values, x = normal(0, 64, 256), normal(1, 1, 4, 256)
 
     def nested(x, depth):
@@ -113,8 +115,11 @@ def test_an_int4_weight_is_prepacked_at_any_depth(depth):
             return FusedMatMuls()(x, weight_of(values), 4)
         return cond(x.size(1) > depth, lambda: nested(x, depth - 1), lambda: x)
 
-    (found,) = traced(lambda x: [nested(x, depth)], ("FLOAT", 3))(x)
-    np.testing.assert_array_equal(found, matmul(FusedMatMuls, 4, values)(x))
+    (usual,), (plain,) = (
+        traced(lambda x: [nested(x, depth)], ("FLOAT", 3), optimizes=it)(x) for it in (True, False)
+    )
+    assert relative_error(plain, x @ values.T) < MAX_ERROR[4]
+    assert 1e-3 < relative_error(usual, plain) < 2e-2
 
 
 @each_matmul
@@ -123,17 +128,53 @@ def test_a_matrix_of_zeros_gives_zeros(matmuls_class, bits):
     np.testing.assert_allclose(found, 0, atol=1e-20)
 
 
-def test_the_int4_range_search_beats_min_max_quantization():
-    weights = np.random.default_rng(0).standard_t(5, (300, 256)).astype(np.float32)
-    blocks = weights.reshape(300, -1, quantize.BLOCK_SIZE)
-    low, high = blocks.min(2, keepdims=True), blocks.max(2, keepdims=True)
-    step = (high - low) / 15
-    zero = np.rint(-low / step)
-    plain = ((np.rint(blocks / step) + zero).clip(0, 15) - zero) * step
-    codes, zeros, scales = quantize.to_int4(weights)
-    ours = (codes.reshape(blocks.shape) - zeros[..., None].astype(float)) * scales[..., None]
-    assert codes.max() == 15
-    assert np.square(ours - blocks).sum() < 0.95 * np.square(plain - blocks).sum()
+def int4_errors(blocks, scales, moments=None):
+    codes = int4.to_codes(blocks, int4.Levels(-8 * scales, scales), moments)
+    return ((codes - 8.0) * scales - blocks).reshape(-1, blocks.shape[2])
+
+
+def test_the_int4_range_search_beats_the_full_range():
+    blocks = int4.in_blocks(normal(0, 300, 256))
+    plain = int4_errors(blocks, np.abs(blocks).max(1, keepdims=True) / 8)
+    assert (
+        np.square(int4_errors(blocks, int4.best_scales(blocks))).sum()
+        < 0.9 * np.square(plain).sum()
+    )
+
+
+def test_measured_inputs_reduce_the_int4_error_on_other_inputs():
+    """The first sample is as much larger than the others as a text's first token can be."""
+    blocks, sizes = int4.in_blocks(normal(0, 64, 256)), np.exp(normal(1, 256))
+    measured, other = (quantize.hadamard_rotate(normal(seed, 500, 256) * sizes) for seed in (2, 3))
+    measured[0] = 1e4
+    scales = int4.best_scales(blocks)
+    plain, ours = (int4_errors(blocks, scales, it) for it in (None, int4.input_moments(measured)))
+    assert np.square(other @ ours).sum() < 0.7 * np.square(other @ plain).sum()
+
+
+@pytest.mark.parametrize("width", [32, 192, 256])
+def test_rows_of_two_planes_are_close_at_any_magnitude(width):
+    table = normal(0, 4, width) * np.array([[1e-12], [1], [1e3], [1e9]], np.float32)
+    ids = np.array([[3, 0], [1, 2]])
+    (found,) = traced(lambda x: [PlanarTable(weight_of(table)).lookup(x)], ("INT64", 2))(ids)
+    assert 0 < relative_error(found, table[ids]) < 1e-2
+
+
+@pytest.mark.parametrize("shortlist", [True, False])
+def test_the_int4_head_has_8_bits_wherever_the_search_needs_them(shortlist):
+    table, bias, x = normal(0, 300, 128), normal(1, 300), normal(2, 3, 1, 128)
+    linear = Linear(weight_of(table), Weight("bias", bias.shape, lambda: bias))
+    head = layers_for("int4", portable=False, shortlist=shortlist).head(linear)
+    run = traced(
+        lambda x, n, tail: [head(x, LogitsNeeded(n, tail)), head.rough(x)],
+        *[("FLOAT", 3), ("INT64", 1), ("BOOL", 0)],
+    )
+    expected = x[:, 0] @ table.T + bias
+    whole, rough = run(x, np.full(3, 5), np.array(True))
+    assert relative_error(whole, expected) < 0.02 < relative_error(rough, expected) < 0.15
+    listed, _ = run(x, np.full(3, 5), np.array(False))
+    best = np.arange(3)[:, None], np.argsort(expected)[:, -5:]
+    assert relative_error(listed[best], expected[best]) < 0.01
 
 
 @pytest.mark.parametrize(("bits", "max_error"), [(12, 1e-3), (8, 1.2e-2)])
@@ -147,10 +188,10 @@ def test_rows_of_a_table_are_close_at_any_magnitude(bits, max_error, width):
     assert 0 < relative_error(found, table[ids]) < max_error
 
 
-@pytest.mark.parametrize("precision", ["fp32", "int8"])
+@pytest.mark.parametrize("precision", ["fp32", "int8", "int4"])
 def test_rescored_logits_do_not_depend_on_the_shortlist_of_another_row(precision):
     layers = layers_for(precision, portable=False, shortlist=True)
-    head, x = layers.head(Linear(weight_of(normal(0, 300, 96)))), normal(1, 2, 1, 96)
+    head, x = layers.head(Linear(weight_of(normal(0, 300, 128)))), normal(1, 2, 1, 128)
     run = traced(lambda x, n: [head(x, LogitsNeeded(n, scalar(False)))], ("FLOAT", 3), ("INT64", 1))
     for count in range(1, 9):
         (alone,), (together,) = run(x[:1], np.array([count])), run(x, np.array([count, 20]))
