@@ -40,7 +40,9 @@ test-node: build fixtures
 test-browser: build fixtures chromium
 	$(TEST) $(IN_BROWSER:%=build/test/%.test.js)
 
+# A bake never replaces a data file, so an old one would give the new one another name.
 fixtures: $(ONNXBAKE_CASES)/cases.json
+	rm -rf build/fixtures
 	$(PYTHON) test/fixtures.py $(ONNXBAKE_CASES) build/fixtures
 
 $(ONNXBAKE_CASES)/cases.json:
