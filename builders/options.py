@@ -89,6 +89,13 @@ class Options:
         bool, Flag("Compute all logits from one matrix, with no shortlist of the likeliest.")
     ] = True
     speculation: Annotated[bool, Flag("Turn off speculative decoding.")] = True
+    draft: Annotated[
+        str | os.PathLike[str] | None,
+        Flag(
+            "A smaller model of the same vocabulary, to draft tokens. It implies loop search.",
+            "MODEL",
+        ),
+    ] = None
     expose: Annotated[
         str | Collection[str],
         Flag(

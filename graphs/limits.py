@@ -31,6 +31,9 @@ WORK = 2**18
 LEAST_LENGTH = 64
 """Each row needs memory for its logits, however few tokens it generates."""
 
+STEP_TOKENS = 16
+"""The tokens that one step of a search reads of a row: its last one, and a draft."""
+
 TOO_MUCH_WORK = (
     f"rows x beams x new tokens (counted as {LEAST_LENGTH} or more) must be at most {WORK}: split"
     " the batch, or lower num_beams or max_new_tokens"

@@ -7,7 +7,7 @@ An engine must call the model in the main graph or in a direct subgraph of it. O
 prepacks a weight for fast matmuls only that far in, and a beam step is half as fast without that.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from onnxbake.graphs.core.array import Array
@@ -21,7 +21,7 @@ class Rows(NamedTuple):
     `t` has the index `t * sequences_per_text + n`. `indices` [rows] lists the sequences that are
     in the step. With 3 texts of 2 beams, of which the second has finished, that is [0, 1, 4, 5].
 
-    The prompt cache keeps finished texts too, because dropping them on a condition would make
+    A state's prompt part keeps finished texts too, because dropping them on a condition would make
     ONNX Runtime copy it at every step.
     """
 
@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 
     @property
     def texts(self) -> Array:
-        """[rows]: the text of each row, which is its index into the prompt cache."""
+        """[rows]: the text of each row, which is its index into a state's prompt part."""
         return self.indices // self.sequences_per_text
 
 
@@ -39,14 +39,20 @@ class LogitsNeeded(NamedTuple):
     """Which logits the search depends on. A model may approximate the others, to save time."""
 
     top_count: Array
-    """[rows * count]: how many of the largest logits the search may choose among."""
+    """[tokens]: how many of the largest logits the search may choose among."""
 
     uses_tail: Array
     """A scalar: whether the other logits affect the result too, as through a softmax."""
 
+    tokens: Array | None = None
+    """The indices, among all the tokens that a step has read, of those to give logits for.
+
+    `None` means all of them, and only a model that `supports_drafts` is given anything else.
+    """
+
 
 Logits: TypeAlias = Callable[[LogitsNeeded], Array]
-"""Runs the output layer, once it is known what the search needs. Returns [rows * count, vocab]."""
+"""Runs the output layer, once it is known what the search needs. Returns [tokens, vocab]."""
 
 
 class Model(Protocol):
@@ -71,7 +77,7 @@ class Model(Protocol):
     """Whether any layer keeps a state other than keys and values."""
 
     supports_drafts: bool
-    """Whether `forward` can take several tokens a row, and the state can be truncated."""
+    """Whether `forward` can take several tokens a row, and the state can forget tokens."""
 
     def start(self, ids: Array) -> State[Any]:
         """Read `ids` [texts, length], and return a state with one row for each text.
@@ -83,6 +89,9 @@ class Model(Protocol):
     def forward(self, tokens: Array, state: State[Any], rows: Rows) -> tuple[Logits, State[Any]]:
         """Read `tokens` [rows, count]. Returns the logits after each, and the state after all.
 
+        Only a model that `supports_drafts` gets more than one token a row. It may get up to
+        `limits.STEP_TOKENS`, padded on the right with -1, and the padding has no logits.
+
         A row may be stepped past `max_positions`: that must not fail, and its logits are not used.
         """
 
@@ -91,10 +100,10 @@ class Model(Protocol):
 class ReusesPrompts(Protocol):
     """A model that can skip the start of a prompt, if it has read that in an earlier call."""
 
-    def start_after(self, ids: Array, prompt_cache: Sequence[Array], shared: Array) -> State[Any]:
+    def start_after(self, ids: Array, earlier: State[Any], shared: Array) -> State[Any]:
         """Return what `start` would, to the last bit.
 
-        `prompt_cache` is that of one earlier prompt, which began with `shared` tokens of `ids`.
+        `earlier` is the state of one prompt, which began with `shared` tokens of `ids`.
         If `shared` is 0, its tensors may have any sizes, and `ids` may have any number of rows.
         `ids` may also have no columns. The result is then of no use, but costs almost nothing.
         """

@@ -1,33 +1,44 @@
 """What a model remembers of the tokens that it has read.
 
-A model makes a `State`, with a `LayerState` for each layer that remembers anything. An engine
-carries the state's tensors from step to step, and never looks at what they hold.
+A model makes a `State`, with a `LayerState` for each layer that remembers anything. Each has two
+parts. The *prompt part* has a row for each text and never changes, so no step copies it, however
+long the inputs are. The *generated part* has a row for each unfinished sequence. An engine carries
+its tensors from step to step, and never looks at what they hold.
+
+A layer adds a step's tokens with the `extend` of its own kind of state. The engine then says with
+`keep` which rows go on, and how many of their tokens it has accepted.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
 
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.functions import full
 
 
 class LayerState(Protocol):
     """The memory of one layer, such as its keys and values, or the state of a recurrence."""
 
     @property
+    def prompt(self) -> Sequence[Array]:
+        """The prompt part."""
+
+    @property
     def tensors(self) -> Sequence[Array]:
-        """Arrays of any type and rank. Only their sizes may change from one step to the next."""
+        """The generated part. From one step to the next, only its sizes may change."""
 
-    def restore(self, tensors: Sequence[Array]) -> Self:
-        """Return a state of the same kind that holds other `tensors`."""
+    def with_prompt(self, prompt: Sequence[Array]) -> Self:
+        """Return a state of the same kind that has another prompt part."""
 
-    def select(self, rows: Array) -> Self:
-        """Keep the given rows, in that order. A row may be repeated."""
+    def restore(self, tensors: Sequence[Array], lengths: Array) -> Self:
+        """Return the state whose `tensors` a step left, with `lengths` [rows] tokens read."""
 
-    def truncate(self, length: Array) -> Self:
-        """Forget all but the first `length` tokens. Only a model that `supports_drafts` must."""
+    def keep(self, rows: Array, lengths: Array) -> Self:
+        """Keep the given `rows`, in that order, and the first `lengths` tokens of each.
+
+        A row may be repeated. Only a model that `supports_drafts` is asked to forget any tokens.
+        """
 
 
 Layer = TypeVar("Layer", bound=LayerState)
@@ -39,97 +50,82 @@ class State(Generic[Layer]):
 
     layers: Sequence[Layer]
 
-    length: Array
-    """A scalar: how many tokens `Model.forward` has been given in each row."""
+    lengths: Array
+    """[rows]: how many tokens `Model.forward` has been given."""
 
-    prompt_cache: Sequence[Array]
-    """What `Model.start` made of the inputs, such as the encoder's keys and values.
+    inputs: Sequence[Array]
+    """The prompt part that belongs to no layer, such as the length of each text."""
 
-    It has a row for each text and never changes. So it is not among the `tensors`, and no step
-    copies it, however long the inputs are.
-    """
+    @property
+    def prompt(self) -> list[Array]:
+        return [*self.inputs, *(x for n in self._prompt_order for x in self.layers[n].prompt)]
 
     @property
     def tensors(self) -> list[Array]:
         return [tensor for layer in self.layers for tensor in layer.tensors]
 
-    def restore(self, tensors: Sequence[Array], length: Array) -> Self:
-        """Return the state that has these `tensors` after `length` tokens."""
+    def with_prompt(self, prompt: Sequence[Array]) -> Self:
+        rest, layers = iter(prompt), list(self.layers)
+        inputs = list(islice(rest, len(self.inputs)))
+        for n in self._prompt_order:
+            layers[n] = layers[n].with_prompt(list(islice(rest, len(layers[n].prompt))))
+        return replace(self, layers=layers, inputs=inputs)
+
+    def restore(self, tensors: Sequence[Array], lengths: Array) -> Self:
         rest = iter(tensors)
-        layers = [layer.restore(list(islice(rest, len(layer.tensors)))) for layer in self.layers]
-        return replace(self, layers=layers, length=length)
+        layers = [it.restore(list(islice(rest, len(it.tensors))), lengths) for it in self.layers]
+        return replace(self, layers=layers, lengths=lengths)
 
-    def select(self, rows: Array) -> Self:
-        return replace(self, layers=[layer.select(rows) for layer in self.layers])
+    def keep(self, rows: Array, lengths: Array) -> Self:
+        return replace(self, layers=[it.keep(rows, lengths) for it in self.layers], lengths=lengths)
 
-    def truncate(self, length: Array) -> Self:
-        layers = [layer.truncate(length) for layer in self.layers]
-        return replace(self, layers=layers, length=length)
+    def extended(self, layers: Sequence[Layer], counts: Array | int) -> Self:
+        """Return the state that has the new `layers`, after `counts` [rows] more tokens."""
+        return replace(self, layers=layers, lengths=self.lengths + counts)
 
-    def advanced(self, layers: Sequence[Layer], tokens: Array) -> Self:
-        """Return the state that has the new `layers`, after reading `tokens` [rows, count]."""
-        return replace(self, layers=layers, length=self.length + tokens.size(1))
+    def flatten(self) -> list[Array]:
+        """Return both parts as one list, which is what a branch of an `If` must return."""
+        return [self.lengths, *self.prompt, *self.tensors]
+
+    def unflatten(self, arrays: Sequence[Array]) -> Self:
+        """Undo `flatten` for another state of the same model."""
+        lengths, *rest = arrays
+        count = len(self.prompt)
+        return self.with_prompt(rest[:count]).restore(rest[count:], lengths)
+
+    @property
+    def _prompt_order(self) -> list[int]:
+        """Recurrent layers come last. The order is that of a stream's inputs, and so is fixed."""
+        numbers = range(len(self.layers))
+        return sorted(numbers, key=lambda n: isinstance(self.layers[n], RecurrentState))
 
 
 @dataclass(frozen=True)
 class RecurrentState:
     """The `LayerState` of a convolution or of linear attention. It does not grow."""
 
-    tensors: Sequence[Array]
+    stored: Sequence[Array]
     """The first axis of each is that of the rows."""
 
-    def restore(self, tensors: Sequence[Array]) -> Self:
-        return replace(self, tensors=list(tensors))
+    prompt: Sequence[Array] = ()
+    """The tensors at the start of the prompt's last chunk, from which a later prompt can go on."""
 
-    def select(self, rows: Array) -> Self:
-        return self.restore([tensor[rows] for tensor in self.tensors])
-
-    def truncate(self, length: Array) -> Self:
-        raise TypeError("a recurrent state cannot forget, so its model must not support drafts")
-
-
-class CacheShape(NamedTuple):
-    heads: int
-    head_size: int
-
-    window: int | None = None
-    """If set, the cache may drop the entries that are at least this many positions back."""
-
-
-@dataclass(frozen=True)
-class KVCache:
-    """The `LayerState` of attention: keys and values, each [rows, heads, capacity, head size].
-
-    The third axis has an entry for each of `State.length` tokens, but for the oldest ones that a
-    window has dropped. Any further entries are ignored.
-
-    A `Loop` cannot change a tensor in place, so adding a token copies the cache. Selecting and
-    truncating would each copy it again. They therefore copy nothing here, and attention applies
-    them while it adds the next token.
-    """
-
-    key: Array
-    value: Array
-    shape: CacheShape
-
-    selected: Array | None = None
-    """The rows of `key` and `value` that the cache now consists of. `None` means all."""
-
-    @staticmethod
-    def empty(rows: Array, shape: CacheShape) -> "KVCache":
-        nothing = full([rows, shape.heads, 0, shape.head_size], 0.0)
-        return KVCache(nothing, nothing, shape)
+    rows: Array | None = None
+    """The rows of `stored` that were kept. `None` means all."""
 
     @property
     def tensors(self) -> list[Array]:
-        return [x if self.selected is None else x[self.selected] for x in (self.key, self.value)]
+        return [x if self.rows is None else x[self.rows] for x in self.stored]
 
-    def restore(self, tensors: Sequence[Array]) -> Self:
-        key, value = tensors
-        return replace(self, key=key, value=value, selected=None)
+    def with_prompt(self, prompt: Sequence[Array]) -> Self:
+        return replace(self, prompt=prompt)
 
-    def select(self, rows: Array) -> Self:
-        return replace(self, selected=rows if self.selected is None else self.selected[rows])
+    def extend(self, tensors: Sequence[Array]) -> Self:
+        """Return the state that the recurrence has reached."""
+        return replace(self, stored=tensors, rows=None)
 
-    def truncate(self, length: Array) -> Self:
-        return self
+    def restore(self, tensors: Sequence[Array], lengths: Array) -> Self:
+        return self.extend(tensors)
+
+    def keep(self, rows: Array, lengths: Array) -> Self:
+        return replace(self, rows=rows if self.rows is None else self.rows[rows])

@@ -125,3 +125,20 @@ def last_in_row(rows: Array, padding: int) -> Array:
     """Return the last element of each row before its padding, or `padding` for an empty row."""
     index = maximum((rows != padding).sum(1) - 1, 0)
     return take_along(pad(rows, 0, 1, padding), index[:, None], axis=1)[:, 0]
+
+
+def left_padded(rows: Array) -> Array:
+    """Rotate each row, which ends in any number of -1, until those are on its left."""
+    width = rows.size(1)
+    return take_along(rows, (arange(width) + (rows >= 0).sum(1)[:, None]) % width, axis=1)
+
+
+def appended(rows: Array, more: Array) -> Array:
+    """Put each row of `more` after the same row of `rows`. All are padded on the right with -1.
+
+    The result is as wide as its longest row, but no narrower than `rows`.
+    """
+    lengths = (rows >= 0).sum(1)
+    targets = lengths[:, None] + arange(more.size(1))
+    joined = scatter(pad(rows, 0, more.size(1), -1), targets, more, axis=1)
+    return joined[:, : maximum((lengths + (more >= 0).sum(1)).max(), rows.size(1))]

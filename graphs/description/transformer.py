@@ -5,7 +5,7 @@ A `Transformer` has one or two `Stack`s of `Block`s, and each block has a `Mixer
 needed.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, is_dataclass, replace
 from typing import Any, TypeAlias
 
@@ -347,3 +347,12 @@ def with_name_prefix(model: Transformer, prefix: str) -> Transformer:
 
     result: Transformer = renamed(model)
     return result
+
+
+def weights_of(part: object) -> Iterator[Weight]:
+    """Yield every weight in a part of a description, or in a list of such parts."""
+    if isinstance(part, Weight):
+        yield part
+    elif is_dataclass(part) or isinstance(part, list):
+        for inner in part if isinstance(part, list) else vars(part).values():
+            yield from weights_of(inner)

@@ -33,7 +33,7 @@ _LENGTH_EPSILON = 1e-6
 class BasicLayers(Protocol):
     """The methods of `Layers` that these mixers are made of."""
 
-    def linear(self, x: Array, linear: Linear, *, keys_and_values: bool = False) -> Array: ...
+    def linear(self, x: Array, linear: Linear) -> Array: ...
 
     def activation(self, x: Array, name: str) -> Array: ...
 
@@ -87,7 +87,7 @@ def _gated_delta_net(
     earlier, matrices = state
     linears = part.query_key_value, part.gate, part.beta, part.time_step
     widths = [linear.weight.shape[0] for linear in linears]
-    projected = layers.linear(x, Linear.stacked(*linears), keys_and_values=True)
+    projected = layers.linear(x, Linear.stacked(*linears))
     mixed, gate, beta, time_step = call("Split", projected, widths, axis=2, outputs=4)
     mixed, earlier = _convolve(mixed, part.convolution, earlier, counts)
     widths = [2 * part.key_heads * part.key_size, part.value_heads * part.value_size]

@@ -6,7 +6,7 @@ Hidden states are [batch, time, width]. The methods take the dataclasses of
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from onnxbake.graphs.core.array import Array, call, op
 from onnxbake.graphs.core.errors import UnsupportedError
@@ -57,9 +57,6 @@ class Layers:
     matmuls: MatMuls = field(default_factory=MatMuls)
     attention_operators: ClassVar = AttentionOperators()
 
-    def reading(self, ids: Array) -> Self:
-        return self
-
     def filled_count(self, count: Array) -> Array:
         """Return how many tokens a pass of `count` must have: see `MatMuls.filled_count`."""
         return self.matmuls.filled_count(count) if self.precision.matrices == 4 else count
@@ -72,7 +69,7 @@ class Layers:
         """Index a table that stays fp32 because it is small, such as that of the positions."""
         return stored(table)[rows]
 
-    def linear(self, x: Array, linear: Linear, *, keys_and_values: bool = False) -> Array:
+    def linear(self, x: Array, linear: Linear) -> Array:
         """A quantized matmul has both operands rotated: see `quantize.hadamard_matrix`."""
         weight, bits = linear.weight, bits_for(self.precision.matrices, linear.weight)
         if bits < 32 and not linear.input_is_rotated:
@@ -119,7 +116,7 @@ class Layers:
         assert isinstance(context, DecoderContext), "only a decoder alone has recurrent blocks"
         state = context.layers[block]
         result, tensors = recur(self, x, part, state.tensors, context.counts)
-        context.layers[block] = state.restore(tensors)
+        context.layers[block] = state.extend(tensors)
         return result
 
     def attention(self, x: Array, part: Attention, context: Context, block: int) -> Array:
@@ -130,7 +127,7 @@ class Layers:
         """
         scale = part.heads.scale
         query = part.query if part.query_norm else part.query.scaled(scale)
-        plain = self.linear(x, Linear.stacked(query, part.key, part.value), keys_and_values=True)
+        plain = self.linear(x, Linear.stacked(query, part.key, part.value))
         with_rotary = self._norm_heads(plain, part)
         operators = self.attention_operators
         if part.rotary is not None:
@@ -138,7 +135,7 @@ class Layers:
             with_rotary = operators.apply_rotary(with_rotary, turns, part.rotary, part.heads)
         result = context.attend(operators, block, Projections(with_rotary, plain), part)
         if part.gate is not None:
-            result = result * op.Sigmoid(self.linear(x, part.gate, keys_and_values=True))
+            result = result * op.Sigmoid(self.linear(x, part.gate))
         return self.linear(result, part.output)
 
     def cross_attention(

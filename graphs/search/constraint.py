@@ -65,18 +65,6 @@ class Constraint:
         return cond(self.is_active, read, lambda: states)
 
     @scope("grammar")
-    def along(self, states: Array, draft: Array) -> Array:
-        """Return each row's state after each prefix of its `draft`, as `Plan.for_draft` does."""
-
-        def prefixes() -> Array:
-            """A draft that is not empty implies a single row."""
-            count = draft.size(1)
-            tokens = where(arange(count) < arange(count + 1)[:, None], draft, -1)
-            return self.advance(states.expand(count + 1), tokens)
-
-        return cond(draft.size(1) > 0, prefixes, lambda: states)
-
-    @scope("grammar")
     def mask(
         self, scores: Array, unprocessed: Array, states: Array, wanted: Array, forced: Array
     ) -> Array:

@@ -1,8 +1,8 @@
 """The interface of a search engine, and the parts of a decoding step that both engines share.
 
 The task builds a `Search` and hands it to an `Engine`. The engine owns the loop, and carries
-the model's state through it. At each step it calls `Search.step`, and then `Search.pick` or, with
-beams, `Search.top_tokens`.
+the model's state through it. At each step it calls `Search.forward` and `Search.predict`, and then
+`Search.pick` or, with beams, `Search.top_tokens`.
 """
 
 from dataclasses import dataclass
@@ -11,24 +11,51 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
-from onnxbake.graphs.core.functions import arange, concat, isin, scalar, where
+from onnxbake.graphs.core.functions import (
+    arange,
+    concat,
+    isin,
+    minimum,
+    pad,
+    scalar,
+    take_along,
+    where,
+)
 from onnxbake.graphs.core.ragged import last_in_row
-from onnxbake.graphs.model import Model, Rows
+from onnxbake.graphs.model import Logits, Model, Rows
 from onnxbake.graphs.search.constraint import Constraint
 from onnxbake.graphs.search.logits_processors import Constrained, LogitsProcessors
 from onnxbake.graphs.search.plan import Plan
-from onnxbake.graphs.search.sampling import pick
+from onnxbake.graphs.search.sampling import RIVALS, Draws, guess, pick
 from onnxbake.graphs.search.settings import Settings
 from onnxbake.graphs.state import State
 from onnxbake.graphs.text.stop import StopStrings
+
+
+class Positions(NamedTuple):
+    """The places for which a step predicts the next token. A row with a draft has several."""
+
+    indices: Array
+    texts: Array
+    """[positions]: the index of the sequence and that of its text, as in `Rows`."""
+
+    generated: Array
+    """[positions, time]: the generated tokens before the place, padded with -1."""
+
+    grammar_states: Array
+    """[positions]: the grammar's state there. Without a grammar, nothing reads it."""
+
+    def take(self, numbers: Array) -> "Positions":
+        return Positions(*(column[numbers] for column in self))
 
 
 class Prediction(NamedTuple):
     """The model's raw logits for one step, and the processors that are yet to be applied."""
 
     logits: Array
-    """[rows * count, vocab], where `count` is 1 plus the number of drafted tokens."""
+    """[positions, vocab]"""
 
+    positions: Positions
     processors: LogitsProcessors
 
 
@@ -79,52 +106,60 @@ class Search:
         at_eos = ends_in_eos(generated, self.settings)
         return at_eos if self.stops is None else at_eos | self.stops.found(generated, texts)
 
-    def step(
-        self,
-        generated: Array,
-        state: State[Any],
-        rows: Rows,
-        draft: Array | None = None,
-        grammar_states: Array | None = None,
-    ) -> tuple[Prediction, State[Any]]:
-        """Run the model once. Returns its prediction, and its next state.
+    def unread(self, sequences: Array, state: State[Any], rows: Rows) -> Array:
+        """Return the tokens [rows, count] that a model in this `state` has yet to read.
 
-        It predicts the token after `generated` [rows, time], and the token after each token of a
-        `draft` [rows, n].
+        It reads the start token or the prompt's last, and then the `sequences` [rows, time]. Both
+        those and the result are padded with -1.
         """
-        plan = self.plan.take(rows.texts).after(generated)
-        tokens = plan.history[:, -1:]
+        first = self.plan.history[:, -1:][rows.texts]
+        tokens = pad(concat([first, sequences], axis=1), 0, 1, -1)
+        count = ((sequences >= 0).sum(1) - state.lengths).max() + 1
+        columns = minimum(state.lengths[:, None] + arange(count), sequences.size(1) + 1)
+        return take_along(tokens, columns, axis=1)
+
+    def forward(self, sequences: Array, state: State[Any], rows: Rows) -> tuple[Logits, State[Any]]:
+        """Run the model once, on what it has not read of the `sequences`."""
+        tokens = self.unread(sequences, state, rows)
         if self.max_steps is not None:
-            tokens = require(tokens, generated.size(1) <= self.max_steps, limits.TOO_MUCH_WORK)
-        if draft is not None:
-            tokens = concat([tokens, draft], axis=1)
-            plan = plan.for_draft(draft)
-        compute_logits, state = self.model.forward(tokens, state, rows)
+            tokens = require(tokens, state.lengths.max() <= self.max_steps, limits.TOO_MUCH_WORK)
+        return self.model.forward(tokens, state, rows)
+
+    def predict(self, logits: Logits, positions: Positions) -> Prediction:
+        """Compute the `logits`, which a model has for the `positions`, as the search needs them."""
+        plan = self.plan.take(positions.texts).after(positions.generated)
         grammar = None
         if self.constraint is not None:
-            assert grammar_states is not None, "this engine does not carry a grammar's state"
-            if draft is not None:
-                grammar_states = self.constraint.along(grammar_states, draft)
-            grammar = Constrained(self.constraint, grammar_states)
+            grammar = Constrained(self.constraint, positions.grammar_states)
         processors = LogitsProcessors(plan, self.settings, grammar)
-        return Prediction(compute_logits(processors.logits_needed()), processors), state
+        return Prediction(logits(processors.logits_needed()), positions, processors)
 
     def top_tokens(self, prediction: Prediction, count: Array) -> tuple[Array, Array]:
         """Return each beam's best log-probabilities and their tokens, both [rows, count]."""
         return prediction.processors.top_log_probs(prediction.logits, count, self.model.vocab_size)
 
-    def pick(self, prediction: Prediction, generated: Array, rows: Rows) -> Array:
-        """Return a greedy or sampled token for each row of logits, or -1 if a grammar has none."""
-        settings, keys = self.settings, self.sampling_keys[rows.indices]
-        wanted = where(settings.sampling, settings.top_k, 1)
-        scores = prediction.processors.apply(prediction.logits, wanted)
-        step = generated.size(1) + 1
-        if self.constraint is None:
-            return pick(scores, self.model.vocab_size, keys, step, settings)
-        # Only a grammar drafts tokens in sampling. The one sequence then has several steps here.
-        steps = step + arange(scores.size(0) // keys.size())
-        tokens = pick(scores, self.model.vocab_size, keys, steps, settings)
-        return self.constraint.or_nothing(tokens, scores)
+    def pick(self, prediction: Prediction) -> Array:
+        """Return a greedy or sampled token for each position, or -1 if a grammar has none."""
+        scores, draws = self._scores_and_draws(prediction)
+        return self._unless_banned(pick(scores, draws, self.settings), scores)
+
+    def guess(self, prediction: Prediction) -> tuple[Array, Array]:
+        """As `pick`, for a draft model. Also returns how likely a better model is to agree."""
+        scores, draws = self._scores_and_draws(prediction, least_wanted=RIVALS)
+        tokens, confidence = guess(scores, draws, self.settings)
+        return self._unless_banned(tokens, scores), confidence
+
+    def _scores_and_draws(
+        self, prediction: Prediction, least_wanted: int = 1
+    ) -> tuple[Array, Draws]:
+        settings, (indices, _, generated, _) = self.settings, prediction.positions
+        wanted = where(settings.sampling, settings.top_k, least_wanted)
+        steps = (generated >= 0).sum(1) + 1
+        draws = Draws(self.sampling_keys[indices], steps, self.model.vocab_size)
+        return prediction.processors.apply(prediction.logits, wanted), draws
+
+    def _unless_banned(self, tokens: Array, scores: Array) -> Array:
+        return tokens if self.constraint is None else self.constraint.or_nothing(tokens, scores)
 
 
 def ends_in_eos(generated: Array, settings: Settings) -> Array:
@@ -155,27 +190,32 @@ class Engine(Protocol):
     def run(self, search: Search) -> SearchResult: ...
 
 
+class Pause(NamedTuple):
+    """What a paused search needs to go on, beside its tokens and the model's state."""
+
+    grammar_state: Array
+    """A scalar."""
+
+    drafting: Array
+    """A vector of floats, with what the drafters remember. If it is empty, they start afresh."""
+
+
 class Progress(NamedTuple):
     """How far a search has come, when it has paused or ended."""
 
     result: SearchResult
     paused: Array
     state: State[Any]
-    """The model's state, from which a paused search can be resumed."""
-
-    grammar_state: Array
-    """A scalar: the state in which the grammar of a paused search is."""
+    pause: Pause
 
 
 @runtime_checkable
 class PausingEngine(Protocol):
     """An engine that can pause a search of one sequence, and resume it in a later call."""
 
-    def resume(
-        self, search: Search, generated: Array, grammar_state: Array, pause_at: Array
-    ) -> Progress:
+    def resume(self, search: Search, generated: Array, pause: Pause, pause_at: Array) -> Progress:
         """Go on after the tokens `generated` [time], until there are at least `pause_at`.
 
-        `generated` is empty at the start. Otherwise `search.initial_state` and `grammar_state`
-        must be those of the `Progress` that ended with those tokens.
+        `generated` is empty at the start. Otherwise `search.initial_state` and `pause` must be
+        those of the `Progress` that ended with those tokens.
         """

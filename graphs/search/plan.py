@@ -16,10 +16,10 @@ from onnxbake.graphs.core.functions import (
     full,
     maximum,
     minimum,
-    pad,
     take_along,
     where,
 )
+from onnxbake.graphs.core.ragged import left_padded
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
@@ -39,36 +39,23 @@ class Plan(NamedTuple):
         return Plan(*(column[rows] for column in self))
 
     def after(self, generated: Array) -> "Plan":
-        """Return the plan with `generated` [rows, time] added to the history."""
-        time = generated.size(1)
-        history = concat([self.history, generated], axis=1)
-        return Plan(history, self.max_new_tokens - time, self.min_new_tokens - time)
+        """Return the plan with `generated` [rows, time], padded with -1, added to the history."""
+        lengths = (generated >= 0).sum(1)
+        whole = concat([self.history, generated], axis=1)
 
-    def for_draft(self, draft: Array) -> "Plan":
-        """Return `n + 1` rows for each row: one for each prefix of its `draft` [rows, n].
+        def aligned() -> Array:
+            """Rotate the padding at the end of each row to its start."""
+            width, padding = whole.size(1), generated.size(1) - lengths
+            return take_along(whole, (arange(width) - padding[:, None]) % width, axis=1)
 
-        The history `a` with the draft `b c` becomes the histories `a`, `a b` and `a b c`. So the
-        logits processors treat each drafted position as a step of its own.
-        """
-
-        def prefixes() -> Plan:
-            whole = self.after(draft).history
-            drafted = arange(draft.size(1) + 1)
-            padded = pad(whole, draft.size(1), 0, -1)
-            histories = padded[:, drafted[:, None] + arange(whole.size(1))]  # [rows, n + 1, width]
-            return Plan(
-                histories.reshape(-1, whole.size(1)),
-                (self.max_new_tokens[:, None] - drafted).reshape(-1),
-                (self.min_new_tokens[:, None] - drafted).reshape(-1),
-            )
-
-        return Plan(*cond(draft.size(1) > 0, prefixes, lambda: self))
+        history = cond(lengths.min() < generated.size(1), aligned, lambda: whole)
+        return Plan(history, self.max_new_tokens - lengths, self.min_new_tokens - lengths)
 
 
 @scope("plan")
 def make_plan(ids: Array, arguments: Arguments, start_token: int | None, model: Model) -> Plan:
     """Return a plan with a row for each text. With no `start_token`, results continue `ids`."""
-    history = _left_padded(ids) if start_token is None else full([ids.size(0), 1], start_token)
+    history = left_padded(ids) if start_token is None else full([ids.size(0), 1], start_token)
     used = (history >= 0).sum(1)
     max_new, max_given = _new_token_limit(arguments, "max", used, DEFAULT_NEW_TOKENS)
     min_new, min_given = _new_token_limit(arguments, "min", used, 0)
@@ -137,9 +124,3 @@ def _new_token_limit(
     by_total = ~arguments.given(new) & (arguments.given(total) | only_total_baked)
     value = where(by_total, arguments.single(total, 0) - used, arguments.single(new, fallback))
     return value, arguments.given(new) | arguments.given(total)
-
-
-def _left_padded(ids: Array) -> Array:
-    """Rotate each row until its padding is on the left."""
-    width = ids.size(1)
-    return take_along(ids, (arange(width) + (ids >= 0).sum(1)[:, None]) % width, axis=1)

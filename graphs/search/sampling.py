@@ -1,9 +1,11 @@
 """Picks one token a row: the likeliest, or a seeded sample.
 
 ONNX's random operators take their seed as an attribute, which a caller cannot set. So each draw
-is a hash of the seed, the text's tokens, the sample's number and the step. A text therefore gets
-the same sample wherever it is in a batch.
+is a hash of the seed, the text's tokens, the sample's number, the step and the token. A text
+therefore gets the same sample wherever it is in a batch.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,13 +22,32 @@ from onnxbake.graphs.core.functions import (
 )
 from onnxbake.graphs.core.hashing import MASK_32, hash_32, hash_64
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.parameters import FLOAT_MAX
+from onnxbake.graphs.parameters import FLOAT_MAX, FLOAT_TINY
 from onnxbake.graphs.search.settings import Settings
 
 _RESOLUTION = 2**24
-"""How many values a uniform draw can take. float32 holds each of them exactly."""
+"""A uniform draw is an odd multiple of 1 over this, which float32 holds exactly."""
 
 _LOWEST_ALLOWED = float(np.nextafter(np.float32(-FLOAT_MAX), np.float32(0)))
+
+
+RIVALS = 4
+"""How many of the best tokens `guess` compares."""
+
+_DISAGREEMENT = 0.6
+"""By how much the logits of a small and a large model tend to differ."""
+
+
+class Draws(NamedTuple):
+    """What the random numbers of each row of scores are made from."""
+
+    keys: Array
+    """[rows], from `sampling_keys`."""
+
+    steps: Array
+    """[rows]: the number of the token to pick."""
+
+    vocab_size: int
 
 
 @scope("sampling")
@@ -43,19 +64,49 @@ def sampling_keys(ids: Array, settings: Settings) -> Array:
 
 
 @scope("sampling")
-def pick(scores: Array, vocab_size: int, keys: Array, step: Array, settings: Settings) -> Array:
-    """Return one token for each row of `scores` [rows, vocab], by its `keys` and its `step`."""
+def pick(scores: Array, draws: Draws, settings: Settings) -> Array:
+    """Return one token for each row of `scores` [rows, vocab]."""
 
     def sample() -> Array:
-        """Take the first token whose cumulative weight is above a uniform share of the total."""
-        weights, tokens = _sampling_weights(scores, vocab_size, settings)
-        uniform = (hash_32(keys ^ hash_32(step)) % _RESOLUTION).astype(FLOAT) / float(_RESOLUTION)
-        cumulative = weights.cumsum(1)
-        passed = (cumulative <= uniform[:, None] * cumulative[:, -1:]).sum(1)
-        rank = minimum(passed, (weights > 0).sum(1) - 1)
-        return take_along(tokens, rank[:, None], axis=1)[:, 0]
+        marks, tokens = _race(scores, draws, settings)
+        return take_along(tokens, marks.argmax(1)[:, None], axis=1)[:, 0]
 
     return cond(settings.sampling, sample, lambda: scores.argmax(1))
+
+
+@scope("sampling")
+def guess(scores: Array, draws: Draws, settings: Settings) -> tuple[Array, Array]:
+    """Return what `pick` does, and how far each token is ahead of its rivals, from 0 to 1."""
+
+    def sample() -> tuple[Array, Array]:
+        marks, tokens = _race(scores, draws, settings)
+        # This undoes the race's power, to give the logits with the race's noise added.
+        leads = -op.Log(-op.Log(maximum(marks, FLOAT_TINY))) * settings.temperature
+        leads, columns = top_k(
+            where(marks > 0.0, leads, -FLOAT_MAX), minimum(marks.size(1), RIVALS)
+        )
+        return leads, take_along(tokens, columns, axis=1)
+
+    def greedy() -> tuple[Array, Array]:
+        return top_k_of_many(scores, min(RIVALS, draws.vocab_size), draws.vocab_size)
+
+    leads, tokens = cond(settings.sampling, sample, greedy)
+    leads = maximum(leads, -FLOAT_MAX)
+    return tokens[:, 0], 1.0 / op.Exp((leads - leads[:, :1]) / _DISAGREEMENT).sum(1)
+
+
+def _race(scores: Array, draws: Draws, settings: Settings) -> tuple[Array, Array]:
+    """Return the marks and tokens [rows, candidates]. The token with the highest mark is sampled.
+
+    Each token draws its own uniform number, and its mark is that to the power of 1 / its weight.
+    It then wins with a chance in proportion to its weight. Two models with similar weights mostly
+    have the same winner, which one draw on their cumulative weights would not give a draft.
+    """
+    weights, tokens = _sampling_weights(scores, draws.vocab_size, settings)
+    bits = hash_32(hash_32(draws.keys ^ hash_32(draws.steps))[:, None] ^ tokens)
+    uniform = ((bits & (_RESOLUTION - 1)) | 1).astype(FLOAT) / float(_RESOLUTION)
+    # `Pow` rounds an element alike wherever it is in a tensor, and `Log` does not.
+    return uniform ** (1.0 / weights), tokens
 
 
 def _sampling_weights(scores: Array, vocab_size: int, settings: Settings) -> tuple[Array, Array]:

@@ -12,6 +12,7 @@ from onnxbake.builders.tasks.generate.defaults import Defaults, read_defaults
 from onnxbake.builders.tasks.generate.grammar import default_grammar, grammar_vocabulary
 from onnxbake.builders.tasks.generate.model import load_model
 from onnxbake.builders.tasks.generate.prompting import prompter_for
+from onnxbake.builders.tasks.generate.speculation import load_speculation, refuse_conflicts
 from onnxbake.builders.tasks.task import Task
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
@@ -37,8 +38,9 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     takes_grammar, default = "grammar" in options.feature_names, default_grammar(options)
     if takes_grammar and options.search == "contrib":
         raise BakeError("--search contrib cannot carry the state of --with grammar: drop --search")
-    model, model_metadata, usual_limit = load_model(checkpoint, options, task)
-    input_limit = options.input_limit or usual_limit
+    refuse_conflicts(options)
+    loaded = load_model(checkpoint, options, task)
+    model, input_limit = loaded.model, options.input_limit or loaded.input_limit
     if model.max_positions and (options.input_limit or 0) > model.max_positions:
         cause = f"the model has only {model.max_positions} positions"
         warnings.warn(f"{cause}, which --input-limit cannot raise", stacklevel=5)
@@ -51,8 +53,8 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
 
     options.report("Building the graph")
     search = options.search or _default_search(model, defaults, options, exposed)
-    speculates = search == "loop" and model.supports_drafts and options.speculation
-    engine: Engine = LoopEngine(speculates) if search == "loop" else ContribEngine()
+    speculation, speculation_metadata = load_speculation(loaded, source, options, search)
+    engine: Engine = LoopEngine(speculation) if search == "loop" else ContribEngine()
     may_stop = "stop" in exposed or defaults.parameters["stop"]
     grammar = None
     if takes_grammar:
@@ -73,8 +75,8 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     (trace_stream if streams else trace)(generation, options.text_io, exposed)
     return {
         "engine": search,
-        **model_metadata,
-        "speculation": speculates,
+        **loaded.metadata,
+        **speculation_metadata,
         **({"has_default_grammar": default is not None} if takes_grammar else {}),
         "prefix": defaults.prefix,
         "chat": chat and {"system": options.system, **asdict(chat)},
@@ -105,7 +107,7 @@ def _default_search(
     model: Model, defaults: Defaults, options: Options, exposed: Sequence[str]
 ) -> str:
     """`contrib`, unless it would refuse the model, or a beam search that a caller can ask for."""
-    if options.portable or options.feature_names:
+    if options.portable or options.feature_names or options.draft:
         return "loop"
     if model.is_recurrent:
         options.report("Choosing --search loop, since contrib cannot carry a recurrent state")

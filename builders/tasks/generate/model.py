@@ -35,6 +35,9 @@ class Loaded(NamedTuple):
     input_limit: int = limits.INPUT_TOKENS
     """The default of `--input-limit`."""
 
+    transformer: Transformer | None = None
+    """The model's description. An export has none."""
+
 
 def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
     """The model, and what the metadata says about its weights.
@@ -61,7 +64,7 @@ def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
     transformer, layers = load_transformer(checkpoint, options, options.precision)
     metadata = {"precision": options.precision, "variant": None, "shortlist": layers.shortlist}
     input_limit = limits.INPUT_TOKENS if transformer.encoder else limits.PROMPT_TOKENS
-    return Loaded(as_model(transformer, layers), metadata, input_limit)
+    return Loaded(as_model(transformer, layers), metadata, input_limit, transformer)
 
 
 def load_transformer(

@@ -27,7 +27,7 @@ class Generate(Task):
     options = (
         *("search", "precision", "shortlist", "speculation", "defaults", "preset", "prefix"),
         *("system", "template_options", "chat", "target_lang", "variant", "features"),
-        "input_limit",
+        *("input_limit", "draft"),
     )
     parameters = PARAMETERS
     exposed_by_default = (

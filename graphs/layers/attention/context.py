@@ -3,19 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from onnxbake.graphs.core.array import FLOAT, Array, call, op, vector
+from onnxbake.graphs.core.array import Array, call, op
 from onnxbake.graphs.core.functions import clip, where
 from onnxbake.graphs.description.transformer import Attention
-from onnxbake.graphs.layers.attention.operators import MASKED, WIDEST_SIMD, AttentionOperators
+from onnxbake.graphs.layers.attention.operators import MASKED, AttentionOperators
 from onnxbake.graphs.layers.initializers import stored
-from onnxbake.graphs.state import State
-
-KEY_MULTIPLE = 4
-"""The number of keys in a softmax is padded to a multiple of this, the width of a SIMD vector.
-
-A sum then runs in the same order however many masked keys follow, so neither the rest of a batch
-nor a draft changes a bit of a token's result. Quantization would magnify any such change.
-"""
 
 
 class Projections(NamedTuple):
@@ -37,45 +29,6 @@ class Projections(NamedTuple):
         return query, key, value
 
 
-class TextKeys(NamedTuple):
-    """The keys and values that belong to texts: those of the prompts, or of the encoder."""
-
-    lengths: Array
-    """[texts]: how many keys of each text are real. Padding follows them."""
-
-    tensors: Sequence[Array]
-    """The key and value of each block with attention, both [texts, heads, width, size].
-
-    A prompt's keys have their last two axes swapped, which makes their matmul faster.
-    """
-
-    @staticmethod
-    def of_prompts(lengths: Array, pairs: Sequence[Sequence[Array]]) -> "TextKeys":
-        """Convert each block's key and value, which are both [texts, heads, width, size].
-
-        They are padded to whole SIMD vectors. The generated keys follow them in one softmax, and so
-        fall on the same lanes in every batch.
-        """
-        # ONNX Runtime's optimizer breaks a `Pad` with `axes` that follows a `Transpose`.
-        tensors = []
-        for pair in pairs:
-            pads = vector([0, 0, 0, 0, 0, 0, -pair[0].size(2) % WIDEST_SIMD, 0])
-            key, value = (op.Pad(x, pads).declare(FLOAT, 4) for x in pair)
-            tensors += [key.transpose(0, 1, 3, 2), value]
-        return TextKeys(lengths, tensors)
-
-    def start_of_prompts(self, number: int, length: Array) -> list[Array]:
-        """Undo `of_prompts` for the first `length` entries of one pair."""
-        key, value = self.pair(number)
-        return [key[:, :, :, :length].transpose(0, 1, 3, 2), value[:, :, :length]]
-
-    def width(self, number: int = 0) -> Array:
-        return self.pair(number)[1].size(2)
-
-    def pair(self, number: int) -> Sequence[Array]:
-        return self.tensors[2 * number : 2 * number + 2]
-
-
 class Context(Protocol):
     """The self-attention of all blocks, in one pass through a stack."""
 
@@ -94,8 +47,8 @@ class Context(Protocol):
 class DecoderContext:
     """The base of the contexts of a decoder-only model, whose blocks may also be recurrent."""
 
-    def __init__(self, state: State[Any], counts: Array | None) -> None:
-        self.layers = list(state.layers)
+    def __init__(self, layers: Sequence[Any], counts: Array | None) -> None:
+        self.layers = list(layers)
         """Each block's state, which running the block replaces with the next one."""
 
         self.counts = counts

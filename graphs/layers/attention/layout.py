@@ -1,9 +1,10 @@
-"""The indices with which a decoding step arranges its queries, and extends its KV cache.
+"""The indices with which a decoding step arranges its tokens and their queries.
 
-They are the same for all blocks with the same heads, so each block needs only a `Gather` for what
+They are the same for all blocks with the same heads, so each block needs only a gather for what
 would otherwise be a chain of reshapes, transposes and slices.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,21 +16,59 @@ from onnxbake.graphs.core.functions import (
     full,
     maximum,
     minimum,
+    nonzero,
     scalar,
     scatter,
     where,
 )
 from onnxbake.graphs.description.transformer import Heads
-from onnxbake.graphs.layers.attention.context import KEY_MULTIPLE
+from onnxbake.graphs.kv_cache import NewEntries
+from onnxbake.graphs.layers.attention.context import Projections
 from onnxbake.graphs.model import Rows
-from onnxbake.graphs.state import KVCache
 
-_DROPPED_TOGETHER = 128
-"""A cache with a window drops its oldest entries in blocks of this size.
 
-A matmul sums in such blocks, so a token's bits do not depend on whether a masked one is still
-there.
-"""
+class StepTokens:
+    """The tokens of a step, *packed*: they lie end to end, so that no padding is computed.
+
+    `tokens` is [rows, count], padded on the right with -1. The hidden states of a step are
+    [packed tokens, 1, width]. Copies of the last token fill them up to any `filled_count` of the
+    real ones, since some matmuls give a token the same bits only in such a number.
+    """
+
+    def __init__(self, tokens: Array, filled_count: Callable[[Array], Array] | None) -> None:
+        is_real = tokens >= 0
+        places = nonzero(is_real.reshape(-1))
+        self.count, self.counts, self.real_count = tokens.size(1), is_real.sum(1), places.size()
+        if filled_count is not None:
+            places = places[minimum(arange(filled_count(self.real_count)), self.real_count - 1)]
+        self.places = places
+        """[packed]: the flat index of each packed token in [rows, count]."""
+
+        self.rows = self.places // self.count
+        self.ids = self.pack(tokens)
+        numbers = maximum(is_real.reshape(-1).cumsum() - 1, 0)
+        self.numbers = op.Reshape(numbers, op.Shape(tokens)).declare(numbers.dtype, 2)
+        """[rows, count]: the index of each token among the packed ones. Padding repeats one."""
+
+    def pack(self, x: Array) -> Array:
+        """Return the packed tokens' entries of `x` [rows, count], as [packed, 1]."""
+        return x.reshape(-1)[self.places][:, None]
+
+    def new_entries(self, projections: Projections, heads: Heads) -> NewEntries:
+        """Return the keys and values among the `projections`, for `KVCache.extend`."""
+        all_heads = heads.count + 2 * heads.key_value_count
+        tables = [projections.with_rotary.reshape(-1, heads.size)]
+        keys = self.numbers * all_heads + heads.count
+        values = keys + heads.key_value_count
+        if projections.plain is not projections.with_rotary:
+            tables.append(projections.plain.reshape(-1, heads.size))
+            values = values + self.places.size() * all_heads
+        return NewEntries(tables, keys, values, self.counts)
+
+    def query_places(self, heads: Heads) -> Array:
+        """[rows, count, heads]: where each query is in the first table of `new_entries`."""
+        all_heads = heads.count + 2 * heads.key_value_count
+        return (self.numbers * all_heads)[:, :, None] + arange(heads.count)
 
 
 class QueryLayout(NamedTuple):
@@ -73,6 +112,11 @@ class QueryLayout(NamedTuple):
         numbers = scatter(full([rows.text_count * per_text], 0), places, arange(places.size()))
         return QueryLayout(numbers.reshape(-1, heads.key_value_count, per_key_head), places)
 
+    def take(self, x: Array, numbers: Array) -> Array:
+        """Return the vectors of the queries with these `numbers`, from an `x` in this layout."""
+        sizes = self.numbers.size(1), self.numbers.size(2)
+        return take_vectors(x, self.places[numbers], *sizes)
+
     def take_weights(
         self, weights: Array, source: "QueryLayout", width: Array, keys: Array
     ) -> Array:
@@ -90,80 +134,21 @@ def min_queries(rows: Rows) -> Array:
     """Return 2 if each text has one sequence, and otherwise 1.
 
     A matmul of one row sums in another order than a matmul of several. A filler beside a lone query
-    gives a token the same bits whether or not it is part of a draft. A batch gets no drafts, but it
-    needs the filler too, so that its rows equal what they would be alone.
+    gives a token the same bits whether or not it is part of a draft. Beams and several samples of a
+    text never get drafts.
     """
     return where(rows.sequences_per_text == 1, 2, 1)
 
 
-def take_vectors(x: Array, places: Array) -> Array:
-    """Return the vectors along the last axis of `x` that are at these flat `places`."""
-    return op.Flatten(x, axis=x.ndim - 1)[places]
+def take_vectors(x: Array, places: Array, *sizes: Array | int) -> Array:
+    """Return the vectors along the last axis of `x` that are at these flat `places`.
 
-
-class CacheEntries(NamedTuple):
-    """Which entries of a KV cache a step keeps, and where they then are. All are scalars."""
-
-    start: Array
-    stop: Array
-    """The range that is kept of the old cache."""
-
-    first: Array
-    """How many generated tokens come before the new cache's first entry."""
-
-    capacity: Array
-    """The size of the new cache, which also holds the step's tokens, and padding."""
-
-    @staticmethod
-    def of(cache: KVCache, length: Array, count: Array) -> "CacheEntries":
-        """Return the entries for adding `count` tokens after `length` generated ones."""
-        first = old_first = scalar(0)
-        if (window := cache.shape.window) is not None:
-            first = maximum(length - window, 0) // _DROPPED_TOGETHER * _DROPPED_TOGETHER
-            # A cache has fewer spare entries than are dropped together, so its size tells this.
-            missing = maximum(length - cache.key.size(2), 0)
-            old_first = missing + -missing % _DROPPED_TOGETHER
-        needed = length + count - first
-        capacity = needed + -needed % KEY_MULTIPLE
-        return CacheEntries(first - old_first, length - old_first, first, capacity)
-
-
-class TableIndices(NamedTuple):
-    """Where a block's vectors are in the table that `vector_table` makes."""
-
-    queries: Array
-    """[rows * count * heads], in the order of their numbers."""
-
-    keys: Array
-    values: Array
-    """[rows, key heads, capacity]: the cached ones, the new ones, and then the last one again."""
-
-    @staticmethod
-    def of(cache: KVCache, entries: CacheEntries, tokens: Array, heads: Heads) -> "TableIndices":
-        """Return the indices for adding `tokens` [rows, count] to the cached `entries`."""
-        rows, count, key_heads = tokens.size(0), tokens.size(1), heads.key_value_count
-        cached_count = op.Size(cache.key) // heads.size
-        cached = arange(cached_count).reshape(cache.key.size(0), key_heads, cache.key.size(2))
-        cached = cached if cache.selected is None else cached[cache.selected]
-        cached = cached[:, :, entries.start : entries.stop]
-
-        all_heads = heads.count + 2 * key_heads
-        new_count = rows * count * all_heads
-        new = (arange(new_count) + 2 * cached_count).reshape(rows, count, all_heads)
-        by_head = new.transpose(0, 2, 1)
-        new_keys = by_head[:, heads.count : heads.count + key_heads]
-        new_values = new_keys + (new_count + key_heads)
-
-        columns = minimum(arange(entries.capacity), cached.size(2) + count - 1)
-        keys = concat([cached, new_keys], axis=2)[:, :, columns]
-        values = concat([cached + cached_count, new_values], axis=2)[:, :, columns]
-        return TableIndices(new[:, :, : heads.count].reshape(-1), keys, values)
-
-
-def vector_table(cache: KVCache, with_rotary: Array, plain: Array) -> Array:
-    """List the head vectors of a cache and of a step's `Projections`, as [vectors, head size].
-
-    One `Gather` from this table then selects the cache's rows, truncates, extends and pads it.
+    `sizes` are those of the axes between the first and the last. They are not read from `x`, so
+    that all blocks share the nodes that turn `places` into coordinates.
     """
-    parts = cache.key, cache.value, with_rotary, plain
-    return concat([x.reshape(-1, cache.shape.head_size) for x in parts])
+    rest = op.Unsqueeze(places, [places.ndim])
+    coordinates: list[Array] = []
+    for size in reversed(sizes):
+        rest, coordinates = rest // size, [rest % size, *coordinates]
+    indices = concat([rest, *coordinates], axis=places.ndim)
+    return op.GatherND(x, indices).declare(x.dtype, places.ndim + 1)

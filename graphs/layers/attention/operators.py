@@ -3,7 +3,6 @@
 The queries have already been multiplied by the attention's scale, as `Layers.attention` explains.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -105,23 +104,6 @@ class AttentionOperators:
         key, value = (repeat_heads(split_heads(x, part.heads), part.heads) for x in (key, value))
         return self.attend(query, key, value, part, bias=bias)
 
-    def attend_after(
-        self,
-        past: Sequence[Array],
-        query: Array,
-        key: Array,
-        value: Array,
-        part: Attention,
-        bias: Array,
-    ) -> list[Array]:
-        """Add `key` and `value`, shaped as `query` is, to the `past` ones, and `attend` to all.
-
-        Returns the result, and the extended key and value.
-        """
-        new = (split_heads(x, part.heads) for x in (key, value))
-        key, value = (concat(list(pair), axis=2) for pair in zip(past, new, strict=True))
-        return [self.attend(query, key, value, part, bias=bias, few_queries=True), key, value]
-
 
 class FusedAttentionOperators(AttentionOperators):
     """Builds attention from ONNX Runtime's operators. The base class documents each method."""
@@ -180,26 +162,6 @@ class FusedAttentionOperators(AttentionOperators):
         if part.heads.group_size > 1 or not _fits_operator(part):
             return super().attend_unsplit(query, key, value, part, bias)
         return self.attend(query, key, value, part, bias=bias)
-
-    def attend_after(
-        self,
-        past: Sequence[Array],
-        query: Array,
-        key: Array,
-        value: Array,
-        part: Attention,
-        bias: Array,
-    ) -> list[Array]:
-        if not _fits_operator(part):
-            return super().attend_after(past, query, key, value, part, bias)
-        result, key, value = call_contrib(
-            "MultiHeadAttention",
-            *(query, key, value, None, None, bias, *past),
-            outputs=3,
-            num_heads=part.heads.count,
-            scale=1.0,
-        )
-        return [result.declare(FLOAT, 3), key.declare(FLOAT, 4), value.declare(FLOAT, 4)]
 
 
 def rotary_turns(rotary: Rotary, positions: Array, input_lengths: Array) -> Turns:

@@ -1,92 +1,91 @@
 """Attention in a step of a decoder-only model, which has a token or a short draft in each row.
 
 A step attends to keys of two kinds. Those of the prompt belong to a text: its beams share them, and
-they are never copied. Those of generated tokens belong to a row, and are in its `KVCache`. ONNX
-Runtime's fused operators take a single cache, which in a `Loop` they would copy whole at each step.
-So each kind has its own matmuls here, and the two are joined in one softmax.
+they are never copied. Those of generated tokens belong to a row. ONNX Runtime's fused operators
+take a single cache, which in a `Loop` they would copy whole at each step. So each kind has its own
+matmuls here, and the two are joined in one softmax.
 """
 
 from typing import Any
 
 from onnxbake.graphs.core.array import Array, op
-from onnxbake.graphs.core.functions import arange, concat, where
+from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, where
 from onnxbake.graphs.description.transformer import Attention
-from onnxbake.graphs.layers.attention.context import (
-    DecoderContext,
-    Projections,
-    TextKeys,
-    causal_bias,
-)
-from onnxbake.graphs.layers.attention.layout import (
-    CacheEntries,
-    QueryLayout,
-    TableIndices,
-    take_vectors,
-    vector_table,
-)
+from onnxbake.graphs.kv_cache import KVCache
+from onnxbake.graphs.layers.attention.context import DecoderContext, Projections, causal_bias
+from onnxbake.graphs.layers.attention.layout import QueryLayout, StepTokens
 from onnxbake.graphs.layers.attention.operators import AttentionOperators, soft_capped
 from onnxbake.graphs.layers.attention.prompt import first_kept_key, last_chunk_start
 from onnxbake.graphs.model import Rows
-from onnxbake.graphs.state import KVCache, State
+from onnxbake.graphs.state import RecurrentState, State
 
 _FAR_AHEAD = 2**30
 """The position of a key that is padding, so that the causal mask hides it."""
 
 
 class StepContext(DecoderContext):
-    """The `Context` of `tokens` [rows, count], which follow those of the `prompt` and `state`."""
+    """The `Context` of a step's `tokens`, which follow those of the prompt and the `state`."""
 
-    def __init__(self, tokens: Array, state: State[Any], rows: Rows, prompt: TextKeys) -> None:
-        super().__init__(state, counts=None)
-        self._tokens, self._length, self._rows, self._prompt = tokens, state.length, rows, prompt
-        self._count = tokens.size(1)
-        self._caches = {n: it for n, it in enumerate(state.layers) if isinstance(it, KVCache)}
-        # The position of each row's first generated token, [rows, 1].
-        self._start = prompt.lengths[rows.texts][:, None]
-        self.positions = self._start + (state.length + arange(self._count))
-        self.input_lengths = self._start + 1
+    def __init__(self, tokens: StepTokens, state: State[Any], rows: Rows) -> None:
+        # A recurrence has a row for each packed token, and so for each filler too.
+        layers = [
+            it.keep(tokens.rows, state.lengths) if isinstance(it, RecurrentState) else it
+            for it in state.layers
+        ]
+        super().__init__(layers, counts=None)
+        self._tokens, self._rows = tokens, rows
+        (prompt_lengths,) = state.inputs
+        self._start = prompt_lengths[rows.texts][:, None]
+        """[rows, 1]: the position of each row's first generated token."""
+
+        self._positions = self._start + state.lengths[:, None] + arange(tokens.count)
+        self.positions = tokens.pack(self._positions)
+        self.input_lengths = self._start[tokens.rows] + 1
 
     def attend(
         self, operators: AttentionOperators, block: int, projections: Projections, part: Attention
     ) -> Array:
-        heads, cache = part.heads, self._caches[block]
-        # Sizes are taken from the first cache of this shape, so that all such blocks share nodes.
-        like = [it.shape for it in self._caches.values()].index(cache.shape)
-        first_cache, prompt_width = [*self._caches.values()][like], self._prompt.width(like)
-        entries = CacheEntries.of(first_cache, self._length, self._count)
-        table = vector_table(cache, *projections)
-        indices = TableIndices.of(first_cache, entries, self._tokens, heads)
-        key, value = table[indices.keys], table[indices.values]
-        self.layers[block] = cache.restore([key, value])
-        offsets = self._offsets(part, prompt_width, entries)
+        heads, tokens = part.heads, self._tokens
+        entries = tokens.new_entries(projections, heads)
+        self.layers[block] = cache = self.layers[block].extend(entries)
+        prompt_key, prompt_value = cache.prompt
+        prompt_width = self._prompt_width(cache)
+        offsets = self._offsets(part, prompt_width, cache)
 
-        by_row = QueryLayout.by_row(self._rows, self._count, heads)
+        by_row = QueryLayout.by_row(self._rows, tokens.count, heads)
+        by_text = QueryLayout.by_text(self._rows, tokens.count, heads)
         bias = causal_bias(offsets, part).transpose(0, 1, 3, 2).expand(1, 1, heads.count, 1)
-        bias = take_vectors(bias, by_row.numbers)
+        bias = op.Flatten(bias, axis=3)[by_row.numbers]
+
+        def queries(layout: QueryLayout) -> Array:
+            return entries.tables[0][tokens.query_places(heads).reshape(-1)[layout.numbers]]
 
         # The prompt's scores are computed by text, and join the others for one softmax by row.
-        by_text = QueryLayout.by_text(self._rows, self._count, heads)
-        prompt_key, prompt_value = self._prompt.pair([*self._caches].index(block))
-        queries = table[indices.queries[by_text.numbers]]
-        prompt_scores = operators.scores_of_transposed(queries, prompt_key, heads)
-        prompt_scores = take_vectors(prompt_scores, by_text.places[by_row.numbers])
-        scores = operators.scores(table[indices.queries[by_row.numbers]], key, heads)
+        prompt_scores = operators.scores_of_transposed(queries(by_text), prompt_key, heads)
+        prompt_scores = by_text.take(prompt_scores, by_row.numbers)
+        scores = operators.scores(queries(by_row), cache.key, heads)
         scores = soft_capped(concat([prompt_scores, scores], axis=3), part.soft_cap)
         weights = op.Softmax(scores + bias)
+        packed_queries = tokens.places[:, None] * heads.count + arange(heads.count)
 
         def sum_values(layout: QueryLayout, keys: Array, values: Array) -> Array:
             taken = layout.take_weights(weights, by_row, offsets.size(2), keys)
-            return take_vectors(operators.weighted_sum(taken, values), layout.places)
+            return layout.take(operators.weighted_sum(taken, values), packed_queries)
 
         from_prompt = sum_values(by_text, arange(prompt_width), prompt_value)
-        from_cache = sum_values(by_row, prompt_width + arange(entries.capacity), value)
-        return (from_prompt + from_cache).reshape(self._tokens.size(0), self._count, -1)
+        from_cache = sum_values(by_row, prompt_width + arange(cache.span.capacity), cache.value)
+        return keeping_reshape(from_prompt + from_cache, 0, 1, -1)
 
-    def _offsets(self, part: Attention, prompt_width: Array, entries: CacheEntries) -> Array:
+    def _prompt_width(self, cache: KVCache) -> Array:
+        """It is read from the first cache of this shape, so that all such blocks share nodes."""
+        like = (it for it in self.layers if isinstance(it, KVCache) and it.shape == cache.shape)
+        return next(like).prompt[1].size(2)
+
+    def _offsets(self, part: Attention, prompt_width: Array, cache: KVCache) -> Array:
         """Return [rows, count, keys]: the position of each key, minus that of each query."""
         in_prompt = arange(prompt_width)
         if part.window is not None:
             in_prompt = in_prompt + first_kept_key(last_chunk_start(self._start), part.window)
         in_prompt = where(in_prompt < self._start, in_prompt, _FAR_AHEAD)
-        generated = self._start + (entries.first + arange(entries.capacity))
-        return concat([in_prompt, generated], axis=1)[:, None] - self.positions[:, :, None]
+        generated = self._start + cache.span.numbers
+        return concat([in_prompt, generated], axis=1)[:, None] - self._positions[:, :, None]

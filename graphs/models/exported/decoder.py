@@ -7,9 +7,10 @@ import onnx_ir as ir
 
 from onnxbake.graphs.core.array import FLOAT, INT64, Array
 from onnxbake.graphs.core.checks import require
-from onnxbake.graphs.core.functions import arange, concat, scalar
+from onnxbake.graphs.core.functions import arange, concat, full
+from onnxbake.graphs.kv_cache import CacheShape, KVCache
 from onnxbake.graphs.models.exported.part import ExportError, Part
-from onnxbake.graphs.state import CacheShape, KVCache, State
+from onnxbake.graphs.state import State
 
 TOKEN_CACHE = [CacheShape(heads=1, head_size=1)]
 """For a decoder with no KV cache, the cache holds the tokens, and each step reads them all."""
@@ -62,7 +63,8 @@ def cache_shapes(decoder: Part, pasts: Sequence[str]) -> list[CacheShape]:
 def empty_state(
     ids: Array, shapes: Sequence[CacheShape], prompt_cache: Sequence[Array]
 ) -> State[KVCache]:
-    return State([KVCache.empty(ids.size(0), shape) for shape in shapes], scalar(0), prompt_cache)
+    caches = [KVCache.empty(ids.size(0), shape) for shape in shapes]
+    return State(caches, full([ids.size(0)], 0), prompt_cache)
 
 
 def past_sizes(decoder: Part, name: str) -> tuple[int, int]:
@@ -77,7 +79,7 @@ def past_sizes(decoder: Part, name: str) -> tuple[int, int]:
 def append_tokens(tokens: Array, state: State[KVCache]) -> tuple[Array, State[KVCache]]:
     """Add a token a row to a `TOKEN_CACHE`. Returns all tokens [rows, time], and the state."""
     extended = concat([state.tensors[0], tokens.reshape(-1, 1, 1, 1).astype(FLOAT)], axis=2)
-    return extended[:, 0, :, 0].astype(INT64), state.restore([extended] * 2, state.length + 1)
+    return extended[:, 0, :, 0].astype(INT64), state.restore([extended] * 2, state.lengths + 1)
 
 
 def logits_at(decoder: Part, given: Mapping[str, Array], positions: Array) -> Array:

@@ -7,11 +7,12 @@ each row gets what it would get alone, however the graph treats padding.
 from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import arange, full, maximum, minimum, pad, scalar, scatter
+from onnxbake.graphs.kv_cache import KVCache
 from onnxbake.graphs.model import Logits, Rows
 from onnxbake.graphs.models.exported import decoder
 from onnxbake.graphs.models.exported.padding import padding_side
 from onnxbake.graphs.models.exported.part import present
-from onnxbake.graphs.state import KVCache, State
+from onnxbake.graphs.state import State
 
 _INPUTS = ("input_ids", "attention_mask", "position_ids", "num_logits_to_keep")
 _NO_LIMIT = 2**30
@@ -46,7 +47,7 @@ class Cacheless(_DecoderOnly):
         self, tokens: Array, state: State[KVCache], rows: Rows
     ) -> tuple[Logits, State[KVCache]]:
         history, state = decoder.append_tokens(tokens, state)
-        last, prompt = (x[rows.texts] for x in state.prompt_cache)
+        last, prompt = (x[rows.texts] for x in state.inputs)
         positions = last[:, None] + arange(history.size(1))
         ids = scatter(pad(prompt, 0, history.size(1) - 1, 0), positions, history, axis=1)
         given = _uncached_inputs(ids[:, : self._last_position + 1])
@@ -88,8 +89,8 @@ class Cached(_DecoderOnly):
     def forward(
         self, tokens: Array, state: State[KVCache], rows: Rows
     ) -> tuple[Logits, State[KVCache]]:
-        last, *prompt = state.prompt_cache
-        kv_cache, time, texts = state.tensors, state.length, rows.texts
+        last, *prompt = state.inputs
+        kv_cache, time, texts = state.tensors, state.lengths[0], rows.texts
         on_left = self._padding_side == "left"
         # A graph's tables may end at its last position, so the cache is cut to fit. That takes
         # real tokens only from rows that have finished.
@@ -104,7 +105,7 @@ class Cached(_DecoderOnly):
         given = _inputs(tokens, columns <= positions, positions)
         given |= dict(zip(self._pasts, past, strict=True))
         logits, *next_cache = self._export.later.run(given, {"logits": 3, **self._presents})
-        return lambda _: logits[:, 0], state.restore(next_cache, time + 1)
+        return lambda _: logits[:, 0], state.restore(next_cache, state.lengths + 1)
 
 
 def _inputs(ids: Array, mask: Array, positions: Array) -> dict[str, Array]:

@@ -2,10 +2,11 @@
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import full, maximum
+from onnxbake.graphs.kv_cache import KVCache
 from onnxbake.graphs.model import Logits, Rows
 from onnxbake.graphs.models.exported import decoder
 from onnxbake.graphs.models.exported.part import Part, present
-from onnxbake.graphs.state import KVCache, State
+from onnxbake.graphs.state import State
 
 _MASK, _STATES = "encoder_attention_mask", "encoder_hidden_states"
 _INPUTS = ("input_ids", "decoder_attention_mask", _MASK, _STATES)
@@ -64,7 +65,7 @@ class EncoderDecoder:
         later = self._export.later
         given = {
             name: x[rows.texts]
-            for name, x in zip(self._prompt_cache_names, state.prompt_cache, strict=True)
+            for name, x in zip(self._prompt_cache_names, state.inputs, strict=True)
         }
         if not self._pasts:
             history, state = decoder.append_tokens(tokens, state)
@@ -77,7 +78,7 @@ class EncoderDecoder:
         given |= _token_inputs(tokens, cache[0].size(2) + 1)
         given |= dict(zip(self._pasts, cache, strict=True))
         logits, *next_cache = later.run(given, self._outputs)
-        return lambda _: logits[:, 0], state.restore(next_cache, state.length + 1)
+        return lambda _: logits[:, 0], state.restore(next_cache, state.lengths + 1)
 
 
 def _token_inputs(ids: Array, total: Array | int) -> dict[str, Array]:

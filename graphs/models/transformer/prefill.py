@@ -1,88 +1,80 @@
 """Reads the prompts of a decoder-only model, a chunk at a time, into the state for the search.
 
-The prompt cache that this makes has three parts:
-
-1. The length of each prompt without its last token, which the first step reads again.
-2. The keys and values of each block with attention. One with a window has only the last ones.
-3. The state that each recurrent block had at the start of the last chunk. Steps do not read it. It
-   lets a later prompt that begins in the same way go on from there.
+The state's one input is the length of each prompt without its last token, which the first step
+reads again.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import islice
+from typing import Any, TypeAlias
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import cond, while_loop
-from onnxbake.graphs.core.functions import maximum, where
+from onnxbake.graphs.core.functions import maximum, scalar, where
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.transformer import Attention
-from onnxbake.graphs.layers.attention.context import KEY_MULTIPLE, TextKeys
+from onnxbake.graphs.kv_cache import KEY_MULTIPLE, KVCache
 from onnxbake.graphs.layers.attention.prompt import (
     PROMPT_CHUNK,
     PromptContext,
-    first_kept_key,
+    PromptKeys,
     last_chunk_start,
 )
 from onnxbake.graphs.models.transformer.stack import StackRunner, padded_ids
-from onnxbake.graphs.state import KVCache, State
+from onnxbake.graphs.state import RecurrentState, State
+
+_Layers: TypeAlias = Sequence[PromptKeys | RecurrentState]
+"""What each block remembers while the prompts are read."""
 
 
 class Prefill:
     def __init__(self, decoder: StackRunner) -> None:
         self._decoder = decoder
         mixers = [block.mixer for block in decoder.stack.blocks]
-        self._key_count = 2 * sum(isinstance(it, Attention) for it in mixers)
         self._forgets = not all(isinstance(it, Attention) and not it.window for it in mixers)
 
-    def keys(self, prompt_cache: Sequence[Array]) -> TextKeys:
-        return TextKeys(prompt_cache[0], prompt_cache[1 : 1 + self._key_count])
+    def read(self, ids: Array) -> State[Any]:
+        """Return the state to search from."""
+        layers = [
+            PromptKeys(*it.tensors) if isinstance(it, KVCache) else it
+            for it in self._decoder.empty_state(ids.size(0)).layers
+        ]
+        return self._read_from(scalar(0), layers, ids)
+
+    def read_after(self, ids: Array, earlier: State[Any], shared: Array) -> State[Any]:
+        """As `read`, but skips as many of the `shared` tokens as the `earlier` state can give."""
+        texts = ids.size(0)
+        start = self._reusable_length(shared, earlier.inputs[0].sum(), ids.size(1) - 1)
+
+        def resumed(layer: Any, empty: Any) -> PromptKeys | RecurrentState:
+            if isinstance(layer, KVCache):
+                return PromptKeys.resumed(layer.prompt, layer.shape, texts, start)
+            # An unused state may have any sizes.
+            return RecurrentState(cond(start > 0, lambda: layer.prompt, lambda: empty.tensors))
+
+        layers = list(map(resumed, earlier.layers, self._decoder.empty_state(texts).layers))
+        return self._read_from(start, layers, ids)
 
     @scope("prefill")
-    def read(self, ids: Array, known: State[Any]) -> State[Any]:
-        """Return the state to search from. `known` is that after the first tokens of `ids`."""
+    def _read_from(self, start: Array, known: _Layers, ids: Array) -> State[Any]:
+        """`known` has read the tokens before `start`."""
         prompts, lengths = maximum(padded_ids(ids), 0), (ids >= 0).sum(1)
-        width, count = prompts.size(1), len(known.tensors)
 
-        def read_chunk(length: Array, *tensors: Array) -> list[Array]:
-            before = known.restore(tensors[:count], length)
-            chunk = prompts[:, length : length + PROMPT_CHUNK]
-            context = PromptContext(chunk, before, lengths)
+        def read_chunk(start: Array, *tensors: Array) -> list[Array]:
+            before, chunk = _unflatten(known, tensors), prompts[:, start : start + PROMPT_CHUNK]
+            context = PromptContext(chunk, before, start, lengths)
             self._decoder.run(chunk, context)
-            after = before.advanced(context.layers, chunk)
-            return [after.length, *after.tensors, *_recurrent_tensors(before)]
+            return [start + chunk.size(1), *_flatten(context.layers, before)]
 
-        carried = [known.length, *known.tensors, *_recurrent_tensors(known)]
-        length, *tensors = while_loop(lambda length, *_: length < width, read_chunk, carried)
-        layers = known.restore(tensors[:count], length).layers
-
-        pairs = [it.tensors for it in layers if isinstance(it, KVCache)]
-        keys = TextKeys.of_prompts(lengths - 1, pairs)
+        carried = [start, *_flatten(known, known)]
+        _, *tensors = while_loop(lambda start, *_: start < prompts.size(1), read_chunk, carried)
         empty = self._decoder.empty_state(ids.size(0))
-        both = zip(layers, empty.layers, strict=True)
-        layers = [none if isinstance(layer, KVCache) else layer for layer, none in both]
-        return State(layers, empty.length, [keys.lengths, *keys.tensors, *tensors[count:]])
-
-    def reusable(self, ids: Array, prompt_cache: Sequence[Array], shared: Array) -> State[Any]:
-        """Return the state after as many of the `shared` tokens as an old prompt cache can give."""
-        old, rows = self.keys(prompt_cache), ids.size(0)
-        length = self._reusable_length(shared, old.lengths.sum(), ids.size(1) - 1)
-        empty = self._decoder.empty_state(rows)
-        # An unused prompt cache may have any sizes.
-        zeros, saved = _recurrent_tensors(empty), list(prompt_cache[1 + self._key_count :])
-        recurrent = iter(zeros and cond(length > 0, lambda: saved, lambda: zeros))
-        numbers = iter(range(self._key_count))
-
-        def tensors_of(layer: Any) -> list[Array]:
-            if not isinstance(layer, KVCache):
-                return [next(recurrent) for _ in layer.tensors]
-            heads, head_size, window = layer.shape
-            kept = length if window is None else length - first_kept_key(length, window)
-            pair = old.start_of_prompts(next(numbers), kept)
-            return [x.reshape(rows, heads, kept, head_size) for x in pair]
-
-        layers = [layer.restore(tensors_of(layer)) for layer in empty.layers]
-        return replace(empty, layers=layers, length=length)
+        layers = [
+            cache.with_prompt(it.for_steps()) if isinstance(it, PromptKeys) else it
+            for it, cache in zip(_unflatten(known, tensors), empty.layers, strict=True)
+        ]
+        return replace(empty, layers=layers, inputs=[lengths - 1])
 
     def _reusable_length(self, shared: Array, old_last: Array, new_last: Array) -> Array:
         """The last two are the positions of the last tokens of the old and the new prompt."""
@@ -95,5 +87,21 @@ class Prefill:
         return where((start <= shared) & (start <= new_last), start, 0)
 
 
-def _recurrent_tensors(state: State[Any]) -> list[Array]:
-    return [x for layer in state.layers if not isinstance(layer, KVCache) for x in layer.tensors]
+def _flatten(layers: _Layers, before: _Layers) -> list[Array]:
+    """List the tensors to carry. A recurrence also keeps those that it had `before` the chunk."""
+    tensors: list[Array] = []
+    for layer, earlier in zip(layers, before, strict=True):
+        tensors += layer if isinstance(layer, PromptKeys) else [*layer.tensors, *earlier.tensors]
+    return tensors
+
+
+def _unflatten(like: _Layers, tensors: Sequence[Array]) -> _Layers:
+    rest = iter(tensors)
+
+    def take(layer: PromptKeys | RecurrentState) -> list[Array]:
+        return list(islice(rest, len(layer.tensors)))
+
+    return [
+        PromptKeys(*take(it)) if isinstance(it, PromptKeys) else RecurrentState(take(it), take(it))
+        for it in like
+    ]

@@ -5,16 +5,17 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.functions import full, maximum, minimum, pad, scalar, where
+from onnxbake.graphs.core.functions import full, maximum, minimum, pad, where
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.transformer import Attention, Mixer, PositionTable, Stack, Sublayer
-from onnxbake.graphs.layers.attention.context import KEY_MULTIPLE, Context
+from onnxbake.graphs.kv_cache import KEY_MULTIPLE, CacheShape, KVCache
+from onnxbake.graphs.layers.attention.context import Context
 from onnxbake.graphs.layers.attention.encoder import EncoderContext
 from onnxbake.graphs.layers.attention.packed import PackedContext
 from onnxbake.graphs.layers.quantization.folding import folded
 from onnxbake.graphs.layers.recurrent import state_shapes
 from onnxbake.graphs.layers.standard import Layers
-from onnxbake.graphs.state import CacheShape, KVCache, LayerState, RecurrentState, State
+from onnxbake.graphs.state import LayerState, RecurrentState, State
 
 CrossAttention: TypeAlias = Callable[..., Array]
 """`Layers.cross_attention`, which still needs the hidden states, the `part` and the `block`."""
@@ -38,7 +39,7 @@ class StackRunner:
                 )
             return RecurrentState([full([rows, *shape], 0.0) for shape in state_shapes(part)])
 
-        return State([empty(block.mixer) for block in self.stack.blocks], scalar(0), [])
+        return State([empty(block.mixer) for block in self.stack.blocks], full([rows], 0), [])
 
     def encode(self, ids: Array, type_ids: Array | None = None) -> Array:
         """Return an encoder's hidden states for `ids` [texts, length], padded with -1."""
@@ -53,7 +54,7 @@ class StackRunner:
     ) -> Array:
         """Return the last hidden states for `ids` [batch, time], which are read in `context`."""
         x = self._embed(ids, context, type_ids)
-        sublayers = self._sublayers(self.layers.reading(ids), context, cross_attention)
+        sublayers = self._sublayers(context, cross_attention)
         if self.stack.final_norm is None:  # Post-norm, as in BERT.
             for part, sublayer in sublayers:
                 _, x = self.layers.norm(x, sublayer(x), part.norm)
@@ -77,9 +78,10 @@ class StackRunner:
         return self.layers.norm(x, None, stack.embedding_norm)[1] if stack.embedding_norm else x
 
     def _sublayers(
-        self, layers: Layers, context: Context, cross_attention: CrossAttention | None
+        self, context: Context, cross_attention: CrossAttention | None
     ) -> Iterator[tuple[Sublayer, Callable[[Array], Array]]]:
         """Yield each block's sublayers in order, each with the function that computes it."""
+        layers = self.layers
         mixer = partial(layers.mixer, context=context)
         for number, block in enumerate(self.stack.blocks):
             with scope(f"block_{number}"):

@@ -101,15 +101,14 @@ class BeamSearch:
         is_closed = pad(generated, 1, 0, 0)[:, -1] == self._vocabulary.pad
         # Closed and dummy rows hold tokens that the model lacks. Any real token can stand in.
         generated = minimum(generated, self._vocabulary.model_size - 1)
-        state = self._search.initial_state.restore(cache, generated.size(1))
-        prediction, state = self._search.step(generated, state, self._rows)
+        prediction, cache = self._candidates.predict(generated, cache, self._rows)
         tokens, scores, packed_state = cond(
             self._settings.num_beams > 1,
             lambda: self._beam_candidates(prediction, generated, is_closed, packed_state),
             lambda: (*self._candidates.single(prediction, generated, self._rows), packed_state),
         )
         logits = self._candidates.to_logits(tokens, scores)
-        return logits, [*state.tensors, packed_state, packed_state]
+        return logits, [*cache, packed_state, packed_state]
 
     def _beam_candidates(
         self, prediction: Prediction, generated: Array, is_closed: Array, packed_state: Array

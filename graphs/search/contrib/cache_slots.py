@@ -3,13 +3,14 @@
 from typing import Any, NamedTuple
 
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.state import KVCache, State
+from onnxbake.graphs.kv_cache import KVCache
+from onnxbake.graphs.state import State
 
 
 class CacheSlots(NamedTuple):
     """An operator carries two float32 tensors a layer, and starts each as [rows, heads, 0, size].
 
-    It reorders their rows itself, so the engine never calls `State.select`.
+    It reorders their rows itself, so the engine never calls `State.keep`.
     """
 
     layers: int

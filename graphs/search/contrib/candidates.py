@@ -1,10 +1,12 @@
 """Converts our scores to the logits that a search operator expects, and its output to token ids."""
 
+from collections.abc import Sequence
+
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, full, pad, scatter, where
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.search.contrib.vocabulary import OperatorVocabulary
-from onnxbake.graphs.search.engine import Prediction, Search
+from onnxbake.graphs.search.engine import Positions, Prediction, Search
 
 EXCLUDED = -(2.0**100)
 """The logit of a token that is no candidate.
@@ -27,9 +29,19 @@ class Candidates:
 
         self._blank_logits = full([row_count, 1, self.vocabulary.size], EXCLUDED)
 
+    def predict(
+        self, generated: Array, cache: Sequence[Array], rows: Rows
+    ) -> tuple[Prediction, list[Array]]:
+        """Run the model on the last of `generated` [rows, time]. Also returns the next cache."""
+        search, zeros = self.search, full([generated.size(0)], 0)
+        state = search.initial_state.restore(cache, zeros + generated.size(1))
+        logits, state = search.forward(generated, state, rows)
+        positions = Positions(rows.indices, rows.texts, generated, zeros)
+        return search.predict(logits, positions), state.tensors
+
     def single(self, prediction: Prediction, generated: Array, rows: Rows) -> tuple[Array, Array]:
         """Pick each row's token, as its only candidate. Returns tokens and scores, [rows, 1]."""
-        token = self.search.pick(prediction, generated, rows)
+        token = self.search.pick(prediction)
         # The operator drops its EOS from the output, and we can put back only `first_eos`. So a
         # token that ends a row in any other way is offered as it is, and the row ends a step later.
         is_full = generated.size(1) >= self.search.plan.max_new_tokens[rows.texts]

@@ -61,9 +61,8 @@ def _run_without_beams(search: Search) -> SearchResult:
     def step(generated: Array, cache: Sequence[Array]) -> tuple[Array, Sequence[Array]]:
         # A finished row holds tokens that the model lacks. Any real token can stand in for them.
         generated = minimum(generated, vocabulary.model_size - 1)
-        state = search.initial_state.restore(cache, generated.size(1))
-        prediction, state = search.step(generated, state, rows)
-        return candidates.to_logits(*candidates.single(prediction, generated, rows)), state.tensors
+        prediction, cache = candidates.predict(generated, cache, rows)
+        return candidates.to_logits(*candidates.single(prediction, generated, rows)), cache
 
     sequences = greedy_search(
         step, vocabulary, CacheSlots.of(search.initial_state), row_count, longest

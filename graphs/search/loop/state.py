@@ -23,19 +23,26 @@ All beams start out identical. The score is very low so that step one expands a 
 
 
 class ActiveRows(NamedTuple):
-    """The sequences that have not finished. All have generated the same number of tokens."""
+    """The sequences that have not finished."""
 
     indices: Array
     """[rows]: the index of each row's sequence, in rising order."""
 
     generated: Array
-    """[rows, time]: the tokens generated so far, without the prompt or the start token."""
+    """[rows, time]: the tokens generated so far, without the prompt or the start token.
+
+    A row that has had fewer drafted tokens accepted than another is padded with -1.
+    """
 
     beam_scores: Array
     """[rows]: the sum of each row's log-probabilities. Only beam search uses it."""
 
     grammar_states: Array
     """[rows]: the state of the grammar after each row's tokens. Without one it never changes."""
+
+    @property
+    def lengths(self) -> Array:
+        return (self.generated >= 0).sum(1)
 
     def take(self, rows: Array) -> "ActiveRows":
         return ActiveRows(*(column[rows] for column in self))

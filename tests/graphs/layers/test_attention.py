@@ -8,18 +8,20 @@ import torch
 
 from onnxbake.graphs.core.functions import arange, full, scalar
 from onnxbake.graphs.description.transformer import Attention, Heads, Rotary, Weight
-from onnxbake.graphs.layers.attention.context import Projections, TextKeys
+from onnxbake.graphs.kv_cache import CacheShape, KVCache
+from onnxbake.graphs.layers.attention.context import Projections
 from onnxbake.graphs.layers.attention.encoder import QUERY_BLOCK, EncoderContext
 from onnxbake.graphs.layers.attention.encoder_decoder import EncoderDecoderContext
+from onnxbake.graphs.layers.attention.layout import StepTokens
 from onnxbake.graphs.layers.attention.operators import (
     AttentionOperators,
     FusedAttentionOperators,
     rotary_turns,
 )
-from onnxbake.graphs.layers.attention.prompt import PromptContext
+from onnxbake.graphs.layers.attention.prompt import PromptContext, PromptKeys
 from onnxbake.graphs.layers.attention.step import StepContext
 from onnxbake.graphs.model import Rows
-from onnxbake.graphs.state import CacheShape, KVCache, State
+from onnxbake.graphs.state import State
 from tests.support.traced import traced
 
 pytestmark = pytest.mark.oldest
@@ -74,9 +76,10 @@ def in_torch(part, packed, causal):
     return (weights @ value).transpose(0, 1).flatten(1).numpy()
 
 
-def state_of(part, key, value, length):
+def state_of(part, prompt, prompt_lengths):
     shape = CacheShape(part.heads.key_value_count, part.heads.size)
-    return State([KVCache(key, value, shape)], length, [])
+    cache = KVCache.empty(prompt_lengths.size(), shape).with_prompt(prompt)
+    return State([cache], cache.lengths, [prompt_lengths])
 
 
 def keys_and_values(part, packed):
@@ -103,7 +106,7 @@ def test_an_encoder_equals_torch_and_has_the_same_bits_in_any_batch(operators, p
 @each_part
 def test_a_chunk_of_a_prompt_equals_torch_and_extends_the_cache(operators, part):
     def attend(packed, key, value):
-        context = PromptContext(packed, state_of(part, key, value, key.size(2)), full([2], 28))
+        context = PromptContext(packed, [PromptKeys(key, value)], key.size(2), full([2], 28))
         result = context.attend(operators, 0, Projections(packed, packed), part)
         return [result, *context.layers[0].tensors]
 
@@ -122,7 +125,7 @@ def test_a_token_of_a_prompt_has_the_same_bits_in_any_chunk(operators, part):
     part = replace(part, window=None)  # With a window, chunks always start at the same places.
 
     def attend(packed, key, value):
-        context = PromptContext(packed, state_of(part, key, value, key.size(2)), full([1], 400))
+        context = PromptContext(packed, [PromptKeys(key, value)], key.size(2), full([1], 400))
         return [context.attend(operators, 0, Projections(packed, packed), part)]
 
     run = traced(attend, ("FLOAT", 3), ("FLOAT", 4), ("FLOAT", 4), threads=8)
@@ -136,35 +139,46 @@ def test_a_token_of_a_prompt_has_the_same_bits_in_any_chunk(operators, part):
 def stepper(operators, part, has_prompt):
     """Return a function that runs a step for `texts` of `packed`, which have `prompts` tokens.
 
-    It feeds the `count` tokens after the `time` generated ones. The cache that it starts from has
-    all the texts, and junk after `time`, so the step must both select and truncate it.
+    It feeds each text its `counts` tokens after its `times` generated ones. The cache that it
+    starts from has all the texts, and junk after their `times`, so the step must drop both.
     """
 
-    def attend(packed, key, value, time, texts, prompt_key, prompt_value, lengths):
-        state = state_of(part, key, value, time).select(texts)
-        prompt = TextKeys.of_prompts(lengths, [[prompt_key, prompt_value]])
+    def attend(new, ids, key, value, times, texts, prompt_key, prompt_value, lengths):
+        state = state_of(part, PromptKeys(prompt_key, prompt_value).for_steps(), lengths)
+        state = state.restore([key, value], times * 0 + key.size(2)).keep(texts, times[texts])
+        tokens = StepTokens(ids, lambda count: count + 1)
         kind = StepContext if has_prompt else EncoderDecoderContext
-        context = kind(packed, state, Rows(texts, lengths.size(), scalar(1)), prompt)
-        result = context.attend(operators, 0, Projections(packed, packed), part)
-        return [result, *context.layers[0].tensors]
+        context = kind(tokens, state, Rows(texts, lengths.size(), scalar(1)))
+        return [
+            context.attend(operators, 0, Projections(new, new), part),
+            *context.layers[0].tensors,
+        ]
 
-    cache = [("FLOAT", 4)] * 2
-    inputs = ("FLOAT", 3), *cache, ("INT64", 0), ("INT64", 1), *cache, ("INT64", 1)
+    cache, vector = [("FLOAT", 4)] * 2, ("INT64", 1)
+    inputs = ("FLOAT", 3), ("INT64", 2), *cache, vector, vector, *cache, vector
     run = traced(attend, *inputs, threads=8)  # With more threads than heads, a matmul is divided.
 
-    def step(packed, prompts, texts, time, count):
-        own = np.stack([row[at : at + time + 12] for row, at in zip(packed, prompts, strict=True)])
+    def step(packed, prompts, texts, times, counts):
+        """Returns the results of each of the `texts`."""
+        own = [row[at:] for row, at in zip(packed, prompts, strict=True)]
+        stored = np.full((len(own), max(times) // 4 * 4 + 8, packed.shape[2]), 9, np.float32)
+        for row, time in enumerate(times):
+            stored[row, :time] = own[row][:time]
+        new = np.concatenate([own[n][times[n] : times[n] + counts[n]] for n in texts])
         result, *cache = run(
-            own[texts, time : time + count],
-            *keys_and_values(part, np.concatenate([own[:, :time], own[:, :5] + 9], axis=1)),
-            np.array(time),
+            np.concatenate([new, new[-1:]])[:, None],
+            np.where(np.arange(max(counts[texts])) < counts[texts, None], 0, -1),
+            *keys_and_values(part, stored),
+            times,
             np.array(texts),
             *keys_and_values(part, packed[:, : max(prompts) + 1]),
-            np.array(prompts),
+            prompts,
         )
-        expected = keys_and_values(part, own[texts, : time + count])
-        np.testing.assert_array_equal([x[:, :, : time + count] for x in cache], expected)
-        return result
+        for row, n in enumerate(texts):
+            length = times[n] + counts[n]
+            expected = keys_and_values(part, own[n][:length])
+            np.testing.assert_array_equal([x[row, :, :length] for x in cache], expected)
+        return np.split(result[:-1, 0], counts[texts].cumsum()[:-1])
 
     return step
 
@@ -182,17 +196,15 @@ def test_a_step_equals_torch_and_has_the_same_bits_in_any_batch_or_draft(
     step, packed = stepper(operators, part, has_prompt), random_projections(part, 3, LONGEST)
     random = np.random.default_rng(1)
     for time in (0, 1, 6, 15, 59, 250, 300, 700):
-        prompts, count = (
-            random.choice([0, 3, 16, 300, 450], 3, replace=False),
-            random.integers(2, 13),
-        )
-        prompts = np.minimum(prompts, LONGEST - time - 13) * has_prompt
-        together = step(packed, prompts, [0, 2], time, count)
-        expected = in_torch(part, packed[2, : prompts[2] + time + count], True)[-count:]
-        np.testing.assert_allclose(together[1], expected, atol=1e-5)
-        for token in range(count):
-            alone = step(packed[2:], prompts[2:], [0], time + token, 1)
-            np.testing.assert_array_equal(alone[0, 0], together[1, token])
+        times, counts = np.array([random.integers(750), 3, time]), random.integers(2, 13, 3)
+        prompts = random.choice([0, 3, 16, 300, 450], 3, replace=False)
+        prompts = np.minimum(prompts, LONGEST - times - 13) * has_prompt
+        _, together = step(packed, prompts, [0, 2], times, counts)
+        expected = in_torch(part, packed[2, : prompts[2] + time + counts[2]], True)[-counts[2] :]
+        np.testing.assert_allclose(together, expected, atol=1e-5)
+        for token in range(counts[2]):
+            ((alone,),) = step(packed[2:], prompts[2:], [0], times[2:] + token, np.array([1]))
+            np.testing.assert_array_equal(alone, together[token])
 
 
 @each_kind
@@ -201,9 +213,10 @@ def test_cross_attention_has_the_same_bits_in_any_batch_or_draft(operators):
 
     def attend(query, key, value, lengths):
         rows = Rows(arange(lengths.size()), lengths.size(), scalar(1))
-        state, encoded = state_of(part, key, value, scalar(0)), TextKeys(lengths, [key, value])
-        context = EncoderDecoderContext(query, state, rows, encoded)
-        return [context.attend_to_encoder(operators, 0, query, part)]
+        tokens = StepTokens(full([query.size(0), query.size(1)], 0), None)
+        context = EncoderDecoderContext(tokens, state_of(part, [key, value], lengths), rows)
+        result = context.attend_to_encoder(operators, 0, query.reshape(-1, 1, 4 * SIZE), part)
+        return [result.reshape(query.size(0), -1, 4 * SIZE)]
 
     run = traced(attend, ("FLOAT", 3), ("FLOAT", 4), ("FLOAT", 4), ("INT64", 1), threads=8)
     packed, lengths = random_projections(part, 3, LONGEST), np.array([LONGEST, 5, 700])

@@ -1,31 +1,19 @@
 """The shortlist and speculation change no token. Other tests on one text exercise both too."""
 
-import json
-from collections import Counter
-from pathlib import Path
+import random
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 
-import onnxbake
 from onnxbake.graphs.core.functions import top_k_of_many
 from tests.support.oracle import check, outcomes, repeating
+from tests.support.raw_session import in_one_batch
+from tests.support.steps import steps_taken
 from tests.support.texts import PROSE
 from tests.support.traced import traced
 
-
-def steps_taken(path, text, parameters, tmp_path, monkeypatch):
-    """Return how often the decoder ran, as counted by ONNX Runtime's profiler."""
-    options = onnxruntime.SessionOptions()
-    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
-    monkeypatch.setattr(onnxruntime, "SessionOptions", lambda: options)
-    bundle = onnxbake.Bundle(path, threads=1)
-    bundle.run(text, **parameters)
-    events = json.loads(Path(bundle._session.end_profiling()).read_text())
-    monkeypatch.undo()
-    return max(Counter(it["name"] for it in events if "/decoder/" in it["name"]).values())
+UNOPTIMIZED = {"search": "loop", "shortlist": False, "speculation": False}
 
 
 @pytest.mark.parametrize("variant", ["t5", "bart", "llama"])
@@ -55,7 +43,7 @@ def test_a_drafted_padding_token_shifts_no_position(shelf):
     texts = [text[:length] for text in PROSE[:25] for length in (9, 20, 40)]
     alone = [bundle.run(text, **parameters)[0] for text in texts]
     assert any(oracle.tokenizer.pad_token_id in result.output_ids for (result,) in alone)
-    assert alone == bundle.run(texts, **parameters)
+    assert alone == shelf.bundle("nllb", search="contrib").run(texts, **parameters)
 
 
 def test_a_stop_string_inside_a_draft_ends_the_row(shelf):
@@ -63,19 +51,37 @@ def test_a_stop_string_inside_a_draft_ends_the_row(shelf):
     whole = bundle.generate(PROSE[0], **parameters)
     for length in range(len(whole) // 2, len(whole) // 2 + 8):
         stop = {"stop": [whole[:length]]}
-        undrafted, _ = bundle.run([PROSE[0]] * 2, **parameters, **stop)
+        (undrafted,) = shelf.bundle(**UNOPTIMIZED).run([PROSE[0]], **parameters, **stop)
         assert bundle.run([PROSE[0]], **parameters, **stop) == [undrafted]
         assert len(undrafted[0].output_ids) < 40
 
 
-def test_speculation_saves_steps_unless_it_is_off(shelf, tmp_path, monkeypatch):
-    call = PROSE[0], repeating(shelf.oracle(), 2), tmp_path, monkeypatch
-    assert steps_taken(shelf.path(search="loop"), *call) < 25
-    assert steps_taken(shelf.path(search="loop", shortlist=False, speculation=False), *call) == 40
+@pytest.mark.parametrize("texts", [PROSE[:1], PROSE[:3]], ids=["alone", "in a batch"])
+@pytest.mark.parametrize("search", [{}, {"temperature": 0.2, "seed": 1}], ids=["greedy", "sampled"])
+def test_speculation_saves_steps_unless_it_is_off(shelf, texts, search):
+    parameters = repeating(shelf.oracle(), 2) | search
+    assert steps_taken(shelf.path(search="loop"), texts, **parameters).model < 30
+    assert steps_taken(shelf.path(**UNOPTIMIZED), texts, **parameters).model == 40
+
+
+@in_one_batch
+@pytest.mark.oldest
+@pytest.mark.parametrize("seed", range(6))
+def test_rows_that_accept_different_drafts_get_the_results_of_no_speculation(shelf, seed):
+    rng = random.Random(seed)
+    parameters = repeating(shelf.oracle(), rng.randint(2, 5)) | {
+        "min_new_tokens": rng.randint(0, 40),
+        "no_repeat_ngram_size": rng.choice([0, 6]),
+        "repetition_penalty": rng.choice([1.0, 1.2]),
+        **rng.choice([{}, {"temperature": 0.5, "seed": seed}]),
+    }
+    texts = rng.sample(PROSE, 4)
+    expected = shelf.bundle(**UNOPTIMIZED).run(texts, **parameters)
+    assert shelf.bundle(search="loop").run(texts, **parameters) == expected
 
 
 def test_a_bundle_without_shortlist_or_speculation_equals_transformers(shelf, oracle):
-    bundle = shelf.bundle(search="loop", shortlist=False, speculation=False)
+    bundle = shelf.bundle(**UNOPTIMIZED)
     assert (bundle.metadata["shortlist"], bundle.metadata["speculation"]) == (False, False)
     check(bundle, oracle, PROSE[:3])
 

@@ -7,7 +7,7 @@ import pytest
 
 import onnxbake
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.functions import arange, scalar, where
+from onnxbake.graphs.core.functions import arange, where
 from onnxbake.graphs.models.transformer.models import as_model
 from onnxbake.graphs.state import State
 from tests.support.texts import PROSE
@@ -21,15 +21,16 @@ class Total:
     """A recurrent state, quite unlike a KV cache: one integer a row, which starts above 0."""
 
     total: Array
+    prompt = ()
 
     @property
     def tensors(self):
         return [self.total]
 
-    def restore(self, tensors):
+    def restore(self, tensors, lengths):
         return Total(*tensors)
 
-    def select(self, rows):
+    def keep(self, rows, lengths):
         return Total(self.total[rows])
 
 
@@ -45,13 +46,13 @@ class Summing:
 
     def start(self, ids):
         is_read = arange(ids.size(1)) < (ids >= 0).sum(1)[:, None] - 1  # `forward` gets the last.
-        return State([Total(where(is_read, ids, 0).sum(1) + MODULUS)], scalar(0), [])
+        return State([Total(where(is_read, ids, 0).sum(1) + MODULUS)], ids[:, 0] * 0, [])
 
     def forward(self, tokens, state, rows):
         total = state.layers[0].total + tokens[:, 0]
         rank = arange(self.vocab_size) - total[:, None] % MODULUS
         logits = where(rank == 0, 0.0, where((rank > 0) & (rank < 3), -9.0, -99.0))
-        return lambda _: logits, state.advanced([Total(total)], tokens)
+        return lambda _: logits, state.extended([Total(total)], 1)
 
 
 def bake_summing(shelf, tmp_path, search):

@@ -23,7 +23,7 @@ from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import maximum, minimum, scalar, where
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model, ReusesPrompts
-from onnxbake.graphs.search.engine import PausingEngine, Search
+from onnxbake.graphs.search.engine import Pause, PausingEngine, Search
 from onnxbake.graphs.state import State
 from onnxbake.graphs.tasks.generate.graph import Call, Generation
 from onnxbake.graphs.tasks.generate.parameters import CHUNK_TOKENS
@@ -53,7 +53,8 @@ def trace_stream(generation: Generation, io: Io, exposed: Collection[str]) -> No
     grammar_state, grammar_checksum = _grammar_state(search, saved, goes_on)
     with scope("search"):
         pause_at = _pause_at(call, search, generated)
-        progress = engine.resume(search, generated, grammar_state, pause_at)
+        drafting = saved.pause.drafting[: where(goes_on, saved.pause.drafting.size(), 0)]
+        progress = engine.resume(search, generated, Pause(grammar_state, drafting), pause_at)
     answer = call.answer(search, progress.result, ids.size(0), progress.paused)
 
     with scope("piece"):
@@ -68,8 +69,8 @@ def trace_stream(generation: Generation, io: Io, exposed: Collection[str]) -> No
         paused=progress.paused,
         truncated=truncated.any(),
         sent_bytes=maximum(sent_bytes, answer.text.size(1)),
-        grammar_state=progress.grammar_state,
         grammar_checksum=grammar_checksum,
+        pause=progress.pause,
         model_state=progress.state,
     ).to_outputs(bundle_id)
 
@@ -106,15 +107,9 @@ def _start(model: Model, saved: SavedState, goes_on: Array, ids: Array) -> State
         # Such a model has a loop, whose weights ONNX Runtime would not prepack inside an `If`. So
         # it runs in any case, and is given no tokens when it is not needed.
         unread = ids[:, : where(goes_on, 0, ids.size(1))]
-        started = model.start_after(unread, old.prompt_cache, _shared_length(unread, saved))
+        started = model.start_after(unread, old, _shared_length(unread, saved))
         start = partial(replace, started)
-
-    def flatten(state: State[Any]) -> list[Array]:
-        return [state.length, *state.prompt_cache, *state.tensors]
-
-    length, *tensors = cond(goes_on, lambda: flatten(old), lambda: flatten(start()))
-    count = len(old.prompt_cache)
-    return replace(old, prompt_cache=tensors[:count]).restore(tensors[count:], length)
+    return old.unflatten(cond(goes_on, old.flatten, lambda: start().flatten()))
 
 
 @scope("stream")
@@ -131,7 +126,7 @@ def _grammar_state(search: Search, saved: SavedState, goes_on: Array) -> tuple[A
     if (constraint := search.constraint) is None:
         return search.first_grammar_state, scalar(0)
     checksum = where(constraint.is_active, constraint.automaton.checksum(), -1)
-    state = where(goes_on, saved.grammar_state, search.first_grammar_state)
+    state = where(goes_on, saved.pause.grammar_state, search.first_grammar_state)
     message = "a paused search keeps its choices or grammar: repeat those of the call that began it"
     return require(state, ~goes_on | (checksum == saved.grammar_checksum), message), checksum
 

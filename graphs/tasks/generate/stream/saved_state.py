@@ -1,7 +1,7 @@
 """What one call of a stream hands to the next, through `next_state.*` and `state.*`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.graphs.core.array import BOOL, FLOAT, INT64, Array, DType, op
@@ -10,11 +10,13 @@ from onnxbake.graphs.core.functions import concat, full, pad
 from onnxbake.graphs.core.signature import add_input, add_output
 from onnxbake.graphs.core.trace import model_graph, scope
 from onnxbake.graphs.model import Model
+from onnxbake.graphs.search.engine import Pause
 from onnxbake.graphs.state import State
 from onnxbake.graphs.tasks.generate.stream.seal import Seal
 
 _INPUT_DOC = "Opaque. Empty to start afresh, or else the last call's next_{name}."
 _OUTPUT_DOC = "Opaque. Feed it to the next call as {name}."
+_STATUS_SIZE = 6
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,10 @@ class SavedState:
     sent_bytes: Array
     """How much of the text the earlier pieces have held."""
 
-    grammar_state: Array
     grammar_checksum: Array
-    """The state of the grammar, and which grammar it is. These last five are scalars."""
+    """Which grammar the search has. These last four are scalars."""
 
+    pause: Pause
     model_state: State[Any]
 
     @property
@@ -54,9 +56,12 @@ class SavedState:
         integers = [_add_input(*it) for it in (("input_ids", INT64, 2), ("generated", INT64, 1))]
         integers.append(_add_input("status", INT64, 1))
         large = [_add_input(name, x.dtype, x.ndim) for name, x in _named_tensors(like).items()]
-        claimed = Seal(_add_input("checksum", INT64, 1), _add_input("norms", FLOAT, 1))
+        checksum, floats = _add_input("checksum", INT64, 1), _add_input("norms", FLOAT, 1)
+        # The drafters' state follows the norms, so that `--draft` adds no input.
+        norm_count = sum(x.dtype == FLOAT for x in large) + 1
+        claimed, drafting = Seal(checksum, floats[:norm_count]), floats[norm_count:]
 
-        found = Seal.of([*integers, *large], bundle_id)
+        found = Seal.of([*integers, *large, drafting], bundle_id)
         sizes = concat([op.Size(x)[None] for x in (*integers, *claimed)])
         is_empty = (sizes == 0).all() & (found.norms == 0.0).all()
         is_valid = is_empty | found.matches(claimed)
@@ -67,24 +72,30 @@ class SavedState:
         checked = require(is_valid, is_valid, message)
         input_ids, generated, status = (after(x, checked) for x in integers)
 
-        status = pad(status, 0, 5, 0)
-        count = len(like.prompt_cache)
-        # The model has been given a token for each one that it has generated.
-        state = replace(like, prompt_cache=large[:count]).restore(large[count:], generated.size())
-        paused, truncated = (status[index].astype(BOOL) for index in (0, 1))
-        sent_bytes, grammar_state, checksum = (status[index] for index in (2, 3, 4))
+        status = pad(status, 0, _STATUS_SIZE, 0)
+        paused, truncated, sent_bytes, grammar_checksum, grammar_state, length = (
+            status[index] for index in range(_STATUS_SIZE)
+        )
         return SavedState(
-            input_ids, generated, paused, truncated, sent_bytes, grammar_state, checksum, state
+            input_ids=input_ids,
+            generated=generated,
+            paused=paused.astype(BOOL),
+            truncated=truncated.astype(BOOL),
+            sent_bytes=sent_bytes,
+            grammar_checksum=grammar_checksum,
+            pause=Pause(grammar_state, drafting),
+            model_state=like.unflatten([length[None], *large]),
         )
 
     @scope("state")
     def to_outputs(self, bundle_id: int) -> None:
-        grammar = self.grammar_state, self.grammar_checksum
-        scalars = self.paused, self.truncated, self.sent_bytes, *grammar
-        status = [x.astype(INT64)[None] for x in scalars]
-        named = {"input_ids": self.input_ids, "generated": self.generated, "status": concat(status)}
+        scalars = [self.paused, self.truncated, self.sent_bytes, self.grammar_checksum]
+        scalars += [self.pause.grammar_state, self.model_state.lengths[0]]
+        status = concat([x.astype(INT64)[None] for x in scalars])
+        named = {"input_ids": self.input_ids, "generated": self.generated, "status": status}
         named |= _named_tensors(self.model_state)
-        named |= Seal.of(list(named.values()), bundle_id)._asdict()
+        checksum, norms = Seal.of([*named.values(), self.pause.drafting], bundle_id)
+        named |= {"checksum": checksum, "norms": concat([norms, self.pause.drafting])}
         for name, x in named.items():
             doc = _OUTPUT_DOC.format(name=f"state.{name}")
             add_output(f"next_state.{name}", x, _axes(x.ndim), doc)
@@ -97,7 +108,7 @@ def _example_state(model: Model) -> State[Any]:
 
 
 def _named_tensors(state: State[Any]) -> dict[str, Array]:
-    parts: dict[str, Sequence[Array]] = {"prompt": state.prompt_cache, "layers": state.tensors}
+    parts: dict[str, Sequence[Array]] = {"prompt": state.prompt, "layers": state.tensors}
     return {f"{name}_{n}": x for name, part in parts.items() for n, x in enumerate(part)}
 
 

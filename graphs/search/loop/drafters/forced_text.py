@@ -5,34 +5,27 @@ tokens that the search itself picks are kept. So the result is that of a search 
 where the model would split the same text in another way.
 """
 
+from collections.abc import Sequence
+
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import arange, concat, full, minimum, scatter, take_along, where
+from onnxbake.graphs.core.functions import arange, concat, full, scatter, take_along, where
 from onnxbake.graphs.core.ragged import histogram
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.grammar.automaton import DEAD, SPACE, Automaton
 from onnxbake.graphs.search.constraint import Constraint
-from onnxbake.graphs.search.engine import Search
-from onnxbake.graphs.search.loop.prompt_lookup import LONGEST_DRAFT
-from onnxbake.graphs.search.loop.state import ActiveRows
+from onnxbake.graphs.search.loop.drafters.drafter import Drafter, Request
 
 _DOUBLINGS = 6
 """A draft is made from at most 2 ** this many bytes."""
 
 
-class ForcedText:
-    """Drafts tokens for a single sequence under a grammar, in greedy search and in sampling.
-
-    Create it outside the loop, so that its set-up runs once, and call it inside.
-    """
+class ForcedText(Drafter):
+    """Drafts for a step that has a single row."""
 
     @scope("draft")
-    def __init__(self, search: Search, constraint: Constraint) -> None:
-        is_one_sequence = search.text_count * search.settings.sequences_per_text == 1
-        self._is_enabled = is_one_sequence & constraint.is_active
-        self._trie = constraint.trie
-        # A step adds one token beyond the draft.
-        self._max_draft_end = search.plan.max_new_tokens[0] - 1
+    def __init__(self, constraint: Constraint) -> None:
+        self._is_active, self._trie = constraint.is_active, constraint.trie
         self._bytes, following = _expected_bytes(constraint.automaton)
         self._jumps = [following]
         """Entry `n` has the state that is `2 ** n` expected bytes on, or the dead one."""
@@ -41,19 +34,20 @@ class ForcedText:
             self._jumps.append(self._jumps[-1][self._jumps[-1]])
 
     @scope("draft")
-    def __call__(self, active: ActiveRows, otherwise: Array) -> Array:
-        """Return the draft [rows, n] of the forced text or, if there is none, `otherwise`."""
-        first = active.grammar_states[:1]
+    def propose(
+        self, request: Request, draft: Array, state: Sequence[Array]
+    ) -> tuple[Array, list[Array]]:
+        first, room = request.active.grammar_states[:1], request.room
 
-        def draft() -> Array:
+        def spell() -> Array:
             states = first
             for jump in self._jumps:
                 states = concat([states, jump[states]])
             data = self._bytes[states]
-            count = minimum(self._max_draft_end - active.generated.size(1), LONGEST_DRAFT)
-            return self._trie.split(data[data >= 0])[None, :count]
+            return self._trie.split(data[data >= 0])[None, : room[0]]
 
-        return cond(self._is_enabled & (self._bytes[first][0] >= 0), draft, lambda: otherwise)
+        is_wanted = self._is_active & (room.size() == 1) & (draft.size(1) == 0)
+        return cond(is_wanted & (self._bytes[first][0] >= 0), spell, lambda: draft), []
 
 
 def _expected_bytes(automaton: Automaton) -> tuple[Array, Array]:

@@ -1,0 +1,140 @@
+"""`--draft` saves steps, and changes no result and no input."""
+
+import onnx
+import pytest
+
+import onnxbake
+from onnxbake.builders.tasks.generate import speculation
+from tests.support.oracle import check
+from tests.support.raw_stream import joined, opened
+from tests.support.steps import steps_taken
+from tests.support.texts import PROSE
+
+FEATURES = {"search": "loop", "features": "grammar,stream"}
+LONG = {"max_new_tokens": 30, "min_new_tokens": 30}
+SAMPLED = {"do_sample": 1, "seed": 3, "temperature": 0.8}
+SEARCHES = {
+    "greedy": LONG,
+    "to the end": {"max_new_tokens": 30},
+    "sampled": LONG | SAMPLED,
+    "sampled among all": LONG | SAMPLED | {"top_k": 0, "top_p": 0.9},
+    "several samples": LONG | SAMPLED | {"num_return_sequences": 2},
+    "beams": {"max_new_tokens": 9, "num_beams": 3},
+    "processors": LONG | {"no_repeat_ngram_size": 2, "repetition_penalty": 1.3},
+    "stop strings": LONG | {"stop": ["th", "a "]},
+    "a grammar": {"regex": r"name is [a-z]{2,9}( [a-z]{1,6}){1,3}, ok"},
+    "a grammar, sampled": {"regex": r"name is [a-z]{2,9}( [a-z]{1,6}){1,3}, ok", **SAMPLED},
+}
+each_variant = pytest.mark.parametrize(
+    "variant",
+    ["qwen2", "t5", *(pytest.param(it, marks=pytest.mark.slow) for it in ("bart", "phi3"))],
+)
+
+
+@pytest.fixture(autouse=True)
+def cheap_drafts(request, monkeypatch):
+    """The tiny models are all of one size, so none could pay for drafting for another."""
+    if "too_large" not in request.node.name:
+        monkeypatch.setattr(speculation, "step_cost", lambda *_: 0.05)
+
+
+def drafting(shelf, variant, **options):
+    """The options of a bake whose draft model is the model itself, and so is mostly right."""
+    return FEATURES | options | {"draft": str(shelf.checkpoint(variant))}
+
+
+@pytest.mark.oldest
+@each_variant
+@pytest.mark.parametrize("parameters", SEARCHES.values(), ids=SEARCHES)
+def test_a_draft_model_changes_no_result(shelf, variant, parameters):
+    plain = shelf.bundle(variant, **FEATURES)
+    drafted = shelf.bundle(variant, **drafting(shelf, variant))
+    for texts in (PROSE[:1], PROSE[1:4], ["a"], []):
+        assert drafted.run(texts, **parameters) == plain.run(texts, **parameters)
+
+
+@each_variant
+def test_with_a_draft_model_the_tokens_are_those_of_transformers(shelf, variant):
+    check(
+        shelf.bundle(variant, **drafting(shelf, variant)), shelf.oracle(variant), PROSE[:3], **LONG
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("precision", ["int8", "int4"])
+@pytest.mark.parametrize("portable", [False, True])
+def test_a_draft_model_changes_no_quantized_result(shelf, precision, portable):
+    options = {"precision": precision, "portable": portable}
+    plain = shelf.bundle("mistral", **FEATURES, **options, speculation=False)
+    drafted = shelf.bundle("mistral", **drafting(shelf, "mistral", **options))
+    texts = [" ".join(PROSE[:14]), PROSE[0]]  # The draft model reads only a part of the first.
+    for parameters in SEARCHES.values():
+        longer = parameters | {"max_new_tokens": 200}
+        assert drafted.run(texts, **longer) == plain.run(texts, **longer)
+
+
+@each_variant
+@pytest.mark.parametrize("search", ["greedy", "sampled"])
+def test_a_good_draft_model_saves_steps(shelf, variant, search):
+    steps = steps_taken(
+        shelf.path(variant, **drafting(shelf, variant)), PROSE[0], **SEARCHES[search]
+    )
+    without = steps_taken(shelf.path(variant, **FEATURES), PROSE[0], **SEARCHES[search])
+    assert steps.model < 0.8 * without.model
+    assert steps.draft_model > 10
+
+
+def test_drafts_that_keep_failing_are_given_up(shelf):
+    path = shelf.path("mistral", search="loop", draft=str(shelf.checkpoint("granite")))
+    varied = {"max_new_tokens": 200, "min_new_tokens": 200, "no_repeat_ngram_size": 1}
+    steps = steps_taken(path, PROSE[0], **varied)
+    assert steps.model > 190
+    assert 0 < steps.draft_model < 100
+
+
+@each_variant
+@pytest.mark.parametrize("search", ["greedy", "sampled", "a grammar"])
+def test_a_stream_keeps_drafting_and_changes_no_result(shelf, variant, search):
+    parameters = SEARCHES[search]
+    if "regex" in parameters:
+        parameters = {"grammar": onnxbake.Grammar.from_regex(parameters["regex"]).tensor}
+    stream = opened(shelf.path(variant, **drafting(shelf, variant)))
+    pieces = stream.pieces(PROSE[0], chunk_tokens=1, **parameters)
+    whole = opened(shelf.path(variant, **FEATURES)).call(PROSE[0], **parameters)
+    assert joined(pieces) == joined([whole])
+    assert max(len(piece.ids) for piece in pieces[1:]) > 1
+    # A new text after an old state, as in a conversation, does not go on with the old drafts.
+    again = stream.pieces(PROSE[0], pieces[1].state, chunk_tokens=4, **parameters)
+    assert joined(again) == joined([whole])
+
+
+def test_a_draft_model_adds_no_input_and_no_output(shelf):
+    def signature(**options):
+        graph = onnx.load(shelf.path("qwen2", **options)).graph
+        return [*graph.input, *graph.output]
+
+    assert signature(**drafting(shelf, "qwen2")) == signature(**FEATURES)
+
+
+@pytest.mark.parametrize(
+    ("model", "draft", "options", "message"),
+    [
+        ("qwen2", "gpt2", {}, "has another vocabulary"),
+        ("mistral", "lfm2", {}, "has recurrent layers"),
+        ("lfm2", "mistral", {}, "cannot check drafts.*drop --draft"),
+        ("t5", "qwen2", {}, "has no encoder"),
+        ("qwen2", "qwen2", {"search": "contrib"}, "--search contrib cannot check"),
+        ("qwen2", "qwen2", {"speculation": False}, "--no-speculation"),
+    ],
+)
+def test_a_pair_that_cannot_work_is_refused(shelf, tmp_path, model, draft, options, message):
+    with pytest.raises(onnxbake.BakeError, match=message):
+        onnxbake.bake(
+            shelf.checkpoint(model), tmp_path / "b.onnx", draft=shelf.checkpoint(draft), **options
+        )
+
+
+def test_a_draft_model_that_is_too_large_to_pay_is_refused(shelf, tmp_path):
+    checkpoint = shelf.checkpoint("qwen2")
+    with pytest.raises(onnxbake.BakeError, match=r"of the model's time.*a smaller model"):
+        onnxbake.bake(checkpoint, tmp_path / "b.onnx", draft=checkpoint)
