@@ -66,8 +66,8 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
    * Loads the bundle with exactly these options. The caller must close them, after the bundle. The
    * weights are copied. {@link OpenOptions#withSessionOptions} lets them be mapped.
    *
-   * <p>Such options do not tell their execution providers, so they are refused on a runtime that
-   * has any but the CPU's, as those for macOS and Android do. Use {@code withSessionOptions} there.
+   * <p>They are refused if they have an execution provider on which the bundle's checks of its
+   * inputs do not hold.
    */
   public static Bundle open(String path, SessionOptions options) {
     return new Bundle(Loader.open(path, options));

@@ -1,7 +1,7 @@
 package onnxbake;
 
-import static onnxbake.WireField.encoded;
-import static onnxbake.WireField.integer;
+import static onnxbake.TrialModel.DOUBLE;
+import static onnxbake.TrialModel.INT64;
 
 import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
@@ -19,11 +19,6 @@ final class FoldingTrial {
   private static final String FOLDED = "onnxbake_trial_folded";
   private static final String KEPT = "onnxbake_trial_kept";
 
-  private static final int IR_VERSION = 10;
-  private static final int OPSET = 21;
-  private static final int INT64 = 7;
-  private static final int DOUBLE = 11;
-
   private FoldingTrial() {}
 
   static boolean passes(SessionOptions options) {
@@ -35,30 +30,15 @@ final class FoldingTrial {
     }
   }
 
-  /** The numbers are those of the fields in onnx.proto. Hardmax has no kernel for doubles. */
+  /** Hardmax has no kernel for doubles. */
   private static byte[] model() {
-    byte[] graph =
-        encoded(
-            7,
-            node(FOLDED, "Hardmax", "x", "y"),
-            node("shape", "Shape", "y", "size"),
-            node(KEPT, "Hardmax", "other", "z"),
-            encoded(2, "trial"),
-            encoded(11, vector("x", DOUBLE)),
-            encoded(11, vector("other", DOUBLE)),
-            encoded(12, vector("size", INT64)),
-            encoded(12, vector("z", DOUBLE)));
-    return WireField.joined(integer(1, IR_VERSION), graph, encoded(8, integer(2, OPSET)));
-  }
-
-  private static byte[] node(String name, String operator, String input, String output) {
-    return encoded(
-        1, encoded(1, input), encoded(2, output), encoded(3, name), encoded(4, operator));
-  }
-
-  /** Returns the description of a tensor of the shape [1]. */
-  private static byte[] vector(String name, int type) {
-    byte[] shape = encoded(2, encoded(1, integer(1, 1)));
-    return WireField.joined(encoded(1, name), encoded(2, encoded(1, integer(1, type), shape)));
+    return TrialModel.of(
+        TrialModel.node(FOLDED, "Hardmax", "y", "x"),
+        TrialModel.node("shape", "Shape", "size", "y"),
+        TrialModel.node(KEPT, "Hardmax", "z", "other"),
+        TrialModel.input("x", DOUBLE, 1),
+        TrialModel.input("other", DOUBLE, 1),
+        TrialModel.output("size", INT64, 1),
+        TrialModel.output("z", DOUBLE, 1));
   }
 }

@@ -29,6 +29,9 @@ final class Loader implements AutoCloseable {
   /** The caller's own, or else null until they are made from {@link #options}. */
   private SessionOptions settings;
 
+  /** Whether the caller has had a hand in the settings, which must then be tried. */
+  private final boolean areCustom;
+
   /** It is null unless the session maps a file that others can write to. */
   private WriteGuard guard;
 
@@ -36,6 +39,7 @@ final class Loader implements AutoCloseable {
     this.name = name;
     this.options = options;
     this.settings = settings;
+    this.areCustom = settings != null || options.hasSetup();
   }
 
   static Session open(String path, OpenOptions options) {
@@ -118,10 +122,9 @@ final class Loader implements AutoCloseable {
   private void prepareSettings() throws OrtException {
     OrtEnvironment.getEnvironment(); // It must precede the options.
     if (settings != null) {
-      CpuOnlyOptions.checkNoneCanBeAdded(OrtEnvironment.getAvailableProviders());
       return;
     }
-    settings = new CpuOnlyOptions();
+    settings = new SessionOptions();
     held.add(settings::close); // They own any library of operators that the caller registers.
     options.applyTo(settings);
   }
@@ -147,6 +150,9 @@ final class Loader implements AutoCloseable {
     if (bundle.metadata != null) {
       refuseKnownFaults(bundle.metadata);
     }
+    if (areCustom) {
+      ProviderTrial.check(settings, ProviderTrial.otherProviders());
+    }
     OrtSession loaded =
         DataFile.isNeededBy(bundle) ? withDataFile(bundle) : whole(bundle, isShared);
     held.add(0, () -> closeSession(loaded));
@@ -162,9 +168,8 @@ final class Loader implements AutoCloseable {
   private void refuseKnownFaults(Metadata metadata) throws IOException {
     String version = OrtEnvironment.getEnvironment().getVersion();
     boolean prepacks = !"1".equals(settings.getConfigEntries().get(OpenOptions.NO_PREPACKING));
-    boolean areOurs = settings instanceof CpuOnlyOptions && !options.hasSetup();
     new KnownFaults(KnownFaults.table(), version, System.getProperty("os.arch"))
-        .check(name, metadata, prepacks, () -> areOurs || FoldingTrial.passes(settings));
+        .check(name, metadata, prepacks, () -> !areCustom || FoldingTrial.passes(settings));
   }
 
   /** ONNX Runtime copies the bundle's own file, but always maps a data file. */

@@ -114,8 +114,8 @@ public final class OpenOptions {
   }
 
   /**
-   * Lets {@code setup} change ONNX Runtime's options, after the library has set its own. Any
-   * execution provider but the CPU's is refused.
+   * Lets {@code setup} change ONNX Runtime's options, after the library has set its own. An
+   * execution provider on which the bundle's checks of its inputs do not hold is refused.
    */
   public OpenOptions withSessionOptions(SessionSetup setup) {
     Objects.requireNonNull(setup, "setup");

@@ -6,18 +6,16 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import ai.onnxruntime.OnnxTensor;
 import ai.onnxruntime.OrtEnvironment;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtProvider;
 import ai.onnxruntime.OrtSession.SessionOptions;
 import ai.onnxruntime.OrtSession.SessionOptions.OptLevel;
 import java.io.IOException;
-import java.lang.reflect.Method;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.EnumSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import onnxbake.OpenOptions.Weights;
 import org.junit.jupiter.api.Tag;
@@ -98,34 +96,36 @@ class RuntimeTest {
   }
 
   @Test
-  void anotherProviderIsRefusedByName() {
-    Map<String, OpenOptions.SessionSetup> setups =
-        Map.of("CUDA", it -> it.addCUDA(0), "XNNPACK", it -> it.addXnnpack(Map.of()));
-    String path = Fixtures.shared("tokens.onnx").toString();
-    setups.forEach(
-        (name, setup) ->
-            assertFails(
-                InputException.class,
-                "provider " + name + " is refused",
-                () -> Bundle.open(path, OPTIONS.withSessionOptions(setup))));
-    Bundle.open(path, OPTIONS.withSessionOptions(it -> it.addCPU(true))).close();
-
-    CpuOnlyOptions.checkNoneCanBeAdded(EnumSet.of(OrtProvider.CPU));
-    assertFails(
-        InputException.class,
-        "[CORE_ML]",
-        () -> CpuOnlyOptions.checkNoneCanBeAdded(EnumSet.of(OrtProvider.CPU, OrtProvider.CORE_ML)));
+  void optionsForTheCpuPassOnARuntimeThatHasOtherProviders() throws OrtException {
+    try (var options = new SessionOptions()) {
+      options.addCPU(true);
+      ProviderTrial.check(options, Set.of("CoreMLExecutionProvider"));
+    }
+    assertFalse(ProviderTrial.otherProviders().contains(OrtProvider.CPU.getName()));
   }
 
-  /** If this fails on a new runtime, add its new provider to {@link CpuOnlyOptions}. */
+  /** A longer table stands in for a provider whose Gather answers an index out of range. */
   @Test
-  void noMethodOfThisRuntimeAddsAProviderUnseen() throws ReflectiveOperationException {
-    var harmless = Set.of("addCPU", "addConfigEntry", "addInitializer", "addExternalInitializers");
-    for (Method method : SessionOptions.class.getMethods()) {
-      if (method.getName().startsWith("add") && !harmless.contains(method.getName())) {
-        Method found = CpuOnlyOptions.class.getMethod(method.getName(), method.getParameterTypes());
-        assertEquals(CpuOnlyOptions.class, found.getDeclaringClass(), method.toString());
-      }
+  void optionsThatTurnTheChecksOffAreRefusedByName() throws OrtException {
+    try (var options = new SessionOptions();
+        var table = OnnxTensor.createTensor(environment, new long[] {0, 0})) {
+      options.addInitializer(ProviderTrial.TABLE, table);
+      assertFails(
+          InputException.class,
+          "checks of its inputs: add none of the execution providers [CUDAExecutionProvider]",
+          () -> ProviderTrial.check(options, Set.of("CUDAExecutionProvider")));
+    }
+  }
+
+  @Test
+  void optionsThatCannotBeTriedAreRefused() throws OrtException {
+    try (var options = new SessionOptions()) {
+      options.addConfigEntry("session.load_model_format", "ORT");
+      ProviderTrial.check(options, Set.of());
+      assertFails(
+          InputException.class,
+          "cannot try whether",
+          () -> ProviderTrial.check(options, Set.of("NnapiExecutionProvider")));
     }
   }
 

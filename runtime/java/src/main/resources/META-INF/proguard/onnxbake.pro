@@ -1,5 +1,5 @@
 # Native code looks up ONNX Runtime's classes by name.
 -keep class ai.onnxruntime.** { *; }
 
-# ONNX Runtime 1.23 lacks this class, and the method that takes it.
+# ONNX Runtime 1.23 lacks this class, and the method that returns it.
 -dontwarn ai.onnxruntime.OrtEpDevice
