@@ -37,11 +37,11 @@ def cut(lengths: Sequence[int], tokens: Callable[[int], int]) -> list[list[int]]
     return batches or [[]]
 
 
-def token_estimate(metadata: Mapping[str, Any], given: Mapping[str, int]) -> Callable[[int], int]:
+def token_estimate(metadata: Mapping[str, Any], given: Mapping[str, Any]) -> Callable[[int], int]:
     """Returns a function from a row's bytes to the most tokens that are read and generated for it.
 
     Only the graph can tokenize, so each byte counts as one token. `given` holds the caller's
-    integer parameters. They are not checked here: the graph refuses one that is out of range.
+    numeric parameters. They are not checked here: the graph refuses one that is out of range.
     """
     if metadata["task"] == "question-answering":
         return lambda length: length

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from onnxbake import batch_size, tensors
+from onnxbake import batch_size, copies, tensors
 from onnxbake.caller import Caller
 from onnxbake.cancellation import Cancellation
 from onnxbake.errors import InputError
@@ -29,9 +29,12 @@ def call_in_batches(
     caller.require(task)
     lengths = _row_lengths(texts)
     feeds = caller.parameter_feeds(parameters)
-    integers = {name: int(v[0]) for name, v in feeds.items() if v.dtype == "int64" and v.size}
+    numbers = {name: v.item(0) for name, v in feeds.items() if v.dtype.kind in "if" and v.size}
+    batches = batch_size.cut(lengths, batch_size.token_estimate(caller.metadata, numbers))
+    if copies.share_samples(caller.metadata, numbers):
+        batches = [part for rows in batches for part in copies.apart(rows, texts["text"])]
     results: dict[int, _RowResult] = {}
-    for rows in batch_size.cut(lengths, batch_size.token_estimate(caller.metadata, integers)):
+    for rows in batches:
         for name, column in texts.items():
             feeds |= caller.text_feeds(name, [column[row] for row in rows])
         outputs = caller.run(caller.with_seed(feeds, len(rows)), cancellation)

@@ -80,9 +80,35 @@ def test_copies_of_a_text_draw_independently_without_a_seed(bundle, batches):
     assert distinct(bundle.generate(["a"] * 4, **WIDE, seed=1)) == 1
 
 
-def test_a_released_bundle_gets_one_fresh_seed_for_each_batch(shelf, batches, monkeypatch):
+def test_a_seed_is_fed_for_each_text_and_not_for_each_result(shelf, batches):
+    shelf.bundle().generate(["a"] * 3, **WIDE)
+    assert [feeds["seed"].size for feeds in batches] == [3]
+
+
+def test_copies_draw_independently_on_a_bundle_that_takes_one_seed(shelf, batches, monkeypatch):
     monkeypatch.delitem(shelf.bundle().metadata["limits"], "seeds")
-    assert distinct(shelf.bundle().generate(["a"] * 4, **WIDE)) == len(batches) == 2
+    assert distinct(shelf.bundle().generate(["a", "b", "a"], **WIDE)) == 3
+    assert [feeds["seed"].size for feeds in batches] == [1, 1]
+    assert shelf.bundle().generate([], **WIDE) == []
+
+
+@pytest.mark.parametrize(
+    ("baked", "given", "runs"),
+    [
+        ({}, {}, 1),
+        ({}, {"temperature": 0}, 1),
+        ({}, {"top_k": 5, "do_sample": False}, 1),
+        ({}, {"top_k": 5, "seed": 1}, 1),
+        ({"do_sample": 1}, {"num_beams": 2}, 1),
+        ({"do_sample": 1}, {}, 2),
+    ],
+)
+def test_copies_are_kept_apart_only_to_sample(shelf, batches, monkeypatch, baked, given, runs):
+    metadata = shelf.bundle().metadata
+    monkeypatch.delitem(metadata["limits"], "seeds")
+    monkeypatch.setitem(metadata, "defaults", metadata["defaults"] | baked)
+    shelf.bundle().generate(["a", "a"], max_new_tokens=2, **given)
+    assert len(batches) == runs
 
 
 def test_the_warning_has_the_indices_of_the_whole_list(shelf, batches):

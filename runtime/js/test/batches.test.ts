@@ -50,11 +50,22 @@ test("without a seed, copies of a text draw independently, also across batches",
   assert.deepEqual(seeded, Array(4).fill(seeded[0]));
 });
 
-test("a bundle that takes one seed gets a new one for each batch", async (t) => {
+test("copies of a text draw independently on a bundle that takes one seed", async (t) => {
   const [released, calls] = [await open("released-loop"), recordCalls(t)];
-  await released.run(["a", "a", "a", "a"], WIDE);
-  const seeds = calls.flatMap(({ feeds }) => [...(feeds.seed?.data ?? [])]);
-  assert.deepEqual([calls.length, seeds.length, new Set(seeds).size], [2, 2, 2]);
+  const atRandom = { temperature: 1e6, top_k: 0, min_new_tokens: 6, max_new_tokens: 6 };
+  const rows = await released.run(["a", "b", "a"], atRandom);
+  assert.equal(new Set(rows.map((row) => JSON.stringify(row))).size, 3);
+  assert.deepEqual(
+    calls.map(({ feeds }) => feeds.seed?.size),
+    [1, 1],
+  );
+});
+
+test("copies stay in one batch if they do not sample, or have a seed", async (t) => {
+  const [released, calls] = [await open("released-loop"), recordCalls(t)];
+  const all = [{}, { temperature: 0 }, { top_k: 5, do_sample: false }, { top_k: 5, seed: 1 }];
+  for (const options of all) await released.run(["a", "a"], { ...options, max_new_tokens: 2 });
+  assert.equal(calls.length, all.length);
 });
 
 test("the warning has the indices of the whole array", async (t) => {

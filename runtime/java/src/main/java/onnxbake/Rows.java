@@ -1,5 +1,6 @@
 package onnxbake;
 
+import java.lang.reflect.Array;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
@@ -78,12 +79,24 @@ final class Rows {
     return Arrays.asList(texts.values().iterator().next());
   }
 
+  /** Whether the call samples without a seed. {@code copies.py} and {@code copies.ts} agree. */
   private static boolean isRandom(Map<String, Object> given, Map<?, ?> baked) {
-    Object bakedSampling = baked.get("do_sample");
-    boolean maySample =
-        Stream.of("do_sample", "temperature", "top_p", "top_k", "min_p")
-                .anyMatch(given::containsKey)
-            || bakedSampling != null && !bakedSampling.equals(0.0);
-    return maySample && !given.containsKey("seed") && !baked.containsKey("seed");
+    if (given.containsKey("seed") || baked.containsKey("seed")) {
+      return false;
+    }
+    boolean samples = setting("do_sample", given, baked, 0) > 0;
+    if (!given.containsKey("do_sample")) {
+      boolean isImplied =
+          Stream.of("temperature", "top_p", "top_k", "min_p").anyMatch(given::containsKey);
+      samples = isImplied || samples && setting("num_beams", given, Collections.emptyMap(), 1) == 1;
+    }
+    return samples && setting("temperature", given, baked, 1) > 0;
+  }
+
+  private static double setting(String name, Map<?, ?> given, Map<?, ?> baked, double otherwise) {
+    if (given.containsKey(name)) {
+      return Array.getDouble(given.get(name), 0);
+    }
+    return baked.containsKey(name) ? (Double) baked.get(name) : otherwise;
   }
 }

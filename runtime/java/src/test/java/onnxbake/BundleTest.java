@@ -104,6 +104,30 @@ class BundleTest {
   }
 
   @Test
+  void copiesStayInOneBatchIfTheyDoNotSampleOrHaveASeed() {
+    Metadata takingOneSeed = Fixtures.bundle("released-0.2-int8.onnx").session.metadata;
+    var texts = Map.of("text", new String[] {"a", "a"});
+    var sampling = BRIEF.withTopK(5);
+    var batchesByOptions =
+        Map.of(
+            BRIEF,
+            1L,
+            sampling,
+            2L,
+            sampling.withSeed(1),
+            1L,
+            sampling.withTemperature(0),
+            1L,
+            sampling.withDoSample(false),
+            1L);
+    batchesByOptions.forEach(
+        (options, batches) -> {
+          Rows rows = new Rows(texts, options.arguments, takingOneSeed);
+          assertEquals(batches, rows.drawingApart(new int[] {0, 1}).count());
+        });
+  }
+
+  @Test
   void theMetadataGivesTheLengthOfTheVectors() {
     assertEquals(5, Fixtures.bundle(Fixtures.own("short-vectors.onnx")).dimensions());
     Bundle released = Fixtures.bundle("released-0.2-embed.onnx");
