@@ -144,7 +144,7 @@ class Source:
     def _texts(self, file_format: str, file: InputFile) -> Iterator[Row]:
         if file_format == "whole":
             return read_whole(file)
-        lines = read_lines(file, keeps_blanks=True)
+        lines = read_lines(file)
         return lines if self._options.format else _with_format_hint(lines)
 
     def _check_flags(self) -> None:

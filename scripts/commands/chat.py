@@ -37,11 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("bundle", metavar="FILE")
     add("--system", metavar="TEXT", help="the system message (default: the one that was baked)")
     add("--threads", type=rows.positive, metavar="N", help="default: all cores")
+    add("--no-checksum", action="store_true", help="open the bundle without checking its CRC-32")
     parameter_flags.add_arguments(parser, [Generate()])
 
 
 def execute(options: argparse.Namespace) -> int:
-    bundle = Bundle(options.bundle, threads=options.threads)
+    bundle = Bundle(options.bundle, threads=options.threads, checksum=not options.no_checksum)
     given = parameter_flags.given(options)
     talk = bundle.conversation(options.system, **given)
     # An empty batch checks the parameters once, so that not every turn fails.
@@ -54,7 +55,10 @@ def execute(options: argparse.Namespace) -> int:
     streams = can_stream(bundle) and not (escape and is_constrained(bundle.metadata, given))
     failed = 0
     for row in _typed_rows() if is_typed else read_lines(InputFile("-", None)):
-        failed += not _take_turn(bundle, talk, row, streams=streams, escape=escape)
+        if row.is_skipped:
+            print(flush=True)  # Each answer stays on the line of its message.
+        else:
+            failed += not _take_turn(bundle, talk, row, streams=streams, escape=escape)
     return int(failed > 0 and not is_typed)
 
 

@@ -15,10 +15,9 @@ _NEEDS_ESCAPE = re.compile("[\\\\\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _SHORT_ESCAPES = {"\\": r"\\", "\n": r"\n", "\r": r"\r"}
 
 
-def read_lines(file: InputFile, keeps_blanks: bool = False) -> Iterator[Row]:
-    """Yields a row for each line. A blank one is left out, or else is marked as skipped."""
-    rows = rows_of_texts(file, file.stream_lines())
-    return (row for row in rows if keeps_blanks or not row.is_skipped)
+def read_lines(file: InputFile) -> Iterator[Row]:
+    """Yields a row for each line. A blank one is marked as skipped."""
+    return rows_of_texts(file, file.stream_lines())
 
 
 def read_whole(file: InputFile) -> Iterator[Row]:

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from tests.support.streaming_bundles import path_of
 from tests.support.texts import PROSE
 
 LINES = [PROSE[2], "é 😀 明天", PROSE[13], "a\u2028b\x0cc", PROSE[0]]
@@ -112,15 +113,16 @@ def test_equal_rows_are_sampled_independently_unless_a_seed_is_given(run):
     assert samples() != samples() and samples("--seed", 1) == samples("--seed", 1)
 
 
-def test_the_checksum_is_checked_unless_it_is_skipped(command, shelf, tmp_path):
-    content = bytearray(shelf.path().read_bytes())
+@pytest.mark.parametrize("name", ["run", "chat"])
+def test_the_checksum_is_checked_unless_it_is_skipped(command, shelf, tmp_path, name):
+    content = bytearray(path_of(shelf, "messages-only").read_bytes())
     digit = content.index(b"crc32=") + len("crc32=")
     content[digit] = ord("1" if content[digit] == ord("0") else "0")
     (tmp_path / "copy.onnx").write_bytes(content)
-    run = "run", "copy.onnx", "a", "--max-length", 3
-    code, output, errors = command(*run)
+    arguments = name, "copy.onnx", "--max-new-tokens", 2
+    code, output, errors = command(*arguments, stdin=b"a")
     assert (code, output) == (1, "") and "damaged" in errors
-    assert command(*run, "--no-checksum")[0] == 0
+    assert command(*arguments, "--no-checksum", stdin=b"a")[0] == 0
 
 
 def test_an_output_file_keeps_its_link_and_its_mode(run, bundle, shelf, tmp_path):

@@ -66,7 +66,7 @@ def test_a_piped_chat_goes_on_after_a_turn_fails(command, shelf, with_line_break
     stdin = f"Hi\r\n\n{'word ' * 200}\nAnd?".encode()
     chat = "chat", path_of(shelf, name), "--system", "Be brief.", *flags(with_line_breaks)
     code, output, errors = command(*chat, stdin=stdin)
-    assert (code, output) == (1, f"{first}\n\n{second}\n")
+    assert (code, output) == (1, f"{first}\n\n\n{second}\n")
     (error,) = (line for line in errors.splitlines() if "error" in line)
     assert "standard input:3" in error and "--max-input-length" in error
     assert errors.count("the answer was cut off") == 2
