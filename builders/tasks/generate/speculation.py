@@ -57,9 +57,7 @@ def load_speculation(
     checkpoint = find_checkpoint(Source(options.draft))
     draft = _load_draft(checkpoint, target, source, options)
     if not draft.can_pay(token_cost):
-        cause = (
-            f"{checkpoint.name} would take {draft.step_cost:.0%} of the model's time"
-        )
+        cause = f"{checkpoint.name} would take {draft.step_cost:.0%} of the model's time"
         raise BakeError(f"{cause}, too much to gain any: give --draft a smaller model, or drop it")
     metadata = {"speculation": True, "draft": recorded(checkpoint)}
     return Speculating(Speculation(token_cost, draft), metadata)
