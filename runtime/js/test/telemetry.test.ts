@@ -29,3 +29,9 @@ test("a worker, which cannot set the variable, is refused until the main thread 
   assert.match(printed(`${IMPORT}.then(() => ${IN_WORKER})`), /stand-in with 1/);
   assert.match(printed(IN_WORKER, "0"), /stand-in with 0/);
 });
+
+test("a variable that only the worker has does not count, as the runtime cannot see it", () => {
+  const env = 'env: { ...process.env, ORT_DISABLE_TELEMETRY: "1" }';
+  const program = IN_WORKER.replace("eval: true", `eval: true, ${env}`);
+  assert.match(printed(program), /^a worker cannot turn off/);
+});
