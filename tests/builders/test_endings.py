@@ -12,7 +12,7 @@ import transformers
 import onnxbake
 from onnxbake.builders.bake import checkpoint_to_bake
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.generate.endings import unlisted_endings
+from onnxbake.builders.tasks.generate.endings import plain_end_of_turn, unlisted_endings
 from onnxbake.builders.tasks.generate.oracle import GenerationOracle
 from onnxbake.builders.tokenizers.chat.source import SourceChat
 from tests.builders.test_verify import differences
@@ -70,6 +70,22 @@ def test_the_end_of_a_turn_is_a_marker_and_never_a_newline_or_a_word(template, e
     assert tokenizer.convert_ids_to_tokens(found) == expected
 
 
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        (each_message("{{ m.role }}: {{ m.content }}\n\n"), "\n\nuser:"),
+        (each_message("{{ m.content }}\n\n"), None),
+        (each_message("{{ m.role }}: {{ m.content }}{{ eos_token }}"), None),
+        (TURNS + PROMPT, None),
+        ("Q: {{ messages[-1].content }} A:", None),
+    ],
+    ids=range(5),
+)
+def test_text_ends_a_turn_only_if_it_has_a_word_and_no_marker_does(template, expected):
+    template = template.replace(PROMPT, "")
+    assert plain_end_of_turn(SourceChat(make_tokenizer(template), None)) == expected
+
+
 @pytest.fixture(scope="module")
 def chatty(tmp_path_factory):
     """A model that writes "OK", ends its turn, and then goes on up to its EOS."""
@@ -101,6 +117,19 @@ def test_a_chat_stops_at_the_end_of_its_turn_and_verify_knows_that(chatty, tmp_p
     released = GenerationOracle(checkpoint, {**bundle.metadata, "versions": {"onnxbake": "0.2.0"}})
     assert released.generate(released.input_ids("Hello"), {})[0].output_ids[-1] == EOS
     assert "does not stop at <close>" in released.caveats[0]
+
+
+def test_a_chat_stops_at_a_turn_that_only_text_opens(chatty, tmp_path):
+    folder = shutil.copytree(chatty, tmp_path / "plain")
+    template = "{% for m in messages %}{{ 'mo' * (m.role == 'user') }} {{ m.content }}{% endfor %}:"
+    (folder / "chat_template.jinja").write_text(template)
+    path = bake_untried(folder, tmp_path / "b.onnx", expose="max_new_tokens", io="bytes")
+    bundle = onnxbake.Bundle(path, threads=1)
+    assert bundle.generate("Hello") == "OK"
+    assert differences(bundle, folder) == []
+    with pytest.raises(onnxbake.BakeError, match="text 'mo', at which beams cannot stop"):
+        defaults_of(folder, defaults={"num_beams": 2})
+    assert defaults_of(folder, defaults={"num_beams": 2, "stop": None})["stop"] == []
 
 
 @pytest.mark.parametrize(

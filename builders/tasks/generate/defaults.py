@@ -16,9 +16,10 @@ from onnxbake.builders.checkpoint.generation_config import (
 )
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.chat import source_chat
-from onnxbake.builders.tasks.generate.endings import unlisted_endings
+from onnxbake.builders.tasks.generate.endings import plain_end_of_turn, unlisted_endings
 from onnxbake.builders.tasks.generate.fixed_settings import FIXED, read_fixed
 from onnxbake.builders.tasks.values import checked_value, is_text
+from onnxbake.builders.tokenizers.chat.source import SourceChat
 from onnxbake.builders.tokenizers.languages import require_target, target_settings
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
@@ -74,7 +75,11 @@ def read_defaults(
     _settle_lengths(parameters, chosen, has_maximum)
     _settle_sampling(parameters, chosen)
     if "eos_token_id" not in {*chosen, *preset}:
-        parameters["eos_token_id"] = _endings(parameters["eos_token_id"], source, options, model)
+        has_chat = options.chat and source.reference.chat_template
+        chat = source_chat(source, options) if has_chat else None
+        parameters["eos_token_id"] = _endings(parameters, source, chat, options, model)
+        if chat and "stop" not in chosen:
+            _stop_at_next_turn(parameters, chat, options)
     if not is_text(prefix := values.get("prefix") or ""):
         raise BakeError(f"the prefix must be text in valid UTF-8, not {prefix!r}")
     fixed = read_fixed(values, config, model)
@@ -169,11 +174,28 @@ def _settle_sampling(parameters: dict[str, Value], chosen: Mapping[str, Any]) ->
         warnings.warn(message, stacklevel=5)
 
 
-def _endings(listed: list[int], source: SourceTokenizer, options: Options, model: Model) -> Value:
-    """The `listed` EOS ids, and each other token that ends an answer and that the model has."""
-    listed = [token for token in listed if token != -1]  # That stands for none.
-    has_chat = options.chat and source.reference.chat_template
-    chat = source_chat(source, options) if has_chat else None
+def _stop_at_next_turn(parameters: dict[str, Any], chat: SourceChat, options: Options) -> None:
+    """Add a stop string to `parameters` if the template ends a turn only in plain text."""
+    if (text := plain_end_of_turn(chat)) is None or text in parameters["stop"]:
+        return
+    if parameters["num_beams"] != 1:
+        raise BakeError(
+            f"the chat template ends a turn with the text {text!r}, at which beams cannot stop:"
+            " add --set num_beams=1, or --set stop=none to let an answer run on"
+        )
+    options.report(f"Also stopping at {text!r}, with which the chat template opens the next turn")
+    parameters["stop"] = [*parameters["stop"], text]
+
+
+def _endings(
+    parameters: Mapping[str, Any],
+    source: SourceTokenizer,
+    chat: SourceChat | None,
+    options: Options,
+    model: Model,
+) -> Value:
+    """The listed EOS ids, and each other token that ends an answer and that the model has."""
+    listed = [token for token in parameters["eos_token_id"] if token != -1]  # That stands for none.
     config = source.checkpoint.json("config.json")
     others = unlisted_endings(listed, source.reference, config, chat)
     others = [token for token in others if token < model.vocab_size]

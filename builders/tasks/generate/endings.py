@@ -1,4 +1,4 @@
-"""The tokens that end an answer, although the checkpoint's generation settings do not list them.
+"""What ends an answer, although the checkpoint's generation settings do not list it.
 
 transformers stops only at the EOS of those settings. They are often stale: a chat model inherits
 those of its base, and a trainer changes the EOS of the tokenizer or of config.json alone.
@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from onnxbake.builders.tokenizers.chat.source import MARK, SourceChat
+from onnxbake.graphs.limits import STOP_BYTES
 from onnxbake.tensors import as_list
 
 _ANSWER, _QUESTION = f"{MARK}Answer", f"{MARK}Question"
@@ -30,6 +31,20 @@ def unlisted_endings(
     if chat is not None:
         endings.append(_end_of_turn(chat, {*listed, *endings}))
     return [token for token in dict.fromkeys(endings) if token is not None and token not in listed]
+
+
+def plain_end_of_turn(chat: SourceChat) -> str | None:
+    """The text that opens the user's next turn, if no token marks the end of an answer.
+
+    A model with a template such as Falcon's writes "User:" on a new line, and then invents that
+    turn. White space alone never counts, since an answer has that too.
+    """
+    between, *has_next_turn = _render_answer(chat, has_next_turn=True, prompts=True)
+    closing = _after_answer(chat, has_next_turn=False, prompts=False)
+    if not has_next_turn or _markers(chat, between + closing):
+        return None
+    text = between.rstrip()  # A token may join the last space to the next word.
+    return text if re.search(r"\w", text) and len(text.encode()) <= STOP_BYTES else None
 
 
 def _declared(config: Mapping[str, Any], tokenizer: Any) -> list[int]:
@@ -59,6 +74,11 @@ def _end_of_turn(chat: SourceChat, known: Collection[int | None]) -> int | None:
 
 def _after_answer(chat: SourceChat, *, has_next_turn: bool, prompts: bool) -> str:
     """What the template writes after an answer, up to the next message."""
+    return _render_answer(chat, has_next_turn=has_next_turn, prompts=prompts)[0]
+
+
+def _render_answer(chat: SourceChat, *, has_next_turn: bool, prompts: bool) -> list[str]:
+    """What the template writes after an answer, split at the next message."""
     turns = [("user", "Hello"), ("assistant", _ANSWER), *[("user", _QUESTION)] * has_next_turn]
     messages = chat.conversation([{"role": role, "content": text} for role, text in turns])
     try:
@@ -66,8 +86,8 @@ def _after_answer(chat: SourceChat, *, has_next_turn: bool, prompts: bool) -> st
             messages, add_generation_prompt=prompts, tokenize=False, **chat.variables
         )
     except Exception:  # A template may raise anything, and need not take an answer at all.
-        return ""
-    return text.partition(_ANSWER)[2].partition(_QUESTION)[0]
+        return [""]
+    return text.partition(_ANSWER)[2].split(_QUESTION)
 
 
 def _markers(chat: SourceChat, text: str) -> list[int]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.generate.endings import unlisted_endings
+from onnxbake.builders.tasks.generate.endings import plain_end_of_turn, unlisted_endings
 from onnxbake.builders.tasks.generate.prompting import common_start
 from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
 from onnxbake.builders.tokenizers.chat.source import Messages, SourceChat
@@ -68,7 +68,7 @@ class GenerationOracle:
             self._add_endings(checkpoint, metadata["versions"]["onnxbake"])
 
     def _add_endings(self, checkpoint: Checkpoint, baked_by: str) -> None:
-        """Stop also at the tokens that end an answer and that the generation settings lack."""
+        """Stop also at what ends an answer, where the generation settings lack it."""
         own = self._settings.get("eos_token_id")
         listed = [token for token in as_list(own) if isinstance(token, int)]
         others = unlisted_endings(
@@ -84,6 +84,11 @@ class GenerationOracle:
         elif others:
             self._settings["eos_token_id"] = [*listed, *others]
             self._chosen.add("eos_token_id")
+        is_new = not baked_by.startswith(_WITH_LISTED_EOS_ONLY)
+        if is_new and self._chat and "stop" not in self._chosen:
+            stops = as_list(self._settings.get("stop_strings") or [])
+            text = plain_end_of_turn(self._chat)
+            self._settings["stop_strings"] = [*stops, text] if text else stops
 
     def _guess_options(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
         """For a bundle of format 1 that has no `options`: treat every baked default as chosen."""
