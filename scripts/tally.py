@@ -1,7 +1,7 @@
 """`Tally`, which judges the finished rows of `run`, reports on them and counts them."""
 
 from onnxbake.bundle import Bundle
-from onnxbake.incomplete import incomplete_message, is_constrained
+from onnxbake.incomplete import end_of_model_cure, incomplete_message, is_constrained
 from onnxbake.outputs import Result
 from onnxbake.scripts.records.row import CutAnswer, Fields, Outcome, Row
 from onnxbake.scripts.reporting import report
@@ -20,6 +20,7 @@ class Tally:
         self._is_constrained = is_constrained(bundle.metadata, parameters)
         self._at_limit = 0
         self._first_at_limit = ""
+        """The place of the first free answer that reached a limit, and the cure for that one."""
 
     def add(self, row: Row, results: list[Fields]) -> list[Outcome]:
         """Returns the results, with a `CutAnswer` for each constrained one that is incomplete."""
@@ -35,8 +36,7 @@ class Tally:
     def report_answers_at_limit(self) -> None:
         if self._at_limit:
             which = f"{self._at_limit} of {self.good} answers reached the length limit"
-            cure = f"for longer ones, {self._higher_limit()}"
-            report(f"warning: {which}, first at {self._first_at_limit}: {cure}")
+            report(f"warning: {which}, first at {self._first_at_limit}")
 
     def _judged(self, row: Row, result: Fields) -> Outcome:
         reason = result.get("finish_reason", "eos")  # Only the task `generate` has one.
@@ -49,7 +49,10 @@ class Tally:
         self.good += 1
         if reason == "length":
             self._at_limit += 1
-            self._first_at_limit = self._first_at_limit or row.place
+            if not self._first_at_limit:
+                cure = end_of_model_cure(self._bundle.metadata, Result(**result))
+                cure = cure or self._higher_limit()
+                self._first_at_limit = f"{row.place}: for longer ones, {cure}"
         return result
 
     def _fail(self, row: Row, error: str) -> None:

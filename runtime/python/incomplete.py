@@ -59,8 +59,17 @@ def incomplete_message(
         return f"{which} is incomplete, as {cause}: give no stop string that the answer may hold"
     count = len(result.output_ids)
     cause = f"it reached the limit of {count} token{'s' * (count != 1)}"
-    cure = "give a higher max_new_tokens, or bound a schema with maxLength and maxItems"
-    positions = metadata.get("limits", {}).get("positions")
-    if positions and len(result.input_ids) + count >= positions:
-        cure = f"shorten the text (the model has {positions} positions), {cure}"
+    cure = end_of_model_cure(metadata, result) or "give a higher max_new_tokens"
+    cure += ", or bound a schema with maxLength and maxItems"
     return f"{which} is incomplete, as {cause}: {cure}"
+
+
+def end_of_model_cure(metadata: Mapping[str, Any], result: Result) -> str | None:
+    """Returns the cure for an answer that ends at the model's last position, or LongRoPE's switch.
+
+    No `max_new_tokens` takes an answer past those.
+    """
+    limits, length = metadata.get("limits", {}), len(result.input_ids) + len(result.output_ids)
+    if length == limits.get("positions") or length - 1 == limits.get("short_context"):
+        return f"shorten the text, which with its answer ends at {length} tokens"
+    return None

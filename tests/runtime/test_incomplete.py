@@ -46,6 +46,15 @@ def test_the_row_and_the_stop_string_are_named(bundle):
     assert len(caught.value.results) == 2
 
 
+@pytest.mark.parametrize(("limit", "past"), [("positions", 0), ("short_context", 1)])
+def test_no_higher_limit_is_advised_where_the_model_ends(bundle, monkeypatch, limit, past):
+    length = len(bundle.run("Hi", **CUT)[0][0].input_ids) + 2
+    monkeypatch.setitem(bundle.metadata["limits"], limit, length - past)
+    cure = f"2 tokens: shorten the text, which with its answer ends at {length} tokens, or bound"
+    with pytest.raises(onnxbake.IncompleteAnswerError, match=cure):
+        bundle.generate("Hi", **CUT)
+
+
 def test_a_stream_raises_after_its_pieces_and_the_turn_is_not_kept(bundle):
     talk, pieces = bundle.conversation(**CUT), []
     with pytest.raises(onnxbake.IncompleteAnswerError) as caught:

@@ -105,6 +105,12 @@ def test_free_answers_at_the_limit_are_counted(command, shared_sessions, shelf):
     assert (code, errors) == (0, f"onnxbake: warning: {count}: {cure}\n")
 
 
+def test_no_higher_limit_is_advised_at_the_models_last_position(command, shelf):
+    flags = ["--min-new-tokens", 2000, "--max-new-tokens", 2000]
+    code, _, errors = command("run", path_of(shelf, "messages-only"), "a", *flags)
+    assert code == 0 and "for longer ones, shorten the text" in errors
+
+
 def test_equal_rows_are_sampled_independently_unless_a_seed_is_given(run):
     def samples(*flags):
         return run("--do-sample", 1, "--temperature", 50, "--json", *flags, stdin=b"a\n" * 8)[1]

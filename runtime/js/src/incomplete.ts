@@ -16,7 +16,9 @@ export function throwIfIncomplete(
     if (!cut) continue;
     const which = rows.length > 1 ? `the answer to the text at ${row}` : "the answer";
     const reason =
-      cut.finish_reason === "stop" ? stopped(options.stop ?? metadata.defaults.stop) : limited(cut);
+      cut.finish_reason === "stop"
+        ? stopped(options.stop ?? metadata.defaults.stop)
+        : limited(metadata, cut);
     throw new IncompleteAnswerError(`${which} is incomplete, as ${reason}`, cut.output, rows);
   }
 }
@@ -31,7 +33,13 @@ function stopped(stop: unknown): string {
   return `${cause}: give no stop string that the answer may hold`;
 }
 
-function limited({ output_ids: { length } }: Result): string {
-  const cure = "give a higher max_new_tokens, or bound a schema with maxLength and maxItems";
+/** No `max_new_tokens` takes an answer past the model's last position, or LongRoPE's switch. */
+function limited({ limits }: Metadata, { input_ids, output_ids: { length } }: Result): string {
+  const total = input_ids.length + length;
+  const isAtEnd = total === limits.positions || total - 1 === limits.short_context;
+  const first = isAtEnd
+    ? `shorten the text, which with its answer ends at ${total} tokens`
+    : "give a higher max_new_tokens";
+  const cure = `${first}, or bound a schema with maxLength and maxItems`;
   return `it reached the limit of ${length} token${length === 1 ? "" : "s"}: ${cure}`;
 }

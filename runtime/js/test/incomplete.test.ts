@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
 import * as ort from "onnxruntime-node";
+import { throwIfIncomplete } from "../src/incomplete.js";
 import { Bundle, IncompleteAnswerError, OnnxbakeError, readGrammar } from "../src/index.js";
 import { open } from "./calls.js";
 import { CASES } from "./expected.js";
@@ -35,6 +36,17 @@ test("a grammar and a stop string count too", async () => {
     message: /^the answer is incomplete, as the stop string " and" ended it/,
     partial: "shipping",
   });
+});
+
+test("no higher limit is advised where the model ends", async () => {
+  const results = await bundle.run("a", CUT);
+  const total = Number(results[0]?.[0]?.input_ids.length) + 2;
+  const cure = `2 tokens: shorten the text, which with its answer ends at ${total} tokens, or bound`;
+  for (const [name, value] of Object.entries({ positions: total, short_context: total - 1 })) {
+    const limits = { [name]: value };
+    const check = () => throwIfIncomplete({ ...bundle.metadata, limits }, CUT, results);
+    assert.throws(check, new RegExp(cure));
+  }
 });
 
 test("a stream throws after its pieces", async () => {

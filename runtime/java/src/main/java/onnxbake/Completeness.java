@@ -43,8 +43,20 @@ final class Completeness {
       return "the stop string " + line + " ended it: give no stop string that the answer may hold";
     }
     int count = result.outputIds().length;
-    String cure = "give a higher max_new_tokens, or bound a schema with maxLength and maxItems";
+    int total = result.inputIds().length + count;
+    String first =
+        isAtEnd(metadata, total)
+            ? "shorten the text, which with its answer ends at " + total + " tokens"
+            : "give a higher max_new_tokens";
+    String cure = first + ", or bound a schema with maxLength and maxItems";
     return "it reached the limit of " + count + (count == 1 ? " token: " : " tokens: ") + cure;
+  }
+
+  /** No limit takes an answer past the model's last position, or LongRoPE's switch. */
+  private static boolean isAtEnd(Metadata metadata, int total) {
+    Map<?, ?> limits = (Map<?, ?>) metadata.facts.get("limits");
+    return Double.valueOf(total).equals(limits.get("positions"))
+        || Double.valueOf(total - 1).equals(limits.get("short_context"));
   }
 
   private static List<?> stops(Metadata metadata, Map<String, Object> parameters) {

@@ -37,6 +37,22 @@ class IncompleteAnswerTest {
   }
 
   @Test
+  void noHigherLimitIsAdvisedWhereTheModelEnds() {
+    List<Result> results = CHAT.run("a", CUT);
+    int total = results.get(0).inputIds().length + 2;
+    String json = "{\"format\": 1, \"task\": \"generate\", \"defaults\": {}, \"limits\": {%s}}";
+    for (String limit : List.of("\"positions\": " + total, "\"short_context\": " + (total - 1))) {
+      var metadata = new Metadata("a", json.formatted(limit));
+      assertFails(
+          IncompleteAnswerException.class,
+          "2 tokens: shorten the text, which with its answer ends at "
+              + total
+              + " tokens, or bound",
+          () -> Completeness.check(metadata, CUT.arguments.parameters, List.of(results)));
+    }
+  }
+
+  @Test
   void aStopStringIsNamed() {
     var error = thrown(() -> CHAT.generate("a", WHOLE.withStop("and")));
     assertTrue(error.getMessage().contains("the stop string 'and' ended it"), error.getMessage());
