@@ -13,12 +13,13 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxbake.builders.calibration.segments import Tensor, run_in_segments
+from onnxbake.builders.checkpoint.config import read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import FLOAT, INT64, Array, call_contrib, constant
-from onnxbake.graphs.core.functions import full
+from onnxbake.graphs.core.functions import full, where
 from onnxbake.graphs.core.signature import add_input
 from onnxbake.graphs.description.encoder import Encoder
 from onnxbake.graphs.description.transformer import (
@@ -30,7 +31,7 @@ from onnxbake.graphs.description.transformer import (
     Weight,
 )
 from onnxbake.graphs.layers.attention.context import Context
-from onnxbake.graphs.layers.attention.operators import repeat_heads
+from onnxbake.graphs.layers.attention.operators import MASKED
 from onnxbake.graphs.layers.attention.packed import PackedContext
 from onnxbake.graphs.layers.fused import FusedLayers
 from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
@@ -52,10 +53,22 @@ def calibrated(
     options.report(f"Measuring {checkpoint.name} on a short text")
     tokenizer = SourceTokenizer.load(checkpoint, options.source_lang)
     passages = _passages(tokenizer, min(model.max_positions or _PASSAGE_TOKENS, _PASSAGE_TOKENS))
+    # A decoder with an encoder starts from a token of its own, which draws much of its attention.
+    start = read_config(checkpoint).get("decoder_start_token_id")
+    targets = [[start, *ids[:-1]] for ids in passages] if isinstance(start, int) else passages
     recorder = _Recorder()
-    measuring = _MeasuringLayers(layers.precision, False, recorder, list(chain(*passages)))
     with trace.model_graph("calibration") as graph:
-        measuring.read(model, [len(passage) for passage in passages])
+
+        def reader(texts: list[list[int]]) -> _Reader:
+            return _Reader(layers.precision, False, recorder, texts)
+
+        if isinstance(model, Encoder):
+            reader(passages).run(model.stack, model.is_causal)
+        elif model.encoder is None:
+            reader(passages).run(model.decoder, is_causal=True)
+        else:
+            encoded = reader(passages).run(model.encoder, is_causal=False)
+            reader(targets).run(model.decoder, is_causal=True, encoded=encoded)
     results = run_in_segments(graph, recorder.feeds, set(recorder.inputs.values()))
     by_value = {value: input_moments(x[0]) for value, x in results}
     moments = {name: by_value[value] for name, value in recorder.inputs.items()}
@@ -89,32 +102,30 @@ class _Recorder(FusedMatMuls):
 
 
 @dataclass(frozen=True)
-class _MeasuringLayers(FusedLayers):
-    """Reads the passages in one pack, with no state. `ids` holds their tokens end to end."""
+class _Reader(FusedLayers):
+    """Layers that read the `texts` in one pack, and keep no state."""
 
     matmuls: _Recorder = field(default_factory=_Recorder)
-    ids: Sequence[int] = ()
+    texts: Sequence[Sequence[int]] = ()
 
-    def read(self, model: Transformer | Encoder, lengths: Sequence[int]) -> None:
-        """A decoder reads the passages too, and attends to the encoder's states of them all."""
-        ids = constant([self.ids], INT64)
+    def run(self, stack: Stack, is_causal: bool, encoded: Array | None = None) -> Array:
+        """`encoded` holds an encoder's states for a pack of texts of the same lengths."""
+        ids = constant([list(chain(*self.texts))], INT64)
+        context = PackedContext(constant(list(map(len, self.texts)), INT64), is_causal)
 
-        def run(stack: Stack, is_causal: bool, encoded: Array | None = None) -> Array:
-            def cross_attention(x: Array, part: Attention, block: int) -> Array:
-                assert encoded is not None
-                return self._attend_to(encoded, x, part)
+        def cross_attention(x: Array, part: Attention, block: int) -> Array:
+            assert encoded is not None
+            query = self.linear(x, part.query.scaled(part.heads.scale))
+            key, value = self.encoder_key_and_value(encoded, part)
+            own_text = where(context.texts[:, None] == context.texts, 0.0, MASKED)[None, None]
+            result = self.attention_operators.attend(query, key, value, part, bias=own_text)
+            return self.linear(result, part.output)
 
-            context = PackedContext(constant(lengths, INT64), is_causal)
-            return StackRunner(stack, self).run(ids, context, cross_attention, ids * 0)
-
-        if isinstance(model, Encoder):
-            run(model.stack, model.is_causal)
-        else:
-            run(model.decoder, True, run(model.encoder, False) if model.encoder else None)
+        return StackRunner(stack, self).run(ids, context, cross_attention, ids * 0)
 
     def embedding(self, ids: Array, table: Weight) -> Array:
-        """Only the rows of the passages are kept. A tokenizer may have ids past the table's end."""
-        rows = np.minimum(self.ids, table.shape[0] - 1)
+        """Only the rows of the texts are kept. A tokenizer may have ids past the table's end."""
+        rows = np.minimum(list(chain(*self.texts)), table.shape[0] - 1)
         return self.matmuls.fed(lambda: table.read()[rows])[None]
 
     def mixer(self, x: Array, part: Mixer, context: Context, block: int) -> Array:
@@ -122,10 +133,3 @@ class _MeasuringLayers(FusedLayers):
             return self.attention(x, part, context, block)
         state = [full([1, *shape], 0.0) for shape in state_shapes(part)]
         return recur(self, x, part, state, x.size(1)[None])[0]
-
-    def _attend_to(self, encoded: Array, x: Array, part: Attention) -> Array:
-        query = self.linear(x, part.query.scaled(part.heads.scale))
-        key, value = (
-            repeat_heads(it, part.heads) for it in self.encoder_key_and_value(encoded, part)
-        )
-        return self.linear(self.attention_operators.attend(query, key, value, part), part.output)
