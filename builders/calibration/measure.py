@@ -1,11 +1,12 @@
-"""Runs a model at fp32 on the passages, and measures the input of each int4 matmul.
+"""Runs a model at fp32 on the passages, and measures the input of each quantized matmul.
 
 The model is traced by the code that traces it for a bundle, with the same folds. So each weight has
 the name, and each input the basis, that it will have there.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.resources import files
 from itertools import chain
 
@@ -25,6 +26,7 @@ from onnxbake.graphs.description.encoder import Encoder
 from onnxbake.graphs.description.transformer import (
     Attention,
     Floats,
+    Linear,
     Mixer,
     Stack,
     Transformer,
@@ -34,8 +36,15 @@ from onnxbake.graphs.layers.attention.context import Context
 from onnxbake.graphs.layers.attention.operators import MASKED
 from onnxbake.graphs.layers.attention.packed import PackedContext
 from onnxbake.graphs.layers.fused import FusedLayers
+from onnxbake.graphs.layers.quantization.feedback import TINY, input_moments
+from onnxbake.graphs.layers.quantization.folding import can_rotate_residual
 from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
-from onnxbake.graphs.layers.quantization.int4 import input_moments
+from onnxbake.graphs.layers.quantization.matmul import MeasuredInput
+from onnxbake.graphs.layers.quantization.quantize import (
+    FOLDED_ROTATION,
+    hadamard_matrix,
+    hadamard_rotate,
+)
 from onnxbake.graphs.layers.recurrent import recur, state_shapes
 from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.models.transformer.stack import StackRunner
@@ -43,36 +52,54 @@ from onnxbake.graphs.models.transformer.stack import StackRunner
 _PASSAGE_TOKENS = 128
 """Each passage is cut to this length, so that none outweighs the others."""
 
+_MAX_NOISE_GAIN = 4.0
+"""A model with a higher `_Recorder.noise_gain` rotates its inputs at run time instead.
+
+t5-small has 1.8, SmolLM2-1.7B 2.4 and SmolLM2-135M 3.1. No model above that was measured.
+"""
+
 
 def calibrated(
     layers: Layers, model: Transformer | Encoder, checkpoint: Checkpoint, options: Options
 ) -> Layers:
-    """Return `layers` with the measurements of `model` that their precision needs, if any."""
-    if layers.precision.matrices != 4:
-        return layers
-    options.report(f"Measuring {checkpoint.name} on a short text")
+    """Return `layers` with the measurements of `model`, if their precision has a use for them.
+
+    int4 always has. int8 has only if they let the residual stream stay rotated.
+    """
+    stacks = [model.stack] if isinstance(model, Encoder) else [model.encoder, model.decoder]
+    precisions = [layers.precision] if layers.precision.matrices == 4 else []
+    if layers.precision.matrices < 32 and all(map(can_rotate_residual, filter(None, stacks))):
+        precisions.insert(0, replace(layers.precision, rotates_residual=True))
+    for precision in precisions:
+        options.report(f"Measuring {checkpoint.name} on a short text")
+        recorder = _Recorder()
+        with trace.model_graph("calibration") as graph:
+            _trace(model, partial(_Reader, precision, False, recorder), checkpoint, options)
+        measured = recorder.run(graph)
+        if not precision.rotates_residual or recorder.noise_gain(measured) <= _MAX_NOISE_GAIN:
+            matmuls = replace(layers.matmuls, measured=measured)
+            return replace(layers, precision=precision, matmuls=matmuls)
+    return layers
+
+
+def _trace(
+    model: Transformer | Encoder,
+    reader: Callable[[list[list[int]]], "_Reader"],
+    checkpoint: Checkpoint,
+    options: Options,
+) -> None:
     tokenizer = SourceTokenizer.load(checkpoint, options.source_lang)
     passages = _passages(tokenizer, min(model.max_positions or _PASSAGE_TOKENS, _PASSAGE_TOKENS))
-    # A decoder with an encoder starts from a token of its own, which draws much of its attention.
-    start = read_config(checkpoint).get("decoder_start_token_id")
-    targets = [[start, *ids[:-1]] for ids in passages] if isinstance(start, int) else passages
-    recorder = _Recorder()
-    with trace.model_graph("calibration") as graph:
-
-        def reader(texts: list[list[int]]) -> _Reader:
-            return _Reader(layers.precision, False, recorder, texts)
-
-        if isinstance(model, Encoder):
-            reader(passages).run(model.stack, model.is_causal)
-        elif model.encoder is None:
-            reader(passages).run(model.decoder, is_causal=True)
-        else:
-            encoded = reader(passages).run(model.encoder, is_causal=False)
-            reader(targets).run(model.decoder, is_causal=True, encoded=encoded)
-    results = run_in_segments(graph, recorder.feeds, set(recorder.inputs.values()))
-    by_value = {value: input_moments(x[0]) for value, x in results}
-    moments = {name: by_value[value] for name, value in recorder.inputs.items()}
-    return replace(layers, matmuls=replace(layers.matmuls, moments=moments))
+    if isinstance(model, Encoder):
+        reader(passages).run(model.stack, model.is_causal)
+    elif model.encoder is None:
+        reader(passages).run(model.decoder, is_causal=True)
+    else:
+        encoded = reader(passages).run(model.encoder, is_causal=False)
+        # Such a decoder starts from a token of its own, which draws much of its attention.
+        start = read_config(checkpoint).get("decoder_start_token_id")
+        targets = [[start, *ids[:-1]] for ids in passages] if isinstance(start, int) else passages
+        reader(targets).run(model.decoder, is_causal=True, encoded=encoded)
 
 
 def _passages(tokenizer: SourceTokenizer, length: int) -> list[list[int]]:
@@ -88,12 +115,48 @@ class _Recorder(FusedMatMuls):
 
     feeds: dict[ir.Value, Callable[[], Tensor]] = field(default_factory=dict)
     inputs: dict[str, ir.Value] = field(default_factory=dict)
-    """The `x` of each int4 weight, by the weight's name."""
+    """The `x` of each quantized weight, by the weight's name."""
+
+    normalized: set[str] = field(default_factory=set)
+    """The names of the weights that read a rotated residual stream."""
+
+    column_sizes: dict[str, Floats] = field(default_factory=dict)
+    """The root mean square of each column of those weights, before their rotation."""
 
     def __call__(self, x: Array, weight: Weight, bits: int) -> Array:
-        if bits == 4:
+        def read() -> Floats:
+            values = weight.read()
+            if weight.name in self.normalized:
+                some_rows = hadamard_rotate(values[:: len(values) // 512 + 1], FOLDED_ROTATION)
+                self.column_sizes[weight.name] = np.sqrt(np.square(some_rows).mean(0))
+            return values
+
+        if bits < 32:
             self.inputs[weight.name] = x.value
-        return call_contrib("FusedMatMul", x, self.fed(weight.read), transB=1)[0].declare(FLOAT, 3)
+        return call_contrib("FusedMatMul", x, self.fed(read), transB=1)[0].declare(FLOAT, 3)
+
+    def run(self, graph: ir.Graph) -> dict[str, MeasuredInput]:
+        results = run_in_segments(graph, self.feeds, set(self.inputs.values()))
+        by_value = {
+            value: MeasuredInput(input_moments(x[0]), float(np.abs(x).max() + TINY))
+            for value, x in results
+        }
+        return {name: by_value[value] for name, value in self.inputs.items()}
+
+    def noise_gain(self, measured: Mapping[str, MeasuredInput]) -> float:
+        """Return by what factor a rotated residual stream magnifies squared errors, on average.
+
+        The rotation spreads an error evenly over all channels, however small their inputs are and
+        however large their weights. The factor is over the best scaling of each channel.
+        """
+        gains = []
+        for name in sorted(self.column_sizes.keys() & measured.keys()):
+            columns, moments = self.column_sizes[name], measured[name].moments
+            matrix = hadamard_matrix(len(columns), FOLDED_ROTATION)
+            squares = np.abs(np.einsum("bii->bi", matrix @ moments @ matrix)).ravel()
+            least = (np.sqrt(squares) * columns).mean() ** 2
+            gains.append(squares.mean() * np.square(columns).mean() / max(least, TINY))
+        return float(np.mean(gains or [1]))
 
     def fed(self, read: Callable[[], Floats]) -> Array:
         matrix = add_input(trace.unique("matrix"), FLOAT, ["rows", "columns"], "")
@@ -122,6 +185,11 @@ class _Reader(FusedLayers):
             return self.linear(result, part.output)
 
         return StackRunner(stack, self).run(ids, context, cross_attention, ids * 0)
+
+    def linear(self, x: Array, linear: Linear, *, fixed_scale: bool = False) -> Array:
+        if linear.input_form == "normalized":
+            self.matmuls.normalized.add(linear.weight.name)
+        return super().linear(x, linear)
 
     def embedding(self, ids: Array, table: Weight) -> Array:
         """Only the rows of the texts are kept. A tokenizer may have ids past the table's end."""

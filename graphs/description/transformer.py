@@ -7,7 +7,7 @@ needed.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, is_dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -68,18 +68,21 @@ class Linear:
 
     bias: Weight | None = None
 
-    input_is_rotated: bool = False
-    """Set by `quantization.folding`, once it has rotated both `x` and the weight at bake time."""
+    input_form: Literal["plain", "rotated", "normalized"] = "plain"
+    """Set by `quantization.folding`, once it has rotated both `x` and the weight at bake time.
+
+    A normalized input is rotated too, and each of its tokens has the mean square 1.
+    """
 
     @staticmethod
     def stacked(*linears: "Linear") -> "Linear":
         """Return one layer whose output is those of `linears` side by side."""
         weight = Weight.stacked([linear.weight for linear in linears])
-        (input_is_rotated,) = {linear.input_is_rotated for linear in linears}
+        (input_form,) = {linear.input_form for linear in linears}
         if all(linear.bias is None for linear in linears):
-            return Linear(weight, None, input_is_rotated)
+            return Linear(weight, None, input_form)
         biases = [linear.bias or Weight.full(linear.weight.shape[:1], 0) for linear in linears]
-        return Linear(weight, Weight.stacked(biases, f"{weight.name}.bias"), input_is_rotated)
+        return Linear(weight, Weight.stacked(biases, f"{weight.name}.bias"), input_form)
 
     def split(self, count: int) -> "list[Linear]":
         """Undo `stacked`, for `count` layers of equal size."""

@@ -69,12 +69,19 @@ class Layers:
         """Index a table that stays fp32 because it is small, such as that of the positions."""
         return stored(table)[rows]
 
-    def linear(self, x: Array, linear: Linear) -> Array:
-        """A quantized matmul has both operands rotated: see `quantize.hadamard_matrix`."""
+    def linear(self, x: Array, linear: Linear, *, fixed_scale: bool = False) -> Array:
+        """A quantized matmul has both operands rotated: see `quantize.hadamard_matrix`.
+
+        `fixed_scale` saves nodes at int8 where `x` is normalized. It loses a little accuracy, which
+        matters more in attention than in a feed-forward.
+        """
         weight, bits = linear.weight, bits_for(self.precision.matrices, linear.weight)
-        if bits < 32 and not linear.input_is_rotated:
+        if bits < 32 and linear.input_form == "plain":
             x, weight = rotate(x, weight.shape[1]), with_rotated_inputs(weight)
-        x = self.matmuls(x, weight, bits)
+        if bits == 8 and linear.input_form == "normalized" and fixed_scale:
+            x = self.matmuls.int8_of_normalized(x, weight)
+        else:
+            x = self.matmuls(x, weight, bits)
         return x if linear.bias is None else x + stored(linear.bias)
 
     def head(self, linear: Linear) -> Head:
@@ -103,9 +110,9 @@ class Layers:
 
     def feed_forward(self, x: Array, part: FeedForward) -> Array:
         if part.gate is None:
-            hidden = self.activation(self.linear(x, part.up), part.activation)
+            hidden = self.activation(self.linear(x, part.up, fixed_scale=True), part.activation)
         else:
-            gate, up = _halves(self.linear(x, Linear.stacked(part.gate, part.up)))
+            gate, up = _halves(self.linear(x, Linear.stacked(part.gate, part.up), fixed_scale=True))
             hidden = self.activation(gate, part.activation) * up
         return self.linear(hidden, part.down)
 

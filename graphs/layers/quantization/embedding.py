@@ -56,7 +56,7 @@ class QuantizedTable:
 def _encode(table: Floats, bits: int) -> list[npt.NDArray[Any]]:
     """Return the codes and scales of the rotated table, and at 12 bits its packed remainders."""
     rotated = quantize.hadamard_rotate(table)
-    codes, scales = quantize.to_int8(rotated, limit_pair_sums=True)
+    codes, scales = quantize.to_int8(rotated)
     if bits == 8:
         return [codes, scales]
     # The arithmetic is in place, because the table is the largest weight of most models.

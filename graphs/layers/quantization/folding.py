@@ -42,10 +42,11 @@ def folded(stack: Stack, precision: Precision) -> Stack:
     if precision.matrices == 32:
         return stack
     stack = _each_part(stack, lambda part, _: _with_rotated_values(part))
+    stack = _each_part(stack, lambda part, _: _with_equalized_down(part))
     # In a post-norm stack a norm's output is also the residual, which must not be scaled.
     if stack.final_norm is None:
         return stack
-    if precision.matrices == 4 and _can_rotate_residual(stack):
+    if precision.rotates_residual and can_rotate_residual(stack):
         return _with_rotated_residual(stack, stack.final_norm)
     return _each_part(stack, _equalized)
 
@@ -84,6 +85,20 @@ def _equalized(part: Part, readers: dict[str, Linear]) -> Part:
     return replace(part, **changes)
 
 
+def _with_equalized_down(part: Sublayer) -> Sublayer:
+    """Equalize the down projection, and undo that in `up`, if a factor there passes through."""
+    if not isinstance(part, FeedForward) or (part.gate is None and part.activation != "relu"):
+        return part
+    factors = cache(lambda: quantize.equalization_factors(part.down.weight.read()))
+
+    def divided(weight: Weight) -> Weight:
+        return weight.changed("for_down", lambda values: (values.T / factors()).T)
+
+    up = Linear(divided(part.up.weight), part.up.bias and divided(part.up.bias))
+    down = part.down.weight.changed("equalized", lambda values: values * factors())
+    return replace(part, up=up, down=replace(part.down, weight=down))
+
+
 def _with_rotated_values(part: Sublayer) -> Sublayer:
     """Rotate the values at bake time, so that the output projection need not rotate its input.
 
@@ -97,11 +112,12 @@ def _with_rotated_values(part: Sublayer) -> Sublayer:
     return replace(part, value=value, output=output)
 
 
-def _can_rotate_residual(stack: Stack) -> bool:
+def can_rotate_residual(stack: Stack) -> bool:
     """Of all norms, only an RMS norm without its weight is the same in every basis."""
     blocks = [(it.mixer, it.cross_attention, it.feed_forward) for it in stack.blocks]
     parts = [part for block in blocks for part in block if part is not None]
-    return all(it.norm and it.norm.bias is None and it.output_norm is None for it in parts)
+    are_rms = all(it.norm and it.norm.bias is None and it.output_norm is None for it in parts)
+    return are_rms and stack.final_norm is not None
 
 
 def _with_rotated_residual(stack: Stack, final_norm: Norm) -> Stack:
@@ -115,7 +131,8 @@ def _with_rotated_residual(stack: Stack, final_norm: Norm) -> Stack:
 
         def reading(linear: Linear) -> Linear:
             weight = linear.weight.changed("normed", lambda values: values * gains.read())
-            return _rotated_inputs(replace(linear, weight=weight), FOLDED_ROTATION)
+            weight = quantize.with_rotated_inputs(weight, FOLDED_ROTATION)
+            return Linear(weight, linear.bias, "normalized")
 
         writer = "down" if isinstance(part, FeedForward) else "output"
         changes = {name: reading(linear) for name, linear in readers.items()}
@@ -130,7 +147,7 @@ def _with_rotated_residual(stack: Stack, final_norm: Norm) -> Stack:
 
 
 def _rotated_inputs(linear: Linear, size: int) -> Linear:
-    return Linear(quantize.with_rotated_inputs(linear.weight, size), linear.bias, True)
+    return Linear(quantize.with_rotated_inputs(linear.weight, size), linear.bias, "rotated")
 
 
 def _rotated_outputs(linear: Linear, size: int) -> Linear:

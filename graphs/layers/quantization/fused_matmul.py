@@ -23,7 +23,7 @@ from onnxbake.graphs.core.array import FLOAT, FLOAT16, UINT8, Array, call_contri
 from onnxbake.graphs.core.functions import concat, maximum, scalar, where
 from onnxbake.graphs.description.transformer import Floats, Weight
 from onnxbake.graphs.layers.initializers import at_load, encoded
-from onnxbake.graphs.layers.quantization import int4
+from onnxbake.graphs.layers.quantization import feedback, int4
 from onnxbake.graphs.layers.quantization.matmul import MatMuls, Quantized
 
 _ACCURACY_LEVEL_INT8 = 4
@@ -49,7 +49,7 @@ class FusedMatMuls(MatMuls):
 
     def int4(self, x: Array, weight: Weight) -> Array:
         outputs, inputs = weight.shape
-        size = int4.block_size(inputs)
+        size = feedback.block_size(inputs)
         packed, scales, unit = encoded(
             weight,
             partial(_encode_int4, moments=self.moments_of(weight)),
@@ -70,7 +70,7 @@ def matmul_nbits(x: Array, packed: Array, scales: Array, outputs: int, inputs: i
         K=inputs,
         N=outputs,
         bits=4,
-        block_size=int4.block_size(inputs),
+        block_size=feedback.block_size(inputs),
         accuracy_level=_ACCURACY_LEVEL_INT8,
     )
     return result.declare(FLOAT, 3)
@@ -82,7 +82,7 @@ def _differs_for_few_tokens() -> list[Array]:
     # A matmul of constants would be folded at load time, which runs yet another kernel.
     one = op.RandomUniformLike(scalar(1.0), low=1.0, high=1.0)
     results: dict[int, list[Array]] = {count: [] for count in (1, 2, 3, 4)}
-    for size in int4.BLOCK_SIZES:
+    for size in feedback.BLOCK_SIZES:
         packed = constant(random.integers(256, size=(outputs, blocks, size // 2)), UINT8)
         scales = constant(random.random((outputs, blocks)), FLOAT)
         tokens = random.standard_normal((1, 4, blocks * size))
@@ -99,7 +99,7 @@ def _encode_int4(weights: Floats, moments: Floats | None) -> list[npt.NDArray[An
     The scales are stored as fp16 to save space. The unit makes them fit its range, whatever the
     size of the weights.
     """
-    blocks = int4.in_blocks(weights)
+    blocks = feedback.in_blocks(weights)
     scales = int4.best_scales(blocks)
     codes = int4.to_codes(blocks, int4.Levels(-int4.MIDDLE_CODE * scales, scales), moments)
     unit = np.abs(scales).max() / _LARGEST_STORED_SCALE

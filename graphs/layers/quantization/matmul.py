@@ -25,10 +25,13 @@ from onnxbake.graphs.core.array import FLOAT, INT8, UINT8, Array, constant, op
 from onnxbake.graphs.core.functions import concat, keeping_reshape
 from onnxbake.graphs.description.transformer import Floats, Weight
 from onnxbake.graphs.layers.initializers import at_load, encoded, stored
-from onnxbake.graphs.layers.quantization import int4, quantize
+from onnxbake.graphs.layers.quantization import feedback, int4, quantize
 
 INT8_MAX = 127
 """Symmetric 8-bit codes run from -127 to 127."""
+
+_FIXED_RANGE = 0.85
+"""The share of the largest measured value that a fixed scale reaches. Rarer ones are clipped."""
 
 _UINT8_ZERO_POINT = 128
 """Adding this to a symmetric 8-bit code makes it a uint8."""
@@ -46,6 +49,15 @@ class Quantized(NamedTuple):
     zero_point: Array | None
 
 
+class MeasuredInput(NamedTuple):
+    """What a matmul was given while its model read some text."""
+
+    moments: Floats
+    """As `feedback.input_moments` returns them."""
+
+    absmax: float
+
+
 @dataclass(frozen=True, eq=False)
 class MatMuls:
     """Builds the matmul of a linear layer from standard operators.
@@ -56,8 +68,8 @@ class MatMuls:
     casts and reshapes each array to match.
     """
 
-    moments: Mapping[str, Floats] | None = None
-    """The measured `int4.input_moments` of every int4 weight, by its name."""
+    measured: Mapping[str, MeasuredInput] | None = None
+    """The input of every quantized weight, by the weight's name, if the model was calibrated."""
 
     def __call__(self, x: Array, weight: Weight, bits: int) -> Array:
         return {32: self.fp32, 8: self.int8, 4: self.int4}[bits](x, weight)
@@ -74,11 +86,26 @@ class MatMuls:
         return x @ stored(weight.transposed())
 
     def int8(self, x: Array, weight: Weight) -> Array:
+        return self.integer_matmul(quantized(x), self._int8_weight(weight))
+
+    def int8_of_normalized(self, x: Array, weight: Weight) -> Array:
+        """As `int8`, for tokens that all have the mean square 1, and so can share a fixed scale."""
+        assert self.measured is not None
+        absmax = self.measured[weight.name].absmax * _FIXED_RANGE
+        zero_point = constant(_UINT8_ZERO_POINT, UINT8)
+        codes = op.QuantizeLinear(x, constant(absmax / INT8_MAX, FLOAT), zero_point)
+        fixed = Quantized(codes, constant(absmax, FLOAT), zero_point)
+        return self.integer_matmul(fixed, self._int8_weight(weight))
+
+    def _int8_weight(self, weight: Weight) -> Quantized:
         outputs, inputs = weight.shape
         codes, scales = encoded(
-            weight, _encode_int8, int8=(INT8, [inputs, outputs]), int8_scales=(FLOAT, [outputs])
+            weight,
+            partial(_encode_int8, moments=self.moments_of(weight)),
+            int8=(INT8, [inputs, outputs]),
+            int8_scales=(FLOAT, [outputs]),
         )
-        return self.integer_matmul(quantized(x), Quantized(codes, scales, None))
+        return Quantized(codes, scales, None)
 
     def int4(self, x: Array, weight: Weight) -> Array:
         """Expand int4 weights to uint8 at load time, and multiply as `int8` does.
@@ -86,7 +113,7 @@ class MatMuls:
         `_encode_int4` describes the format.
         """
         outputs, inputs = weight.shape
-        size = int4.block_size(inputs)
+        size = feedback.block_size(inputs)
         packed, steps, offsets, scales = encoded(
             weight,
             partial(_encode_int4, moments=self.moments_of(weight)),
@@ -104,7 +131,7 @@ class MatMuls:
         return self.integer_matmul(quantized(x), expanded)
 
     def moments_of(self, weight: Weight) -> Floats | None:
-        return None if self.moments is None else self.moments[weight.name]
+        return None if self.measured is None else self.measured[weight.name].moments
 
     def integer_matmul(self, x: Quantized, weight: Quantized) -> Array:
         """Multiply the codes with int32 sums, and return the result dequantized to fp32."""
@@ -133,9 +160,9 @@ def quantized(x: Array) -> Quantized:
     return Quantized(codes, absmax, zero_point)
 
 
-def _encode_int8(weights: Floats) -> list[npt.NDArray[Any]]:
+def _encode_int8(weights: Floats, moments: Floats | None) -> list[npt.NDArray[Any]]:
     """Return the codes [inputs, outputs] and its scales [outputs]."""
-    codes, scales = quantize.to_int8(weights, limit_pair_sums=True)
+    codes, scales = quantize.to_int8(weights, moments)
     return [codes.T, scales / INT8_MAX]  # See `quantized` for the division.
 
 
@@ -151,11 +178,10 @@ def _encode_int4(weights: Floats, moments: Floats | None) -> list[npt.NDArray[An
     code 131 is stored as 8, which expands to 130. Steps and offsets are integers so that the
     result is again a uint8 matrix with one scale per output, as `MatMulInteger` needs.
 
-    `limit_pair_sums` is not needed here: only uint8 times int8 can overflow, and these weights are
-    uint8.
+    The sums of pairs need no limit here, since only uint8 times int8 can overflow.
     """
-    scales = np.maximum(np.abs(weights).max(1), quantize.TINY) / INT8_MAX
-    exact = int4.in_blocks(weights) / scales + _UINT8_ZERO_POINT
+    scales = np.maximum(np.abs(weights).max(1), feedback.TINY) / INT8_MAX
+    exact = feedback.in_blocks(weights) / scales + _UINT8_ZERO_POINT
 
     # The 16 levels are 15 steps apart. Dividing by 16.5 favours finer steps over reaching the
     # extremes. The levels are centred on the block's range, and clipped so that all fit a byte.

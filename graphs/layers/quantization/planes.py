@@ -14,7 +14,7 @@ from onnxbake.graphs.core.array import FLOAT, UINT8, Array, call_contrib
 from onnxbake.graphs.core.functions import keeping_reshape
 from onnxbake.graphs.description.transformer import Floats, Weight
 from onnxbake.graphs.layers.initializers import at_load, encoded
-from onnxbake.graphs.layers.quantization import int4, quantize
+from onnxbake.graphs.layers.quantization import feedback, int4, quantize
 from onnxbake.graphs.layers.quantization.fused_matmul import matmul_nbits
 from onnxbake.graphs.layers.quantization.matmul import rotate
 
@@ -38,7 +38,7 @@ class Plane:
             "GatherBlockQuantized",
             *(self._packed, ids, scales),
             bits=4,
-            block_size=int4.block_size(self._width),
+            block_size=feedback.block_size(self._width),
             gather_axis=0,
             quantize_axis=2,
         )
@@ -54,7 +54,7 @@ class PlanarTable:
 
     def __init__(self, table: Weight) -> None:
         vocab_size, self._width = table.shape
-        size = int4.block_size(self._width)
+        size = feedback.block_size(self._width)
         packed = UINT8, (vocab_size, self._width // size, size // 2)
         high, low, scales = encoded(
             table, _encode, high_plane=packed, low_plane=packed, plane_scales=(FLOAT, packed[1][:2])
@@ -79,7 +79,7 @@ def _encode(table: Floats) -> list[npt.NDArray[Any]]:
 
 
 def _encode_rows(rows: Floats) -> list[npt.NDArray[Any]]:
-    blocks = int4.in_blocks(quantize.hadamard_rotate(rows, quantize.FOLDED_ROTATION))
-    scales = np.maximum(blocks.max(1) / (255 - _ZERO), blocks.min(1) / -_ZERO) + quantize.TINY
+    blocks = feedback.in_blocks(quantize.hadamard_rotate(rows, quantize.FOLDED_ROTATION))
+    scales = np.maximum(blocks.max(1) / (255 - _ZERO), blocks.min(1) / -_ZERO) + feedback.TINY
     codes = np.rint(blocks / scales[:, None] + _ZERO).astype(np.uint8)
     return [int4.packed_rows(codes >> 4), int4.packed_rows(codes & 15), scales.T]

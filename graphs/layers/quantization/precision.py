@@ -6,7 +6,7 @@ Norms, biases and position tables are always fp32.
 from dataclasses import dataclass
 
 from onnxbake.graphs.description.transformer import Weight
-from onnxbake.graphs.layers.quantization.int4 import BLOCK_SIZES
+from onnxbake.graphs.layers.quantization.feedback import BLOCK_SIZES
 
 _MIN_OUTPUTS = 8
 """A matrix with fewer outputs, such as a question-answering head, is not worth quantizing."""
@@ -25,6 +25,9 @@ class Precision:
     The output layer multiplies by as many bits as the `matrices` have. The other 4 refine a
     shortlist.
     """
+
+    rotates_residual: bool = False
+    """Whether `folding` may keep the residual stream rotated. This needs measured inputs."""
 
 
 PRECISIONS = {

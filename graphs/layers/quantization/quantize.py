@@ -11,15 +11,13 @@ import numpy as np
 import numpy.typing as npt
 
 from onnxbake.graphs.description.transformer import Floats, Weight
+from onnxbake.graphs.layers.quantization.feedback import TINY, in_blocks, rounded
 
 ROTATION = 32
 """How many values are rotated together at run time. Each costs as many multiplications."""
 
 FOLDED_ROTATION = 128
 """The same for a rotation that is folded into the weights, and so costs nothing."""
-
-TINY = np.float32(1e-30)
-"""Prevents a division by zero where all weights of a row, column or block are zero."""
 
 
 @cache
@@ -63,23 +61,24 @@ def equalization_factors(weights: Floats) -> Floats:
     return np.asarray((relative_norms + 0.02) ** -0.5, np.float32)
 
 
-def to_int8(
-    weights: Floats, *, limit_pair_sums: bool = False
-) -> tuple[npt.NDArray[np.int8], Floats]:
+def to_int8(weights: Floats, moments: Floats | None = None) -> tuple[npt.NDArray[np.int8], Floats]:
     """Quantize symmetrically, and return the codes [outputs, inputs] and the scales [outputs].
 
     The largest magnitude in each row gets the code 127 or -127, and there is no zero point.
 
-    Set `limit_pair_sums` for weights that an integer matmul multiplies by uint8 activations. An
-    x86 processor without VNNI computes `x[0] * w[0] + x[1] * w[1]` for each pair of inputs in 16
-    bits. With activations of up to 255, that can overflow if `abs(w[0] + w[1])` is over 128. The
-    option enlarges a row's scale until no pair's sum is, which loses less accuracy than the usual
-    cure of quantizing to 7 bits.
+    An x86 processor without VNNI computes `x[0] * w[0] + x[1] * w[1]` for each pair of inputs in 16
+    bits. With activations of up to 255, that can overflow if `abs(w[0] + w[1])` is over 128. So a
+    row's scale is enlarged until no pair's sum is, which loses less accuracy than the usual cure of
+    quantizing to 7 bits. `feedback.rounded` explains the `moments`.
     """
     absmax = np.maximum(weights.max(1), -weights.min(1))
-    if limit_pair_sums:
-        pair_sums = weights[:, :-1:2] + weights[:, 1::2]
-        absmax = np.maximum(absmax, np.abs(pair_sums, out=pair_sums).max(1, initial=0))
+    pair_sums = weights[:, :-1:2] + weights[:, 1::2]
+    absmax = np.maximum(absmax, np.abs(pair_sums, out=pair_sums).max(1, initial=0))
     scales = np.maximum(absmax, TINY) / np.float32(127)
     codes = weights / scales[:, None]
-    return np.rint(codes, out=codes).astype(np.int8), scales
+    if moments is None:
+        return np.rint(codes, out=codes).astype(np.int8), scales
+    codes = rounded(in_blocks(codes), -127, 127, moments).reshape(-1, len(weights))
+    # The feedback may have pushed a pair past the limit.
+    codes[1::2] = codes[1::2].clip(-128 - codes[:-1:2], 128 - codes[:-1:2])
+    return codes.astype(np.int8).T, scales

@@ -55,7 +55,7 @@ def hidden_states(stack, precision, portable=False):
 def test_a_folded_stack_computes_the_same(pre_norm):
     stack = random_stack() if pre_norm else replace(random_stack(), final_norm=None)
     attention = folded(stack, PRECISIONS["int8"]).blocks[0].mixer
-    assert attention.output.input_is_rotated
+    assert attention.output.input_form == "rotated"
     assert (attention.norm != stack.blocks[0].mixer.norm) == pre_norm
     expected = hidden_states(stack, "fp32")
     assert (
@@ -69,7 +69,7 @@ def test_a_folded_stack_computes_the_same(pre_norm):
 @pytest.mark.parametrize("rms", [False, True])
 def test_only_rms_norms_allow_a_rotated_residual_stream(rms, portable):
     stack = random_stack(rms)
-    changed = folded(stack, PRECISIONS["int4"])
-    assert changed.blocks[0].feed_forward.up.input_is_rotated == rms
+    changed = folded(stack, replace(PRECISIONS["int4"], rotates_residual=True))
+    assert (changed.blocks[0].feed_forward.up.input_form == "normalized") == rms
     found, expected = (hidden_states(it, "fp32", portable) for it in (changed, stack))
     np.testing.assert_allclose(found, expected, atol=1e-4)

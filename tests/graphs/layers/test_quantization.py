@@ -7,7 +7,7 @@ from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import pad, scalar
 from onnxbake.graphs.description.transformer import Linear, Weight
 from onnxbake.graphs.layers.choice import layers_for
-from onnxbake.graphs.layers.quantization import int4, quantize
+from onnxbake.graphs.layers.quantization import feedback, int4, quantize
 from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
 from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
 from onnxbake.graphs.layers.quantization.matmul import MatMuls
@@ -134,7 +134,7 @@ def int4_errors(blocks, scales, moments=None):
 
 
 def test_the_int4_range_search_beats_the_full_range():
-    blocks = int4.in_blocks(normal(0, 300, 256))
+    blocks = feedback.in_blocks(normal(0, 300, 256))
     plain = int4_errors(blocks, np.abs(blocks).max(1, keepdims=True) / 8)
     assert (
         np.square(int4_errors(blocks, int4.best_scales(blocks))).sum()
@@ -144,12 +144,21 @@ def test_the_int4_range_search_beats_the_full_range():
 
 def test_measured_inputs_reduce_the_int4_error_on_other_inputs():
     """The first sample is as much larger than the others as a text's first token can be."""
-    blocks, sizes = int4.in_blocks(normal(0, 64, 256)), np.exp(normal(1, 256))
+    blocks, sizes = feedback.in_blocks(normal(0, 64, 256)), np.exp(normal(1, 256))
     measured, other = (quantize.hadamard_rotate(normal(seed, 500, 256) * sizes) for seed in (2, 3))
     measured[0] = 1e4
     scales = int4.best_scales(blocks)
-    plain, ours = (int4_errors(blocks, scales, it) for it in (None, int4.input_moments(measured)))
+    plain, ours = (
+        int4_errors(blocks, scales, it) for it in (None, feedback.input_moments(measured))
+    )
     assert np.square(other @ ours).sum() < 0.7 * np.square(other @ plain).sum()
+
+
+def test_feedback_keeps_the_sums_of_int8_pairs_within_16_bits():
+    weights = np.ones((64, 128), np.float32) + normal(0, 64, 128) * 0.004
+    codes, scales = quantize.to_int8(weights, feedback.input_moments(normal(1, 100, 128)))
+    assert (codes[:, ::2].astype(int) + codes[:, 1::2]).max() == 128
+    assert relative_error(codes * scales[:, None], weights) < 0.02
 
 
 @pytest.mark.parametrize("width", [32, 192, 256])
