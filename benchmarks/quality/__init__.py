@@ -17,6 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     Comparison.add_arguments(parser, list(PRECISIONS))
     quantized = ["int8", "int4"]
     parser.add_argument("--precision", nargs="+", choices=quantized, default=quantized)
+    both = list(divergence.LIBRARIES)
+    parser.add_argument("--library", nargs="+", choices=both, default=both, help="for logits")
     parser.add_argument("--prompts", type=int, help="for outputs: the most prompts for each model")
     also = "for outputs: more bundles"
     parser.add_argument("--also", nargs="+", choices=OTHER_BUNDLES, default=[], help=also)
@@ -25,6 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> None:
     with Comparison.from_options(options).keeping_peers() as comparison:
         if options.table != "outputs":
-            divergence.print_table(comparison, options.precision)
+            divergence.print_table(comparison, options.precision, options.library)
         if options.table != "logits":
             outputs.print_table(comparison, options.precision, options.prompts, options.also)

@@ -20,7 +20,9 @@ from benchmarks.harness.tables import print_head, print_row
 from benchmarks.peers import pytorch
 from benchmarks.peers.logits import Floats
 
-_LIBRARIES = {"logits": "onnxbake", "llama.cpp-logits": "llama.cpp"}
+LIBRARIES = {"onnxbake": "logits", "llama.cpp": "llama.cpp-logits"}
+"""The backend of each."""
+
 _KINDS = list(dict.fromkeys(text.kind for text in HELD_OUT))
 _IDS_FILE_NAME = "ids.json"
 
@@ -39,7 +41,9 @@ def compare(logits: Floats, reference: Floats) -> Scores:
     return Scores(divergences, logits.argmax(1) == reference.argmax(1))
 
 
-def print_table(comparison: Comparison, precisions: Sequence[str]) -> None:
+def print_table(
+    comparison: Comparison, precisions: Sequence[str], libraries: Sequence[str]
+) -> None:
     models = [model for model in comparison.models if model in (SMOL, LARGE_SMOL)]
     if models:
         print("\nKL divergence from fp32 in nats a token, with standard errors over the tokens:")
@@ -49,7 +53,8 @@ def print_table(comparison: Comparison, precisions: Sequence[str]) -> None:
         assert comparison.store is not None
         reference = reference_folder(model, comparison.store)
         for precision in precisions:
-            for name, library in _LIBRARIES.items():
+            for library in libraries:
+                name = LIBRARIES[library]
                 with comparison.open(model, precision, name) as backends:
                     scores = list(_score(backends[name], reference))
                 print_row(short_name(model), precision, library, *_cells(scores))
