@@ -44,11 +44,8 @@ class LogitsNeeded(NamedTuple):
     uses_tail: Array
     """A scalar: whether the other logits affect the result too, as through a softmax."""
 
-    tokens: Array | None = None
-    """The indices, among all the tokens that a step has read, of those to give logits for.
-
-    `None` means all of them, and only a model that `supports_drafts` is given anything else.
-    """
+    only_last: bool = False
+    """Whether to give only the logits of the last token. Only a draft model is asked for that."""
 
 
 Logits: TypeAlias = Callable[[LogitsNeeded], Array]

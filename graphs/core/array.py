@@ -80,6 +80,8 @@ class Array:
 
     def __init__(self, value: ir.Value) -> None:
         self.value = value
+        self.measures: tuple[Array, int] | None = None
+        """If this is the result of `size`, the array and the axis that it is the size of."""
 
     @property
     def dtype(self) -> DType:
@@ -99,7 +101,9 @@ class Array:
 
     def size(self, axis: int = 0) -> Array:
         """Return the length of one axis as an int64 scalar, like `Tensor.size` in PyTorch."""
-        return op.Shape(self)[axis]
+        size = op.Size(self) if self.ndim == 1 else op.Shape(self)[axis]
+        size.measures = self, axis % self.ndim
+        return size
 
     def astype(self, dtype: DType) -> Array:
         return self if dtype == self.dtype else op.Cast(self, to=dtype)
@@ -238,5 +242,13 @@ def vector(sizes: Sequence[Size]) -> Array | list[int]:
     fixed = [size for size in sizes if isinstance(size, int)]
     if len(fixed) == len(sizes):
         return fixed
-    parts = [size[None] if isinstance(size, Array) else [size] for size in sizes]
+    parts = [_as_vector(size) if isinstance(size, Array) else [size] for size in sizes]
     return op.Concat(*parts, axis=0) if len(parts) > 1 else parts[0]
+
+
+def _as_vector(size: Array) -> Array:
+    """The size of an axis takes one node in this form, and three by way of a scalar."""
+    if size.measures is None:
+        return size[None]
+    x, axis = size.measures
+    return op.Shape(x, start=axis, end=axis + 1)

@@ -106,21 +106,15 @@ class Search:
         at_eos = ends_in_eos(generated, self.settings)
         return at_eos if self.stops is None else at_eos | self.stops.found(generated, texts)
 
-    def unread(self, sequences: Array, state: State[Any], rows: Rows) -> Array:
-        """Return the tokens [rows, count] that a model in this `state` has yet to read.
+    def forward(self, sequences: Array, state: State[Any], rows: Rows) -> tuple[Logits, State[Any]]:
+        """Run the model once, on what it has not read of the `sequences` [rows, time].
 
-        It reads the start token or the prompt's last, and then the `sequences` [rows, time]. Both
-        those and the result are padded with -1.
+        Those are padded with -1, and follow the start token or the prompt's last token.
         """
         first = self.plan.history[:, -1:][rows.texts]
-        tokens = pad(concat([first, sequences], axis=1), 0, 1, -1)
         count = ((sequences >= 0).sum(1) - state.lengths).max() + 1
         columns = minimum(state.lengths[:, None] + arange(count), sequences.size(1) + 1)
-        return take_along(tokens, columns, axis=1)
-
-    def forward(self, sequences: Array, state: State[Any], rows: Rows) -> tuple[Logits, State[Any]]:
-        """Run the model once, on what it has not read of the `sequences`."""
-        tokens = self.unread(sequences, state, rows)
+        tokens = take_along(pad(concat([first, sequences], axis=1), 0, 1, -1), columns, axis=1)
         if self.max_steps is not None:
             tokens = require(tokens, state.lengths.max() <= self.max_steps, limits.TOO_MUCH_WORK)
         return self.model.forward(tokens, state, rows)

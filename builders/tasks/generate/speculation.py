@@ -14,7 +14,7 @@ from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
 from onnxbake.graphs.description.transformer import Transformer, weights_of
 from onnxbake.graphs.layers.quantization.precision import PRECISIONS
-from onnxbake.graphs.models.transformer.models import as_model
+from onnxbake.graphs.models.transformer.models import as_draft_model
 from onnxbake.graphs.search.loop.drafters.draft_model import Draft
 from onnxbake.graphs.search.loop.drafters.speculation import Speculation
 
@@ -77,7 +77,7 @@ def _load_draft(
     if difference := _first_difference(source, SourceTokenizer.load(checkpoint)):
         raise BakeError(f"{name} has another vocabulary than the model ({difference}): {cure}")
     transformer, layers = load_transformer(checkpoint, options, _DRAFT_PRECISION, prefix="draft.")
-    model = as_model(transformer, layers, only_drafts=True)
+    model = as_draft_model(transformer, layers)
     if not model.supports_drafts:
         raise BakeError(f"{name} has recurrent layers, which cannot take back a token: {cure}")
     assert target.transformer is not None

@@ -4,12 +4,20 @@ Self-attention reads only generated tokens, and cross-attention only the encoder
 one kind of key, so each is a single fused operator.
 """
 
-from onnxbake.graphs.core.array import Array, op
-from onnxbake.graphs.core.functions import arange, full, keeping_reshape, maximum, minimum, scatter
+from onnxbake.graphs.core.array import FLOAT, Array, op
+from onnxbake.graphs.core.functions import (
+    arange,
+    concat,
+    full,
+    keeping_reshape,
+    maximum,
+    pad,
+    scatter,
+)
 from onnxbake.graphs.description.transformer import Attention
 from onnxbake.graphs.kv_cache import KVCache
 from onnxbake.graphs.layers.attention.context import Projections, causal_bias
-from onnxbake.graphs.layers.attention.layout import StepTokens, min_queries, take_vectors
+from onnxbake.graphs.layers.attention.layout import StepTokens, min_queries
 from onnxbake.graphs.layers.attention.operators import AttentionOperators
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.state import State
@@ -36,15 +44,13 @@ class EncoderDecoderContext:
         entries = tokens.new_entries(projections, part.heads)
         self.layers[block] = cache = self.layers[block].extend(entries)
 
-        width = maximum(tokens.count, min_queries(self._rows))
-        columns = minimum(arange(width), tokens.count - 1)
-        query = entries.tables[0][tokens.query_places(part.heads)[:, columns]]
-        query = keeping_reshape(query, 0, 0, -1)  # [rows, width, heads * head size]
-        offsets = cache.span.numbers - self._positions[:, columns, None]
+        queries = tokens.queries(part.heads, min_queries(self._rows))
+        query = entries.tables[0][queries.places.transpose(0, 2, 1)]
+        query = keeping_reshape(query, 0, 0, -1)  # [rows, queries, heads * head size]
+        offsets = cache.span.numbers - self._positions[:, queries.columns, None]
         bias = causal_bias(offsets, part).transpose(0, 3, 1, 2)
         result = operators.attend(query, cache.key, cache.value, part, bias=bias, few_queries=True)
-        places = arange(self._positions.size(0))[:, None] * width
-        return take_vectors(result, tokens.pack(places + arange(tokens.count)), width)
+        return _take_tokens(result, tokens.rows, tokens.columns)
 
     def attend_to_encoder(
         self, operators: AttentionOperators, block: int, query: Array, part: Attention
@@ -55,13 +61,22 @@ class EncoderDecoderContext:
         """
         rows, tokens = self._rows, self._tokens
         per_text = maximum(rows.sequences_per_text * tokens.count, min_queries(rows))
-        firsts = rows.texts * per_text + rows.indices % rows.sequences_per_text * tokens.count
-        places = tokens.pack(firsts[:, None] + arange(tokens.count))  # In [texts * per_text].
+        texts = rows.texts[tokens.rows]
+        columns = (rows.indices % rows.sequences_per_text * tokens.count)[tokens.rows]
+        columns = columns + tokens.columns
         # Query 0 fills any spare places, such as those of a finished row.
         blank = full([rows.text_count * per_text], 0)
-        numbers = scatter(blank, places[:, 0], arange(op.Size(places)))
-        queries = take_vectors(query, numbers.reshape(rows.text_count, -1), 1)
+        numbers = scatter(blank, texts * per_text + columns, arange(texts.size()))
+        queries = op.GatherND(query, pad(numbers.reshape(-1, per_text, 1), 0, 1, 0))
         visible = arange(self.layers[0].prompt[0].size(2)) < self._text_lengths[:, None]
         key, value = self.layers[block].prompt
-        result = operators.attend(queries, key, value, part, visible=visible, few_queries=True)
-        return take_vectors(result, places, per_text)
+        result = operators.attend(
+            queries.declare(FLOAT, 3), key, value, part, visible=visible, few_queries=True
+        )
+        return _take_tokens(result, texts, columns)
+
+
+def _take_tokens(x: Array, rows: Array, columns: Array) -> Array:
+    """Return the vectors of `x` at the `rows` and `columns` [packed], as [packed, 1, width]."""
+    coordinates = concat([it.reshape(-1, 1, 1) for it in (rows, columns)], axis=2)
+    return op.GatherND(x, coordinates).declare(FLOAT, 3)

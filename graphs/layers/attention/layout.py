@@ -14,10 +14,10 @@ from onnxbake.graphs.core.functions import (
     arange,
     concat,
     full,
+    keeping_reshape,
     maximum,
     minimum,
     nonzero,
-    scalar,
     scatter,
     where,
 )
@@ -45,6 +45,7 @@ class StepTokens:
         """[packed]: the flat index of each packed token in [rows, count]."""
 
         self.rows = self.places // self.count
+        self.columns = self.places % self.count
         self.ids = self.pack(tokens)
         numbers = maximum(is_real.reshape(-1).cumsum() - 1, 0)
         self.numbers = op.Reshape(numbers, op.Shape(tokens)).declare(numbers.dtype, 2)
@@ -65,69 +66,61 @@ class StepTokens:
             values = values + self.places.size() * all_heads
         return NewEntries(tables, keys, values, self.counts)
 
-    def query_places(self, heads: Heads) -> Array:
-        """[rows, count, heads]: where each query is in the first table of `new_entries`."""
+    def queries(self, heads: Heads, least: Array) -> "Queries":
+        """Return the layout of each row's queries, of which a key head gets at `least` so many."""
+        numbers = arange(maximum(self.count * heads.group_size, least))
+        columns = minimum(numbers // heads.group_size, self.count - 1)
+        key_heads = constant(np.arange(heads.key_value_count)[:, None] * heads.group_size)
+        query_heads = key_heads + numbers % heads.group_size
         all_heads = heads.count + 2 * heads.key_value_count
-        return (self.numbers * all_heads)[:, :, None] + arange(heads.count)
+        places = (self.numbers[:, columns] * all_heads)[:, None] + query_heads
+        return Queries(columns, places)
+
+    def pack_heads(self, x: Array, heads: Heads) -> Array:
+        """Return [packed, 1, heads * size] for `x` [rows, key heads, queries, size]."""
+        key_heads, members = np.divmod(np.arange(heads.count), heads.group_size)
+        of_heads = constant(np.stack([0 * members, key_heads, members], axis=1))
+        row, column = (it.reshape(-1, 1, 1) for it in (self.rows, self.columns))
+        coordinates = concat([row, row * 0, column * heads.group_size], axis=2) + of_heads
+        return keeping_reshape(op.GatherND(x, coordinates).declare(x.dtype, 3), 0, 1, -1)
 
 
-class QueryLayout(NamedTuple):
-    """Arranges a step's queries so that each key head is read only once.
+class Queries(NamedTuple):
+    """Arranges a row's queries as [key heads, queries], so that each key head is read only once.
 
-    All the queries that attend to one key head become rows of one matmul: those of the heads in
-    its group, of each drafted token, and of each row that has the same keys. A query's *number* is
-    its flat index in [rows, count, heads].
+    The queries of a key head are those of the heads in its group, for each token of the row. Copies
+    of the last token's fill any spare places, and nothing reads their results.
     """
 
-    numbers: Array
-    """[texts, key heads, queries]: the number of the query at each place.
-
-    Query 0 fills any spare places, such as those of a finished row. Nothing reads their results.
-    """
+    columns: Array
+    """[queries]: which of the row's tokens each query belongs to."""
 
     places: Array
-    """[rows * count * heads]: the flat index in `numbers` of each query."""
+    """[rows, key heads, queries]: where each is in the first table of `new_entries`."""
+
+
+class TextLayout(NamedTuple):
+    """Moves tensors between a step's rows and [texts, sequences], to meet the keys of the texts."""
+
+    rows: Array
+    """[texts, sequences]: the row of each sequence. Row 0 stands in for one that has finished."""
+
+    coordinates: Array
+    """[rows, 2]: the text and the sequence of each row."""
 
     @staticmethod
-    def by_text(rows: Rows, count: Array, heads: Heads) -> "QueryLayout":
-        """Return the layout for keys that all the rows of a text share."""
-        return QueryLayout._of(rows, count, heads, min_queries(rows))
+    def of(rows: Rows) -> "TextLayout":
+        per_text = rows.sequences_per_text
+        blank = full([rows.text_count * per_text], 0)
+        of_sequences = scatter(blank, rows.indices, arange(rows.indices.size()))
+        coordinates = concat([rows.texts[:, None], (rows.indices % per_text)[:, None]], axis=1)
+        return TextLayout(of_sequences.reshape(-1, per_text), coordinates)
 
-    @staticmethod
-    def by_row(rows: Rows, count: Array, heads: Heads) -> "QueryLayout":
-        """Return the layout for keys that belong to one row. Each row then counts as a text."""
-        each_alone = Rows(arange(rows.indices.size()), rows.indices.size(), scalar(1))
-        return QueryLayout._of(each_alone, count, heads, min_queries(rows))
+    def by_text(self, x: Array) -> Array:
+        return x[self.rows]
 
-    @staticmethod
-    def _of(rows: Rows, count: Array, heads: Heads, least: Array) -> "QueryLayout":
-        per_sequence = count * heads.group_size
-        per_key_head = maximum(rows.sequences_per_text * per_sequence, least)
-        per_text = per_key_head * heads.key_value_count
-        of_row = rows.texts * per_text + rows.indices % rows.sequences_per_text * per_sequence
-        of_token = arange(count) * heads.group_size
-        key_head, in_group = map(constant, np.divmod(np.arange(heads.count), heads.group_size))
-        of_head = key_head * per_key_head + in_group
-        places = (of_row[:, None, None] + of_token[:, None] + of_head).reshape(-1)
-        numbers = scatter(full([rows.text_count * per_text], 0), places, arange(places.size()))
-        return QueryLayout(numbers.reshape(-1, heads.key_value_count, per_key_head), places)
-
-    def take(self, x: Array, numbers: Array) -> Array:
-        """Return the vectors of the queries with these `numbers`, from an `x` in this layout."""
-        sizes = self.numbers.size(1), self.numbers.size(2)
-        return take_vectors(x, self.places[numbers], *sizes)
-
-    def take_weights(
-        self, weights: Array, source: "QueryLayout", width: Array, keys: Array
-    ) -> Array:
-        """Return the columns `keys` of `weights`, as [texts, key heads, keys, queries].
-
-        `weights` is arranged by `source`, and has `width` columns. One gather of single elements is
-        faster than a split, a gather of vectors and a transpose.
-        """
-        indices = (source.places[self.numbers] * width)[:, :, None] + keys[:, None]
-        taken = weights.reshape(-1)[indices.reshape(-1)]
-        return op.Reshape(taken, op.Shape(indices)).declare(weights.dtype, 4)
+    def by_row(self, x: Array) -> Array:
+        return op.GatherND(x, self.coordinates).declare(x.dtype, x.ndim - 1)
 
 
 def min_queries(rows: Rows) -> Array:
@@ -138,17 +131,3 @@ def min_queries(rows: Rows) -> Array:
     text never get drafts.
     """
     return where(rows.sequences_per_text == 1, 2, 1)
-
-
-def take_vectors(x: Array, places: Array, *sizes: Array | int) -> Array:
-    """Return the vectors along the last axis of `x` that are at these flat `places`.
-
-    `sizes` are those of the axes between the first and the last. They are not read from `x`, so
-    that all blocks share the nodes that turn `places` into coordinates.
-    """
-    rest = op.Unsqueeze(places, [places.ndim])
-    coordinates: list[Array] = []
-    for size in reversed(sizes):
-        rest, coordinates = rest // size, [rest % size, *coordinates]
-    indices = concat([rest, *coordinates], axis=places.ndim)
-    return op.GatherND(x, indices).declare(x.dtype, places.ndim + 1)

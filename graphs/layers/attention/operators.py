@@ -54,16 +54,20 @@ class AttentionOperators:
         return self.scores_of_transposed(query, key.transpose(0, 1, 3, 2), heads)
 
     def scores_of_transposed(self, query: Array, key: Array, heads: Heads) -> Array:
-        """As `scores`, for a `key` of [batch, heads, head size, time]."""
+        """As `scores`, for a `key` of [..., head size, time]."""
         return self.weighted_sum(_stored_transposed(query), key) if _is_wide(heads) else query @ key
 
+    def transposed_weights(self, weights: Array) -> Array:
+        """Return `weights` [..., queries, keys] as `weighted_sum` takes them."""
+        return _stored_transposed(weights)
+
     def weighted_sum(self, weights: Array, value: Array) -> Array:
-        """Return the sums of `value` for `weights` [batch, heads, keys, queries].
+        """Return the sums of `value` for `weights` [..., keys, queries].
 
         ONNX Runtime sums over the keys in blocks. Their size would depend on how it divides the
         matmul among threads, and so on the batch, if the weights were not stored transposed.
         """
-        return weights.transpose(0, 1, 3, 2) @ value
+        return _swapped(weights) @ value
 
     def attend(
         self,
@@ -127,8 +131,12 @@ class FusedAttentionOperators(AttentionOperators):
         query = _stored_transposed(query) if _is_wide(heads) else query
         return call_contrib("FusedMatMul", query, key, **sides)[0].declare(FLOAT, 4)
 
+    def transposed_weights(self, weights: Array) -> Array:
+        """They must pass through another node before `weighted_sum`, or this would be undone."""
+        return _swapped(weights)
+
     def weighted_sum(self, weights: Array, value: Array) -> Array:
-        return call_contrib("FusedMatMul", weights, value, transA=1)[0].declare(FLOAT, 4)
+        return call_contrib("FusedMatMul", weights, value, transA=1)[0].declare(FLOAT, value.ndim)
 
     def attend(
         self,
@@ -199,7 +207,12 @@ def _fits_operator(part: Attention) -> bool:
 
 def _stored_transposed(x: Array) -> Array:
     """Swap the last two axes. The reshape keeps the optimizer from undoing that."""
-    return keeping_reshape(x.transpose(0, 1, 3, 2), 0, 0, 0, 0)
+    return keeping_reshape(_swapped(x), *[0] * x.ndim)
+
+
+def _swapped(x: Array) -> Array:
+    *others, rows, columns = range(x.ndim)
+    return x.transpose(*others, columns, rows)
 
 
 def split_heads(x: Array, heads: Heads) -> Array:

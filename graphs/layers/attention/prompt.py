@@ -48,13 +48,14 @@ class PromptKeys(NamedTuple):
     def for_steps(self) -> list[Array]:
         """Return the prompt part of a `KVCache`. Its key is transposed, for a faster matmul.
 
-        Both are padded to whole SIMD vectors. The generated keys follow them in one softmax, and so
+        Both get a second axis of size 1, along which a text's sequences are broadcast. They are
+        padded to whole SIMD vectors, so that the generated keys, which follow them in one softmax,
         fall on the same lanes in every batch.
         """
         # ONNX Runtime's optimizer breaks a `Pad` with `axes` that follows a `Transpose`.
         pads = vector([0, 0, 0, 0, 0, 0, -self.key.size(2) % WIDEST_SIMD, 0])
         key, value = (op.Pad(x, pads).declare(FLOAT, 4) for x in self)
-        return [key.transpose(0, 1, 3, 2), value]
+        return [key.transpose(0, 1, 3, 2)[:, None], value[:, None]]
 
     @staticmethod
     def resumed(
@@ -63,7 +64,7 @@ class PromptKeys(NamedTuple):
         """Undo `for_steps`, for as much as was there after `length` tokens. That may be 0."""
         (key, value), (heads, head_size, window) = prompt, shape
         kept = length if window is None else length - first_kept_key(length, window)
-        pair = key[:, :, :, :kept].transpose(0, 1, 3, 2), value[:, :, :kept]
+        pair = key[:, :, :, :, :kept].transpose(0, 1, 2, 4, 3), value[:, :, :, :kept]
         return PromptKeys(*(x.reshape(texts, heads, kept, head_size) for x in pair))
 
 

@@ -8,12 +8,12 @@ matmuls here, and the two are joined in one softmax.
 
 from typing import Any
 
-from onnxbake.graphs.core.array import Array, op
-from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, where
+from onnxbake.graphs.core.array import FLOAT, Array, call, op, vector
+from onnxbake.graphs.core.functions import arange, concat, where
 from onnxbake.graphs.description.transformer import Attention
 from onnxbake.graphs.kv_cache import KVCache
 from onnxbake.graphs.layers.attention.context import DecoderContext, Projections, causal_bias
-from onnxbake.graphs.layers.attention.layout import QueryLayout, StepTokens
+from onnxbake.graphs.layers.attention.layout import Queries, StepTokens, TextLayout, min_queries
 from onnxbake.graphs.layers.attention.operators import AttentionOperators, soft_capped
 from onnxbake.graphs.layers.attention.prompt import first_kept_key, last_chunk_start
 from onnxbake.graphs.model import Rows
@@ -50,42 +50,36 @@ class StepContext(DecoderContext):
         self.layers[block] = cache = self.layers[block].extend(entries)
         prompt_key, prompt_value = cache.prompt
         prompt_width = self._prompt_width(cache)
-        offsets = self._offsets(part, prompt_width, cache)
-
-        by_row = QueryLayout.by_row(self._rows, tokens.count, heads)
-        by_text = QueryLayout.by_text(self._rows, tokens.count, heads)
-        bias = causal_bias(offsets, part).transpose(0, 1, 3, 2).expand(1, 1, heads.count, 1)
-        bias = op.Flatten(bias, axis=3)[by_row.numbers]
-
-        def queries(layout: QueryLayout) -> Array:
-            return entries.tables[0][tokens.query_places(heads).reshape(-1)[layout.numbers]]
+        queries = tokens.queries(heads, min_queries(self._rows))
+        query, layout = entries.tables[0][queries.places], TextLayout.of(self._rows)
 
         # The prompt's scores are computed by text, and join the others for one softmax by row.
-        prompt_scores = operators.scores_of_transposed(queries(by_text), prompt_key, heads)
-        prompt_scores = by_text.take(prompt_scores, by_row.numbers)
-        scores = operators.scores(queries(by_row), cache.key, heads)
-        scores = soft_capped(concat([prompt_scores, scores], axis=3), part.soft_cap)
-        weights = op.Softmax(scores + bias)
-        packed_queries = tokens.places[:, None] * heads.count + arange(heads.count)
-
-        def sum_values(layout: QueryLayout, keys: Array, values: Array) -> Array:
-            taken = layout.take_weights(weights, by_row, offsets.size(2), keys)
-            return layout.take(operators.weighted_sum(taken, values), packed_queries)
-
-        from_prompt = sum_values(by_text, arange(prompt_width), prompt_value)
-        from_cache = sum_values(by_row, prompt_width + arange(cache.span.capacity), cache.value)
-        return keeping_reshape(from_prompt + from_cache, 0, 1, -1)
+        prompt_scores = operators.scores_of_transposed(layout.by_text(query), prompt_key, heads)
+        scores = [layout.by_row(prompt_scores), operators.scores(query, cache.key, heads)]
+        capped = soft_capped(concat(scores, axis=3), part.soft_cap)
+        weights = op.Softmax(capped + self._bias(part, prompt_width, cache, queries))
+        weights = operators.transposed_weights(weights)  # [rows, key heads, keys, queries]
+        widths = vector([prompt_width, cache.span.capacity])
+        of_prompt, of_cache = (
+            x.declare(FLOAT, 4) for x in call("Split", weights, widths, axis=2, outputs=2)
+        )
+        from_prompt = layout.by_row(operators.weighted_sum(layout.by_text(of_prompt), prompt_value))
+        return tokens.pack_heads(from_prompt + operators.weighted_sum(of_cache, cache.value), heads)
 
     def _prompt_width(self, cache: KVCache) -> Array:
         """It is read from the first cache of this shape, so that all such blocks share nodes."""
         like = (it for it in self.layers if isinstance(it, KVCache) and it.shape == cache.shape)
-        return next(like).prompt[1].size(2)
+        return next(like).prompt[1].size(3)
 
-    def _offsets(self, part: Attention, prompt_width: Array, cache: KVCache) -> Array:
-        """Return [rows, count, keys]: the position of each key, minus that of each query."""
+    def _bias(
+        self, part: Attention, prompt_width: Array, cache: KVCache, queries: Queries
+    ) -> Array:
+        """Return what to add to the scores, [rows, 1, queries, keys]."""
+        assert part.relative_bias is None, "no decoder alone has a bias for each head"
         in_prompt = arange(prompt_width)
         if part.window is not None:
             in_prompt = in_prompt + first_kept_key(last_chunk_start(self._start), part.window)
         in_prompt = where(in_prompt < self._start, in_prompt, _FAR_AHEAD)
-        generated = self._start + cache.span.numbers
-        return concat([in_prompt, generated], axis=1)[:, None] - self._positions[:, :, None]
+        keys = concat([in_prompt, self._start + cache.span.numbers], axis=1)
+        offsets = keys[:, None] - self._positions[:, queries.columns, None]
+        return causal_bias(offsets, part).transpose(0, 3, 1, 2)

@@ -7,10 +7,12 @@ from typing import Any
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.transformer import Attention, Transformer
+from onnxbake.graphs.layers.attention.drafting import DraftingContext, fits_operator
 from onnxbake.graphs.layers.attention.encoder_decoder import EncoderDecoderContext
 from onnxbake.graphs.layers.attention.layout import StepTokens
 from onnxbake.graphs.layers.attention.operators import soft_capped
 from onnxbake.graphs.layers.attention.step import StepContext
+from onnxbake.graphs.layers.fused import FusedLayers
 from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.model import Logits, LogitsNeeded, Model, Rows
 from onnxbake.graphs.models.transformer.prefill import Prefill
@@ -18,10 +20,23 @@ from onnxbake.graphs.models.transformer.stack import StackRunner, padded_ids
 from onnxbake.graphs.state import State
 
 
-def as_model(transformer: Transformer, layers: Layers, *, only_drafts: bool = False) -> Model:
-    """A model that `only_drafts` has rough logits, whose last bits may depend on the batch."""
+def as_model(transformer: Transformer, layers: Layers) -> Model:
     model_class = _DecoderOnly if transformer.encoder is None else _EncoderDecoder
-    return model_class(transformer, layers, only_drafts)
+    return model_class(transformer, layers, only_drafts=False)
+
+
+def as_draft_model(transformer: Transformer, layers: Layers) -> Model:
+    """Return the quickest model for a single row, whose logits are only good enough to guess.
+
+    If it has no encoder, `start` must be given one token, and `forward` all the others.
+    """
+    model_class: type[_DecoderOnly | _EncoderDecoder | _Drafting] = _DecoderOnly
+    if transformer.encoder is not None:
+        model_class = _EncoderDecoder
+    elif isinstance(layers, FusedLayers):
+        mixers = (block.mixer for block in transformer.decoder.blocks)
+        model_class = _Drafting if all(map(fits_operator, mixers)) else _DecoderOnly
+    return model_class(transformer, layers, only_drafts=True)
 
 
 class _TransformerModel:
@@ -43,13 +58,14 @@ class _TransformerModel:
     def _packed(self, tokens: Array) -> StepTokens:
         return StepTokens(tokens, None if self._only_drafts else self._layers.filled_count)
 
-    def _logits(self, x: Array, tokens: StepTokens) -> Logits:
+    def _logits(self, x: Array, count: Array) -> Logits:
+        """`x` is [tokens, 1, width], and its first `count` tokens are real."""
         model = self._transformer
         x = x if model.output_scale == 1 else x * model.output_scale
         head = self._layers.head(model.head)
 
         def compute(needed: LogitsNeeded) -> Array:
-            wanted = x[: tokens.real_count] if needed.tokens is None else x[needed.tokens]
+            wanted = x[count - 1 : count] if needed.only_last else x[:count]
             logits = head.rough(wanted) if self._only_drafts else head(wanted, needed)
             return soft_capped(logits, model.logits_soft_cap)
 
@@ -81,7 +97,7 @@ class _EncoderDecoder(_TransformerModel):
         context = EncoderDecoderContext(step, state, rows)
         cross = partial(self._layers.cross_attention, context=context)
         x = self._decoder.run(step.ids, context, cross)
-        return self._logits(x, step), state.extended(context.layers, step.counts)
+        return self._logits(x, step.real_count), state.extended(context.layers, step.counts)
 
 
 class _DecoderOnly(_TransformerModel):
@@ -108,4 +124,17 @@ class _DecoderOnly(_TransformerModel):
         step = self._packed(tokens)
         context = StepContext(step, state, rows)
         x = self._decoder.run(step.ids, context)
-        return self._logits(x, step), state.extended(context.layers, step.counts)
+        return self._logits(x, step.real_count), state.extended(context.layers, step.counts)
+
+
+class _Drafting(_TransformerModel):
+    """A decoder alone that has no prompt part, and so has its nodes in the file only once."""
+
+    def start(self, ids: Array) -> State[Any]:
+        return self._decoder.empty_state(ids.size(0))
+
+    @scope("decoder")
+    def forward(self, tokens: Array, state: State[Any], rows: Rows) -> tuple[Logits, State[Any]]:
+        context = DraftingContext(tokens, state)
+        x = self._decoder.run(tokens, context).transpose(1, 0, 2)
+        return self._logits(x, x.size(0)), state.extended(context.layers, tokens.size(1))

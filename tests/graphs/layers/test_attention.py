@@ -191,8 +191,8 @@ def test_a_step_equals_torch_and_has_the_same_bits_in_any_batch_or_draft(
 ):
     if not has_prompt:  # A model with an encoder has a key head for each query head.
         part = replace(part, heads=replace(part.heads, key_value_count=part.heads.count))
-    elif part.window:  # A prompt's window moves with its chunks, which test_derived.py covers.
-        part = replace(part, window=None)
+    else:  # A prompt's window moves with its chunks, which test_derived.py covers.
+        part = replace(part, window=None, relative_bias=None)
     step, packed = stepper(operators, part, has_prompt), random_projections(part, 3, LONGEST)
     random = np.random.default_rng(1)
     for time in (0, 1, 6, 15, 59, 250, 300, 700):

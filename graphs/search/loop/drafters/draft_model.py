@@ -4,7 +4,8 @@ The small model's logits go through the search's own processors and sampler, wit
 that the step will use. So it guesses what the search will pick, under a grammar too.
 
 It drafts for as long as the chance that all its tokens are accepted is worth their cost. That
-chance is its own confidence, times the *trust* that its earlier drafts in this row have earned.
+chance is its own confidence, times the *trust* that its earlier drafts have earned. It serves a
+call of one sequence: in a batch, the rows already share the reading of the large model's weights.
 """
 
 from collections.abc import Sequence
@@ -13,34 +14,21 @@ from typing import Any, NamedTuple
 
 from onnxbake.graphs.core.array import FLOAT, Array
 from onnxbake.graphs.core.control import cond, while_loop
-from onnxbake.graphs.core.functions import (
-    arange,
-    full,
-    maximum,
-    minimum,
-    nonzero,
-    pad,
-    scatter,
-    take_along,
-    where,
-)
+from onnxbake.graphs.core.functions import concat, full, maximum, minimum, pad, scalar, where
 from onnxbake.graphs.core.packing import packed, unpacked
-from onnxbake.graphs.core.ragged import appended
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Logits, LogitsNeeded, Model
 from onnxbake.graphs.search.engine import Positions, Search
-from onnxbake.graphs.search.loop.drafters.drafter import (
-    Drafter,
-    Request,
-    token_share,
-)
+from onnxbake.graphs.search.loop.drafters.drafter import Drafter, Request
 from onnxbake.graphs.search.loop.state import StepOutcome
 from onnxbake.graphs.search.scores import BANNED
 from onnxbake.graphs.state import State
 
-_PROMPT_TOKENS = 256
-_OPENING_TOKENS = 32
-"""Of a longer prompt, a decoder reads only the opening and the end, so many tokens in all."""
+_OPENING, _RECENT, _WINDOW = 16, 176, 320
+"""Once its text outgrows the window, the small model keeps only the opening and recent tokens.
+
+It then reads those recent ones again, so it never reads a long prompt in full.
+"""
 
 _ENCODER_TOKENS = 512
 """An encoder reads at most so many tokens, from the start."""
@@ -52,7 +40,7 @@ _TOKENS_A_STEP = 1.6
 """What drafting yields in the time of a plain step. A guess has to gain tokens that fast."""
 
 _LONG_DRAFT = 3
-"""A row that has so many tokens from another drafter needs no more."""
+"""A draft that has so many tokens from another drafter needs no more."""
 
 _MEMORY = 0.98
 """Each step weighs the record of the earlier ones by this, so that trust can also recover."""
@@ -69,22 +57,25 @@ class Draft:
     step_cost: float
     """The time of its step, as a share of the large model's."""
 
+    def least_chance(self, token_cost: float) -> float:
+        """Return the chance of being accepted at which one more drafted token pays for itself."""
+        return _TOKENS_A_STEP * (token_cost + self.step_cost)
+
     def can_pay(self, token_cost: float) -> bool:
-        """Whether even one token is worth drafting for a single row."""
-        return _TOKENS_A_STEP * (token_cost + self.step_cost) < _HIT_RATE
+        return self.least_chance(token_cost) < _HIT_RATE
 
 
 class _Record(NamedTuple):
-    """What the drafter knows of each row. All are [rows]."""
+    """What the drafter knows of its row. All are [1]."""
 
-    stored_rows: Array
-    """The row of the small model's state, which is selected only when that model next runs."""
+    skipped: Array
+    """How many tokens after the opening are left out of the small model's text."""
 
     read: Array
-    """How many of the tokens that the small model has read were accepted."""
+    """How many tokens of that text the small model has read. Its state may hold rejected ones."""
 
     drafted_at: Array
-    """The row's length where the small model's part of the last draft began."""
+    """How many tokens had been generated or drafted where its part of the last draft began."""
 
     expected: Array
     accepted: Array
@@ -95,33 +86,30 @@ class _Record(NamedTuple):
         return minimum((self.accepted + _PRIOR) / (self.expected + _PRIOR), 1.0)
 
 
-_RECORD = len(_Record._fields)
-
-
 class DraftModel(Drafter):
     """Its state is a `_Record`, and then the lengths and tensors of the small model's state."""
 
     def __init__(self, search: Search, draft: Draft, token_cost: float) -> None:
-        self._search, self._draft, self._token_cost = search, draft, token_cost
-        is_worth_it = self._least_chance(search.text_count) < _HIT_RATE
-        self._is_enabled = is_worth_it & (search.settings.sequences_per_text == 1)
+        self._search, self._model = search, draft.model
+        self._least_chance = draft.least_chance(token_cost)
+        self._is_enabled = search.text_count * search.settings.sequences_per_text == 1
+        self._history = search.plan.history[:1]
         self._initial: State[Any]
 
     @scope("draft")
     def start(self, saved: Array | None) -> list[Array]:
-        search, model = self._search, self._draft.model
-        reads = self._is_enabled if saved is None else self._is_enabled & (saved.size() == 0)
-        ids = self._shortened(minimum(search.input_ids, model.input_vocab_size - 1))
-        # A model that is not needed gets as few tokens as it can take.
-        state = model.start(ids[:, : where(reads, ids.size(1), int(not model.decoder_only))])
-        zeros = full([search.text_count], 0.0)
-        record = _Record(arange(search.text_count), state.lengths, state.lengths, zeros, zeros)
-        arrays = [*record, *state.flatten()]
+        model, length = self._model, scalar(1)
+        if not model.decoder_only:  # An encoder whose results are not needed gets one token.
+            reads = self._is_enabled if saved is None else self._is_enabled & (saved.size() == 0)
+            length = where(reads, min(_ENCODER_TOKENS, model.max_positions or _ENCODER_TOKENS), 1)
+        state = model.start(self._known(self._search.input_ids[:1, :length]))
+        zero, none = full([1], 0), full([1], 0.0)
+        arrays = fresh = [*_Record(zero, zero, zero, none, none), *state.flatten()]
         if saved is not None:
-            fresh = arrays
             arrays = cond(saved.size() > 0, lambda: unpacked(saved, like=fresh), lambda: fresh)
-        self._initial = state = state.unflatten(arrays[_RECORD:])
-        return [*arrays[:_RECORD], state.lengths, *state.tensors]
+        record, lengths, rest = _split(arrays)
+        self._initial = state.unflatten([lengths, *rest])
+        return [*record, lengths, *self._initial.tensors]
 
     @scope("draft")
     def save(self, state: Sequence[Array]) -> list[Array]:
@@ -130,12 +118,12 @@ class DraftModel(Drafter):
 
     @scope("draft")
     def hear(self, outcome: StepOutcome, state: Sequence[Array]) -> list[Array]:
-        record, lengths, tensors = _split(state)
-        rows, read, drafted_at, expected, accepted = (x[outcome.parent_rows] for x in record)
-        now = outcome.active.lengths
-        # A step's last token is its own pick, and the others were drafted.
-        accepted = accepted + maximum(now - 1 - drafted_at, 0).astype(FLOAT)
-        record = _Record(rows, minimum(read, now), now, expected * _MEMORY, accepted * _MEMORY)
+        (skipped, read, drafted_at, expected, accepted), lengths, tensors = _split(state)
+        # A step's last token is its own pick, which the small model has not read.
+        agreed = pad(outcome.active.lengths, 0, 1, 0)[:1] - 1
+        accepted = accepted + maximum(agreed - drafted_at, 0).astype(FLOAT)
+        read = minimum(read, self._history.size(1) + agreed - skipped)
+        record = _Record(skipped, read, agreed + 1, expected * _MEMORY, accepted * _MEMORY)
         return [*record, lengths, *tensors]
 
     @scope("draft")
@@ -144,71 +132,63 @@ class DraftModel(Drafter):
     ) -> tuple[Array, list[Array]]:
         search, (active, rows, room) = self._search, request
         record, lengths, tensors = _split(state)
-        least_chance = self._least_chance(room.size()) / record.trust
-        given = (draft >= 0).sum(1)
+        drafted_at = (active.generated.size(1) + draft.size(1))[None]
+        record, known = self._window(record, concat([self._history, active.generated[:1]], axis=1))
+        least_chance = self._least_chance / record.trust
 
-        def goes_on(chance: Array, count: Array) -> Array:
-            return (chance * _HIT_RATE > least_chance) & (count < room)
+        def goes_on(draft: Array, chance: Array, *_: Array) -> Array:
+            return ((chance * _HIT_RATE > least_chance) & (draft.size(1) < room[:1]))[0]
 
         @scope("draft")
-        def draft_token(*carried: Array) -> list[Array]:
-            is_on, draft, chance, grammar_states, expected, stored_rows, read, *rest = carried
-            before = self._initial.restore(rest[1:], rest[0]).keep(stored_rows, read)
-            sequences = appended(active.generated, draft)
-            unread = where(is_on[:, None], search.unread(sequences, before, rows), -1)
-            unread = minimum(unread, self._draft.model.input_vocab_size - 1)
-            logits, after = self._draft.model.forward(unread, before, rows)
+        def draft_token(
+            draft: Array, chance: Array, expected: Array, grammar_states: Array, *rest: Array
+        ) -> list[Array]:
+            read, lengths, *tensors = rest
+            before = self._initial.restore(tensors, lengths).keep(rows.indices, read)
+            unread = self._known(concat([known, draft], axis=1)[:, read[0] :])
+            logits, after = self._model.forward(unread, before, rows)
+            generated = concat([active.generated, draft], axis=1)
+            positions = Positions(rows.indices, rows.indices, generated, grammar_states)
+            token, confidence = search.guess(search.predict(self._of_last(logits), positions))
+            token = token[token >= 0][None]  # Under a grammar there may be none.
+            is_last = (token.size(1) == 0) | (token == search.settings.eos_token_ids[:, None]).any()
+            return [
+                concat([draft, token], axis=1),
+                where(is_last, 0.0, chance * confidence),
+                expected + chance * _HIT_RATE,
+                search.advance(grammar_states, token),
+                *(after.lengths, after.lengths, *after.tensors),
+            ]
 
-            on = nonzero(is_on)
-            last_read = (after.lengths - read).cumsum()[on] - 1
-            positions = Positions(rows.indices, rows.texts, sequences, grammar_states).take(on)
-            prediction = search.predict(self._in_full(logits, last_read), positions)
-            picks, confidence = search.guess(prediction)
-            tokens = scatter(full([is_on.size()], -1), on, picks)[:, None]
-            expected = expected + where(is_on, chance * _HIT_RATE, 0.0)
-            chance = chance * scatter(full([is_on.size()], 0.0), on, confidence)
+        chance = where(self._is_enabled & (draft.size(1) < _LONG_DRAFT), full([1], 1.0), 0.0)
+        progress = [draft, chance, record.expected, search.advance(active.grammar_states, draft)]
+        carried = [*progress, record.read, lengths, *tensors]
+        draft, _, expected, _, read, *rest = while_loop(goes_on, draft_token, carried)
+        return draft, [*record._replace(read=read, drafted_at=drafted_at, expected=expected), *rest]
 
-            draft = appended(draft, tokens)
-            has_ended = search.finished(appended(sequences, tokens), rows.texts)
-            is_on = goes_on(chance, (draft >= 0).sum(1)) & (tokens[:, 0] >= 0) & ~has_ended
-            grammar_states = search.advance(grammar_states, tokens)
-            progress = [is_on, draft, chance, grammar_states, expected]
-            return [*progress, arange(is_on.size()), after.lengths, after.lengths, *after.tensors]
+    def _window(self, record: _Record, text: Array) -> tuple[_Record, Array]:
+        """Return what the small model knows of `text` [1, length], and the record for that."""
+        is_full = text.size(1) - record.skipped > _WINDOW
+        skipped = where(is_full, text.size(1) - (_OPENING + _RECENT), record.skipped)
+        read = where(is_full, minimum(record.read, _OPENING), record.read)
+        known = concat([text[:, :_OPENING], text[:, _OPENING + skipped[0] :]], axis=1)
+        return record._replace(skipped=skipped, read=read), known
 
-        certain = full([room.size()], 1.0)
-        is_on = self._is_enabled & (given < _LONG_DRAFT) & goes_on(certain, given)
-        grammar_states = search.advance(active.grammar_states, draft)
-        progress = [is_on, draft, certain, grammar_states, record.expected]
-        carried = [*progress, record.stored_rows, record.read, lengths, *tensors]
-        _, draft, _, _, expected, stored_rows, read, *rest = while_loop(
-            lambda is_on, *_: is_on.any(), draft_token, carried
-        )
-        drafted_at = active.lengths + given
-        return draft, [*_Record(stored_rows, read, drafted_at, expected, record.accepted), *rest]
+    def _known(self, ids: Array) -> Array:
+        """The small model may have fewer embeddings, and any token can stand in for the others."""
+        return minimum(ids, self._model.input_vocab_size - 1)
 
-    def _least_chance(self, rows: Array) -> Array:
-        """Return the chance of being accepted at which one more drafted token pays for itself."""
-        return _TOKENS_A_STEP * (token_share(self._token_cost, rows) + self._draft.step_cost)
-
-    def _shortened(self, ids: Array) -> Array:
-        """Return what the small model reads of `ids` [texts, length], which are padded with -1."""
-        model = self._draft.model
-        if not model.decoder_only:
-            return ids[:, : min(_ENCODER_TOKENS, model.max_positions or _ENCODER_TOKENS)]
-        columns = arange(minimum(ids.size(1), _PROMPT_TOKENS))
-        skipped = maximum((ids >= 0).sum(1) - _PROMPT_TOKENS, 0)[:, None]
-        return take_along(ids, columns + where(columns < _OPENING_TOKENS, 0, skipped), axis=1)
-
-    def _in_full(self, logits: Logits, tokens: Array) -> Logits:
-        """Return the `logits` of these `tokens`, as wide as those of the large model."""
-        own, full_width = self._draft.model.vocab_size, self._search.model.vocab_size
+    def _of_last(self, logits: Logits) -> Logits:
+        """Return the `logits` of the last token, as wide as those of the large model."""
+        missing = self._search.model.vocab_size - self._model.vocab_size
 
         def compute(needed: LogitsNeeded) -> Array:
-            found = logits(needed._replace(tokens=tokens))
-            return found if own == full_width else pad(found, 0, full_width - own, BANNED)
+            found = logits(needed._replace(only_last=True))
+            return pad(found, 0, missing, BANNED) if missing else found
 
         return compute
 
 
 def _split(state: Sequence[Array]) -> tuple[_Record, Array, Sequence[Array]]:
-    return _Record(*state[:_RECORD]), state[_RECORD], state[_RECORD + 1 :]
+    count = len(_Record._fields)
+    return _Record(*state[:count]), state[count], state[count + 1 :]
