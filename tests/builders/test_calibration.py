@@ -1,8 +1,10 @@
 """Measuring a model's inputs at bake time."""
 
 import numpy as np
+import pytest
 from safetensors.numpy import load_file, save_file
 
+import onnxbake
 from onnxbake.builders.bake import checkpoint_to_bake
 from onnxbake.builders.calibration import segments
 from onnxbake.builders.options import Options
@@ -21,6 +23,12 @@ def test_segments_change_no_measurement(shelf, monkeypatch):
     assert len(whole) == 2 * 4 + 2 * 7
     for name, (moments, _) in whole.items():
         np.testing.assert_allclose(in_parts[name].moments, moments, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.slow
+def test_a_calibrated_bake_is_repeatable(shelf, tmp_path):
+    again = onnxbake.bake(shelf.checkpoint("t5"), tmp_path / "again.onnx", precision="int8")
+    assert again.read_bytes() == shelf.path(precision="int8").read_bytes()
 
 
 def test_a_model_with_very_uneven_norms_keeps_its_residual_stream(folder):

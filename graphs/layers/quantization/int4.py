@@ -45,7 +45,7 @@ def best_scales(blocks: Floats) -> Floats:
             exact = block / (widest * factor)
             exact -= np.rint(exact).clip(-MIDDLE_CODE, 15 - MIDDLE_CODE)
             errors.append(np.einsum("io,io->o", exact, exact) * factor**2)
-        return np.asarray(widest * np.float32(_RANGE_FACTORS)[np.argmin(errors, axis=0)])
+        return np.asarray(widest * np.array(_RANGE_FACTORS, np.float32)[np.argmin(errors, axis=0)])
 
     return np.stack([best_of_one(block) for block in blocks])[:, None]
 
