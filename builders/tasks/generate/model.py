@@ -36,7 +36,8 @@ class Loaded(NamedTuple):
     """The default of `--input-limit`."""
 
     transformer: Transformer | None = None
-    """The model's description. An export has none."""
+    layers: Layers | None = None
+    """What the model is made of. An export has neither."""
 
 
 def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
@@ -64,7 +65,7 @@ def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
     transformer, layers = load_transformer(checkpoint, options, options.precision)
     metadata = {"precision": options.precision, "variant": None, "shortlist": layers.shortlist}
     input_limit = limits.INPUT_TOKENS if transformer.encoder else limits.PROMPT_TOKENS
-    return Loaded(as_model(transformer, layers), metadata, input_limit, transformer)
+    return Loaded(as_model(transformer, layers), metadata, input_limit, transformer, layers)
 
 
 def load_transformer(

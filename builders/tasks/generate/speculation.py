@@ -16,14 +16,15 @@ from onnxbake.graphs.description.transformer import Transformer, weights_of
 from onnxbake.graphs.layers.quantization.precision import PRECISIONS
 from onnxbake.graphs.models.transformer.models import as_draft_model
 from onnxbake.graphs.search.loop.drafters.draft_model import Draft
+from onnxbake.graphs.search.loop.drafters.drafter import Costs
 from onnxbake.graphs.search.loop.drafters.speculation import Speculation
 
-_TOKEN_COSTS = {"fp32": 0.06, "int8": 0.06, "int4": 0.12}
+_TOKEN_COSTS = {"fp32": 0.06, "int8": 0.06, "int4": 0.16}
 """What one more token adds to a step's time. It is more at int4, which waits less for memory."""
 
 _DRAFT_PRECISION = "int4"
 
-_BLOCK_BYTES = 1.2e6
+_BLOCK_BYTES = 3e6
 """Running the small nodes of one block takes as long as reading so many bytes of weights."""
 
 
@@ -49,18 +50,19 @@ def load_speculation(
         raise BakeError(f"{cause}: drop --draft")
     if not (search == "loop" and target.model.supports_drafts and options.speculation):
         return Speculating(None, {"speculation": False, "draft": None})
-    token_cost = _TOKEN_COSTS[options.precision]
+    assert target.layers is not None
+    costs = Costs(_TOKEN_COSTS[options.precision], target.layers.filled_count)
     if not options.draft:
-        return Speculating(Speculation(token_cost), {"speculation": True, "draft": None})
+        return Speculating(Speculation(costs), {"speculation": True, "draft": None})
 
     options.report(f"Reading the draft model {options.draft}")
     checkpoint = find_checkpoint(Source(options.draft))
     draft = _load_draft(checkpoint, target, source, options)
-    if not draft.can_pay(token_cost):
+    if not draft.can_pay(costs):
         cause = f"{checkpoint.name} would take {draft.step_cost:.0%} of the model's time"
         raise BakeError(f"{cause}, too much to gain any: give --draft a smaller model, or drop it")
     metadata = {"speculation": True, "draft": recorded(checkpoint)}
-    return Speculating(Speculation(token_cost, draft), metadata)
+    return Speculating(Speculation(costs, draft), metadata)
 
 
 def _load_draft(

@@ -116,10 +116,8 @@ class TextLayout(NamedTuple):
         coordinates = concat([rows.texts[:, None], (rows.indices % per_text)[:, None]], axis=1)
         return TextLayout(of_sequences.reshape(-1, per_text), coordinates)
 
-    def by_text(self, x: Array) -> Array:
-        return x[self.rows]
-
     def by_row(self, x: Array) -> Array:
+        """Undo `x[self.rows]`."""
         return op.GatherND(x, self.coordinates).declare(x.dtype, x.ndim - 1)
 
 

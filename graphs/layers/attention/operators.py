@@ -57,9 +57,11 @@ class AttentionOperators:
         """As `scores`, for a `key` of [..., head size, time]."""
         return self.weighted_sum(_stored_transposed(query), key) if _is_wide(heads) else query @ key
 
-    def transposed_weights(self, weights: Array) -> Array:
-        """Return `weights` [..., queries, keys] as `weighted_sum` takes them."""
-        return _stored_transposed(weights)
+    def weighted_sum_of_keys_first(self, weights: Array, value: Array) -> Array:
+        """As `weighted_sum`, for `weights` of [keys, ..., queries]."""
+        *others, queries = range(1, weights.ndim)
+        moved = weights.transpose(*others, 0, queries)
+        return self.weighted_sum(keeping_reshape(moved, *[0] * weights.ndim), value)
 
     def weighted_sum(self, weights: Array, value: Array) -> Array:
         """Return the sums of `value` for `weights` [..., keys, queries].
@@ -131,9 +133,9 @@ class FusedAttentionOperators(AttentionOperators):
         query = _stored_transposed(query) if _is_wide(heads) else query
         return call_contrib("FusedMatMul", query, key, **sides)[0].declare(FLOAT, 4)
 
-    def transposed_weights(self, weights: Array) -> Array:
-        """They must pass through another node before `weighted_sum`, or this would be undone."""
-        return _swapped(weights)
+    def weighted_sum_of_keys_first(self, weights: Array, value: Array) -> Array:
+        (result,) = call_contrib("FusedMatMul", weights, value, transA=1, transBatchA=1)
+        return result.declare(FLOAT, value.ndim)
 
     def weighted_sum(self, weights: Array, value: Array) -> Array:
         return call_contrib("FusedMatMul", weights, value, transA=1)[0].declare(FLOAT, value.ndim)

@@ -54,17 +54,19 @@ class StepContext(DecoderContext):
         query, layout = entries.tables[0][queries.places], TextLayout.of(self._rows)
 
         # The prompt's scores are computed by text, and join the others for one softmax by row.
-        prompt_scores = operators.scores_of_transposed(layout.by_text(query), prompt_key, heads)
+        prompt_scores = operators.scores_of_transposed(query[layout.rows], prompt_key, heads)
         scores = [layout.by_row(prompt_scores), operators.scores(query, cache.key, heads)]
         capped = soft_capped(concat(scores, axis=3), part.soft_cap)
         weights = op.Softmax(capped + self._bias(part, prompt_width, cache, queries))
-        weights = operators.transposed_weights(weights)  # [rows, key heads, keys, queries]
+
+        # With the keys first, this is one matrix to transpose. ONNX Runtime would wake its threads
+        # for each of many.
         widths = vector([prompt_width, cache.span.capacity])
-        of_prompt, of_cache = (
-            x.declare(FLOAT, 4) for x in call("Split", weights, widths, axis=2, outputs=2)
-        )
-        from_prompt = layout.by_row(operators.weighted_sum(layout.by_text(of_prompt), prompt_value))
-        return tokens.pack_heads(from_prompt + operators.weighted_sum(of_cache, cache.value), heads)
+        parts = call("Split", weights.transpose(3, 0, 1, 2), widths, outputs=2)
+        of_prompt, of_cache = (x.declare(FLOAT, 4) for x in parts)
+        sum_values = operators.weighted_sum_of_keys_first
+        from_prompt = layout.by_row(sum_values(of_prompt[:, layout.rows], prompt_value))
+        return tokens.pack_heads(from_prompt + sum_values(of_cache, cache.value), heads)
 
     def _prompt_width(self, cache: KVCache) -> Array:
         """It is read from the first cache of this shape, so that all such blocks share nodes."""

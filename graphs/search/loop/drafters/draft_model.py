@@ -19,7 +19,7 @@ from onnxbake.graphs.core.packing import packed, unpacked
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Logits, LogitsNeeded, Model
 from onnxbake.graphs.search.engine import Positions, Search
-from onnxbake.graphs.search.loop.drafters.drafter import Drafter, Request
+from onnxbake.graphs.search.loop.drafters.drafter import TOKENS_A_STEP, Costs, Drafter, Request
 from onnxbake.graphs.search.loop.state import StepOutcome
 from onnxbake.graphs.search.scores import BANNED
 from onnxbake.graphs.state import State
@@ -35,9 +35,6 @@ _ENCODER_TOKENS = 512
 
 _HIT_RATE = 0.62
 """How often a token that is yet to be drafted is accepted, if those before it are."""
-
-_TOKENS_A_STEP = 1.6
-"""What drafting yields in the time of a plain step. A guess has to gain tokens that fast."""
 
 _LONG_DRAFT = 3
 """A draft that has so many tokens from another drafter needs no more."""
@@ -57,12 +54,8 @@ class Draft:
     step_cost: float
     """The time of its step, as a share of the large model's."""
 
-    def least_chance(self, token_cost: float) -> float:
-        """Return the chance of being accepted at which one more drafted token pays for itself."""
-        return _TOKENS_A_STEP * (token_cost + self.step_cost)
-
-    def can_pay(self, token_cost: float) -> bool:
-        return self.least_chance(token_cost) < _HIT_RATE
+    def can_pay(self, costs: Costs) -> bool:
+        return TOKENS_A_STEP * (costs.token + self.step_cost) < _HIT_RATE
 
 
 class _Record(NamedTuple):
@@ -89,9 +82,9 @@ class _Record(NamedTuple):
 class DraftModel(Drafter):
     """Its state is a `_Record`, and then the lengths and tensors of the small model's state."""
 
-    def __init__(self, search: Search, draft: Draft, token_cost: float) -> None:
+    def __init__(self, search: Search, draft: Draft, costs: Costs) -> None:
         self._search, self._model = search, draft.model
-        self._least_chance = draft.least_chance(token_cost)
+        self._step_cost, self._costs = draft.step_cost, costs
         self._is_enabled = search.text_count * search.settings.sequences_per_text == 1
         self._history = search.plan.history[:1]
         self._initial: State[Any]
@@ -134,10 +127,14 @@ class DraftModel(Drafter):
         record, lengths, tensors = _split(state)
         drafted_at = (active.generated.size(1) + draft.size(1))[None]
         record, known = self._window(record, concat([self._history, active.generated[:1]], axis=1))
-        least_chance = self._least_chance / record.trust
+        hit_rate = _HIT_RATE * record.trust
 
         def goes_on(draft: Array, chance: Array, *_: Array) -> Array:
-            return ((chance * _HIT_RATE > least_chance) & (draft.size(1) < room[:1]))[0]
+            """Whether one more token is expected to gain more than it costs."""
+            count = draft.size(1)
+            is_free = self._costs.filled_draft(count) > count
+            cost = self._step_cost + where(is_free, scalar(0.0), self._costs.token)
+            return ((chance * hit_rate > TOKENS_A_STEP * cost) & (count < room[:1]))[0]
 
         @scope("draft")
         def draft_token(

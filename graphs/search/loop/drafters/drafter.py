@@ -1,7 +1,7 @@
 """The interface of a drafter, and what a drafted token costs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import FLOAT, Array
@@ -10,6 +10,10 @@ from onnxbake.graphs.search.loop.state import ActiveRows, StepOutcome
 
 LONGEST_DRAFT = 11
 """With the row's last token, that is three times the four tokens that a matmul takes at once."""
+
+
+TOKENS_A_STEP = 1.5
+"""What drafting yields in the time of a plain step. A guess has to gain tokens that fast."""
 
 
 class Request(NamedTuple):
@@ -49,11 +53,24 @@ class Drafter(ABC):
         return []
 
 
-def token_share(token_cost: float, rows: Array) -> Array:
-    """Return what one more token in a step costs, as a share of the time of one row's token.
+class Costs(NamedTuple):
+    """What drafted tokens add to the time of the step that checks them."""
 
-    `token_cost` is that share for a single row. In a batch, the rows already divide the cost of
-    reading the weights among them, so a guess must be likelier to be worth checking.
-    """
-    count = rows.astype(FLOAT)
-    return token_cost * count / (1.0 + token_cost * (count - 1.0))
+    token: float
+    """The time of one more token, as a share of that of a step of one token."""
+
+    filled_count: Callable[[Array], Array]
+    """How many tokens a step of so many computes anyway, so that the others come free."""
+
+    def share(self, rows: Array) -> Array:
+        """Return the time of one more token, as a share of the time that each of the `rows` takes.
+
+        In a batch, the rows already divide the cost of reading the weights among them, so a guess
+        must be likelier to be worth checking.
+        """
+        count = rows.astype(FLOAT)
+        return self.token * count / (1.0 + self.token * (count - 1.0))
+
+    def filled_draft(self, count: Array) -> Array:
+        """Return the longest draft for a single row that costs no more than one of `count`."""
+        return self.filled_count(count + 1) - 1

@@ -16,9 +16,10 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.search.engine import Search
 from onnxbake.graphs.search.loop.drafters.drafter import (
     LONGEST_DRAFT,
+    TOKENS_A_STEP,
+    Costs,
     Drafter,
     Request,
-    token_share,
 )
 
 _HIT_RATES = (0.0, 0.2, 0.4, 0.55, 0.65, 0.72, 0.85)
@@ -26,19 +27,16 @@ _HIT_RATES = (0.0, 0.2, 0.4, 0.55, 0.65, 0.72, 0.85)
 
 _LONGEST_MATCH = len(_HIT_RATES) - 1
 
-_TOKENS_A_STEP = 1.5
-"""What a step yields where drafts are at hand. A guess has to gain tokens at least that fast."""
-
 
 class PromptLookup(Drafter):
     """Drafts for each row that has no draft yet, and a match of at least `shortest_match`."""
 
     @scope("draft")
-    def __init__(self, search: Search, token_cost: float, shortest_match: int) -> None:
+    def __init__(self, search: Search, costs: Costs, shortest_match: int) -> None:
         # An encoder may know tokens that the decoder does not, and those must not be drafted.
         prompts = left_padded(minimum(search.input_ids, search.model.vocab_size - 1))
         self._prompts = pad(prompts, _LONGEST_MATCH, 0, -1)
-        self._token_cost = token_cost
+        self._costs = costs
         # A copy that has been right so far is a longer match.
         matches = np.arange(_LONGEST_MATCH + 1)[:, None]
         rates = np.take(_HIT_RATES, matches + np.arange(LONGEST_DRAFT), mode="clip")
@@ -50,7 +48,7 @@ class PromptLookup(Drafter):
         self, request: Request, draft: Array, state: Sequence[Array]
     ) -> tuple[Array, list[Array]]:
         active, rows, room = request
-        least_chance = _TOKENS_A_STEP * token_share(self._token_cost, room.size())
+        least_chance = TOKENS_A_STEP * self._costs.share(room.size())
         seen = concat([self._prompts[rows.texts], active.generated], axis=1)
         ends = (active.lengths + self._prompts.size(1))[:, None]
         back = constant(range(-1, -1 - _LONGEST_MATCH, -1), INT64)
@@ -65,7 +63,10 @@ class PromptLookup(Drafter):
             match_lengths = where(starts < ends, pad(differs, 0, 1, 1).argmax(2), 0)
             start = starts[op.ArgMax(match_lengths, axis=1, keepdims=0, select_last_index=1)]
 
-            counts = (self._chances[match_lengths.max(1)] > least_chance).sum(1)
+            chances = self._chances[match_lengths.max(1)]
+            counts = (chances > least_chance).sum(1)
+            may_fill = (room.size() == 1) & (chances[:, 0] > 0.0)
+            counts = where(may_fill, self._costs.filled_draft(counts.max()), counts)
             counts = minimum(minimum(counts, room), ends[:, 0] - start)
             counts = where((draft >= 0).any(1), 0, counts)[:, None]
             offsets = arange(maximum(counts.max(), draft.size(1)))

@@ -7,7 +7,7 @@ from itertools import islice
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.search.engine import Search
 from onnxbake.graphs.search.loop.drafters.draft_model import Draft, DraftModel
-from onnxbake.graphs.search.loop.drafters.drafter import Drafter, Request
+from onnxbake.graphs.search.loop.drafters.drafter import Costs, Drafter, Request
 from onnxbake.graphs.search.loop.drafters.forced_text import ForcedText
 from onnxbake.graphs.search.loop.drafters.prompt_lookup import PromptLookup
 from onnxbake.graphs.search.loop.state import StepOutcome
@@ -20,18 +20,16 @@ _LONG_MATCH = 4
 class Speculation:
     """How a bundle drafts."""
 
-    token_cost: float
-    """What one more token adds to the time of a step of one token, as a share of that time."""
-
+    costs: Costs
     draft: Draft | None = None
 
     def drafter(self, search: Search) -> Drafter:
         drafters: list[Drafter] = []
         if search.constraint is not None:
             drafters.append(ForcedText(search.constraint))
-        drafters.append(PromptLookup(search, self.token_cost, _LONG_MATCH if self.draft else 1))
+        drafters.append(PromptLookup(search, self.costs, _LONG_MATCH if self.draft else 1))
         if self.draft is not None:
-            drafters.append(DraftModel(search, self.draft, self.token_cost))
+            drafters.append(DraftModel(search, self.draft, self.costs))
         return InTurn(drafters)
 
 
