@@ -111,7 +111,7 @@ class Search:
 
         Those are padded with -1, and follow the start token or the prompt's last token.
         """
-        first = self.plan.history[:, -1:][rows.texts]
+        first = self.plan.history[:, -1][rows.texts][:, None]
         count = ((sequences >= 0).sum(1) - state.lengths).max() + 1
         columns = minimum(state.lengths[:, None] + arange(count), sequences.size(1) + 1)
         tokens = take_along(pad(concat([first, sequences], axis=1), 0, 1, -1), columns, axis=1)

@@ -27,8 +27,8 @@ def copy(shelf, variant, tmp_path):
     return folder, weights
 
 
-def run(folder, **parameters):
-    bundle = onnxbake.Bundle(onnxbake.bake(folder, folder / "a búndle.onnx"))
+def run(folder, defaults=None, **parameters):
+    bundle = onnxbake.Bundle(onnxbake.bake(folder, folder / "a búndle.onnx", defaults=defaults))
     return outcomes(bundle.run(PROSE[:4], **parameters))
 
 
@@ -194,4 +194,5 @@ def test_a_logits_bias_may_ban_tokens_where_transformers_has_one(shelf, tmp_path
     bias = torch.zeros(1, shelf.oracle(variant).model.config.vocab_size)
     bias[0, 5::2] = -torch.inf
     save_file(weights | {"final_logits_bias": bias}, folder / "model.safetensors", {"format": "pt"})
-    assert run(folder, **BEAMS) == Oracle(folder).expected(PROSE[:4], **BEAMS)
+    no_language = {"forced_bos_token_id": None} if variant == "nllb" else None
+    assert run(folder, no_language, **BEAMS) == Oracle(folder).expected(PROSE[:4], **BEAMS)

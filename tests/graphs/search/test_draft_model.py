@@ -1,6 +1,7 @@
 """`--draft` saves steps, and changes no result and no input."""
 
 import onnx
+import onnxruntime
 import pytest
 
 import onnxbake
@@ -106,6 +107,14 @@ def test_a_stream_keeps_drafting_and_changes_no_result(shelf, variant, search):
     # A new text after an old state, as in a conversation, does not go on with the old drafts.
     again = stream.pieces(PROSE[0], pieces[1].state, chunk_tokens=4, **parameters)
     assert joined(again) == joined([whole])
+
+
+@each_variant
+def test_a_stock_session_loads_a_draft_model_without_warnings(shelf, variant, capfd):
+    path = shelf.path(variant, **drafting(shelf, variant))
+    capfd.readouterr()
+    onnxruntime.InferenceSession(path)
+    assert capfd.readouterr().err == ""
 
 
 def test_a_draft_model_adds_no_input_and_no_output(shelf):

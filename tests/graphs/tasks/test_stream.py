@@ -171,7 +171,7 @@ def test_the_shared_start_of_a_prompt_is_not_read_again(streaming):
     old, new = (each["state.input_ids"][0] for each in (state, after.state))
     shared = np.argmax(old != new[: len(old)]) // 4 * 4
     assert shared >= len(old) - 12
-    assert np.array_equal(after.state[values][:, :, :shared], marked[:, :, :shared])
+    assert np.array_equal(after.state[values][..., :shared, :], marked[..., :shared, :])
     assert not np.array_equal(marked, state[values])
 
 

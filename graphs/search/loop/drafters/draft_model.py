@@ -86,7 +86,7 @@ class DraftModel(Drafter):
         self._search, self._model = search, draft.model
         self._step_cost, self._costs = draft.step_cost, costs
         self._is_enabled = search.text_count * search.settings.sequences_per_text == 1
-        self._history = search.plan.history[:1]
+        self._history = search.plan.history[0][None]
         self._initial: State[Any]
 
     @scope("draft")
