@@ -111,6 +111,7 @@ class Search:
 
         Those are padded with -1, and follow the start token or the prompt's last token.
         """
+        # ONNX Runtime logs a warning at load time if a loop reads both a tensor and its `Slice`.
         first = self.plan.history[:, -1][rows.texts][:, None]
         count = ((sequences >= 0).sum(1) - state.lengths).max() + 1
         columns = minimum(state.lengths[:, None] + arange(count), sequences.size(1) + 1)

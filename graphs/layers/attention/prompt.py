@@ -35,7 +35,8 @@ def first_kept_key(chunk_start: Array, window: int) -> Array:
 class PromptKeys(NamedTuple):
     """A block's keys and values while the prompts are read, both [texts, heads, time, size].
 
-    There are no spare entries: the last is that of the last position that was read.
+    The last entry is that of the last position that was read. Only with a window, and after a
+    prompt's last chunk, can spare entries follow it.
     """
 
     key: Array

@@ -95,7 +95,7 @@ class DraftModel(Drafter):
         if not model.decoder_only:  # An encoder whose results are not needed gets one token.
             reads = self._is_enabled if saved is None else self._is_enabled & (saved.size() == 0)
             length = where(reads, min(_ENCODER_TOKENS, model.max_positions or _ENCODER_TOKENS), 1)
-        state = model.start(self._known(self._search.input_ids[:1, :length]))
+        state = model.start(_known(self._search.input_ids[:1, :length], model.input_vocab_size))
         zero, none = full([1], 0), full([1], 0.0)
         arrays = fresh = [*_Record(zero, zero, zero, none, none), *state.flatten()]
         if saved is not None:
@@ -142,7 +142,7 @@ class DraftModel(Drafter):
         ) -> list[Array]:
             read, lengths, *tensors = rest
             before = self._initial.restore(tensors, lengths).keep(rows.indices, read)
-            unread = self._known(concat([known, draft], axis=1)[:, read[0] :])
+            unread = _known(concat([known, draft], axis=1)[:, read[0] :], self._model.vocab_size)
             logits, after = self._model.forward(unread, before, rows)
             generated = concat([active.generated, draft], axis=1)
             positions = Positions(rows.indices, rows.indices, generated, grammar_states)
@@ -171,10 +171,6 @@ class DraftModel(Drafter):
         known = concat([text[:, :_OPENING], text[:, _OPENING + skipped[0] :]], axis=1)
         return record._replace(skipped=skipped, read=read), known
 
-    def _known(self, ids: Array) -> Array:
-        """The small model may have fewer embeddings, and any token can stand in for the others."""
-        return minimum(ids, self._model.input_vocab_size - 1)
-
     def _of_last(self, logits: Logits) -> Logits:
         """Return the `logits` of the last token, as wide as those of the large model."""
         missing = self._search.model.vocab_size - self._model.vocab_size
@@ -184,6 +180,11 @@ class DraftModel(Drafter):
             return pad(found, 0, missing, BANNED) if missing else found
 
         return compute
+
+
+def _known(ids: Array, vocab_size: int) -> Array:
+    """The small model may have fewer embeddings, and any token can stand in for the others."""
+    return minimum(ids, vocab_size - 1)
 
 
 def _split(state: Sequence[Array]) -> tuple[_Record, Array, Sequence[Array]]:
