@@ -1,8 +1,10 @@
 """What a bundle speculates with: the costs of its precision, and the model that `--draft` names."""
 
+from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
 
+from onnxbake.builders.checkpoint.adapters.fine_tune import has_tokenizer_files
 from onnxbake.builders.checkpoint.config import name_architecture, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.sources import Source, find_checkpoint, recorded
@@ -51,12 +53,14 @@ def load_speculation(
     if not (search == "loop" and target.model.supports_drafts and options.speculation):
         return Speculating(None, {"speculation": False, "draft": None})
     assert target.layers is not None
-    costs = Costs(_TOKEN_COSTS[options.precision], target.layers.filled_count)
+    costs = Costs(_TOKEN_COSTS[_as_run(options.precision, options)], target.layers.filled_count)
     if not options.draft:
         return Speculating(Speculation(costs), {"speculation": True, "draft": None})
 
     options.report(f"Reading the draft model {options.draft}")
     checkpoint = find_checkpoint(Source(options.draft))
+    if not has_tokenizer_files(checkpoint.tokenizer_source):  # `--tokenizer-from` serves it too.
+        checkpoint = replace(checkpoint, tokenizer_from=source.checkpoint.tokenizer_from)
     draft = _load_draft(checkpoint, target, source, options)
     if not draft.can_pay(costs):
         cause = f"{checkpoint.name} would take {draft.step_cost:.0%} of the model's time"
@@ -83,7 +87,7 @@ def _load_draft(
     if not model.supports_drafts:
         raise BakeError(f"{name} has recurrent layers, which cannot take back a token: {cure}")
     assert target.transformer is not None
-    return Draft(model, step_cost(transformer, target.transformer, options.precision))
+    return Draft(model, step_cost(transformer, target.transformer, options))
 
 
 def _first_difference(target: SourceTokenizer, draft: SourceTokenizer) -> str | None:
@@ -102,12 +106,18 @@ def _first_difference(target: SourceTokenizer, draft: SourceTokenizer) -> str | 
     return None
 
 
-def step_cost(draft: Transformer, target: Transformer, precision: str) -> float:
+def step_cost(draft: Transformer, target: Transformer, options: Options) -> float:
     """Estimate the time of the draft model's step, as a share of the target's, from their bytes."""
 
     def step_bytes(model: Transformer, precision: str) -> float:
         blocks = model.decoder.blocks
         count = sum(prod(weight.shape) for weight in weights_of([*blocks, model.head]))
-        return count * PRECISIONS[precision].matrices / 8 + len(blocks) * _BLOCK_BYTES
+        bits = PRECISIONS[_as_run(precision, options)].matrices
+        return count * bits / 8 + len(blocks) * _BLOCK_BYTES
 
-    return step_bytes(draft, _DRAFT_PRECISION) / step_bytes(target, precision)
+    return step_bytes(draft, _DRAFT_PRECISION) / step_bytes(target, options.precision)
+
+
+def _as_run(precision: str, options: Options) -> str:
+    """A portable bundle expands int4 weights to 8 bits as it loads, and so runs as at int8."""
+    return "int8" if options.portable and precision == "int4" else precision

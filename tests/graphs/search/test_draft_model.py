@@ -1,11 +1,15 @@
 """`--draft` saves steps, and changes no result and no input."""
 
+import shutil
+from dataclasses import replace
+
 import onnx
 import onnxruntime
 import pytest
 
 import onnxbake
 from onnxbake.builders.tasks.generate import speculation
+from tests.support import tiny
 from tests.support.oracle import check
 from tests.support.raw_stream import joined, opened
 from tests.support.steps import steps_taken
@@ -107,6 +111,31 @@ def test_a_stream_keeps_drafting_and_changes_no_result(shelf, variant, search):
     # A new text after an old state, as in a conversation, does not go on with the old drafts.
     again = stream.pieces(PROSE[0], pieces[1].state, chunk_tokens=4, **parameters)
     assert joined(again) == joined([whole])
+
+
+@pytest.mark.slow
+def test_a_draft_decoder_may_know_fewer_tokens_than_its_encoder(tmp_path, monkeypatch):
+    recipe = tiny.ODD_ONES["marian-separate"]
+    for name, key in (("model", "decoder_vocab_size"), ("draft", "vocab_size")):
+        larger = replace(recipe, config=recipe.config | {key: 1500})
+        monkeypatch.setitem(tiny.ODD_ONES, name, larger)
+        tiny.make_checkpoint(tmp_path / name, name)
+    path = tmp_path / "b.onnx"
+    tiny.bake_untried(tmp_path / "model", path, draft=tmp_path / "draft", portable=True)
+    ((result,),) = onnxbake.Bundle(path).run("a", forced_bos_token_id=1450, **LONG)
+    assert result.output_ids[0] == 1450
+
+
+@pytest.mark.slow
+def test_tokenizer_from_also_serves_a_draft_model_that_has_no_tokenizer(shelf, tmp_path):
+    whole, bare = shelf.checkpoint("gpt2"), tmp_path / "bare"
+    bare.mkdir()
+    for name in ("config.json", "model.safetensors"):
+        shutil.copy(whole / name, bare)
+    with pytest.raises(onnxbake.BakeError, match="--tokenizer-from"):
+        tiny.bake_untried(whole, tmp_path / "b.onnx", draft=bare)
+    tiny.bake_untried(bare, tmp_path / "b.onnx", draft=bare, tokenizer_from=whole)
+    assert onnxbake.Bundle(tmp_path / "b.onnx").metadata["draft"]["model"] == "bare"
 
 
 @each_variant
