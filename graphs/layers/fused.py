@@ -31,7 +31,7 @@ class FusedLayers(Layers):
         return super().head(linear)
 
     def _has_planes(self, table: Weight) -> bool:
-        return bits_for(self.precision.matrices, table) == 4
+        return self.precision.embeddings == 8 and bits_for(4, table) == 4
 
     def activation(self, x: Array, name: str) -> Array:
         if name in TANH_GELUS:

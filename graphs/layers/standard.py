@@ -6,7 +6,7 @@ Hidden states are [batch, time, width]. The methods take the dataclasses of
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from onnxbake.graphs.core.array import Array, call, op
 from onnxbake.graphs.core.errors import UnsupportedError
@@ -56,6 +56,11 @@ class Layers:
 
     matmuls: MatMuls = field(default_factory=MatMuls)
     attention_operators: ClassVar = AttentionOperators()
+
+    def with_8_bits(self) -> Self:
+        """Return these layers with at least 8 bits in each matrix. Embeddings stay as they are."""
+        matrices = max(self.precision.matrices, 8)
+        return replace(self, precision=replace(self.precision, matrices=matrices))
 
     def filled_count(self, count: Array) -> Array:
         """Return how many tokens a pass of `count` must have: see `MatMuls.filled_count`."""

@@ -73,8 +73,8 @@ def calls(name, tokenizer):
         yield "whole characters", texts, {"max_answer_length": 1}
     elif name.endswith("int4"):
         # Quantization magnifies the small differences between runtimes. So there are few tokens,
-        # and these texts have no near tie: at each step, the best log-probability leads by 0.1.
-        yield "greedy", {"text": [PROSE[16], PROSE[18]]}, {"max_new_tokens": 4}
+        # and these texts have no near tie: at each step, the best log-probability leads by 0.3.
+        yield "greedy", {"text": [PROSE[10], PROSE[18]]}, {"max_new_tokens": 4}
     else:
         yield from _generating(tokenizer)
 

@@ -31,7 +31,8 @@ def bake_unusual(path):
         patch.object(onnx_file, "SMALL", 1024),
     ):
         make_checkpoint(Path(checkpoint), "t5")
-        defaults = {"seed": 7, "do_sample": 1, "max_new_tokens": 12}
+        # The sample of this seed has no emoji, which Java's string tensors would garble.
+        defaults = {"seed": 8, "do_sample": 1, "max_new_tokens": 12}
         prefix = '"format": 2, \\ é\n'
         bake_untried(checkpoint, path, io="text", expose="seed", defaults=defaults, prefix=prefix)
 

@@ -36,11 +36,13 @@ class Speculating(NamedTuple):
 
 
 def refuse_conflicts(options: Options) -> None:
-    """Refuse the options that rule `--draft` out, before any work is done."""
+    """Refuse a `--draft` that is missing, or that other options rule out, before any work is done."""
     if options.draft and options.search == "contrib":
         raise BakeError("--search contrib cannot check the tokens of --draft: drop --search")
     if options.draft and not options.speculation:
         raise BakeError("--draft is a way to speculate: drop it, or drop --no-speculation")
+    if options.draft:  # A mistyped name should not wait for the large model's calibration.
+        Source(options.draft).find()
 
 
 def load_speculation(

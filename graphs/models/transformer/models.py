@@ -78,7 +78,8 @@ class _EncoderDecoder(_TransformerModel):
     def __init__(self, transformer: Transformer, layers: Layers, only_drafts: bool) -> None:
         super().__init__(transformer, layers, only_drafts)
         assert transformer.encoder is not None
-        self._encoder = StackRunner(transformer.encoder, layers)
+        # It runs once, on many tokens. At 4 bits it would be slower, and cause most of the error.
+        self._encoder = StackRunner(transformer.encoder, layers.with_8_bits())
 
     @scope("encoder")
     def start(self, ids: Array) -> State[Any]:
@@ -86,7 +87,7 @@ class _EncoderDecoder(_TransformerModel):
         parts = filter(None, (block.cross_attention for block in self._decoder.stack.blocks))
         empty = self._decoder.empty_state(ids.size(0))
         layers = [
-            cache.with_prompt(self._layers.encoder_key_and_value(encoded, part))
+            cache.with_prompt(self._encoder.layers.encoder_key_and_value(encoded, part))
             for cache, part in zip(empty.layers, parts, strict=True)
         ]
         return replace(empty, layers=layers, inputs=[(ids >= 0).sum(1)])

@@ -81,19 +81,6 @@ def test_a_tied_matrix_is_stored_once(shelf, precision, bits):
     assert size == config.vocab_size * (config.hidden_size * bits // 8 + 4)  # With a scale a row.
 
 
-@pytest.mark.oldest
-@pytest.mark.floors  # So that only `make test-oldest` runs it.
-def test_a_real_model_translates_at_int4(tmp_path):
-    """Its matrices have several blocks, which a wrong runtime would turn into nonsense."""
-    path = onnxbake.bake("google-t5/t5-small", tmp_path / "t5.onnx", precision="int4")
-    texts = [
-        "translate English to German: " + it for it in ("The house is wonderful.", "Thank you.")
-    ]
-    with_others = onnxbake.Bundle(path).generate(texts)
-    assert with_others[0] == "Das Haus ist wunderbar."
-    assert with_others == [onnxbake.Bundle(path).generate(text) for text in texts]
-
-
 def negate(folder, name):
     weights = load_file(folder / "model.safetensors")
     save_file(weights | {name: -weights[name]}, folder / "model.safetensors", {"format": "pt"})
