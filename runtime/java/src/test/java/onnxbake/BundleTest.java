@@ -139,9 +139,9 @@ class BundleTest {
   void aBakedSeedIsKept() {
     Bundle bundle = Fixtures.bundle(Fixtures.unusual());
     List<String> texts = List.of("a", "The bus was late.", "明天");
-    assertEquals(bundle.generate(texts, new GenerateOptions().withSeed(7)), bundle.generate(texts));
+    assertEquals(bundle.generate(texts, new GenerateOptions().withSeed(8)), bundle.generate(texts));
     assertNotEquals(
-        bundle.generate(texts, new GenerateOptions().withSeed(8)), bundle.generate(texts));
+        bundle.generate(texts, new GenerateOptions().withSeed(7)), bundle.generate(texts));
   }
 
   @Test
