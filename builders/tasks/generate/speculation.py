@@ -36,7 +36,7 @@ class Speculating(NamedTuple):
 
 
 def refuse_conflicts(options: Options) -> None:
-    """Refuse a `--draft` that is missing, or that other options rule out, before any work is done."""
+    """Refuse a `--draft` that is missing, or that other options rule out, before any work."""
     if options.draft and options.search == "contrib":
         raise BakeError("--search contrib cannot check the tokens of --draft: drop --search")
     if options.draft and not options.speculation:
