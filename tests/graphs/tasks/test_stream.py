@@ -81,7 +81,8 @@ def test_the_pieces_joined_are_the_single_call(shelf, streaming, variant, option
         assert pieces[-1].outputs["input_ids"].tolist() == whole.outputs["input_ids"].tolist()
         reasons.add(whole.finish_reason)
         held_back += sum(piece.text == "" for piece in pieces[:-1])
-    assert reasons >= {1, 2}
+    at_the_limit = 1 if oracle.model.generation_config.forced_eos_token_id is None else 0
+    assert reasons >= {at_the_limit, 2}
     assert held_back > 0
 
 
