@@ -97,3 +97,11 @@ $(VENV)/.oldest: $(VENV)/.created pyproject.toml
 $(VENV)/.onnx-backend: $(VENV)/.created
 	printf 'torch\nnumpy\nonnxruntime\n' | $(UV) --target $(VENV)/onnx-backend --excludes - 'sentence-transformers[onnx]'
 	touch $@
+
+# An emulator of arm64 with its Python, and there a version of ONNX Runtime, such as 1.23.0 or newest.
+$(VENV)/arm64/bin/python: tests/arm/emulator.sh | $(VENV)/.created
+	tests/arm/emulator.sh $(VENV)/arm64
+
+$(VENV)/arm64/onnxruntime-%: | $(VENV)/arm64/bin/python
+	$(UV) --target $@ --python-version 3.13 --python-platform aarch64-manylinux_2_28 --no-deps \
+		numpy onnxruntime$(if $(filter newest,$*),,==$*)
