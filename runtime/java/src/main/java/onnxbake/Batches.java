@@ -5,12 +5,14 @@ import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.function.LongSupplier;
 import java.util.function.LongUnaryOperator;
 import java.util.stream.IntStream;
 
 /**
  * Cuts a long list into batches, so that a call's memory does not grow with the list. {@code
- * batch_size.py} and {@code batches.ts} have the same rule, which docs/bundle.md describes.
+ * batch_size.py} and {@code batches.ts} have the same rule, which docs/bundle.md describes. Where
+ * memory is short, as on a phone, the batches are smaller than that rule allows.
  */
 final class Batches {
   private static final int MAX_ROWS = 1024;
@@ -24,13 +26,22 @@ final class Batches {
 
   private static final int DEFAULT_NEW_TOKENS = 256;
 
+  /** The memory that the tokenizer takes for each byte of a batch's texts. */
+  private static final int MEMORY_PER_BYTE = 256;
+
   private final Metadata metadata;
   private final Map<String, Object> given;
+  private final LongSupplier availableMemory;
 
   /** {@code given} holds the caller's parameters. The graph refuses one that is out of range. */
   Batches(Metadata metadata, Map<String, Object> given) {
+    this(metadata, given, Memory::available);
+  }
+
+  Batches(Metadata metadata, Map<String, Object> given, LongSupplier availableMemory) {
     this.metadata = metadata;
     this.given = given;
+    this.availableMemory = availableMemory;
   }
 
   /**
@@ -48,10 +59,14 @@ final class Batches {
             .mapToInt(row -> row)
             .toArray();
     LongUnaryOperator tokens = tokenEstimate();
+    // A batch may take half of what is free. One row runs in any case, so it need not ask.
+    long memory = lengths.length > 1 ? availableMemory.getAsLong() / 2 : Memory.UNKNOWN;
+    long maxBytes = Math.min(MAX_BYTES, memory / MEMORY_PER_BYTE);
+    long maxTokens = (long) Math.min(MAX_TOKENS, memory / memoryPerToken());
     List<int[]> batches = new ArrayList<>();
     for (int start = 0; start < order.length; ) {
       long longest = Math.max(lengths[order[start]], 1);
-      long fitting = Math.min(MAX_BYTES / longest, MAX_TOKENS / tokens.applyAsLong(longest));
+      long fitting = Math.min(maxBytes / longest, maxTokens / tokens.applyAsLong(longest));
       int size = (int) Math.max(Math.min(fitting, MAX_ROWS), 1);
       int[] rows = Arrays.copyOfRange(order, start, Math.min(start + size, order.length));
       Arrays.sort(rows);
@@ -62,6 +77,15 @@ final class Batches {
       batches.add(new int[0]);
     }
     return batches;
+  }
+
+  /**
+   * A token's keys and values grow with layers x width, and the parameters with layers x width². As
+   * models grow in both alike, the first is about the second to the power 2/3. In bytes, that is
+   * nearly three times the cache of a model with no shared heads, which covers a step's copies.
+   */
+  private double memoryPerToken() {
+    return Math.max(Math.pow(metadata.parameterCount, 2.0 / 3), 1);
   }
 
   /**

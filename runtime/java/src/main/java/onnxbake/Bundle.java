@@ -63,6 +63,20 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
   }
 
   /**
+   * Loads a bundle that lies uncompressed within the file at {@code path}, as an asset does in an
+   * APK. Android's {@code AssetFileDescriptor} has the {@code offset} and the {@code length}.
+   *
+   * <p>No file is written. Unless the options say otherwise, the weights are mapped where they lie.
+   * That takes an offset that is a multiple of 4, as in any APK. At another, they are copied.
+   *
+   * <p>Android has a {@code Bundle} and a {@code Message} too. In Kotlin, give ours other names, as
+   * with {@code import onnxbake.Bundle as Model}. In Java, write {@code onnxbake.Bundle} in full.
+   */
+  public static Bundle open(String path, long offset, long length, OpenOptions options) {
+    return new Bundle(Loader.open(path, offset, length, options));
+  }
+
+  /**
    * Loads the bundle with exactly these options. The caller must close them, after the bundle. The
    * weights are copied. {@link OpenOptions#withSessionOptions} lets them be mapped.
    *

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.File;
 import java.io.IOException;
-import java.io.RandomAccessFile;
 import java.util.Arrays;
 
 /** A bundle's file, checked and read as far as its metadata before ONNX Runtime sees it. */
@@ -35,23 +34,20 @@ final class BundleFile {
   private final long modified;
 
   /** The cheap checks come first, so that a download that was cut is refused at once. */
-  BundleFile(File file, String name, boolean checksContent) throws IOException {
-    this.file = file;
+  BundleFile(FilePart part, String name, boolean checksContent) throws IOException {
+    this.file = part.file;
     this.name = name;
     this.modified = file.lastModified();
-    try (RandomAccessFile reader = new RandomAccessFile(file, "r")) {
-      this.checksum = Checksum.storedIn(reader);
-      if (checksum != null && checksum.size != reader.length()) {
-        throw Failures.ofDamage(
-            name, "it has " + reader.length() + " bytes instead of " + checksum.size);
-      }
-      boolean isOrt = isInOrtFormat(reader);
-      String json = isOrt ? null : metadataJson(reader);
-      if (checksContent && checksum != null && !checksum.matches(reader)) {
-        throw Failures.ofChecksum(name);
-      }
-      this.metadata = isOrt ? null : new Metadata(name, json);
+    this.checksum = Checksum.storedIn(part);
+    if (checksum != null && checksum.size != part.length) {
+      throw Failures.ofDamage(name, "it has " + part.length + " bytes instead of " + checksum.size);
     }
+    boolean isOrt = isInOrtFormat(part);
+    String json = isOrt ? null : metadataJson(part);
+    if (checksContent && checksum != null && !checksum.matches(part)) {
+      throw Failures.ofChecksum(name);
+    }
+    this.metadata = isOrt ? null : new Metadata(name, json, part.length);
   }
 
   /** ONNX Runtime opens the file by its name, which must still lead to what was checked. */
@@ -61,20 +57,19 @@ final class BundleFile {
     }
   }
 
-  private static boolean isInOrtFormat(RandomAccessFile reader) throws IOException {
-    byte[] identifier = new byte[ORT_FORMAT.length];
-    reader.seek(Integer.BYTES);
-    return reader.read(identifier) == identifier.length && Arrays.equals(identifier, ORT_FORMAT);
+  private static boolean isInOrtFormat(FilePart part) throws IOException {
+    return part.length >= Integer.BYTES + ORT_FORMAT.length
+        && Arrays.equals(part.read(Integer.BYTES, ORT_FORMAT.length), ORT_FORMAT);
   }
 
   /** Walks through all the top-level fields. Returns null if no entry has our key. */
-  private String metadataJson(RandomAccessFile reader) throws IOException {
-    if (reader.length() == 0) {
+  private String metadataJson(FilePart part) throws IOException {
+    if (part.length == 0) {
       throw Failures.ofDamage(name, "it is empty");
     }
     String json = null;
     try {
-      for (WireField field : WireField.of(reader).fields(MAX_FIELDS)) {
+      for (WireField field : WireField.of(part).fields(MAX_FIELDS)) {
         if (field.number == METADATA && Metadata.KEY.equals(text(field, KEY))) {
           json = text(field, VALUE);
         }

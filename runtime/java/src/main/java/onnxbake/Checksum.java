@@ -3,7 +3,6 @@ package onnxbake;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import java.io.IOException;
-import java.io.RandomAccessFile;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.zip.CRC32;
@@ -31,10 +30,8 @@ final class Checksum {
   }
 
   /** Returns what a bundle's header says, or null for one with no header, as before 0.3.0. */
-  static Checksum storedIn(RandomAccessFile file) throws IOException {
-    byte[] head = new byte[(int) Math.min(HEADER_BYTES, file.length())];
-    file.seek(0);
-    file.readFully(head);
+  static Checksum storedIn(FilePart file) throws IOException {
+    byte[] head = file.read(0, (int) Math.min(HEADER_BYTES, file.length));
     Matcher found = HEADER.matcher(new String(head, ISO_8859_1));
     if (!found.matches()) {
       return null;
@@ -44,19 +41,20 @@ final class Checksum {
   }
 
   /** Reads the whole file. */
-  static Checksum of(RandomAccessFile file) throws IOException {
-    return new Checksum(file.length(), 0, crc32(file, 0));
+  static Checksum of(FilePart file) throws IOException {
+    return new Checksum(file.length, 0, crc32(file, 0));
   }
 
-  boolean matches(RandomAccessFile file) throws IOException {
-    return file.length() == size && crc32(file, start) == crc32;
+  boolean matches(FilePart file) throws IOException {
+    return file.length == size && crc32(file, start) == crc32;
   }
 
-  private static long crc32(RandomAccessFile file, long start) throws IOException {
+  private static long crc32(FilePart file, long start) throws IOException {
     CRC32 sum = new CRC32();
     byte[] buffer = new byte[BUFFER_BYTES];
-    file.seek(start);
-    for (int count = file.read(buffer); count >= 0; count = file.read(buffer)) {
+    for (long at = start; at < file.length; at += buffer.length) {
+      int count = (int) Math.min(buffer.length, file.length - at);
+      file.read(at, buffer, count);
       sum.update(buffer, 0, count);
     }
     return sum.getValue();

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import java.io.File;
 import java.io.IOException;
-import java.io.RandomAccessFile;
 import java.util.Arrays;
 import java.util.Map;
 
@@ -33,12 +32,12 @@ final class DataFile {
     long size = ((Double) facts.get("external_data_bytes")).longValue();
     String crc32 = (String) facts.get("external_data_crc32");
     this.checksum = crc32 == null ? null : new Checksum(size, 0, Long.parseLong(crc32, 16));
-    try (RandomAccessFile reader = new RandomAccessFile(file, "r")) {
-      if (reader.length() < size) {
-        String sizes = reader.length() + " bytes instead of " + size;
+    try (FilePart reader = FilePart.whole(file)) {
+      if (reader.length < size) {
+        String sizes = reader.length + " bytes instead of " + size;
         throw new BundleException(file + " is cut short or of another bake (" + sizes + ")" + CURE);
       }
-      if (reader.length() > size || !endsWith(reader, (String) facts.get("external_data_stamp"))) {
+      if (reader.length > size || !endsWith(reader, (String) facts.get("external_data_stamp"))) {
         String problem = " is damaged, or belongs to another bake than ";
         throw new BundleException(file + problem + bundle.file + CURE);
       }
@@ -52,10 +51,8 @@ final class DataFile {
     return bundle.metadata != null && bundle.metadata.facts.get("external_data") instanceof String;
   }
 
-  private static boolean endsWith(RandomAccessFile reader, String stamp) throws IOException {
-    byte[] tail = new byte[stamp.length()];
-    reader.seek(reader.length() - tail.length);
-    reader.readFully(tail);
+  private static boolean endsWith(FilePart reader, String stamp) throws IOException {
+    byte[] tail = reader.read(reader.length - stamp.length(), stamp.length());
     return Arrays.equals(tail, stamp.getBytes(US_ASCII));
   }
 }

@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.net.URISyntaxException;
 import java.net.URL;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -35,6 +36,11 @@ final class Loader implements AutoCloseable {
   /** It is null unless the session maps a file that others can write to. */
   private WriteGuard guard;
 
+  /**
+   * The bytes of a bundle within another file. With some settings, the session reads them later.
+   */
+  private ByteBuffer modelBytes;
+
   private Loader(String name, OpenOptions options, SessionOptions settings) {
     this.name = name;
     this.options = options;
@@ -44,14 +50,19 @@ final class Loader implements AutoCloseable {
 
   static Session open(String path, OpenOptions options) {
     Loader loader = new Loader(path, options, null);
-    return loader.finish(() -> loader.load(loader.checked(existing(path)), true));
+    return loader.finish(() -> loader.load(FilePart.whole(existing(path)), true));
   }
 
   /** The settings are the caller's and may not be changed, so the weights cannot be mapped. */
   static Session open(String path, SessionOptions settings) {
     OpenOptions copying = new OpenOptions().withWeights(OpenOptions.Weights.COPIED);
     Loader loader = new Loader(path, copying, Objects.requireNonNull(settings, "options"));
-    return loader.finish(() -> loader.load(loader.checked(existing(path)), true));
+    return loader.finish(() -> loader.load(FilePart.whole(existing(path)), true));
+  }
+
+  static Session open(String path, long offset, long length, OpenOptions options) {
+    Loader loader = new Loader("the entry at byte " + offset + " of " + path, options, null);
+    return loader.finish(() -> loader.load(part(existing(path), offset, length), true));
   }
 
   static Session open(InputStream stream, String name, OpenOptions options) {
@@ -89,6 +100,7 @@ final class Loader implements AutoCloseable {
         Logger.getLogger("onnxbake").log(Level.WARNING, "cannot clean up after " + name, error);
       }
     }
+    modelBytes = null;
   }
 
   private interface Loading {
@@ -129,24 +141,27 @@ final class Loader implements AutoCloseable {
     options.applyTo(settings);
   }
 
-  private BundleFile checked(File file) throws IOException {
-    return new BundleFile(file, name, options.checksContent);
-  }
-
   private Session loadCopy(InputStream stream) throws IOException, OrtException {
     TemporaryCopy copy = new TemporaryCopy(stream, name);
     held.add(copy);
-    BundleFile bundle = checked(copy.file);
-    if (DataFile.isNeededBy(bundle)) {
-      throw new BundleException(
-          name + " keeps its weights in a second file: open it by its path, with that beside it");
-    }
-    Session session = load(bundle, false);
+    Session session = load(FilePart.whole(copy.file), false);
     copy.deleteIfAllowed();
     return session;
   }
 
-  private Session load(BundleFile bundle, boolean isShared) throws IOException, OrtException {
+  /** It closes {@code part}. That {@code isShared} unless it is a temporary copy of our own. */
+  private Session load(FilePart part, boolean isShared) throws IOException, OrtException {
+    try (FilePart open = part) {
+      return load(new BundleFile(open, name, options.checksContent), open, isShared);
+    }
+  }
+
+  private Session load(BundleFile bundle, FilePart part, boolean isShared)
+      throws IOException, OrtException {
+    if (DataFile.isNeededBy(bundle) && !(isShared && part.isWhole())) {
+      throw new BundleException(
+          name + " keeps its weights in a second file: open it by its path, with that beside it");
+    }
     if (bundle.metadata != null) {
       refuseKnownFaults(bundle.metadata);
     }
@@ -154,12 +169,13 @@ final class Loader implements AutoCloseable {
       ProviderTrial.check(settings, ProviderTrial.otherProviders());
     }
     OrtSession loaded =
-        DataFile.isNeededBy(bundle) ? withDataFile(bundle) : whole(bundle, isShared);
+        DataFile.isNeededBy(bundle) ? withDataFile(bundle) : alone(bundle, part, isShared);
     held.add(0, () -> closeSession(loaded));
     bundle.checkNotReplaced();
     Metadata metadata = bundle.metadata;
     if (metadata == null) {
-      metadata = new Metadata(name, loaded.getMetadata().getCustomMetadata().get(Metadata.KEY));
+      String json = loaded.getMetadata().getCustomMetadata().get(Metadata.KEY);
+      metadata = new Metadata(name, json, part.length);
       refuseKnownFaults(metadata);
     }
     return new Session(loaded, metadata, this, options.gatheredTexts);
@@ -175,19 +191,20 @@ final class Loader implements AutoCloseable {
   /** ONNX Runtime copies the bundle's own file, but always maps a data file. */
   private OrtSession withDataFile(BundleFile bundle) throws IOException, OrtException {
     DataFile data = new DataFile(bundle, options.checksContent);
-    guard(data.file, data.checksum);
+    guard(FilePart.whole(data.file), data.checksum);
     return byPath(data.model);
   }
 
-  private OrtSession whole(BundleFile bundle, boolean isShared) throws IOException, OrtException {
+  private OrtSession alone(BundleFile bundle, FilePart part, boolean isShared)
+      throws IOException, OrtException {
     File real = bundle.file.getCanonicalFile();
     boolean mayMap = options.weights != OpenOptions.Weights.COPIED;
-    byte[] model = mayMap ? MappedModel.referringTo(real) : null;
+    byte[] model = mayMap ? MappedModel.referringTo(part, real) : null;
     if (model == null) {
-      return byPath(bundle.file);
+      return part.isWhole() ? byPath(bundle.file) : fromBytes(part);
     }
     if (isShared) {
-      guard(real, bundle.checksum);
+      guard(FilePart.of(real, part.start, part.length), bundle.checksum);
     }
     settings.addConfigEntry(DATA_FOLDER, real.getParent());
     try {
@@ -207,9 +224,14 @@ final class Loader implements AutoCloseable {
     }
   }
 
-  private void guard(File mapped, Checksum stored) throws IOException {
+  private OrtSession fromBytes(FilePart part) throws IOException, OrtException {
+    modelBytes = part.mapped();
+    return OrtEnvironment.getEnvironment().createSession(modelBytes, settings);
+  }
+
+  private void guard(FilePart mapped, Checksum stored) throws IOException {
+    held.add(mapped);
     guard = new WriteGuard(mapped, stored, options.checksContent);
-    held.add(guard);
   }
 
   private static void closeSession(OrtSession session) throws IOException {
@@ -225,6 +247,24 @@ final class Loader implements AutoCloseable {
       throw new BundleException(path + " is not a file: check the path, or " + Failures.BUILD);
     }
     return new File(path);
+  }
+
+  private static FilePart part(File file, long offset, long length) throws IOException {
+    if (offset < 0 || length <= 0 || length > file.length() - offset) {
+      String range = length + " bytes from byte " + offset;
+      throw new InputException(
+          file
+              + " has "
+              + file.length()
+              + " bytes, so it holds no "
+              + range
+              + ": give the offset and the length of an entry of that file");
+    }
+    if (length > Integer.MAX_VALUE) {
+      throw new InputException(
+          "no bundle has " + length + " bytes in one file: give the length of its entry alone");
+    }
+    return FilePart.of(file, offset, length);
   }
 
   private static URL resource(String name) {

@@ -37,8 +37,16 @@ final class Metadata {
   /** The version of onnxbake that baked the bundle. */
   final String bakedBy;
 
-  /** {@code json} is null if the model has nothing under {@link #KEY}. */
+  /** About how many parameters the model has, going by its size and its precision. */
+  final double parameterCount;
+
+  /** Reads metadata that has no file, and so no parameters. */
   Metadata(String path, String json) {
+    this(path, json, 0);
+  }
+
+  /** {@code json} is null if the model has nothing under {@link #KEY}. */
+  Metadata(String path, String json, long fileBytes) {
     try {
       facts = Json.object(json == null ? "{}" : json);
     } catch (IllegalArgumentException error) {
@@ -70,6 +78,15 @@ final class Metadata {
     this.hasDefaultGrammar = Boolean.TRUE.equals(facts.get("has_default_grammar"));
     Map<?, ?> versions = (Map<?, ?>) facts.get("versions");
     this.bakedBy = String.valueOf(versions == null ? null : versions.get("onnxbake"));
+    Number dataBytes = (Number) facts.get("external_data_bytes");
+    long bytes = fileBytes + (dataBytes == null ? 0 : dataBytes.longValue());
+    this.parameterCount = bytes * 8.0 / bits(String.valueOf(facts.get("precision")));
+  }
+
+  /** The bits of a weight are the number in the name of its precision, such as {@code int4}. */
+  private static int bits(String precision) {
+    String digits = precision.replaceAll("\\D", "");
+    return digits.isEmpty() ? Byte.SIZE : Integer.parseInt(digits);
   }
 
   private static List<?> list(Object value) {

@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import java.io.RandomAccessFile;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -30,9 +29,9 @@ final class WireField {
   final long content;
   final long end;
 
-  private final RandomAccessFile file;
+  private final FilePart file;
 
-  private WireField(RandomAccessFile file, int number, long start, long content, long end) {
+  private WireField(FilePart file, int number, long start, long content, long end) {
     this.file = file;
     this.number = number;
     this.start = start;
@@ -41,8 +40,8 @@ final class WireField {
   }
 
   /** Returns a field whose value is the whole file. */
-  static WireField of(RandomAccessFile file) throws IOException {
-    return new WireField(file, 0, 0, 0, file.length());
+  static WireField of(FilePart file) {
+    return new WireField(file, 0, 0, 0, file.length);
   }
 
   /** Returns a field that holds these parts. As for all that is written, its number is under 16. */
@@ -86,10 +85,7 @@ final class WireField {
   }
 
   byte[] value() throws IOException {
-    byte[] bytes = new byte[(int) size()];
-    file.seek(content);
-    file.readFully(bytes);
-    return bytes;
+    return file.read(content, (int) size());
   }
 
   /**
@@ -109,9 +105,7 @@ final class WireField {
   }
 
   private WireField fieldAt(long at) throws IOException {
-    byte[] head = new byte[(int) Math.min(LONGEST_HEAD, end - at)];
-    file.seek(at);
-    file.readFully(head);
+    byte[] head = file.read(at, (int) Math.min(LONGEST_HEAD, end - at));
     long tag = varint(head, 0);
     int headSize = varintEnd(head, 0);
     long size;

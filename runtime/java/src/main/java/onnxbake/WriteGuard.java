@@ -1,9 +1,6 @@
 package onnxbake;
 
-import java.io.Closeable;
-import java.io.File;
 import java.io.IOException;
-import java.io.RandomAccessFile;
 import java.util.zip.CRC32;
 
 /**
@@ -13,13 +10,11 @@ import java.util.zip.CRC32;
  * the time that Java reports. So when that time changes, the guard reads the file that it holds
  * open again, and compares its checksum.
  */
-final class WriteGuard implements Closeable {
+final class WriteGuard {
   private static final int SAMPLES = 256;
   private static final int SAMPLE_BYTES = 256;
 
-  private final File path;
-  private final RandomAccessFile file;
-  private final long length;
+  private final FilePart part;
 
   /** It is null if the file stores none and the caller skips it. Then only samples are compared. */
   private final Checksum checksum;
@@ -28,46 +23,40 @@ final class WriteGuard implements Closeable {
   private long modified;
   private boolean isUnchanged = true;
 
-  /** If {@code stored} is null, {@code mayReadAll} lets the guard compute a checksum of its own. */
-  WriteGuard(File path, Checksum stored, boolean mayReadAll) throws IOException {
-    this.path = path;
-    this.modified = path.lastModified();
-    this.file = new RandomAccessFile(path, "r");
-    this.length = file.length();
-    this.checksum = stored == null && mayReadAll ? Checksum.of(file) : stored;
+  /**
+   * {@code part} must stay open as long as the guard is used. If {@code stored} is null, {@code
+   * mayReadAll} lets it compute a checksum of its own.
+   */
+  WriteGuard(FilePart part, Checksum stored, boolean mayReadAll) throws IOException {
+    this.part = part;
+    this.modified = part.file.lastModified();
+    this.checksum = stored == null && mayReadAll ? Checksum.of(part) : stored;
     this.samples = checksum == null ? sampledChecksum() : 0;
   }
 
   synchronized void check() {
-    long now = path.lastModified();
+    long now = part.file.lastModified();
     try {
-      boolean hasItsLength = file.length() == length;
+      boolean hasItsLength = part.hasItsLength();
       if (hasItsLength && now != modified) {
-        isUnchanged = checksum == null ? sampledChecksum() == samples : checksum.matches(file);
+        isUnchanged = checksum == null ? sampledChecksum() == samples : checksum.matches(part);
         modified = now;
       }
       if (!hasItsLength || !isUnchanged) {
         String cure = "open it again, and next time rename the new file over the old one";
-        throw new BundleException(path + " was written to while it was open: " + cure);
+        throw new BundleException(part.file + " was written to while it was open: " + cure);
       }
     } catch (IOException error) {
-      throw new BundleException(path + " can no longer be read: open it again", error);
+      throw new BundleException(part.file + " can no longer be read: open it again", error);
     }
-  }
-
-  @Override
-  public void close() throws IOException {
-    file.close();
   }
 
   /** The samples are spread evenly, from the file's first bytes to its last. */
   private long sampledChecksum() throws IOException {
     CRC32 sum = new CRC32();
-    byte[] sample = new byte[(int) Math.min(SAMPLE_BYTES, length)];
+    int bytes = (int) Math.min(SAMPLE_BYTES, part.length);
     for (int at = 0; at < SAMPLES; at++) {
-      file.seek((length - sample.length) * at / (SAMPLES - 1));
-      file.readFully(sample);
-      sum.update(sample);
+      sum.update(part.read((part.length - bytes) * at / (SAMPLES - 1), bytes));
     }
     return sum.getValue();
   }

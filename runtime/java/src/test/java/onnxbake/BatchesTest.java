@@ -11,16 +11,19 @@ import com.google.gson.JsonObject;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.LongFunction;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestFactory;
+import org.junit.jupiter.api.io.TempDir;
 
 /** A long list is cut into batches. */
 class BatchesTest {
@@ -40,8 +43,8 @@ class BatchesTest {
           texts.stream()
               .flatMapToLong(each -> LongStream.generate(each::bytes).limit(each.count))
               .toArray();
-      var batches = new Batches(new Metadata(name, metadata.toString()), values).cut(lengths);
-      assertArrayEquals(sizes, batches.stream().mapToInt(rows -> rows.length).toArray());
+      var read = new Metadata(name, metadata.toString(), 1L << 30);
+      assertArrayEquals(sizes, sizesOf(new Batches(read, values, () -> Memory.UNKNOWN), lengths));
     }
   }
 
@@ -50,6 +53,45 @@ class BatchesTest {
     String json = Files.readString(Path.of("../../tests/data/batch_sizes.json"));
     return Stream.of(new Gson().fromJson(json, Sizes[].class))
         .map(entry -> dynamicTest(entry.name, entry::check));
+  }
+
+  /** With 125 million parameters a token takes 250 kB, and a row has 36 + 64 of them. */
+  @Test
+  void aBatchTakesAtMostHalfOfTheFreeMemory() {
+    String json =
+        """
+        {"format": 1, "task": "generate", "defaults": {"max_new_tokens": 64}, "precision": "%s",
+         "external_data_bytes": %d}""";
+    long[] lengths = LongStream.generate(() -> 36).limit(25).toArray();
+    for (var metadata :
+        List.of(
+            new Metadata("", json.formatted("int8", 0), 125_000_000),
+            new Metadata("", json.formatted("int4", 0), 62_500_000),
+            new Metadata("", json.formatted("fp32", 499_000_000), 1_000_000))) {
+      LongFunction<int[]> sizes =
+          free -> sizesOf(new Batches(metadata, Map.of(), () -> free), lengths);
+      assertArrayEquals(new int[] {25}, sizes.apply(8_000_000_000L));
+      assertArrayEquals(new int[] {10, 10, 5}, sizes.apply(510_000_000));
+      assertEquals(25, sizes.apply(0).length);
+    }
+  }
+
+  @Test
+  void theTokenizersMemoryBoundsTheTextsOfAnEncoder() {
+    Metadata metadata = Fixtures.bundle("embed.onnx").session.metadata;
+    long[] lengths = LongStream.generate(() -> 1 << 14).limit(40).toArray();
+    var batches = new Batches(metadata, Map.of(), () -> 256L << 20);
+    assertArrayEquals(new int[] {32, 8}, sizesOf(batches, lengths));
+  }
+
+  @Test
+  void theFreeMemoryIsWhatLinuxCallsAvailable(@TempDir Path folder) throws IOException {
+    Path file = folder.resolve("meminfo");
+    assertEquals(Memory.UNKNOWN, Memory.availableIn(file.toFile()));
+    Files.writeString(file, "MemTotal:        3844776 kB\nMemFree:          104532 kB\n");
+    assertEquals(Memory.UNKNOWN, Memory.availableIn(file.toFile()));
+    Files.writeString(file, "MemAvailable:    3145728 kB\n", StandardOpenOption.APPEND);
+    assertEquals(3L << 30, Memory.availableIn(file.toFile()));
   }
 
   @Test
@@ -93,6 +135,10 @@ class BatchesTest {
         InputException.class,
         "question and context must have the same number of rows",
         () -> bundle.answer(questions.subList(0, 2), contexts, new AnswerOptions()));
+  }
+
+  private static int[] sizesOf(Batches batches, long[] lengths) {
+    return batches.cut(lengths).stream().mapToInt(rows -> rows.length).toArray();
   }
 
   private static List<String> outputs(List<Result> results) {

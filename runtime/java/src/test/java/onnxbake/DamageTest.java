@@ -131,11 +131,11 @@ class DamageTest {
 
   /** Returns the offset of the lowest byte of a weight that is mapped. */
   private static long inWeights(Path file) throws IOException {
-    String model = new String(MappedModel.referringTo(file.toFile()), ISO_8859_1);
+    String model = new String(LoadingTest.mappedModel(file), ISO_8859_1);
     return Long.parseLong(model.replaceFirst("(?s).*\\x06offset\\x12.(\\d+).*", "$1"));
   }
 
-  private static void flip(Path path, long offset) throws IOException {
+  static void flip(Path path, long offset) throws IOException {
     try (var file = new RandomAccessFile(path.toFile(), "rw")) {
       file.seek(offset);
       int value = file.read();

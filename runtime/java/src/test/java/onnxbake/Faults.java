@@ -20,7 +20,10 @@ final class Faults {
 
   static Optional<String> of(Path bundle, boolean prepacking, boolean optimizations)
       throws IOException {
-    String metadata = new BundleFile(bundle.toFile(), "", false).metadata.json;
+    String metadata;
+    try (var file = FilePart.whole(bundle.toFile())) {
+      metadata = new BundleFile(file, "", false).metadata.json;
+    }
     JsonObject facts = JsonParser.parseString(metadata).getAsJsonObject();
     String bakedBy = facts.getAsJsonObject("versions").get("onnxbake").getAsString();
     facts.addProperty("baked_by", withoutPatch(bakedBy));

@@ -53,7 +53,7 @@ class LoadingTest {
     byte[] bytes = Files.readAllBytes(Fixtures.shared(EMBED));
     for (int length : new int[] {0, 1, 5, bytes.length / 2, bytes.length - 1}) {
       Path cut = Files.write(folder.resolve("cut.onnx"), Arrays.copyOf(bytes, length));
-      assertNull(MappedModel.referringTo(cut.toFile()));
+      assertNull(mappedModel(cut));
     }
   }
 
@@ -150,6 +150,13 @@ class LoadingTest {
     assertTrue(Files.exists(optimized));
     var bad = ONE_THREAD.withSessionOptions(it -> it.registerCustomOpLibrary("no-such-library"));
     assertFails(InputException.class, "no-such-library", () -> Bundle.open(path, bad));
+  }
+
+  /** Returns the model that ONNX Runtime is given for a whole file, or null if it maps nothing. */
+  static byte[] mappedModel(Path path) throws IOException {
+    try (var file = FilePart.whole(path.toFile())) {
+      return MappedModel.referringTo(file, file.file);
+    }
   }
 
   private static void assertWorks(Bundle bundle) {
