@@ -8,22 +8,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import (
     arange,
     concat,
     full,
     maximum,
-    minimum,
     pad,
     scalar,
     scatter,
     top_k,
-    where,
 )
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.encoder import Encoder, Head, Pooler
+from onnxbake.graphs.description.transformer import Linear
 from onnxbake.graphs.layers.attention.packed import PackedContext
 from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.models.encoder.head import apply_head
@@ -44,10 +43,16 @@ class Sequences(NamedTuple):
     lengths: Array
     """[sequences]"""
 
+    shortest: int
+    """The fewest tokens that a sequence can have."""
+
 
 class _Pack(NamedTuple):
     hidden: Array
     """[1, tokens, width]"""
+
+    lengths: Array
+    """[the pack's sequences]"""
 
     sequences: Array
     tokens: Array
@@ -65,12 +70,13 @@ class EncoderRunner:
         """Return a vector for each sequence. Pooling leaves out its first `skipped` tokens."""
 
         def read(pack: _Pack) -> list[Array]:
-            lengths = sequences.lengths[pack.sequences]
-            return [pack.sequences, pool(pack.hidden[0], lengths, pooler.modes, skipped)]
+            return [pack.sequences, pool(pack.hidden, pack.lengths, pooler.modes, skipped)]
 
         none = full([0, self.encoder.width * len(pooler.modes)], 0.0)
-        (vectors,) = self._in_packs(sequences, sequences.lengths.size(), read, [none])
-        # A matmul of one row sums in another order, so the head always gets two more.
+        (vectors,) = self._in_packs(sequences, read, [none])
+        if not any(isinstance(layer, Linear) for layer in pooler.head):
+            return op.Squeeze(apply_head(vectors[None], pooler.head, self.layers), [0])
+        # A matmul of one row sums in another order, so it always gets two more.
         return apply_head(pad(vectors, 0, 2, 0.0, axis=0)[None], pooler.head, self.layers)[0, :-2]
 
     def labelled(self, sequences: Sequences, head: Head) -> list[Array]:
@@ -80,55 +86,63 @@ class EncoderRunner:
             scores = apply_head(pack.hidden, head, self.layers)[0]
             return [pack.tokens, scores.argmax(1), scores.max(1)]
 
-        none = [full([0], 0), full([0], 0.0)]
-        return self._in_packs(sequences, sequences.ids.size(), read, none)
+        return self._in_packs(sequences, read, [full([0], 0), full([0], 0.0)])
+
+    def scored(self, sequences: Sequences, head: Head, size: int) -> Array:
+        """Return all the `size` values that `head` gives each token, as [tokens, size]."""
+
+        def read(pack: _Pack) -> list[Array]:
+            return [pack.tokens, apply_head(pack.hidden, head, self.layers)[0]]
+
+        return self._in_packs(sequences, read, [full([0, size], 0.0)])[0]
 
     @scope("encoder")
     def _in_packs(
-        self,
-        sequences: Sequences,
-        count: Array,
-        read: Callable[[_Pack], Sequence[Array]],
-        none: Sequence[Array],
+        self, sequences: Sequences, read: Callable[[_Pack], Sequence[Array]], none: Sequence[Array]
     ) -> list[Array]:
-        """Return `count` results. `read` gives some indices below that, and then their results.
+        """Return the results of all sequences, or of all tokens, in their order.
 
-        `none` holds the results for no sequences, which give the types and ranks.
+        `read` returns the indices of a pack's sequences or tokens, and then their results. `none`
+        holds the results for no sequences, which give the types and ranks.
         """
         runner = StackRunner(self.encoder.stack, self.layers)
-        starts = sequences.lengths.cumsum(exclusive=True)
         lengths, order = top_k(sequences.lengths, sequences.lengths.size())
+        starts = sequences.lengths.cumsum(exclusive=True)[order]
 
         def run_pack(first: Array, *done: Array) -> list[Array]:
             stop = first + maximum(PACK_TOKENS // lengths[first], 1)
-            chosen = order[first:stop]
-            # A pack of one token is run twice over, as a matmul of one row sums in another order.
-            chosen = concat([chosen, chosen[: where(lengths[first:stop].sum() == 1, 1, 0)]])
-            results = read(self._read_pack(runner, sequences, chosen, starts[chosen]))
+            chosen = (x[first:stop] for x in (order, starts, lengths))
+            results = read(self._read_pack(runner, sequences, *chosen))
             return [stop, *(concat(list(pair)) for pair in zip(done, results, strict=True))]
 
-        carried = [scalar(0), full([0], 0), *none]
-        _, indices, *results = while_loop(lambda first, *_: first < order.size(), run_pack, carried)
-        places = scatter(full([count], 0), indices, arange(indices.size()))
+        count, carried = order.size(), [scalar(0), full([0], 0), *none]
+        _, indices, *results = while_loop(lambda first, *_: first < count, run_pack, carried)
+        places = scatter(indices, indices, arange(indices.size()))
         return [result[places] for result in results]
 
     def _read_pack(
-        self, runner: StackRunner, sequences: Sequences, chosen: Array, starts: Array
+        self,
+        runner: StackRunner,
+        sequences: Sequences,
+        chosen: Array,
+        starts: Array,
+        lengths: Array,
     ) -> _Pack:
-        """Run the `chosen` sequences, and one more of any tokens if the matmuls need fillers."""
-        lengths = sequences.lengths[chosen]
+        """Run the `chosen` sequences, and any fillers that the matmuls need."""
+
+        def run(starts: Array, lengths: Array) -> tuple[Array, Array]:
+            context = PackedContext(lengths, self.encoder.is_causal)
+            tokens = starts[context.texts] + context.positions
+            ids, type_ids = sequences.ids[tokens], sequences.type_ids[tokens]
+            return runner.run(ids, context, type_ids=type_ids), tokens[0]
+
         count = lengths.sum()
-        filled = self.layers.filled_count(count)
-        if has_fillers := filled is not count:
-            fillers = (filled - count)[None]
-            lengths, starts = concat([lengths, fillers[fillers > 0]]), pad(starts, 0, 1, 0)
-        context = PackedContext(lengths, self.encoder.is_causal)
-        tokens = starts[context.texts] + context.positions[0]
-        tokens = minimum(tokens, sequences.ids.size() - 1) if has_fillers else tokens
-        ids, type_ids = (x[tokens][None] for x in (sequences.ids, sequences.type_ids))
-        hidden = runner.run(ids, context, type_ids=type_ids)
-        return (
-            _Pack(hidden[:, :count], chosen, tokens[:count])
-            if has_fillers
-            else _Pack(hidden, chosen, tokens)
-        )
+        # A matmul of one row sums in another order.
+        filled = self.layers.filled_count(count if sequences.shortest > 1 else maximum(count, 2))
+        if filled is count:
+            hidden, tokens = run(starts, lengths)
+            return _Pack(hidden, lengths, chosen, tokens)
+        # Each filler is a text of one token, a copy of the call's first.
+        fillers = filled - count
+        hidden, tokens = run(pad(starts, 0, fillers, 0), pad(lengths, 0, fillers, 1))
+        return _Pack(hidden[:, :count], lengths, chosen, tokens[:count])

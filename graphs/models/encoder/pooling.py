@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from onnxbake.graphs.core.array import FLOAT, Array, op
-from onnxbake.graphs.core.functions import arange, concat, maximum, minimum, scalar, where
+from onnxbake.graphs.core.functions import arange, concat, minimum
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.encoder import PoolingMode
 
@@ -12,29 +12,35 @@ from onnxbake.graphs.description.encoder import PoolingMode
 def pool(
     hidden: Array, lengths: Array, modes: Sequence[PoolingMode], skipped: Array | None
 ) -> Array:
-    """Return [texts, modes * width] for `hidden` [tokens, width], whose texts lie end to end.
+    """Return [texts, modes * width] for `hidden` [1, tokens, width], whose texts lie end to end.
 
     The first `skipped` tokens of each text do not count. At least its last one does.
     """
-    starts, last = lengths.cumsum(exclusive=True), lengths - 1
-    first = minimum(scalar(0) if skipped is None else skipped, last)
-    positions = arange(lengths.max())
-    counts = (positions >= first[:, None]) & (positions <= last[:, None])  # [texts, longest]
-    # A token that does not count is replaced by one that does, which leaves a maximum as it is.
-    nearest = minimum(maximum(positions, first[:, None]), last[:, None])
-    states = hidden[starts[:, None] + nearest]  # [texts, longest, width]
+    hidden = op.Squeeze(hidden, [0])
+    starts, counts = lengths.cumsum(exclusive=True), lengths
+    if skipped is not None:
+        first = minimum(skipped, lengths - 1)
+        starts, counts = starts + first, lengths - first
+    last, steps = counts[:, None] - 1, arange(counts.max())
+    # A shorter text repeats its last token, which leaves a maximum as it is.
+    tokens = starts[:, None] + minimum(steps, last)  # [texts, longest]
+    states, totals = hidden[tokens], counts[:, None].astype(FLOAT)
 
-    def weighted(weights: Array, of_total: Callable[[Array], Array] = lambda x: x) -> Array:
-        """`CumSum` adds in order, so the zeros that a longer text brings change no bit."""
-        total = weights.sum(1).astype(FLOAT)[:, None]
-        return (states * weights.astype(FLOAT)[:, :, None]).cumsum(1)[:, -1] / of_total(total)
+    def summed(x: Array) -> Array:
+        """Sum over each text's own tokens. `CumSum` adds in the same order in any batch."""
+        return op.GatherND(x.cumsum(1), last, batch_dims=1).declare(FLOAT, 2)
+
+    def weighted_mean() -> Array:
+        weights = (tokens - lengths.cumsum(exclusive=True)[:, None] + 1).astype(FLOAT)[:, :, None]
+        return summed(states * weights) / summed(weights)
 
     poolers: dict[PoolingMode, Callable[[], Array]] = {
-        "cls": lambda: hidden[starts + first],
-        "lasttoken": lambda: hidden[starts + last],
+        "cls": lambda: hidden[starts],
+        "lasttoken": lambda: hidden[starts + counts - 1],
         "max": lambda: states.max(1),
-        "mean": lambda: weighted(counts),
-        "mean_sqrt_len_tokens": lambda: weighted(counts, op.Sqrt),
-        "weightedmean": lambda: weighted(where(counts, positions + 1, 0)),
+        "mean": lambda: summed(states) / totals,
+        "mean_sqrt_len_tokens": lambda: summed(states) / op.Sqrt(totals),
+        "weightedmean": weighted_mean,
     }
-    return concat([poolers[mode]() for mode in modes], axis=1)
+    first_vectors, *more = (poolers[mode]() for mode in modes)
+    return concat([first_vectors, *more], axis=1) if more else first_vectors

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from onnxbake.graphs.core.array import INT64, Array, constant
 from onnxbake.graphs.core.checks import require
-from onnxbake.graphs.core.functions import pad, table
+from onnxbake.graphs.core.control import cond
+from onnxbake.graphs.core.functions import minimum, pad, scalar, table
 from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.encoder import Pooler
@@ -28,20 +29,27 @@ def trace_embedding(reader: Reader, pooler: Pooler, prompts: Mapping[str, Prompt
     call = Call(reader, EMBED_PARAMETERS)
     choices = [Prompt("", 0), *prompts.values()]
     with scope("prompt"):
-        number = _prompt_number(call.arguments.strings("prompt"), list(prompts))
+        given = call.arguments.strings("prompt")
+        number = cond(
+            given.size() > 0, lambda: _prompt_number(given, list(prompts)), lambda: scalar(0)
+        )
         prefix = constant(utf8.as_rows([prompt.text for prompt in choices]))[number][None]
         skipped = table([prompt.unpooled_tokens for prompt in choices])[number]
-    embedding = reader.runner.pooled(call.singles(prefix), pooler, skipped)
+    # Most checkpoints have only empty prompts. Then the name is checked, and changes nothing.
+    sequences = call.singles(prefix if any(prompt.text for prompt in choices) else None)
+    sequences = sequences._replace(lengths=sequences.lengths + minimum(number, 0))
+    skips = any(prompt.unpooled_tokens for prompt in choices)
+    embedding = reader.runner.pooled(sequences, pooler, skipped if skips else None)
     add_output("embedding", embedding, ["batch", "size"], "The vector of each text.")
 
 
 def _prompt_number(given: Array, names: list[str]) -> Array:
-    """Return which of `names`, counted from 1, is the one row of `given`. No row gives 0."""
+    """Return which of `names`, counted from 1, is the one row of `given`."""
 
     def widened(rows: Array) -> Array:
         return pad(rows.astype(INT64), 0, STOP_BYTES - rows.size(1), utf8.PADDING)
 
-    name = pad(widened(given), 0, 1, utf8.PADDING, axis=0)[0]
+    name = widened(given)[0]
     matches = (widened(constant(utf8.as_rows(["", *names]))) == name).all(1)
     # Wrappers read the message up to a closing bracket.
     listed = ", ".join(names).replace("]", ")")

@@ -26,7 +26,6 @@ from onnxbake.graphs.tasks.encode.entity_groups import (
 from onnxbake.graphs.tasks.encode.entity_words import Words
 from onnxbake.graphs.tasks.encode.parameters import PARAMETERS, Aggregation
 from onnxbake.graphs.tasks.encode.reader import Call, Reader, add_truncated, flattened, token_counts
-from onnxbake.graphs.tasks.encode.token_scores import TokenScorer
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.text.io import text_output
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
@@ -65,8 +64,7 @@ def trace_entities(
         lengths = require(lengths, lengths.size() <= limits.WINDOWS, message)
     sequences = call.checked(ids, type_ids, lengths)
     if aggregation == "average":
-        scorer = TokenScorer(reader.runner.encoder, reader.runner.layers)
-        probabilities = scorer.scored(sequences, head, len(labels))
+        probabilities = reader.runner.scored(sequences, head, len(labels))
         token_labels, scores = probabilities.argmax(1), probabilities.max(1)
     else:
         token_labels, scores = reader.runner.labelled(sequences, head)

@@ -117,11 +117,15 @@ class Call:
 
     def checked(self, ids: Array, type_ids: Array, lengths: Array) -> Sequences:
         """Return the sequences, behind checks that the encoder can read them."""
-        message = "a text has a token that the model has no embedding for: resize the embeddings"
-        ids = require(ids, (ids < self.reader.runner.encoder.vocab_size).all(), message)
-        message = "a text must have at least one token, as this tokenizer adds none"
-        lengths = require(lengths, (lengths > 0).all(), message)
-        return Sequences(ids, type_ids if self.reader.reads_token_types else ids * 0, lengths)
+        reader = self.reader
+        vocab_size, shortest = reader.runner.encoder.vocab_size, reader.tokenizer.special_count
+        if len(reader.tokenizer.vocabulary.tokens) > vocab_size:
+            problem = "a text has a token that the model has no embedding for"
+            ids = require(ids, (ids < vocab_size).all(), f"{problem}: resize the embeddings")
+        if shortest == 0:
+            message = "a text must have at least one token, as this tokenizer adds none"
+            lengths = require(lengths, (lengths > 0).all(), message)
+        return Sequences(ids, type_ids if reader.reads_token_types else ids * 0, lengths, shortest)
 
     def _tokenized(self, tokenize: Callable[[Array, slice], list[Array]]) -> Sequences:
         truncated, *columns = self.read(tokenize, [full([0], False), *[full([0], 0)] * 3])
