@@ -174,7 +174,9 @@ class _Reader(FusedLayers):
     def run(self, stack: Stack, is_causal: bool, encoded: Array | None = None) -> Array:
         """`encoded` holds an encoder's states for a pack of texts of the same lengths."""
         ids = constant([list(chain(*self.texts))], INT64)
-        context = PackedContext(constant(list(map(len, self.texts)), INT64), is_causal)
+        # ONNX Runtime 1.23 fails to load the context's `If` nodes if the lengths are constant.
+        lengths = self.matmuls.fed(lambda: np.array([list(map(len, self.texts))], np.float32))
+        context = PackedContext(lengths[0].astype(INT64), is_causal)
 
         def cross_attention(x: Array, part: Attention, block: int) -> Array:
             assert encoded is not None
