@@ -13,7 +13,7 @@ CASES := $(VENV)/cases
 WRAPPER := PYTHON=$(abspath $(BIN)/python) ONNXBAKE_CASES=$(abspath $(CASES))
 
 .PHONY: demo test test-oldest test-install test-java test-js test-spark test-slow lint benchmark
-.PHONY: dist dist-python dist-java dist-js version
+.PHONY: test-android dist dist-python dist-java dist-js version
 
 demo: $(VENV)/.linked
 	$(BIN)/onnxbake build google-t5/t5-small -o t5.onnx --preset translation_en_to_de
@@ -31,6 +31,9 @@ test-install: $(VENV)/.linked $(VENV)/.tools
 
 test-java test-js: test-%: $(CASES)/cases.json
 	$(MAKE) -C runtime/$* test $(WRAPPER)
+
+test-android: $(CASES)/cases.json
+	$(MAKE) -C runtime/android test $(WRAPPER)
 
 test-spark: $(VENV)/.linked $(VENV)/.tools $(VENV)/.spark
 	$(PYTEST) -n 0 -m spark tests/runtime/test_spark.py tests/released
@@ -62,7 +65,7 @@ version:
 	@echo "$(VERSION)" | grep -Eqx '[0-9]+\.[0-9]+\.[0-9]+' || { echo "give a VERSION such as 1.2.3" >&2; exit 1; }
 	npm version --prefix runtime/js --no-git-tag-version --allow-same-version "$(VERSION)"
 	perl -0pi -e 's/(\nversion = "|onnxbake[-:]|onnxbake[\w-]*<\/artifactId>\s*<version>)\d+\.\d+\.\d+/$${1}$(VERSION)/g' \
-		pyproject.toml runtime/java/pom.xml runtime/jvm/pom.xml runtime/jvm/*/pom.xml README.md docs/*.md
+		pyproject.toml runtime/java/pom.xml runtime/jvm/pom.xml runtime/jvm/*/pom.xml runtime/android/pom.xml README.md docs/*.md
 
 $(CASES)/cases.json: $(VENV)/.linked $(VENV)/.tools $(shell find builders graphs runtime/python tests -name '*.py')
 	$(BIN)/python -m tests.support.consumer_cases $(CASES)
