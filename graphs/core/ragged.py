@@ -6,13 +6,14 @@ In the examples, T and F are the values of a boolean mask.
 
 from collections.abc import Sequence
 
-from onnxbake.graphs.core.array import Array, Size
+from onnxbake.graphs.core.array import INT64, Array, Size, constant, op
 from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import (
     arange,
     concat,
     full,
     maximum,
+    minimum,
     nonzero,
     pad,
     scalar,
@@ -100,13 +101,13 @@ def to_rows(values: Array, is_separator: Array, padding: int) -> Array:
     The mask `is_separator` marks the element before each row, and the one after the last row.
     Those elements are left out. For example, [|, a, b, |, c, |] gives [[a, b], [c, padding]].
     """
-    bounds = nonzero(is_separator)
-    starts, ends = bounds[:-1] + 1, bounds[1:]
-    width = pad(ends - starts, 0, 1, 0).max()  # The extra 0 is the width if there are no rows.
-    index = starts[:, None] + arange(width)  # [rows, width]
-    index = where(index < ends[:, None], index, -1)
-    picked = pad(values, 0, 1, padding)[index.reshape(-1)]
-    return picked.reshape(starts.size(), width)
+    bounds = nonzero(is_separator)[:, None]
+    starts, ends = bounds[:-1] + 1, bounds[1:]  # [rows, 1]
+    width = pad(ends - starts, 0, 1, 0, axis=0).max()  # The extra 0 is the width of no rows.
+    # Past the end of its row, each index stays on the separator.
+    index = minimum(starts + arange(width), ends)
+    picked = where(is_separator, padding, values)[index.reshape(-1)]
+    return op.Reshape(picked, op.Shape(index), allowzero=1).declare(values.dtype, 2)
 
 
 def compact(rows: Array, keep: Array, padding: int) -> Array:
@@ -114,11 +115,12 @@ def compact(rows: Array, keep: Array, padding: int) -> Array:
 
     The result is as wide as its longest row.
     """
-    width = pad(keep.sum(1), 0, 1, 0).max()
-    # Dropped elements all go to one extra column, which is cut off at the end.
-    target = where(keep, keep.cumsum(1, exclusive=True), width)
-    blank = full([rows.size(0), width + 1], padding).astype(rows.dtype)
-    return scatter(blank, target, rows, axis=1)[:, :width]
+    # Dropped elements all go to an extra first column, which is cut off at the end.
+    target = keep.cumsum(1) * keep.astype(INT64)
+    shape = op.Shape(rows) + constant([0, 1], INT64)
+    blank = op.Expand(constant(padding, rows.dtype), shape).declare(rows.dtype, 2)
+    # With no elements the maximum is the lowest number, which gives no columns either.
+    return scatter(blank, target, rows, axis=1)[:, 1 : target.max() + 1]
 
 
 def last_in_row(rows: Array, padding: int) -> Array:

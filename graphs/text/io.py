@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import INT64, STRING, UINT8, Array
-from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import maximum, pad, where
 from onnxbake.graphs.core.signature import add_input, add_output
@@ -34,42 +34,30 @@ class Texts(Protocol):
         """These rows as padded UTF-8 [rows, width]. The call fails if one is too long."""
 
 
-class _Utf8Input:
-    def __init__(self, name: str, doc: str) -> None:
-        doc = f"{doc} As UTF-8, padded with 0xFF."
-        self._data = _within_size(add_input(name, UINT8, ["batch", "width"], doc), name)
-        self.count = self._data.size(0)
-        self.width = self._data.size(1)
-
-    def read(self, rows: slice) -> Array:
-        return self._data[rows]
-
-
-class _StringInput:
-    def __init__(self, name: str, doc: str, most_rows: int) -> None:
-        self._name = name
-        self._strings = strings.valid(add_input(name, STRING, ["batch"], doc), name)
-        self.count = self._strings.size()
-        at_least, at_most = strings.length_bound(self._strings[:most_rows])
-        self.width = require(at_most, at_least <= limits.TEXT_BYTES, _too_long_message(name))
-
-    def read(self, rows: slice) -> Array:
-        return _within_size(strings.to_utf8(self._strings[rows]), self._name)
-
-
 @dataclass
-class _EitherInput:
-    """Both forms of one input. The caller fills one, and gives the other no rows."""
+class _Input:
+    """`Texts` in either form or in both. If in both, the caller gives one of them no rows."""
 
-    first: Texts
-    second: Texts
+    strings: Array | None
+    data: Array | None
+    name: str
     count: Array
     width: Array
 
     def read(self, rows: slice) -> Array:
-        return cond(
-            self.first.count > 0, lambda: self.first.read(rows), lambda: self.second.read(rows)
-        )
+        """Both forms are read through `width`, and so after the checks."""
+
+        def from_strings(texts: Array) -> Array:
+            data = strings.to_utf8(after(texts, self.width)[rows])
+            return _within_size(data, self.name)
+
+        texts, data = self.strings, self.data
+        if data is None:
+            assert texts is not None
+            return from_strings(texts)
+        if texts is None:
+            return data[rows, : self.width]
+        return cond(texts.size() > 0, lambda: from_strings(texts), lambda: data[rows, : self.width])
 
 
 def text_input(name: str, io: Io, doc: str, most_rows: int = limits.ROWS) -> Texts:
@@ -77,14 +65,36 @@ def text_input(name: str, io: Io, doc: str, most_rows: int = limits.ROWS) -> Tex
 
     The caller must refuse more than `most_rows`, since `width` leaves out the rows beyond that.
     """
+    texts = None if io == "bytes" else add_input(name, STRING, ["batch"], doc)
     if io == "text":
-        return _StringInput(name, doc, most_rows)
-    if io == "bytes":
-        return _Utf8Input(f"{name}_utf8", doc)
-    text, data = _StringInput(name, doc, most_rows), _Utf8Input(f"{name}_utf8", doc)
-    message = f"give rows in {name} or in {name}_utf8, not in both"
-    count = require(text.count + data.count, (text.count == 0) | (data.count == 0), message)
-    return _EitherInput(text, data, count, where(text.count > 0, text.width, data.width))
+        assert texts is not None
+        return _Input(texts, None, name, *_checked_sizes_of_strings(texts, name, most_rows))
+    data = add_input(
+        f"{name}_utf8", UINT8, ["batch", "width"], f"{doc} As UTF-8, padded with 0xFF."
+    )
+    rows, width = data.size(0), data.size(1)
+
+    def checked_sizes() -> tuple[Array, Array]:
+        data_width = _within_size(data, f"{name}_utf8").size(1)
+        if texts is None:
+            return rows, data_width
+        count, texts_width = _checked_sizes_of_strings(texts, name, most_rows)
+        message = f"give rows in {name} or in {name}_utf8, not in both"
+        total = require(count + rows, (count == 0) | (rows == 0), message)
+        return total, where(count > 0, texts_width, data_width)
+
+    # UTF-8 that is no wider than the limit needs no check here.
+    needs_checks = width > limits.TEXT_BYTES
+    if texts is not None:
+        needs_checks = needs_checks | (texts.size() > 0)
+    return _Input(texts, data, name, *cond(needs_checks, checked_sizes, lambda: (rows, width)))
+
+
+def _checked_sizes_of_strings(texts: Array, name: str, most_rows: int) -> tuple[Array, Array]:
+    """The `count` and the `width` of a string tensor."""
+    texts = strings.valid(texts, name)
+    at_least, at_most = strings.length_bound(texts[:most_rows])
+    return texts.size(), require(at_most, at_least <= limits.TEXT_BYTES, _too_long_message(name))
 
 
 def group_size(texts: Texts) -> Array:

@@ -89,7 +89,7 @@ def _overlaps(matches: Matches, stream: Stream, mask: Array) -> Array:
     """Which matches came, at least in part, from where `mask` [rows, characters] is true."""
     counts = pad(mask.cumsum(1), 1, 0, 0)  # How many are true before each character.
     row_starts = ((stream.codes == ROW).cumsum()[matches.starts] - 1) * counts.size(1)
-    first, last = stream.origins[matches.starts], stream.origins[matches.ends - 1]
+    first, last = stream.known_origins[matches.starts], stream.known_origins[matches.ends - 1]
     counts = counts.reshape(-1)
     return counts[row_starts + last + 1] > counts[row_starts + first]
 
@@ -110,11 +110,15 @@ def replace_with_tokens(stream: Stream, spans: Spans, ids: Array, offsets: Spans
 
     They get the origins of the first and the last character of `offsets`.
     """
-    first, last = stream.origins[offsets.starts], stream.origins[offsets.ends - 1]
     # Each span shrinks to its first position, and then gets a `SPLIT` before it.
     kept = nonzero(~covered(spans.starts + 1, spans.ends, stream.length))
     is_token = mask_at(spans.starts, stream.length)[kept]
     token_positions = nonzero(is_token) + arange(ids.size()) + 1
     codes, origins = stream.take(kept).insert(is_token, SPLIT)
-    origins = scatter(scatter(origins, token_positions - 1, first), token_positions, last)
-    return Stream(scatter(codes, token_positions, TOKEN + ids), origins)
+    codes = scatter(codes, token_positions, TOKEN + ids)
+    if origins is None:
+        return Stream(codes)
+    first, last = stream.known_origins[offsets.starts], stream.known_origins[offsets.ends - 1]
+    return Stream(
+        codes, scatter(scatter(origins, token_positions - 1, first), token_positions, last)
+    )

@@ -6,14 +6,16 @@ its `type`, and adds its nodes to the graph that is being traced.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.core.functions import concat, full, nonzero, pad, where
+from onnxbake.graphs.core.functions import concat, full, pad, where
 from onnxbake.graphs.core.ragged import compact, last_true, to_rows
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.text import utf8
+from onnxbake.graphs.tokenizer import ascii_text
 from onnxbake.graphs.tokenizer.added_tokens import extract_added_tokens
 from onnxbake.graphs.tokenizer.decoders import DECODERS, cleanup, join, unsettled
 from onnxbake.graphs.tokenizer.description import Step, Unicode, compiler_for, steps
@@ -27,6 +29,7 @@ from onnxbake.graphs.tokenizer.post_processors import POST_PROCESSORS
 from onnxbake.graphs.tokenizer.post_processors.offsets import trim_offsets
 from onnxbake.graphs.tokenizer.post_processors.template import Slot, texts_alone
 from onnxbake.graphs.tokenizer.pre_tokenizers import PRE_TOKENIZERS
+from onnxbake.graphs.tokenizer.pre_tokenizers.metaspace import reads_origins
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
 from onnxbake.graphs.tokenizer.stream import (
     DELETE,
@@ -96,25 +99,52 @@ class GraphTokenizer:
         self.special_count = sum(slot.text is None for slot in self._template(pair=False))
 
     def encode(self, rows: Array, name: str, plain: Array | None = None) -> Array:
-        return self.encode_with_offsets(rows, name, plain).ids
+        return self._encode(rows, name, plain, with_offsets=False).ids
 
-    @scope("tokenizer")
     def encode_with_offsets(self, rows: Array, name: str, plain: Array | None = None) -> Encoding:
         """Like `encode`, but also gives the offsets and the word of each token."""
+        return self._encode(rows, name, plain, with_offsets=True)
+
+    @scope("tokenizer")
+    def _encode(self, rows: Array, name: str, plain: Array | None, with_offsets: bool) -> Encoding:
         rows = refuse_fill_token(rows, name, self.fill_token)
-        stream = Stream.of(utf8.decode(rows, name))
-        stream = self._extract_added_tokens(stream, plain, normalized=False)
-        stream = self._run_stage("normalizer", NORMALIZERS, stream)
-        stream = self._extract_added_tokens(stream, plain, normalized=True)
-        stream = self._run_stage("pre_tokenizer", PRE_TOKENIZERS, stream)
+        pre_tokenizers = list(steps(self.description["pre_tokenizer"]))
+        with_origins = with_offsets or plain is not None or any(map(reads_origins, pre_tokenizers))
+        stream = self._normalized(rows, name, plain, with_origins)
+        stream = self._run("pre_tokenizer", PRE_TOKENIZERS, pre_tokenizers, stream)
         with scope(self.description["model"]["type"]):
             tokens = self._model(stream)
-        kept = nonzero(tokens.codes != SPLIT)
+        kept = tokens.codes != SPLIT
         is_row_marker = tokens.codes[kept] == utf8.ROW
         # The model counts words through the whole batch. Count them from 0 in each row instead.
         words = tokens.words - tokens.words[last_true(tokens.codes == utf8.ROW)] - 1
-        columns = (tokens.codes - TOKEN, tokens.starts, tokens.ends, words)
-        return Encoding(*(to_rows(column[kept], is_row_marker, NO_TOKEN) for column in columns))
+        columns = (tokens.codes[kept] - TOKEN, tokens.starts[kept], tokens.ends[kept], words[kept])
+        return Encoding(*(to_rows(column, is_row_marker, NO_TOKEN) for column in columns))
+
+    def _normalized(
+        self, rows: Array, name: str, plain: Array | None, with_origins: bool
+    ) -> Stream:
+        """The rows as a stream, after the normalizer and with their added tokens extracted.
+
+        A look-up stands in for as many of these steps as it can, if the text is simple ASCII.
+        """
+        normalizers = list(steps(self.description["normalizer"]))
+        leading = list(takewhile(ascii_text.is_by_character, normalizers))
+        others = normalizers[len(leading) :]
+        raw, normalized = self._added_tokens(normalized=False), self._added_tokens(normalized=True)
+        before_others, after_others = ([], normalized) if others else (normalized, [])
+
+        def extract(stream: Stream, tokens: list[Step]) -> Stream:
+            trims = bool(self._trimming_steps)
+            return extract_added_tokens(stream, tokens, self.unicode, trims, plain)
+
+        def in_full() -> Stream:
+            stream = extract(Stream.of(utf8.decode(rows, name), with_origins), raw)
+            return extract(self._run("normalizer", NORMALIZERS, leading, stream), before_others)
+
+        characters = ascii_text.simple_characters(leading, raw, before_others, self.unicode)
+        stream = ascii_text.unless_simple(rows, characters, with_origins, in_full)
+        return extract(self._run("normalizer", NORMALIZERS, others, stream), after_others)
 
     def add_special_tokens(self, ids: Array) -> Array:
         unused = ids * 0
@@ -137,23 +167,29 @@ class GraphTokenizer:
     @scope("tokenizer")
     def _fill_template(self, texts: Sequence[Encoding]) -> PostProcessed:
         """Put the template's slots side by side, and move the padding to the end of each row."""
-        rows = texts[0].ids.size(0)
+        slots = self._template(pair=len(texts) == 2)
+        first_text = next(place for place, slot in enumerate(slots) if slot.text is not None)
 
-        def filled(slot: Slot) -> PostProcessed:
-            if slot.text is None:
-                # A special token has empty offsets, and belongs to no text and no word.
-                values = (slot.token or 0, slot.type_id, -1, 0, 0, -1)
-                return PostProcessed(*(full([rows, 1], value) for value in values))
+        def of_text(slot: Slot) -> list[Array]:
+            assert slot.text is not None
             ids, *offsets_and_words = texts[slot.text]
-            return PostProcessed(
-                ids, ids * 0 + slot.type_id, ids * 0 + slot.text, *offsets_and_words
-            )
+            return [ids, ids * 0 + slot.type_id, ids * 0 + slot.text, *offsets_and_words]
 
-        parts = [filled(slot) for slot in self._template(pair=len(texts) == 2)]
-        joined = PostProcessed(
-            *(concat(list(column), axis=1) for column in zip(*parts, strict=True))
-        )
-        return PostProcessed(*(compact(column, joined.ids != NO_TOKEN, -1) for column in joined))
+        def of_token(slot: Slot) -> list[int]:
+            """A special token has empty offsets, and belongs to no text and no word."""
+            return [slot.token or 0, slot.type_id, -1, 0, 0, -1]
+
+        columns = of_text(slots[first_text])
+        for slot in reversed(slots[:first_text]):
+            columns = [pad(x, 1, 0, it) for x, it in zip(columns, of_token(slot), strict=True)]
+        for slot in slots[first_text + 1 :]:
+            if slot.text is None:
+                columns = [pad(x, 0, 1, it) for x, it in zip(columns, of_token(slot), strict=True)]
+            else:
+                columns = [
+                    concat([*two], axis=1) for two in zip(columns, of_text(slot), strict=True)
+                ]
+        return PostProcessed(*(compact(column, columns[0] >= 0, -1) for column in columns))
 
     @scope("detokenizer")
     def decode(self, ids: Array, unfinished: Array | None = None) -> Array:
@@ -169,32 +205,30 @@ class GraphTokenizer:
         if unfinished is not None:
             ids = unsettled.drop_tokens(ids, unfinished, decoders, tokens, skipped)
         choices = pad(pad(ids, 1, 0, KEEP).reshape(-1), 0, 1, KEEP)
-        markers = full([choices.size()], utf8.ROW)
-        stream = Stream(markers, markers).rewrite(choices, entries)
+        stream = Stream(full([choices.size()], utf8.ROW)).rewrite(choices, entries)
         if self.description["decoder"] is None:
             stream = join.join_with_spaces(stream)
-        stream = join.fuse(self._run_stage("decoder", DECODERS, stream))
+        stream = join.fuse(self._run("decoder", DECODERS, decoders, stream))
         if unfinished is not None:
             stream = unsettled.drop_text(stream, unfinished, decoders, self._clean_up_spaces)
         if self._clean_up_spaces:
             stream = cleanup.clean_up_spaces(stream)
         return utf8.encode(stream.codes)
 
-    def _run_stage(
+    def _run(
         self,
         stage: str,
         compilers: Mapping[str, Callable[[Stream, Step, Unicode], Stream]],
+        stage_steps: Sequence[Step],
         stream: Stream,
     ) -> Stream:
-        for step in steps(self.description[stage]):
+        for step in stage_steps:
             with scope(step["type"]):
                 stream = compiler_for(step, compilers, stage)(stream, step, self.unicode)
         return stream
 
-    def _extract_added_tokens(
-        self, stream: Stream, plain: Array | None, normalized: bool
-    ) -> Stream:
-        """Extract the added tokens whose `normalized` flag has this value.
+    def _added_tokens(self, normalized: bool) -> list[Step]:
+        """The added tokens whose `normalized` flag has this value.
 
         Those with the flag are looked for after the normalizer, so their content is normalized too.
         """
@@ -202,7 +236,7 @@ class GraphTokenizer:
         if normalized and (normalizer := self.description["normalizer"]):
             contents = (self.unicode.normalize(normalizer, token["content"]) for token in tokens)
             tokens = [t | {"content": c} for t, c in zip(tokens, contents, strict=True) if c]
-        return extract_added_tokens(stream, tokens, self.unicode, bool(self._trimming_steps), plain)
+        return tokens
 
     def _template(self, pair: bool) -> list[Slot]:
         """The slots of the one post-processor that adds special tokens, or else the texts alone."""

@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from onnxbake.graphs.core.array import INT64, Array, Size
+from onnxbake.graphs.core.array import INT64, Array, Size, op
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import (
     arange,
@@ -56,19 +56,32 @@ class Spans(NamedTuple):
 
 
 class Stream(NamedTuple):
-    """A batch of text as code points and markers. Both vectors are [length]."""
+    """A batch of text as code points and markers. Its vectors are [length]."""
 
     codes: Array
-    origins: Array
+    origins: Array | None = None
     """The index of the character, in its original row, that each code came from.
 
-    The `tokenizers` library calls these alignments. The offsets of tokens are read from them.
+    The `tokenizers` library calls these alignments. The offsets of tokens are read from them. They
+    are None where nothing needs them, since a branch or a loop computes even its unused results.
     """
 
     @classmethod
-    def of(cls, codes: Array) -> Self:
+    def of(cls, codes: Array, with_origins: bool = True) -> Self:
         """A stream of unchanged text, in which each character is its own origin."""
+        if not with_origins:
+            return cls(codes)
         return cls(codes, arange(codes.size()) - last_true(codes == ROW) - 1)
+
+    @property
+    def vectors(self) -> list[Array]:
+        """What a branch or a loop has to carry. `Stream(*vectors)` is the stream again."""
+        return [vector for vector in self if vector is not None]
+
+    @property
+    def known_origins(self) -> Array:
+        assert self.origins is not None, "this step needs a stream with origins"
+        return self.origins
 
     @property
     def length(self) -> Array:
@@ -97,17 +110,21 @@ class Stream(NamedTuple):
         return Stream(codes, self.origins)
 
     def take(self, positions: Array) -> "Stream":
-        return Stream(self.codes[positions], self.origins[positions])
+        return Stream(*(vector[positions] for vector in self.vectors))
 
     def keep(self, mask: Array) -> "Stream":
         return self.take(nonzero(mask))
 
     def insert(self, before: Array, code: int) -> "Stream":
         """Insert `code` before each true position of a mask. It takes that position's origin."""
-        source, _ = repeat(before.astype(INT64) + 1)
-        positions = nonzero(before)
-        longer = self.take(source)
-        return longer.with_codes(scatter(longer.codes, positions + arange(positions.size()), code))
+        sizes = where(before, 2, 1)
+        moved = sizes.cumsum() - 1
+        longer = op.Expand(scalar(code), op.ReduceSum(sizes)).declare(INT64, 1)
+        codes = scatter(longer, moved, self.codes)
+        if self.origins is None:
+            return Stream(codes)
+        origins = scatter(longer, sizes.cumsum(exclusive=True), self.origins)
+        return Stream(codes, scatter(origins, moved, self.origins))
 
     def rewrite(self, choices: Array, replacements: Sequence[Sequence[int]]) -> "Stream":
         """Turn each code into the sequence `replacements[choice]`, whose codes take its origin.
@@ -120,7 +137,8 @@ class Stream(NamedTuple):
         source, index_in_entry = repeat(table(lengths)[choices])
         start = table(lengths.cumsum() - lengths)[choices[source]]
         codes = table([code for entry in entries for code in entry])[start + index_in_entry]
-        return Stream(where(codes == KEEP, self.codes[source], codes), self.origins[source])
+        taken = self.take(source)
+        return taken.with_codes(where(codes == KEEP, taken.codes, codes))
 
     def replace(self, ends: Array, contents: Sequence[str], which: Size = 0) -> "Stream":
         """Replace each match by `contents[which]`, from the left and without overlaps.
@@ -171,7 +189,7 @@ class Stream(NamedTuple):
 
         def widened() -> Stream:
             data, source = to_bytes(self.codes)
-            return Stream(data, self.origins[source])
+            return self.take(source).with_codes(data)
 
         return self.change_if((self.is_text & (self.codes >= 0x80)).any(), widened)
 
@@ -180,7 +198,7 @@ class Stream(NamedTuple):
 
         Most texts do not need most changes, and an `If` saves them the work.
         """
-        return Stream(*cond(needed, change, lambda: self))
+        return Stream(*cond(needed, lambda: change().vectors, lambda: self.vectors))
 
 
 class Tokens(NamedTuple):
@@ -189,7 +207,10 @@ class Tokens(NamedTuple):
     codes: Array
     starts: Array
     ends: Array
-    """The offsets: the range of the original row that each token came from."""
+    """The offsets: the range of the original row that each token came from.
+
+    They mean nothing if the stream has no origins.
+    """
 
     words: Array
     """For each token, how many words and added tokens have begun in the stream, with its own."""
@@ -200,11 +221,13 @@ class Tokens(NamedTuple):
 
         Every marker must be among the starts. It keeps its code, and its id is not read.
         """
-        first = stream.take(starts)
-        last = following(starts, stream.length) - 1
+        first = Stream(stream.codes[starts])
         codes = where(first.is_text, TOKEN + ids, first.codes)
-        begins = where(first.codes >= TOKEN, previous(first.origins, 0), first.origins)
         words = (stream.is_word_start | (stream.codes >= TOKEN)).cumsum()[starts]
+        if stream.origins is None:
+            return cls(codes, starts, starts, words)
+        origins, last = stream.origins[starts], following(starts, stream.length) - 1
+        begins = where(first.codes >= TOKEN, previous(origins, 0), origins)
         return cls(codes, begins, stream.origins[last] + 1, words)
 
 

@@ -28,7 +28,7 @@ def decode(stream: Stream, _step: Step, _unicode: Unicode) -> Stream:
         data = Stream(values, starts).insert(is_run_start, SPLIT)  # A marker keeps runs apart.
         first, codes = utf8.from_bytes(data.codes)
         # Each character, and the position of the token that holds its first byte.
-        character_positions = data.origins[first][codes != SPLIT]
+        character_positions = data.known_origins[first][codes != SPLIT]
         codes = codes[codes != SPLIT]
         run_at = scatter(stream.codes, starts, run)
         in_invalid_run = (

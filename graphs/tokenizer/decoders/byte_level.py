@@ -26,4 +26,4 @@ def decode(stream: Stream, _step: Step, _unicode: Unicode) -> Stream:
     data, source = utf8.to_bytes(where(stands_for_byte, 0, stream.codes))
     data = where(stands_for_byte[source], values[source], data)
     _, codes = utf8.from_bytes(data[data != SPLIT])
-    return Stream.of(where(codes == utf8.INVALID, REPLACEMENT, codes))
+    return Stream(where(codes == utf8.INVALID, REPLACEMENT, codes))

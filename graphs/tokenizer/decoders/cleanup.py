@@ -35,13 +35,15 @@ def _replace_each(stream: Stream, replacements: Mapping[str, str]) -> Stream:
     patterns = table([code_points(text) + [-1] * (longest - len(text)) for text in replacements])
     lengths = table([len(text) for text in replacements])
 
-    def replace_one(index: Array, codes: Array, origins: Array) -> list[Array]:
+    def replace_one(index: Array, codes: Array) -> list[Array]:
         positions = arange(codes.size())
         length = lengths[index]
         # [positions, longest]: the text from each position on. No code equals a pattern's padding.
         windows = pad(codes, 0, longest, ROW)[positions[:, None] + arange(longest)]
         ends = where((windows == patterns[index]).sum(1) == length, positions + length, -1)
-        return [index + 1, *Stream(codes, origins).replace(ends, [*replacements.values()], index)]
+        return [index + 1, Stream(codes).replace(ends, [*replacements.values()], index).codes]
 
-    _, *done = while_loop(lambda n, *_: n < len(replacements), replace_one, [scalar(0), *stream])
-    return Stream(*done)
+    _, codes = while_loop(
+        lambda n, _: n < len(replacements), replace_one, [scalar(0), stream.codes]
+    )
+    return Stream(codes)

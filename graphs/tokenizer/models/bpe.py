@@ -27,14 +27,14 @@ import numpy as np
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.core.functions import full, nonzero, pad, previous, scatter, where
-from onnxbake.graphs.core.ragged import covered
+from onnxbake.graphs.core.functions import full, nonzero, previous, scatter, where
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.added_tokens import extract_whole_words
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.models.byte_fallback import byte_token_ids, to_byte_tokens
 from onnxbake.graphs.tokenizer.models.merges import Merges, Pair, Symbols
 from onnxbake.graphs.tokenizer.models.runs import run_starts
+from onnxbake.graphs.tokenizer.models.whole_words import tokenize_words
 from onnxbake.graphs.tokenizer.stream import Stream, Tokens
 from onnxbake.graphs.tokenizer.tables.lookup import look_up
 from onnxbake.graphs.tokenizer.tables.trie import Trie
@@ -67,7 +67,8 @@ class Bpe:
         token_lengths = {token_id: len(token) for token, token_id in self._vocab.items()}
         self._merges = Merges(self._read_merges(model), token_lengths, self._initial_ids())
         # The keys of a trie are strings, so `chr` stands each symbol's id in for a character.
-        spellings = self._merges.token_of_spelling.items()
+        singles = {(token_id,): token_id for token_id in sorted(self._initial_ids())}
+        spellings = [*singles.items(), *self._merges.token_of_spelling.items()]
         self._spellings = Trie({"".join(map(chr, ids)): token_id for ids, token_id in spellings})
         self._whole_words = Trie(self._missed_by_merges()) if model["ignore_merges"] else None
 
@@ -75,35 +76,24 @@ class Bpe:
         if self._whole_words:
             stream = extract_whole_words(stream, self._whole_words)
         symbols = self._initial_symbols(stream)
-        words = symbols.words
-        size = symbols.length
+        return Tokens.of(symbols, *tokenize_words(symbols, self._spellings, self._merge))
 
-        # `ids` [size] gets each token's id at its first position, and stays -1 inside a token.
-        # Markers get 0, so that each counts as a start too.
-        ids = where(symbols.is_text, -1, 0)
-        word_ids = self._spellings.exact_values(symbols.codes, words)  # [words]
-        single_tokens = nonzero(word_ids >= 0)
-        ids = scatter(ids, words.starts[single_tokens], word_ids[single_tokens])
-
-        # The positions of all symbols in the words that are left to merge.
-        other_words = nonzero(word_ids < 0)
-        positions = nonzero(covered(words.starts[other_words], words.ends[other_words], size))
+    def _merge(self, words: Stream) -> Array:
+        """[length]: each token's id at its first position, and -1 elsewhere."""
+        positions = nonzero(words.is_text)
 
         def cut_into_runs() -> Array:
-            spellings = self._spellings.longest_spans(symbols.codes, positions)
+            spellings = self._spellings.longest_spans(words.codes, positions)
             # A run that is too long to merge fails the call. For that, a symbol counts as one byte.
-            return run_starts(spellings, full([size], 1))
+            return run_starts(spellings, full([words.length], 1))
 
-        longest_word = pad(words.ends - words.starts, 0, 1, 0).max()
-        is_run_start = cond(longest_word > _LONG_WORD, cut_into_runs, lambda: symbols.is_word_start)
+        longest_word = (words.words.ends - words.words.starts).max()
+        is_run_start = cond(longest_word > _LONG_WORD, cut_into_runs, lambda: words.is_word_start)
         is_run_start = is_run_start[positions]
         runs = is_run_start.cumsum() - 1
-        unmerged = Symbols(symbols.codes[positions], positions)
+        unmerged = Symbols(words.codes[positions], positions)
         merged = self._merges.apply(unmerged, runs, run_count=is_run_start.sum())
-        ids = scatter(ids, merged.positions, merged.ids)
-
-        starts = nonzero(ids >= 0)
-        return Tokens.of(symbols, starts, ids[starts])
+        return scatter(full([words.length], -1), merged.positions, merged.ids)
 
     def _initial_symbols(self, stream: Stream) -> Stream:
         """The stream with each character replaced by its token's id. Markers stay as they are.

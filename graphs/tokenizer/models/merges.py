@@ -50,7 +50,8 @@ from onnxbake.graphs.core.functions import (
     where,
 )
 from onnxbake.graphs.core.ragged import append, last_true
-from onnxbake.graphs.tokenizer.tables.lookup import PairTable, flags
+from onnxbake.graphs.tokenizer.tables.hash_table import PairTable
+from onnxbake.graphs.tokenizer.tables.lookup import flags
 
 Pair = tuple[int, int]
 """The ids of two neighbouring symbols."""

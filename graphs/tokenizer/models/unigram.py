@@ -4,21 +4,32 @@ A trie finds every piece at every position, and `viterbi.py` picks the best path
 two classes differ in the arithmetic of the sums, and in what becomes of unknown characters.
 """
 
+import functools
+import math
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.core.functions import following, nonzero, previous, table, where
+from onnxbake.graphs.core.functions import following, full, nonzero, previous, scatter, table, where
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.models.byte_fallback import byte_token_ids, to_byte_tokens
 from onnxbake.graphs.tokenizer.models.runs import run_starts
 from onnxbake.graphs.tokenizer.models.viterbi import Viterbi
+from onnxbake.graphs.tokenizer.models.whole_words import tokenize_words
 from onnxbake.graphs.tokenizer.stream import TOKEN, Spans, Stream, Tokens
 from onnxbake.graphs.tokenizer.tables.trie import Trie
 
 _UNKNOWN_PENALTY = 10
 """An unknown character scores this much less than the lowest piece, in both libraries."""
+
+_LONGEST_WHOLE_WORD = 32
+"""Longer pieces are rare, and would take the bake long to try."""
+
+_CLEAR_LEAD = 1e-6
+"""A score that is so much above a sum is above it however the sum is rounded."""
 
 
 class Unigram:
@@ -31,11 +42,16 @@ class Unigram:
         scores = np.array([score for _, score in model["vocab"]])
         self._trie = Trie(vocab)
         self._unk_id = model["unk_id"]
-        self._viterbi = Viterbi.in_doubles(np.append(scores, scores.min() - _UNKNOWN_PENALTY))
+        scores = np.append(scores, scores.min() - _UNKNOWN_PENALTY)
+        self._viterbi = Viterbi.in_doubles(scores)
+        self._whole_ids = _ids_as_whole_words(vocab, scores.tolist())
         self._byte_ids = byte_token_ids(vocab) if model["byte_fallback"] else None
 
     def __call__(self, stream: Stream) -> Tokens:
-        starts, ids = _best_path(stream, self._trie, self._viterbi)
+        def split(words: Stream) -> Array:
+            return scatter(full([words.length], -1), *_best_path(words, self._trie, self._viterbi))
+
+        starts, ids = tokenize_words(stream, self._trie, split, self._whole_ids)
         is_unknown = (ids == self._viterbi.unknown_index) & stream.is_text[starts]
         if self._byte_ids is None:
             ids = where(is_unknown, self._unk_id, ids)
@@ -72,6 +88,35 @@ class SentencePieceUnigram:
         target_ids = self._target_only.exact_values(stream.codes, spans)
         ids = where(is_unknown[kept] & (target_ids >= 0), target_ids, ids)
         return Tokens.of(stream, starts, ids)
+
+
+def _ids_as_whole_words(vocab: Mapping[str, int], scores: Sequence[float]) -> list[int]:
+    """By id: the id again if a word that equals the piece clearly stays whole, or else -1.
+
+    The last of the `scores` is that of an unknown character.
+    """
+    score_of = {piece: scores[piece_id] for piece, piece_id in vocab.items()}
+
+    @functools.cache
+    def best_total(text: str) -> float:
+        if len(text) == 1:
+            return score_of.get(text, scores[-1])
+        return max(score_of.get(text, -math.inf), best_split(text))
+
+    def best_split(text: str) -> float:
+        lasts = (text[at:] for at in range(1, len(text)))
+        totals = (
+            best_total(text[: -len(last)]) + score_of.get(last, scores[-1])
+            for last in lasts
+            if last in score_of or len(last) == 1
+        )
+        return max(totals, default=-math.inf)
+
+    ids = [-1] * len(scores)
+    for piece, piece_id in vocab.items():
+        if len(piece) <= _LONGEST_WHOLE_WORD and scores[piece_id] > best_split(piece) + _CLEAR_LEAD:
+            ids[piece_id] = piece_id
+    return ids
 
 
 def _best_path(stream: Stream, trie: Trie, viterbi: Viterbi) -> tuple[Array, Array]:

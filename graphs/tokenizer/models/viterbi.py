@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 
-from onnxbake.graphs.core.array import INT64, Array, constant
+from onnxbake.graphs.core.array import INT64, Array, constant, op
 from onnxbake.graphs.core.control import scan
 from onnxbake.graphs.core.functions import (
     arange,
@@ -75,52 +75,56 @@ class Viterbi:
         `matches` are all occurrences of pieces, and both masks are [length].
         """
         size = is_text.size()
-        lattice = self._lattice(matches, size)
-        choice = self._best_columns(lattice, is_text, is_run_start)
-        # Walk back from the end of each run. `back` leads from a piece's start to the one before.
-        max_length = lattice.size(1)
-        back = maximum(previous(arange(size) + 1 - max_length + choice, 0), 0)
-        starts = nonzero(follow(back, is_run_start))
-        last = following(starts, size) - 1
-        return starts, lattice.reshape(-1)[last * max_length + choice[last]]
-
-    def _lattice(self, matches: Matches, size: Array) -> Array:
-        """[size, max_length]: the pieces that end at each position, longest first, or -1.
-
-        Column `c` is for a piece of `max_length - c` characters. The last column is never empty: a
-        marker, or a character that is no piece, has `unknown_index` there.
-        """
         lengths = matches.ends - matches.starts
         max_length = pad(lengths, 0, 1, 1).max()
-        blank = pad(full([size, 1], self.unknown_index), max_length - 1, 0, -1).reshape(-1)
-        cells = matches.ends * max_length - lengths
-        return scatter(blank, cells, matches.values).reshape(size, max_length)
+        lattice = self._lattice(matches, size, max_length)
+        # The length of the last piece on the best path to each position.
+        chosen = max_length - self._best_columns(lattice, is_text, is_run_start)
+        # Walk back from the end of each run. `back` leads from a piece's start to the one before.
+        back = maximum(arange(size) - previous(chosen, 0), 0)
+        starts = nonzero(follow(back, is_run_start))
+        lasts = matches.ends - 1
+        indices = where(chosen[lasts] == lengths, matches.values, self.unknown_index)
+        by_last = scatter(full([size], self.unknown_index), lasts, indices, reduction="min")
+        return starts, by_last[following(starts, size) - 1]
+
+    def _lattice(self, matches: Matches, size: Array, max_length: Array) -> Array:
+        """[size, max_length]: the scores of the pieces that end at each position, longest first.
+
+        Column `c` is for a piece of `max_length - c` characters. The last column is never empty: a
+        marker, or a character that is no piece, has the score of an unknown character there.
+        """
+        no_piece = constant(np.array(_NO_PIECE, self.scores.dtype))
+        row = pad(constant(self.scores[-1:]), max_length - 1, 0, no_piece)
+        cells = matches.ends * max_length - (matches.ends - matches.starts)
+        blank = row.expand(size, max_length).reshape(-1)
+        return scatter(blank, cells, constant(self.scores)[matches.values]).reshape(
+            size, max_length
+        )
 
     def _best_columns(self, lattice: Array, is_text: Array, is_run_start: Array) -> Array:
         """[size]: the lattice column of the last piece on the best path to each position."""
         size, max_length = lattice.size(0), lattice.size(1)
-        # The -1 of an empty cell picks the last score.
-        scores = constant(np.append(self.scores, _NO_PIECE).astype(self.scores.dtype))
-        is_float = scores.dtype != INT64
+        is_float = lattice.dtype != INT64
         cuts = self._restarts(is_text, is_run_start) if is_float else nonzero(is_run_start)
         # A segment starts at the first cut in each block, which is as long as the widest gap.
         block = cuts // (cuts[1:] - cuts[:-1]).max()
         segment_starts = cuts[block != previous(block, -1)]
-        segment_count = segment_starts.size()
+        segment_count, last = segment_starts.size(), size - 1
 
         def advance(iteration: Array, totals: Array) -> tuple[Array, Array]:
             """`totals` [segments, max_length] are the best totals of the positions just before."""
-            at = minimum(segment_starts + iteration, size - 1)
-            candidates = totals + scores[lattice[at].reshape(-1)].reshape(segment_count, max_length)
-            choice = candidates.argmax(1)  # Of equal totals the longest piece wins.
-            best = take_along(candidates, choice[:, None], axis=1)
+            at = minimum(segment_starts + iteration, last)
+            candidates = totals + lattice[at]
+            choice = op.ArgMax(candidates, axis=1)  # Of equal totals the longest piece wins.
+            best = take_along(candidates, choice, axis=1)
             if is_float:  # The source starts each word from 0, and rounding depends on that.
                 best = where(is_text[at][:, None], best, 0)
             return concat([totals[:, 1:], best], axis=1), choice
 
         iterations = (following(segment_starts, size) - segment_starts).max()
-        first_totals = full([segment_count, max_length], 0).astype(scores.dtype)
-        choices = scan(iterations, advance, first_totals)  # [iterations, segments]
+        first_totals = full([segment_count, max_length], 0).astype(lattice.dtype)
+        choices = scan(iterations, advance, first_totals)  # [iterations, segments, 1]
 
         # Put the choices back in the order of the stream.
         segment = mask_at(segment_starts, size).cumsum() - 1

@@ -1,13 +1,15 @@
 """The WordPiece model: from the left of each word, take the longest token that fits.
 
-The longest token is found from every position at once. Following these jumps from the start of each
-word then gives the positions at which tokens really start.
+In a word that is not one token, the longest token is found from every position at once. Following
+these jumps from the start of each word then gives the positions at which tokens really start.
 """
 
+from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.core.functions import arange, nonzero, scatter, table, where
-from onnxbake.graphs.core.ragged import covered, follow, histogram
+from onnxbake.graphs.core.functions import arange, maximum, nonzero, scatter, table, where
+from onnxbake.graphs.core.ragged import follow, last_true, mask_at
 from onnxbake.graphs.tokenizer.description import Step
+from onnxbake.graphs.tokenizer.models.whole_words import tokenize_words
 from onnxbake.graphs.tokenizer.stream import Stream, Tokens
 from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest_matches
 
@@ -25,24 +27,27 @@ class WordPiece:
         texts = [*dict.fromkeys([*vocab, *(piece.removeprefix(prefix) for piece in vocab)])]
         texts = [text for text in texts if text]
         self._trie = Trie({text: index for index, text in enumerate(texts)})
-        # Each text has two ids, or -1: one for inside a word, and one for its start.
-        self._ids = [vocab.get(form, -1) for text in texts for form in (prefix + text, text)]
+        # Each text has two ids, or -1: one for the start of a word, and one for inside it.
+        fitting = {text: id_ for text, id_ in vocab.items() if len(text) <= self._max_word_length}
+        self._first_ids = [fitting.get(text, -1) for text in texts]
+        self._later_ids = [vocab.get(prefix + text, -1) for text in texts]
 
     def __call__(self, stream: Stream) -> Tokens:
-        is_word_start = stream.is_word_start
-        size = stream.length
-        starts, ends, text_indices = self._trie.matches(stream.codes)
-        ids = table(self._ids)[2 * text_indices + where(is_word_start[starts], 1, 0)]
-        usable = nonzero(ids >= 0)
-        ends, ids = longest_matches(Matches(starts[usable], ends[usable], ids[usable]), size)
-        next_start = where(ends >= 0, ends, arange(size))
-        is_start = follow(next_start, is_word_start | ~stream.is_text)
+        return Tokens.of(stream, *tokenize_words(stream, self._trie, self._split, self._first_ids))
+
+    def _split(self, words: Stream) -> Array:
+        """[length]: each token's id at its first position, and -1 elsewhere."""
+        is_word_start, positions = words.is_word_start, arange(words.length)
+        starts, ends, texts = self._trie.matches(words.codes)
+        first_ids, later_ids = table([*self._first_ids, -1]), table(self._later_ids)
+        ids = where(is_word_start[starts], first_ids[texts], later_ids[texts])
+        ends, ids = longest_matches(Matches(starts, where(ids >= 0, ends, -1), ids), words.length)
+        is_start = follow(maximum(ends, positions), is_word_start) & words.is_text
 
         # A word that is too long, or that reaches a place where no token fits, is one `unk_token`.
-        words = stream.words
-        stuck = nonzero(is_start & stream.is_text & (ends < 0))
-        failed = histogram(is_word_start.cumsum()[stuck] - 1, words.starts.size()) > 0
-        failed = nonzero(failed | (words.ends - words.starts > self._max_word_length))
-        ids = scatter(ids, words.starts[failed], self._unk_id)
-        starts = nonzero(is_start & ~covered(words.starts[failed] + 1, words.ends[failed], size))
-        return Tokens.of(stream, starts, ids[starts])
+        firsts = last_true(is_word_start)  # The first marker gets -1, which is a marker too.
+        is_too_far = words.is_text & (positions - firsts >= self._max_word_length)
+        failures = firsts[nonzero(is_too_far | (is_start & (ids < 0)))]
+        ids = scatter(where(is_start, ids, -1), failures, self._unk_id)
+        has_failed = mask_at(failures, words.length)[firsts]
+        return where(has_failed & ~is_word_start, -1, ids)

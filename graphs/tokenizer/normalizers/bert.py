@@ -1,10 +1,13 @@
 """`BertNormalizer`: cleans text, puts spaces around Chinese characters, strips accents, lowercases.
 
-All but the decomposition that comes before stripping accents can be done character by character.
+Stripping accents decomposes the text first, and so sorts its combining marks. All else is done
+character by character, in one table before that sorting and one after it.
 """
 
+from collections.abc import Mapping
+
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.normalizers import normal_forms, per_character
+from onnxbake.graphs.tokenizer.normalizers import normal_forms
 from onnxbake.graphs.tokenizer.stream import Stream
 
 _BERT_FLAGS = ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase")
@@ -18,13 +21,18 @@ def normalize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     cleaning = only(
         clean_text=step["clean_text"], handle_chinese_chars=step["handle_chinese_chars"]
     )
-    stream = per_character.normalize(stream, cleaning, unicode)
+    cleaned = unicode.character_map(cleaning)
+    lowered = unicode.character_map({"type": "Lowercase"}) if step["lowercase"] else {}
     strips_accents = step["lowercase"] if step["strip_accents"] is None else step["strip_accents"]
-    if strips_accents:
-        stream = normal_forms.decomposed(stream, {"type": "NFD"}, unicode)
-        # After NFD, the accents are the characters that the library's step deletes.
-        stripped = unicode.character_map(only(strip_accents=True))
-        stream = stream.translate({code: "" for code, text in stripped.items() if not text})
-    if step["lowercase"]:
-        stream = per_character.normalize(stream, {"type": "Lowercase"}, unicode)
-    return stream
+    if not strips_accents:
+        return stream.translate(_chained(cleaned, lowered))
+    stream = stream.translate(_chained(cleaned, unicode.character_map({"type": "NFD"})))
+    # After NFD, the accents are the characters that the library's step deletes.
+    stripped = unicode.character_map(only(strip_accents=True))
+    accents = {code: "" for code, text in stripped.items() if not text}
+    return normal_forms.sort_marks(stream, unicode).translate(_chained(accents, lowered))
+
+
+def _chained(first: Mapping[int, str], second: Mapping[int, str]) -> dict[int, str]:
+    """The one translation that does what `first` and then `second` do."""
+    return {**second, **{code: text.translate(second) for code, text in first.items()}}

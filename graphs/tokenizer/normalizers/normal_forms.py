@@ -17,7 +17,8 @@ from onnxbake.graphs.core.ragged import last_true, mask_at
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.stream import Stream
-from onnxbake.graphs.tokenizer.tables.lookup import Integers, PairTable, look_up, member
+from onnxbake.graphs.tokenizer.tables.hash_table import PairTable
+from onnxbake.graphs.tokenizer.tables.lookup import Integers, look_up, member
 
 _NFD, _NFC = {"type": "NFD"}, {"type": "NFC"}
 _LOWEST_MARK, _HIGHEST_MARK = "\u0334", "\u0345"
@@ -26,8 +27,7 @@ _LOWEST_MARK, _HIGHEST_MARK = "\u0334", "\u0345"
 
 def decomposed(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     """`NFD` or `NFKD`."""
-    classes = _combining_classes(unicode)
-    return _sort_marks(stream.translate(unicode.character_map(step)), classes)
+    return sort_marks(stream.translate(unicode.character_map(step)), unicode)
 
 
 def composed(stream: Stream, step: Step, unicode: Unicode) -> Stream:
@@ -43,9 +43,9 @@ def composed(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     return stream.change_if(member(may_change, stream.codes).any(), normalized)
 
 
-def _sort_marks(stream: Stream, classes: Integers) -> Stream:
+def sort_marks(stream: Stream, unicode: Unicode) -> Stream:
     """Canonical ordering: a stable sort of each run of combining marks by their class."""
-    combining_class = look_up(classes, stream.codes)
+    combining_class = look_up(_combining_classes(unicode), stream.codes)
 
     def sort() -> Stream:
         marks = nonzero(combining_class > 0)
@@ -66,7 +66,7 @@ def _compose(stream: Stream, classes: Integers, pairs: Mapping[tuple[int, int], 
     """
     composites = PairTable(pairs)
 
-    def compose_once(_changes: Array, codes: Array, origins: Array) -> list[Array]:
+    def compose_once(_changes: Array, codes: Array, *origins: Array) -> list[Array]:
         combining_class = look_up(classes, codes)
         starter = previous(last_true(combining_class == 0), 0)
         class_before = previous(combining_class, 0)
@@ -76,11 +76,11 @@ def _compose(stream: Stream, classes: Integers, pairs: Mapping[tuple[int, int], 
             (composite >= 0) & ((class_before == 0) | (class_before < combining_class))
         )
         taken = composable[starter[composable] != previous(starter[composable], -1)]
-        joined = Stream(scatter(codes, starter[taken], composite[taken]), origins)
-        return [taken.size(), *joined.keep(~mask_at(taken, codes.size()))]
+        joined = Stream(scatter(codes, starter[taken], composite[taken]), *origins)
+        return [taken.size(), *joined.keep(~mask_at(taken, codes.size())).vectors]
 
     return Stream(
-        *while_loop(lambda changes, *_: changes > 0, compose_once, [scalar(1), *stream])[1:]
+        *while_loop(lambda changes, *_: changes > 0, compose_once, [scalar(1), *stream.vectors])[1:]
     )
 
 

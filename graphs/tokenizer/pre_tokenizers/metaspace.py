@@ -6,8 +6,12 @@ at the start of the original text, or "never".
 
 from onnxbake.graphs.core.functions import where
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.pre_tokenizers.split import split_before
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
+
+
+def reads_origins(step: Step) -> bool:
+    """Whether a pre-tokenizer's step is one that needs a stream with origins."""
+    return step["type"] == "Metaspace" and step["prepend_scheme"] == "first"
 
 
 def pre_tokenize(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
@@ -15,7 +19,7 @@ def pre_tokenize(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
     stream = stream.with_codes(where(stream.codes == ord(" "), replacement, stream.codes))
     if step["prepend_scheme"] != "never":
         needs_prefix = stream.is_word_start & (stream.codes != replacement)
-        if step["prepend_scheme"] == "first":
-            needs_prefix = needs_prefix & (stream.origins == 0)
+        if reads_origins(step):
+            needs_prefix = needs_prefix & (stream.known_origins == 0)
         stream = stream.insert(needs_prefix, replacement)
-    return split_before(stream, stream.codes == replacement) if step["split"] else stream
+    return stream.insert(stream.codes == replacement, SPLIT) if step["split"] else stream

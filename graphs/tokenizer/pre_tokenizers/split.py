@@ -58,10 +58,4 @@ def _apply_behavior(stream: Stream, matched: Array, edges: Array, behavior: str)
         "MergedWithNext": ~matched & after_match,
         "Contiguous": matched == after_match,
     }
-    return split_before(stream, edges & ~joined[behavior] if behavior in joined else edges)
-
-
-def split_before(stream: Stream, before: Array) -> Stream:
-    """Insert a `SPLIT` before each position of a mask, unless a marker is already next to it."""
-    cuts = before & stream.is_text & previous(stream.is_text, False)
-    return stream.change_if(cuts.any(), lambda: stream.insert(cuts, SPLIT))
+    return stream.insert(edges & ~joined[behavior] if behavior in joined else edges, SPLIT)

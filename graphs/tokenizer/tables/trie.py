@@ -1,22 +1,52 @@
-"""A trie that finds the tokens of a vocabulary in a stream, from every position at once.
+"""A trie that finds the tokens of a vocabulary in a stream, many characters at a time.
 
-Its edges are a sparse matrix from (node, character) to child node. A search starts one walk at the
-root for each position. In each iteration of a loop, every walk reads its next character, and the
-walks that find no edge drop out. So the loop is only as long as the deepest walk.
+A walk through an ordinary trie needs each node to find the next, so it would take a loop iteration
+for each character. Here a node is named by a hash of its text: the sum of its characters, each
+times a weight for its depth. One cumulative sum therefore names all the nodes that a walk would
+pass, and all its edges are looked up at once. An edge's key is its parent's name plus its
+character.
+
+The result is exact, though the names are hashes. The bake picks weights for which no two nodes have
+names close to each other. So from a true node only a true edge is found, and that leads to a true
+node. Whatever is found after a missing edge is ignored.
 """
 
-from collections.abc import Mapping
-from typing import NamedTuple
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.array import Array, constant, op
 from onnxbake.graphs.core.control import while_loop
-from onnxbake.graphs.core.functions import full, nonzero, scalar, scatter, table, where
-from onnxbake.graphs.core.ragged import append
+from onnxbake.graphs.core.functions import (
+    arange,
+    clip,
+    concat,
+    following,
+    full,
+    minimum,
+    nonzero,
+    pad,
+    scalar,
+    scatter,
+    where,
+)
+from onnxbake.graphs.core.ragged import mask_at
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.stream import Spans
-from onnxbake.graphs.tokenizer.tables.lookup import SparseMatrix, look_up
+from onnxbake.graphs.tokenizer.tables.hash_table import HashTable, random_odd_numbers
+from onnxbake.graphs.tokenizer.tables.lookup import Integers, member
+
+Codes = TypeVar("Codes", Array, Integers)
+
+_NAME_GAP = 2**22
+"""The least distance between the names of two nodes. It is above any code or marker."""
+
+_EDGES_AT_ONCE = 2048
+"""Looking up so many edges costs about as much as one more iteration of a loop."""
+
+_MOST_DEPTHS_AT_ONCE = 24
 
 
 class Matches(NamedTuple):
@@ -27,75 +57,110 @@ class Matches(NamedTuple):
     values: Array
 
 
+class Parts(NamedTuple):
+    """A vector cut into parts, each of which was looked up as a whole."""
+
+    starts: Array
+    values: Array
+    """[parts]: the value of the key that equals each part, or -1."""
+
+    numbers: Array
+    """[length]: the part that each position is in."""
+
+
 class Trie:
-    """Maps strings to numbers of 0 or more. Node 0 is the root."""
+    """Maps strings to numbers of 0 or more."""
 
     def __init__(self, entries: Mapping[str, int]) -> None:
         edges: dict[tuple[int, int], int] = {}
-        values: dict[int, int] = {}
+        depths, values = [0], [-1]  # By node. Node 0 is the root, and edge n leads to node n + 1.
         for key, value in entries.items():
             node = 0
-            for character in key:
-                node = edges.setdefault((node, ord(character)), len(edges) + 1)
+            for depth, character in enumerate(key, 1):
+                node = edges.setdefault((node, ord(character)), len(depths))
+                if node == len(depths):
+                    depths.append(depth)
+                    values.append(-1)
             values[node] = value
         parents, codes = np.array(list(edges), np.int64).reshape(-1, 2).T
-        self._values = np.full(len(edges) + 1, -1)
-        self._values[list(values)] = list(values.values())
+        self._height = max(depths)
+        self._weights, names = _name_nodes(parents, _symbols(codes), np.array(depths))
+        self._edges = HashTable(names[parents] + _symbols(codes), np.array(values[1:], np.int64))
+        self._is_initial = np.zeros(ROW, np.bool_)
+        self._is_initial[codes[parents == 0]] = True
 
-        # The characters of the keys are numbered from 1, to keep the matrix narrow. All other
-        # characters, and markers, get the symbol 0, which has no edges.
-        alphabet, symbols = np.unique(codes, return_inverse=True)
-        self._symbols = np.zeros(ROW, np.int64)
-        self._symbols[alphabet] = np.arange(len(alphabet)) + 1
-        shape = (len(edges) + 1, len(alphabet) + 1)
-        self._edges = SparseMatrix.pack(parents, symbols + 1, shape)
-        self._children = self._edges.by_slot(parents, symbols + 1, np.arange(len(edges)) + 1)
+    def parts(self, codes: Array, is_start: Array) -> Parts:
+        """Cut `codes` where the mask is true, as it is at position 0, and look up each part."""
+        starts, numbers = nonzero(is_start), is_start.cumsum() - 1
+        firsts, symbols = starts[numbers], _symbols(codes)
+        depths = minimum(arange(codes.size()) - firsts, self._height)
+        sums = (symbols * constant(self._weights)[depths]).cumsum(exclusive=True)
+        has_edge, values = self._edges.find(sums - sums[firsts] + symbols)
+        values = values[nonzero(following(is_start, True))]
+        # A missing edge anywhere in a part lowers its value to -1.
+        values = scatter(values, numbers, where(has_edge, 2**31, -1), reduction="min")
+        return Parts(starts, values, numbers)
 
-    def matches(self, codes: Array, starts: Array | None = None) -> Matches:
-        """Every occurrence of a key that begins at one of `starts`, or by default anywhere."""
-        symbols = look_up(self._symbols, codes)
+    def exact_values(self, codes: Array, spans: Spans) -> Array:
+        """For each span, the value of the key that equals it, or -1. Spans may not overlap."""
+        cuts = mask_at(pad(concat(list(spans)), 1, 0, 0), codes.size() + 1)[:-1]
+        _, values, numbers = self.parts(codes, cuts)
+        return values[numbers[spans.starts]]
 
-        def descend(starts: Array, ends: Array, nodes: Array, *found: Array) -> list[Array]:
-            nodes = self._edges.get(self._children, nodes, symbols[ends])
-            alive = nonzero(nodes >= 0)
-            starts, ends, nodes = starts[alive], ends[alive] + 1, nodes[alive]
-            values = table(self._values)[nodes]
-            at_key = nonzero(values >= 0)
-            return [starts, ends, nodes, *append(found, (starts, ends, values), at_key)]
+    def matches(self, codes: Array) -> Matches:
+        """Every occurrence of a key, in no particular order."""
 
-        starts = nonzero(symbols > 0) if starts is None else starts
-        # The loop carries the start, end and node of each walk, and then the matches so far.
-        state = [starts, starts, full([starts.size()], 0), *[starts[:0]] * 3]
-        return Matches(*while_loop(lambda walks, *_: walks.size() > 0, descend, state)[3:])
+        def gather(new: Matches, *found: Array) -> list[Array]:
+            return [concat([old, more]) for old, more in zip(found, new, strict=True)]
+
+        starts = nonzero(member(self._is_initial, codes))
+        return Matches(*self._walk(codes, starts, gather, [starts[:0]] * 3))
 
     def longest_spans(self, codes: Array, starts: Array) -> Spans:
-        """The longest match from each start, in no particular order. With none, the span has size
-        1.
+        """The longest match from each start. With none, the span has size 1.
 
         This keeps one span for each start. `matches` can take far more memory, on a text such as a
         long line of dashes, where many keys match at every position.
         """
-        symbols = look_up(self._symbols, codes)
 
-        def descend(
-            depth: Array, starts: Array, ends: Array, nodes: Array, *done: Array
-        ) -> list[Array]:
-            nodes = self._edges.get(self._children, nodes, symbols[starts + depth])
-            finished = append(done, (starts, ends), nonzero(nodes < 0))
-            alive = nonzero(nodes >= 0)
-            starts, ends, nodes = starts[alive], ends[alive], nodes[alive]
-            ends = where(table(self._values)[nodes] >= 0, starts + depth + 1, ends)
-            return [depth + 1, starts, ends, nodes, *finished]
+        def lengthen(new: Matches, ends: Array) -> list[Array]:
+            return [scatter(ends, new.starts, new.ends, reduction="max")]
 
-        state = [scalar(0), starts, starts + 1, full([starts.size()], 0), starts[:0], starts[:0]]
-        return Spans(*while_loop(lambda _, walks, *__: walks.size() > 0, descend, state)[4:])
+        (ends,) = self._walk(codes, starts, lengthen, [arange(codes.size()) + 1])
+        return Spans(starts, ends[starts])
 
-    def exact_values(self, codes: Array, spans: Spans) -> Array:
-        """For each span, the value of the key that equals the whole span, or -1."""
-        matches = self.matches(codes, spans.starts)
-        none = full([codes.size()], -1)
-        whole = nonzero(matches.ends == scatter(none, spans.starts, spans.ends)[matches.starts])
-        return scatter(none, matches.starts[whole], matches.values[whole])[spans.starts]
+    def _walk(
+        self, codes: Array, starts: Array, record: Callable[..., list[Array]], records: list[Array]
+    ) -> Sequence[Array]:
+        """Walk from the root at each start, with `records = record(matches, *records)` on the way.
+
+        In each iteration all walks go on by some characters, and those that miss an edge drop out.
+        The fewer the walks, the further they go, so a short text takes one iteration.
+        """
+        most_depths = min(self._height + 1, _MOST_DEPTHS_AT_ONCE)
+        symbols = pad(_symbols(codes), 0, most_depths, ROW + 1)
+
+        def descend(depth: Array, starts: Array, names: Array, *records: Array) -> list[Array]:
+            next_depth = depth + clip(_EDGES_AT_ONCE // starts.size(), 1, most_depths)
+            depths = op.Range(depth, next_depth, 1).declare(depth.dtype, 1)
+            grid = depths[:, None] + starts  # [depths, walks]
+
+            def as_grid(flat: Array) -> Array:
+                return op.Reshape(flat, op.Shape(grid)).declare(flat.dtype, 2)
+
+            positions = grid.reshape(-1)
+            read = as_grid(symbols[positions])
+            terms = read * constant(self._weights)[depths][:, None]
+            children = terms.cumsum() + names
+            has_edge, values = self._edges.find((children - terms + read).reshape(-1))
+            is_alive = as_grid(~has_edge).cumsum() == 0
+            at_key = nonzero(is_alive.reshape(-1) & (values >= 0))
+            new = Matches(starts[at_key % starts.size()], positions[at_key] + 1, values[at_key])
+            alive = nonzero(is_alive[-1])
+            return [next_depth, starts[alive], children[-1][alive], *record(new, *records)]
+
+        state = [scalar(0), starts, starts * 0, *records]
+        return while_loop(lambda _, starts, *__: starts.size() > 0, descend, state)[3:]
 
 
 def longest_matches(matches: Matches, size: Array) -> tuple[Array, Array]:
@@ -104,3 +169,26 @@ def longest_matches(matches: Matches, size: Array) -> tuple[Array, Array]:
     ends = scatter(none, matches.starts, matches.ends, reduction="max")
     values = where(matches.ends == ends[matches.starts], matches.values, -1)
     return ends, scatter(none, matches.starts, values, reduction="max")
+
+
+def _symbols(codes: Codes) -> Codes:
+    """Characters count from 1 in a name, or a NUL would give a child the name of its parent."""
+    return codes + 1
+
+
+def _name_nodes(
+    parents: Integers, symbols: Integers, depths: Integers
+) -> tuple[Integers, Integers]:
+    """The weight of each depth and the name of each node. `parents` and `symbols` are by edge."""
+    height = depths.max()
+    levels = np.split(np.argsort(depths[1:]), np.bincount(depths[1:]).cumsum()[1:-1])
+    for seed in itertools.count():
+        weights = random_odd_numbers(np.random.default_rng(seed), height + _MOST_DEPTHS_AT_ONCE)
+        names = np.zeros(len(depths), np.int64)
+        for weight, edges in zip(weights, levels, strict=False):
+            names[edges + 1] = names[parents[edges]] + symbols[edges] * weight
+        ordered = np.sort(names)
+        gaps = (np.roll(ordered, -1) - ordered).view(np.uint64)  # Names wrap around too.
+        if len(names) == 1 or gaps.min() >= _NAME_GAP:
+            break
+    return weights, names
