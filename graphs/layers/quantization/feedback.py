@@ -10,7 +10,7 @@ import numpy as np
 
 from onnxbake.graphs.description.transformer import Floats
 
-BLOCK_SIZES = (32, 64, 128)
+BLOCK_SIZES = (32, 64, 128, 256)
 """A matrix gets the widest that divides its inputs. At 4 bits, that one is also the fastest."""
 
 TINY = np.float32(1e-30)

@@ -16,7 +16,7 @@ from onnxbake.graphs.layers.quantization.feedback import TINY, in_blocks, rounde
 ROTATION = 32
 """How many values are rotated together at run time. Each costs as many multiplications."""
 
-FOLDED_ROTATION = 128
+FOLDED_ROTATION = 256
 """The same for a rotation that is folded into the weights, and so costs nothing."""
 
 

@@ -46,8 +46,9 @@ def relative_error(found, expected):
 
 
 @each_matmul
-def test_a_matmul_of_several_blocks_is_right_in_a_subgraph_too(matmuls_class, bits):
-    values, x = normal(0, 64, 256), normal(1, 1, 5, 256)
+@pytest.mark.parametrize("block_size", feedback.BLOCK_SIZES)
+def test_a_matmul_of_several_blocks_is_right_in_a_subgraph_too(matmuls_class, bits, block_size):
+    values, x = normal(0, 64, 3 * block_size), normal(1, 1, 5, 3 * block_size)
 
     def in_branch(x):
         return [cond(x.size() > 0, lambda: matmuls_class()(x, weight_of(values), bits), lambda: x)]
@@ -88,7 +89,7 @@ def test_the_rotation_reduces_the_error_from_an_outlier(matmuls_class):
 
 
 @each_matmul
-@pytest.mark.parametrize("inputs", [96, 192, 256])
+@pytest.mark.parametrize("inputs", [3 * size for size in feedback.BLOCK_SIZES])
 def test_a_token_has_the_same_bits_in_any_filled_pass(matmuls_class, bits, inputs):
     matmuls, weight = matmuls_class(), weight_of(normal(0, 70, inputs))
 
@@ -108,7 +109,7 @@ def test_a_token_has_the_same_bits_in_any_filled_pass(matmuls_class, bits, input
 @pytest.mark.parametrize("depth", [0, 1, 2, 3])
 def test_an_int4_weight_is_prepacked_at_any_depth_and_right_without_optimizations(depth):
     """Only with a prepacked weight does `MatMulNBits` quantize its input."""
-    values, x = normal(0, 64, 256), normal(1, 1, 4, 256)
+    values, x = normal(0, 64, 512), normal(1, 1, 4, 512)
 
     def nested(x, depth):
         if depth == 0:
