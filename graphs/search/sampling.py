@@ -13,6 +13,7 @@ from onnxbake.graphs.core.array import FLOAT, INT64, Array, op
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import (
     arange,
+    clip,
     maximum,
     minimum,
     take_along,
@@ -115,23 +116,32 @@ def _sampling_weights(scores: Array, vocab_size: int, settings: Settings) -> tup
     The weights are probabilities relative to the likeliest token, which comes first and is always
     kept. A token that is filtered out has the weight 0.
     """
-    scores = minimum(maximum(scores, -FLOAT_MAX), FLOAT_MAX)
     k = where(settings.top_k == 0, vocab_size, minimum(settings.top_k, vocab_size))
-
-    def among_top_k() -> tuple[Array, Array, Array]:
-        kth = top_k_of_many(scores, k, vocab_size)[0][:, -1:]
-        # Ties with the k-th stay in, unless they are banned, as under a grammar nearly all are.
-        count = maximum((scores >= maximum(kth, _LOWEST_ALLOWED)).sum(1).max(), 1)
-        return *top_k_of_many(scores, count, vocab_size), kth
-
-    def among_all() -> tuple[Array, Array, Array]:
-        return *top_k(scores, vocab_size), scores.min(1)[:, None]
-
-    best, tokens, kth = cond(k < vocab_size, among_top_k, among_all)
+    best, tokens = _candidates(scores, k, vocab_size)
+    best = clip(best, -FLOAT_MAX, FLOAT_MAX)
     is_first = arange(best.size(1)) == 0
-    allowed = (best >= kth) & ((best > -FLOAT_MAX) | is_first)
+    allowed = (best >= best[:, k - 1][:, None]) & ((best > -FLOAT_MAX) | is_first)
     weights = where(allowed, op.Exp((best - best[:, :1]) / settings.temperature), 0.0)
 
     tail_mass = op.CumSum(weights, 1, reverse=1)
     in_nucleus = tail_mass > (1 - settings.top_p) * tail_mass[:, :1]
     return where((in_nucleus & (weights >= settings.min_p)) | is_first, weights, 0.0), tokens
+
+
+def _candidates(scores: Array, k: Array, vocab_size: int) -> tuple[Array, Array]:
+    """Return at least the `k` best scores of each row, best first, and their tokens.
+
+    Ties with the k-th stay in, as in transformers, unless they are banned. One further score shows
+    whether there are any, so the rest of the vocabulary is rarely counted.
+    """
+
+    def few() -> tuple[Array, Array]:
+        best, tokens = top_k_of_many(scores, k + 1, vocab_size)
+        least = clip(best[:, -2:-1], _LOWEST_ALLOWED, FLOAT_MAX)
+
+        def with_ties() -> tuple[Array, Array]:
+            return top_k_of_many(scores, (scores >= least).sum(1).max(), vocab_size)
+
+        return cond((best[:, -1:] >= least).any(), with_ties, lambda: (best, tokens))
+
+    return cond(k < vocab_size, few, lambda: top_k(scores, vocab_size))

@@ -1,13 +1,18 @@
 """Sampling draws from transformers' distribution, and a seed makes it repeatable."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from scipy import stats
+from transformers import TopKLogitsWarper
 
+from onnxbake.graphs.search.sampling import Draws, pick
 from tests.support.raw_session import run_raw
 from tests.support.texts import PROSE
 from tests.support.tiny import VOCAB
+from tests.support.traced import traced
 
 TEXT = PROSE[0]
 
@@ -79,6 +84,23 @@ def test_the_second_token_is_drawn_afresh(bundle, oracle):
 def test_the_narrowest_sampling_is_greedy(bundle, narrow):
     greedy = bundle.generate(PROSE[:8], max_new_tokens=12)
     assert bundle.generate(PROSE[:8], max_new_tokens=12, **narrow) == greedy
+
+
+@pytest.mark.oldest
+@pytest.mark.parametrize("best", [[3, 2, 1, 0], [3, 2, 2, 0], [2, 2, 2, 2, 2, 1], [3]], ids=str)
+@pytest.mark.parametrize("rest", [-9, -np.inf])
+def test_ties_with_the_last_of_top_k_stay_in(best, rest):
+    scores = np.full(64, rest, np.float32)
+    scores[5::9][: len(best)] = best
+    expected = TopKLogitsWarper(2)(None, torch.tensor(scores)[None])[0].isfinite()
+
+    def sample(scores, keys, k):
+        settings = SimpleNamespace(sampling=k > 0, top_k=k, temperature=1e6, top_p=1.0, min_p=0.0)
+        return [pick(scores, Draws(keys, keys * 0, 64), settings)]
+
+    inputs = np.tile(scores, (2000, 1)), np.arange(2000), np.array(2)
+    (tokens,) = traced(sample, ("FLOAT", 2), ("INT64", 1), ("INT64", 0))(*inputs)
+    assert set(tokens) == set(np.flatnonzero(expected))
 
 
 def test_no_temperature_brings_a_suppressed_token_back(bundle):
