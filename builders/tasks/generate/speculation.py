@@ -79,13 +79,13 @@ def _load_draft(
     if family_for(config) is None:
         raise BakeError(f"{name_architecture(config)} of {name} cannot draft: {cure}")
     refuse_altered(config)
-    if bool(config.get("is_encoder_decoder")) == target.model.decoder_only:
-        has = "an" if target.model.decoder_only else "no"
-        raise BakeError(f"{name} has {has} encoder, unlike the model: {cure}")
     if difference := _first_difference(source, SourceTokenizer.load(checkpoint)):
         raise BakeError(f"{name} has another vocabulary than the model ({difference}): {cure}")
     transformer, layers = load_transformer(checkpoint, options, _DRAFT_PRECISION, prefix="draft.")
     model = as_draft_model(transformer, layers)
+    if model.decoder_only != target.model.decoder_only:
+        has = "no" if model.decoder_only else "an"
+        raise BakeError(f"{name} has {has} encoder, unlike the model: {cure}")
     if not model.supports_drafts:
         raise BakeError(f"{name} has recurrent layers, which cannot take back a token: {cure}")
     assert target.transformer is not None

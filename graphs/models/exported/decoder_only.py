@@ -38,7 +38,7 @@ class Cacheless(_DecoderOnly):
         export.later.expect(_INPUTS, ["logits"])
 
     def start(self, ids: Array) -> State[KVCache]:
-        """The prompt cache has the position of each prompt's last token, and the prompts."""
+        """The state's inputs are the position of each prompt's last token, and the prompts."""
         ids = decoder.require_independent_rows(ids, self._export, ignores_padding=True)
         prompt_cache = [(ids >= 0).sum(1) - 1, maximum(ids, 0)]
         return decoder.empty_state(ids, decoder.TOKEN_CACHE, prompt_cache)
@@ -68,7 +68,7 @@ class Cached(_DecoderOnly):
         export.later.expect([*_INPUTS, *self._pasts], ["logits", *self._presents])
 
     def start(self, ids: Array) -> State[KVCache]:
-        """The prompt cache has each prompt's last position, then the keys and values before it."""
+        """The inputs of the state are each prompt's last position, and its keys and values."""
         ignores_padding = self._padding_side is not None
         ids = decoder.require_independent_rows(ids, self._export, ignores_padding)
         first = self._export.first

@@ -45,7 +45,7 @@ class EncoderDecoder:
         )
 
     def start(self, ids: Array) -> State[KVCache]:
-        """The prompt cache has what a step reads of the mask, encoder states and cross caches."""
+        """The state's inputs are what a step reads of the mask, encoder states and cross caches."""
         encoder_uses_mask = self._encoder.depends_on("attention_mask")
         uses_masks = encoder_uses_mask and self._export.later.depends_on(_MASK)
         ids = decoder.require_independent_rows(ids, self._export, ignores_padding=uses_masks)

@@ -1,5 +1,6 @@
 """`--draft` saves steps, and changes no result and no input."""
 
+import json
 import shutil
 from dataclasses import replace
 
@@ -76,6 +77,14 @@ def test_a_draft_model_changes_no_quantized_result(shelf, precision, portable):
     for parameters in SEARCHES.values():
         longer = parameters | {"max_new_tokens": 200}
         assert drafted.run(texts, **longer) == plain.run(texts, **longer)
+
+
+@pytest.mark.oldest
+def test_a_draft_model_whose_attention_rotates_its_own_heads_saves_steps(shelf):
+    """Only heads of 16 values or more take that path."""
+    varied = LONG | {"no_repeat_ngram_size": 1}
+    path = shelf.path("llama", search="loop", draft=str(shelf.checkpoint("llama")))
+    assert steps_taken(path, PROSE[0], **varied).model < 0.75 * LONG["max_new_tokens"]
 
 
 @each_variant
@@ -160,7 +169,6 @@ def test_a_draft_model_adds_no_input_and_no_output(shelf):
         ("qwen2", "gpt2", {}, "has another vocabulary"),
         ("mistral", "lfm2", {}, "has recurrent layers"),
         ("lfm2", "mistral", {}, "cannot check drafts.*drop --draft"),
-        ("t5", "qwen2", {}, "has no encoder"),
         ("qwen2", "qwen2", {"search": "contrib"}, "--search contrib cannot check"),
         ("qwen2", "qwen2", {"speculation": False}, "--no-speculation"),
     ],
@@ -170,6 +178,20 @@ def test_a_pair_that_cannot_work_is_refused(shelf, tmp_path, model, draft, optio
         onnxbake.bake(
             shelf.checkpoint(model), tmp_path / "b.onnx", draft=shelf.checkpoint(draft), **options
         )
+
+
+def test_the_weights_tell_whether_a_draft_model_has_an_encoder(shelf, tmp_path):
+    model, draft = shelf.checkpoint("t5"), tmp_path / "draft"
+    draft.mkdir()
+    shutil.copy(model / "model.safetensors", draft)
+    config = json.loads((model / "config.json").read_text())
+    del config["is_encoder_decoder"]
+    (draft / "config.json").write_text(json.dumps(config))
+    tiny.bake_untried(model, tmp_path / "b.onnx", draft=draft, tokenizer_from=model)
+    for name in ("config.json", "model.safetensors"):
+        shutil.copy(shelf.checkpoint("mistral") / name, draft)
+    with pytest.raises(onnxbake.BakeError, match="has no encoder"):
+        tiny.bake_untried(model, tmp_path / "b.onnx", draft=draft, tokenizer_from=model)
 
 
 def test_a_draft_model_that_is_too_large_to_pay_is_refused(shelf, tmp_path):
