@@ -1,7 +1,8 @@
 """Time compiled tokenizers beside Hugging Face's Rust library.
 
 Each is a `--task tokenize` bundle, called through `Bundle`. It gets one thread, because the Rust
-library also uses one thread for a single text.
+library also uses one thread for a single text. With `--queries` it times raw calls on one short
+text instead, both in a row and after the processor's caches were emptied, as a model's run does.
 """
 
 import argparse
@@ -13,13 +14,16 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import transformers
 
 import onnxbake
 from benchmarks.data.article import ARTICLE
 from benchmarks.harness.tables import print_head, print_row
 from benchmarks.harness.timing import measure
+from onnxbake import tensors
 from onnxbake.graphs.limits import RUN_BYTES
+from onnxbake.session import open_session
 
 MODELS = [
     "google-t5/t5-small",
@@ -29,6 +33,12 @@ MODELS = [
     "google-bert/bert-base-uncased",
 ]
 PROSE = (ARTICLE * 3)[:4096]
+QUERIES = {
+    "Common words": "What is the best way to learn a foreign language quickly?",
+    "Rare words": "Tokenizing onnxbake's hyperparameters, quickly?",
+    "Accents": "Où est le café près de la gare?",
+}
+MODEL_BYTES = 2**26
 
 
 def long_words(vocabulary: Collection[str]) -> list[str]:
@@ -70,13 +80,38 @@ def row(model: str, repeats: int) -> list[str]:
     return [model, *(f"{figure:.1f}" for figure in figures)]
 
 
+def query_row(model: str, repeats: int) -> list[str]:
+    """Returns the microseconds of each query, as "in a row / after emptying the caches"."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = onnxbake.bake(model, Path(folder) / "tokenizer.onnx", task="tokenize")
+        session, _ = open_session(path, threads=1)
+    weights = np.ones(MODEL_BYTES // 8, np.int64)
+    cells = []
+    for query in QUERIES.values():
+        feeds = {"text": np.array([], object), "text_utf8": tensors.to_utf8("text", [query])}
+        call = partial(session.run, None, feeds)
+        times = measure(
+            {"model": weights.sum, "cold": call, "warming": call, "warm": call}, repeats
+        )
+        cells.append(
+            " / ".join(f"{statistics.median(times[it]) * 1000:.0f}" for it in ("warm", "cold"))
+        )
+    return [model, *cells]
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("models", nargs="*", default=MODELS)
     parser.add_argument("--repeats", type=int, default=101)
+    parser.add_argument("--queries", action="store_true", help="Time one short text.")
 
 
 def execute(options: argparse.Namespace) -> None:
     transformers.logging.set_verbosity_error()
+    if options.queries:
+        print_head("Tokenizer", *(f"{name}, µs" for name in QUERIES))
+        for model in options.models:
+            print_row(*query_row(model, options.repeats))
+        return
     print_head(
         "Tokenizer", "Rust, ms", "Ours, ms", "Ratio", "10 x text", "16 KiB word, ms", "File, MB"
     )

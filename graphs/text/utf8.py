@@ -40,6 +40,7 @@ _SIZE = np.select([_BYTE < 0x80, _BYTE < 0xE0, _BYTE < 0xF0, _BYTE < 0xF5], [1, 
 _SIZE[0x80:0xC2] = 0
 _SIZE[_MARKER] = 1
 _HIGH_BITS = (_BYTE & np.array([0, 0x7F, 0x1F, 0x0F, 0x07])[_SIZE]) * 64 ** np.maximum(_SIZE - 1, 0)
+_HIGH_BITS[_MARKER] = _MARKER  # What is added to a marker is then 0.
 # The range of the second byte shuts out overlong forms, surrogates and codes past Unicode.
 _SECOND_LOW = np.select([_BYTE == 0xE0, _BYTE == 0xF0], [0xA0, 0x90], 0x80)
 _SECOND_HIGH = np.select([_SIZE < 2, _BYTE == 0xED, _BYTE == 0xF4], [0, 0x9F, 0x8F], 0xBF)
@@ -88,10 +89,11 @@ def from_bytes(data: Array) -> tuple[Array, Array]:
     """
     first = minimum(data, _MARKER)
     size = table(_SIZE)[first]
-    second, third, fourth = (pad(data, 0, 3, 0)[offset:][: data.size()] for offset in (1, 2, 3))
+    padded = pad(data, 0, 3, 0)
+    second, is_tail = padded[1:-2], (padded & ~63) == 0x80
     has_second = (second >= table(_SECOND_LOW)[first]) & (second <= table(_SECOND_HIGH)[first])
-    has_third = has_second & (size >= 3) & (third // 64 == 2)
-    has_fourth = has_third & (size == 4) & (fourth // 64 == 2)
+    has_third = has_second & (size >= 3) & is_tail[2:-1]
+    has_fourth = has_third & (size == 4) & is_tail[3:]
     # A byte continues a character if one of the three bytes before it claims it.
     is_continuation = previous(
         has_second | previous(has_third | previous(has_fourth, False), False), False
@@ -99,8 +101,9 @@ def from_bytes(data: Array) -> tuple[Array, Array]:
 
     starts = nonzero(~is_continuation)
     size = size[starts]
-    low_bits = ((second & 63) * 4096 + (third & 63) * 64 + (fourth & 63))[starts]
-    codes = where(first == _MARKER, data, table(_HIGH_BITS)[first])[starts]
+    bits = padded & 63
+    low_bits = (bits[1:-2] * 4096 + bits[2:-1] * 64 + bits[3:])[starts]
+    codes = (data + table(_HIGH_BITS - _BYTE)[first])[starts]
     # `low_bits` is as if three bytes followed. The division drops those of later characters.
     codes = codes + low_bits // table([1, 2**18, 2**12, 2**6, 1])[size]
     is_complete = following(starts, data.size()) - starts == size

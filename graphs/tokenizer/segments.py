@@ -27,7 +27,7 @@ _ALONE, _LETTER, _KATAKANA, _MARK = range(4)
 def character_starts(codes: Array, unicode: Unicode) -> Array:
     """Return a mask that is true where a grapheme cluster starts, such as an emoji or a letter."""
     return cond(
-        may_have_clusters(codes),
+        may_have_clusters(codes, unicode),
         lambda: cluster_starts(codes, unicode),
         lambda: full([codes.size()], True),
     )

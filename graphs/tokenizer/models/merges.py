@@ -114,8 +114,8 @@ class Merges:
 
         def merge_once(ids: Array, positions: Array, runs: Array, *finished: Array) -> list[Array]:
             # The rank of the pair that each symbol forms with the next one in its run.
-            ranks = self._ranks.get(ids, following(ids, 0))
-            has_merge = (ranks >= 0) & (runs == following(runs, -1))
+            is_pair, ranks = self._ranks.find(ids, following(ids, 0))
+            has_merge = is_pair & (runs == following(runs, -1))
             ranks = where(has_merge, ranks, no_merge)
 
             # For each symbol, the lowest rank in its run. A run without any merge is finished.
@@ -133,7 +133,9 @@ class Merges:
 
         # The loop carries the active symbols, then the ids and positions of the finished ones.
         state = [symbols.ids, symbols.positions, runs, runs[:0], runs[:0]]
-        *_, ids, positions = while_loop(lambda ids, *_: ids.size() > 0, merge_once, state)
+        *_, ids, positions = while_loop(
+            lambda ids, *_: ids.size() > 0, merge_once, state, hoists=True
+        )
         return Symbols(ids, positions)
 
     def _choose_occurrences(self, occurrences: Array, ranks: Array, runs: Array) -> Array:

@@ -6,8 +6,9 @@ these jumps from the start of each word then gives the positions at which tokens
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.core.functions import arange, maximum, nonzero, scatter, table, where
+from onnxbake.graphs.core.functions import arange, maximum, table, where
 from onnxbake.graphs.core.ragged import follow, last_true, mask_at
+from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.models.whole_words import tokenize_words
 from onnxbake.graphs.tokenizer.stream import Stream, Tokens
@@ -25,11 +26,10 @@ class WordPiece:
         self._max_word_length = model["max_input_chars_per_word"]
         # The trie holds texts without the prefix too, so one walk finds both "ing" and "##ing".
         texts = [*dict.fromkeys([*vocab, *(piece.removeprefix(prefix) for piece in vocab)])]
-        texts = [text for text in texts if text]
+        texts = [text for text in texts if 0 < len(text) <= self._max_word_length]
         self._trie = Trie({text: index for index, text in enumerate(texts)})
         # Each text has two ids, or -1: one for the start of a word, and one for inside it.
-        fitting = {text: id_ for text, id_ in vocab.items() if len(text) <= self._max_word_length}
-        self._first_ids = [fitting.get(text, -1) for text in texts]
+        self._first_ids = [vocab.get(text, -1) for text in texts]
         self._later_ids = [vocab.get(prefix + text, -1) for text in texts]
 
     def __call__(self, stream: Stream) -> Tokens:
@@ -38,16 +38,16 @@ class WordPiece:
     def _split(self, words: Stream) -> Array:
         """[length]: each token's id at its first position, and -1 elsewhere."""
         is_word_start, positions = words.is_word_start, arange(words.length)
-        starts, ends, texts = self._trie.matches(words.codes)
+        firsts = last_true(is_word_start)  # The first marker gets -1, which is a marker too.
+        is_too_far = positions - firsts >= self._max_word_length
+        # No token is found past the longest word, so a longer one gets stuck there.
+        starts, ends, texts = self._trie.matches(where(is_too_far, ROW, words.codes))
         first_ids, later_ids = table([*self._first_ids, -1]), table(self._later_ids)
         ids = where(is_word_start[starts], first_ids[texts], later_ids[texts])
         ends, ids = longest_matches(Matches(starts, where(ids >= 0, ends, -1), ids), words.length)
         is_start = follow(maximum(ends, positions), is_word_start) & words.is_text
 
-        # A word that is too long, or that reaches a place where no token fits, is one `unk_token`.
-        firsts = last_true(is_word_start)  # The first marker gets -1, which is a marker too.
-        is_too_far = words.is_text & (positions - firsts >= self._max_word_length)
-        failures = firsts[nonzero(is_too_far | (is_start & (ids < 0)))]
-        ids = scatter(where(is_start, ids, -1), failures, self._unk_id)
-        has_failed = mask_at(failures, words.length)[firsts]
-        return where(has_failed & ~is_word_start, -1, ids)
+        # A word that reaches a place where no token fits is one `unk_token`.
+        has_failed = mask_at(firsts[is_start & (ids < 0)], words.length)[firsts]
+        unknown = where(is_word_start, self._unk_id, -1)
+        return where(has_failed, unknown, where(is_start, ids, -1))

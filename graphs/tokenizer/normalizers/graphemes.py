@@ -9,9 +9,8 @@ import numpy as np
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, previous
 from onnxbake.graphs.core.ragged import last_true
-from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Unicode
-from onnxbake.graphs.tokenizer.tables.lookup import flags, look_up
+from onnxbake.graphs.tokenizer.tables.lookup import flags, look_up, member
 
 _KINDS = (
     *("Other", "Control", "CR", "LF", "Extend", "ZWJ", "SpacingMark", "Prepend"),
@@ -31,12 +30,24 @@ _PROPERTIES = ("Extended_Pictographic", "InCB=Consonant", "InCB=Linker", "InCB=E
 _KIND_BITS = 4
 """One table serves all the rules. An entry has the kind, and above that a bit for each property."""
 
-_FIRST_MARK = 0x300
+_JOINING_KINDS = (
+    "CR",
+    "Extend",
+    "ZWJ",
+    "SpacingMark",
+    "Prepend",
+    "L",
+    "V",
+    "T",
+    "Regional_Indicator",
+)
+"""Every cluster of several code points has a linker, or a character of one of these kinds."""
 
 
-def may_have_clusters(codes: Array) -> Array:
-    """Whether any cluster may have several code points. Below the marks, only CR LF has."""
-    return (((codes >= _FIRST_MARK) & (codes < ROW)) | (codes == ord("\r"))).any()
+def may_have_clusters(codes: Array, unicode: Unicode) -> Array:
+    """Whether any cluster may have several code points. Most Chinese or Russian text has none."""
+    properties = ["InCB=Linker", *(f"Grapheme_Cluster_Break={kind}" for kind in _JOINING_KINDS)]
+    return member(np.any([*map(unicode.with_property, properties)], axis=0), codes).any()
 
 
 def cluster_starts(codes: Array, unicode: Unicode) -> Array:

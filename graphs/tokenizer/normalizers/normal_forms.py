@@ -70,11 +70,9 @@ def _compose(stream: Stream, classes: Integers, pairs: Mapping[tuple[int, int], 
         combining_class = look_up(classes, codes)
         starter = previous(last_true(combining_class == 0), 0)
         class_before = previous(combining_class, 0)
-        composite = composites.get(codes[starter], codes)
+        is_pair, composite = composites.find(codes[starter], codes)
         # A character is blocked by a mark before it whose class is at least its own.
-        composable = nonzero(
-            (composite >= 0) & ((class_before == 0) | (class_before < combining_class))
-        )
+        composable = nonzero(is_pair & ((class_before == 0) | (class_before < combining_class)))
         taken = composable[starter[composable] != previous(starter[composable], -1)]
         joined = Stream(scatter(codes, starter[taken], composite[taken]), *origins)
         return [taken.size(), *joined.keep(~mask_at(taken, codes.size())).vectors]

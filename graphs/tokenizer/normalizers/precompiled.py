@@ -139,6 +139,6 @@ def by_cluster(stream: Stream, step: Step, unicode: Unicode) -> Stream:
         replaced = nonzero(short & (chosen != KEEP))
         return where(covered(replaced + 1, ends[replaced], stream.length), DELETE, chosen)
 
-    chosen = cond(may_have_clusters(stream.codes), clustered, lambda: per_character)
+    chosen = cond(may_have_clusters(stream.codes, unicode), clustered, lambda: per_character)
     contents = [code_points(text) for text in replacements]
     return stream.change_if(chosen.max() > KEEP, lambda: stream.rewrite(chosen, contents))

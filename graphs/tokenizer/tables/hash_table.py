@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from onnxbake.graphs.core.array import Array, constant
-from onnxbake.graphs.core.functions import table, where
+from onnxbake.graphs.core.functions import table
 from onnxbake.graphs.tokenizer.tables.lookup import Integers
 
 _SLOTS_PER_KEY = 1.2
@@ -40,16 +40,16 @@ class HashTable:
 
 
 class PairTable:
-    """Maps pairs of codes or ids to numbers, all of them 0 or more."""
+    """Maps pairs of codes or ids to numbers."""
 
     def __init__(self, entries: Mapping[tuple[int, int], int]) -> None:
         firsts, seconds = np.array(list(entries), np.int64).reshape(-1, 2).T
         values = np.array(list(entries.values()), np.int64)
         self._table = HashTable(firsts * _PAIR_FACTOR + seconds + 1, values)
 
-    def get(self, firsts: Array, seconds: Array) -> Array:
-        """The values, or -1 where there is none."""
-        return where(*self._table.find(firsts * _PAIR_FACTOR + seconds + 1), -1)
+    def find(self, firsts: Array, seconds: Array) -> tuple[Array, Array]:
+        """Whether each pair is in the table, and its value if so."""
+        return self._table.find(firsts * _PAIR_FACTOR + seconds + 1)
 
 
 def random_odd_numbers(random: np.random.Generator, count: int) -> Integers:

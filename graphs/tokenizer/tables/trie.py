@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from onnxbake.graphs.core.array import Array, constant, op
+from onnxbake.graphs.core.array import INT64, Array, constant, op
 from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import (
     arange,
@@ -32,7 +32,7 @@ from onnxbake.graphs.core.functions import (
     scatter,
     where,
 )
-from onnxbake.graphs.core.ragged import mask_at
+from onnxbake.graphs.core.ragged import append, mask_at
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.stream import Spans
 from onnxbake.graphs.tokenizer.tables.hash_table import HashTable, random_odd_numbers
@@ -68,6 +68,20 @@ class Parts(NamedTuple):
     """[length]: the part that each position is in."""
 
 
+class _Step(NamedTuple):
+    """What one iteration of a walk has read."""
+
+    starts: Array
+    """[walks]"""
+
+    ends: Array
+    """[depths, walks]: the end of the text so far."""
+
+    is_key: Array
+    values: Array
+    """[depths * walks]: whether that text is a key, and if so its value."""
+
+
 class Trie:
     """Maps strings to numbers of 0 or more."""
 
@@ -91,12 +105,13 @@ class Trie:
 
     def parts(self, codes: Array, is_start: Array) -> Parts:
         """Cut `codes` where the mask is true, as it is at position 0, and look up each part."""
-        starts, numbers = nonzero(is_start), is_start.cumsum() - 1
+        positions = arange(codes.size())
+        starts, numbers = positions[is_start], is_start.cumsum() - 1
         firsts, symbols = starts[numbers], _symbols(codes)
-        depths = minimum(arange(codes.size()) - firsts, self._height)
+        depths = minimum(positions - firsts, self._height)
         sums = (symbols * constant(self._weights)[depths]).cumsum(exclusive=True)
         has_edge, values = self._edges.find(sums - sums[firsts] + symbols)
-        values = values[nonzero(following(is_start, True))]
+        values = values[following(is_start, True)]
         # A missing edge anywhere in a part lowers its value to -1.
         values = scatter(values, numbers, where(has_edge, 2**31, -1), reduction="min")
         return Parts(starts, values, numbers)
@@ -110,8 +125,10 @@ class Trie:
     def matches(self, codes: Array) -> Matches:
         """Every occurrence of a key, in no particular order."""
 
-        def gather(new: Matches, *found: Array) -> list[Array]:
-            return [concat([old, more]) for old, more in zip(found, new, strict=True)]
+        def gather(step: _Step, *found: Array) -> list[Array]:
+            starts = op.Expand(step.starts, op.Shape(step.ends)).declare(step.starts.dtype, 2)
+            new = starts.reshape(-1), step.ends.reshape(-1), step.values
+            return append(found, new, nonzero(step.is_key))
 
         starts = nonzero(member(self._is_initial, codes))
         return Matches(*self._walk(codes, starts, gather, [starts[:0]] * 3))
@@ -123,8 +140,9 @@ class Trie:
         long line of dashes, where many keys match at every position.
         """
 
-        def lengthen(new: Matches, ends: Array) -> list[Array]:
-            return [scatter(ends, new.starts, new.ends, reduction="max")]
+        def lengthen(step: _Step, ends: Array) -> list[Array]:
+            longest = (step.ends * _shaped_like(step.is_key.astype(INT64), step.ends)).max(0)
+            return [scatter(ends, step.starts, longest, reduction="max")]
 
         (ends,) = self._walk(codes, starts, lengthen, [arange(codes.size()) + 1])
         return Spans(starts, ends[starts])
@@ -132,7 +150,7 @@ class Trie:
     def _walk(
         self, codes: Array, starts: Array, record: Callable[..., list[Array]], records: list[Array]
     ) -> Sequence[Array]:
-        """Walk from the root at each start, with `records = record(matches, *records)` on the way.
+        """Walk from the root at each start, with `records = record(step, *records)` on the way.
 
         In each iteration all walks go on by some characters, and those that miss an edge drop out.
         The fewer the walks, the further they go, so a short text takes one iteration.
@@ -143,21 +161,15 @@ class Trie:
         def descend(depth: Array, starts: Array, names: Array, *records: Array) -> list[Array]:
             next_depth = depth + clip(_EDGES_AT_ONCE // starts.size(), 1, most_depths)
             depths = op.Range(depth, next_depth, 1).declare(depth.dtype, 1)
-            grid = depths[:, None] + starts  # [depths, walks]
-
-            def as_grid(flat: Array) -> Array:
-                return op.Reshape(flat, op.Shape(grid)).declare(flat.dtype, 2)
-
-            positions = grid.reshape(-1)
-            read = as_grid(symbols[positions])
+            positions = depths[:, None] + starts  # [depths, walks]
+            read = _shaped_like(symbols[positions.reshape(-1)], positions)
             terms = read * constant(self._weights)[depths][:, None]
             children = terms.cumsum() + names
             has_edge, values = self._edges.find((children - terms + read).reshape(-1))
-            is_alive = as_grid(~has_edge).cumsum() == 0
-            at_key = nonzero(is_alive.reshape(-1) & (values >= 0))
-            new = Matches(starts[at_key % starts.size()], positions[at_key] + 1, values[at_key])
+            is_alive = _shaped_like(~has_edge, positions).cumsum() == 0
+            step = _Step(starts, positions + 1, is_alive.reshape(-1) & (values >= 0), values)
             alive = nonzero(is_alive[-1])
-            return [next_depth, starts[alive], children[-1][alive], *record(new, *records)]
+            return [next_depth, starts[alive], children[-1][alive], *record(step, *records)]
 
         state = [scalar(0), starts, starts * 0, *records]
         return while_loop(lambda _, starts, *__: starts.size() > 0, descend, state)[3:]
@@ -169,6 +181,10 @@ def longest_matches(matches: Matches, size: Array) -> tuple[Array, Array]:
     ends = scatter(none, matches.starts, matches.ends, reduction="max")
     values = where(matches.ends == ends[matches.starts], matches.values, -1)
     return ends, scatter(none, matches.starts, values, reduction="max")
+
+
+def _shaped_like(flat: Array, grid: Array) -> Array:
+    return op.Reshape(flat, op.Shape(grid)).declare(flat.dtype, grid.ndim)
 
 
 def _symbols(codes: Codes) -> Codes:
