@@ -25,6 +25,7 @@ from onnxbake.graphs.core.signature import add_input
 from onnxbake.graphs.description.encoder import Encoder
 from onnxbake.graphs.description.transformer import (
     Attention,
+    FeedForward,
     Floats,
     Linear,
     Mixer,
@@ -37,6 +38,7 @@ from onnxbake.graphs.layers.attention.operators import MASKED
 from onnxbake.graphs.layers.attention.packed import PackedContext
 from onnxbake.graphs.layers.fused import FusedLayers
 from onnxbake.graphs.layers.quantization.feedback import TINY, input_moments
+from onnxbake.graphs.layers.quantization.fixed_scales import FixedScale, fixed_scale
 from onnxbake.graphs.layers.quantization.folding import can_rotate_residual
 from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
 from onnxbake.graphs.layers.quantization.matmul import MeasuredInput
@@ -64,20 +66,22 @@ def calibrated(
 ) -> Layers:
     """Return `layers` with the measurements of `model`, if their precision has a use for them.
 
-    int4 always has. int8 has only if they let the residual stream stay rotated.
+    int4 always has. int8 has if they let the residual stream stay rotated, or else in an `Encoder`,
+    whose matmuls they give fixed scales.
     """
     stacks = [model.stack] if isinstance(model, Encoder) else [model.encoder, model.decoder]
-    precisions = [layers.precision] if layers.precision.matrices == 4 else []
+    fixes_scales = layers.precision.matrices == 8 and isinstance(model, Encoder)
+    precisions = [layers.precision] if layers.precision.matrices == 4 or fixes_scales else []
     if layers.precision.matrices < 32 and all(map(can_rotate_residual, filter(None, stacks))):
         precisions.insert(0, replace(layers.precision, rotates_residual=True))
     for precision in precisions:
         options.report(f"Measuring {checkpoint.name} on a short text")
-        recorder = _Recorder()
+        recorder = _Recorder(fixes_scales=fixes_scales and not precision.rotates_residual)
         with trace.model_graph("calibration") as graph:
             _trace(model, partial(_Reader, precision, False, recorder), checkpoint, options)
-        measured = recorder.run(graph)
+        measured, fixed = recorder.run(graph)
         if not precision.rotates_residual or recorder.noise_gain(measured) <= _MAX_NOISE_GAIN:
-            matmuls = replace(layers.matmuls, measured=measured)
+            matmuls = replace(layers.matmuls, measured=measured, fixed=fixed)
             return replace(layers, precision=precision, matmuls=matmuls)
     return layers
 
@@ -123,6 +127,10 @@ class _Recorder(FusedMatMuls):
     column_sizes: dict[str, Floats] = field(default_factory=dict)
     """The root mean square of each column of those weights, before their rotation."""
 
+    fixes_scales: bool = False
+    candidates: dict[str, tuple[ir.Value, Linear]] = field(default_factory=dict)
+    """The layers that may get a fixed scale, each with its input, by the name of its weight."""
+
     def __call__(self, x: Array, weight: Weight, bits: int) -> Array:
         def read() -> Floats:
             values = weight.read()
@@ -135,13 +143,15 @@ class _Recorder(FusedMatMuls):
             self.inputs[weight.name] = x.value
         return call_contrib("FusedMatMul", x, self.fed(read), transB=1)[0].declare(FLOAT, 3)
 
-    def run(self, graph: ir.Graph) -> dict[str, MeasuredInput]:
-        results = run_in_segments(graph, self.feeds, set(self.inputs.values()))
-        by_value = {
-            value: MeasuredInput(input_moments(x[0]), float(np.abs(x).max() + TINY))
-            for value, x in results
-        }
-        return {name: by_value[value] for name, value in self.inputs.items()}
+    def run(self, graph: ir.Graph) -> tuple[dict[str, MeasuredInput], dict[str, FixedScale]]:
+        wanted = {*self.inputs.values(), *(value for value, _ in self.candidates.values())}
+        by_value, fixed = {}, {}
+        for value, (x,) in run_in_segments(graph, self.feeds, wanted):
+            by_value[value] = MeasuredInput(input_moments(x), float(np.abs(x).max() + TINY))
+            for name, (its_input, linear) in self.candidates.items():
+                if its_input is value and (scale := fixed_scale(x, linear)):
+                    fixed[name] = scale
+        return {name: by_value[value] for name, value in self.inputs.items()}, fixed
 
     def noise_gain(self, measured: Mapping[str, MeasuredInput]) -> float:
         """Return by what factor a rotated residual stream magnifies squared errors, on average.
@@ -191,7 +201,15 @@ class _Reader(FusedLayers):
     def linear(self, x: Array, linear: Linear, *, fixed_scale: bool = False) -> Array:
         if linear.input_form == "normalized":
             self.matmuls.normalized.add(linear.weight.name)
+        if self.matmuls.fixes_scales:
+            self.matmuls.candidates[linear.weight.name] = x.value, linear
         return super().linear(x, linear)
+
+    def feed_forward(self, x: Array, part: FeedForward) -> Array:
+        """A neuron may be far more active on other text, so `down` never has a fixed scale."""
+        result = super().feed_forward(x, part)
+        self.matmuls.candidates.pop(part.down.weight.name, None)
+        return result
 
     def embedding(self, ids: Array, table: Weight) -> Array:
         """Only the rows of the texts are kept. A tokenizer may have ids past the table's end."""

@@ -81,6 +81,8 @@ class Layers:
         matters more in attention than in a feed-forward.
         """
         weight, bits = linear.weight, bits_for(self.precision.matrices, linear.weight)
+        if bits == 8 and weight.name in self.matmuls.fixed:
+            return self.matmuls.int8_with_fixed_scale(x, linear)
         if bits < 32 and linear.input_form == "plain":
             x, weight = rotate(x, weight.shape[1]), with_rotated_inputs(weight)
         if bits == 8 and linear.input_form == "normalized" and fixed_scale:

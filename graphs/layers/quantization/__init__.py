@@ -24,6 +24,7 @@ Read the modules in this order:
 - `feedback` rounds weights to suit the inputs that `builders.calibration` has measured.
 - `quantize` rotates and equalizes a weight, and quantizes it to int8. `int4` does so to 4 bits.
 - `folding` moves some of the equalizing and rotating into the weights of earlier layers.
+- `fixed_scales` gives all tokens one scale, where an encoder's measured inputs allow that.
 - `matmul` builds the matmuls from standard ONNX operators.
 - `fused_matmul` replaces parts of those with ONNX Runtime's operators.
 - `embedding` looks up rows of a table, which may be the output layer's int8 matrix.

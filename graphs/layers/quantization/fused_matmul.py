@@ -43,9 +43,9 @@ class FusedMatMuls(MatMuls):
         count = maximum(count, least)
         return count + -count % multiple
 
-    def integer_matmul(self, x: Quantized, weight: Quantized) -> Array:
+    def integer_matmul(self, x: Quantized, weight: Quantized, bias: Array | None = None) -> Array:
         inputs = (x.codes, weight.codes, x.scales, weight.scales, x.zero_point, weight.zero_point)
-        return call_contrib("MatMulIntegerToFloat", *inputs)[0].declare(FLOAT, 3)
+        return call_contrib("MatMulIntegerToFloat", *inputs, bias)[0].declare(FLOAT, 3)
 
     def int4(self, x: Array, weight: Weight) -> Array:
         outputs, inputs = weight.shape

@@ -14,7 +14,7 @@ makes the file smaller than with int8, but saves no time or memory.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,9 +23,10 @@ import numpy.typing as npt
 
 from onnxbake.graphs.core.array import FLOAT, INT8, UINT8, Array, constant, op
 from onnxbake.graphs.core.functions import concat, keeping_reshape
-from onnxbake.graphs.description.transformer import Floats, Weight
+from onnxbake.graphs.description.transformer import Floats, Linear, Weight
 from onnxbake.graphs.layers.initializers import at_load, encoded, stored
 from onnxbake.graphs.layers.quantization import feedback, int4, quantize
+from onnxbake.graphs.layers.quantization.fixed_scales import FixedScale
 
 INT8_MAX = 127
 """Symmetric 8-bit codes run from -127 to 127."""
@@ -71,6 +72,9 @@ class MatMuls:
     measured: Mapping[str, MeasuredInput] | None = None
     """The input of every quantized weight, by the weight's name, if the model was calibrated."""
 
+    fixed: Mapping[str, FixedScale] = field(default_factory=dict, kw_only=True)
+    """The linear layers whose tokens all share one scale at int8, by the name of their weight."""
+
     def __call__(self, x: Array, weight: Weight, bits: int) -> Array:
         return {32: self.fp32, 8: self.int8, 4: self.int4}[bits](x, weight)
 
@@ -86,26 +90,24 @@ class MatMuls:
         return x @ stored(weight.transposed())
 
     def int8(self, x: Array, weight: Weight) -> Array:
-        return self.integer_matmul(quantized(x), self._int8_weight(weight))
+        return self.integer_matmul(quantized(x), _int8_weight(weight, self.moments_of(weight)))
 
     def int8_of_normalized(self, x: Array, weight: Weight) -> Array:
         """As `int8`, for tokens that all have the mean square 1, and so can share a fixed scale."""
         assert self.measured is not None
-        absmax = self.measured[weight.name].absmax * _FIXED_RANGE
-        zero_point = constant(_UINT8_ZERO_POINT, UINT8)
-        codes = op.QuantizeLinear(x, constant(absmax / INT8_MAX, FLOAT), zero_point)
-        fixed = Quantized(codes, constant(absmax, FLOAT), zero_point)
-        return self.integer_matmul(fixed, self._int8_weight(weight))
+        moments, absmax = self.measured[weight.name]
+        codes = _quantized_up_to(x, absmax * _FIXED_RANGE)
+        return self.integer_matmul(codes, _int8_weight(weight, moments))
 
-    def _int8_weight(self, weight: Weight) -> Quantized:
-        outputs, inputs = weight.shape
-        codes, scales = encoded(
-            weight,
-            partial(_encode_int8, moments=self.moments_of(weight)),
-            int8=(INT8, [inputs, outputs]),
-            int8_scales=(FLOAT, [outputs]),
-        )
-        return Quantized(codes, scales, None)
+    def int8_with_fixed_scale(self, x: Array, linear: Linear) -> Array:
+        """Apply a whole linear layer that is among the `fixed` ones."""
+        weight, bias = linear.weight, linear.bias and stored(linear.bias)
+        factors, absmax, moments = self.fixed[weight.name]
+        if factors is not None:
+            x = rotate(x * constant(factors, FLOAT), weight.shape[1])
+            weight = weight.changed("measured", lambda values: values / factors)
+            weight = quantize.with_rotated_inputs(weight)
+        return self.integer_matmul(_quantized_up_to(x, absmax), _int8_weight(weight, moments), bias)
 
     def int4(self, x: Array, weight: Weight) -> Array:
         """Expand int4 weights to uint8 at load time, and multiply as `int8` does.
@@ -133,10 +135,14 @@ class MatMuls:
     def moments_of(self, weight: Weight) -> Floats | None:
         return None if self.measured is None else self.measured[weight.name].moments
 
-    def integer_matmul(self, x: Quantized, weight: Quantized) -> Array:
-        """Multiply the codes with int32 sums, and return the result dequantized to fp32."""
+    def integer_matmul(self, x: Quantized, weight: Quantized, bias: Array | None = None) -> Array:
+        """Multiply the codes with int32 sums, and return the result dequantized to fp32.
+
+        A `bias` may be given only if `x` has one scale for all its tokens.
+        """
         sums = op.MatMulInteger(x.codes, weight.codes, x.zero_point, weight.zero_point)
-        return sums.astype(FLOAT) * weight.scales * x.scales
+        result = sums.astype(FLOAT) * weight.scales * x.scales
+        return result if bias is None else result + bias
 
 
 def rotate(x: Array, inputs: int, size: int = quantize.ROTATION) -> Array:
@@ -158,6 +164,24 @@ def quantized(x: Array) -> Quantized:
     # A token of all zeros divides 0 by 0. Its codes are then arbitrary, but its scale is 0.
     codes = op.QuantizeLinear(x / absmax, 1 / INT8_MAX, zero_point)
     return Quantized(codes, absmax, zero_point)
+
+
+def _quantized_up_to(x: Array, absmax: float) -> Quantized:
+    """As `quantized`, with one scale for all tokens. Larger values are clipped."""
+    zero_point = constant(_UINT8_ZERO_POINT, UINT8)
+    codes = op.QuantizeLinear(x, constant(absmax / INT8_MAX, FLOAT), zero_point)
+    return Quantized(codes, constant(absmax, FLOAT), zero_point)
+
+
+def _int8_weight(weight: Weight, moments: Floats | None) -> Quantized:
+    outputs, inputs = weight.shape
+    codes, scales = encoded(
+        weight,
+        partial(_encode_int8, moments=moments),
+        int8=(INT8, [inputs, outputs]),
+        int8_scales=(FLOAT, [outputs]),
+    )
+    return Quantized(codes, scales, None)
 
 
 def _encode_int8(weights: Floats, moments: Floats | None) -> list[npt.NDArray[Any]]:

@@ -18,6 +18,7 @@ from onnxbake.graphs.layers.attention.operators import (
     FusedAttentionOperators,
     rotary_turns,
 )
+from onnxbake.graphs.layers.attention.packed import PackedContext
 from onnxbake.graphs.layers.attention.prompt import PromptContext, PromptKeys
 from onnxbake.graphs.layers.attention.step import StepContext
 from onnxbake.graphs.model import Rows
@@ -100,6 +101,27 @@ def test_an_encoder_equals_torch_and_has_the_same_bits_in_any_batch(operators, p
         ((alone,),) = run(packed[row : row + 1, :length], np.array([length]))
         np.testing.assert_allclose(alone, in_torch(part, packed[row, :length], False), atol=1e-5)
         np.testing.assert_array_equal(together[row, :length], alone)
+
+
+@each_kind
+@pytest.mark.parametrize(
+    "part", [*PARTS.values(), replace(_PLAIN, heads=Heads(4, 4, 32, 1.0))], ids=[*PARTS, "flash"]
+)
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_lone_text_equals_torch_and_has_the_bits_that_it_has_in_a_pack(operators, part, causal):
+    def attend(packed, lengths):
+        context = PackedContext(lengths, causal)
+        return [context.attend(operators, 0, Projections(packed, packed), part)]
+
+    run = traced(attend, ("FLOAT", 3), ("INT64", 1), threads=2)
+    lengths = np.array([QUERY_BLOCK + 1, QUERY_BLOCK, 13, 13, 13, 2, 1, 1])
+    packed = random_projections(part, 1, lengths.sum())
+    (together,) = run(packed, lengths)
+    for stop, length in zip(lengths.cumsum(), lengths, strict=True):
+        text = packed[:, stop - length : stop]
+        ((alone,),) = run(text, np.array([length]))
+        np.testing.assert_allclose(alone, in_torch(part, text[0], causal), atol=1e-5)
+        np.testing.assert_array_equal(together[0, stop - length : stop], alone)
 
 
 @each_kind

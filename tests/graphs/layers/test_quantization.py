@@ -9,6 +9,7 @@ from onnxbake.graphs.description.transformer import Linear, Weight
 from onnxbake.graphs.layers.choice import layers_for
 from onnxbake.graphs.layers.quantization import feedback, int4, quantize
 from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
+from onnxbake.graphs.layers.quantization.fixed_scales import fixed_scale
 from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
 from onnxbake.graphs.layers.quantization.matmul import MatMuls
 from onnxbake.graphs.layers.quantization.planes import PlanarTable
@@ -86,6 +87,27 @@ def test_the_rotation_reduces_the_error_from_an_outlier(matmuls_class):
         relative_error(matmul(matmuls_class, 8, weights)(x), x @ weights.T)
         < relative_error(unrotated, x @ weights.T) / 2
     )
+
+
+@pytest.mark.parametrize("matmuls_class", [MatMuls, FusedMatMuls])
+def test_a_fixed_scale_is_close_despite_an_outlier_and_the_same_in_any_pass(matmuls_class):
+    weights, bias, x = normal(0, 70, 96), normal(1, 70) * 10, normal(2, 1, 500, 96)
+    weights[:, 5], x[..., 5] = weights[:, 5] / 100, x[..., 5] * 100
+    linear = Linear(weight_of(weights), Weight("bias", bias.shape, lambda: bias))
+    matmuls = matmuls_class(fixed={"weight": fixed_scale(x[0, 12:], linear)})
+    layers = Layers(PRECISIONS["int8"], False, matmuls)
+    run, unseen = traced(lambda x: [layers.linear(x, linear)], ("FLOAT", 3)), x[:, :12]
+    (together,) = run(unseen)
+    assert relative_error(together - bias, unseen @ weights.T) < MAX_ERROR[8]
+    for count in range(1, 12):
+        np.testing.assert_array_equal(run(unseen[:, -count:])[0], together[:, -count:])
+
+
+def test_tokens_of_very_different_sizes_get_no_fixed_scale():
+    linear, samples = Linear(weight_of(normal(0, 70, 96))), normal(1, 100, 96)
+    assert fixed_scale(samples, linear) is not None
+    samples[0] *= 10
+    assert fixed_scale(samples, linear) is None
 
 
 @each_matmul

@@ -21,7 +21,12 @@ FORMS = [
     for precision in ("fp32", "int8", "int4")
     for portable in ({}, {"portable": True})
 ]
-QUICK = [("qwen3", "embed", {"precision": "int8"}), ("bert", "rerank", {"precision": "int4"})]
+QUICK = [
+    ("bert", "embed", {"precision": "fp32"}),
+    ("bert", "embed", {"precision": "int8"}),
+    ("qwen3", "embed", {"precision": "int8"}),
+    ("bert", "rerank", {"precision": "int4"}),
+]
 GRID = [
     *((family, "embed", form) for family in FAMILIES for form in FORMS),
     *(
