@@ -223,7 +223,7 @@ def bake_untried(checkpoint, path, checks_tokens=False, **options):
         patches.enter_context(mock.patch.object(defaults, "require_target"))
         if not checks_tokens:
             patches.enter_context(mock.patch.object(baked, "check", return_value=([], 0)))
-            patches.enter_context(mock.patch.object(prompting, "_check"))
+            patches.enter_context(mock.patch.object(prompting, "check_chat"))
         return onnxbake.bake(checkpoint, path, **options)
 
 

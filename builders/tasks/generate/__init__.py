@@ -1,7 +1,7 @@
 """The task `generate`.
 
 `task.py` declares it. Start with `build.py`, which puts together the model (`model.py`), the
-generation settings (`defaults.py` and `fixed_settings.py`), the chat template (`chat.py`) and the
-prompt's framing (`prompting.py`). `verifier.py` compares a bundle with transformers, which
-`oracle.py` calls.
+generation settings (`defaults.py` and `fixed_settings.py`) and what builds the prompts
+(`prompting.py`). A chat template is read by `chat.py`, compiled by `chat_compiler.py` and checked
+by `chat_check.py`. `verifier.py` compares a bundle with transformers, which `oracle.py` calls.
 """

@@ -7,7 +7,7 @@ from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.generate.chat import read_chat
+from onnxbake.builders.tasks.generate.chat import chat_metadata, read_chat
 from onnxbake.builders.tasks.generate.defaults import Defaults, read_defaults
 from onnxbake.builders.tasks.generate.grammar import default_grammar, grammar_vocabulary
 from onnxbake.builders.tasks.generate.model import load_model
@@ -79,7 +79,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
         **speculation_metadata,
         **({"has_default_grammar": default is not None} if takes_grammar else {}),
         "prefix": defaults.prefix,
-        "chat": chat and {"system": options.system, **asdict(chat)},
+        "chat": chat and chat_metadata(chat, options),
         "target_lang": options.target_lang,
         "defaults": {**defaults.parameters, **asdict(defaults.fixed)},
         "options": {
@@ -92,7 +92,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
             "new_tokens": engine.max_new_tokens,
             **({"expected_new_tokens": DEFAULT_NEW_TOKENS} if defaults.length_is_ceiling else {}),
             "seeds": limits.ROWS,
-            **({"messages": limits.MESSAGES} if prompter.conversations else {}),
+            **({"messages": limits.MESSAGES} if prompter.takes_role else {}),
             "positions": model.max_positions,
             **({"short_context": model.short_context} if model.short_context else {}),
             "input_tokens": input_limit,

@@ -1,7 +1,7 @@
-"""Turning a checkpoint's chat template into the text before and after one message.
+"""Reads a checkpoint's chat template, and refuses one that cannot be baked for a lone prompt.
 
-A graph cannot run Jinja. So the template is rendered here, around a marker, and a template that
-does more to a message than trim it is refused.
+A graph cannot run Jinja. So a template may do nothing to a message but trim it, and must write the
+same text whatever the message says. `chat_compiler.py` then reduces it to a table.
 """
 
 import warnings
@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from onnxbake.builders.options import Options
+from onnxbake.builders.tasks.generate.chat_compiler import compile_one_turn
 from onnxbake.builders.tasks.values import is_text
 from onnxbake.builders.tokenizers.chat.branches import TemplateBranches
 from onnxbake.builders.tokenizers.chat.source import MARK, SourceChat
@@ -18,14 +20,14 @@ from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError, any_spac
 from onnxbake.builders.tokenizers.chat.variables import check_variables
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError, one_line
-from onnxbake.graphs.tasks.generate.template import Chat
+from onnxbake.graphs.tasks.generate.chat.template import USER, CompiledTemplate, Trim
 
 NO_CHAT = "bake with --no-chat, and render conversations yourself"
 """The cure that every refusal of a template offers."""
 
 
-def read_chat(source: SourceTokenizer, options: Options) -> Chat | None:
-    """The template's text around a message, and how it trims one. None if there is no chat."""
+def read_chat(source: SourceTokenizer, options: Options) -> CompiledTemplate | None:
+    """Return the template, compiled for one turn, or None if the bake has no chat."""
     template = source.reference.chat_template if options.chat else None
     if not template:
         if options.chat and source.checkpoint.tokenizer_source.has("chat_template.json"):
@@ -44,20 +46,28 @@ def read_chat(source: SourceTokenizer, options: Options) -> Chat | None:
     reference = source_chat(source, options)
     with _naming_failures(options.system):
         check_variables(source.reference, reference.variables)
-    before, *after = render(reference, MARK).split(MARK)
-    if len(after) != 1:
+    if render(reference, MARK).count(MARK) != 1:
         raise BakeError(f"the chat template does not hold the message exactly once: {NO_CHAT}")
     if options.system and MARK not in render(replace(reference, system=MARK), "Hello"):
         raise BakeError("the chat template leaves out a system message: use --prefix, not --system")
     _refuse_reading_the_message(reference)
     if _writes_the_date(reference):
         warnings.warn("the chat template holds a date, which will stay today's", stacklevel=4)
-    plain = Chat(before, after[0])
-    start, end = (render(reference, text) for text in (f" {MARK}", f"{MARK} "))
-    chat = Chat(before, after[0], start == plain.render(MARK), end == plain.render(MARK))
-    if not chat.trims_start and render(reference, "") != chat.render(""):
-        return replace(chat, before=before.rstrip(), lead=before[len(before.rstrip()) :])
-    return chat
+    with _naming_failures(options.system):
+        return compile_one_turn(reference)
+
+
+def chat_metadata(template: CompiledTemplate, options: Options) -> dict[str, Any]:
+    """Return what a bundle's metadata says of the text around a lone prompt."""
+    markup, end = (template.markup[place] for place in template.places([USER]))
+    return {
+        "system": options.system,
+        "before": markup.before,
+        "after": end.before,
+        "trims_start": markup.trims_start != Trim.NOTHING,
+        "trims_end": markup.trims_end != Trim.NOTHING,
+        "lead": markup.lead,
+    }
 
 
 def source_chat(source: SourceTokenizer, options: Options) -> SourceChat:

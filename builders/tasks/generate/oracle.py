@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.tasks.generate.chat_check import common_start
 from onnxbake.builders.tasks.generate.endings import plain_end_of_turn, unlisted_endings
-from onnxbake.builders.tasks.generate.prompting import common_start
 from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
 from onnxbake.builders.tokenizers.chat.source import Messages, SourceChat
 from onnxbake.errors import OnnxbakeError, one_line

@@ -22,7 +22,7 @@ from onnxbake.builders.tokenizers.chat.unknowns import (
     any_text,
     is_message,
 )
-from onnxbake.graphs.tasks.generate.layout import ROLES, Guard, Test, Trim
+from onnxbake.graphs.tasks.generate.chat.template import ROLES, Guard, Markup, Test, Trim
 
 _SPACES = f"((?:{any_spaces()}\x1f*)?)"
 _PLACEHOLDER = re.compile(rf"({NEWLINES}?){_SPACES}{MARK}(\d+);{_SPACES}({NEWLINES}?)")
@@ -43,27 +43,22 @@ def any_message(number: int) -> str:
     return NEWLINES + any_text(number) + NEWLINES
 
 
-class Written(NamedTuple):
-    """A placeholder as it was found in a rendering, with the template's text before it."""
+def find_messages(rendering: str) -> tuple[list[int], list[Markup]]:
+    """Return the numbers of the `any_message` placeholders in a rendering, and the markup of each.
 
-    before: str
-    number: int
-    trims_start: Trim
-    trims_end: Trim
-
-
-def find_messages(rendering: str) -> tuple[list[Written], str]:
-    """The placeholders of `any_message` in a rendering, and the text after the last one."""
+    The markup has one more entry, for the text after the last placeholder.
+    """
 
     def trim(newlines: str, spaces: str) -> Trim:
         return Trim.NOTHING if newlines else Trim.NEWLINES if spaces else Trim.SPACES
 
-    written, position = [], 0
+    numbers, markups, position = [], [], 0
     for found in _PLACEHOLDER.finditer(rendering):
         start, end = trim(found[1], found[2]), trim(found[5], found[4])
-        written.append(Written(rendering[position : found.start()], int(found[3]), start, end))
+        numbers.append(int(found[3]))
+        markups.append(Markup(rendering[position : found.start()], start, end))
         position = found.end()
-    return written, rendering[position:]
+    return numbers, [*markups, Markup(rendering[position:])]
 
 
 class _Search(NamedTuple):

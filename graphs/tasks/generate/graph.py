@@ -21,7 +21,7 @@ from onnxbake.graphs.search.sampling import sampling_keys
 from onnxbake.graphs.search.settings import FixedSettings, resolve_settings
 from onnxbake.graphs.state import State
 from onnxbake.graphs.tasks.generate.grammar_inputs import GrammarFeature, add_constraint
-from onnxbake.graphs.tasks.generate.inputs import Prompts
+from onnxbake.graphs.tasks.generate.inputs import PromptInputs
 from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
 from onnxbake.graphs.tasks.generate.prompt import Prompter
 from onnxbake.graphs.text.io import Io, text_output
@@ -88,7 +88,7 @@ class Call:
         more_parameters: Sequence[Parameter] = (),
     ) -> None:
         self._generation, self._io = generation, io
-        self.prompts = Prompts(generation.prompter, io)
+        self.prompts = PromptInputs(generation.prompter, io)
         more = {parameter.name: parameter for parameter in more_parameters}
         defaults, vocab_size = generation.defaults, generation.model.vocab_size
         self.arguments = Arguments(

@@ -4,12 +4,11 @@ from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import INT64, Array
 from onnxbake.graphs.core.checks import after, require
-from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import concat, minimum, pad, where
 from onnxbake.graphs.core.signature import add_input
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
-from onnxbake.graphs.tasks.generate.prompt import TOO_LONG_CURE, Prompter
+from onnxbake.graphs.tasks.generate.prompt import Prompter
 from onnxbake.graphs.text.io import Io, batch_size, text_input
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN
 
@@ -21,7 +20,7 @@ _ROLE_DOC = (
 )
 
 
-class Prompts:
+class PromptInputs:
     """Adds the input `text` to the graph, and `role` if the prompter takes conversations.
 
     `count` is the number of prompts, as a scalar. Each row of `text` is one, unless `role` is
@@ -30,12 +29,12 @@ class Prompts:
 
     def __init__(self, prompter: Prompter, io: Io) -> None:
         self._prompter = prompter
-        most_rows = limits.ROWS if prompter.conversations is None else limits.MESSAGES
+        most_rows = limits.MESSAGES if prompter.takes_role else limits.ROWS
         self._texts = text_input("text", io, "The prompts.", most_rows)
-        count = self._texts.count
-        if prompter.conversations is not None:
-            self._roles = _add_roles(count)
-            count = where(self._roles.size() > 0, 1, count)
+        self._role, count = None, self._texts.count
+        if prompter.takes_role:
+            self._role = add_input("role", INT64, ["rows"], _ROLE_DOC)
+            count = where(self._role.size() > 0, 1, count)
         self.count = batch_size(count, "text")
 
     @scope("prompt")
@@ -54,7 +53,7 @@ class Prompts:
         max_input_length = minimum(arguments.single("max_input_length", 1), room)
         limit = where(may_truncate, max_input_length, _NO_LIMIT)
         templated = arguments.single("apply_template") == 1
-        ids, truncated = self._encode(templated, after(limit, checked))
+        ids, truncated = self._prompter(self._texts, self._role, templated, after(limit, checked))
         message = (
             f"a prompt must leave room to generate, so at most {room} tokens: give"
             " max_input_length to cut it"
@@ -68,30 +67,3 @@ class Prompts:
         ids = require(ids, (ids != NO_TOKEN).any(1).all(), message)
         message = "a text has a token that the model has no embedding for: resize the embeddings"
         return require(ids, (ids < model.input_vocab_size).all(), message), truncated
-
-    def _encode(self, templated: Array, max_length: Array) -> tuple[Array, Array]:
-        def separate_texts() -> tuple[Array, Array]:
-            return self._prompter(self._texts, templated, max_length)
-
-        if (conversations := self._prompter.conversations) is None:
-            return separate_texts()
-
-        def one_conversation() -> tuple[Array, Array]:
-            message = "role needs the chat template: give apply_template=1, or leave role empty"
-            roles, limit = require(self._roles, templated, message), self._prompter.input_limit
-            ids, truncated = conversations(self._texts, roles, max_length)
-            message = f"a conversation must have at most {limit} tokens: {TOO_LONG_CURE}"
-            return require(ids, ids.size(1) <= limit, message), truncated
-
-        ids, truncated = cond(self._roles.size() > 0, one_conversation, separate_texts)
-        return ids, truncated
-
-
-def _add_roles(rows: Array) -> Array:
-    """Add the input `role`, behind the checks that it fits so many `rows` of text."""
-    roles = add_input("role", INT64, ["rows"], _ROLE_DOC)
-    count = roles.size()
-    message = "role must have one value for each row of text, or none"
-    roles = require(roles, (count == 0) | (count == rows), message)
-    message = f"a conversation must have at most {limits.MESSAGES} messages: leave out its oldest"
-    return require(roles, count <= limits.MESSAGES, message)

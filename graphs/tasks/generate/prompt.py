@@ -4,32 +4,45 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onnxbake.graphs import limits
-from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.checks import after, require
-from onnxbake.graphs.core.control import in_groups
-from onnxbake.graphs.core.functions import concat, full, minimum, pad, table, where
-from onnxbake.graphs.core.ragged import compact
-from onnxbake.graphs.tasks.generate.conversation import ConversationPrompter
-from onnxbake.graphs.tasks.generate.template import Chat, prefixed
-from onnxbake.graphs.text.io import Texts, group_size, row_count
+from onnxbake.graphs.core.array import Array, constant
+from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.control import cond, in_groups
+from onnxbake.graphs.core.functions import (
+    arange,
+    concat,
+    full,
+    maximum,
+    minimum,
+    pad,
+    table,
+    take_along,
+    where,
+)
+from onnxbake.graphs.tasks.generate.chat.conversation import Conversation
+from onnxbake.graphs.tasks.generate.chat.messages import read_messages
+from onnxbake.graphs.tasks.generate.chat.template import USER, CompiledTemplate
+from onnxbake.graphs.tasks.generate.chat.writing import write
+from onnxbake.graphs.text import utf8
+from onnxbake.graphs.text.io import Texts, group_size
+from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Tokenizer
 
-TOO_LONG_CURE = "lower max_input_length, or bake with a higher --input-limit"
+_CURE = "lower max_input_length, or bake with a higher --input-limit"
 
 
 @dataclass(frozen=True)
 class Prompter:
     """Builds the prompts of a call.
 
-    A chat template spells out its own special tokens, so with a `chat` the tokenizer adds none.
+    A chat template spells out its own special tokens, so with one the tokenizer adds none.
     """
 
     tokenizer: Tokenizer
     prefix: str
-    chat: Chat | None
+    template: CompiledTemplate | None
     opening: Sequence[int]
     closing: Sequence[int]
-    """The tokens of the prefix and template that come before the caller's text, and after it."""
+    """The tokens that the prefix and the template put before a lone text, and after it."""
 
     truncates_left: bool
     """Whether the tokenizer's `truncation_side` is "left"."""
@@ -37,70 +50,78 @@ class Prompter:
     input_limit: int
     """The most tokens in a prompt. A longer one is refused, unless it is truncated."""
 
-    conversations: ConversationPrompter | None = None
-    """What builds the prompt of a call that gives `role`. Only `--with messages` has it."""
+    takes_role: bool = False
+    """Whether the template is compiled for whole conversations, as by `--with messages`."""
 
-    def __call__(self, texts: Texts, templated: Array, max_length: Array) -> tuple[Array, Array]:
-        """Return the ids [rows, length], padded with -1, and which rows were truncated.
-
-        `templated` is the caller's `apply_template`.
-        """
-        count = row_count(texts, "text")
-
-        def encode_group(rows: slice) -> tuple[Array, Array]:
-            messages = prefixed(texts.read(rows), self.prefix, templated)
-            if self.chat is not None:
-                conversations, is_message = self.chat.wrap(messages, templated)
-                ids = self.tokenizer.encode(conversations, "text", plain=is_message)
-                return self._truncate(ids, count, templated, max_length, added=0)
-            ids = self.tokenizer.encode(messages, "text")
-            added = self.tokenizer.special_count
-            ids, truncated = self._truncate(ids, count, templated, max_length, added)
-            return self.tokenizer.add_special_tokens(ids), truncated
-
-        no_rows = full([0, 0], NO_TOKEN), full([0], False)
-        return in_groups(count, group_size(texts), encode_group, no_rows)
-
-    def _truncate(
-        self, ids: Array, count: Array, templated: Array, max_length: Array, added: int
+    def __call__(
+        self, texts: Texts, role: Array | None, templated: Array, max_length: Array
     ) -> tuple[Array, Array]:
-        """Shorten rows to `max_length`, and keep the template whole. Also returns which were cut.
+        """Return the ids [prompts, length], padded with -1, and which prompts were truncated.
 
-        The user's tokens start where a row first differs from `opening`, and their count here
-        includes the `closing`. `added` is the number of special tokens that are yet to be added,
-        and `count` the number of rows in the whole batch.
+        `role` is that input, if the bundle has it. `templated` is the caller's `apply_template`.
         """
-        opening = pad(table(self.opening), 0, ids.size(1), NO_TOKEN)[: ids.size(1)]
-        closing = table(self.closing)[: where(templated, len(self.closing), 0)]
+        count, roles, conversation = texts.count, table([USER]), None
+        if self.template and role is not None:
+            conversation = Conversation(self.template, role, texts.count, templated)
+            count, roles = count // conversation.roles.size(), conversation.roles
+
+        def encode_plain(prompts: slice) -> tuple[Array, Array]:
+            prefix = constant(utf8.as_rows([self.prefix]))
+            rows = texts.read(prompts)
+            if self.prefix:
+                rows = utf8.prefixed(rows, prefix[:, : where(templated, prefix.size(1), 0)])
+            room = max_length - self.tokenizer.special_count
+            ids, truncated = self._truncate(self.tokenizer.encode(rows, "text"), templated, room)
+            return self._within_limits(self.tokenizer.add_special_tokens(ids), count), truncated
+
+        def encode_chat(prompts: slice) -> tuple[Array, Array]:
+            assert self.template and isinstance(self.tokenizer, GraphTokenizer)
+            messages = read_messages(texts, prompts, roles, self.prefix, templated)
+            if conversation:
+                left, limit = self.truncates_left, self.input_limit
+                ids, was_too_long = conversation.encode(self.tokenizer, messages, max_length, left)
+                message = f"a conversation must have at most {limit} tokens: {_CURE}"
+                ids = require(ids, (ids.size(1) <= limit) | ~conversation.is_given, message)
+            else:  # The table has only two places, that of the message and that of the end.
+                written = write(self.template, messages, table([0, 1]), templated)
+                ids = self.tokenizer.encode(written.rows, "text", written.is_message)
+            ids, truncated = self._truncate(ids, templated, max_length)
+            truncated = truncated | was_too_long if conversation else truncated
+            return self._within_limits(ids, count), truncated
+
+        encode = encode_chat if self.template else encode_plain
+        return in_groups(count, group_size(texts), encode, (full([0, 0], 0), full([0], False)))
+
+    def _truncate(self, ids: Array, templated: Array, max_length: Array) -> tuple[Array, Array]:
+        """Cut lone texts to `max_length`, but spare the template. Also returns which were cut."""
         is_token = ids != NO_TOKEN
-        is_user_token = is_token & (((ids != opening).cumsum(1) > 0) | ~templated)
-        fixed_count = (is_token & ~is_user_token).sum(1) + added
-        user_count = is_user_token.sum(1)
-        room = max_length - fixed_count
-        message = "max_input_length must leave room for the template and the special tokens"
-        room = require(room, (room >= minimum(user_count, closing.size())).all(), message)
-        longest = (fixed_count + minimum(user_count, room)).max()
-        room = after(room, _require_within_limits(longest, count, self.input_limit))
+        lengths = is_token.sum(1)
 
-        user_position = is_user_token.cumsum(1, exclusive=True)
-        truncated = user_count > room
-        if self.truncates_left:
-            fits = user_position >= (user_count - room)[:, None]
-        else:  # Truncation removes the template's closing tokens, so leave room to add them again.
-            fits = user_position < where(truncated, room - closing.size(), room)[:, None]
-        closings = where(truncated[:, None] & (not self.truncates_left), closing[None], NO_TOKEN)
-        ids = concat([where(fits | ~is_user_token, ids, NO_TOKEN), closings], axis=1)
-        return compact(ids, ids != NO_TOKEN, NO_TOKEN), truncated
+        def cut() -> Array:
+            # The caller's text starts where its row first differs from `opening`.
+            opening = pad(table(self.opening), 0, ids.size(1), NO_TOKEN)[: ids.size(1)]
+            text_starts = (((ids != opening).cumsum(1) == 0) & is_token & templated).sum(1)
+            closing = table(self.closing)[: where(templated, len(self.closing), 0)]
+            has_room = minimum(lengths, text_starts + closing.size()) <= max_length
+            message = "max_input_length must leave room for the template and the special tokens"
+            width = require(max_length, has_room.all(), message)
+            excess = maximum(lengths - width, 0)[:, None]
+            if self.truncates_left:
+                skipped = where(arange(width) >= text_starts[:, None], excess, 0)
+                return take_along(ids, arange(width) + skipped, axis=1)
+            closed = [ids[:, : width - closing.size()], closing.expand(ids.size(0), 1)]
+            return where(excess > 0, concat(closed, axis=1), ids[:, :width])
 
+        return cond(ids.size(1) > max_length, cut, lambda: ids), lengths > max_length
 
-def _require_within_limits(length: Array, rows: Array, limit: int) -> Array:
-    """Check the `length` of the longest text. A batch is padded to that, so it decides memory."""
-    message = f"a text must have at most {limit} tokens: {TOO_LONG_CURE}"
-    length = require(length, length <= limit, message)
-    tokens, batch_limit = rows * length, max(limits.BATCH_TOKENS, limit)
-    fits = (tokens <= batch_limit) & (tokens * length <= limit**2)
-    message = (
-        f"rows x input tokens must be at most {batch_limit}, and that x input tokens at most"
-        f" {limit**2}: split the batch, or lower max_input_length"
-    )
-    return require(length, fits, message)
+    def _within_limits(self, ids: Array, count: Array) -> Array:
+        """Check the width of `ids`. All `count` prompts are padded to it, so it decides memory."""
+        limit, length = self.input_limit, ids.size(1)
+        message = f"a text must have at most {limit} tokens: {_CURE}"
+        length = require(length, length <= limit, message)
+        tokens, batch_limit = count * length, max(limits.BATCH_TOKENS, limit)
+        message = (
+            f"rows x input tokens must be at most {batch_limit}, and that x input tokens at most"
+            f" {limit**2}: split the batch, or lower max_input_length"
+        )
+        return require(ids, (tokens <= batch_limit) & (tokens * length <= limit**2), message)

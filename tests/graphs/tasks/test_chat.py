@@ -136,7 +136,7 @@ def test_the_default_among_several_templates_is_baked(shelf, tmp_path):
         "additional_chat_templates/default.jinja": "Q: {{ messages[0].content }}",
         "additional_chat_templates/rag.jinja": "{{ messages[0].content | upper }}",
     }
-    assert chat_of(shelf, tmp_path, files, chat_template="old").before == "Q: "
+    assert chat_of(shelf, tmp_path, files, chat_template="old").render([1], ["a"]) == "Q: a"
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_a_template_that_rejects_some_messages_is_baked_with_a_warning(shelf, tm
         "{% endif %}Q: {{ messages[0].content }}"
     )
     with pytest.warns(UserWarning, match=r"`content.startswith\('<result>'\)`: No query"):
-        assert chat_of(shelf, tmp_path, {}, chat_template=template).before == "Q: "
+        assert chat_of(shelf, tmp_path, {}, chat_template=template).render([1], ["a"]) == "Q: a"
 
 
 def test_verify_compares_a_chat_that_is_cut_or_has_little_room(shelf):

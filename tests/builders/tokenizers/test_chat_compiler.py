@@ -7,10 +7,10 @@ import shlex
 import pytest
 
 import onnxbake
-from onnxbake.builders.tasks.generate.layout import read_layout
+from onnxbake.builders.tasks.generate.chat_compiler import compile_conversations, compile_one_turn
 from onnxbake.builders.tokenizers.chat.source import SourceChat
 from onnxbake.builders.tokenizers.chat.variables import check_variables
-from onnxbake.graphs.tasks.generate.layout import Reasoning, Trim
+from onnxbake.graphs.tasks.generate.chat.template import Reasoning, Trim
 from onnxbake.scripts.cli import parse_arguments
 from tests.builders.tokenizers.test_templates import tokenizer_with
 from tests.support.chat_templates import TEMPLATES, as_messages, random_conversation
@@ -29,32 +29,33 @@ REASONING = {
 }
 
 
-def layout_of(template, system=None):
-    return read_layout(SourceChat(tokenizer_with(template), system, {"eos_token": "</s>"}))
+def table_of(template, system=None):
+    chat = SourceChat(tokenizer_with(template), system, {"eos_token": "</s>"})
+    return compile_conversations(chat, compile_one_turn(chat))
 
 
 @pytest.mark.parametrize("name", TEMPLATES)
-def test_a_layout_writes_what_the_template_does(name):
-    layout, rng = layout_of(TEMPLATES[name]), random.Random(0)
-    assert layout.guards == GUARDS.get(name, [])
-    assert layout.reasoning == REASONING.get(name)
-    assert layout.takes([1, 2] * 9 + [1])
-    assert layout.takes([0, 1, 2, 1]) == (name != "no system")
-    assert layout.takes([2, 1, 1]) == ("Take turns" not in TEMPLATES[name])
+def test_a_table_writes_what_the_template_does(name):
+    table, rng = table_of(TEMPLATES[name]), random.Random(0)
+    assert table.guards == GUARDS.get(name, [])
+    assert table.reasoning == REASONING.get(name)
+    assert table.takes([1, 2] * 9 + [1])
+    assert table.takes([0, 1, 2, 1]) == (name != "no system")
+    assert table.takes([2, 1, 1]) == ("Take turns" not in TEMPLATES[name])
     tokenizer = tokenizer_with(TEMPLATES[name])
     for roles, texts in (random_conversation(rng) for _ in range(200)):
         blank = {(r, "is blank", "") for r, t in zip(roles, texts, strict=True) if not t.strip()}
-        if layout.takes(roles) and blank.isdisjoint(layout.guards):
+        if table.takes(roles) and blank.isdisjoint(table.guards):
             messages = as_messages(roles, texts)
             expected = tokenizer.apply_chat_template(messages, tokenize=False, eos_token="</s>")
-            assert layout.render(roles, texts) == expected
+            assert table.render(roles, texts) == expected
 
 
 def test_a_baked_system_message_may_hold_what_a_given_one_may_not():
-    layout = layout_of(TEMPLATES["switch in the system message"], system="Shout. /loud")
-    assert layout.render([1], ["a"]) == "Shout.</s>user!:a"
-    assert layout.render([0, 1], ["Hush.", "a"]) == "Hush.</s>user:a"
-    assert not layout.takes([1, 0, 1]), "the template leaves a later system message out"
+    table = table_of(TEMPLATES["switch in the system message"], system="Shout. /loud")
+    assert table.render([1], ["a"]) == "Shout.</s>user!:a"
+    assert table.render([0, 1], ["Hush.", "a"]) == "Hush.</s>user:a"
+    assert not table.takes([1, 0, 1]), "the template leaves a later system message out"
 
 
 @pytest.mark.parametrize(
@@ -66,9 +67,10 @@ def test_a_baked_system_message_may_hold_what_a_given_one_may_not():
         ("{{ m.content }}{{ raise_exception('No') if m.content.endswith('?') }}", ["?"] * 3),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the chat template has a special case for an answer")
 def test_only_a_search_that_matters_is_guarded(body, guards):
-    layout = layout_of(EACH.replace("BODY", body))
-    assert ([guard.text for guard in layout.guards], layout.reasoning) == (guards, None)
+    table = table_of(EACH.replace("BODY", body))
+    assert ([guard.text for guard in table.guards], table.reasoning) == (guards, None)
 
 
 @pytest.mark.parametrize(
@@ -80,15 +82,15 @@ def test_only_a_search_that_matters_is_guarded(body, guards):
         ("{{ m.content if loop.first else raise_exception('One') }}", "fails (One)"),
     ],
 )
-def test_a_template_that_no_layout_holds_is_refused(body, message):
+def test_a_template_that_no_table_holds_is_refused(body, message):
     with pytest.raises(onnxbake.BakeError, match=f"{re.escape(message)}.*without --with messages"):
-        layout_of(EACH.replace("BODY", body))
+        table_of(EACH.replace("BODY", body))
 
 
 def test_losing_system_messages_is_a_warning():
     with pytest.warns(UserWarning, match="with a system message.*will refuse such"):
-        layout = layout_of(EACH.replace("BODY", "{{ m.content if m.role != 'system' }}"))
-    assert not layout.takes([0, 1])
+        table = table_of(EACH.replace("BODY", "{{ m.content if m.role != 'system' }}"))
+    assert not table.takes([0, 1])
 
 
 @pytest.mark.oldest

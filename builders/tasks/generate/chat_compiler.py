@@ -1,0 +1,275 @@
+"""Compiles a chat template to a table, by rendering it with placeholders for the messages.
+
+A rendering shows the markup of each place in one sequence of roles. Every bake compiles the
+sequence that is one message of the user. `--with messages` extends that table with every short
+sequence. A sequence that the template rejects, or whose markup contradicts the table, is left with
+a place that has no markup, so that the graph refuses it.
+"""
+
+import itertools
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from jinja2 import TemplateError
+
+from onnxbake.builders.tokenizers.chat.searches import (
+    SearchingBranches,
+    any_message,
+    find_messages,
+)
+from onnxbake.builders.tokenizers.chat.source import Messages, SourceChat
+from onnxbake.builders.tokenizers.chat.unknowns import NEWLINES, MessageUseError, any_spaces
+from onnxbake.errors import BakeError, one_line
+from onnxbake.graphs.tasks.generate.chat.template import (
+    ASSISTANT,
+    LAST_ROLES,
+    ROLES,
+    SYSTEM,
+    USER,
+    CompiledTemplate,
+    Guard,
+    Place,
+    Reasoning,
+    Trim,
+)
+
+NO_MESSAGES = "bake without --with messages, and render conversations yourself"
+"""The cure that every refusal of a template for conversations offers."""
+
+_MAX_TURNS = 4
+"""The sequences of up to this many turns have every `Place` that there is."""
+
+_LONG = 511
+"""The exchanges of the one long conversation that is tried."""
+
+_BLANKS = ("", "\n", NEWLINES + any_spaces() + NEWLINES)
+
+
+class _Mismatch(Exception):
+    """The table cannot write some conversation as the template does. The text says why."""
+
+
+def compile_one_turn(chat: SourceChat) -> CompiledTemplate:
+    """Return the table for a lone prompt. The template must not depend on what the message says."""
+    table = _with_markup(CompiledTemplate({}), [USER], chat.render(any_message(0)))
+    place, _ = table.places([USER])
+    markup = table.markup[place]
+    if markup.trims_start == Trim.NOTHING and chat.render("") != table.render([USER], [""]):
+        # The template also trims the white space that it has put before the message.
+        before = markup.before.rstrip()
+        markup = markup._replace(before=before, lead=markup.before[len(before) :])
+    return replace(table, markup={**table.markup, place: markup})
+
+
+def compile_conversations(chat: SourceChat, one_turn: CompiledTemplate) -> CompiledTemplate:
+    """Extend the table to conversations. It takes at least those that alternate, from the user."""
+    try:
+        table = _extend(chat, one_turn)
+    except _Mismatch as error:
+        raise BakeError(f"in a conversation, the chat template {error}: {NO_MESSAGES}") from error
+    # Short sequences would not show that a template keeps only the last ten turns, for example.
+    for roles in filter(table.takes, (alternating(_LONG), alternating(_LONG, has_preamble=True))):
+        texts = [f"Message {row}" for row in range(len(roles))]
+        if render_conversation(chat, roles, texts) != table.render(roles, texts):
+            problem = "the chat template writes a long conversation differently from a short one"
+            raise BakeError(f"{problem}, which a bundle cannot: {NO_MESSAGES}")
+    for guard in table.guards:
+        if guard.role == ASSISTANT:  # The model writes these messages, and not the caller.
+            answer = f"an answer that {guard.test} {guard.text and repr(guard.text)}".rstrip()
+            problem = f"the chat template has a special case for {answer}, which a bundle refuses"
+            warnings.warn(f"{problem}: edit such an answer before the next turn", stacklevel=2)
+    return table
+
+
+def render_conversation(chat: SourceChat, roles: Sequence[int], texts: Sequence[str]) -> str:
+    """Return what the real template writes. A failure becomes a `BakeError`."""
+    try:
+        return chat.render(as_messages(roles, texts))
+    except Exception as error:  # A template may raise anything.
+        problem = f"the chat template fails on {len(roles)} messages ({one_line(error)})"
+        raise BakeError(f"{problem}: {NO_MESSAGES}") from error
+
+
+def as_messages(roles: Sequence[int], texts: Sequence[str]) -> Messages:
+    return [{"role": ROLES[role], "content": text} for role, text in zip(roles, texts, strict=True)]
+
+
+def alternating(exchanges: int, has_preamble: bool = False) -> tuple[int, ...]:
+    """Return the roles of this many questions with their answers, and of one more question."""
+    return (*[SYSTEM] * has_preamble, *(USER, ASSISTANT) * exchanges, USER)
+
+
+def _with_markup(table: CompiledTemplate, roles: Sequence[int], rendering: str) -> CompiledTemplate:
+    """Add the markup that a rendering of placeholders shows, for the places that have none yet."""
+    rows, markups = find_messages(rendering)
+    if rows != table.order(roles):
+        raise _Mismatch("does not write each message once and in order")
+    found = dict(zip(table.places(roles), markups, strict=True))
+    return replace(table, markup={**found, **table.markup})
+
+
+def _extend(chat: SourceChat, one_turn: CompiledTemplate) -> CompiledTemplate:
+    """Try each text that the template looks for in an answer as the end of its reasoning."""
+    survey = _Compiler(chat)
+    survey.render(alternating(2))
+    for role, test, end in survey.guards:
+        # The graph takes the last occurrence, which is also `str.split`'s if no two can overlap.
+        if (role, test) == (ASSISTANT, "holds") and end[0] not in end[1:]:
+            with suppress(_Mismatch):
+                return _Compiler(chat, end).extend(one_turn)
+    return _Compiler(chat).extend(one_turn)
+
+
+class _Compiler:
+    """Compiles a template that drops each answer up to `reasoning_end`, if that is given."""
+
+    def __init__(self, chat: SourceChat, reasoning_end: str | None = None) -> None:
+        self._chat = chat
+        self._reasoning_end = reasoning_end
+        self._branches = SearchingBranches(chat.tokenizer, reasoning_end)
+        self._rejections: list[str] = []
+
+    @property
+    def guards(self) -> list[Guard]:
+        """The special cases that the renderings so far have met."""
+        return sorted(self._branches.guards)
+
+    def extend(self, table: CompiledTemplate) -> CompiledTemplate:
+        """Add the sequences that alternate, which must fit, and then any others that do."""
+        table = replace(table, moves_preamble=self._moves_preamble(), reasoning=self._reasoning())
+        usual = [alternating(exchanges) for exchanges in range(_MAX_TURNS)]
+        for roles in usual:
+            table = self._add(table, roles)
+        with_preamble = [(SYSTEM, *roles) for roles in usual]
+        table = self._add_those_that_fit(table, with_preamble)
+        others = _all_sequences(with_preamble=all(map(table.takes, with_preamble)))
+        table = self._add_those_that_fit(table, others)
+        if self._rejections:
+            problem = f"the chat template rejects some conversations ({self._rejections[0]:.300})"
+            warnings.warn(f"{problem}, and the bundle will answer them", stacklevel=2)
+        return replace(table, guards=self.guards)
+
+    def render(self, roles: Sequence[int], texts: Sequence[str] | None = None) -> str:
+        """Return what the template writes for these messages, which are placeholders by default."""
+        messages = self._chat.conversation(as_messages(roles, texts or _placeholders(roles)))
+        try:
+            rendering = self._branches.render(messages, **self._chat.variables)
+        except MessageUseError as error:
+            raise _Mismatch(f"{error}, which a bundle cannot") from error
+        except Exception as error:  # A template may raise anything.
+            raise _Mismatch(f"fails ({one_line(error)})") from error
+        self._rejections += rendering.rejections
+        return rendering.text
+
+    def _moves_preamble(self) -> bool:
+        with suppress(_Mismatch):
+            rows, _ = find_messages(self.render(alternating(1, has_preamble=True)))
+            return rows == [1, 2, 0, 3]
+        return False
+
+    def _reasoning(self) -> Reasoning | None:
+        if (end := self._reasoning_end) is None:
+            return None
+        # The placeholders 5 and 6 are the reasoning of the first and the last answer.
+        texts = _placeholders(alternating(2))
+        texts[1], texts[3] = any_message(5) + end + texts[1], any_message(6) + end + texts[3]
+        numbers, markups = find_messages(self.render(alternating(2), texts))
+        if numbers not in ([0, 1, 2, 3, 4], [0, 1, 2, 6, 3, 4]):
+            raise _Mismatch(f"does not drop an answer up to {end}")
+        return Reasoning(end, markups[1].trims_start, markups[1].trims_end, 6 in numbers)
+
+    def _add_those_that_fit(
+        self, table: CompiledTemplate, sequences: Sequence[Sequence[int]]
+    ) -> CompiledTemplate:
+        """Add each sequence of roles that the table can represent, and have it refuse the others.
+
+        The graph refuses a sequence only if one of its places has no markup. So each one that does
+        not fit must lose a place, though never one that the table had before this call.
+        """
+        kept = set(table.markup)
+        removed: set[Place[int]] = set()
+
+        def new_places(roles: Sequence[int]) -> set[Place[int]]:
+            return set(table.places(roles)) - kept
+
+        # Sequences with few new places come first, so that a failure removes as few as it can.
+        for roles in sorted(sequences, key=lambda roles: len(new_places(roles))):
+            places = new_places(roles)
+            if places and places.isdisjoint(removed):
+                try:
+                    table = self._add(table, roles)
+                except _Mismatch as error:
+                    unused = places - set(table.markup)  # Losing these harms no other sequence.
+                    removed |= unused or places
+                    _warn_if_preamble_is_lost(roles, error)
+        markup = {place: it for place, it in table.markup.items() if place not in removed}
+        return replace(table, markup=markup)
+
+    def _add(self, table: CompiledTemplate, roles: Sequence[int]) -> CompiledTemplate:
+        """Add one sequence of roles, and check it with blank messages and with reasoning too."""
+        rendering = self.render(roles)
+        table = _with_markup(table, roles, rendering)
+        if not _writes(table, roles, _placeholders(roles), rendering):
+            raise _Mismatch("writes a turn in a way that depends on more than the turn before it")
+        for role in set(roles):
+            guard = Guard(role, "is blank")
+            if guard not in self.guards and not self._agrees(table, roles, role, _BLANKS):
+                self._branches.guards.add(guard)
+        answers = list(self._answers_with_reasoning()) if ASSISTANT in roles else []
+        if not self._agrees(table, roles, ASSISTANT, answers):
+            raise _Mismatch("keeps the reasoning of some answers")
+        return table
+
+    def _answers_with_reasoning(self) -> Iterator[str]:
+        """Yield each form that an answer with reasoning can have, made of placeholders."""
+        if (end := self._reasoning_end) is not None:
+            thought, answer = any_message(100), any_message(101)
+            yield from (thought + end + answer, end + answer, end + thought + end + answer)
+            if Guard(ASSISTANT, "is blank") not in self.guards:
+                yield from (thought + end + blank for blank in _BLANKS)
+
+    def _agrees(
+        self, table: CompiledTemplate, roles: Sequence[int], role: int, contents: Sequence[str]
+    ) -> bool:
+        """Return whether the table is right when the messages of `role` are each of `contents`."""
+        for content in contents:
+            texts = [content if r == role else any_message(row) for row, r in enumerate(roles)]
+            try:
+                if not _writes(table, roles, texts, self.render(roles, texts)):
+                    return False
+            except _Mismatch:
+                return False
+        return True
+
+
+def _all_sequences(with_preamble: bool) -> list[Sequence[int]]:
+    """Return every sequence of up to `_MAX_TURNS` turns that the model could answer."""
+    turns: list[Sequence[int]] = [
+        roles
+        for count in range(_MAX_TURNS)
+        for roles in itertools.product(*[range(len(ROLES))] * count, LAST_ROLES)
+    ]
+    without = [roles for roles in turns if roles[0] != SYSTEM]
+    return [*without, *((SYSTEM, *roles) for roles in turns if with_preamble)]
+
+
+def _placeholders(roles: Sequence[int]) -> list[str]:
+    return [any_message(row) for row in range(len(roles))]
+
+
+def _writes(
+    table: CompiledTemplate, roles: Sequence[int], texts: Sequence[str], rendering: str
+) -> bool:
+    """Return whether the table gives this rendering. `NEWLINES` stands for a line break in both."""
+    real_texts = [text.replace(NEWLINES, "\n") for text in texts]
+    return table.render(roles, real_texts) == rendering.replace(NEWLINES, "\n")
+
+
+def _warn_if_preamble_is_lost(roles: Sequence[int], error: _Mismatch) -> None:
+    """Warn of a usual conversation with a system message, unless the template itself rejects it."""
+    is_usual = tuple(roles) == alternating(len(roles) // 2 - 1, has_preamble=True)
+    if is_usual and type(error.__cause__) is not TemplateError:
+        problem = f"with a system message, the chat template {error}"
+        warnings.warn(f"{problem}, so the bundle will refuse such conversations", stacklevel=2)
