@@ -1,15 +1,19 @@
 """Self-attention for one chunk of a decoder-only model's prompts.
 
-Prompts are padded on the right, and no token sees a later one, so the padding needs no mask.
+A chunk's tokens attend to the keys of earlier chunks and to their own. All prompts of a batch start
+at position 0 and are padded on the right. No token sees a later one, so the padding needs no mask.
+
+A block with a sliding window keeps only the keys that the current chunk can see. With a window of
+512, the chunk at position 1024 has the keys from 512 to 1151.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from onnxbake.graphs.core.array import FLOAT, Array, op, vector
-from onnxbake.graphs.core.functions import arange, clip, concat, maximum, pad, where
+from onnxbake.graphs.core.array import FLOAT, Array, call, op, vector
+from onnxbake.graphs.core.functions import arange, clip, concat, full, maximum, minimum, pad, where
 from onnxbake.graphs.description.transformer import Attention
-from onnxbake.graphs.kv_cache import KEY_MULTIPLE, CacheShape
+from onnxbake.graphs.kv_cache import KEY_MULTIPLE, KVCache
 from onnxbake.graphs.layers.attention.context import DecoderContext, Projections, causal_bias
 from onnxbake.graphs.layers.attention.operators import (
     WIDEST_SIMD,
@@ -24,19 +28,25 @@ PROMPT_CHUNK = 128
 
 
 def last_chunk_start(last_position: Array) -> Array:
+    """Return the position at which the chunk with a prompt's last token starts."""
     return last_position - last_position % PROMPT_CHUNK
 
 
 def first_kept_key(chunk_start: Array, window: int) -> Array:
-    """Return the position of the oldest key that is kept while the chunk there is read."""
-    return maximum(chunk_start - (window + -window % KEY_MULTIPLE), 0)
+    """Return the position of a window's oldest key, while the chunk at `chunk_start` is read."""
+    return chunk_start - _earlier_keys(chunk_start, window)
+
+
+def _earlier_keys(chunk_start: Array, window: int | None) -> Array:
+    """Return how many keys before its own the chunk at `chunk_start` attends to."""
+    return chunk_start if window is None else minimum(chunk_start, window + -window % KEY_MULTIPLE)
 
 
 class PromptKeys(NamedTuple):
     """A block's keys and values while the prompts are read, both [texts, heads, time, size].
 
-    The last entry is that of the last position that was read. Only with a window, and after a
-    prompt's last chunk, can spare entries follow it.
+    Without a window, they are those of all positions so far. With one, each text's begin at the
+    `first_kept_key` of the last chunk that had any of its tokens, and padding may follow them.
     """
 
     key: Array
@@ -46,72 +56,107 @@ class PromptKeys(NamedTuple):
     def tensors(self) -> Sequence[Array]:
         return self
 
-    def for_steps(self) -> list[Array]:
-        """Return the prompt part of a `KVCache`. Its key is transposed, for a faster matmul.
-
-        Both get a second axis of size 1, along which a text's sequences are broadcast. They are
-        padded to whole SIMD vectors, so that the generated keys, which follow them in one softmax,
-        fall on the same lanes in every batch.
-        """
-        # ONNX Runtime's optimizer breaks a `Pad` with `axes` that follows a `Transpose`.
-        pads = vector([0, 0, 0, 0, 0, 0, -self.key.size(2) % WIDEST_SIMD, 0])
-        key, value = (op.Pad(x, pads).declare(FLOAT, 4) for x in self)
-        return [key.transpose(0, 1, 3, 2)[:, None], value[:, None]]
-
     @staticmethod
-    def resumed(
-        prompt: Sequence[Array], shape: CacheShape, texts: Array, length: Array
-    ) -> "PromptKeys":
-        """Undo `for_steps`, for as much as was there after `length` tokens. That may be 0."""
-        (key, value), (heads, head_size, window) = prompt, shape
-        kept = length if window is None else length - first_kept_key(length, window)
-        pair = key[:, :, :, :, :kept].transpose(0, 1, 2, 4, 3), value[:, :, :, :kept]
-        return PromptKeys(*(x.reshape(texts, heads, kept, head_size) for x in pair))
+    def from_cache(cache: KVCache, texts: Array, chunk_start: Array) -> "PromptKeys":
+        """Undo `for_steps`, but keep only the keys before the chunk at `chunk_start`.
+
+        If that is 0, the result is empty, and the cache may have any number of texts.
+        """
+        (key, value), (heads, head_size, window) = cache.prompt, cache.shape
+        count = _earlier_keys(chunk_start, window)
+        kept = key[:, :, :, :, :count].transpose(0, 1, 2, 4, 3), value[:, :, :, :count]
+        return PromptKeys(*(x.reshape(texts, heads, count, head_size) for x in kept))
+
+
+def for_steps(blocks: Sequence[PromptKeys]) -> list[list[Array]]:
+    """Return the prompt part of each block's `KVCache`. The blocks' keys must have one shape.
+
+    A key is [texts, 1, heads, size, time], for a faster matmul, and a value is [texts, 1, heads,
+    time, size]. A text's sequences are broadcast along the second axis. The time is padded to whole
+    SIMD vectors, so that the generated keys, which follow in one softmax, fall on the same lanes in
+    every batch.
+
+    The tensors are joined and then split, which packs them in memory. A `Loop` leaves each of them
+    in a piece of ONNX Runtime's arena that is up to twice its size.
+    """
+    tensors = [x for keys in blocks for x in keys]
+    texts, heads, time, size = (tensors[0].size(axis) for axis in range(4))
+    padding = full([texts, heads, -time % WIDEST_SIMD, size], 0.0)
+    joined = concat([part for x in tensors for part in (x, padding)], axis=2)[:, None]
+    widths = full([len(tensors)], time + -time % WIDEST_SIMD)
+    split = call("Split", joined, widths, axis=3, outputs=len(tensors))
+    parts = [x.declare(FLOAT, 5) for x in split]
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    return [[key.transpose(0, 1, 2, 4, 3), value] for key, value in pairs]
+
+
+Memory: TypeAlias = PromptKeys | RecurrentState
+"""What a block remembers of the chunks that it has read."""
 
 
 class PromptContext(DecoderContext):
-    """The `Context` of `tokens` [texts, count], which begin at the position `start`.
+    """The `Context` of one chunk.
 
-    `layers` have read the tokens before that, and `lengths` [texts] are those of the whole prompts.
+    Args:
+        tokens: [texts, count], the chunk.
+        layers: Each block's memory of the earlier chunks.
+        start: The position of the chunk's first token.
+        lengths: [texts], the number of tokens in each whole prompt.
     """
 
     def __init__(
-        self,
-        tokens: Array,
-        layers: Sequence[PromptKeys | RecurrentState],
-        start: Array,
-        lengths: Array,
+        self, tokens: Array, layers: Sequence[Memory], start: Array, lengths: Array
     ) -> None:
+        self._start, self._count, self._lengths = start, tokens.size(1), lengths
         # The first step is given a prompt's last token, so a recurrence must end before that.
-        super().__init__(layers, counts=clip(lengths - 1 - start, 0, tokens.size(1)))
-        self._start, self._count = start, tokens.size(1)
-        self._positions = start + arange(tokens.size(1))
-        self.positions = self._positions.expand(tokens.size(0), 1)
+        super().__init__(layers, counts=clip(lengths - 1 - start, 0, self._count))
+        self.positions = (start + arange(self._count)).expand(lengths.size(), 1)
         self.input_lengths = lengths[:, None]
 
     def attend(
         self, operators: AttentionOperators, block: int, projections: Projections, part: Attention
     ) -> Array:
-        query, *key_value = projections.split(part)
-        new = (split_heads(x, part.heads) for x in key_value)
-        earlier: PromptKeys = self.layers[block]
-        old, length = list(earlier), self._start
-        if part.window is not None:
-            length = self._start - first_kept_key(self._start, part.window)
-            old = [x[:, :, x.size(2) - length :] for x in old]
-        extended = [concat(list(pair), axis=2) for pair in zip(old, new, strict=True)]
-        kept = extended if part.window is None else map(self._unless_ended, extended, earlier)
-        self.layers[block] = PromptKeys(*kept)
+        query, new_key, new_value = projections.split(part)
+        old: PromptKeys = self.layers[block]
+
+        def extended(earlier: Array, new: Array) -> Array:
+            if part.window is not None:
+                earlier = earlier[:, :, -_earlier_keys(self._start, part.window) :]
+            return concat([earlier, split_heads(new, part.heads)], axis=2)
+
+        seen = PromptKeys(extended(old.key, new_key), extended(old.value, new_value))
+        self.layers[block] = seen if part.window is None else self._unless_ended(seen, old)
 
         # With a key head for each query head, the work divides among more threads.
-        key, value = (repeat_heads(x, part.heads) for x in extended)
-        key_positions = arange(length + self._count) + (self._start - length)
-        bias = causal_bias(key_positions - self._positions[:, None], part)
-        bias = bias.transpose(2, 0, 1)[None]
-        return operators.attend(query, key, value, part, bias=bias, few_queries=True)
+        key, value = (repeat_heads(x, part.heads) for x in seen)
+        return operators.attend(query, key, value, part, bias=self._bias(part), few_queries=True)
 
-    def _unless_ended(self, new: Array, old: Array) -> Array:
-        """Return `new`, but `old` for a prompt that has ended, whose window must not move on."""
-        width = maximum(new.size(2), old.size(2))
-        new, old = (pad(x, 0, width - x.size(2), 0.0, axis=2) for x in (new, old))
-        return where((self.input_lengths > self._start)[:, :, None, None], new, old)
+    def _bias(self, part: Attention) -> Array:
+        """Return what to add to the scores, [1, heads or 1, count, earlier keys + count].
+
+        It depends only on the distance from a query to a key. So it is computed once, before the
+        `Loop`, for the most queries and keys that a chunk can have. Each chunk takes a slice.
+        """
+        longest = self._lengths.max()
+        most_queries = minimum(longest + KEY_MULTIPLE, PROMPT_CHUNK)
+        most_earlier = _earlier_keys(longest, part.window)
+        keys = arange(most_earlier + most_queries) - most_earlier
+        whole = causal_bias(keys - arange(most_queries)[:, None], part).transpose(2, 0, 1)[None]
+
+        first = most_earlier - _earlier_keys(self._start, part.window)
+        starts, stops = vector([0, first]), vector([self._count, most_earlier + self._count])
+        return op.Slice(whole, starts, stops, [2, 3]).declare(FLOAT, 4)
+
+    def _unless_ended(self, new: PromptKeys, old: PromptKeys) -> PromptKeys:
+        """Return the `new` keys of a window, but the `old` ones for each prompt that has ended.
+
+        Otherwise a longer prompt in the batch would move that window on, over mere padding.
+        """
+        width = maximum(new.key.size(2), old.key.size(2))
+        has_tokens = (self._lengths > self._start)[:, None, None, None]
+
+        def widened(keys: PromptKeys) -> list[Array]:
+            return [pad(x, 0, width - keys.key.size(2), 0.0, axis=2) for x in keys]
+
+        pairs = zip(widened(new), widened(old), strict=True)
+        return PromptKeys(*(where(has_tokens, *pair) for pair in pairs))

@@ -1,107 +1,211 @@
-"""Reads the prompts of a decoder-only model, a chunk at a time, into the state for the search.
+"""Reads the prompts of a decoder-only model, and returns the state that a search starts from.
 
-The state's one input is the length of each prompt without its last token, which the first step
-reads again.
+The work is divided in two ways, both to save memory:
+
+- A `Loop` reads `PROMPT_CHUNK` tokens at a time, so attention never holds the scores of all tokens.
+- The blocks are divided into *stages*, each with its own `Loop`. A stage reads the whole prompts,
+  and hands its hidden states to the next. A `Loop` cannot append to a tensor in place, so it needs
+  about four times the memory of the keys and values that it carries. With stages, that is true of
+  only a share of them at a time.
+
+The search's first step is given each prompt's last token. So no logits are computed here, and the
+state's one input is each prompt's length without that token.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
-from typing import Any, TypeAlias
+from itertools import islice, pairwise
+from typing import Any, NamedTuple
 
 from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.checks import after
 from onnxbake.graphs.core.control import cond, while_loop
-from onnxbake.graphs.core.functions import maximum, scalar, where
+from onnxbake.graphs.core.functions import concat, full, maximum, scalar, where
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.description.transformer import Attention
-from onnxbake.graphs.kv_cache import KEY_MULTIPLE, KVCache
+from onnxbake.graphs.description.transformer import Attention, Mixer, Stack
+from onnxbake.graphs.kv_cache import KEY_MULTIPLE, CacheShape, KVCache
 from onnxbake.graphs.layers.attention.prompt import (
     PROMPT_CHUNK,
+    Memory,
     PromptContext,
     PromptKeys,
+    for_steps,
     last_chunk_start,
 )
 from onnxbake.graphs.models.transformer.stack import StackRunner, padded_ids
-from onnxbake.graphs.state import RecurrentState, State
+from onnxbake.graphs.state import LayerState, RecurrentState, State
 
-_Layers: TypeAlias = Sequence[PromptKeys | RecurrentState]
-"""What each block remembers while the prompts are read."""
+_MOST_STAGES = 5
+"""More stages save little more memory, and each adds about 50 nodes to the graph."""
+
+
+class _Prompts(NamedTuple):
+    ids: Array
+    """[texts, width], padded on the right with any real token."""
+
+    lengths: Array
+    """[texts]: the number of tokens without that padding."""
+
+    first_unread: Array
+    """A scalar: the position of the first token to read. It is 0 unless a prompt is reused."""
 
 
 class Prefill:
+    """Traces the reading of prompts by the given decoder."""
+
     def __init__(self, decoder: StackRunner) -> None:
         self._decoder = decoder
-        mixers = [block.mixer for block in decoder.stack.blocks]
-        self._forgets = not all(isinstance(it, Attention) and not it.window for it in mixers)
 
     def read(self, ids: Array) -> State[Any]:
-        """Return the state to search from."""
-        layers = [
-            PromptKeys(*it.tensors) if isinstance(it, KVCache) else it
-            for it in self._decoder.empty_state(ids.size(0)).layers
-        ]
-        return self._read_from(scalar(0), layers, ids)
+        """Read `ids` [texts, length], which are padded on the right with -1."""
+        empty = self._decoder.empty_state(ids.size(0)).layers
+        memories = [PromptKeys(*it.tensors) if isinstance(it, KVCache) else it for it in empty]
+        return self._read_from(scalar(0), memories, ids)
 
     def read_after(self, ids: Array, earlier: State[Any], shared: Array) -> State[Any]:
-        """As `read`, but skips as many of the `shared` tokens as the `earlier` state can give."""
+        """Return what `read` would, but take what is possible from the state of an earlier prompt.
+
+        That prompt and the new one have their first `shared` tokens in common.
+        """
         texts = ids.size(0)
-        start = self._reusable_length(shared, earlier.inputs[0].sum(), ids.size(1) - 1)
+        reused = self._reusable_length(shared, earlier.inputs[0].sum(), ids.size(1) - 1)
 
-        def resumed(layer: Any, empty: Any) -> PromptKeys | RecurrentState:
+        def rewound(layer: LayerState, empty: LayerState) -> Memory:
             if isinstance(layer, KVCache):
-                return PromptKeys.resumed(layer.prompt, layer.shape, texts, start)
-            # An unused state may have any sizes.
-            return RecurrentState(cond(start > 0, lambda: layer.prompt, lambda: empty.tensors))
+                return PromptKeys.from_cache(layer, texts, reused)
+            return RecurrentState(cond(reused > 0, lambda: layer.prompt, lambda: empty.tensors))
 
-        layers = list(map(resumed, earlier.layers, self._decoder.empty_state(texts).layers))
-        return self._read_from(start, layers, ids)
-
-    @scope("prefill")
-    def _read_from(self, start: Array, known: _Layers, ids: Array) -> State[Any]:
-        """`known` has read the tokens before `start`."""
-        prompts, lengths = maximum(padded_ids(ids), 0), (ids >= 0).sum(1)
-
-        def read_chunk(start: Array, *tensors: Array) -> list[Array]:
-            before, chunk = _unflatten(known, tensors), prompts[:, start : start + PROMPT_CHUNK]
-            context = PromptContext(chunk, before, start, lengths)
-            self._decoder.run(chunk, context)
-            return [start + chunk.size(1), *_flatten(context.layers, before)]
-
-        carried = [start, *_flatten(known, known)]
-        _, *tensors = while_loop(lambda start, *_: start < prompts.size(1), read_chunk, carried)
-        empty = self._decoder.empty_state(ids.size(0))
-        layers = [
-            cache.with_prompt(it.for_steps()) if isinstance(it, PromptKeys) else it
-            for it, cache in zip(_unflatten(known, tensors), empty.layers, strict=True)
-        ]
-        return replace(empty, layers=layers, inputs=[lengths - 1])
+        memories = list(map(rewound, earlier.layers, self._decoder.empty_state(texts).layers))
+        return self._read_from(reused, memories, ids)
 
     def _reusable_length(self, shared: Array, old_last: Array, new_last: Array) -> Array:
-        """The last two are the positions of the last tokens of the old and the new prompt."""
-        if (threshold := self._decoder.stack.short_context) is not None:
+        """Return how many of the `shared` tokens need not be read again.
+
+        `old_last` and `new_last` are the positions of the two prompts' last tokens.
+        """
+        stack = self._decoder.stack
+        if (threshold := stack.short_context) is not None:
+            # LongRoPE gives a long prompt other keys than a short one, from the first token on.
             shared = where((old_last < threshold) == (new_last < threshold), shared, 0)
-        if not self._forgets:
+        if all(_keeps_every_token(block.mixer) for block in stack.blocks):
             return shared - shared % KEY_MULTIPLE  # Every chunk must end at such a multiple.
-        # A window or a recurrence cannot go back further than to the start of the last chunk.
+        # A window or a recurrence has forgotten early tokens. It can be rewound to only one place,
+        # which is the start of the old prompt's last chunk.
         start = last_chunk_start(maximum(old_last, 0))
         return where((start <= shared) & (start <= new_last), start, 0)
 
+    @scope("prefill")
+    def _read_from(self, first_unread: Array, memories: list[Memory], ids: Array) -> State[Any]:
+        """Read the rest of `ids`. Each block's memory holds the tokens before `first_unread`."""
+        prompts = _Prompts(maximum(padded_ids(ids), 0), (ids >= 0).sum(1), first_unread)
+        empty = self._decoder.empty_state(ids.size(0))
+        layers: list[LayerState] = []
+        hidden = None
+        for blocks in _stages(self._decoder.stack):
+            hidden, memories = self._run_stage(blocks, prompts, hidden, memories)
+            states = _for_search([memories[n] for n in blocks], [empty.layers[n] for n in blocks])
+            layers += states
+            # The next stage must wait for those states, or this one's memory would not be free.
+            values = {it.shape: it.prompt[1] for it in states if isinstance(it, KVCache)}
+            if values:
+                prompts = prompts._replace(first_unread=after(first_unread, *values.values()))
+        return replace(empty, layers=layers, inputs=[prompts.lengths - 1])
 
-def _flatten(layers: _Layers, before: _Layers) -> list[Array]:
-    """List the tensors to carry. A recurrence also keeps those that it had `before` the chunk."""
+    def _run_stage(
+        self, blocks: range, prompts: _Prompts, inputs: Array | None, memories: list[Memory]
+    ) -> tuple[Array, list[Memory]]:
+        """Run the `blocks` on the unread tokens, and return their hidden states and all memories.
+
+        `inputs` are the hidden states that the previous stage returned, or `None` in the first.
+        Hidden states are [texts, unread tokens, width]. Those of the last stage have no tokens.
+        """
+        decoder = self._decoder
+        is_last = blocks.stop == len(memories)
+
+        def read_chunk(start: Array, outputs: Array, *tensors: Array) -> list[Array]:
+            before = _unflatten(memories, blocks, tensors)
+            ids = prompts.ids[:, start : start + PROMPT_CHUNK]
+            context = PromptContext(ids, before, start, prompts.lengths)
+            if inputs is None:
+                x = decoder.embed(ids, context)
+            else:
+                offset = start - prompts.first_unread
+                x = inputs[:, offset : offset + PROMPT_CHUNK]
+            x = decoder.run_blocks(x, blocks, context)
+            outputs = outputs if is_last else concat([outputs, x], axis=1)
+            return [start + PROMPT_CHUNK, outputs, *_flatten(context.layers, before, blocks)]
+
+        width = prompts.ids.size(1)
+        no_outputs = full([prompts.ids.size(0), 0, decoder.stack.embedding.shape[1]], 0.0)
+        carried = [prompts.first_unread, no_outputs, *_flatten(memories, memories, blocks)]
+        _, outputs, *tensors = while_loop(
+            lambda start, *_: start < width, read_chunk, carried, hoists=True
+        )
+        return outputs, _unflatten(memories, blocks, tensors)
+
+
+def _keeps_every_token(mixer: Mixer) -> bool:
+    return isinstance(mixer, Attention) and mixer.window is None
+
+
+def _stages(stack: Stack) -> list[range]:
+    """Divide the blocks into stages, whose caches grow by about as much with each token."""
+
+    def floats_per_token(mixer: Mixer) -> int:
+        if isinstance(mixer, Attention) and _keeps_every_token(mixer):
+            return 2 * mixer.heads.key_value_count * mixer.heads.size
+        return 0
+
+    sizes = [floats_per_token(block.mixer) for block in stack.blocks]
+    # A stage is not worth having if its hidden states are larger than its caches.
+    share = max(sum(sizes) / _MOST_STAGES, stack.embedding.shape[1])
+    starts, filled = [0], 0
+    for number, size in enumerate(sizes):
+        if size and filled >= share:
+            starts.append(number)
+            filled = 0
+        filled += size
+    return [range(*ends) for ends in pairwise([*starts, len(sizes)])]
+
+
+def _for_search(memories: Sequence[Memory], empty: Sequence[Any]) -> list[LayerState]:
+    """Return the state that each block starts a search with, given its `empty` one.
+
+    A recurrence goes on from its memory. Keys and values become the prompt part of a cache.
+    """
+    states: list[Any] = list(memories)
+    by_shape: dict[CacheShape, dict[int, PromptKeys]] = defaultdict(dict)
+    for index, memory in enumerate(memories):
+        if isinstance(memory, PromptKeys):
+            by_shape[empty[index].shape][index] = memory
+    for alike in by_shape.values():
+        for index, prompt in zip(alike, for_steps(list(alike.values())), strict=True):
+            states[index] = empty[index].with_prompt(prompt)
+    return states
+
+
+def _flatten(memories: Sequence[Memory], before: Sequence[Memory], blocks: range) -> list[Array]:
+    """List the tensors that a `Loop` carries for the `blocks`.
+
+    A recurrence also keeps its tensors from `before` the chunk, so that it can be rewound to there.
+    """
     tensors: list[Array] = []
-    for layer, earlier in zip(layers, before, strict=True):
-        tensors += layer if isinstance(layer, PromptKeys) else [*layer.tensors, *earlier.tensors]
+    for number in blocks:
+        tensors += memories[number].tensors
+        if isinstance(memories[number], RecurrentState):
+            tensors += before[number].tensors
     return tensors
 
 
-def _unflatten(like: _Layers, tensors: Sequence[Array]) -> _Layers:
-    rest = iter(tensors)
-
-    def take(layer: PromptKeys | RecurrentState) -> list[Array]:
-        return list(islice(rest, len(layer.tensors)))
-
-    return [
-        PromptKeys(*take(it)) if isinstance(it, PromptKeys) else RecurrentState(take(it), take(it))
-        for it in like
-    ]
+def _unflatten(memories: Sequence[Memory], blocks: range, tensors: Sequence[Array]) -> list[Memory]:
+    """Undo `_flatten`: return the `memories`, with those of the `blocks` made of the `tensors`."""
+    rest, result = iter(tensors), list(memories)
+    for number in blocks:
+        count = len(memories[number].tensors)
+        current = list(islice(rest, count))
+        if isinstance(memories[number], RecurrentState):
+            result[number] = RecurrentState(current, prompt=list(islice(rest, count)))
+        else:
+            result[number] = PromptKeys(*current)
+    return result

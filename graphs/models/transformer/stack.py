@@ -20,6 +20,9 @@ from onnxbake.graphs.state import LayerState, RecurrentState, State
 CrossAttention: TypeAlias = Callable[..., Array]
 """`Layers.cross_attention`, which still needs the hidden states, the `part` and the `block`."""
 
+_Sublayers: TypeAlias = Iterator[tuple[Sublayer, Callable[[Array], Array]]]
+"""The sublayers of some blocks in order, each with the function that computes it."""
+
 
 class StackRunner:
     """Traces a `Stack` with the given layers."""
@@ -53,20 +56,17 @@ class StackRunner:
         type_ids: Array | None = None,
     ) -> Array:
         """Return the last hidden states for `ids` [batch, time], which are read in `context`."""
-        x = self._embed(ids, context, type_ids)
-        sublayers = self._sublayers(context, cross_attention)
-        if self.stack.final_norm is None:  # Post-norm, as in BERT.
-            for part, sublayer in sublayers:
-                _, x = self.layers.norm(x, sublayer(x), part.norm)
-            return x
-        # Pre-norm. Each norm first adds the previous sublayer's update, so that the two can fuse.
-        update = None
-        for part, sublayer in sublayers:
-            x, normed = self.layers.norm(x, update, part.norm)
-            _, update = self.layers.norm(sublayer(normed), None, part.output_norm)
+        x, blocks = self.embed(ids, context, type_ids), range(len(self.stack.blocks))
+        x, update = self._apply(x, self._sublayers(blocks, context, cross_attention))
         return self.layers.norm(x, update, self.stack.final_norm)[1]
 
-    def _embed(self, ids: Array, context: Context, type_ids: Array | None) -> Array:
+    def run_blocks(self, x: Array, blocks: range, context: Context) -> Array:
+        """Return the residual stream after these `blocks`, given the stream `x` before them."""
+        x, update = self._apply(x, self._sublayers(blocks, context, None))
+        return x if update is None else x + update
+
+    def embed(self, ids: Array, context: Context, type_ids: Array | None = None) -> Array:
+        """Return the residual stream before the first block."""
         stack, lookup = self.stack, self.layers.lookup
         x = self.layers.embedding(ids, stack.embedding)
         if stack.embedding_scale != 1:
@@ -77,13 +77,26 @@ class StackRunner:
             x = x + lookup(_table_rows(stack.positions, ids, context), stack.positions.table)
         return self.layers.norm(x, None, stack.embedding_norm)[1] if stack.embedding_norm else x
 
+    def _apply(self, x: Array, sublayers: _Sublayers) -> tuple[Array, Array | None]:
+        """Return the residual stream, and any last update that is still to be added to it."""
+        if self.stack.final_norm is None:  # Post-norm, as in BERT.
+            for part, sublayer in sublayers:
+                _, x = self.layers.norm(x, sublayer(x), part.norm)
+            return x, None
+        # Pre-norm. Each norm first adds the previous sublayer's update, so that the two can fuse.
+        update = None
+        for part, sublayer in sublayers:
+            x, normed = self.layers.norm(x, update, part.norm)
+            _, update = self.layers.norm(sublayer(normed), None, part.output_norm)
+        return x, update
+
     def _sublayers(
-        self, context: Context, cross_attention: CrossAttention | None
-    ) -> Iterator[tuple[Sublayer, Callable[[Array], Array]]]:
-        """Yield each block's sublayers in order, each with the function that computes it."""
+        self, blocks: range, context: Context, cross_attention: CrossAttention | None
+    ) -> _Sublayers:
         layers = self.layers
         mixer = partial(layers.mixer, context=context)
-        for number, block in enumerate(self.stack.blocks):
+        for number in blocks:
+            block = self.stack.blocks[number]
             with scope(f"block_{number}"):
                 yield block.mixer, partial(mixer, part=block.mixer, block=number)
                 if (part := block.cross_attention) is not None:

@@ -19,7 +19,7 @@ from onnxbake.graphs.layers.attention.operators import (
     rotary_turns,
 )
 from onnxbake.graphs.layers.attention.packed import PackedContext
-from onnxbake.graphs.layers.attention.prompt import PromptContext, PromptKeys
+from onnxbake.graphs.layers.attention.prompt import PromptContext, PromptKeys, for_steps
 from onnxbake.graphs.layers.attention.step import StepContext
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.state import State
@@ -166,7 +166,7 @@ def stepper(operators, part, has_prompt):
     """
 
     def attend(new, ids, key, value, times, texts, prompt_key, prompt_value, lengths):
-        state = state_of(part, PromptKeys(prompt_key, prompt_value).for_steps(), lengths)
+        state = state_of(part, *for_steps([PromptKeys(prompt_key, prompt_value)]), lengths)
         state = state.restore([key, value], times * 0 + key.size(2)).keep(texts, times[texts])
         tokens = StepTokens(ids, lambda count: count + 1)
         kind = StepContext if has_prompt else EncoderDecoderContext
