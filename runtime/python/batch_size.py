@@ -25,7 +25,7 @@ def cut(lengths: Sequence[int], tokens: Callable[[int], int]) -> list[list[int]]
     a text that is too long fails before the others are run. An empty list gives one empty batch,
     because the graph still has to check the parameters.
     """
-    order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
     batches = []
     start = 0
     while start < len(order):

@@ -27,7 +27,9 @@ def call_in_batches(
     `read` converts a batch's output tensors to results. All batches get the same parameters.
     """
     caller.require(task)
-    lengths = _row_lengths(texts)
+    # This checks all the texts, before any batch is run.
+    columns = {name: tensors.encoded(name, column) for name, column in texts.items()}
+    lengths = _row_lengths(columns)
     feeds = caller.parameter_feeds(parameters)
     numbers = {name: v.item(0) for name, v in feeds.items() if v.dtype.kind in "if" and v.size}
     batches = batch_size.cut(lengths, batch_size.token_estimate(caller.metadata, numbers))
@@ -35,17 +37,17 @@ def call_in_batches(
         batches = [part for rows in batches for part in copies.apart(rows, texts["text"])]
     results: dict[int, _RowResult] = {}
     for rows in batches:
-        for name, column in texts.items():
-            feeds |= caller.text_feeds(name, [column[row] for row in rows])
+        for name, column in columns.items():
+            feeds |= caller.encoded_feeds(name, [column[row] for row in rows])
         outputs = caller.run(caller.with_seed(feeds, len(rows)), cancellation)
         results.update(zip(rows, read(outputs), strict=True))
     return [results[row] for row in range(len(lengths))]
 
 
-def _row_lengths(texts: _Texts) -> list[int]:
-    """Returns the total bytes of each row's texts. It also checks them, before any batch is run."""
-    columns = [tensors.utf8_lengths(name, column) for name, column in texts.items()]
+def _row_lengths(texts: Mapping[str, list[bytes]]) -> list[int]:
+    """Returns the total bytes of each row's texts."""
+    columns = [list(map(len, column)) for column in texts.values()]
     if len({len(column) for column in columns}) > 1:
         problem = f"{' and '.join(texts)} must have the same number of rows"
         raise InputError(f"{problem}: repeat the one that is short")
-    return [sum(row) for row in zip(*columns, strict=True)]
+    return list(map(sum, zip(*columns, strict=True)))

@@ -1,6 +1,6 @@
 """`Caller`, which makes the input tensors of one call of a bundle's graph, and runs it."""
 
-import secrets
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +13,7 @@ from onnxbake.errors import BundleError, InputError, one_line
 from onnxbake.grammar.feeds import CONSTRAINTS, constraint_feeds
 from onnxbake.messages import ROLES, checked_messages
 from onnxbake.open_file import OpenFile
-from onnxbake.session import failed_check
+from onnxbake.session import failed_check, run_options
 from onnxbake.tensors import Tensor, Tensors
 
 _DATA_INPUTS = ("text", "question", "context", "query", "text_pair", "role")
@@ -56,7 +56,10 @@ class Caller:
         self._not_given = {item.name: tensors.empty(item.type, len(item.shape)) for item in inputs}
         self._state_inputs = [name for name in self._types if name.startswith("state.")]
         self._state_outputs = [f"next_{name}" for name in self._state_inputs]
-        self._outputs = [item.name for item in outputs if item.name not in self._state_outputs]
+        names = [item.name for item in outputs if item.name not in self._state_outputs]
+        # A text is read from its twin of bytes, so ONNX Runtime need not convert the strings.
+        self._outputs = [name for name in names if f"{name}_utf8" not in names]
+        self._uncancelled = run_options()
         self.parameters = [
             name
             for name in self._types
@@ -108,13 +111,16 @@ class Caller:
         if "seed" in feeds or "seed" not in self._types or "seed" in self.metadata["defaults"]:
             return {**feeds}
         count = rows if 1 <= rows <= self.metadata.get("limits", {}).get("seeds", 1) else 1
-        return {**feeds, "seed": np.array([secrets.randbits(63) for _ in range(count)], np.int64)}
+        return {**feeds, "seed": np.frombuffer(os.urandom(8 * count), np.int64)}
 
     def text_feeds(self, name: str, texts: Sequence[object]) -> dict[str, Tensor]:
+        return self.encoded_feeds(name, tensors.encoded(name, texts))
+
+    def encoded_feeds(self, name: str, rows: Sequence[bytes]) -> dict[str, Tensor]:
         """Returns the tensor of one text input, as UTF-8 bytes if the bundle takes those."""
         if f"{name}_utf8" in self._types:
-            return {f"{name}_utf8": tensors.to_utf8(name, texts)}
-        return {name: tensors.to_strings(name, texts)}
+            return {f"{name}_utf8": tensors.padded(rows)}
+        return {name: np.array([row.decode() for row in rows], object)}
 
     def message_feeds(self, messages: object) -> dict[str, Tensor]:
         """Returns the tensors of a conversation: a row of `text` and a `role` for each message."""
@@ -145,13 +151,14 @@ class Caller:
     def _run(
         self, outputs: list[str], feeds: Tensors, cancellation: Cancellation | None
     ) -> Sequence[Tensor]:
-        cancellation = cancellation or Cancellation()
+        options = cancellation._options if cancellation else self._uncancelled
         self._check_weights()
         try:
             inputs = {**self._not_given, **feeds}
-            values: Sequence[Tensor] = self._session.run(outputs, inputs, cancellation._options)
+            values: Sequence[Tensor] = self._session.run(outputs, inputs, options)
         except Exception as error:
-            raise_if_cancelled(cancellation)
+            if cancellation:
+                raise_if_cancelled(cancellation)
             if out_of_memory.caused(error):
                 raise out_of_memory.in_a_call(self.metadata["task"]) from error
             fallback = BundleError(f"ONNX Runtime failed: {one_line(error)}")

@@ -13,8 +13,10 @@ _SAMPLING_PARAMETERS = ("temperature", "top_p", "top_k", "min_p")
 
 def share_samples(metadata: Mapping[str, Any], given: Mapping[str, float]) -> bool:
     """Returns whether a call samples without a seed, on a bundle that takes only one."""
+    if metadata.get("limits", {}).get("seeds", 1) > 1:
+        return False
     settings = {**metadata["defaults"], **given}
-    if metadata.get("limits", {}).get("seeds", 1) > 1 or "seed" in settings:
+    if "seed" in settings:
         return False
     samples = settings.get("do_sample", 0)
     if "do_sample" not in given:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from onnxbake.outputs import read_text
+from onnxbake.outputs import read_texts
 from onnxbake.tensors import Tensors
 
 _Metadata = Mapping[str, Any]
@@ -36,23 +36,22 @@ class Row(NamedTuple):
 
 
 def _rows(results: Iterable[object], outputs: Tensors) -> list[Row]:
-    return [Row(*row) for row in zip(results, outputs["truncated"].tolist(), strict=True)]
+    return list(map(Row, results, outputs["truncated"].tolist()))
 
 
 def _read_classifications(outputs: Tensors, metadata: _Metadata) -> list[Row]:
-    def classification(row: int, scores: list[float]) -> Classification:
-        by_label = dict(zip(metadata["labels"], scores, strict=True))
-        return Classification(read_text(outputs, "label", row), max(scores), by_label)
-
-    return _rows((classification(*it) for it in enumerate(outputs["scores"].tolist())), outputs)
+    scores = outputs["scores"].tolist()
+    by_label = [dict(zip(metadata["labels"], row, strict=True)) for row in scores]
+    found = map(Classification, read_texts(outputs, "label"), map(max, scores), by_label)
+    return _rows(found, outputs)
 
 
 def _read_entities(outputs: Tensors, _metadata: _Metadata) -> list[Row]:
-    by_row: list[list[Entity]] = [[] for _ in outputs["truncated"]]
-    columns = (outputs[name].tolist() for name in ("row", "scores", "start", "end"))
-    for index, (row, *numbers) in enumerate(zip(*columns, strict=True)):
-        label, text = (read_text(outputs, name, index) for name in ("label", "entity"))
-        by_row[row].append(Entity(label, text, *numbers))
+    by_row: list[list[Entity]] = [[] for _ in range(len(outputs["truncated"]))]
+    texts = (read_texts(outputs, name) for name in ("label", "entity"))
+    numbers = (outputs[name].tolist() for name in ("scores", "start", "end"))
+    for row, entity in zip(outputs["row"].tolist(), map(Entity, *texts, *numbers), strict=True):
+        by_row[row].append(entity)
     return _rows(by_row, outputs)
 
 

@@ -6,9 +6,9 @@
 
 import functools
 import json
+import pkgutil
 import platform
 from collections.abc import Mapping
-from importlib import resources
 from typing import Any
 
 import onnxruntime
@@ -43,7 +43,7 @@ def refuse_known_faults(path: object, metadata: Mapping[str, Any]) -> None:
 
 @functools.cache
 def _table() -> list[dict[str, Any]]:
-    return list(json.loads((resources.files("onnxbake") / "known_faults.json").read_bytes()))
+    return list(json.loads(pkgutil.get_data("onnxbake", "known_faults.json") or b""))
 
 
 def _major_and_minor(version: str) -> str:

@@ -39,31 +39,28 @@ class Answer:
 
 
 def read_results(outputs: Tensors) -> list[list[Result]]:
-    def result(row: int, number: int) -> Result:
-        at = row, number
-        return Result(
-            output=read_text(outputs, "output", at),
-            output_ids=tensors.from_ids(outputs["output_ids"][at]),
-            score=float(outputs["scores"][at]),
-            finish_reason=_FINISH_REASONS[outputs["finish_reason"][at]],
-            input_ids=tensors.from_ids(outputs["input_ids"][row]),
-            truncated=bool(outputs["truncated"][row]),
-        )
-
-    rows, returns = outputs["scores"].shape
-    return [[result(row, number) for number in range(returns)] for row in range(rows)]
+    # These have an entry for each sequence, and the others one for each row.
+    texts, ids = iter(read_texts(outputs, "output")), iter(read_ids(outputs, "output_ids"))
+    by_row = (outputs[name].tolist() for name in ("scores", "finish_reason", "truncated"))
+    return [
+        [
+            Result(next(texts), next(ids), score, _FINISH_REASONS[reason], [*read], truncated)
+            for score, reason in zip(scores, reasons, strict=True)
+        ]
+        for scores, reasons, truncated, read in zip(*by_row, read_ids(outputs), strict=True)
+    ]
 
 
 def read_answers(outputs: Tensors) -> list[Answer]:
-    numbers = zip(*(outputs[name].tolist() for name in ("scores", "start", "end")), strict=True)
-    return [Answer(read_text(outputs, "answer", row), *rest) for row, rest in enumerate(numbers)]
+    numbers = (outputs[name].tolist() for name in ("scores", "start", "end"))
+    return list(map(Answer, read_texts(outputs, "answer"), *numbers))
 
 
-def read_ids(outputs: Tensors) -> list[list[int]]:
-    return [tensors.from_ids(row) for row in outputs["input_ids"]]
+def read_ids(outputs: Tensors, name: str = "input_ids") -> list[list[int]]:
+    return tensors.from_id_rows(outputs[name])
 
 
-def read_text(outputs: Tensors, name: str, at: int | tuple[int, int]) -> str:
-    """Returns one text of an output, from its `_utf8` twin if the bundle has that."""
+def read_texts(outputs: Tensors, name: str) -> list[str]:
+    """Returns all the texts of an output, from its `_utf8` twin if the bundle has that."""
     as_bytes = outputs.get(f"{name}_utf8")
-    return str(outputs[name][at]) if as_bytes is None else tensors.from_utf8(as_bytes[at])
+    return [*outputs[name].flat] if as_bytes is None else tensors.from_utf8_rows(as_bytes)
