@@ -4,7 +4,7 @@ import queue
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from onnxbake.batches import run_by_length
@@ -40,7 +40,7 @@ class Runner:
             results = run_by_length(self.run, window, lambda row: len(row.text), self.batch_size)
             for row, outputs in zip(window, results, strict=True):
                 if isinstance(outputs, OnnxbakeError):
-                    yield replace(row, error=str(outputs)), []
+                    yield row._replace(error=str(outputs)), []
                 else:
                     yield row, outputs
 
@@ -72,11 +72,15 @@ def _windows(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
     A shorter list is yielded when the input pauses, so that a person or a pipe gets the results of
     the rows so far without having to end the input.
     """
-    waiting: queue.Queue[Row | Exception | None] = queue.Queue(size)
+    waiting: queue.SimpleQueue[Row | Exception | None] = queue.SimpleQueue()
+    # Each permit is for `size` rows. A bounded queue would wake the other thread for every row.
+    room = threading.Semaphore(2)
 
     def read() -> None:
         try:
-            for row in rows:
+            for number, row in enumerate(rows):
+                if number % size == 0:
+                    room.acquire()
                 waiting.put(row)
             waiting.put(None)
         except Exception as error:
@@ -84,6 +88,7 @@ def _windows(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
 
     threading.Thread(target=read, daemon=True).start()
     window: list[Row] = []
+    taken = 0
     while True:
         try:
             item = waiting.get(timeout=_PAUSE_SECONDS if window else None)
@@ -94,6 +99,8 @@ def _windows(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
         if not isinstance(item, Row):
             break
         window.append(item)
+        if (taken := taken + 1) % size == 0:
+            room.release()
         if len(window) == size:
             yield window
             window = []

@@ -7,19 +7,13 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib.metadata import version
+from importlib import import_module
 
 from onnxbake.errors import OnnxbakeError
-from onnxbake.scripts.commands import build, chat, grammar, inspect, run, verify
 
-_COMMANDS = {
-    "build": build,
-    "run": run,
-    "chat": chat,
-    "grammar": grammar,
-    "inspect": inspect,
-    "verify": verify,
-}
+_COMMANDS = ("build", "run", "chat", "grammar", "inspect", "verify")
+"""Each is a module in `commands`. Only the one that runs is imported, so that it starts sooner."""
+
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # The exit statuses that shells use for SIGINT and SIGPIPE.
 
 
@@ -47,18 +41,31 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="onnxbake", description="Text in and text out of one ONNX file."
     )
-    parser.add_argument("--version", action="version", version=f"onnxbake {version('onnxbake')}")
+    version_help = "show program's version number and exit"
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help=version_help)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in _COMMANDS.items():
+    chosen = [name for name in arguments[:1] if name in _COMMANDS]
+    for name in chosen or _COMMANDS:
+        module = import_module(f"onnxbake.scripts.commands.{name}")
         # No abbreviations: a flag added later must not change what a script means.
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
         command.set_defaults(command=module)
         module.add_arguments(command)
-    if arguments and arguments[0] in _COMMANDS:  # Only this way may texts follow flags.
-        return commands.choices[arguments[0]].parse_intermixed_args(arguments[1:])
+    if chosen:  # Only this way may texts follow flags.
+        return command.parse_intermixed_args(arguments[1:])
     return parser.parse_args(arguments)
+
+
+class _PrintVersion(argparse.Action):
+    """argparse's own action needs the version beforehand, and finding it takes 10 ms."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"onnxbake {version('onnxbake')}")
+        parser.exit()
 
 
 def _prepare_process() -> None:

@@ -1,10 +1,32 @@
-"""Messages for the person who runs a command."""
+"""Messages and progress bars for the person who runs a command.
+
+tqdm is slow to import and to write through, so it is used only once there is a bar.
+"""
 
 import sys
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from typing import TextIO, TypeVar
 
-from tqdm import tqdm
+_Item = TypeVar("_Item")
 
 
 def report(message: str) -> None:
     """Print a line on standard error without breaking a progress bar."""
-    tqdm.write(f"onnxbake: {message}", sys.stderr)
+    with clear_of_bars(sys.stderr):
+        sys.stderr.write(f"onnxbake: {message}\n")
+
+
+def with_progress(items: Iterable[_Item], unit: str) -> Iterable[_Item]:
+    """Returns the items. If they take over a second, a terminal gets a bar that counts them."""
+    if not sys.stderr.isatty():
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, unit=unit, delay=1)
+
+
+def clear_of_bars(stream: TextIO) -> AbstractContextManager[object]:
+    """Returns a block in which any progress bar makes way for what is written to `stream`."""
+    tqdm = sys.modules.get("tqdm")
+    return tqdm.tqdm.external_write_mode(stream) if tqdm else nullcontext()

@@ -70,8 +70,10 @@ class Inputs:
     shared: str | None
 
     def __iter__(self) -> Iterator[Row]:
-        for row in chain.from_iterable(part.rows for part in self.parts):
-            yield replace(row, second=self.shared) if row.second is None else row
+        rows = chain.from_iterable(part.rows for part in self.parts)
+        if self.shared is None:
+            return rows
+        return (row._replace(second=self.shared) if row.second is None else row for row in rows)
 
 
 class Source:
@@ -106,7 +108,7 @@ class Source:
 
         def plain(file_format: str, rows: Iterable[Row]) -> Input:
             rows = (
-                row if row.error else replace(row, record={text_name: row.text}) for row in rows
+                row if row.error else row._replace(record={text_name: row.text}) for row in rows
             )
             if second and _is_needed(second, task):
                 rows = _failed(rows, f"it has no {second.name}: {second.cure(task)}")
@@ -163,7 +165,7 @@ def _is_needed(second: SecondInput, task: Task) -> bool:
 
 
 def _failed(rows: Iterable[Row], error: str) -> Iterator[Row]:
-    return (row if row.error or row.is_skipped else replace(row, error=error) for row in rows)
+    return (row if row.error or row.is_skipped else row._replace(error=error) for row in rows)
 
 
 def _format(path: str, options: argparse.Namespace) -> str:

@@ -3,11 +3,9 @@
 import argparse
 import os
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-
-from tqdm import tqdm
 
 from onnxbake.builders.tasks.registry import TASKS, task_of
 from onnxbake.builders.tasks.task import Task
@@ -21,7 +19,7 @@ from onnxbake.scripts.records.columns import Columns
 from onnxbake.scripts.records.npy import NpyWriter
 from onnxbake.scripts.records.output import OutputFile
 from onnxbake.scripts.records.row import Fields, Row, Writer
-from onnxbake.scripts.reporting import report
+from onnxbake.scripts.reporting import report, with_progress
 from onnxbake.scripts.tally import Tally
 
 
@@ -68,10 +66,8 @@ def execute(options: argparse.Namespace) -> int:
                 writer = NpyWriter(output, Columns.of(task, None), size)
             else:
                 writer = results.choose_writer(output, options, inputs.parts, task, results_per_row)
-            # With None, tqdm shows the bar only on a terminal.
-            hide_progress = results.is_typed(options) or None
-            finished = tqdm(runner(iter(inputs)), unit=" texts", delay=1, disable=hide_progress)
-            for row, outputs in finished:
+            ran = runner(iter(inputs))
+            for row, outputs in ran if results.is_typed(options) else with_progress(ran, " texts"):
                 writer.write(row, tally.add(row, outputs))
             if isinstance(output, OutputFile) and not tally.good:
                 _keep_old_file(output, options.output, tally)
@@ -125,4 +121,4 @@ def _stream_row(
     except (InputError, BundleError) as error:
         if isinstance(error, BundleError):
             runner.check_bundle()
-        return replace(row, error=str(error)), []
+        return row._replace(error=str(error)), []

@@ -2,8 +2,6 @@
 
 import argparse
 
-from tqdm import tqdm
-
 from onnxbake.builders.tasks.registry import task_of
 from onnxbake.builders.tasks.task import Task
 from onnxbake.bundle import Bundle
@@ -27,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
     from onnxbake.builders.tasks.comparison import Sample
     from onnxbake.builders.verify import verifier_for  # Slow to import.
 

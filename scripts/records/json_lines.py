@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from onnxbake.scripts.records.added_fields import AddedFields
@@ -56,11 +55,11 @@ def row_of_value(place: str, value: object, names: FieldNames, cure: str) -> Row
         return Row(place, error=f"this is no JSON object: {cure}", record={_UNREAD: value})
     row = Row(place, record=record)
     try:
-        row = replace(row, text=_string(record, names.text, "--field"))
+        row = row._replace(text=_string(record, names.text, "--field"))
         if (second := names.second) and not _may_go_without(record, second):
-            row = replace(row, second=_string(record, second.name, f"{second.flag}-field"))
+            row = row._replace(second=_string(record, second.name, f"{second.flag}-field"))
     except ValueError as error:
-        return replace(row, error=str(error))
+        return row._replace(error=str(error))
     return row
 
 

@@ -5,15 +5,15 @@ decimal. So a number is kept as the text that the file has.
 """
 
 import json
+import os
 import re
-import secrets
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from onnxbake.tensors import Tensor
 
-_NUMBER_MARKER = secrets.token_hex(16)
+_NUMBER_MARKER = os.urandom(16).hex()
 """Marks a string that stands for a number, because `json.dumps` cannot write unquoted text.
 
 A `Number` is dumped as a string with this in front, and then the marker and quotes are removed.
@@ -54,8 +54,8 @@ def fault(error: json.JSONDecodeError) -> str:
 
 
 def dumps(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=_encodable)
-    return _MARKED_NUMBER.sub(r"\1", text)
+    text = _ENCODER.encode(value)
+    return _MARKED_NUMBER.sub(r"\1", text) if _NUMBER_MARKER in text else text
 
 
 def _encodable(value: Number | Tensor) -> object:
@@ -63,3 +63,6 @@ def _encodable(value: Number | Tensor) -> object:
         return _NUMBER_MARKER + value.text
     # This gives the fewest digits that restore each float32, which is about half of them.
     return value.astype(str).astype(float).tolist()
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=_encodable)

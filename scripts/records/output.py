@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tqdm import tqdm
+from onnxbake.scripts.reporting import clear_of_bars
 
 
 class Output(ABC):
@@ -30,9 +30,8 @@ class StandardOutput(Output):
             sys.stdout.reconfigure(newline="", errors="backslashreplace")
 
     def add(self, pieces: Iterable[str], *, ending: str = "") -> None:
-        with tqdm.external_write_mode(sys.stdout):
-            for piece in pieces:
-                sys.stdout.write(piece)
+        with clear_of_bars(sys.stdout):
+            sys.stdout.writelines(pieces)
             sys.stdout.flush()
         self._ending = ending
 

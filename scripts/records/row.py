@@ -1,8 +1,8 @@
 """`Row`, which every format is read into, and `Writer`, the base of every format's writer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from onnxbake.scripts.records.delimited import TableRow
 
@@ -21,8 +21,7 @@ class CutAnswer:
 Outcome = Fields | CutAnswer
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     """One text to run, with what is needed to report on it and to write it back."""
 
     place: str
@@ -30,7 +29,7 @@ class Row:
 
     text: str = ""
     error: str | None = None
-    record: dict[str, Any] = field(default_factory=dict)
+    record: dict[str, Any] = {}  # noqa: RUF012 (no record is ever changed)
     """The whole JSON object, the cells of a table's row by column name, or a plain text."""
 
     second: str | None = None

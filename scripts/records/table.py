@@ -92,21 +92,21 @@ class Table:
         row = Row(f"{self.name}:{given.line}", table_row=given)
         columns = len(self.header.cells)
         if not given.filled or (columns > 1 and self.has_header(given.cells)):
-            return replace(row, is_skipped=True)  # Files that were joined repeat their header.
+            return row._replace(is_skipped=True)  # Files that were joined repeat their header.
         # The model must see the same text whichever system saved the file.
         cells = [_LINE_END.sub("\n", cell) for cell in given.cells]
         cells += [""] * (columns - len(cells))
-        row = replace(row, record=self._record(cells), text=cells[self._text_column])
+        row = row._replace(record=self._record(cells), text=cells[self._text_column])
         counts = f"the header has {columns} cells, and this row has {len(given.cells)}"
         if len(cells) > self._max_cells_allowed or "".join(cells[columns:]).strip():
             cure = f"put quotes around each cell that has a {given.dialect.separator!r} in it"
-            return replace(row, error=f"{counts}: {cure}")
+            return row._replace(error=f"{counts}: {cure}")
         if len(given.cells) < columns:
             cure = "if a cell has a line break in it, put quotes around that cell"
             self._warn_once(row, "short", f"{counts}, so the rest count as empty: {cure}")
         if not row.text.strip():
             self._warn_once(row, "empty", "this row has no text, so its result is left empty")
-            return replace(row, is_skipped=True)
+            return row._replace(is_skipped=True)
         return self._with_second(row, cells)
 
     def _with_second(self, row: Row, cells: list[str]) -> Row:
@@ -114,9 +114,9 @@ class Table:
         if second is None or self._second_column is None:
             return row
         if (text := cells[self._second_column]).strip():
-            return replace(row, second=text)
+            return row._replace(second=text)
         error = f"its {second.input} is empty: fill it in, or give {second.flag} for such rows"
-        return row if second.may_be_empty else replace(row, error=error)
+        return row if second.may_be_empty else row._replace(error=error)
 
     def _record(self, cells: list[str]) -> dict[str, str]:
         """Returns the cells by column name, without the empty cells of columns with no name."""
