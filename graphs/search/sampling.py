@@ -35,7 +35,7 @@ _LOWEST_ALLOWED = float(np.nextafter(np.float32(-FLOAT_MAX), np.float32(0)))
 RIVALS = 4
 """How many of the best tokens `guess` compares."""
 
-_DISAGREEMENT = 0.6
+_DISAGREEMENT = 1.4
 """By how much the logits of a small and a large model tend to differ."""
 
 

@@ -21,7 +21,7 @@ from onnxbake.graphs.search.loop.drafters.draft_model import Draft
 from onnxbake.graphs.search.loop.drafters.drafter import Costs
 from onnxbake.graphs.search.loop.drafters.speculation import Speculation
 
-_TOKEN_COSTS = {"fp32": 0.06, "int8": 0.06, "int4": 0.16}
+_TOKEN_COSTS = {"fp32": 0.08, "int8": 0.08, "int4": 0.19}
 """What one more token adds to a step's time. It is more at int4, which waits less for memory."""
 
 _DRAFT_PRECISION = "int4"

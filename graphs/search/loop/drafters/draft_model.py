@@ -4,7 +4,7 @@ The small model's logits go through the search's own processors and sampler, wit
 that the step will use. So it guesses what the search will pick, under a grammar too.
 
 It drafts for as long as the chance that all its tokens are accepted is worth their cost. That
-chance is its own confidence, times the *trust* that its earlier drafts have earned. It serves a
+chance is its confidence in the tokens so far, times the hit rate of its earlier ones. It serves a
 call of one sequence: in a batch, the rows already share the reading of the large model's weights.
 """
 
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from onnxbake.graphs.core.array import FLOAT, Array
 from onnxbake.graphs.core.control import cond, while_loop
-from onnxbake.graphs.core.functions import concat, full, maximum, minimum, pad, scalar, where
+from onnxbake.graphs.core.functions import clip, concat, full, maximum, minimum, pad, scalar, where
 from onnxbake.graphs.core.packing import packed, unpacked
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Logits, LogitsNeeded, Model
@@ -33,17 +33,17 @@ It then reads those recent ones again, so it never reads a long prompt in full.
 _ENCODER_TOKENS = 512
 """An encoder reads at most so many tokens, from the start."""
 
-_HIT_RATE = 0.62
-"""How often a token that is yet to be drafted is accepted, if those before it are."""
+_HIT_RATE = 0.75
+"""How often a token is accepted, if those before it are. It was measured on SmolLM2 in chat."""
 
 _LONG_DRAFT = 3
 """A draft that has so many tokens from another drafter needs no more."""
 
 _MEMORY = 0.98
-"""Each step weighs the record of the earlier ones by this, so that trust can also recover."""
+"""Each step weighs the record of the earlier ones by this, so that a hit rate can recover."""
 
-_PRIOR = 3.0
-"""The record starts as if so many tokens had been expected, and accepted."""
+_PRIOR = 4.0
+"""The record starts as if so many tokens had been checked, with the usual hit rate."""
 
 
 @dataclass(frozen=True)
@@ -70,13 +70,16 @@ class _Record(NamedTuple):
     drafted_at: Array
     """How many tokens had been generated or drafted where its part of the last draft began."""
 
-    expected: Array
+    drafted: Array
+    """How many tokens that part has."""
+
+    checked: Array
     accepted: Array
-    """Decaying counts of its tokens that were expected to be accepted, and of those that were."""
+    """Decaying counts of its tokens. Those that follow a rejected one were never checked."""
 
     @property
-    def trust(self) -> Array:
-        return minimum((self.accepted + _PRIOR) / (self.expected + _PRIOR), 1.0)
+    def hit_rate(self) -> Array:
+        return (self.accepted + _PRIOR * _HIT_RATE) / (self.checked + _PRIOR)
 
 
 class DraftModel(Drafter):
@@ -97,7 +100,7 @@ class DraftModel(Drafter):
             length = where(reads, min(_ENCODER_TOKENS, model.max_positions or _ENCODER_TOKENS), 1)
         state = model.start(_known(self._search.input_ids[:1, :length], model.input_vocab_size))
         zero, none = full([1], 0), full([1], 0.0)
-        arrays = fresh = [*_Record(zero, zero, zero, none, none), *state.flatten()]
+        arrays = fresh = [*_Record(zero, zero, zero, zero, none, none), *state.flatten()]
         if saved is not None:
             arrays = cond(saved.size() > 0, lambda: unpacked(saved, like=fresh), lambda: fresh)
         record, lengths, rest = _split(arrays)
@@ -111,13 +114,14 @@ class DraftModel(Drafter):
 
     @scope("draft")
     def hear(self, outcome: StepOutcome, state: Sequence[Array]) -> list[Array]:
-        (skipped, read, drafted_at, expected, accepted), lengths, tensors = _split(state)
+        (skipped, read, drafted_at, drafted, checked, accepted), lengths, tensors = _split(state)
+        generated = pad(outcome.active.lengths, 0, 1, 0)[:1]
         # A step's last token is its own pick, which the small model has not read.
-        agreed = pad(outcome.active.lengths, 0, 1, 0)[:1] - 1
-        accepted = accepted + maximum(agreed - drafted_at, 0).astype(FLOAT)
+        agreed = generated - 1
+        checked = (checked + clip(generated - drafted_at, 0, drafted).astype(FLOAT)) * _MEMORY
+        accepted = (accepted + maximum(agreed - drafted_at, 0).astype(FLOAT)) * _MEMORY
         read = minimum(read, self._history.size(1) + agreed - skipped)
-        record = _Record(skipped, read, agreed + 1, expected * _MEMORY, accepted * _MEMORY)
-        return [*record, lengths, *tensors]
+        return [*_Record(skipped, read, generated, drafted, checked, accepted), lengths, *tensors]
 
     @scope("draft")
     def propose(
@@ -125,9 +129,9 @@ class DraftModel(Drafter):
     ) -> tuple[Array, list[Array]]:
         search, (active, rows, room) = self._search, request
         record, lengths, tensors = _split(state)
-        drafted_at = (active.generated.size(1) + draft.size(1))[None]
+        given = draft.size(1)[None]
         record, known = self._window(record, concat([self._history, active.generated[:1]], axis=1))
-        hit_rate = _HIT_RATE * record.trust
+        hit_rate = record.hit_rate
 
         def goes_on(draft: Array, chance: Array, *_: Array) -> Array:
             """Whether one more token is expected to gain more than it costs."""
@@ -138,9 +142,9 @@ class DraftModel(Drafter):
 
         @scope("draft")
         def draft_token(
-            draft: Array, chance: Array, expected: Array, grammar_states: Array, *rest: Array
+            draft: Array, chance: Array, grammar_states: Array, read: Array, *rest: Array
         ) -> list[Array]:
-            read, lengths, *tensors = rest
+            lengths, *tensors = rest
             before = self._initial.restore(tensors, lengths).keep(rows.indices, read)
             unread = _known(concat([known, draft], axis=1)[:, read[0] :], self._model.vocab_size)
             logits, after = self._model.forward(unread, before, rows)
@@ -152,16 +156,15 @@ class DraftModel(Drafter):
             return [
                 concat([draft, token], axis=1),
                 where(is_last, 0.0, chance * confidence),
-                expected + chance * _HIT_RATE,
                 search.advance(grammar_states, token),
                 *(after.lengths, after.lengths, *after.tensors),
             ]
 
         chance = where(self._is_enabled & (draft.size(1) < _LONG_DRAFT), full([1], 1.0), 0.0)
-        progress = [draft, chance, record.expected, search.advance(active.grammar_states, draft)]
-        carried = [*progress, record.read, lengths, *tensors]
-        draft, _, expected, _, read, *rest = while_loop(goes_on, draft_token, carried)
-        return draft, [*record._replace(read=read, drafted_at=drafted_at, expected=expected), *rest]
+        progress = [draft, chance, search.advance(active.grammar_states, draft), record.read]
+        draft, _, _, read, *rest = while_loop(goes_on, draft_token, [*progress, lengths, *tensors])
+        drafted_at, drafted = active.generated.size(1) + given, draft.size(1) - given
+        return draft, [*record._replace(read=read, drafted_at=drafted_at, drafted=drafted), *rest]
 
     def _window(self, record: _Record, text: Array) -> tuple[_Record, Array]:
         """Return what the small model knows of `text` [1, length], and the record for that."""

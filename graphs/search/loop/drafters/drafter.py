@@ -11,8 +11,7 @@ from onnxbake.graphs.search.loop.state import ActiveRows, StepOutcome
 LONGEST_DRAFT = 11
 """With the row's last token, that is three times the four tokens that a matmul takes at once."""
 
-
-TOKENS_A_STEP = 1.5
+TOKENS_A_STEP = 1.75
 """What drafting yields in the time of a plain step. A guess has to gain tokens that fast."""
 
 

@@ -22,8 +22,8 @@ from onnxbake.graphs.search.loop.drafters.drafter import (
     Request,
 )
 
-_HIT_RATES = (0.0, 0.2, 0.4, 0.55, 0.65, 0.72, 0.85)
-"""How often the token that followed a match of so many tokens comes next again."""
+_HIT_RATES = (0.0, 0.25, 0.5, 0.58, 0.65, 0.68, 0.85)
+"""How often the token that followed a match of so many tokens comes next again, in chat."""
 
 _LONGEST_MATCH = len(_HIT_RATES) - 1
 
