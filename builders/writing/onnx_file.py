@@ -17,7 +17,7 @@ import onnx_ir as ir
 
 from onnxbake.checksum import HEADER_BYTES, Checksum, crc32_of
 from onnxbake.errors import BakeError
-from onnxbake.graphs.core.export import to_proto
+from onnxbake.graphs.core.export import finish, serialize
 from onnxbake.mapping import ALIGNMENT, SMALL
 
 Tensors = Mapping[str, ir.TensorProtocol]
@@ -36,7 +36,7 @@ def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
 
     This modifies `graph`, which cannot be used afterwards.
     """
-    large = {}
+    finished, large = finish(graph), {}
     for each in (graph, *graph.subgraphs()):
         for name, value in each.initializers.items():
             tensor = value.const_value
@@ -47,7 +47,7 @@ def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
             elif isinstance(tensor, ir.ExternalTensor):
                 (value.const_value,) = ir.external_data.convert_tensors_from_external([tensor])
     try:
-        model = to_proto(graph)
+        model = serialize(finished)
     except ir.serde.SerdeError as error:
         # Small weights are read here, and onnx-ir wraps any `BakeError` that reading one raises.
         cause: BaseException | None = error
@@ -57,7 +57,7 @@ def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
     for index in reversed(range(len(model.graph.initializer))):
         if model.graph.initializer[index].name in large:
             del model.graph.initializer[index]
-    return model, {name: tensor for name, tensor in large.items() if name in graph.initializers}
+    return model, large
 
 
 @contextmanager

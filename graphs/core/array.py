@@ -143,7 +143,7 @@ class Array:
         return self.astype(INT32).sum(axis) > 0
 
     def all(self, axis: int | None = None) -> Array:
-        return (~self).astype(INT32).sum(axis) == 0
+        return (~self).astype(INT32).sum(axis) < 1  # Unlike `== 0`, this negates for free.
 
     def cumsum(self, axis: int = 0, *, exclusive: bool = False) -> Array:
         return op.CumSum(self._numeric(), axis, exclusive=int(exclusive))
@@ -190,8 +190,8 @@ class Array:
             return self
         start = 0 if index.start is None else index.start
         stop = _TO_THE_END if index.stop is None else index.stop
-        step = 1 if index.step is None else index.step
-        sliced = op.Slice(self, vector([start]), vector([stop]), [axis], vector([step]))
+        step = None if index.step is None else vector([index.step])
+        sliced = op.Slice(self, vector([start]), vector([stop]), [axis], step)
         return sliced.declare(self.dtype, self.ndim)
 
     __add__, __radd__ = _binary("Add"), _binary("Add", swap=True)

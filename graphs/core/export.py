@@ -1,13 +1,16 @@
 """Converts a traced graph to a `ModelProto` that is small and that ONNX Runtime 1.23 can load."""
 
+import itertools
 from collections.abc import Iterator
 
 import onnx
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
+from onnxbake.graphs.core.optimizer.constants import is_small
+from onnxbake.graphs.core.optimizer.simplify import simplify
+
 IR_VERSION = 10  # Newer ones are refused by ONNX Runtime's JavaScript packages.
-_MAX_COPIED_SIZE = 8
 
 _PREPACKING = (
     "MatMul",
@@ -25,14 +28,24 @@ _Types = dict[str, tuple[ir.DataType, ir.Shape | None]]
 
 def to_proto(graph: ir.Graph) -> onnx.ModelProto:
     """Return the model for `graph`, without unused nodes. This modifies `graph`."""
+    return serialize(finish(graph))
+
+
+def finish(graph: ir.Graph) -> ir.Model:
+    """Give `graph` its final nodes and initializers, without reading a weight."""
     model = ir.Model(graph, ir_version=IR_VERSION, producer_name="onnxbake")
-    passes.RemoveUnusedNodesPass()(model)
+    simplify(model)
     _copy_small_constants_into_subgraphs(graph)
     _bring_weights_within_reach(graph)
     _prepack_only_with_scales(graph)
     passes.RemoveUnusedOpsetsPass()(model)
-    _shorten_names(graph)
-    types = _strip_annotations(graph)
+    return model
+
+
+def serialize(model: ir.Model) -> onnx.ModelProto:
+    """Convert a model that `finish` returned, which cannot be used afterwards."""
+    _shorten_names(model.graph)
+    types = _strip_annotations(model.graph)
     proto = ir.serde.serialize_model(model)
     _declare_captures(proto.graph, types)
     return proto
@@ -44,16 +57,17 @@ def _copy_small_constants_into_subgraphs(graph: ir.Graph) -> None:
     Shape inference cannot read the value of an outer constant, and in ONNX Runtime 1.23 it then
     infers wrong shapes.
     """
-    for number, inner in enumerate(graph.subgraphs()):
+    numbers = itertools.count()
+    for inner in graph.subgraphs():
+        copies: dict[ir.Value, ir.Value] = {}
         for node in inner:
             for index, value in enumerate(node.inputs):
-                if value is None or value.const_value is None:
+                if value is None or not is_small(value):
                     continue
-                if value.const_value.size <= _MAX_COPIED_SIZE:
-                    name = f"{value.name}_in_{number}"
-                    if name not in inner.initializers:
-                        inner.register_initializer(ir.val(name, const_value=value.const_value))
-                    node.replace_input_with(index, inner.initializers[name])
+                if value not in copies:
+                    copies[value] = ir.val(f"c_{next(numbers)}", const_value=value.const_value)
+                    inner.register_initializer(copies[value])
+                node.replace_input_with(index, copies[value])
     for name, value in list(graph.initializers.items()):
         if not value.uses() and not value.is_graph_output():
             del graph.initializers[name]
@@ -66,6 +80,7 @@ def _bring_weights_within_reach(graph: ir.Graph, parent: ir.Graph | None = None)
     of a `MatMulNBits` must be in that graph itself, or else versions before 1.29 give wrong results
     without an error, or crash on ARM.
     """
+    copies: dict[ir.Value, ir.Value] = {}
     for node in graph:
         for attribute in node.attributes.values():
             if attribute.type == ir.AttributeType.GRAPH:
@@ -75,10 +90,13 @@ def _bring_weights_within_reach(graph: ir.Graph, parent: ir.Graph | None = None)
         places = (1, 2, 3) if node.op_type == "MatMulNBits" else (1,)
         for place, value in zip(places, node.inputs[1:], strict=False):
             reach = (graph, parent) if place == 1 else (graph,)
-            if value is not None and value.graph not in reach and _is_constant(value):
+            if value is None or value.graph in reach or not _is_constant(value):
+                continue
+            if value not in copies:
                 copy = ir.node("Concat", [value], {"axis": 0})  # An Identity would only be removed.
                 graph.insert_before(node, copy)
-                node.replace_input_with(place, copy.outputs[0])
+                copies[value] = copy.outputs[0]
+            node.replace_input_with(place, copies[value])
 
 
 def _prepack_only_with_scales(graph: ir.Graph) -> None:
@@ -116,7 +134,7 @@ def _shorten_names(graph: ir.Graph) -> None:
 
 
 def _strip_annotations(graph: ir.Graph) -> _Types:
-    """Remove node metadata, and the types and shapes of intermediate values.
+    """Remove node metadata, and the types and shapes of all but inputs and outputs.
 
     Returns the type and shape that each value had, by name.
     """
@@ -127,9 +145,9 @@ def _strip_annotations(graph: ir.Graph) -> _Types:
     types = {item.name: (item.dtype, item.shape) for item in values if item.name and item.dtype}
     for node in graph.all_nodes():
         node.metadata_props.clear()
-        for output in node.outputs:
-            if not output.is_graph_output():
-                output.type = output.shape = None
+    for value in values:
+        if not value.is_graph_input() and not value.is_graph_output():
+            value.type = value.shape = None
     return types
 
 

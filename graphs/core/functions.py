@@ -1,10 +1,12 @@
 """The counterparts of NumPy's functions for traced arrays, and a few helpers in their style."""
 
 from math import isqrt
+from typing import cast
 
 import numpy as np
 import numpy.typing as npt
 
+from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import (
     BOOL,
     FLOAT,
@@ -17,6 +19,7 @@ from onnxbake.graphs.core.array import (
     op,
     vector,
 )
+from onnxbake.graphs.core.builder import Builder
 
 _MAX_CHUNK_SIZE = 32
 
@@ -33,7 +36,9 @@ def table(values: npt.ArrayLike) -> Array:
     array = np.asarray(values, np.int64)
     for narrow in (np.uint8, np.int32):  # onnxruntime-web/webgpu casts no 16-bit integers.
         if np.array_equal(array.astype(narrow), array):
-            return constant(array.astype(narrow)).astype(INT64)
+            # A cast in the main graph is made once, however many subgraphs read the table.
+            with trace.building(cast(Builder, trace.builder().root)):
+                return constant(array.astype(narrow)).astype(INT64)
     return constant(array)
 
 

@@ -1,0 +1,133 @@
+"""The optimizer changes no result, and leaves ONNX Runtime's own optimizers nothing to do."""
+
+import re
+
+import numpy as np
+import onnx_ir as ir
+import onnxruntime
+import pytest
+
+from onnxbake.graphs.core import trace
+from onnxbake.graphs.core.array import FLOAT, INT64, Array, constant, op
+from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.control import cond, while_loop
+from onnxbake.graphs.core.export import finish, to_proto
+from onnxbake.graphs.core.functions import arange, full, scalar, table, where
+from onnxbake.graphs.core.signature import add_input, add_output
+from tests.support.traced import traced
+
+pytestmark = pytest.mark.oldest
+
+X = np.array([-3, 0, 2, 7])
+
+
+def model_of(function):
+    with trace.model_graph("test") as graph:
+        for n, array in enumerate(function(add_input("x", INT64, ["a"], ""))):
+            add_output(f"out{n}", array, list("ab"[: array.ndim]), "")
+    return to_proto(graph)
+
+
+def operators(model):
+    return sorted(node.op_type for node in ir.from_proto(model).graph.all_nodes())
+
+
+def changing_optimizers(model, capfd):
+    """The names of the runtime's optimizers that change `model`, from its log."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 1
+    capfd.readouterr()
+    onnxruntime.InferenceSession(model, options)
+    reports = re.findall(r"GraphTransformer (\S+) modified: (\d)", capfd.readouterr().err)
+    assert reports
+    return {name for name, modified in reports if modified == "1"}
+
+
+def twice_in_a_loop(x):
+    def body(count, total):
+        return [count + 1, total + x * x]
+
+    return while_loop(lambda count, _: count < 2, body, [scalar(0), x * x])[1]
+
+
+CASES = {
+    "neutral numbers": (lambda x: -((1 * (x + 0) - 0) // 1), -X, ["Neg"]),
+    "a zero on the left": (lambda x: -(0 - x), X, ["Neg", "Sub"]),
+    "a zero that adds an axis": (lambda x: -(x + constant([[0]])), -X[None], ["Add", "Neg"]),
+    "a negated comparison": (lambda x: ~(x < 2), X >= 2, ["GreaterOrEqual"]),
+    "a negated condition": (lambda x: where(x != 2, x, 9), [-3, 0, 9, 7], ["Equal", "Where"]),
+    "constants": (lambda x: x + arange(constant([1, 2, 3, 4]).size()) * 2, [-3, 2, 6, 13], ["Add"]),
+    "equal constants": (
+        lambda x: (x + 5) * (x + scalar(5)),
+        (X + 5) ** 2,
+        ["Add", "Mul"],
+    ),
+    "a node of an outer graph": (
+        twice_in_a_loop,
+        3 * X * X,
+        ["Add", "Add", "Less", "Loop", "Mul"],
+    ),
+    "a branch that gives a constant": (
+        lambda x: cond(x[0] < 0, lambda: full([2], 6), lambda: -x),
+        [6, 6],
+        ["Gather", "If", "Less", "Neg"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("function", "expected", "left"), CASES.values(), ids=CASES)
+def test_the_result_stays_and_the_runtime_finds_nothing_to_change(function, expected, left, capfd):
+    model = model_of(lambda x: [function(x)])
+    assert operators(model) == left
+    assert not changing_optimizers(model.SerializeToString(), capfd)
+    for optimizes in (True, False):
+        (result,) = traced(lambda x: [function(x)], ("INT64", 1), optimizes=optimizes)(X)
+        assert result.tolist() == np.asarray(expected).tolist()
+
+
+def test_a_negated_comparison_of_floats_stays_true_for_nan():
+    assert traced(lambda x: [~(x < 1.0)], ("FLOAT", 1))(np.float32([np.nan]))[0].all()
+
+
+def test_a_check_of_constants_that_fails_is_left_to_the_runtime():
+    model = model_of(lambda x: [require(x, scalar(1) > 2, "never")])
+    assert any("[onnxbake: never]" in node.name for node in model.graph.node)
+
+
+def test_a_huge_constant_is_not_computed():
+    assert "Expand" in operators(model_of(lambda x: [x + full([2**30, 2**20], 1).sum()]))
+
+
+def test_random_numbers_are_neither_shared_nor_folded():
+    def draws(x):
+        return [op.RandomUniformLike(scalar(1.0)) - op.RandomUniformLike(scalar(1.0))]
+
+    assert operators(model_of(draws)).count("RandomUniformLike") == 2
+
+
+def weight(size):
+    def read():
+        raise AssertionError("a weight was read")
+
+    tensor = ir.LazyTensor(read, FLOAT, ir.Shape([size]))
+    return Array(trace.builder().initializer(tensor, "weight"))
+
+
+@pytest.mark.parametrize(
+    ("size", "folds_the_weight", "is_widened"),
+    [(10**6, False, True), (10**4, False, False), (10**6, True, False)],
+    ids=["beside a large weight", "beside a small one", "where the runtime folds anyway"],
+)
+def test_a_table_is_widened_only_if_that_pays(size, folds_the_weight, is_widened):
+    with trace.model_graph("test") as graph:
+        x = add_input("x", INT64, ["a"], "")
+        values = -weight(size) if folds_the_weight else weight(size)
+        add_output("out", values[table(range(5000))[x]], ["a"], "")
+    finish(graph)
+    assert ("Cast" not in {node.op_type for node in graph}) == is_widened
+
+
+def test_the_runtime_only_folds_in_a_whole_bundle(shelf, engine, capfd):
+    """A tiny bundle's tables are a large share of it, so they stay narrow, and are folded."""
+    path = shelf.path("llama", engine, precision="int8")
+    assert changing_optimizers(str(path), capfd) <= {"ConstantFolding"}
