@@ -38,8 +38,18 @@ test-android: $(CASES)/cases.json
 test-spark: $(VENV)/.linked $(VENV)/.tools $(VENV)/.spark
 	$(PYTEST) -n 0 -m spark tests/runtime/test_spark.py tests/released
 
+# The programs that `inspect` prints in C, Go and Rust.
+.PHONY: test-programs
+test-programs: $(VENV)/.linked $(VENV)/.tools $(VENV)/.compilers
+	PATH="$$PATH:$(abspath $(VENV)/compilers/bin)" $(PYTEST) --dist loadgroup -m programs tests/scripts/test_programs.py
+
+# On emulated ARM processors. It needs apt on x86-64. The short form leaves out what is marked slow.
+.PHONY: test-arm test-arm-short
+test-arm test-arm-short: $(VENV)/.linked $(VENV)/.tools $(addprefix $(VENV)/arm64/onnxruntime-,1.23.0 1.28.0 newest)
+	$(PYTEST) --dist loadgroup -m "arm$(if $(filter %-short,$@), and not slow)" tests/arm
+
 test-slow: $(VENV)/.linked $(VENV)/.tools $(VENV)/.oldest
-	$(PYTEST) -m "slow and not pipeline"
+	$(PYTEST) -m "slow and not pipeline and not arm"
 	PYTHONPATH=$(abspath $(VENV)/oldest) $(PYTEST) -m "slow and pipeline"
 
 lint: $(VENV)/.linked $(VENV)/.tools
@@ -108,3 +118,11 @@ $(VENV)/arm64/bin/python: tests/arm/emulator.sh | $(VENV)/.created
 $(VENV)/arm64/onnxruntime-%: | $(VENV)/arm64/bin/python
 	$(UV) --target $@ --python-version 3.13 --python-platform aarch64-manylinux_2_28 --no-deps \
 		numpy onnxruntime$(if $(filter newest,$*),,==$*)
+
+# Any compiler that the system lacks comes from conda-forge.
+$(VENV)/.compilers: | $(VENV)/.created
+	set -- $$(command -v cc >/dev/null || echo c-compiler) $$(command -v go >/dev/null || echo go) \
+		$$(command -v cargo >/dev/null || echo rust); \
+	[ $$# = 0 ] || micromamba create --quiet --yes --prefix $(abspath $(VENV)/compilers) --channel conda-forge "$$@" \
+		|| { echo "install micromamba, or else: $$*" >&2; exit 1; }
+	touch $@

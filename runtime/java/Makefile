@@ -17,7 +17,7 @@ CLASSES := target/classes:target/dependency/*
 EXAMPLE := java -cp "$(CLASSES)"
 SEARCH_BUNDLES := target/real/embedder.onnx target/real/reranker.onnx
 
-.PHONY: test python fixtures lint format dist publish classpath soak soak-streams stream-timing benchmark real kit notes arm64
+.PHONY: test python fixtures lint format dist publish classpath soak soak-streams stream-timing benchmark real kit notes
 
 test:
 	$(MAKE) -j2 fixtures lint
@@ -101,14 +101,6 @@ target/real/answer.onnx: BAKE := deepset/bert-base-cased-squad2
 target/real/%.onnx: | python
 	mkdir -p $(@D)
 	$(BUILD) $(BAKE) -o $@
-
-# The cases of tiny T5 on an emulated arm64 JVM, with the oldest runtime. It needs Debian 12 on x86-64.
-arm64: $(CASES) target/arm64/bin/java
-	$(MVN) --activate-profiles other-runtime test-compile surefire:test@other-runtime \
-	  -Dtest=CasesTest -Dcases=t5 -Djvm=$(abspath target/arm64/bin/java)
-
-target/arm64/bin/java: arm64.sh
-	./arm64.sh target/arm64
 
 $(CASES): | python
 	PYTHONPATH=../..:$$PYTHONPATH $(PYTHON) -m tests.support.consumer_cases $(ONNXBAKE_CASES)
