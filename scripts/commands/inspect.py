@@ -4,7 +4,6 @@ import argparse
 import json
 import textwrap
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 from onnxbake.builders.tasks.registry import task_of
 from onnxbake.bundle import Bundle
 from onnxbake.data_file import files
+from onnxbake.scripts.required_operators import build_config, operators_of, required_operators
 from onnxbake.scripts.snippets import CALLS
 from onnxbake.scripts.snippets.example import is_state
 from onnxbake.session import weights_in_place
@@ -27,7 +27,13 @@ _STATE_DOCS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", metavar="FILE", type=Path)
-    parser.add_argument("--call", action="store_true", help="print only the call")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--call", action="store_true", help="print only the call")
+    only.add_argument(
+        "--operators",
+        action="store_true",
+        help="print only the operators that a reduced build of ONNX Runtime needs, in its format",
+    )
     parser.add_argument(
         "--language", choices=CALLS, default="python", help="of the call (default: python)"
     )
@@ -42,11 +48,15 @@ def execute(options: argparse.Namespace) -> int:
     metadata = dict(bundle.metadata)
     task = task_of(bundle)
     del bundle  # Free the session's memory before the file is read again.
-    model = ir.load(path, format="protobuf")
-    call = CALLS[options.language](path, model.graph, task)
-    if metadata["tokenizer"] == "extensions":
+    needs_extensions = metadata["tokenizer"] == "extensions"
+    if needs_extensions:
         cure = "register onnxruntime-extensions in the session's options, which JavaScript cannot"
         warnings.warn(f"this bundle needs a second library: {cure}", stacklevel=1)
+    if options.operators:
+        print(build_config(required_operators(path, needs_extensions=needs_extensions)))
+        return 0
+    model = ir.load(path, format="protobuf")
+    call = CALLS[options.language](path, model.graph, task)
     if options.call:
         print(call)
         return 0
@@ -87,12 +97,8 @@ def _values(values: Sequence["ir.Value"]) -> Iterable[str]:
 
 
 def _operators(model: "ir.Model") -> Iterable[str]:
-    by_domain = defaultdict(set)
-    for node in model.graph.all_nodes():
-        by_domain[node.domain].add(node.op_type)
-    for domain, names in sorted(by_domain.items()):
-        opset = f"{domain or 'ai.onnx'} {model.opset_imports[domain]}"
-        yield _wrap(f"  {opset:<24}{', '.join(sorted(names))}")
+    for (domain, opset), names in operators_of(model).items():
+        yield _wrap(f"  {f'{domain} {opset}':<24}{', '.join(sorted(names))}")
 
 
 def _wrap(line: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from onnxbake.builders.tasks.task import Task
+from onnxbake.errors import BundleError
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -37,6 +38,9 @@ class Example:
     @staticmethod
     def of(graph: ir.Graph, task: Task) -> Example:
         inputs = [value for value in graph.inputs if not is_state(value)]
+        for name in (str(value.name) for value in inputs):
+            if not (name.isascii() and name.isidentifier()):  # It would become code in a program.
+                raise BundleError(f"onnxbake names no input {name!r}: bake the bundle again")
         types = sorted({value.dtype for value in graph.inputs if is_state(value) and value.dtype})
         if any(value.name == "role" for value in inputs):
             return Example(inputs, types, {"text": _MESSAGES}, _ROLES)
