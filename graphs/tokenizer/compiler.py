@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.core.functions import concat, full, pad, where
-from onnxbake.graphs.core.ragged import compact, last_true, to_rows
+from onnxbake.graphs.core.functions import full, pad, where
+from onnxbake.graphs.core.ragged import last_true, to_rows
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer import ascii_text
@@ -26,6 +26,8 @@ from onnxbake.graphs.tokenizer.models.unigram import SentencePieceUnigram, Unigr
 from onnxbake.graphs.tokenizer.models.wordpiece import WordPiece
 from onnxbake.graphs.tokenizer.normalizers import NORMALIZERS
 from onnxbake.graphs.tokenizer.post_processors import POST_PROCESSORS
+from onnxbake.graphs.tokenizer.post_processors.filling import PostProcessed as PostProcessed
+from onnxbake.graphs.tokenizer.post_processors.filling import fill
 from onnxbake.graphs.tokenizer.post_processors.offsets import trim_offsets
 from onnxbake.graphs.tokenizer.post_processors.template import Slot, texts_alone
 from onnxbake.graphs.tokenizer.pre_tokenizers import PRE_TOKENIZERS
@@ -58,19 +60,6 @@ class Vocabulary(NamedTuple):
 
     skipped: frozenset[int]
     """The ids that decode to nothing: special tokens, and ids without a token."""
-
-
-class PostProcessed(NamedTuple):
-    """One text or a pair after post-processing. All are [rows, length], padded with -1."""
-
-    ids: Array
-    type_ids: Array
-    texts: Array
-    """The library's `sequence_ids`: 0 in the first text, 1 in the second, and otherwise -1."""
-
-    starts: Array
-    ends: Array
-    words: Array
 
 
 class GraphTokenizer:
@@ -146,9 +135,10 @@ class GraphTokenizer:
         stream = ascii_text.unless_simple(rows, characters, with_origins, in_full)
         return extract(self._run("normalizer", NORMALIZERS, others, stream), after_others)
 
+    @scope("post_processor")
     def add_special_tokens(self, ids: Array) -> Array:
-        unused = ids * 0
-        return self._fill_template([Encoding(ids, starts=unused, ends=unused, words=unused)]).ids
+        text = Encoding(ids, starts=ids, ends=ids, words=ids)  # Only the ids are read.
+        return fill(self._template(pair=False), [text]).ids
 
     @scope("post_processor")
     def apply_template(self, *texts: Encoding) -> PostProcessed:
@@ -158,38 +148,11 @@ class GraphTokenizer:
         """
         for step in self._trimming_steps:
             texts = tuple(trim_offsets(text, step, self.vocabulary.tokens) for text in texts)
-        return self._fill_template(texts)
+        return fill(self._template(pair=len(texts) == 2), texts)
 
     def pair_special_count(self) -> int:
         """How many special tokens `apply_template` adds to two texts."""
         return sum(slot.text is None for slot in self._template(pair=True))
-
-    @scope("tokenizer")
-    def _fill_template(self, texts: Sequence[Encoding]) -> PostProcessed:
-        """Put the template's slots side by side, and move the padding to the end of each row."""
-        slots = self._template(pair=len(texts) == 2)
-        first_text = next(place for place, slot in enumerate(slots) if slot.text is not None)
-
-        def of_text(slot: Slot) -> list[Array]:
-            assert slot.text is not None
-            ids, *offsets_and_words = texts[slot.text]
-            return [ids, ids * 0 + slot.type_id, ids * 0 + slot.text, *offsets_and_words]
-
-        def of_token(slot: Slot) -> list[int]:
-            """A special token has empty offsets, and belongs to no text and no word."""
-            return [slot.token or 0, slot.type_id, -1, 0, 0, -1]
-
-        columns = of_text(slots[first_text])
-        for slot in reversed(slots[:first_text]):
-            columns = [pad(x, 1, 0, it) for x, it in zip(columns, of_token(slot), strict=True)]
-        for slot in slots[first_text + 1 :]:
-            if slot.text is None:
-                columns = [pad(x, 0, 1, it) for x, it in zip(columns, of_token(slot), strict=True)]
-            else:
-                columns = [
-                    concat([*two], axis=1) for two in zip(columns, of_text(slot), strict=True)
-                ]
-        return PostProcessed(*(compact(column, columns[0] >= 0, -1) for column in columns))
 
     @scope("detokenizer")
     def decode(self, ids: Array, unfinished: Array | None = None) -> Array:

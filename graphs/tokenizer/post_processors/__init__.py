@@ -1,7 +1,7 @@
 """The post-processors, which put special tokens around one text or a pair.
 
 `POST_PROCESSORS` finds each by its `type` in `tokenizer.json`. It adds no nodes, but returns a
-template (start with `template.py`), which `GraphTokenizer` fills. `offsets.py` has the
+template (start with `template.py`), which `filling.py` fills. `offsets.py` has the
 `trim_offsets` option that some post-processors have.
 """
 
