@@ -1,13 +1,13 @@
 package onnxbake;
 
+import static java.util.Collections.singletonList;
+
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.function.LongSupplier;
-import java.util.function.LongUnaryOperator;
-import java.util.stream.IntStream;
 
 /**
  * Cuts a long list into batches, so that a call's memory does not grow with the list. {@code
@@ -26,8 +26,11 @@ final class Batches {
 
   private static final int DEFAULT_NEW_TOKENS = 256;
 
-  /** The memory that the tokenizer takes for each byte of a batch's texts. */
-  private static final int MEMORY_PER_BYTE = 256;
+  /** The memory allowed for tokenizing a byte of text. WordPiece takes about 280. */
+  private static final int MEMORY_PER_BYTE = 512;
+
+  /** A batch may take half of the system's free memory, and this much in any case. */
+  private static final long MIN_MEMORY = 16 << 20;
 
   private final Metadata metadata;
   private final Map<String, Object> given;
@@ -52,31 +55,41 @@ final class Batches {
    * because the graph still has to check the parameters.
    */
   List<int[]> cut(long[] lengths) {
-    int[] order =
-        IntStream.range(0, lengths.length)
+    int[] order = new int[lengths.length];
+    long longest = 0;
+    for (int row = 0; row < lengths.length; row++) {
+      order[row] = row;
+      longest = Math.max(longest, lengths[row]);
+    }
+    // Most calls are small, and need neither a sort nor a look at the system's memory.
+    if (order.length <= 1 || order.length <= rowsThatFit(longest, MIN_MEMORY)) {
+      return singletonList(order);
+    }
+    order =
+        Arrays.stream(order)
             .boxed()
             .sorted(Comparator.comparingLong(row -> -lengths[row]))
             .mapToInt(row -> row)
             .toArray();
-    LongUnaryOperator tokens = tokenEstimate();
-    // A batch may take half of what is free. One row runs in any case, so it need not ask.
-    long memory = lengths.length > 1 ? availableMemory.getAsLong() / 2 : Memory.UNKNOWN;
-    long maxBytes = Math.min(MAX_BYTES, memory / MEMORY_PER_BYTE);
-    long maxTokens = (long) Math.min(MAX_TOKENS, memory / memoryPerToken());
+    long memory = Math.max(availableMemory.getAsLong() / 2, MIN_MEMORY);
     List<int[]> batches = new ArrayList<>();
     for (int start = 0; start < order.length; ) {
-      long longest = Math.max(lengths[order[start]], 1);
-      long fitting = Math.min(maxBytes / longest, maxTokens / tokens.applyAsLong(longest));
-      int size = (int) Math.max(Math.min(fitting, MAX_ROWS), 1);
+      int size = rowsThatFit(lengths[order[start]], memory);
       int[] rows = Arrays.copyOfRange(order, start, Math.min(start + size, order.length));
       Arrays.sort(rows);
       batches.add(rows);
       start += size;
     }
-    if (batches.isEmpty()) {
-      batches.add(new int[0]);
-    }
     return batches;
+  }
+
+  /** Returns the size of a batch whose longest row has {@code length} bytes. It is at least 1. */
+  private int rowsThatFit(long length, long memory) {
+    long bytes = Math.max(length, 1);
+    long maxBytes = Math.min(MAX_BYTES, memory / MEMORY_PER_BYTE);
+    long maxTokens = (long) Math.min(MAX_TOKENS, memory / memoryPerToken());
+    long fitting = Math.min(maxBytes / bytes, maxTokens / tokens(bytes));
+    return (int) Math.max(Math.min(fitting, MAX_ROWS), 1);
   }
 
   /**
@@ -89,15 +102,15 @@ final class Batches {
   }
 
   /**
-   * Returns a function from a row's bytes to the most tokens that are read and generated for it.
-   * Only the graph can tokenize, so each byte counts as one token.
+   * Returns the most tokens that are read and generated for a row of {@code length} bytes. Only the
+   * graph can tokenize, so each byte counts as one token.
    */
-  private LongUnaryOperator tokenEstimate() {
+  private long tokens(long length) {
     if (metadata.task.equals("question-answering")) {
-      return length -> length;
+      return length;
     }
     if (!metadata.task.equals("generate")) {
-      return length -> 1; // The graph bounds the memory of any model by itself.
+      return 1; // The graph bounds the memory of any model by itself.
     }
     long sequences = Math.max(setting(1, "num_beams"), setting(1, "num_return_sequences"));
     long most = setting(DEFAULT_NEW_TOKENS, "max_new_tokens", "max_length");
@@ -108,8 +121,7 @@ final class Batches {
     long fewest = setting(1, "min_new_tokens", "min_length");
     long newTokens = Math.max(Math.max(most, fewest), MIN_NEW_TOKENS);
     long maxInputLength = setting(MAX_TOKENS, "max_input_length");
-    return length ->
-        Math.min(metadata.templateBytes + length, maxInputLength) + sequences * newTokens;
+    return Math.min(metadata.templateBytes + length, maxInputLength) + sequences * newTokens;
   }
 
   /** Returns the first of {@code names} that the caller gave, or else the first that is baked. */

@@ -4,6 +4,7 @@ import static onnxbake.Fixtures.assertFails;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNotEquals;
+import static org.junit.jupiter.api.Assertions.fail;
 import static org.junit.jupiter.api.DynamicTest.dynamicTest;
 
 import com.google.gson.Gson;
@@ -80,8 +81,16 @@ class BatchesTest {
   void theTokenizersMemoryBoundsTheTextsOfAnEncoder() {
     Metadata metadata = Fixtures.bundle("embed.onnx").session.metadata;
     long[] lengths = LongStream.generate(() -> 1 << 14).limit(40).toArray();
-    var batches = new Batches(metadata, Map.of(), () -> 256L << 20);
+    var batches = new Batches(metadata, Map.of(), () -> 512L << 20);
     assertArrayEquals(new int[] {32, 8}, sizesOf(batches, lengths));
+  }
+
+  @Test
+  void aSmallCallDoesNotAskForTheFreeMemory() {
+    Metadata metadata = Fixtures.bundle("embed.onnx").session.metadata;
+    var batches = new Batches(metadata, Map.of(), () -> fail("it asked"));
+    assertArrayEquals(new int[] {3}, sizesOf(batches, new long[] {10, 900, 0}));
+    assertArrayEquals(new int[] {1}, sizesOf(batches, new long[] {1 << 20}));
   }
 
   @Test
