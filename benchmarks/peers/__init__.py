@@ -44,7 +44,7 @@ BACKENDS = OURS | _PEERS | EMBEDDERS
 
 SAME_FILES = dict.fromkeys(
     ["llama.cpp-no-flash", "llama.cpp-ngram", "llama.cpp-logits"], "llama.cpp"
-)
+) | dict.fromkeys(["fastembed", "plain"], "st-onnx")
 """The backends that run the converted model of another."""
 
 OTHER_BUNDLES = ["contrib", "portable", "no-shortlist", "no-speculation"]

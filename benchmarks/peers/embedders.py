@@ -1,4 +1,4 @@
-"""The backends that embed texts: our bundles, sentence-transformers and fastembed.
+"""The backends that embed texts: our bundles, sentence-transformers, fastembed and a plain export.
 
 Each reads up to 512 tokens of a text, and otherwise has its library's default settings.
 """
@@ -21,7 +21,8 @@ _Embed: TypeAlias = Callable[[Sequence[list[str]]], Vectors]
 """A loaded model. It makes one call for each list of texts, and returns all their vectors."""
 
 _MAX_LENGTH = 512
-_ONNX_FILE = "onnx/model_measured.onnx"
+BUNDLE_FILE = "bundle.onnx"
+ONNX_FILE = "onnx/model_measured.onnx"
 _ONNX_BACKEND_PACKAGES = Path(sys.prefix, "onnx-backend")
 """The Makefile installs an older transformers here, with the Optimum that needs it."""
 
@@ -36,11 +37,11 @@ class _Bundle:
 
     def convert(self, model: str, precision: str, folder: Path) -> None:
         defaults = {"max_input_length": _MAX_LENGTH}
-        onnxbake.bake(model, folder / "bundle.onnx", precision=precision, defaults=defaults)
+        onnxbake.bake(model, folder / BUNDLE_FILE, precision=precision, defaults=defaults)
 
     def loader(self, threads: int) -> Callable[[Path], _Embed]:
         return lambda folder: _call_by_call(
-            onnxbake.Bundle(folder / "bundle.onnx", threads=threads).embed
+            onnxbake.Bundle(folder / BUNDLE_FILE, threads=threads).embed
         )
 
 
@@ -82,7 +83,7 @@ class _OnnxBackend:
         _use_onnx_backend()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        chosen = {"file_name": _ONNX_FILE, "provider": "CPUExecutionProvider"}
+        chosen = {"file_name": ONNX_FILE, "provider": "CPUExecutionProvider"}
         settings = {"backend": "onnx", "model_kwargs": chosen | {"session_options": options}}
         return lambda folder: _call_by_call(_library_model(str(folder), **settings).encode)
 
@@ -96,10 +97,36 @@ class _FastEmbed(_OnnxBackend):
 
         def load(folder: Path) -> _Embed:
             name, source = folder.name, ModelSource(hf=folder.name)
-            TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, source, 384, _ONNX_FILE)
+            TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, source, 384, ONNX_FILE)
             model = TextEmbedding(name, threads=threads, specific_model_path=str(folder))
             model.model.tokenizer.enable_truncation(_MAX_LENGTH)
             return _call_by_call(lambda texts: list(model.embed(texts)))
+
+        return load
+
+
+class _Plain(_OnnxBackend):
+    """The least code that runs those files on one text: the native tokenizer and one session."""
+
+    def loader(self, threads: int) -> Callable[[Path], _Embed]:
+        from tokenizers import Tokenizer
+
+        def load(folder: Path) -> _Embed:
+            tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+            tokenizer.no_padding()
+            options = onnxruntime.SessionOptions()
+            options.intra_op_num_threads = threads
+            session = onnxruntime.InferenceSession(folder / ONNX_FILE, options)
+
+            def encode(texts: list[str]) -> Any:
+                (text,) = texts
+                ids = np.array([tokenizer.encode(text).ids])
+                mask, types = np.ones_like(ids), np.zeros_like(ids)
+                feeds = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
+                total = session.run(None, feeds)[0].sum(1)
+                return total / np.linalg.norm(total)
+
+            return _call_by_call(encode)
 
         return load
 
@@ -122,5 +149,6 @@ EMBEDDERS: dict[str, Backend] = {
     "st-torch": _Torch(),
     "st-onnx": _OnnxBackend(),
     "fastembed": _FastEmbed(),
+    "plain": _Plain(),
     "onnxbake": _Bundle(),
 }
