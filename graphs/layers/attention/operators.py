@@ -103,13 +103,6 @@ class AttentionOperators:
             result = weights @ value
         return keeping_reshape(result.transpose(0, 2, 1, 3), 0, 0, -1)
 
-    def attend_unsplit(
-        self, query: Array, key: Array, value: Array, part: Attention, bias: Array | None
-    ) -> Array:
-        """As `attend`, for a `key` and a `value` of [batch, keys, their heads * head size]."""
-        key, value = (repeat_heads(split_heads(x, part.heads), part.heads) for x in (key, value))
-        return self.attend(query, key, value, part, bias=bias)
-
 
 class FusedAttentionOperators(AttentionOperators):
     """Builds attention from ONNX Runtime's operators. The base class documents each method."""
@@ -164,14 +157,6 @@ class FusedAttentionOperators(AttentionOperators):
             mask_filter_value=MASKED,
         )
         return result.declare(FLOAT, 3)
-
-    def attend_unsplit(
-        self, query: Array, key: Array, value: Array, part: Attention, bias: Array | None
-    ) -> Array:
-        """Given such keys and no bias, the operator uses flash attention."""
-        if part.heads.group_size > 1 or not _fits_operator(part):
-            return super().attend_unsplit(query, key, value, part, bias)
-        return self.attend(query, key, value, part, bias=bias)
 
 
 def rotary_turns(rotary: Rotary, positions: Array, input_lengths: Array) -> Turns:

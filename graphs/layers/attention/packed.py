@@ -10,7 +10,9 @@ same tensors either way, so the result has the same bits.
 
 from typing import NamedTuple
 
-from onnxbake.graphs.core.array import FLOAT, Array, op
+import numpy as np
+
+from onnxbake.graphs.core.array import FLOAT, INT64, Array, constant, op
 from onnxbake.graphs.core.control import cond, while_loop
 from onnxbake.graphs.core.functions import (
     arange,
@@ -25,27 +27,31 @@ from onnxbake.graphs.core.functions import (
     scalar,
 )
 from onnxbake.graphs.core.ragged import repeat
-from onnxbake.graphs.description.transformer import Attention
+from onnxbake.graphs.description.transformer import Attention, Heads
 from onnxbake.graphs.layers.attention.context import Projections, causal_bias, position_bias
 from onnxbake.graphs.layers.attention.encoder import QUERY_BLOCK, bias_strip, slice_between
 from onnxbake.graphs.layers.attention.operators import AttentionOperators
 
 
 class _Tiles(NamedTuple):
-    """The arguments of the operators that cut out each tile. Each has a row for each tile."""
+    """The arguments of the operators that cut out a tile, with a row for each tile."""
 
-    query_starts: Array
-    query_stops: Array
-    key_starts: Array
-    key_stops: Array
-    """Ranges of the pack's tokens."""
+    key_start: Array
+    key_stop: Array
+    """A range of the pack's tokens."""
 
-    query_shapes: Array
-    key_shapes: Array
-    """The texts of the tile, the tokens of each, and -1 for the width."""
+    key_shape: Array
+    """(texts, 1, keys of each)"""
 
-    bias_starts: Array
-    bias_stops: Array
+    query_start: Array
+    query_stop: Array
+    """A range of the pack's tokens, as (token, column 0) and (token)."""
+
+    shape: Array
+    """(texts, queries of each, -1)"""
+
+    bias_start: Array
+    bias_stop: Array
     """The corners, as (query, key), of the tile's window on the `bias_strip`."""
 
 
@@ -74,31 +80,34 @@ class PackedContext:
         self, operators: AttentionOperators, block: int, projections: Projections, part: Attention
     ) -> Array:
         """The projections stay outside the `Loop`, as a matmul is faster on the whole pack."""
-        query, key, value = projections.split(part)
-        tiles, longest = self._tiles(part.window), self._longest
+        heads, tiles, longest = part.heads, self._tiles(part.window), self._longest
+        width = heads.count * heads.size
         offsets = arange(2 * longest + 1) - longest
         bias = causal_bias(offsets, part) if self._is_causal else position_bias(offsets, part)
         strip = None if bias is None else bias_strip(bias, longest)
+        # Every block has the same indices for a lone tile, so they are computed outside its `If`.
+        whole = _head_rows(arange(longest)[None, None], heads)
 
         def attend_whole() -> Array:
+            query = projections.with_rotary[:, :, :width]
             window = None if strip is None else strip[:, :, :, longest:]
-            return operators.attend_unsplit(query, key, value, part, window)
+            return operators.attend(query, *_gathered(projections, whole, heads), part, bias=window)
 
         def attend_tile(number: Array, done: Array) -> list[Array]:
             tile = _Tiles(*(column[number] for column in tiles))
-            queries = _by_text(query, tile.query_starts, tile.query_stops, tile.query_shapes)
-            keys, values = (
-                _by_text(x, tile.key_starts, tile.key_stops, tile.key_shapes) for x in (key, value)
-            )
+            corners = tile.query_start, concat([tile.query_stop, constant([width])])
+            query = op.Reshape(slice_between(projections.with_rotary, *corners, [1, 2]), tile.shape)
+            keys = op.Range(tile.key_start, tile.key_stop, 1).declare(INT64, 1)
+            rows = _head_rows(op.Reshape(keys, tile.key_shape).declare(INT64, 3), heads)
             window = None
             if strip is not None:
-                window = slice_between(strip, tile.bias_starts, tile.bias_stops, [2, 3])
-            result = operators.attend_unsplit(queries, keys, values, part, window)
-            flat = keeping_reshape(result, 1, -1, part.heads.count * part.heads.size)
-            return [number + 1, concat([done, flat], axis=1)]
+                window = slice_between(strip, tile.bias_start, tile.bias_stop, [2, 3])
+            key, value = _gathered(projections, rows, heads)
+            result = operators.attend(query.declare(FLOAT, 3), key, value, part, bias=window)
+            return [number + 1, concat([done, keeping_reshape(result, 1, -1, width)], axis=1)]
 
         def attend_tiles() -> Array:
-            count, state = tiles.query_starts.size(), [scalar(0), query[:, :0]]
+            count, state = tiles.key_start.size(), [scalar(0), full([1, 0, width], 0.0)]
             return while_loop(lambda number, _: number < count, attend_tile, state)[1]
 
         return cond(self._is_one_tile, attend_whole, attend_tiles)
@@ -108,7 +117,7 @@ class PackedContext:
         if window not in self._tiles_by_window:
             columns = cond(
                 self._is_one_tile,
-                lambda: [full([0, 0], 0) for _ in _Tiles._fields],
+                lambda: [*[full([0], 0)] * 2, *[full([0, 0], 0)] * 6],
                 lambda: list(self._cut_into_tiles(window)),
             )
             self._tiles_by_window[window] = _Tiles(*columns)
@@ -141,17 +150,31 @@ class PackedContext:
         last_text = first_token + (text_count - 1) * length
         queries, zeros, origin = query_stop - query_start, length * 0, self._longest - query_start
         return _Tiles(
-            query_starts=first_token + query_start,
-            query_stops=last_text + query_stop,
-            key_starts=first_token + key_start,
-            key_stops=last_text + key_stop,
-            query_shapes=concat([text_count, queries, zeros - 1], axis=1),
-            key_shapes=concat([text_count, key_stop - key_start, zeros - 1], axis=1),
-            bias_starts=concat([zeros, origin + key_start], axis=1),
-            bias_stops=concat([queries, origin + key_stop], axis=1),
+            key_start=(first_token + key_start)[:, 0],
+            key_stop=(last_text + key_stop)[:, 0],
+            key_shape=concat([text_count, zeros + 1, key_stop - key_start], axis=1),
+            query_start=concat([first_token + query_start, zeros], axis=1),
+            query_stop=last_text + query_stop,
+            shape=concat([text_count, queries, zeros - 1], axis=1),
+            bias_start=concat([zeros, origin + key_start], axis=1),
+            bias_stop=concat([queries, origin + key_stop], axis=1),
         )
 
 
-def _by_text(x: Array, start: Array, stop: Array, shape: Array) -> Array:
-    """Return a range of the tokens of `x` [1, tokens, width] as [texts, tokens of each, width]."""
-    return op.Reshape(slice_between(x, start, stop, [1]), shape).declare(FLOAT, 3)
+def _head_rows(tokens: Array, heads: Heads) -> list[Array]:
+    """Return where the key and the value of each query head are, for `tokens` [texts, 1, keys].
+
+    Both are [texts, heads, keys], and index the projections as one row for each head of each token.
+    """
+    first_rows = tokens * (heads.count + 2 * heads.key_value_count)
+    key_heads = heads.count + np.arange(heads.count)[:, None] // heads.group_size
+    return [first_rows + constant(key_heads + it, INT64) for it in (0, heads.key_value_count)]
+
+
+def _gathered(projections: Projections, rows: list[Array], heads: Heads) -> list[Array]:
+    """Return the key and the value at the `_head_rows`, both [texts, heads, keys, head size].
+
+    One `Gather` runs on all threads, and does the work of a split, a slice and a transpose.
+    """
+    pairs = zip(projections, rows, strict=True)
+    return [keeping_reshape(x, -1, heads.size)[its_rows] for x, its_rows in pairs]

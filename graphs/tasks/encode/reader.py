@@ -78,7 +78,7 @@ class Call:
                 texts = utf8.prefixed(texts, prefix)
             ids = reader.tokenizer.encode(texts, "text")
             lengths = token_counts(ids)
-            tokens = reader.tokenizer.apply_template(self._cut(ids, minimum(lengths, room)))
+            tokens = reader.tokenizer.apply_template(self._cut(ids, room))
             return [lengths > room, *flattened(tokens)]
 
         return self._tokenized(tokenize)
@@ -107,7 +107,7 @@ class Call:
             truncated = lengths[0] + lengths[1] > pair_room
             if is_optional:
                 room = self._room(tokenizer.special_count)
-                alone = tokenizer.apply_template(self._cut(first, minimum(lengths[0], room)))
+                alone = tokenizer.apply_template(self._cut(first, room))
                 is_pair = utf8.has_text(other)
                 tokens = PostProcessed(*map(lambda *two: _choose(is_pair, *two), tokens, alone))
                 truncated = where(is_pair, truncated, lengths[0] > room)
@@ -145,10 +145,17 @@ class Call:
         message = f"max_input_length must be above the {special_count} special tokens"
         return require(room, room > 0, message)
 
-    def _cut(self, ids: Array, kept: Array) -> Encoding:
-        """Keep `kept` [rows] tokens of each row. The offsets of the result have no meaning."""
-        starts = token_counts(ids) - kept if self.reader.truncates_left else kept * 0
-        ids = take_ranges(ids, starts, kept)
+    def _cut(self, ids: Array, most: Array) -> Encoding:
+        """Keep at most `most` tokens of each row, which is a scalar or [rows].
+
+        The offsets of the result have no meaning.
+        """
+        if most.ndim == 0 and not self.reader.truncates_left:
+            ids = ids[:, :most]
+        else:
+            kept = minimum(token_counts(ids), most)
+            starts = token_counts(ids) - kept if self.reader.truncates_left else kept * 0
+            ids = take_ranges(ids, starts, kept)
         return Encoding(ids, ids, ids, ids)
 
 
@@ -157,7 +164,7 @@ def add_truncated(truncated: Array) -> None:
 
 
 def token_counts(ids: Array) -> Array:
-    return (ids != NO_TOKEN).sum(1)
+    return (ids > NO_TOKEN).sum(1)
 
 
 def take_ranges(rows: Array, starts: Array, lengths: Array) -> Array:
@@ -169,7 +176,7 @@ def take_ranges(rows: Array, starts: Array, lengths: Array) -> Array:
 
 def flattened(tokens: PostProcessed, more: Sequence[Array] = ()) -> list[Array]:
     """Return the fields of `Sequences`, and then `more` columns of `tokens` without padding."""
-    is_token = (tokens.ids != NO_TOKEN).reshape(-1)
+    is_token = (tokens.ids > NO_TOKEN).reshape(-1)
     ids, type_ids, *rest = (x.reshape(-1)[is_token] for x in (tokens.ids, tokens.type_ids, *more))
     return [ids, type_ids, token_counts(tokens.ids), *rest]
 
