@@ -67,14 +67,3 @@ class Pooler:
     def then(self, head: Head) -> "Pooler":
         """Return this pooler with more layers at its end."""
         return Pooler(self.modes, [*self.head, *head])
-
-
-@dataclass(frozen=True)
-class SpanModel:
-    """An extractive question-answering model.
-
-    Its head gives each token two logits: that the answer starts there, and that it ends there.
-    """
-
-    encoder: Encoder
-    head: Linear

@@ -30,7 +30,7 @@ class QuestionAnswering(Task):
     def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
         from onnxbake.builders.tasks.answer.build import build
 
-        return build(checkpoint, options, self.exposed(options))
+        return build(checkpoint, options, self)
 
     def call(self, bundle: Bundle, *texts: Sequence[str], **keywords: Any) -> list[list[Outputs]]:
         questions, contexts = map(list, texts)

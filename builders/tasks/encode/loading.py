@@ -1,6 +1,6 @@
 """Loading a checkpoint's encoder and tokenizer, and making a `Reader` of them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from onnxbake.builders.calibration.measure import calibrated
@@ -23,6 +23,7 @@ from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
 from onnxbake.graphs import limits
 from onnxbake.graphs.description.encoder import Head, Pooler
+from onnxbake.graphs.description.transformer import Linear
 from onnxbake.graphs.layers.choice import layers_for
 from onnxbake.graphs.models.encoder.packs import EncoderRunner
 from onnxbake.graphs.parameters import Value
@@ -34,11 +35,16 @@ class EncoderBake:
     """One bake of a task with an encoder. Take any head first, and then call `reader`.
 
     `class_ending` is that of the transformers classes which have the task's head. If it is None,
-    any class will do, and its own head is left out.
+    any class will do, and its own head is left out. If `classes` are listed, no other will.
     """
 
     def __init__(
-        self, checkpoint: Checkpoint, options: Options, task: Task, class_ending: str | None
+        self,
+        checkpoint: Checkpoint,
+        options: Options,
+        task: Task,
+        class_ending: str | None,
+        classes: Collection[str] = (),
     ) -> None:
         self._checkpoint, self._options, self._task = checkpoint, options, task
         if options.tokenizer != "graph":
@@ -47,11 +53,13 @@ class EncoderBake:
         families = {
             model_type: family
             for model_type, family in ENCODER_FAMILIES.items()
-            if class_ending is None or family.sequence_head
+            if (class_ending is None or family.sequence_head)
+            and (not classes or f"{family.class_prefix}{class_ending}" in classes)
         }
         family = families.get(str(config.get("model_type")))
         names = architectures(config)
-        if family is None or not all(name.endswith(class_ending or "") for name in names):
+        fit = (it in classes if classes else it.endswith(class_ending or "") for it in names)
+        if family is None or not all(fit):
             wanted = ", ".join(it.class_prefix + (class_ending or "") for it in families.values())
             problem = f"{name_architecture(config)} is not supported for the task {task.name}"
             raise BakeError(f"{problem}: use a checkpoint of {wanted}")
@@ -81,6 +89,15 @@ class EncoderBake:
         sizes = self.encoder.width, len(self.labels)
         return self._family.token_head(self.config, self._weights, *sizes)
 
+    def span_head(self) -> Linear:
+        """Return the layer that gives each token the logits of an answer's start and end."""
+        return self._weights.linear("qa_outputs", self.encoder.width, 2)
+
+    @property
+    def has_token_types(self) -> bool:
+        types = self.encoder.stack.token_types
+        return types is not None and types.shape[0] > 1
+
     @property
     def max_positions(self) -> int:
         return min(self.encoder.max_positions, self._options.input_limit or limits.INPUT_TOKENS)
@@ -98,14 +115,13 @@ class EncoderBake:
         tokenizer = baked_tokenizer(self.source, options, decodes=False)
         assert isinstance(tokenizer, GraphTokenizer)
         options.report("Building the graph")
-        types = self.encoder.stack.token_types
-        has_types = types is not None and types.shape[0] > 1
+        gives_types = "token_type_ids" in reference.model_input_names
         layers = layers_for(options.precision, portable=options.portable)
         layers = calibrated(layers, self.encoder, self._checkpoint, options)
         return Reader(
             runner=EncoderRunner(self.encoder, layers),
             tokenizer=tokenizer,
-            reads_token_types=has_types and "token_type_ids" in reference.model_input_names,
+            reads_token_types=self.has_token_types and gives_types,
             truncates_left=self.source.truncates_left,
             max_positions=self.max_positions,
             io=options.text_io,

@@ -10,8 +10,9 @@ from onnxbake.errors import BakeError
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.description.encoder import Softmax
-from onnxbake.graphs.tasks.encode.entities import Windowing, trace_entities
+from onnxbake.graphs.tasks.encode.entities import trace_entities
 from onnxbake.graphs.tasks.encode.entity_groups import OUTSIDE, entity_label
+from onnxbake.graphs.tasks.encode.windows import Windowing
 
 _MAX_OVERLAP = 128
 

@@ -29,7 +29,7 @@ from onnxbake.graphs.models.encoder.head import apply_head
 from onnxbake.graphs.models.encoder.pooling import pool
 from onnxbake.graphs.models.transformer.stack import StackRunner
 
-PACK_TOKENS = 512
+PACK_TOKENS = 1024
 """The most tokens in a pack of several texts, each counted as long as the longest."""
 
 

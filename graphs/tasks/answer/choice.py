@@ -11,7 +11,7 @@ import numpy as np
 from onnxbake.graphs.core.array import INT64, Array, call
 from onnxbake.graphs.core.functions import arange, full, pad, scatter, table, where
 from onnxbake.graphs.tasks.answer.pairs import Pairs
-from onnxbake.graphs.tasks.answer.reader import Candidates
+from onnxbake.graphs.tasks.answer.spans import Candidates
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.segments import Segments
 from onnxbake.graphs.tokenizer.tables.lookup import look_up

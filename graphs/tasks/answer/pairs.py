@@ -39,10 +39,6 @@ class Pairs:
         """[rows]: where each context starts in `codes`."""
         return nonzero(self.codes == utf8.ROW) + 1
 
-    def take(self, start: Array, stop: Array) -> Encoding:
-        """Return a range of `tokens` as a batch of one text, [1, length]."""
-        return Encoding(*(column[None, start:stop] for column in self.tokens))
-
 
 def pair_count(questions: Texts, contexts: Texts) -> Array:
     """Return the number of rows, behind checks that both inputs agree and are within the limits."""

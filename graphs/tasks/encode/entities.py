@@ -5,13 +5,12 @@ does when it is given a `stride`. The outputs list the entities of all texts, ea
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array, constant
 from onnxbake.graphs.core.checks import require
-from onnxbake.graphs.core.functions import arange, full, maximum, minimum, nonzero, pad, where
+from onnxbake.graphs.core.functions import full, minimum, nonzero, pad
 from onnxbake.graphs.core.ragged import repeat
 from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import scope
@@ -26,20 +25,12 @@ from onnxbake.graphs.tasks.encode.entity_groups import (
 from onnxbake.graphs.tasks.encode.entity_words import Words
 from onnxbake.graphs.tasks.encode.parameters import PARAMETERS, Aggregation
 from onnxbake.graphs.tasks.encode.reader import Call, Reader, add_truncated, flattened, token_counts
+from onnxbake.graphs.tasks.encode.windows import Windowing, token_ranges
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.text.io import text_output
-from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
 from onnxbake.graphs.tokenizer.segments import Segments, character_starts, word_starts
 
 _NO_LIMIT = 2**30
-
-
-@dataclass(frozen=True)
-class Windowing:
-    """The most tokens that the model reads at once, and how many neighbouring windows share."""
-
-    length: int
-    overlap: int
 
 
 def trace_entities(
@@ -62,7 +53,7 @@ def trace_entities(
             " split the batch"
         )
         lengths = require(lengths, lengths.size() <= limits.WINDOWS, message)
-    sequences = call.checked(ids, type_ids, lengths)
+    sequences = reader.sequences(ids, type_ids, lengths)
     if aggregation == "average":
         probabilities = reader.runner.scored(sequences, head, len(labels))
         token_labels, scores = probabilities.argmax(1), probabilities.max(1)
@@ -120,16 +111,11 @@ def _read_windows(
     encoding = reader.tokenizer.encode_with_offsets(texts, "text")
     all_tokens = token_counts(encoding.ids)
     lengths = minimum(all_tokens, most_tokens)
-    room = windowing.length - reader.tokenizer.special_count
-    advance = room - windowing.overlap
-    counts = 1 + (maximum(lengths - room, 0) + advance - 1) // advance
-    rows, numbers = repeat(counts)
-    columns = numbers[:, None] * advance + arange(minimum(lengths.max(), room))  # [windows, room]
-    flat = where(
-        columns < lengths[rows][:, None], rows[:, None] * encoding.ids.size(1) + columns, -1
-    )
-    windows = Encoding(*(pad(x.reshape(-1), 0, 1, NO_TOKEN)[flat] for x in encoding))
-    tokens = reader.tokenizer.apply_template(windows)
+    room = full([lengths.size()], windowing.length - reader.tokenizer.special_count)
+    counts = windowing.counts(lengths, room)
+    windows = windowing.windows(counts, lengths, room)
+    starts = windows.rows * encoding.ids.size(1) + windows.starts
+    tokens = reader.tokenizer.apply_template(token_ranges(encoding, starts, windows.lengths))
     more = tokens.texts, tokens.starts, tokens.ends
     codes = utf8.decode(texts, "text")[:-1]
     segment = character_starts if aggregation == "simple" else word_starts

@@ -32,6 +32,17 @@ class Reader:
     exposed: Collection[str]
     defaults: Mapping[str, Value]
 
+    def sequences(self, ids: Array, type_ids: Array, lengths: Array) -> Sequences:
+        """Return the sequences, behind checks that the encoder can read them."""
+        vocab_size, shortest = self.runner.encoder.vocab_size, self.tokenizer.special_count
+        if len(self.tokenizer.vocabulary.tokens) > vocab_size:
+            problem = "a text has a token that the model has no embedding for"
+            ids = require(ids, (ids < vocab_size).all(), f"{problem}: resize the embeddings")
+        if shortest == 0:
+            message = "a text must have at least one token, as this tokenizer adds none"
+            lengths = require(lengths, (lengths > 0).all(), message)
+        return Sequences(ids, type_ids if self.reads_token_types else ids * 0, lengths, shortest)
+
 
 class Call:
     """The texts and the parameters of a call. Creating one adds the inputs.
@@ -59,13 +70,13 @@ class Call:
         self.arguments = Arguments(parameters, reader.exposed, reader.defaults, vocab_size, count)
         self.count = self.arguments.checked(count)
 
-    def read(self, body: Callable[[Array, slice], list[Array]], none: list[Array]) -> list[Array]:
+    def read(self, body: Callable[[Array, slice], list[Array]], empty: list[Array]) -> list[Array]:
         """Run `body` on the UTF-8 of a few texts at a time, which bounds the tokenizer's memory.
 
-        It is given their rows too. `none` holds its results for no texts.
+        `body` receives the texts and their slice of rows. `empty` fixes the types of its results.
         """
         size = self._group_size
-        return in_groups(self.count, size, lambda rows: body(self._texts.read(rows), rows), none)
+        return in_groups(self.count, size, lambda rows: body(self._texts.read(rows), rows), empty)
 
     @scope("tokens")
     def singles(self, prefix: Array | None = None) -> Sequences:
@@ -115,22 +126,10 @@ class Call:
 
         return self._tokenized(tokenize)
 
-    def checked(self, ids: Array, type_ids: Array, lengths: Array) -> Sequences:
-        """Return the sequences, behind checks that the encoder can read them."""
-        reader = self.reader
-        vocab_size, shortest = reader.runner.encoder.vocab_size, reader.tokenizer.special_count
-        if len(reader.tokenizer.vocabulary.tokens) > vocab_size:
-            problem = "a text has a token that the model has no embedding for"
-            ids = require(ids, (ids < vocab_size).all(), f"{problem}: resize the embeddings")
-        if shortest == 0:
-            message = "a text must have at least one token, as this tokenizer adds none"
-            lengths = require(lengths, (lengths > 0).all(), message)
-        return Sequences(ids, type_ids if reader.reads_token_types else ids * 0, lengths, shortest)
-
     def _tokenized(self, tokenize: Callable[[Array, slice], list[Array]]) -> Sequences:
         truncated, *columns = self.read(tokenize, [full([0], False), *[full([0], 0)] * 3])
         add_truncated(truncated)
-        return self.checked(*columns)
+        return self.reader.sequences(*columns)
 
     def _room(self, special_count: int) -> Array:
         """Return how many tokens a sequence may have beside its special ones."""

@@ -251,7 +251,12 @@ def test_the_methods_of_other_tasks_point_to_answer(bundle):
         ("config", {"position_embedding_type": "relative_key"}, {}, "position_embedding_type"),
         ("config", {"is_decoder": True}, {}, "is_decoder=True"),
         ("config", {"num_hidden_layers": 1}, {}, "unexpected: encoder.layer.1"),
-        ("config", {"architectures": ["AlbertForQuestionAnswering"]}, {}, "Albert.* for answers"),
+        (
+            "config",
+            {"architectures": ["AlbertForQuestionAnswering"]},
+            {},
+            "Albert.* question-answering",
+        ),
         ("config", {"architectures": ["BertModel"]}, {"task": "question-answering"}, "BertModel"),
         ("tokenizer_config", {"padding_side": "left"}, {}, "padding_side=left"),
         ("config", {}, {"prefix": "a"}, "has no use for --prefix"),
