@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import onnxbake
+from benchmarks import prompt_memory
 from benchmarks.data.article import ARTICLE
 from benchmarks.data.prompts import ARTICLES
 from benchmarks.data.workloads import SMOL, T5
@@ -108,15 +109,15 @@ class Table:
     measures: dict[str, Callable[[Path], str]]
     """By column title, the function that takes a bundle's path and returns the cell."""
 
-    def show(self, model: str | None, kinds: list[str]) -> None:
+    def show(self, model: str | None, kinds: Mapping[str, dict[str, Any]]) -> None:
         print_head("Bundle", "File, MB", *self.measures)
         context = multiprocessing.get_context("spawn")
         with (
             tempfile.TemporaryDirectory() as folder,
             ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool,
         ):
-            for kind in kinds:
-                options = self.bake_options | _BUNDLE_KINDS[kind]
+            for kind, kind_options in kinds.items():
+                options = self.bake_options | kind_options
                 path = onnxbake.bake(model or self.model, Path(folder) / "bundle.onnx", **options)
                 cells = [pool.submit(measure, path).result() for measure in self.measures.values()]
                 megabytes_on_disk = path.stat().st_size / 1e6
@@ -137,11 +138,13 @@ _LONG_TEXTS: dict[str, Callable[[Path], str]] = {
 }
 _SUMMARIES = {"preset": "summarization"}
 _TABLES = {
-    "calls": Table(T5, {}, _CALLS),
-    "long-list": Table(T5, _SUMMARIES, {"Peak MB, 100 articles": peak_for_many_articles}),
-    "long-text": Table(T5, _SUMMARIES, _LONG_TEXTS),
-    "long-prompt": Table(SMOL, {"defaults": {"max_new_tokens": 16}}, _LONG_TEXTS),
+    "calls": Table(T5, {}, _CALLS).show,
+    "long-list": Table(T5, _SUMMARIES, {"Peak MB, 100 articles": peak_for_many_articles}).show,
+    "long-text": Table(T5, _SUMMARIES, _LONG_TEXTS).show,
+    "long-prompt": Table(SMOL, {"defaults": {"max_new_tokens": 16}}, _LONG_TEXTS).show,
+    "longest-prompt": prompt_memory.show,
 }
+"""By name, the function that prints each table."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -153,4 +156,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> None:
     for name in [options.table] if options.table else _TABLES:
         print(f"\n{name}")
-        _TABLES[name].show(options.model, options.kinds)
+        _TABLES[name](options.model, {kind: _BUNDLE_KINDS[kind] for kind in options.kinds})
