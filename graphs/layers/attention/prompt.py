@@ -98,7 +98,7 @@ class PromptContext(DecoderContext):
     """The `Context` of one chunk.
 
     Args:
-        tokens: [texts, count], the chunk.
+        tokens: [texts, count], the chunk. It ends less than `KEY_MULTIPLE` past the longest prompt.
         layers: Each block's memory of the earlier chunks.
         start: The position of the chunk's first token.
         lengths: [texts], the number of tokens in each whole prompt.
@@ -120,7 +120,7 @@ class PromptContext(DecoderContext):
         old: PromptKeys = self.layers[block]
 
         def extended(earlier: Array, new: Array) -> Array:
-            if part.window is not None:
+            if part.window is not None:  # The oldest keys drop out.
                 earlier = earlier[:, :, -_earlier_keys(self._start, part.window) :]
             return concat([earlier, split_heads(new, part.heads)], axis=2)
 
@@ -140,8 +140,9 @@ class PromptContext(DecoderContext):
         longest = self._lengths.max()
         most_queries = minimum(longest + KEY_MULTIPLE, PROMPT_CHUNK)
         most_earlier = _earlier_keys(longest, part.window)
-        keys = arange(most_earlier + most_queries) - most_earlier
-        whole = causal_bias(keys - arange(most_queries)[:, None], part).transpose(2, 0, 1)[None]
+        # These positions count from the start of the chunk.
+        queries, keys = arange(most_queries), arange(most_earlier + most_queries) - most_earlier
+        whole = causal_bias(keys - queries[:, None], part).transpose(2, 0, 1)[None]
 
         first = most_earlier - _earlier_keys(self._start, part.window)
         starts, stops = vector([0, first]), vector([self._count, most_earlier + self._count])

@@ -8,6 +8,9 @@ The work is divided in two ways, both to save memory:
   about four times the memory of the keys and values that it carries. With stages, that is true of
   only a share of them at a time.
 
+Between two chunks, each block has a `Memory`: its keys and values so far, or the state of its
+recurrence. In a conversation, the memories start from the previous prompt's instead of empty.
+
 The search's first step is given each prompt's last token. So no logits are computed here, and the
 state's one input is each prompt's length without that token.
 """
@@ -42,7 +45,7 @@ _MOST_STAGES = 5
 
 class _Prompts(NamedTuple):
     ids: Array
-    """[texts, width], padded on the right with any real token."""
+    """[texts, length], padded on the right with token 0, to a multiple of `KEY_MULTIPLE`."""
 
     lengths: Array
     """[texts]: the number of tokens without that padding."""
@@ -74,6 +77,7 @@ class Prefill:
         def rewound(layer: LayerState, empty: LayerState) -> Memory:
             if isinstance(layer, KVCache):
                 return PromptKeys.from_cache(layer, texts, reused)
+            # If nothing is reused, the earlier state may have any sizes.
             return RecurrentState(cond(reused > 0, lambda: layer.prompt, lambda: empty.tensors))
 
         memories = list(map(rewound, earlier.layers, self._decoder.empty_state(texts).layers))
@@ -98,7 +102,8 @@ class Prefill:
     @scope("prefill")
     def _read_from(self, first_unread: Array, memories: list[Memory], ids: Array) -> State[Any]:
         """Read the rest of `ids`. Each block's memory holds the tokens before `first_unread`."""
-        prompts = _Prompts(maximum(padded_ids(ids), 0), (ids >= 0).sum(1), first_unread)
+        lengths = (ids >= 0).sum(1)
+        prompts = _Prompts(maximum(padded_ids(ids[:, : lengths.max()]), 0), lengths, first_unread)
         empty = self._decoder.empty_state(ids.size(0))
         layers: list[LayerState] = []
         hidden = None
@@ -106,19 +111,21 @@ class Prefill:
             hidden, memories = self._run_stage(blocks, prompts, hidden, memories)
             states = _for_search([memories[n] for n in blocks], [empty.layers[n] for n in blocks])
             layers += states
-            # The next stage must wait for those states, or this one's memory would not be free.
+            # Left to itself, ONNX Runtime may make these states only after all stages, and keep
+            # what they are made of until then. Waiting for one cache of each shape prevents that.
             values = {it.shape: it.prompt[1] for it in states if isinstance(it, KVCache)}
             if values:
                 prompts = prompts._replace(first_unread=after(first_unread, *values.values()))
-        return replace(empty, layers=layers, inputs=[prompts.lengths - 1])
+        return replace(empty, layers=layers, inputs=[lengths - 1])
 
     def _run_stage(
         self, blocks: range, prompts: _Prompts, inputs: Array | None, memories: list[Memory]
     ) -> tuple[Array, list[Memory]]:
-        """Run the `blocks` on the unread tokens, and return their hidden states and all memories.
+        """Run the `blocks` on the unread tokens. Return their hidden states, and all memories.
 
-        `inputs` are the hidden states that the previous stage returned, or `None` in the first.
-        Hidden states are [texts, unread tokens, width]. Those of the last stage have no tokens.
+        `inputs` are the hidden states [texts, unread tokens, width] that the previous stage
+        returned, or `None` in the first stage. The last stage returns those of no tokens, because
+        nothing reads them. Whatever its last block computes after its keys is then left out.
         """
         decoder = self._decoder
         is_last = blocks.stop == len(memories)
@@ -136,11 +143,11 @@ class Prefill:
             outputs = outputs if is_last else concat([outputs, x], axis=1)
             return [start + PROMPT_CHUNK, outputs, *_flatten(context.layers, before, blocks)]
 
-        width = prompts.ids.size(1)
-        no_outputs = full([prompts.ids.size(0), 0, decoder.stack.embedding.shape[1]], 0.0)
+        texts, end = prompts.ids.size(0), prompts.ids.size(1)
+        no_outputs = full([texts, 0, decoder.stack.embedding.shape[1]], 0.0)
         carried = [prompts.first_unread, no_outputs, *_flatten(memories, memories, blocks)]
         _, outputs, *tensors = while_loop(
-            lambda start, *_: start < width, read_chunk, carried, hoists=True
+            lambda start, *_: start < end, read_chunk, carried, hoists=True
         )
         return outputs, _unflatten(memories, blocks, tensors)
 
@@ -150,7 +157,10 @@ def _keeps_every_token(mixer: Mixer) -> bool:
 
 
 def _stages(stack: Stack) -> list[range]:
-    """Divide the blocks into stages, whose caches grow by about as much with each token."""
+    """Divide the blocks into stages that each have about an equal share of a long prompt's cache.
+
+    A window or a recurrence counts for nothing, so a model that has only those has one stage.
+    """
 
     def floats_per_token(mixer: Mixer) -> int:
         if isinstance(mixer, Attention) and _keeps_every_token(mixer):
@@ -158,7 +168,7 @@ def _stages(stack: Stack) -> list[range]:
         return 0
 
     sizes = [floats_per_token(block.mixer) for block in stack.blocks]
-    # A stage is not worth having if its hidden states are larger than its caches.
+    # A stage would save no memory if it had less in its caches than in its hidden states.
     share = max(sum(sizes) / _MOST_STAGES, stack.embedding.shape[1])
     starts, filled = [0], 0
     for number, size in enumerate(sizes):
