@@ -10,8 +10,9 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.core.functions import full, pad, where
+from onnxbake.graphs.core.functions import full, nonzero, pad, where
 from onnxbake.graphs.core.ragged import last_true, to_rows
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.text import utf8
@@ -87,28 +88,28 @@ class GraphTokenizer:
         self._trimming_steps = [step for step in post_processors if step.get("trim_offsets")]
         self.special_count = sum(slot.text is None for slot in self._template(pair=False))
 
+    @scope("tokenizer")
     def encode(self, rows: Array, name: str, plain: Array | None = None) -> Array:
-        return self._encode(rows, name, plain, with_offsets=False).ids
-
-    def encode_with_offsets(self, rows: Array, name: str, plain: Array | None = None) -> Encoding:
-        """Like `encode`, but also gives the offsets and the word of each token."""
-        return self._encode(rows, name, plain, with_offsets=True)
+        tokens = self._tokens(rows, name, plain, with_offsets=False)
+        return _in_rows(tokens, [tokens.codes - TOKEN], rows.size(0))[0]
 
     @scope("tokenizer")
-    def _encode(self, rows: Array, name: str, plain: Array | None, with_offsets: bool) -> Encoding:
+    def encode_with_offsets(self, rows: Array, name: str, plain: Array | None = None) -> Encoding:
+        """Like `encode`, but also gives the offsets and the word of each token."""
+        tokens = self._tokens(rows, name, plain, with_offsets=True)
+        # The model counts words through the whole batch. Count them from 0 in each row instead.
+        words = tokens.words - tokens.words[last_true(tokens.codes == utf8.ROW)] - 1
+        columns = [tokens.codes - TOKEN, tokens.starts, tokens.ends, words]
+        return Encoding(*_in_rows(tokens, columns, rows.size(0)))
+
+    def _tokens(self, rows: Array, name: str, plain: Array | None, with_offsets: bool) -> Tokens:
         rows = refuse_fill_token(rows, name, self.fill_token)
         pre_tokenizers = list(steps(self.description["pre_tokenizer"]))
         with_origins = with_offsets or plain is not None or any(map(reads_origins, pre_tokenizers))
         stream = self._normalized(rows, name, plain, with_origins)
         stream = self._run("pre_tokenizer", PRE_TOKENIZERS, pre_tokenizers, stream)
         with scope(self.description["model"]["type"]):
-            tokens = self._model(stream)
-        kept = tokens.codes != SPLIT
-        is_row_marker = tokens.codes[kept] == utf8.ROW
-        # The model counts words through the whole batch. Count them from 0 in each row instead.
-        words = tokens.words - tokens.words[last_true(tokens.codes == utf8.ROW)] - 1
-        columns = (tokens.codes[kept] - TOKEN, tokens.starts[kept], tokens.ends[kept], words[kept])
-        return Encoding(*(to_rows(column, is_row_marker, NO_TOKEN) for column in columns))
+            return self._model(stream)
 
     def _normalized(
         self, rows: Array, name: str, plain: Array | None, with_origins: bool
@@ -212,3 +213,14 @@ class GraphTokenizer:
         if others:
             raise UnsupportedError("a tokenizer with several post-processors that add tokens")
         return first
+
+
+def _in_rows(tokens: Tokens, columns: Sequence[Array], row_count: Array) -> list[Array]:
+    """Turn vectors with an entry for each token and marker into [rows, length], without markers."""
+
+    def several() -> list[Array]:
+        kept = nonzero(tokens.codes != SPLIT)
+        is_row_marker = tokens.codes[kept] == utf8.ROW
+        return [to_rows(column[kept], is_row_marker, NO_TOKEN) for column in columns]
+
+    return cond(row_count == 1, lambda: [x[tokens.codes >= TOKEN][None] for x in columns], several)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.array import Array, Operand
 from onnxbake.graphs.core.functions import concat, pad, where
 from onnxbake.graphs.core.ragged import compact
 from onnxbake.graphs.tokenizer.post_processors.template import Slot
@@ -41,7 +41,7 @@ def fill(slots: Sequence[Slot], texts: Sequence[Encoding]) -> PostProcessed:
 def _of_text(slot: Slot, texts: Sequence[Encoding]) -> PostProcessed:
     assert slot.text is not None
     ids, *offsets_and_words = texts[slot.text]
-    others = (slot.type_id, slot.text, *offsets_and_words)
+    others: list[Operand] = [slot.type_id, slot.text, *offsets_and_words]
     return PostProcessed(ids, *(where(ids >= 0, other, -1) for other in others))
 
 

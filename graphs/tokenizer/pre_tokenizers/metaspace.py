@@ -11,7 +11,7 @@ from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
 
 def reads_origins(step: Step) -> bool:
     """Whether a pre-tokenizer's step is one that needs a stream with origins."""
-    return step["type"] == "Metaspace" and step["prepend_scheme"] == "first"
+    return (step["type"], step.get("prepend_scheme")) == ("Metaspace", "first")
 
 
 def pre_tokenize(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
