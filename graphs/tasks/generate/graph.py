@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from onnxbake.graphs import limits
@@ -51,15 +52,15 @@ class Generation:
 
 def trace(generation: Generation, io: Io, exposed: Collection[str]) -> None:
     """Add the task's inputs, nodes and outputs. Parameters not in `exposed` are frozen."""
-    call = Call(generation, io, exposed)
+    call = GenerationCall(generation, io, exposed)
     ids, truncated = call.input_ids()
     search = call.search(ids, generation.model.start)
     with scope("search"):
         result = generation.engine.run(search)
-    call.add_outputs(call.answer(search, result, ids.size(0)), ids, truncated)
+    call.add_outputs(call.completions(search, result, ids.size(0)), ids, truncated)
 
 
-class Answer(NamedTuple):
+class Completions(NamedTuple):
     """The results of a call, of which each text has `num_return_sequences`."""
 
     text: Array
@@ -73,7 +74,7 @@ class Answer(NamedTuple):
     """Both are [texts, results]."""
 
 
-class Call:
+class GenerationCall:
     """The inputs of a call, and the steps around its search. Creating one adds the inputs.
 
     `more_parameters` are those of a feature, which are always exposed.
@@ -133,7 +134,8 @@ class Call:
         ids = after(ids, _require_within_work_limit(sequence_count, expected_tokens.max()))
         plan = plan._replace(max_new_tokens=where(count == 0, 1, plan.max_new_tokens))
 
-        keys = sampling_keys(ids, settings)
+        no_keys = partial(full, [ids.size(0) * settings.sequences_per_text], 0)
+        keys = cond(settings.sampling, partial(sampling_keys, ids, settings), no_keys)
         stops = None
         if generation.stop_vocabulary:
             stops = StopStrings(generation.stop_vocabulary, settings.stop_strings, plan.history)
@@ -142,9 +144,9 @@ class Call:
         )
 
     @scope("outputs")
-    def answer(
+    def completions(
         self, search: Search, result: SearchResult, count: Array, paused: Array | None = None
-    ) -> Answer:
+    ) -> Completions:
         """Decode the results of the `count` texts, and end them at their stop strings.
 
         If the search has `paused`, the text leaves out what later tokens could still change.
@@ -163,13 +165,13 @@ class Call:
             reason = where(paused, _PAUSED, reason)
         if self.constraint is not None:  # The limit cuts nothing from an answer that had to end.
             reason = where(self.constraint.is_whole(rows, reason == _LENGTH), _EOS, reason)
-        return Answer(text, tokens, scores, reason.reshape(count, per_text))
+        return Completions(text, tokens, scores, reason.reshape(count, per_text))
 
     def _decode(self, rows: Array, scores: Array, paused: Array | None) -> Array:
         """Under a grammar, the text is exactly the bytes that the grammar has read."""
-        decoded = self._generation.prompter.tokenizer.decode(rows, paused)
+        decode = partial(self._generation.prompter.tokenizer.decode, rows, paused)
         if (constraint := self.constraint) is None:
-            return decoded
+            return decode()
 
         def as_read() -> Array:
             # Beam search fills its results up with banned tokens if it finds too few that fit.
@@ -177,19 +179,19 @@ class Call:
             fitting = require(rows, (scores > -FLOAT_MAX).all(), message)
             return constraint.token_bytes.text(fitting, paused)
 
-        return cond(constraint.is_active, as_read, lambda: decoded)
+        return cond(constraint.is_active, as_read, decode)
 
     @scope("outputs")
-    def add_outputs(self, answer: Answer, ids: Array, truncated: Array) -> None:
+    def add_outputs(self, completions: Completions, ids: Array, truncated: Array) -> None:
         axes = {"batch": ids.size(0), "n": self.settings.num_return_sequences}
-        text_output("output", self._io, answer.text, axes, "The generated text.")
+        text_output("output", self._io, completions.text, axes, "The generated text.")
         doc = "Its tokens, with EOS, padded with -1."
-        add_output("output_ids", answer.tokens, [*axes, "length"], doc)
+        add_output("output_ids", completions.tokens, [*axes, "length"], doc)
         add_output(
-            "scores", answer.scores, [*axes], "Each result's beam score, or 0 without beams."
+            "scores", completions.scores, [*axes], "Each result's beam score, or 0 without beams."
         )
         doc = "Why it ended: 0 at EOS, 1 at the length limit, 2 at a stop string, 3 if paused."
-        add_output("finish_reason", answer.finish_reason, [*axes], doc)
+        add_output("finish_reason", completions.finish_reason, [*axes], doc)
         add_output("input_ids", ids, ["batch", "length"], "What the model read, padded with -1.")
         add_output("truncated", truncated, ["batch"], "Whether the input was cut.")
 

@@ -9,7 +9,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
 from onnxbake import InputError
 from onnxbake.graphs.core.functions import scalar
-from onnxbake.graphs.tasks.generate.stream.seal import Seal
+from onnxbake.graphs.tasks.generate.stream.checksums import Checksums
 from tests.support import tiny
 from tests.support.raw_stream import RawStream, opened
 from tests.support.texts import PROSE
@@ -50,6 +50,23 @@ def test_a_damaged_tensor_is_named(shelf, variant, options):
                 stream.run([PROSE[0]] * (number % 2), state | {name: wrong}, **LIMITS)
 
 
+def test_one_tensor_of_a_state_alone_is_named(shelf):
+    stream = open_stream(shelf)
+    for name, tensor in stream.call(PROSE[0], **LIMITS).state.items():
+        with pytest.raises(InputError, match=CHANGED):
+            stream.run(PROSE[0], {name: tensor}, **LIMITS)
+
+
+def test_a_resumed_call_still_protects_the_prompt(shelf):
+    """That call hands on what it found of the prompt's tensors, without reading them again."""
+    stream = open_stream(shelf)
+    state = stream.call((), stream.call(PROSE[0], **LIMITS).state, **LIMITS).state
+    assert stream.call((), state, **LIMITS).ids
+    for wrong in damaged(state["state.prompt_1"]):
+        with pytest.raises(InputError, match=CHANGED):
+            stream.run((), state | {"state.prompt_1": wrong}, **LIMITS)
+
+
 def test_tensors_of_two_states_do_not_mix(shelf):
     stream = open_stream(shelf)
     state = stream.call(PROSE[0], **LIMITS).state
@@ -66,7 +83,7 @@ def unsealed(request, shelf, tmp_path_factory):
     """A bundle that believes any state, as one would whose checksums a caller has forged."""
     variant, options = request.param
     path = tmp_path_factory.mktemp("unsealed") / "tiny.onnx"
-    with mock.patch.object(Seal, "matches", lambda *_: scalar(True)):
+    with mock.patch.object(Checksums, "matches", lambda *_: scalar(True)):
         tiny.bake_untried(shelf.checkpoint(variant), path, features="stream", **options)
     return open_stream(shelf, variant, **options), RawStream(path)
 

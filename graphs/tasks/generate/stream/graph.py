@@ -3,7 +3,7 @@
 What a call does depends on what it is given:
 
 - A text and no state: it reads the prompt, and searches until it pauses or ends.
-- A state and no text: it goes on with the paused search, and returns only what is new.
+- A state and no text: it resumes the paused search, and returns only what is new.
 - A text and a state: as with no state, but it does not read again the tokens that the old prompt
   began with too.
 
@@ -25,8 +25,9 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model, ReusesPrompts
 from onnxbake.graphs.search.engine import Pause, PausingEngine, Search
 from onnxbake.graphs.state import State
-from onnxbake.graphs.tasks.generate.graph import Call, Generation
+from onnxbake.graphs.tasks.generate.graph import Generation, GenerationCall
 from onnxbake.graphs.tasks.generate.parameters import CHUNK_TOKENS
+from onnxbake.graphs.tasks.generate.stream.checksums import Summary
 from onnxbake.graphs.tasks.generate.stream.saved_state import SavedState
 from onnxbake.graphs.text.io import Io
 
@@ -40,47 +41,49 @@ def trace_stream(generation: Generation, io: Io, exposed: Collection[str]) -> No
     """
     model, engine, bundle_id = generation.model, generation.engine, secrets.randbits(32)
     assert isinstance(engine, PausingEngine)
-    call = Call(generation, io, exposed, [CHUNK_TOKENS])
+    call = GenerationCall(generation, io, exposed, [CHUNK_TOKENS])
     saved = SavedState.from_inputs(model, bundle_id)
-    goes_on = _goes_on(call, saved)
+    resumes = _resumes(call, saved)
 
-    new_prompt = call.input_ids()
-    ids, truncated = cond(
-        goes_on, lambda: (saved.input_ids, saved.truncated[None]), lambda: new_prompt
-    )
-    search = call.search(ids, partial(_start, model, saved, goes_on))
-    generated = saved.generated[: where(goes_on, saved.generated.size(), 0)]
-    grammar_state, grammar_checksum = _grammar_state(search, saved, goes_on)
+    ids, truncated = cond(resumes, lambda: (saved.input_ids, saved.truncated[None]), call.input_ids)
+    search = call.search(ids, partial(_start, model, saved, resumes))
+    generated = saved.generated[: where(resumes, saved.generated.size(), 0)]
+    grammar_state, grammar_checksum = _grammar_state(search, saved, resumes)
     with scope("search"):
         pause_at = _pause_at(call, search, generated)
-        drafting = saved.pause.drafting[: where(goes_on, saved.pause.drafting.size(), 0)]
+        drafting = saved.pause.drafting[: where(resumes, saved.pause.drafting.size(), 0)]
         progress = engine.resume(search, generated, Pause(grammar_state, drafting), pause_at)
-    answer = call.answer(search, progress.result, ids.size(0), progress.paused)
+    whole = call.completions(search, progress.result, ids.size(0), progress.paused)
 
     with scope("piece"):
-        sent_bytes = where(goes_on, saved.sent_bytes, 0)
-        piece = answer._replace(
-            text=answer.text[:, sent_bytes:], tokens=answer.tokens[:, :, generated.size() :]
+        sent_bytes = where(resumes, saved.sent_bytes, 0)
+        piece = whole._replace(
+            text=whole.text[:, sent_bytes:], tokens=whole.tokens[:, :, generated.size() :]
         )
     call.add_outputs(piece, ids, truncated)
+    with scope("state"):  # A search never changes the prompt part of a state.
+        summary = cond(
+            resumes, lambda: saved.prompt_summary, lambda: Summary.of(progress.state.prompt)
+        )
     SavedState(
         input_ids=search.input_ids,
         generated=progress.result.tokens[0, 0],
         paused=progress.paused,
         truncated=truncated.any(),
-        sent_bytes=maximum(sent_bytes, answer.text.size(1)),
+        sent_bytes=maximum(sent_bytes, whole.text.size(1)),
         grammar_checksum=grammar_checksum,
         pause=progress.pause,
         model_state=progress.state,
+        prompt_summary=Summary(*summary),
     ).to_outputs(bundle_id)
 
 
 @scope("stream")
-def _goes_on(call: Call, saved: SavedState) -> Array:
-    """Return whether the call goes on with a paused search, behind checks that it may."""
+def _resumes(call: GenerationCall, saved: SavedState) -> Array:
+    """Return whether the call resumes a paused search, behind checks that it may."""
     count, settings = call.prompts.count, call.settings
     has_chunks = call.arguments.given("chunk_tokens")
-    goes_on = saved.exists & (count == 0)
+    resumes = saved.exists & (count == 0)
     rules = {
         "chunk_tokens and state take one text at a time: split the batch": (
             (count <= 1) | ~(has_chunks | saved.exists)
@@ -88,28 +91,28 @@ def _goes_on(call: Call, saved: SavedState) -> Array:
         "chunk_tokens cannot pause several samples: set num_return_sequences to 1": (
             ~has_chunks | (settings.num_return_sequences <= settings.num_beams)
         ),
-        "state is that of a search which has ended: give a new text": ~goes_on | saved.paused,
+        "state is that of a search which has ended: give a new text": ~resumes | saved.paused,
         "a paused search has one sequence: repeat its num_beams and num_return_sequences": (
-            ~goes_on | (settings.sequences_per_text == 1)
+            ~resumes | (settings.sequences_per_text == 1)
         ),
     }
-    checked = goes_on
+    checked = resumes
     for message, holds in rules.items():
         checked = require(checked, holds, message)
     return checked
 
 
-def _start(model: Model, saved: SavedState, goes_on: Array, ids: Array) -> State[Any]:
-    """Return the state to search from: the saved one if the call `goes_on`, or that of `ids`."""
+def _start(model: Model, saved: SavedState, resumes: Array, ids: Array) -> State[Any]:
+    """Return the state to search from: the saved one if the call `resumes`, or that of `ids`."""
     old = saved.model_state
     start = partial(model.start, ids)
     if isinstance(model, ReusesPrompts):
         # Such a model has a loop, whose weights ONNX Runtime would not prepack inside an `If`. So
         # it runs in any case, and is given no tokens when it is not needed.
-        unread = ids[:, : where(goes_on, 0, ids.size(1))]
+        unread = ids[:, : where(resumes, 0, ids.size(1))]
         started = model.start_after(unread, old, _shared_length(unread, saved))
         start = partial(replace, started)
-    return old.unflatten(cond(goes_on, old.flatten, lambda: start().flatten()))
+    return old.unflatten(cond(resumes, old.flatten, lambda: start().flatten()))
 
 
 @scope("stream")
@@ -121,18 +124,18 @@ def _shared_length(ids: Array, saved: SavedState) -> Array:
 
 
 @scope("stream")
-def _grammar_state(search: Search, saved: SavedState, goes_on: Array) -> tuple[Array, Array]:
-    """Return the state of the grammar to go on from, and a checksum of that grammar."""
+def _grammar_state(search: Search, saved: SavedState, resumes: Array) -> tuple[Array, Array]:
+    """Return the state of the grammar to resume from, and a checksum of that grammar."""
     if (constraint := search.constraint) is None:
         return search.first_grammar_state, scalar(0)
-    checksum = where(constraint.is_active, constraint.automaton.checksum(), -1)
-    state = where(goes_on, saved.pause.grammar_state, search.first_grammar_state)
+    checksum = cond(constraint.is_active, constraint.automaton.checksum, lambda: scalar(-1))
+    state = where(resumes, saved.pause.grammar_state, search.first_grammar_state)
     message = "a paused search keeps its choices or grammar: repeat those of the call that began it"
-    return require(state, ~goes_on | (checksum == saved.grammar_checksum), message), checksum
+    return require(state, ~resumes | (checksum == saved.grammar_checksum), message), checksum
 
 
 @scope("stream")
-def _pause_at(call: Call, search: Search, generated: Array) -> Array:
+def _pause_at(call: GenerationCall, search: Search, generated: Array) -> Array:
     """Return the number of generated tokens at which to pause. Beams never do."""
     chunk_tokens = call.arguments.single("chunk_tokens", _NEVER)
     pause_at = where(call.settings.num_beams > 1, _NEVER, generated.size() + chunk_tokens)

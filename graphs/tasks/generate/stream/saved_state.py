@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 from onnxbake.graphs.core.array import BOOL, FLOAT, INT64, Array, DType, op
 from onnxbake.graphs.core.checks import after, require
-from onnxbake.graphs.core.functions import concat, full, pad
+from onnxbake.graphs.core.control import cond
+from onnxbake.graphs.core.functions import concat, full, pad, scalar, table
 from onnxbake.graphs.core.signature import add_input, add_output
 from onnxbake.graphs.core.trace import model_graph, scope
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.search.engine import Pause
 from onnxbake.graphs.state import State
-from onnxbake.graphs.tasks.generate.stream.seal import Seal
+from onnxbake.graphs.tasks.generate.stream.checksums import Checksums, Summary
 
 _INPUT_DOC = "Opaque. Empty to start afresh, or else the last call's next_{name}."
 _OUTPUT_DOC = "Opaque. Feed it to the next call as {name}."
@@ -39,6 +41,8 @@ class SavedState:
 
     pause: Pause
     model_state: State[Any]
+    prompt_summary: Summary
+    """That of `model_state.prompt`. A call that resumes keeps it, and so need not find it again."""
 
     @property
     def exists(self) -> Array:
@@ -59,12 +63,19 @@ class SavedState:
         checksum, floats = _add_input("checksum", INT64, 1), _add_input("norms", FLOAT, 1)
         # The drafters' state follows the norms, so that `--draft` adds no input.
         norm_count = sum(x.dtype == FLOAT for x in large) + 1
-        claimed, drafting = Seal(checksum, floats[:norm_count]), floats[norm_count:]
+        claimed, drafting = Checksums(checksum, floats[:norm_count]), floats[norm_count:]
+        prompt, layers = large[: len(like.prompt)], large[len(like.prompt) :]
+        changing = [*integers, *layers, drafting]
+        shapes = _shapes([*prompt, *changing])
 
-        found = Seal.of([*integers, *large, drafting], bundle_id)
-        sizes = concat([op.Size(x)[None] for x in (*integers, *claimed)])
-        is_empty = (sizes == 0).all() & (found.norms == 0.0).all()
-        is_valid = is_empty | found.matches(claimed)
+        def check() -> list[Array]:
+            summary = Summary.of(prompt)
+            found = Checksums.of(shapes, [summary, Summary.of(changing)], bundle_id)
+            return [found.matches(claimed), *summary]
+
+        has_checksums = checksum.size() + floats.size() > 0
+        is_given = has_checksums | _any_has_values([*prompt, *changing], shapes)
+        is_valid, *summary = cond(is_given, check, lambda: [scalar(True), *Summary.of([])])
         message = (
             "state is from another bundle, or was changed: feed each next_state.X of one call back"
             " as state.X, or leave them all empty"
@@ -85,6 +96,7 @@ class SavedState:
             grammar_checksum=grammar_checksum,
             pause=Pause(grammar_state, drafting),
             model_state=like.unflatten([length[None], *large]),
+            prompt_summary=Summary(*summary),
         )
 
     @scope("state")
@@ -93,12 +105,30 @@ class SavedState:
         scalars += [self.pause.grammar_state, self.model_state.lengths[0]]
         status = concat([x.astype(INT64)[None] for x in scalars])
         named = {"input_ids": self.input_ids, "generated": self.generated, "status": status}
+        changing = [*named.values(), *self.model_state.tensors, self.pause.drafting]
+        shapes = _shapes([*self.model_state.prompt, *changing])
+        summaries = [self.prompt_summary, Summary.of(changing)]
+        checksum, norms = Checksums.of(shapes, summaries, bundle_id)
         named |= _named_tensors(self.model_state)
-        checksum, norms = Seal.of([*named.values(), self.pause.drafting], bundle_id)
         named |= {"checksum": checksum, "norms": concat([norms, self.pause.drafting])}
         for name, x in named.items():
             doc = _OUTPUT_DOC.format(name=f"state.{name}")
             add_output(f"next_state.{name}", x, _axes(x.ndim), doc)
+
+
+def _shapes(tensors: Sequence[Array]) -> Array:
+    return concat([op.Shape(x) for x in tensors])
+
+
+def _any_has_values(tensors: Sequence[Array], shapes: Array) -> Array:
+    """Return whether one of the tensors is not empty. It takes no further node for each tensor."""
+    ranks = [x.ndim for x in tensors]
+    # The axes of each tensor in `shapes`. A row repeats its last one to reach the highest rank.
+    axes = [
+        [min(end - rank + axis, end - 1) for axis in range(max(ranks))]
+        for end, rank in zip(accumulate(ranks), ranks, strict=True)
+    ]
+    return (shapes > 0)[table(axes)].all(1).any()
 
 
 def _example_state(model: Model) -> State[Any]:
