@@ -13,6 +13,7 @@ from onnxbake.builders.tasks.generate.chat import read_chat
 from onnxbake.builders.tasks.generate.prompting import prompter_for
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.verify import verifier_for
+from tests.support.chat_templates import with_template
 from tests.support.texts import PROSE, TEXTS, generated_texts
 from tests.support.tiny import edit_json
 
@@ -158,6 +159,23 @@ def test_a_template_that_rejects_some_messages_is_baked_with_a_warning(shelf, tm
     )
     with pytest.warns(UserWarning, match=r"`content.startswith\('<result>'\)`: No query"):
         assert chat_of(shelf, tmp_path, {}, chat_template=template).render([1], ["a"]) == "Q: a"
+
+
+@pytest.mark.parametrize(
+    ("markup", "message"),
+    [
+        ("{{ '-' if not m.content }}", "changes a message.*--no-chat"),
+        ("{{ '!' if loop.length == 9 }}", "gives other tokens.*without --with messages"),
+    ],
+)
+def test_the_graph_is_compared_with_the_template(shelf, tmp_path, markup, message):
+    """The compiler sees neither of these, and the template adds no other text."""
+    template = "{% for m in messages %}{{ m.content }}" + markup + "{% endfor %}"
+    folder = with_template(shelf.checkpoint("qwen2"), tmp_path / "checkpoint", template)
+    source = SourceTokenizer.load(Checkpoint.find(str(folder)))
+    options = Options("model", "b.onnx", features="messages" if "messages" in message else "")
+    with pytest.raises(onnxbake.BakeError, match=message):
+        prompter_for(source, source.compile(), "", read_chat(source, options), options, 4096)
 
 
 def test_verify_compares_a_chat_that_is_cut_or_has_little_room(shelf):

@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+import onnx_ir
 import pytest
 import transformers
 
@@ -144,6 +145,26 @@ def test_without_role_the_rows_are_separate_prompts(chat):
     assert chat.run([], [])["input_ids"].shape[0] == 0
 
 
+def test_separate_prompts_are_cut_or_left_bare_as_in_any_bundle(chat):
+    texts = ["Hi", PROSE[0]]
+    short, whole = (chat.expected([1], [text]) for text in texts)
+    outputs = chat.run([], texts, max_new_tokens=1, max_input_length=len(whole) - 4)
+    kept, cut = map(onnxbake.tensors.from_ids, outputs["input_ids"])
+    assert (kept, len(cut), outputs["truncated"].tolist()) == (short, len(whole) - 4, [False, True])
+    assert (cut[0], cut[-1]) == (whole[0], whole[-1])
+    text = f" a{chat.tokenizer.eos_token}"
+    bare = chat.tokenizer(text, add_special_tokens=False).input_ids
+    assert chat.read([], [text], apply_template=0) == (bare, False)
+
+
+def test_the_file_holds_the_tokenizer_once(reasoner, shelf):
+    def tokenizer_nodes(path):
+        nodes = onnx_ir.load(path).graph.all_nodes()
+        return sum("/BPE/" in node.name for node in nodes)
+
+    assert 0 < tokenizer_nodes(reasoner.path) < 1.5 * tokenizer_nodes(shelf.path("qwen2"))
+
+
 def test_strings_and_many_groups_of_rows(reasoner):
     roles, texts = [1, 2] * 20 + [1], ["é", "x" * 3000 + "</think>\nYes"] * 20 + [""]
     ready = {"text": np.array(texts, object)}
@@ -195,6 +216,7 @@ def test_each_message_must_be_valid_utf8(reasoner, rows):
 def test_a_message_that_the_template_treats_specially_is_named(reasoner):
     with pytest.raises(onnxbake.InputError, match="any user message that starts with '<result>'"):
         reasoner.read([1, 2, 1], ["a", "b</think>c", "<result>"])
+    assert reasoner.read([], ["<result>"])[0] == reasoner.expected([1], ["<result>"])
     texts = ["a <result>", "<result>", "c"]
     assert reasoner.read([1, 2, 1], texts)[0] == reasoner.expected([1, 2, 1], texts)
 

@@ -36,7 +36,6 @@ from onnxbake.graphs.tasks.generate.chat.template import (
     Trim,
 )
 from onnxbake.graphs.tasks.generate.chat.writing import Written, write
-from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
 from onnxbake.graphs.tokenizer.protocol import Encoding
 
@@ -44,6 +43,7 @@ SPECIAL_CASE = "the chat template has a special case for any"
 """How the error starts with which a guard refuses a message."""
 
 _DONE = -1
+"""Stands for the first turn of the next attempt, when no further attempt is to be made."""
 
 
 class Conversation:
@@ -79,10 +79,8 @@ class Conversation:
             excess = tokens.ids.size(1) - max_length
 
             def shorten() -> tuple[Array, Array]:
-                counts = histogram(tokens.starts[0], written.is_last_text.size())
-                before = counts.cumsum(exclusive=True)[written.starts]
-                before = scatter(full([self.roles.size()], 0), rows, before)
-                later_turn = self._later_turn(first_turn, before, excess)
+                tokens_before = scatter(self.roles * 0, rows, _tokens_before(written, tokens))
+                later_turn = self._later_turn(first_turn, tokens_before, excess)
                 cut = partial(_cut_last_text, written, tokens, excess, cuts_left)
                 return later_turn, cond(later_turn == _DONE, cut, lambda: tokens.ids)
 
@@ -114,7 +112,7 @@ class Conversation:
 
     def _checked_data(self, messages: Messages) -> Array:
         """Return `messages.data`, if every message is valid UTF-8 and passes the guards."""
-        data = after(messages.data, utf8.decode_bytes(messages.data, "text"))
+        data = after(messages.data, messages.is_space)
         for guard in self._template.guards:
             is_refused = _meets(guard, messages) & (self.roles == guard.role)
             data = require(data, ~is_refused.any(), _refusal(guard))
@@ -155,6 +153,12 @@ class Conversation:
         candidates = rows[(self.roles == USER) & (rows > first_turn)]
         saved = tokens_before[candidates] - tokens_before[first_turn]
         return pad(candidates, 0, 1, _DONE)[maximum((saved < excess).sum() - 1, 0)]
+
+
+def _tokens_before(written: Written, tokens: Encoding) -> Array:
+    """Return how many tokens of one prompt start before each message, in the written order."""
+    tokens_at = histogram(tokens.starts[0], written.is_last_text.size())  # [characters]
+    return tokens_at.cumsum(exclusive=True)[written.starts]
 
 
 def _cut_last_text(written: Written, tokens: Encoding, excess: Array, cuts_left: bool) -> Array:

@@ -42,6 +42,9 @@ class Messages:
     """The messages of some prompts, each of which has the same `roles` [messages]."""
 
     data: Array
+    is_space: Array
+    """Which bytes of `data` are white space. To read this checks that they are valid UTF-8."""
+
     roles: Array
     starts: Array
     ends: Array
@@ -60,12 +63,7 @@ class Messages:
 
     def trimmed(self, trim: Trim) -> Self:
         """Return the messages without the characters that `trim` removes from both ends."""
-        is_kept = self.data != ord("\n")
-        if trim == Trim.SPACES:
-            spaces = np.zeros(utf8.ROW, bool)
-            spaces[: _LAST_SPACE + 1] = [chr(code).isspace() for code in range(_LAST_SPACE + 1)]
-            is_space = member(spaces, utf8.decode_bytes(self.data, "text"))  # [characters]
-            is_kept = ~is_space[starts_character(self.data).cumsum() - 1]
+        is_kept = ~self.is_space if trim == Trim.SPACES else self.data != ord("\n")
         starts, ends = next_true(is_kept)[self.starts], last_true(is_kept)[self.ends - 1] + 1
         return replace(self, starts=starts, ends=ends)
 
@@ -93,7 +91,8 @@ def read_messages(
     per_prompt = roles.size()
     first_row, end_row = prompts.start * per_prompt, prompts.stop * per_prompt
     group_size = maximum(_GROUP_BYTES // (texts.width + 1), 1)
-    # The rows are joined as uint8, so `PADDING` stands in for `ROW`.
+    # Each row gets a head: a separator, and the prefix if it is the user's. The rows are joined as
+    # uint8, which cannot hold `ROW`, so until then the separator is `PADDING`.
     head = constant(np.frombuffer(bytes([utf8.PADDING]) + prefix.encode(), np.uint8)[None])
     is_separator = constant(np.arange(1 + len(prefix.encode())) == 0)
     keeps_head = is_separator | ((roles == USER) & templated)[:, None]  # [messages, bytes]
@@ -113,8 +112,16 @@ def read_messages(
     nothing_read = [first_row, scalar(0), constant([], UINT8)]
     *_, data = while_loop(lambda start, *_: start < end_row, read_group, nothing_read)
     data = pad(data.astype(INT64), 0, 1, utf8.PADDING)
-    is_bound = data == utf8.PADDING
-    bounds = nonzero(is_bound)
+    data = where(data == utf8.PADDING, utf8.ROW, data)
+    bounds = nonzero(data == utf8.ROW)
     starts, ends = (it.reshape(-1, per_prompt) for it in (bounds[:-1] + 1, bounds[1:]))
     last_text_start = bounds[-2] + keeps_head[-1].sum()
-    return Messages(where(is_bound, utf8.ROW, data), roles, starts, ends, last_text_start)
+    return Messages(data, _is_space(data), roles, starts, ends, last_text_start)
+
+
+def _is_space(data: Array) -> Array:
+    """Return a mask of the bytes of each character that `str.strip` removes."""
+    spaces = np.zeros(utf8.ROW, bool)
+    spaces[: _LAST_SPACE + 1] = [chr(code).isspace() for code in range(_LAST_SPACE + 1)]
+    by_character = member(spaces, utf8.decode_bytes(data, "text"))
+    return by_character[starts_character(data).cumsum() - 1]

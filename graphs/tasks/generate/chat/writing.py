@@ -40,8 +40,9 @@ def write(
     places = where(templated, places, len(markups) - 1)
     messages = _shortened(messages, template, markups, places[:-1])
 
-    # A prompt has two pieces for each place: the markup, and then the message. In place of a
-    # message, the end of the prompt has the `ROW` that `messages.data` starts with.
+    # All prompts are gathered from one `source`, which holds the messages and then the markup. Each
+    # place gives two pieces: its markup and its message. The end of a prompt has no message, and
+    # takes the `ROW` at the start of `source` instead.
     message_starts = pad(messages.starts, 0, 1, 0)  # [prompts, places]
     message_lengths = pad(maximum(messages.ends - messages.starts, 0), 0, 1, 1)
     texts = [(markup.before + markup.lead).encode() for markup in markups]
@@ -53,7 +54,7 @@ def write(
 
     source = concat([messages.data, table(list(b"".join(texts)))])
     piece_lengths = _alternate(markup_lengths, message_lengths)
-    piece, offset = repeat(piece_lengths)
+    piece, offset = repeat(piece_lengths)  # For each byte. The odd pieces are the messages.
     origins = _alternate(markup_starts, message_starts)[piece] + offset
     data = source[origins]
 
