@@ -33,8 +33,8 @@ export function toEntities(outputs: Outputs, texts: readonly string[]): Entity[]
       label: text(outputs, "label", at),
       text: text(outputs, "entity", at),
       score: scalar(outputs.scores, at),
-      start: offsets[row]?.[scalar(outputs.start, at)] as number,
-      end: offsets[row]?.[scalar(outputs.end, at)] as number,
+      start: offsets[row]?.(scalar(outputs.start, at)) as number,
+      end: offsets[row]?.(scalar(outputs.end, at)) as number,
     });
   }
   return byRow;

@@ -2,11 +2,16 @@
 
 import type { InferenceSession, Tensor } from "onnxruntime-common";
 import { InputError } from "./errors.js";
+import { mayUseProxy } from "./runtime.js";
 import type { Runtime } from "./types.js";
 
 export type Feeds = Record<string, Tensor>;
 export type Values = Record<string, unknown>;
 
+type Input = InferenceSession.TensorValueMetadata;
+
+const ENCODER = new TextEncoder();
+const BEYOND_ASCII = /[^\0-\x7f]/;
 const PADDING = 0xff;
 const LONE_SURROGATE = /\p{Surrogate}/u;
 
@@ -27,24 +32,52 @@ export function copied(value: unknown): unknown[] | Int32Array {
   return value instanceof Int32Array ? value.slice() : asList(value);
 }
 
-/** Returns a tensor for every input. One without a value is empty, which means "not given". */
-export function toFeeds(ort: Runtime, session: InferenceSession, values: Values): Feeds {
-  const empty = inputs(session).map((input) => [input.name, emptyTensor(ort, input)]);
-  return { ...Object.fromEntries(empty), ...toTensors(ort, session, values) };
-}
+/** Makes the input tensors of one session. */
+export class Inputs {
+  readonly #ort: Runtime;
+  readonly #all: readonly Input[];
+  /** The input that takes each value. A text goes into its `_utf8` twin if there is one. */
+  readonly #byKey = new Map<string, Input>();
+  #empty: Feeds | undefined;
 
-/** A tensor for each value that has an input. A text goes into its `_utf8` twin if there is one. */
-function toTensors(ort: Runtime, session: InferenceSession, values: Values): Feeds {
-  const feeds: Feeds = {};
-  for (const { name, type } of inputs(session)) {
-    const key = name.replace(/_utf8$/, "");
-    if (!(key in values) || session.inputNames.includes(`${name}_utf8`)) continue;
-    feeds[name] =
-      key === "grammar"
-        ? grammar(ort, values[key])
-        : toTensor(ort, key, type, listed(key, values[key]));
+  constructor(ort: Runtime, session: InferenceSession) {
+    this.#ort = ort;
+    this.#all = session.inputMetadata as Input[];
+    for (const input of this.#all) {
+      if (!session.inputNames.includes(`${input.name}_utf8`)) {
+        this.#byKey.set(input.name.replace(/_utf8$/, ""), input);
+      }
+    }
   }
-  return feeds;
+
+  /** Returns a tensor for each value that has an input. It throws if a value does not fit. */
+  tensors(values: Values): Feeds {
+    const feeds: Feeds = {};
+    for (const [key, value] of Object.entries(values)) {
+      const input = this.#byKey.get(key);
+      if (!input) continue;
+      feeds[input.name] =
+        key === "grammar"
+          ? grammar(this.#ort, value)
+          : toTensor(this.#ort, key, input.type, listed(key, value));
+    }
+    return feeds;
+  }
+
+  /** Returns an empty tensor, which means "not given", for every input. */
+  empty(): Feeds {
+    // A proxy worker takes the memory of a call's tensors away, so they cannot be used again.
+    if (!this.#empty || mayUseProxy(this.#ort)) {
+      const tensor = ({ type, shape }: Input) =>
+        new this.#ort.Tensor(
+          type,
+          [],
+          shape.map(() => 0),
+        );
+      this.#empty = Object.fromEntries(this.#all.map((input) => [input.name, tensor(input)]));
+    }
+    return this.#empty;
+  }
 }
 
 function listed(name: string, value: unknown): unknown[] {
@@ -71,24 +104,14 @@ export function givenIntegers(feeds: Feeds): Record<string, number> {
 
 /** Returns the total bytes of each row's texts. It also checks them, before any batch is run. */
 export function rowLengths(texts: Record<string, unknown[]>): number[] {
-  const encoder = new TextEncoder();
   const columns = Object.entries(texts).map(([name, column]) =>
-    column.map((item) => encoder.encode(text(name, item)).length),
+    column.map((item) => utf8Length(text(name, item))),
   );
   if (new Set(columns.map(({ length }) => length)).size > 1) {
     const problem = `${Object.keys(texts).join(" and ")} must have the same number of rows`;
     throw new InputError(`${problem}: repeat the one that is short`);
   }
   return columns.reduce((sums, column) => sums.map((sum, row) => sum + (column[row] ?? 0)));
-}
-
-function inputs(session: InferenceSession): readonly InferenceSession.TensorValueMetadata[] {
-  return session.inputMetadata as InferenceSession.TensorValueMetadata[];
-}
-
-function emptyTensor(ort: Runtime, input: InferenceSession.TensorValueMetadata): Tensor {
-  const shape = input.shape.map(() => 0);
-  return new ort.Tensor(input.type, [], shape);
 }
 
 function toTensor(ort: Runtime, name: string, type: Tensor.Type, items: unknown[]): Tensor {
@@ -107,12 +130,23 @@ function toTensor(ort: Runtime, name: string, type: Tensor.Type, items: unknown[
 }
 
 function utf8(ort: Runtime, texts: string[]): Tensor {
-  const encoder = new TextEncoder();
-  const rows = texts.map((row) => encoder.encode(row));
-  const width = rows.reduce((widest, row) => Math.max(widest, row.length), 0);
-  const bytes = new Uint8Array(rows.length * width).fill(PADDING);
-  for (const [index, row] of rows.entries()) bytes.set(row, index * width);
-  return new ort.Tensor("uint8", bytes, [rows.length, width]);
+  const width = texts.reduce((widest, row) => Math.max(widest, utf8Length(row)), 0);
+  const bytes = new Uint8Array(texts.length * width).fill(PADDING);
+  for (let row = 0; row < texts.length; row++) {
+    ENCODER.encodeInto(texts[row] as string, bytes.subarray(row * width));
+  }
+  return new ort.Tensor("uint8", bytes, [texts.length, width]);
+}
+
+/** Encoding would allocate an array for each text, which takes far longer than counting. */
+function utf8Length(text: string): number {
+  let length = text.length;
+  for (let at = text.search(BEYOND_ASCII); at >= 0 && at < text.length; at++) {
+    const unit = text.charCodeAt(at);
+    const isSurrogate = unit >= 0xd800 && unit < 0xe000; // A pair of them takes four bytes.
+    if (unit >= 0x80) length += unit < 0x800 || isSurrogate ? 1 : 2;
+  }
+  return length;
 }
 
 function text(name: string, item: unknown): string {

@@ -6,6 +6,8 @@ import type { Answer, Result } from "./types.js";
 export type Outputs = InferenceSession.ReturnType;
 
 const PADDING = 0xff;
+const DECODER = new TextDecoder("utf-8", { ignoreBOM: true }); // It keeps a leading U+FEFF.
+const SURROGATE = /[\ud800-\udfff]/;
 const FINISH_REASONS = ["eos", "length", "stop"] as const;
 const PAUSED = 3;
 
@@ -35,8 +37,8 @@ export function toAnswers(outputs: Outputs, contexts: readonly string[]): Answer
   return contexts.map(utf16Offsets).map((offsets, row) => ({
     answer: text(outputs, "answer", row),
     score: scalar(outputs.scores, row),
-    start: offsets[scalar(outputs.start, row)] as number,
-    end: offsets[scalar(outputs.end, row)] as number,
+    start: offsets(scalar(outputs.start, row)),
+    end: offsets(scalar(outputs.end, row)),
   }));
 }
 
@@ -47,12 +49,21 @@ export function toTokens({ input_ids }: Outputs): number[][] {
 export function text(outputs: Outputs, name: string, at: number): string {
   const utf8 = outputs[`${name}_utf8`];
   if (!utf8) return String(outputs[name]?.data[at]);
-  const bytes = (vector(utf8, at) as Uint8Array).filter((byte) => byte !== PADDING);
-  return new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes); // Keeps a leading U+FEFF.
+  const width = utf8.dims.at(-1) ?? 0;
+  const bytes = (utf8.data as Uint8Array).subarray(at * width, (at + 1) * width);
+  const padding = bytes.indexOf(PADDING);
+  return DECODER.decode(padding < 0 ? bytes : bytes.subarray(0, padding));
 }
 
 function ids(tensor: Tensor | undefined, at: number): number[] {
-  return Array.from(vector(tensor as Tensor, at) as BigInt64Array, Number).filter((id) => id >= 0);
+  const { data, dims } = tensor as Tensor;
+  const [width, found] = [dims.at(-1) ?? 0, [] as number[]];
+  for (let index = at * width; index < (at + 1) * width; index++) {
+    const id = Number(data[index]);
+    if (id < 0) break;
+    found.push(id);
+  }
+  return found;
 }
 
 export function scalar(tensor: Tensor | undefined, at: number): number {
@@ -65,11 +76,12 @@ export function vector({ data, dims }: Tensor, at: number): Tensor.DataType {
   return data.slice(at * width, (at + 1) * width);
 }
 
-/** Returns the index of each code point, and then the text's length. Graphs count code points. */
-export function utf16Offsets(text: string): number[] {
+/** Returns a function from an offset in code points, which graphs count, to an index in `text`. */
+export function utf16Offsets(text: string): (codePoints: number) => number {
+  if (!SURROGATE.test(text)) return (codePoints) => codePoints;
   const offsets = [0];
   for (const character of text) offsets.push((offsets.at(-1) as number) + character.length);
-  return offsets;
+  return (codePoints) => offsets[codePoints] as number;
 }
 
 export function times<T>(length: number, make: (index: number) => T): T[] {

@@ -2,7 +2,7 @@
 
 import type { InferenceSession } from "onnxruntime-common";
 import { BundleError, failedCheck, InputError, oneLine } from "./errors.js";
-import { copied, type Feeds, toFeeds, type Values } from "./feeds.js";
+import { copied, type Feeds, Inputs, type Values } from "./feeds.js";
 import { CONSTRAINTS } from "./grammar.js";
 import { outOfMemoryInCall } from "./out-of-memory.js";
 import type { Outputs } from "./outputs.js";
@@ -32,11 +32,17 @@ export class Runner {
   readonly metadata: Metadata;
   readonly parameters: readonly string[];
 
-  readonly #ort: Runtime;
+  readonly #inputs: Inputs;
+  /** The outputs that are read. A text is read from its `_utf8` twin if there is one. */
+  readonly #withState: readonly string[];
+  readonly #withoutState: readonly string[];
   #session: InferenceSession | undefined;
 
   constructor(ort: Runtime, session: InferenceSession, metadata: Metadata) {
-    this.#ort = ort;
+    const outputs = session.outputNames;
+    this.#inputs = new Inputs(ort, session);
+    this.#withState = outputs.filter((name) => !outputs.includes(`${name}_utf8`));
+    this.#withoutState = this.#withState.filter((name) => !isNextState(name));
     this.#session = session;
     this.metadata = metadata;
     this.parameters = session.inputNames.filter((name) => !NOT_A_PARAMETER.test(name));
@@ -87,10 +93,9 @@ export class Runner {
    */
   seeded(given: Values, texts: number): Values {
     const { defaults, limits } = this.metadata;
-    if ("seed" in given || "seed" in defaults) return given;
+    if ("seed" in given || "seed" in defaults || !this.parameters.includes("seed")) return given;
     const count = texts <= (limits.seeds ?? 1) ? texts : 1;
-    const random = () => crypto.getRandomValues(new BigInt64Array(1))[0];
-    return { ...given, seed: Array.from({ length: count }, random) };
+    return { ...given, seed: crypto.getRandomValues(new BigInt64Array(count)) };
   }
 
   /** Throws `message` if the options, or else the baked defaults, ask for several results. */
@@ -99,9 +104,10 @@ export class Runner {
     if (Number(count) > 1) throw new InputError(message);
   }
 
-  /** Returns a tensor for every input. It throws if a value does not fit its input's type. */
+  /** Returns a tensor for each value. It throws if a value does not fit its input's type. */
   feeds(values: Values): Feeds {
-    return toFeeds(this.#ort, this.#openSession(), values);
+    this.#openSession();
+    return this.#inputs.tensors(values);
   }
 
   /** Queues `job`, which may make any number of calls. A later `release` waits for it to end. */
@@ -122,9 +128,8 @@ export class Runner {
   }
 
   async #run(session: InferenceSession, values: Values, state?: Feeds): Promise<Outputs> {
-    // Each call gets new tensors, because onnxruntime-web's proxy worker takes their memory away.
-    const feeds = { ...toFeeds(this.#ort, session, values), ...state };
-    const fetches = session.outputNames.filter((name) => state || !isNextState(name));
+    const feeds = { ...this.#inputs.empty(), ...this.#inputs.tensors(values), ...state };
+    const fetches = state ? this.#withState : this.#withoutState;
     try {
       return await session.run(feeds, fetches, QUIET);
     } catch (cause) {

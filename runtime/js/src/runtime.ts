@@ -14,6 +14,11 @@ export function isWebAssembly(ort: Runtime): boolean {
   return !isNative(ort) && versions(ort)?.web !== undefined;
 }
 
+/** Returns whether calls may go to a worker. Only a part of the module might not tell. */
+export function mayUseProxy(ort: Runtime & { env?: Env }): boolean {
+  return !ort.env || Boolean(ort.env.wasm?.proxy);
+}
+
 /** Returns nothing if the caller has passed only a part of the module. */
 export function versionOf(ort: Runtime): string | undefined {
   return versions(ort)?.[isNative(ort) ? "node" : "web"] ?? versions(ort)?.common;

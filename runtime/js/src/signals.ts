@@ -2,6 +2,12 @@
 
 import { InputError } from "./errors.js";
 import { shown } from "./feeds.js";
+import { builtin } from "./files.js";
+
+const immediately = builtin?.("timers").setImmediate;
+/** Outside Node, one message ends each wait. Making a channel for each would take far longer. */
+let channel: MessageChannel | undefined;
+const waiting: (() => void)[] = [];
 
 export function checkSignal(signal: AbortSignal | undefined): void {
   if (signal != null && typeof signal.throwIfAborted !== "function") {
@@ -14,9 +20,14 @@ export function checkSignal(signal: AbortSignal | undefined): void {
  * into WebAssembly never does. `setTimeout` would wait a second or more in a hidden tab.
  */
 export function nextTask(): Promise<void> {
-  const { port1, port2 } = new MessageChannel();
   return new Promise((resolve) => {
-    port1.onmessage = () => resolve(port1.close());
-    port2.postMessage(null);
+    if (immediately) {
+      immediately(resolve);
+      return;
+    }
+    channel ??= new MessageChannel();
+    channel.port1.onmessage ??= () => waiting.shift()?.();
+    waiting.push(resolve);
+    channel.port2.postMessage(null);
   });
 }
