@@ -3,7 +3,6 @@ package onnxbake;
 import static java.util.Collections.nCopies;
 
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -53,8 +52,7 @@ final class BatchedCall {
   private <T> List<T> inBatches(
       Rows all, long[] lengths, Map<String, Object> values, Function<Outputs, List<T>> read) {
     List<T> found = new ArrayList<>(nCopies(lengths.length, null));
-    List<int[]> batches = new Batches(session.metadata, values).cut(lengths);
-    for (int[] rows : batches.stream().flatMap(all::drawingApart).toArray(int[][]::new)) {
+    for (int[] rows : all.drawingApart(new Batches(session.metadata, values).cut(lengths))) {
       all.texts.forEach(
           (name, column) -> values.put(session.signature.inputFor(name), select(column, rows)));
       session.signature.drawSeeds(all.arguments, rows.length, values);
@@ -67,6 +65,10 @@ final class BatchedCall {
   }
 
   private static String[] select(String[] column, int[] rows) {
-    return Arrays.stream(rows).mapToObj(row -> column[row]).toArray(String[]::new);
+    String[] selected = new String[rows.length];
+    for (int at = 0; at < rows.length; at++) {
+      selected[at] = column[rows[at]];
+    }
+    return selected;
   }
 }

@@ -65,8 +65,7 @@ final class Inputs implements AutoCloseable {
             throw new InputException(problem + ": repeat the one that is short");
           }
           for (int row = 0; row < column.length; row++) {
-            check(name, column[row]);
-            lengths[row] += column[row].getBytes(UTF_8).length;
+            lengths[row] += check(name, column[row]).length;
           }
         });
     return lengths;
@@ -93,19 +92,25 @@ final class Inputs implements AutoCloseable {
       return createTensor(env, FloatBuffer.wrap(floats), new long[] {floats.length});
     }
     String[] texts = (String[]) value;
-    for (String text : texts) {
-      check(name.replace("_utf8", ""), text);
+    byte[][] rows = new byte[texts.length][];
+    String shown = name.replace("_utf8", "");
+    for (int row = 0; row < rows.length; row++) {
+      rows[row] = check(shown, texts[row]);
     }
-    return type == OnnxJavaType.STRING ? strings(name, texts) : utf8(name, texts);
+    return type == OnnxJavaType.STRING ? strings(name, texts) : utf8(name, rows);
   }
 
-  static void check(String name, String text) {
+  /** Returns the text's UTF-8, or throws if it has none. */
+  static byte[] check(String name, String text) {
     if (text == null) {
       throw new InputException(name + " must not be null: leave it out, or give the empty string");
     }
-    if (text.codePoints().anyMatch(point -> Character.getType(point) == Character.SURROGATE)) {
+    // Encoding turns a lone surrogate into a question mark, so that the text does not come back.
+    byte[] bytes = text.getBytes(UTF_8);
+    if (!new String(bytes, UTF_8).equals(text)) {
       throw new InputException(name + " must be valid UTF-8: it has a lone surrogate");
     }
+    return bytes;
   }
 
   /** JNI fills string tensors with modified UTF-8, which differs at NUL and above U+FFFF. */
@@ -119,9 +124,11 @@ final class Inputs implements AutoCloseable {
     return createTensor(env, texts, new long[] {texts.length});
   }
 
-  private OnnxTensor utf8(String name, String[] texts) throws OrtException {
-    byte[][] rows = Arrays.stream(texts).map(text -> text.getBytes(UTF_8)).toArray(byte[][]::new);
-    int width = Arrays.stream(rows).mapToInt(row -> row.length).max().orElse(0);
+  private OnnxTensor utf8(String name, byte[][] rows) throws OrtException {
+    int width = 0;
+    for (byte[] row : rows) {
+      width = Math.max(width, row.length);
+    }
     if ((long) rows.length * width > MAX_BYTES) {
       throw new InputException(name + " takes over 1 GiB with padding: give fewer or shorter rows");
     }

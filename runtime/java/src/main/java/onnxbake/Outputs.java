@@ -42,12 +42,17 @@ final class Outputs {
     return rows;
   }
 
-  /** Returns each row of token ids, without its padding. */
+  /** Returns each row of token ids, without the padding at its end. */
   List<long[]> ids(String name) {
     long[] flat = longs(name);
     List<long[]> rows = new ArrayList<>();
     for (int row = 0, count = rows(name), width = width(name); row < count; row++) {
-      rows.add(Arrays.stream(flat, row * width, (row + 1) * width).filter(id -> id >= 0).toArray());
+      int start = row * width;
+      int end = start + width;
+      while (end > start && flat[end - 1] < 0) {
+        end--;
+      }
+      rows.add(Arrays.copyOfRange(flat, start, end));
     }
     return rows;
   }
@@ -81,7 +86,11 @@ final class Outputs {
 
   private int rows(String name) {
     long[] shape = tensor(name).getInfo().getShape();
-    return (int) Arrays.stream(shape, 0, shape.length - 1).reduce(1, (a, b) -> a * b);
+    int rows = 1;
+    for (int axis = 0; axis < shape.length - 1; axis++) {
+      rows *= (int) shape[axis];
+    }
+    return rows;
   }
 
   private int width(String name) {

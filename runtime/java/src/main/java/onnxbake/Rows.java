@@ -1,5 +1,7 @@
 package onnxbake;
 
+import static java.util.stream.Collectors.toList;
+
 import java.lang.reflect.Array;
 import java.util.Arrays;
 import java.util.Collections;
@@ -58,11 +60,15 @@ final class Rows {
   }
 
   /**
-   * Returns the rows of a batch as one or more batches. Equal texts that share a seed get equal
+   * Returns the same rows in as many batches, or in more. Equal texts that share a seed get equal
    * samples, so if the bundle takes only one, each copy goes into another batch.
    */
-  Stream<int[]> drawingApart(int[] batch) {
-    if (!sharesOneSeed || batch.length < 2) {
+  List<int[]> drawingApart(List<int[]> batches) {
+    return sharesOneSeed ? batches.stream().flatMap(this::apart).collect(toList()) : batches;
+  }
+
+  private Stream<int[]> apart(int[] batch) {
+    if (batch.length < 2) {
       return Stream.of(batch);
     }
     Map<String, Integer> copies = new HashMap<>();

@@ -35,8 +35,10 @@ final class Session {
   private final OrtSession session;
   private final Loader loader;
 
-  /** The names of the outputs that are not part of the state. */
+  /** The outputs that are read. They are neither a part of the state nor strings with a twin. */
   private final Set<String> resultNames = new LinkedHashSet<>();
+
+  private final Set<String> namesWithState = new LinkedHashSet<>();
 
   /** An empty tensor for each input. All calls share these. */
   private final Inputs notGiven;
@@ -54,13 +56,16 @@ final class Session {
     this.metadata = metadata;
     this.inputs = session.getInputInfo();
     this.signature = new Signature(metadata, inputs.keySet());
-    for (String name : session.getOutputNames()) {
+    Set<String> outputs = session.getOutputNames();
+    for (String name : outputs) {
       if (name.startsWith("next_state.")) {
         stateInputs.put(name, name.substring("next_".length()));
-      } else {
+      } else if (!outputs.contains(name + "_utf8")) {
         resultNames.add(name);
       }
     }
+    namesWithState.addAll(resultNames);
+    namesWithState.addAll(stateInputs.keySet());
     this.notGiven = new Inputs().fillEmpty(inputs);
   }
 
@@ -108,7 +113,7 @@ final class Session {
    */
   OrtSession.Result runWithState(Map<String, OnnxTensor> given, Cancellation... cancellations)
       throws OrtException {
-    return run(given, session.getOutputNames(), cancellations);
+    return run(given, namesWithState, cancellations);
   }
 
   /** Returns our error for a run that failed, and that its caller has not cancelled. */

@@ -5,14 +5,12 @@ import static java.util.Collections.unmodifiableList;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toList;
 
-import java.security.SecureRandom;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Random;
 import java.util.Set;
+import java.util.concurrent.ThreadLocalRandom;
 
 /**
  * What a bundle takes: its task, its features and its inputs. It refuses a call that does not fit
@@ -22,16 +20,17 @@ final class Signature {
   static final String CHUNK_TOKENS = "chunk_tokens";
   private static final String NO_PARAMETER =
       "(text|question|context|query|text_pair)(_utf8)?|role|state\\..*";
-  private static final Random SEEDS = new SecureRandom();
 
   final List<String> parameters;
 
   private final Metadata metadata;
   private final Set<String> inputs;
+  private final boolean drawsSeeds;
 
   Signature(Metadata metadata, Set<String> inputs) {
     this.metadata = metadata;
     this.inputs = inputs;
+    this.drawsSeeds = inputs.contains("seed") && !metadata.defaults.containsKey("seed");
     this.parameters =
         unmodifiableList(
             inputs.stream().filter(name -> !name.matches(NO_PARAMETER)).collect(toList()));
@@ -88,7 +87,9 @@ final class Signature {
   /** Returns the values of the parameters. They include a random seed if none is given or baked. */
   Map<String, Object> parameterValues(Arguments arguments) {
     Map<String, Object> values = new HashMap<>(arguments.parameters);
-    values.keySet().forEach(this::checkExposed);
+    for (String name : values.keySet()) {
+      checkExposed(name);
+    }
     drawSeeds(arguments, 1, values);
     return values;
   }
@@ -98,9 +99,11 @@ final class Signature {
    * its rows, or a single one if the bundle does not take so many.
    */
   void drawSeeds(Arguments arguments, int rows, Map<String, Object> values) {
-    if (!arguments.parameters.containsKey("seed") && !metadata.defaults.containsKey("seed")) {
+    if (drawsSeeds && !arguments.parameters.containsKey("seed")) {
       long[] seeds = new long[rows > 1 && rows <= metadata.seeds ? rows : 1];
-      Arrays.setAll(seeds, row -> SEEDS.nextLong());
+      for (int row = 0; row < seeds.length; row++) {
+        seeds[row] = ThreadLocalRandom.current().nextLong();
+      }
       values.put("seed", seeds);
     }
   }

@@ -123,7 +123,7 @@ class BundleTest {
     batchesByOptions.forEach(
         (options, batches) -> {
           Rows rows = new Rows(texts, options.arguments, takingOneSeed);
-          assertEquals(batches, rows.drawingApart(new int[] {0, 1}).count());
+          assertEquals(batches, rows.drawingApart(List.of(new int[] {0, 1})).stream().count());
         });
   }
 

@@ -7,6 +7,7 @@ import dev.langchain4j.model.output.FinishReason;
 import dev.langchain4j.model.output.TokenUsage;
 import java.util.List;
 import java.util.UUID;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.logging.Logger;
 import onnxbake.Bundle;
 import onnxbake.GenerateOptions;
@@ -16,6 +17,11 @@ import onnxbake.Result;
 
 /** One request, in a bundle's terms. */
 record ChatCall(Bundle bundle, List<Message> messages, GenerateOptions options) {
+  /** Ids count on from a random one, since drawing each would be most of the adapter's time. */
+  private static final UUID FIRST_ID = UUID.randomUUID();
+
+  private static final AtomicLong LOW_BITS = new AtomicLong(FIRST_ID.getLeastSignificantBits());
+
   /** Converts a request, and refuses what no bundle can do. */
   static ChatCall of(Bundle bundle, GenerateOptions defaults, ChatRequest request) {
     Needs.modelName(bundle, request.modelName());
@@ -49,7 +55,7 @@ record ChatCall(Bundle bundle, List<Message> messages, GenerateOptions options) 
   ChatResponse response(Result result) {
     boolean isCutOff = result.finishReason() == Result.FinishReason.LENGTH;
     return ChatResponse.builder()
-        .id(UUID.randomUUID().toString())
+        .id(new UUID(FIRST_ID.getMostSignificantBits(), LOW_BITS.getAndIncrement()).toString())
         .modelName(bundle.model())
         .aiMessage(AiMessage.from(result.output()))
         .finishReason(isCutOff ? FinishReason.LENGTH : FinishReason.STOP)

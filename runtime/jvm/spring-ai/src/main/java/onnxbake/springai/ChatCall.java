@@ -3,6 +3,7 @@ package onnxbake.springai;
 import java.util.List;
 import java.util.Objects;
 import java.util.UUID;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.logging.Logger;
 import onnxbake.Bundle;
 import onnxbake.GenerateOptions;
@@ -23,7 +24,13 @@ import reactor.core.scheduler.Schedulers;
 
 /** One prompt, in a bundle's terms. */
 final class ChatCall {
-  private final String id = UUID.randomUUID().toString();
+  /** Ids count on from a random one, since drawing each would be most of the adapter's time. */
+  private static final UUID FIRST_ID = UUID.randomUUID();
+
+  private static final AtomicLong LOW_BITS = new AtomicLong(FIRST_ID.getLeastSignificantBits());
+
+  private final String id =
+      new UUID(FIRST_ID.getMostSignificantBits(), LOW_BITS.getAndIncrement()).toString();
   private final Bundle bundle;
   private final List<Message> messages;
   private final GenerateOptions options;

@@ -82,6 +82,9 @@ public final class OnnxbakeChatModel implements ChatModel {
                   .start();
           Flux<ChatResponse> pieces =
               Flux.defer(() -> new ChatCall(bundle, defaults, prompt).stream());
+          if (observation.isNoop()) {
+            return pieces; // Nobody would read the whole answer, so it need not be put together.
+          }
           return new MessageAggregator()
               .aggregate(pieces, context::setResponse)
               .doOnError(observation::error)
