@@ -13,11 +13,11 @@ BENCHMARKS = {
     "streaming": "benchmarks.streaming",
     "embedding": "benchmarks.embedding",
     "grammar": "benchmarks.grammar",
+    "interfaces": "benchmarks.interfaces",
     "java": "benchmarks.java",
     "javascript": "benchmarks.javascript",
     "node-loading": "benchmarks.node_loading",
     "memory": "benchmarks.memory",
-    "checksum": "benchmarks.checksum",
     "large": "benchmarks.large",
     "tokenizers": "benchmarks.tokenizer_speed",
 }

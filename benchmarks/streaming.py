@@ -1,13 +1,11 @@
 """Measure what streaming costs, and what the kept cache saves a conversation, on SmolLM2 at int8.
 
-A stream is compared with one call of a plain `loop` bundle, in Python and in Java, which needs a
-JDK and Maven. A turn's first piece is compared with that of the same turn in a fresh call.
+A stream is compared with one call of a plain `loop` bundle. A turn's first piece is compared with
+that of the same turn in a fresh call. Both run in Python: `interfaces` has what each wrapper adds.
 """
 
 import argparse
-import json
 import os
-import subprocess
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -20,7 +18,6 @@ from benchmarks.harness.processor import describe_processor
 from benchmarks.harness.tables import print_head, print_row
 from benchmarks.harness.timing import measure, median_and_range
 
-_JAVA_FOLDER = Path(__file__).parents[1] / "runtime" / "java"
 _QUESTION = "Why is the sky blue?"
 _TOKENS = 128
 _PAUSE_SECONDS = 0.2
@@ -45,10 +42,9 @@ def execute(options: argparse.Namespace) -> None:
         )
         plain, streaming = (onnxbake.Bundle(path, threads=options.threads) for path in paths)
         print_head(f"{_TOKENS} tokens", "One call", "A stream", "Ratio")
-        prompts = {"Python": _QUESTION, "Python, after 1,000 tokens": question_after(760)[0]}
+        prompts = {"A short question": _QUESTION, "After 1,000 tokens": question_after(760)[0]}
         for label, prompt in prompts.items():
             _print_times(label, _time(_answers(plain, streaming, prompt), options.repeats))
-        _print_times("Java", _time_in_java(*paths, options.threads, options.repeats))
         print()
         print_head("The first piece of a turn", "Fresh", "With the cache", "Ratio")
         for words, answer_tokens in _HISTORIES:
@@ -85,14 +81,6 @@ def _turns(
 def _time(calls: Mapping[str, Callable[[], object]], repeats: int) -> _Times:
     measure(calls, repeats=1)  # A warm-up.
     return measure(calls, repeats, _PAUSE_SECONDS)
-
-
-def _time_in_java(plain: Path, streaming: Path, threads: int, repeats: int) -> _Times:
-    variables = {"PLAIN": plain, "STREAMING": streaming, "TEXT": _QUESTION, "TOKENS": _TOKENS}
-    variables |= {"THREADS": threads, "REPEATS": repeats}
-    command = ["make", "--silent", "stream-timing", *(f"{k}={v}" for k, v in variables.items())]
-    times: _Times = json.loads(subprocess.check_output(command, cwd=_JAVA_FOLDER))
-    return times
 
 
 def _print_times(label: str, times: _Times) -> None:

@@ -4,6 +4,8 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 
+_FEWEST_TURNS = 3
+
 
 def measure(
     calls: Mapping[str, Callable[[], object]], repeats: int, pause_seconds: float = 0
@@ -20,6 +22,21 @@ def measure(
             start = time.perf_counter()
             call()
             times[name].append((time.perf_counter() - start) * 1000)
+    return times
+
+
+def take_turns(
+    first: Callable[[], object], second: Callable[[], object], seconds: float
+) -> tuple[list[float], list[float]]:
+    """Returns the milliseconds of two calls that alternate for so long, after as long a warm-up."""
+    for fewest in (1, _FEWEST_TURNS):
+        times: tuple[list[float], list[float]] = [], []
+        end = time.perf_counter() + seconds
+        while len(times[0]) < fewest or time.perf_counter() < end:
+            for call, own in zip((first, second), times, strict=True):
+                start = time.perf_counter()
+                call()
+                own.append((time.perf_counter() - start) * 1000)
     return times
 
 

@@ -17,7 +17,7 @@ CLASSES := target/classes:target/dependency/*
 EXAMPLE := java -cp "$(CLASSES)"
 SEARCH_BUNDLES := target/real/embedder.onnx target/real/reranker.onnx
 
-.PHONY: test python fixtures lint format dist publish classpath soak soak-streams stream-timing benchmark real kit notes
+.PHONY: test python fixtures lint format dist publish classpath soak soak-streams interfaces benchmark real kit notes
 
 test:
 	$(MAKE) -j2 fixtures lint
@@ -56,9 +56,13 @@ soak-streams: $(BUNDLE)
 	$(MVN) test -Dtest=StreamSoak -Dbundle=$(abspath $(BUNDLE)) \
 	  -DargLine="-Xms1g -Xmx1g -Xmn900m -XX:+UseSerialGC -XX:+AlwaysPreTouch -XX:TieredStopAtLevel=1 $(JVM_FLAGS)"
 
-# With --silent it prints one line of JSON. PLAIN and STREAMING are the full paths of two bundles.
-stream-timing: classpath
-	$(EXAMPLE) benchmarks/StreamTiming.java "$$PLAIN" "$$STREAMING" "$$TEXT" $(TOKENS) $(THREADS) $(REPEATS)
+# The program of `python -m benchmarks interfaces`, which talks to it on stdin and stdout.
+ADAPTERS := ../jvm/langchain4j/target/classes:../jvm/spring-ai/target/classes:../jvm/target/dependency/*
+interfaces:
+	$(MVN) $(ALL_MODULES) --projects ../java,langchain4j,spring-ai compile $(COPY_DEPENDENCIES) \
+	  -DincludeScope=runtime -DexcludeArtifactIds=onnxbake -DoutputDirectory=$(abspath ../jvm/target/dependency) >&2 </dev/null
+	javac -proc:none -nowarn -cp "target/classes:$(ADAPTERS)" -d target/benchmarks ../jvm/benchmarks/*.java
+	java -cp "target/classes:$(ADAPTERS):target/benchmarks" Interfaces
 
 # PROGRAM is Loading or Batching, and BUNDLES are full paths. Loading starts its own class again.
 benchmark: classpath

@@ -27,32 +27,16 @@ async function inNode(setup: models.Setup): Promise<Host> {
 }
 
 async function inChromium(setup: models.Setup): Promise<Host> {
-  // These are imported only here, so that they do not count in the memory of a model in Node.
-  const { serve } = await import("../demo/server.js");
-  const { launch } = await import("../test/launch.js");
-  const { server, url } = await serve(0, { "/models/": dirname(setup.folder) });
-  const browser = await launch();
-  const page = await browser.newPage();
-  await page.goto(url);
-  const inPage = (name: keyof typeof models, ...values: object[]) =>
-    page.evaluate(
-      async ({ module, name, json }) =>
-        JSON.stringify([await (await import(module))[name](...JSON.parse(json))]),
-      { module: "/build/benchmark/models.js", name, json: JSON.stringify(values) },
-    );
+  // This is imported only here, so that it does not count in the memory of a model in Node.
+  const { ORT_IN_PAGE, openPage } = await import("./page.js");
+  const { call, close } = await openPage(dirname(setup.folder));
   const modules: models.Modules = {
-    ort: "/ort/ort.wasm.bundle.min.mjs",
+    ort: ORT_IN_PAGE,
     transformers: `/build/${TRANSFORMERS}/transformers.min.js`,
     wasm: { mjs: `${PEER_WASM}.mjs`, wasm: `${PEER_WASM}.wasm` },
   };
-  await inPage("load", { ...setup, folder: `/models/${basename(setup.folder)}` }, modules);
-  return {
-    run: async (workload) => JSON.parse(await inPage("run", workload))[0],
-    async close() {
-      await browser.close();
-      server.close();
-    },
-  };
+  await call("models", "load", { ...setup, folder: `/models/${basename(setup.folder)}` }, modules);
+  return { run: (workload) => call("models", "run", workload), close };
 }
 
 const [place, setup = ""] = process.argv.slice(2);
