@@ -4,6 +4,7 @@ Each reads up to 512 tokens of a text, and otherwise has its library's default s
 """
 
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -40,6 +41,7 @@ class _Bundle:
         onnxbake.bake(model, folder / BUNDLE_FILE, precision=precision, defaults=defaults)
 
     def loader(self, threads: int) -> Callable[[Path], _Embed]:
+        warnings.simplefilter("ignore", onnxbake.TruncationWarning)
         return lambda folder: _call_by_call(
             onnxbake.Bundle(folder / BUNDLE_FILE, threads=threads).embed
         )

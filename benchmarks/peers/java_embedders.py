@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,9 +16,10 @@ _COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:cop
 
 def build_classpath() -> str:
     """Compiles the Java library, and fetches the jars that it and the peer need."""
-    subprocess.check_call(["make", "--silent", "classpath", "MAVEN_FLAGS=--quiet"], cwd=_LIBRARY)
-    fetch = ["mvn", "--batch-mode", "--quiet", _COPY_DEPENDENCIES]
-    subprocess.check_call([*fetch, f"-DoutputDirectory={_PEER_JARS}"], cwd=_PROGRAM.parent)
+    make = ["make", "--silent", "classpath", "MAVEN_FLAGS=--quiet"]
+    fetch = ["mvn", "-B", "--quiet", _COPY_DEPENDENCIES, f"-DoutputDirectory={_PEER_JARS}"]
+    for command, folder in ((make, _LIBRARY), (fetch, _PROGRAM.parent)):
+        subprocess.check_call(command, cwd=folder, stdout=sys.stderr)
     entries = _LIBRARY / "target/classes", _LIBRARY / "target/dependency/*", _PEER_JARS / "*"
     return os.pathsep.join(map(str, entries))
 
