@@ -16,6 +16,7 @@ BENCHMARKS = {
     "interfaces": "benchmarks.interfaces",
     "java": "benchmarks.java",
     "javascript": "benchmarks.javascript",
+    "loading": "benchmarks.loading",
     "node-loading": "benchmarks.node_loading",
     "memory": "benchmarks.memory",
     "large": "benchmarks.large",
