@@ -94,9 +94,13 @@ class Array:
         return len(self.value.shape)
 
     def declare(self, dtype: DType, ndim: int) -> Array:
-        """Set the type and rank where ONNX cannot infer them, and return this array."""
-        self.value.dtype = dtype
-        self.value.shape = ir.Shape([None] * ndim)
+        """Set the type and rank where ONNX cannot infer them, and return this array.
+
+        A shape that is wholly known stays, so that the optimizer knows what the runtime does.
+        """
+        self.value.dtype, shape = dtype, self.value.shape
+        if shape is None or len(shape) != ndim or not shape.is_static():
+            self.value.shape = ir.Shape([None] * ndim)
         return self
 
     def size(self, axis: int = 0) -> Array:

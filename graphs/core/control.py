@@ -44,7 +44,9 @@ def subgraph(
             # Each output of a subgraph must be a distinct value that one of its nodes produces.
             can_be_output = made_here and not result.value.is_graph_output()
             output = result if can_be_output else op.Identity(result)
-            graph.outputs.append(output.declare(result.dtype, result.ndim).value)
+            # The sizes may differ from those of the other branch, or of the next iteration.
+            output.value.shape = ir.Shape([None] * result.ndim)
+            graph.outputs.append(output.value)
     return graph
 
 

@@ -14,6 +14,7 @@ import onnx_ir as ir
 from onnx.reference.ops import load_op
 
 from onnxbake.graphs.core.optimizer.constants import Constants, Content, content_of
+from onnxbake.graphs.core.signature import INFERRED_SHAPE
 from onnxbake.graphs.core.trace import OPSETS
 
 _EXACT = frozenset(
@@ -25,7 +26,9 @@ _EXACT = frozenset(
 )
 """The operators that give the same bits in every implementation."""
 
-_EXACT_WITHOUT_FLOATS = frozenset({"Cast", "CumSum", "Max", "Min", "Range"})
+_EXACT_WITHOUT_FLOATS = frozenset(
+    {"Cast", "CumSum", "Max", "Min", "Range", "ReduceL1", "ReduceSum"}
+)
 
 _ADDED_SIZE: dict[str, Callable[..., int]] = {
     "Expand": lambda _, shape: math.prod(shape.tolist()),
@@ -40,7 +43,7 @@ _MAX_ADDED_SIZE = 2**20
 MAX_COPIED_BYTES = 4096
 """A constant of up to this size adds too little to the file to matter."""
 
-_MAX_GROWTH = 1 / 16
+_MAX_GROWTH = 1 / 14
 """The share by which large results may add to the size of the file."""
 
 
@@ -94,15 +97,24 @@ class Folder:
                 inputs.append(None)
             elif (content := self._large.get(value, content_of(value))) is not None:
                 inputs.append(content)
-            elif node.op_type == "Shape" and value.shape is not None and value.shape.is_static():
-                inputs.append(np.broadcast_to(False, value.shape.numpy()))
+            elif node.op_type == "Shape" and (sizes := _fixed_sizes(value)) is not None:
+                inputs.append(np.broadcast_to(False, sizes))
             else:
                 return None
-        if not is_exact and any(it is not None and it.dtype.kind not in "biu" for it in inputs):
+        if not is_exact and any(map(_has_floats, inputs)):
             return None
         if node.op_type in _ADDED_SIZE and _ADDED_SIZE[node.op_type](*inputs) > _MAX_ADDED_SIZE:
             return None
         return _result(node, inputs)
+
+
+def _fixed_sizes(value: ir.Value) -> tuple[int, ...] | None:
+    shape: ir.Shape | None = value.meta.get(INFERRED_SHAPE, value.shape)
+    return shape.numpy() if shape is not None and shape.is_static() else None
+
+
+def _has_floats(content: Content | None) -> bool:
+    return content is not None and content.size > 0 and content.dtype.kind not in "biu"
 
 
 def _result(node: ir.Node, inputs: list[Content | None]) -> Content | None:

@@ -85,6 +85,14 @@ def test_the_result_stays_and_the_runtime_finds_nothing_to_change(function, expe
         assert result.tolist() == np.asarray(expected).tolist()
 
 
+def test_the_fixed_shape_of_an_output_and_a_sum_of_no_floats_are_folded(capfd):
+    def outputs(x):
+        first = x[0].reshape(-1)
+        return [first, x + op.Shape(first), x.astype(FLOAT) * op.ReduceL1(constant([], FLOAT))]
+
+    assert not changing_optimizers(model_of(outputs).SerializeToString(), capfd)
+
+
 def test_a_negated_comparison_of_floats_stays_true_for_nan():
     assert traced(lambda x: [~(x < 1.0)], ("FLOAT", 1))(np.float32([np.nan]))[0].all()
 
