@@ -18,6 +18,7 @@ import onnx_ir as ir
 from onnxbake.checksum import HEADER_BYTES, Checksum, crc32_of
 from onnxbake.errors import BakeError
 from onnxbake.graphs.core.export import finish, serialize
+from onnxbake.graphs.core.optimizer.constants import MAX_SMALL_SIZE
 from onnxbake.mapping import ALIGNMENT, SMALL
 
 Tensors = Mapping[str, ir.TensorProtocol]
@@ -42,7 +43,9 @@ def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
             tensor = value.const_value
             if tensor is None or tensor.dtype == ir.DataType.STRING:
                 continue
-            if each is graph and tensor.nbytes >= SMALL:
+            if (smaller := _as_varints(tensor)) is not None:
+                value.const_value = smaller
+            elif each is graph and tensor.nbytes >= SMALL:
                 large[name], value.const_value = tensor, _placeholder(name, tensor)
             elif isinstance(tensor, ir.ExternalTensor):
                 (value.const_value,) = ir.external_data.convert_tensors_from_external([tensor])
@@ -129,6 +132,20 @@ def with_external_data(
             reference.external_data.add(key=key, value=str(value))
         copy.graph.initializer.append(reference)
     return copy
+
+
+def _as_varints(tensor: ir.TensorProtocol) -> ir.TensorProtocol | None:
+    """Return a table of int64 with only the bytes that each value needs, if that makes it smaller.
+
+    A narrower type would be as small, but the runtime would have to fold its `Cast` at every load.
+    """
+    if not isinstance(tensor, ir.Tensor) or tensor.dtype != ir.DataType.INT64:
+        return None
+    if tensor.size <= MAX_SMALL_SIZE:  # There are many of these, and they would gain little.
+        return None
+    proto = _without_data("", tensor)
+    proto.int64_data.extend(tensor.numpy().ravel().tolist())
+    return ir.serde.TensorProtoTensor(proto) if proto.ByteSize() < tensor.nbytes else None
 
 
 def _placeholder(name: str, tensor: ir.TensorProtocol) -> ir.ExternalTensor:

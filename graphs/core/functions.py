@@ -1,12 +1,9 @@
 """The counterparts of NumPy's functions for traced arrays, and a few helpers in their style."""
 
 from math import isqrt
-from typing import cast
 
-import numpy as np
 import numpy.typing as npt
 
-from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import (
     BOOL,
     FLOAT,
@@ -19,7 +16,6 @@ from onnxbake.graphs.core.array import (
     op,
     vector,
 )
-from onnxbake.graphs.core.builder import Builder
 
 _MAX_CHUNK_SIZE = 32
 
@@ -32,14 +28,8 @@ def scalar(value: Operand) -> Array:
 
 
 def table(values: npt.ArrayLike) -> Array:
-    """Return an int64 constant, which the file stores as uint8 or int32 if its values fit."""
-    array = np.asarray(values, np.int64)
-    for narrow in (np.uint8, np.int32):  # onnxruntime-web/webgpu casts no 16-bit integers.
-        if np.array_equal(array.astype(narrow), array):
-            # A cast in the main graph is made once, however many subgraphs read the table.
-            with trace.building(cast(Builder, trace.builder().root)):
-                return constant(array.astype(narrow)).astype(INT64)
-    return constant(array)
+    """Return an int64 constant. The file gives small values few bytes, but a negative one ten."""
+    return constant(values, INT64)
 
 
 def arange(count: Size) -> Array:

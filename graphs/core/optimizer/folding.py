@@ -1,8 +1,4 @@
-"""Computes the nodes that read only constants, with ONNX's reference implementation.
-
-A small result replaces its node at once. A large one, such as a table that is stored in a narrow
-type, would make the file larger, so it waits for `store_large_results`.
-"""
+"""Computes the nodes that read only constants, with ONNX's reference implementation."""
 
 import functools
 import math
@@ -13,7 +9,7 @@ import numpy as np
 import onnx_ir as ir
 from onnx.reference.ops import load_op
 
-from onnxbake.graphs.core.optimizer.constants import Constants, Content, content_of
+from onnxbake.graphs.core.optimizer.constants import Content, content_of
 from onnxbake.graphs.core.signature import INFERRED_SHAPE
 from onnxbake.graphs.core.trace import OPSETS
 
@@ -30,6 +26,8 @@ _EXACT_WITHOUT_FLOATS = frozenset(
     {"Cast", "CumSum", "Max", "Min", "Range", "ReduceL1", "ReduceSum"}
 )
 
+_FOLDED = _EXACT | _EXACT_WITHOUT_FLOATS
+
 _ADDED_SIZE: dict[str, Callable[..., int]] = {
     "Expand": lambda _, shape: math.prod(shape.tolist()),
     "Pad": lambda _, pads, *__: sum(pads.tolist()),
@@ -37,75 +35,46 @@ _ADDED_SIZE: dict[str, Callable[..., int]] = {
 }
 """About how many elements each operator makes whose result can be far larger than its inputs."""
 
-_MAX_ADDED_SIZE = 2**20
+_MAX_ADDED_SIZE = 2**18
 """A branch that is never taken may ask for any amount of memory."""
 
 MAX_COPIED_BYTES = 4096
 """A constant of up to this size adds too little to the file to matter."""
 
-_MAX_GROWTH = 1 / 14
-"""The share by which large results may add to the size of the file."""
+_TABLE_TYPES = (np.bool_, np.int32, np.int64)
+"""A larger result is kept only at these types. Any other could be a second copy of a weight."""
 
 
-class Folder:
-    """Folds the nodes of one model, which it must be shown in their order."""
-
-    def __init__(self, graph: ir.Graph) -> None:
-        self._graph, self._constants = graph, Constants(graph)
-        self._large: dict[ir.Value, Content] = {}
-
-    def fold(self, node: ir.Node) -> ir.Value | None:
-        """Return a constant that can replace the node's output, if there is a small one."""
-        result = self._evaluate(node)
-        if result is None:
-            return None
-        if result.nbytes <= MAX_COPIED_BYTES:
-            return self._constants.holding(result)
-        self._large[node.outputs[0]] = result
+def fold(node: ir.Node) -> Content | None:
+    """Return the output of `node`, or `None` if that is left to the runtime."""
+    inputs = _inputs(node)
+    if inputs is None:
         return None
+    if node.op_type in _EXACT_WITHOUT_FLOATS and any(map(_has_floats, inputs)):
+        return None
+    if node.op_type in _ADDED_SIZE and _ADDED_SIZE[node.op_type](*inputs) > _MAX_ADDED_SIZE:
+        return None
+    result = _result(node, inputs)
+    is_kept = result is not None and (
+        result.nbytes <= MAX_COPIED_BYTES or result.dtype in _TABLE_TYPES
+    )
+    return result if is_kept else None
 
-    def store_large_results(self) -> None:
-        """Replace the large results too, if the file grows little and the runtime is spared a pass.
 
-        It is not spared if it has any other node to fold, such as one that reads only weights.
-        """
-        folded = {value.producer() for value in self._large}
-        if not folded or any(map(self._is_constant, set(self._graph.all_nodes()) - folded)):
-            return
-        needed = [it for it in self._large if any(use not in folded for use in it.consumers())]
-        stored = {it: _bytes_of(it) for it in self._graph.initializers.values() if it.uses()}
-        freed = sum(size for it, size in stored.items() if folded.issuperset(it.consumers()))
-        added = sum(self._large[value].nbytes for value in needed)
-        if added - freed <= _MAX_GROWTH * sum(stored.values()):
-            for value in needed:
-                value.replace_all_uses_with(self._constants.holding(self._large[value]))
-
-    def _is_constant(self, node: ir.Node) -> bool:
-        """Return whether the runtime would fold `node`."""
-        inputs = (it for it in node.inputs if it is not None)
-        return node.op_type not in ("If", "Loop", "RandomUniformLike") and all(
-            it.const_value is not None or it in self._large for it in inputs
-        )
-
-    def _evaluate(self, node: ir.Node) -> Content | None:
-        is_exact = node.op_type in _EXACT
-        if node.domain or not (is_exact or node.op_type in _EXACT_WITHOUT_FLOATS):
-            return None
-        inputs: list[Content | None] = []
-        for value in node.inputs:
-            if value is None:
-                inputs.append(None)
-            elif (content := self._large.get(value, content_of(value))) is not None:
-                inputs.append(content)
-            elif node.op_type == "Shape" and (sizes := _fixed_sizes(value)) is not None:
-                inputs.append(np.broadcast_to(False, sizes))
-            else:
+def _inputs(node: ir.Node) -> list[Content | None] | None:
+    """Return what `node` reads, if all of that is known and its operator can be folded."""
+    if node.domain or node.op_type not in _FOLDED:
+        return None
+    inputs = []
+    for value in node.inputs:
+        content = content_of(value)
+        if value is not None and content is None:
+            sizes = _fixed_sizes(value) if node.op_type == "Shape" else None
+            if sizes is None:
                 return None
-        if not is_exact and any(map(_has_floats, inputs)):
-            return None
-        if node.op_type in _ADDED_SIZE and _ADDED_SIZE[node.op_type](*inputs) > _MAX_ADDED_SIZE:
-            return None
-        return _result(node, inputs)
+            content = np.broadcast_to(False, sizes)
+        inputs.append(content)
+    return inputs
 
 
 def _fixed_sizes(value: ir.Value) -> tuple[int, ...] | None:
@@ -118,7 +87,6 @@ def _has_floats(content: Content | None) -> bool:
 
 
 def _result(node: ir.Node, inputs: list[Content | None]) -> Content | None:
-    """Return the output of `node`, or `None` if it is better left to the runtime."""
     attributes = {name: attribute.value for name, attribute in node.attributes.items()}
     try:
         result = np.array(_implementation(node.op_type)(*inputs, **attributes), order="C")
@@ -135,7 +103,3 @@ def _result(node: ir.Node, inputs: list[Content | None]) -> Content | None:
 def _implementation(op_type: str) -> Callable[..., Any]:
     evaluate: Callable[..., Any] = load_op("", op_type, OPSETS[""]).eval
     return evaluate
-
-
-def _bytes_of(initializer: ir.Value) -> int:
-    return 0 if initializer.const_value is None else initializer.const_value.nbytes

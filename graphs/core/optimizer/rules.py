@@ -49,10 +49,10 @@ def _arithmetic(node: ir.Node, a: ir.Value, b: ir.Value) -> ir.Value | None:
 
 def _not(node: ir.Node, x: ir.Value) -> ir.Value | None:
     """`~~x` is `x`, and `~(a < b)` is `a >= b`."""
-    if (negated := _negated(x)) is not None:
-        return negated
-    source = x.producer()
-    if source is None or source.op_type not in _OPPOSITES or source.graph is not node.graph:
+    source = _source(x, node)
+    if source is not None and source.op_type == "Not":
+        return source.inputs[0]
+    if source is None or source.op_type not in _OPPOSITES:
         return None
     # If the comparison has other readers, it stays, and a `Not` is quicker than a second one.
     if len(x.uses()) == 1 and any(it and it.dtype in _ORDERED_TYPES for it in source.inputs):
@@ -63,14 +63,14 @@ def _not(node: ir.Node, x: ir.Value) -> ir.Value | None:
 
 def _where(node: ir.Node, condition: ir.Value, yes: ir.Value, no: ir.Value) -> None:
     """`where(~c, a, b)` is `where(c, b, a)`."""
-    if (negated := _negated(condition)) is not None:
-        _set_inputs(node, negated, no, yes)
+    source = _source(condition, node)
+    if source is not None and source.op_type == "Not":
+        _set_inputs(node, source.inputs[0], no, yes)
 
 
-def _negated(x: ir.Value) -> ir.Value | None:
-    """If `x` is `~y`, return `y`."""
-    source = x.producer()
-    return source.inputs[0] if source is not None and source.op_type == "Not" else None
+def _source(x: ir.Value, reader: ir.Node) -> ir.Node | None:
+    """Return the node that makes `x`, if it is in the same graph as `reader`."""
+    return x.producer() if x.graph is reader.graph else None
 
 
 def _rank(x: ir.Value) -> int:

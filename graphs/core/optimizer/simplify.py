@@ -1,13 +1,12 @@
 """Visits each node once: rewrites it, folds it, or replaces it with an equal, earlier node."""
 
-from collections import ChainMap
 from collections.abc import Hashable, Sequence
 
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-from onnxbake.graphs.core.optimizer.constants import content_of
-from onnxbake.graphs.core.optimizer.folding import MAX_COPIED_BYTES, Folder
+from onnxbake.graphs.core.optimizer.constants import Constants, content_of
+from onnxbake.graphs.core.optimizer.folding import MAX_COPIED_BYTES, fold
 from onnxbake.graphs.core.optimizer.rules import rewrite
 
 _RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
@@ -25,28 +24,27 @@ def simplify(model: ir.Model) -> None:
     """Simplify `model` in place. Its inputs and outputs stay as they are, and no weight is read."""
     remove_unused = RemoveUnusedNodesPass()
     remove_unused(model)
-    folder = Folder(model.graph)
-    _visit(model.graph, folder, ChainMap())
-    folder.store_large_results()
+    _visit(model.graph, Constants(model.graph), in_subgraph=False)
     remove_unused(model)
 
 
-def _visit(graph: ir.Graph, folder: Folder, earlier: ChainMap[Hashable, ir.Node]) -> None:
-    """`earlier` has the nodes so far of this graph, and then those of each graph around it."""
+def _visit(graph: ir.Graph, constants: Constants, in_subgraph: bool) -> None:
+    """Nodes are shared only within one graph.
+
+    If a subgraph reads both the input and the output of an outer `Expand`, say, ONNX Runtime prints
+    a warning at every load.
+    """
+    earlier: dict[Hashable, ir.Node] = {}
     for node in graph:
         for attribute in node.attributes.values():
             if attribute.type == ir.AttributeType.GRAPH:
-                _visit(attribute.as_graph(), folder, earlier.new_child())
-        same = rewrite(node)
-        same = folder.fold(node) if same is None else same
-        if same is not None:
-            _replace(node, [same], in_subgraph=len(earlier.maps) > 1)
-        elif (key := _key(node)) is not None:
-            first = earlier.setdefault(key, node)
-            # A subgraph of a search operator must declare the type and rank of an outer value.
-            is_declared = all(it.dtype and it.shape is not None for it in first.outputs)
-            if first is not node and (first.graph is graph or is_declared):
-                _replace(node, first.outputs, in_subgraph=len(earlier.maps) > 1)
+                _visit(attribute.as_graph(), constants, in_subgraph=True)
+        if (same := rewrite(node)) is not None:
+            _replace(node, [same], in_subgraph)
+        elif (content := fold(node)) is not None:
+            _replace(node, [constants.holding(content)], in_subgraph)
+        elif (key := _key(node)) is not None and earlier.setdefault(key, node) is not node:
+            _replace(node, earlier[key].outputs, in_subgraph)
 
 
 def _key(node: ir.Node) -> Hashable:

@@ -7,10 +7,11 @@ import onnx_ir as ir
 import onnxruntime
 import pytest
 
+from onnxbake.builders.writing import onnx_file
 from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import FLOAT, INT64, Array, constant, op
 from onnxbake.graphs.core.checks import require
-from onnxbake.graphs.core.control import cond, while_loop
+from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.export import finish, to_proto
 from onnxbake.graphs.core.functions import arange, full, scalar, table, where
 from onnxbake.graphs.core.signature import add_input, add_output
@@ -38,16 +39,10 @@ def changing_optimizers(model, capfd):
     options.intra_op_num_threads, options.log_severity_level = 1, 1
     capfd.readouterr()
     onnxruntime.InferenceSession(model, options)
-    reports = re.findall(r"GraphTransformer (\S+) modified: (\d)", capfd.readouterr().err)
-    assert reports
+    log = capfd.readouterr().err
+    reports = re.findall(r"GraphTransformer (\S+) modified: (\d)", log)
+    assert reports and "[W:" not in log
     return {name for name, modified in reports if modified == "1"}
-
-
-def twice_in_a_loop(x):
-    def body(count, total):
-        return [count + 1, total + x * x]
-
-    return while_loop(lambda count, _: count < 2, body, [scalar(0), x * x])[1]
 
 
 CASES = {
@@ -62,11 +57,7 @@ CASES = {
         (X + 5) ** 2,
         ["Add", "Mul"],
     ),
-    "a node of an outer graph": (
-        twice_in_a_loop,
-        3 * X * X,
-        ["Add", "Add", "Less", "Loop", "Mul"],
-    ),
+    "a table": (lambda x: table(range(900)).cumsum()[x], [402753, 0, 3, 28], ["GatherElements"]),
     "a branch that gives a constant": (
         lambda x: cond(x[0] < 0, lambda: full([2], 6), lambda: -x),
         [6, 6],
@@ -113,29 +104,26 @@ def test_random_numbers_are_neither_shared_nor_folded():
     assert operators(model_of(draws)).count("RandomUniformLike") == 2
 
 
-def weight(size):
+def test_a_weight_is_not_read():
     def read():
         raise AssertionError("a weight was read")
 
-    tensor = ir.LazyTensor(read, FLOAT, ir.Shape([size]))
-    return Array(trace.builder().initializer(tensor, "weight"))
-
-
-@pytest.mark.parametrize(
-    ("size", "folds_the_weight", "is_widened"),
-    [(10**6, False, True), (10**4, False, False), (10**6, True, False)],
-    ids=["beside a large weight", "beside a small one", "where the runtime folds anyway"],
-)
-def test_a_table_is_widened_only_if_that_pays(size, folds_the_weight, is_widened):
     with trace.model_graph("test") as graph:
-        x = add_input("x", INT64, ["a"], "")
-        values = -weight(size) if folds_the_weight else weight(size)
-        add_output("out", values[table(range(5000))[x]], ["a"], "")
-    finish(graph)
-    assert ("Cast" not in {node.op_type for node in graph}) == is_widened
+        weight = trace.builder().initializer(ir.LazyTensor(read, FLOAT, ir.Shape([99])), "weight")
+        add_output("out", add_input("x", FLOAT, ["a"], "") * -Array(weight), ["a"], "")
+    assert [node.op_type for node in finish(graph).graph] == ["Neg", "Mul"]
 
 
-def test_the_runtime_only_folds_in_a_whole_bundle(shelf, engine, capfd):
-    """A tiny bundle's tables are a large share of it, so they stay narrow, and are folded."""
-    path = shelf.path("llama", engine, precision="int8")
-    assert changing_optimizers(str(path), capfd) <= {"ConstantFolding"}
+def test_a_table_takes_few_bytes_in_the_file_and_keeps_its_values():
+    values = np.append(np.arange(9000) % 100, [-1, 2**62, -(2**63)])
+    with trace.model_graph("test") as graph:
+        add_output("out", table(values)[add_input("x", INT64, ["a"], "")], ["a"], "")
+    content = onnx_file.split(graph)[0].SerializeToString()
+    assert len(content) < 1.1 * len(values)
+    (result,) = onnxruntime.InferenceSession(content).run(None, {"x": np.arange(len(values))})
+    assert result.tolist() == values.tolist()
+
+
+def test_the_runtime_finds_nothing_to_change_in_a_whole_bundle(shelf, capfd):
+    path = shelf.encoder_path("bert", "embed")
+    assert not changing_optimizers(str(path), capfd)
