@@ -110,8 +110,11 @@ def _attribute_key(attribute: ir.Attr) -> Hashable:
 
 
 def _content(tensor: ir.TensorProtocol | None) -> Hashable:
-    """Return a constant's values if it is small enough for shape inference to see them."""
-    if tensor is None or tensor.size > _MAX_INFERRED_CONSTANT:
+    """Return a constant's values if it is small enough for shape inference to see them.
+
+    No shape depends on a lazy weight, and reading even one number of it may quantize a matrix.
+    """
+    if tensor is None or tensor.size > _MAX_INFERRED_CONSTANT or isinstance(tensor, ir.LazyTensor):
         return None
     return tuple(tensor.numpy().ravel().tolist())
 

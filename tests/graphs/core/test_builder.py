@@ -1,12 +1,15 @@
 """The tracer shares equal nodes, and moves those that do not change out of a loop."""
 
-import numpy as np
+from functools import partial
 
-from onnxbake.graphs.core.array import FLOAT, op
+import numpy as np
+import onnx_ir as ir
+
+from onnxbake.graphs.core.array import FLOAT, Array, op
 from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import scalar
 from onnxbake.graphs.core.signature import add_input
-from onnxbake.graphs.core.trace import model_graph
+from onnxbake.graphs.core.trace import builder, model_graph
 from tests.support.traced import traced
 
 
@@ -33,3 +36,19 @@ def test_hoisting_moves_a_node_out_of_the_loop_and_keeps_the_result():
         assert ("Exp" in {node.op_type for node in graph}) == hoists
         run = traced(lambda x, hoists=hoists: add_exponentials(x, hoists), ("FLOAT", 1))
         np.testing.assert_allclose(run(np.ones(2, np.float32))[0], 1 + 3 * np.e, rtol=1e-6)
+
+
+def test_tracing_reads_at_most_the_first_of_many_small_weights():
+    reads = []
+
+    def read(n):
+        reads.append(n)
+        return ir.tensor(np.float32(n))
+
+    with model_graph("test"):
+        x = add_input("x", FLOAT, ["a"], "")
+        for n in range(5):
+            tensor = ir.LazyTensor(partial(read, n), FLOAT, ir.Shape([]))
+            unit = builder().initializer(tensor, f"unit_{n}")
+            assert (x * Array(unit)).ndim == 1
+    assert set(reads) <= {0}
