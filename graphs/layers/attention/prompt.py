@@ -10,7 +10,7 @@ A block with a sliding window keeps only the keys that the current chunk can see
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from onnxbake.graphs.core.array import FLOAT, Array, call, op, vector
+from onnxbake.graphs.core.array import FLOAT, Array, call
 from onnxbake.graphs.core.functions import arange, clip, concat, full, maximum, minimum, pad, where
 from onnxbake.graphs.description.transformer import Attention
 from onnxbake.graphs.kv_cache import KEY_MULTIPLE, KVCache
@@ -135,18 +135,20 @@ class PromptContext(DecoderContext):
         """Return what to add to the scores, [1, heads or 1, count, earlier keys + count].
 
         It depends only on the distance from a query to a key. So it is computed once, before the
-        `Loop`, for the most queries and keys that a chunk can have. Each chunk takes a slice.
+        `Loop`, for the most queries and keys that a chunk can have, and each chunk takes a slice.
         """
-        longest = self._lengths.max()
+        longest, earlier = self._lengths.max(), _earlier_keys(self._start, part.window)
         most_queries = minimum(longest + KEY_MULTIPLE, PROMPT_CHUNK)
-        most_earlier = _earlier_keys(longest, part.window)
-        # These positions count from the start of the chunk.
-        queries, keys = arange(most_queries), arange(most_earlier + most_queries) - most_earlier
-        whole = causal_bias(keys - queries[:, None], part).transpose(2, 0, 1)[None]
+        queries = arange(most_queries)[:, None]  # Positions here count from the chunk's start.
 
-        first = most_earlier - _earlier_keys(self._start, part.window)
-        starts, stops = vector([0, first]), vector([self._count, most_earlier + self._count])
-        return op.Slice(whole, starts, stops, [2, 3]).declare(FLOAT, 4)
+        def bias_of(keys: Array) -> Array:
+            return causal_bias(keys - queries, part).transpose(2, 0, 1)[None][:, :, : self._count]
+
+        if part.window is None and part.relative_bias is None:  # Earlier keys get only zeros.
+            return pad(bias_of(arange(most_queries))[:, :, :, : self._count], earlier, 0, 0.0)
+        most_earlier = _earlier_keys(longest, part.window)
+        whole = bias_of(arange(most_earlier + most_queries) - most_earlier)
+        return whole[:, :, :, most_earlier - earlier : most_earlier + self._count]
 
     def _unless_ended(self, new: PromptKeys, old: PromptKeys) -> PromptKeys:
         """Return the `new` keys of a window, but the `old` ones for each prompt that has ended.

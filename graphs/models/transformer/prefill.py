@@ -5,7 +5,7 @@ The work is divided in two ways, both to save memory:
 - A `Loop` reads `PROMPT_CHUNK` tokens at a time, so attention never holds the scores of all tokens.
 - The blocks are divided into *stages*, each with its own `Loop`. A stage reads the whole prompts,
   and hands its hidden states to the next. A `Loop` cannot append to a tensor in place, so it needs
-  about four times the memory of the keys and values that it carries. With stages, that is true of
+  four to five times the memory of the keys and values that it carries. With stages, that is true of
   only a share of them at a time.
 
 Between two chunks, each block has a `Memory`: its keys and values so far, or the state of its
@@ -15,6 +15,7 @@ The search's first step is given each prompt's last token. So no logits are comp
 state's one input is each prompt's length without that token.
 """
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -39,8 +40,12 @@ from onnxbake.graphs.layers.attention.prompt import (
 from onnxbake.graphs.models.transformer.stack import StackRunner, padded_ids
 from onnxbake.graphs.state import LayerState, RecurrentState, State
 
-_MOST_STAGES = 5
-"""More stages save little more memory, and each adds about 50 nodes to the graph."""
+_STAGE_ENDS = (0.2, 0.4, 0.58, 0.75, 0.89)
+"""The share of the cache that is complete at the end of each stage but the last.
+
+A later stage is smaller, because it runs beside the finished caches of the earlier ones. More
+stages would save little more memory, and each adds about 60 nodes to the graph.
+"""
 
 
 class _Prompts(NamedTuple):
@@ -157,7 +162,7 @@ def _keeps_every_token(mixer: Mixer) -> bool:
 
 
 def _stages(stack: Stack) -> list[range]:
-    """Divide the blocks into stages that each have about an equal share of a long prompt's cache.
+    """Divide the blocks into stages, by their shares of the cache of a long prompt.
 
     A window or a recurrence counts for nothing, so a model that has only those has one stage.
     """
@@ -168,15 +173,10 @@ def _stages(stack: Stack) -> list[range]:
         return 0
 
     sizes = [floats_per_token(block.mixer) for block in stack.blocks]
-    # A stage would save no memory if it had less in its caches than in its hidden states.
-    share = max(sum(sizes) / _MOST_STAGES, stack.embedding.shape[1])
-    starts, filled = [0], 0
-    for number, size in enumerate(sizes):
-        if size and filled >= share:
-            starts.append(number)
-            filled = 0
-        filled += size
-    return [range(*ends) for ends in pairwise([*starts, len(sizes)])]
+    growing = [number for number, size in enumerate(sizes) if size]
+    stage = {n: bisect(_STAGE_ENDS, sum(sizes[:n]) / sum(sizes)) for n in growing}
+    starts = [n for earlier, n in pairwise(growing) if stage[n] != stage[earlier]]
+    return [range(*ends) for ends in pairwise([0, *starts, len(sizes)])]
 
 
 def _for_search(memories: Sequence[Memory], empty: Sequence[Any]) -> list[LayerState]:

@@ -76,7 +76,7 @@ def random_ids(*lengths, width=None):
 
 @pytest.mark.parametrize(
     ("kinds", "sizes"),
-    [("f" * 30, [6] * 5), ("f" * 16, [4] * 4), ("f", [1]), ("wwcc", [4]), (MIXED, [3, 4, 2])],
+    [("f" * 30, [6, 6, 6, 5, 4, 3]), ("f", [1]), ("wwcc", [4]), (MIXED, [3, 4, 2])],
 )
 def test_stages_share_the_caches_that_grow(kinds, sizes):
     assert list(map(len, prefill._stages(random_stack(kinds)))) == sizes
@@ -85,7 +85,7 @@ def test_stages_share_the_caches_that_grow(kinds, sizes):
 def test_neither_stages_nor_spare_padding_change_the_state(monkeypatch):
     lengths = 300, 5, 129
     found = traced_state(prefill_of(MIXED).read, ("INT64", 2))(random_ids(*lengths, width=450))
-    monkeypatch.setattr(prefill, "_MOST_STAGES", 1)
+    monkeypatch.setattr(prefill, "_STAGE_ENDS", ())
     in_one_stage = traced_state(prefill_of(MIXED).read, ("INT64", 2))
     np.testing.assert_equal(found, in_one_stage(random_ids(*lengths, width=450)[:, :300]))
 
