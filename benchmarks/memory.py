@@ -23,7 +23,7 @@ import onnxbake
 from benchmarks import prompt_memory
 from benchmarks.data.article import ARTICLE
 from benchmarks.data.prompts import ARTICLES
-from benchmarks.data.workloads import SMOL, T5
+from benchmarks.data.workloads import T5
 from benchmarks.harness.resident import megabytes
 from benchmarks.harness.tables import print_head, print_row
 from onnxbake.graphs.limits import INPUT_TOKENS
@@ -141,8 +141,7 @@ _TABLES = {
     "calls": Table(T5, {}, _CALLS).show,
     "long-list": Table(T5, _SUMMARIES, {"Peak MB, 100 articles": peak_for_many_articles}).show,
     "long-text": Table(T5, _SUMMARIES, _LONG_TEXTS).show,
-    "long-prompt": Table(SMOL, {"defaults": {"max_new_tokens": 16}}, _LONG_TEXTS).show,
-    "longest-prompt": prompt_memory.show,
+    "long-prompt": prompt_memory.show,
 }
 """By name, the function that prints each table."""
 

@@ -1,4 +1,4 @@
-"""The memory benchmark's table `longest-prompt`: what a prompt of 32,000 tokens adds to a bundle.
+"""The memory benchmark's table `long-prompt`: what a prompt of 32,000 tokens adds to a bundle.
 
 A real model would take many minutes for each cell. So the default is a random one with a single
 head, in which attention's scores and the hidden states have about their usual share of the memory.
