@@ -91,7 +91,8 @@ class PackedContext:
         def attend_whole() -> Array:
             query = projections.with_rotary[:, :, :width]
             window = None if strip is None else strip[:, :, :, longest:]
-            return operators.attend(query, *_gathered(projections, whole, heads), part, bias=window)
+            key, value = _gathered(projections, whole, heads)
+            return operators.attend(query, key, value, part, bias=window)
 
         def attend_tile(number: Array, done: Array) -> list[Array]:
             tile = _Tiles(*(column[number] for column in tiles))

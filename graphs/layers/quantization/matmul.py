@@ -5,6 +5,7 @@ The int8 matmul has three steps:
 1. At bake time, the weight is quantized to int8, with one scale per output.
 2. At run time, `x` is quantized to uint8, with one scale per token. ONNX's `DynamicQuantizeLinear`
    would use one scale for the whole batch, and so let one text change the result of another.
+   Where the bake has measured `x`, all tokens may share a fixed scale instead.
 3. The codes are multiplied as integers, and each sum is multiplied by the scales of its token and
    of its output.
 
@@ -101,7 +102,7 @@ class MatMuls:
 
     def int8_with_fixed_scale(self, x: Array, linear: Linear) -> Array:
         """Apply a whole linear layer that is among the `fixed` ones."""
-        weight, bias = linear.weight, linear.bias and stored(linear.bias)
+        weight, bias = linear.weight, None if linear.bias is None else stored(linear.bias)
         factors, absmax, moments = self.fixed[weight.name]
         if factors is not None:
             x = rotate(x * constant(factors, FLOAT), weight.shape[1])
