@@ -25,16 +25,21 @@ def cut(lengths: Sequence[int], tokens: Callable[[int], int]) -> list[list[int]]
     a text that is too long fails before the others are run. An empty list gives one empty batch,
     because the graph still has to check the parameters.
     """
+
+    def rows_that_fit(length: int) -> int:
+        longest = max(length, 1)
+        return max(min(_MAX_ROWS, _MAX_BYTES // longest, _MAX_TOKENS // tokens(longest)), 1)
+
+    if len(lengths) <= rows_that_fit(max(lengths, default=0)):
+        return [list(range(len(lengths)))]
     order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
     batches = []
     start = 0
     while start < len(order):
-        longest = max(lengths[order[start]], 1)
-        rows_that_fit = min(_MAX_ROWS, _MAX_BYTES // longest, _MAX_TOKENS // tokens(longest))
-        size = max(rows_that_fit, 1)
+        size = rows_that_fit(lengths[order[start]])
         batches.append(sorted(order[start : start + size]))
         start += size
-    return batches or [[]]
+    return batches
 
 
 def token_estimate(metadata: Mapping[str, Any], given: Mapping[str, Any]) -> Callable[[int], int]:

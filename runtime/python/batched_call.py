@@ -35,12 +35,16 @@ def call_in_batches(
     batches = batch_size.cut(lengths, batch_size.token_estimate(caller.metadata, numbers))
     if copies.share_samples(caller.metadata, numbers):
         batches = [part for rows in batches for part in copies.apart(rows, texts["text"])]
-    results: dict[int, _RowResult] = {}
-    for rows in batches:
+
+    def run(rows: list[int]) -> list[_RowResult]:
+        given = caller.with_seed(feeds, len(rows))
         for name, column in columns.items():
-            feeds |= caller.encoded_feeds(name, [column[row] for row in rows])
-        outputs = caller.run(caller.with_seed(feeds, len(rows)), cancellation)
-        results.update(zip(rows, read(outputs), strict=True))
+            given |= caller.encoded_feeds(name, [column[row] for row in rows])
+        return read(caller.run(given, cancellation))
+
+    if len(batches) == 1:  # Its rows are in order.
+        return run(batches[0])
+    results = {row: it for rows in batches for row, it in zip(rows, run(rows), strict=True)}
     return [results[row] for row in range(len(lengths))]
 
 

@@ -1,6 +1,5 @@
 """`PausedSearch`, which repeats a call of the graph and hands it the state, until it has ended."""
 
-from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
@@ -45,7 +44,9 @@ class PausedSearch:
         """Makes the next call, and returns its new text, which may be empty."""
         new, old = self._call(self.state, cancellation), self.so_far
         output, output_ids = old.output + new.output, old.output_ids + new.output_ids
-        self.so_far = replace(new, output=output, output_ids=output_ids)
+        self.so_far = Result(
+            output, output_ids, new.score, new.finish_reason, new.input_ids, new.truncated
+        )
         return new.output
 
     def _call(self, inputs: Tensors, cancellation: Cancellation) -> Result:

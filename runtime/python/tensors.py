@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from itertools import pairwise
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -97,17 +97,16 @@ def from_utf8_rows(rows: Tensor) -> list[str]:
 
 def from_ids(row: Tensor) -> list[int]:
     """Returns a row of token ids without its padding, which is negative."""
-    return from_id_rows(row)[0]
+    return [token for token in row.tolist() if token >= 0]
 
 
 def from_id_rows(rows: Tensor) -> list[list[int]]:
     """Returns the ids along the last axis, without padding, for each place in the other axes."""
-    is_token = rows >= 0
-    ids: list[int] = rows[is_token].tolist()
-    if rows.size and rows.size == rows.shape[-1]:  # A lone row needs no counting.
-        return [ids]
-    ends = is_token.sum(-1).cumsum().tolist()
-    return [ids[start:end] for start, end in pairwise([0, *ends])]
+    flat, width = rows.ravel(), rows.shape[-1]
+    if math.prod(rows.shape[:-1]) == 1:  # For a lone row, NumPy's operations only cost time.
+        return [from_ids(flat)]
+    ids, lengths = flat.data, (rows >= 0).sum(-1).ravel().tolist()
+    return [ids[at : at + length].tolist() for at, length in zip(count(0, width), lengths)]
 
 
 def _listed(values: Sequence[object]) -> str:
