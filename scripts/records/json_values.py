@@ -11,6 +11,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from onnxbake.tensors import Tensor
 
 _NUMBER_MARKER = os.urandom(16).hex()
@@ -62,7 +64,10 @@ def _encodable(value: Number | Tensor) -> object:
     if isinstance(value, Number):
         return _NUMBER_MARKER + value.text
     # This gives the fewest digits that restore each float32, which is about half of them.
-    return value.astype(str).astype(float).tolist()
+    digits = value.astype(str)
+    if np.isfinite(value).all():  # Otherwise only `json` has the right words, such as NaN.
+        return f"{_NUMBER_MARKER}[{', '.join(digits.tolist())}]"
+    return digits.astype(float).tolist()
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=_encodable)
