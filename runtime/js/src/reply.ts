@@ -6,7 +6,6 @@ import { isPaused, toResults } from "./outputs.js";
 import { FIRST_CHUNK_TOKENS, nextChunkTokens } from "./pace.js";
 import type { Runner } from "./runner.js";
 import { checkSignal, nextTask } from "./signals.js";
-import { nextState } from "./state.js";
 import { warnOfCutConversation, warnOfCutTexts } from "./truncation.js";
 import type { Result, StreamOptions } from "./types.js";
 
@@ -39,7 +38,7 @@ export function toRequest(runner: Runner, prompt: Values, options: StreamOptions
 export async function wholeReply(runner: Runner, request: Request, state?: Feeds): Promise<Reply> {
   const { outputs, result } = await call(runner, request, request.prompt, state);
   throwIfIncomplete(runner.metadata, request.parameters, [[result]]);
-  return { result, state: nextState(outputs) };
+  return { result, state: runner.nextState(outputs) };
 }
 
 /** Yields the pieces of the reply that are not empty, and then returns the whole of it. */
@@ -53,7 +52,7 @@ export async function* replyInPieces(
   const output_ids: number[] = [];
   for (;;) {
     const { outputs, result: piece, milliseconds } = await call(runner, request, values, state);
-    state = nextState(outputs);
+    state = runner.nextState(outputs);
     output += piece.output;
     for (const id of piece.output_ids) output_ids.push(id);
     if (piece.output) yield piece.output;

@@ -7,7 +7,7 @@ import { CONSTRAINTS } from "./grammar.js";
 import { outOfMemoryInCall } from "./out-of-memory.js";
 import type { Outputs } from "./outputs.js";
 import { inTurn, QUIET } from "./session.js";
-import { isNextState } from "./state.js";
+import { isNextState, stateReader } from "./state.js";
 import type { Metadata, Runtime } from "./types.js";
 
 const NOT_A_PARAMETER = /^((text|question|context|query|text_pair)(_utf8)?|role|state\..*)$/;
@@ -31,6 +31,8 @@ export type Run = (values: Values, state?: Feeds) => Promise<Outputs>;
 export class Runner {
   readonly metadata: Metadata;
   readonly parameters: readonly string[];
+  /** Returns the state among a call's outputs, as the inputs of the next call. */
+  readonly nextState: (outputs: Outputs) => Feeds;
 
   readonly #inputs: Inputs;
   /** The outputs that are read. A text is read from its `_utf8` twin if there is one. */
@@ -43,6 +45,7 @@ export class Runner {
     this.#inputs = new Inputs(ort, session);
     this.#withState = outputs.filter((name) => !outputs.includes(`${name}_utf8`));
     this.#withoutState = this.#withState.filter((name) => !isNextState(name));
+    this.nextState = stateReader(outputs);
     this.#session = session;
     this.metadata = metadata;
     this.parameters = session.inputNames.filter((name) => !NOT_A_PARAMETER.test(name));

@@ -7,10 +7,17 @@ export function isNextState(name: string): boolean {
   return name.startsWith("next_state.");
 }
 
-/** Returns the very tensors `next_state.X`, under the names `state.X`. */
-export function nextState(outputs: Outputs): Feeds {
-  const entries = Object.entries(outputs).filter(([name]) => isNextState(name));
-  return Object.fromEntries(entries.map(([name, tensor]) => [name.slice("next_".length), tensor]));
+/** Returns a function that gives the very tensors `next_state.X`, under the names `state.X`. */
+export function stateReader(outputNames: readonly string[]): (outputs: Outputs) => Feeds {
+  const names = outputNames.filter(isNextState).map((name) => [name, name.slice("next_".length)]);
+  return (outputs) => {
+    const state: Feeds = {};
+    for (const [output = "", input = ""] of names) {
+      const tensor = outputs[output];
+      if (tensor) state[input] = tensor;
+    }
+    return state;
+  };
 }
 
 /**
