@@ -8,7 +8,6 @@ gives nulls and its error, and so does a constrained answer that is cut short.
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, astuple
 from typing import Any
 
 from onnxbake.bundle import Bundle
@@ -94,7 +93,7 @@ def classify(
     `text_pair` is the column of second texts. Where it is null or empty, a text is read alone.
     """
     types = {"": "string", "_score": "float", "_scores": "map<string, float>"}
-    job = _encoder_job("text-classification", types, astuple)
+    job = _encoder_job("text-classification", types, lambda it: (it.label, it.score, it.scores))
     inputs = {"text": text_column(frame, column)}
     if text_pair is not None:
         pairs = text_column(frame, text_pair, _OR_A_LITERAL)
@@ -113,7 +112,7 @@ def entities(
 ) -> DataFrame:
     """Adds each text's entities, as an array of structs with the fields of `Entity`."""
     types = {"": f"array<{_ENTITY}>"}
-    job = _encoder_job("token-classification", types, lambda found: ([*map(asdict, found)],))
+    job = _encoder_job("token-classification", types, lambda found: ([*map(vars, found)],))
     inputs = {"text": text_column(frame, column)}
     return with_results(frame, bundle, job, inputs, output, batch_size, parameters)
 
