@@ -18,6 +18,7 @@ BENCHMARKS = {
     "javascript": "benchmarks.javascript",
     "loading": "benchmarks.loading",
     "node-loading": "benchmarks.node_loading",
+    "nodes": "benchmarks.nodes",
     "memory": "benchmarks.memory",
     "large": "benchmarks.large",
     "tokenizers": "benchmarks.tokenizer_speed",

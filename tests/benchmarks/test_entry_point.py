@@ -58,6 +58,7 @@ def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, sta
         "javascript",
         "loading",
         "node-loading",
+        "nodes",
         "memory",
         "large",
         "tokenizers",
