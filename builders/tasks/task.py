@@ -6,13 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
-from onnxbake.builders.options import Options
 from onnxbake.bundle import Bundle
 from onnxbake.errors import BakeError
 from onnxbake.graphs.parameters import Parameter
 
 if TYPE_CHECKING:
     from onnxbake.builders.checkpoint.folder import Checkpoint
+    from onnxbake.builders.options import Options
     from onnxbake.builders.tasks.comparison import Verifier
 
 Outputs: TypeAlias = dict[str, Any]

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.task import Outputs, Task, Traits
 from onnxbake.bundle import Bundle
 from onnxbake.graphs.tasks.answer.parameters import PARAMETERS
 
 if TYPE_CHECKING:
     from onnxbake.builders.checkpoint.folder import Checkpoint
+    from onnxbake.builders.options import Options
     from onnxbake.builders.tasks.comparison import Verifier
 
 
@@ -35,7 +34,7 @@ class QuestionAnswering(Task):
     def call(self, bundle: Bundle, *texts: Sequence[str], **keywords: Any) -> list[list[Outputs]]:
         questions, contexts = map(list, texts)
         answers = bundle.answer(questions, contexts, **keywords)
-        return [[dataclasses.asdict(answer)] for answer in answers]
+        return [[vars(answer)] for answer in answers]
 
     def verifier(self, bundle: Bundle, checkpoint: Checkpoint) -> Verifier:
         from onnxbake.builders.tasks.answer.verifier import AnswerVerifier

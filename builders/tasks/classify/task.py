@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.encode.task import EncoderTask
 from onnxbake.builders.tasks.task import Outputs, Traits
 from onnxbake.bundle import Bundle
@@ -13,6 +11,7 @@ from onnxbake.encoder_outputs import Classification
 
 if TYPE_CHECKING:
     from onnxbake.builders.checkpoint.folder import Checkpoint
+    from onnxbake.builders.options import Options
     from onnxbake.builders.tasks.comparison import Verifier
 
 
@@ -27,7 +26,7 @@ class TextClassification(EncoderTask):
         return traits.has_class("ForSequenceClassification") and traits.label_count != 1
 
     def outputs(self, result: Classification) -> Outputs:
-        return asdict(result)
+        return vars(result)
 
     def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
         from onnxbake.builders.tasks.classify.build import build

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.encode.task import EncoderTask
 from onnxbake.builders.tasks.task import Outputs, Traits
 from onnxbake.bundle import Bundle
@@ -13,6 +11,7 @@ from onnxbake.encoder_outputs import Entity
 
 if TYPE_CHECKING:
     from onnxbake.builders.checkpoint.folder import Checkpoint
+    from onnxbake.builders.options import Options
     from onnxbake.builders.tasks.comparison import Verifier
 
 
@@ -29,7 +28,7 @@ class TokenClassification(EncoderTask):
         return traits.has_class("ForTokenClassification")
 
     def outputs(self, result: list[Entity]) -> Outputs:
-        return {"entities": list(map(asdict, result))}
+        return {"entities": list(map(vars, result))}
 
     def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
         from onnxbake.builders.tasks.entities.build import build

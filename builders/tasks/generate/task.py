@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.lengths import leaves_room
 from onnxbake.builders.tasks.task import Outputs, Task, Traits
 from onnxbake.bundle import Bundle
@@ -15,6 +13,7 @@ from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
 
 if TYPE_CHECKING:
     from onnxbake.builders.checkpoint.folder import Checkpoint
+    from onnxbake.builders.options import Options
     from onnxbake.builders.tasks.comparison import Verifier
 
 _CLASS_ENDINGS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "EncoderDecoderModel")
@@ -48,7 +47,7 @@ class Generate(Task):
 
     def call(self, bundle: Bundle, *texts: Sequence[str], **keywords: Any) -> list[list[Outputs]]:
         rows = bundle.run(*texts, **keywords)
-        return [[dataclasses.asdict(result) for result in row] for row in rows]
+        return [[vars(result) for result in row] for row in rows]
 
     def verifier(self, bundle: Bundle, checkpoint: Checkpoint) -> Verifier:
         from onnxbake.builders.tasks.generate.verifier import GenerationVerifier

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.encode.task import EncoderTask
 from onnxbake.builders.tasks.task import Outputs, Traits
 from onnxbake.bundle import Bundle
 
 if TYPE_CHECKING:
     from onnxbake.builders.checkpoint.folder import Checkpoint
+    from onnxbake.builders.options import Options
     from onnxbake.builders.tasks.comparison import Verifier
 
 

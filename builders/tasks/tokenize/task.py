@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.task import Outputs, Task, Traits
 from onnxbake.bundle import Bundle
 from onnxbake.errors import InputError
 
 if TYPE_CHECKING:
     from onnxbake.builders.checkpoint.folder import Checkpoint
+    from onnxbake.builders.options import Options
     from onnxbake.builders.tasks.comparison import Verifier
 
 
