@@ -13,8 +13,8 @@ in another order than the reading of a prompt does, so the result would not be t
 
 import secrets
 from collections.abc import Collection
-from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from onnxbake.graphs.core.array import Array
@@ -32,6 +32,7 @@ from onnxbake.graphs.tasks.generate.stream.saved_state import SavedState
 from onnxbake.graphs.text.io import Io
 
 _NEVER = 2**30
+_COPIED_TOGETHER = 12
 
 
 def trace_stream(generation: Generation, io: Io, exposed: Collection[str]) -> None:
@@ -105,14 +106,24 @@ def _resumes(call: GenerationCall, saved: SavedState) -> Array:
 def _start(model: Model, saved: SavedState, resumes: Array, ids: Array) -> State[Any]:
     """Return the state to search from: the saved one if the call `resumes`, or that of `ids`."""
     old = saved.model_state
-    start = partial(model.start, ids)
-    if isinstance(model, ReusesPrompts):
-        # Such a model has a loop, whose weights ONNX Runtime would not prepack inside an `If`. So
-        # it runs in any case, and is given no tokens when it is not needed.
-        unread = ids[:, : where(resumes, 0, ids.size(1))]
-        started = model.start_after(unread, old, _shared_length(unread, saved))
-        start = partial(replace, started)
-    return old.unflatten(cond(resumes, old.flatten, lambda: start().flatten()))
+    if not isinstance(model, ReusesPrompts):
+        return old.unflatten(cond(resumes, old.flatten, lambda: model.start(ids).flatten()))
+    # Such a model has a loop, whose weights ONNX Runtime would not prepack inside an `If`. So it
+    # runs in any case, and is given no tokens when it is not needed.
+    unread = ids[:, : where(resumes, 0, ids.size(1))]
+    new = model.start_after(unread, old, _shared_length(unread, saved))
+    return old.unflatten(_either(resumes, old.flatten(), new.flatten()))
+
+
+def _either(condition: Array, first: list[Array], second: list[Array]) -> list[Array]:
+    """Return `first` if the `condition` holds, and otherwise `second`.
+
+    An `If` copies its results. With one for every few arrays, those that have been copied are freed
+    before the next are, so a long prompt's keys are not all in memory twice.
+    """
+    groups = (slice(at, at + _COPIED_TOGETHER) for at in range(0, len(first), _COPIED_TOGETHER))
+    chosen = (cond(condition, partial(list, first[it]), partial(list, second[it])) for it in groups)
+    return list(chain.from_iterable(chosen))
 
 
 @scope("stream")
