@@ -22,10 +22,20 @@ _COMPARABLE = (
 
 def simplify(model: ir.Model) -> None:
     """Simplify `model` in place. Its inputs and outputs stay as they are, and no weight is read."""
-    remove_unused = RemoveUnusedNodesPass()
-    remove_unused(model)
+    _remove_unused(model)
     _visit(model.graph, Constants(model.graph), in_subgraph=False)
-    remove_unused(model)
+    _remove_unused(model)
+
+
+def _remove_unused(model: ir.Model) -> None:
+    """onnx-ir removes an unused `If` or `Loop`, but keeps all that the nodes within it read."""
+    before = set(model.graph.subgraphs())
+    RemoveUnusedNodesPass()(model)
+    if removed := before - set(model.graph.subgraphs()):
+        for graph in removed:
+            for node in graph:
+                node.resize_inputs(0)
+        _remove_unused(model)
 
 
 def _visit(graph: ir.Graph, constants: Constants, in_subgraph: bool) -> None:

@@ -1,6 +1,7 @@
 """The optimizer changes no result, and leaves ONNX Runtime's own optimizers nothing to do."""
 
 import re
+from functools import partial
 
 import numpy as np
 import onnx_ir as ir
@@ -82,6 +83,15 @@ def test_the_fixed_shape_of_an_output_and_a_sum_of_no_floats_are_folded(capfd):
         return [first, x + op.Shape(first), x.astype(FLOAT) * op.ReduceL1(constant([], FLOAT))]
 
     assert not changing_optimizers(model_of(outputs).SerializeToString(), capfd)
+
+
+def test_what_only_an_unused_branch_reads_is_removed():
+    def outputs(x):
+        cond(x[0] > 0, partial(op.Mul, x + 1, table(range(99))), lambda: x)
+        return [-x]
+
+    model = model_of(outputs)
+    assert operators(model) == ["Neg"] and not model.graph.initializer
 
 
 def test_a_negated_comparison_of_floats_stays_true_for_nan():
