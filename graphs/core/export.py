@@ -12,16 +12,12 @@ from onnxbake.graphs.core.optimizer.simplify import simplify
 
 IR_VERSION = 10  # Newer ones are refused by ONNX Runtime's JavaScript packages.
 
-_PREPACKING = (
-    "MatMul",
-    "FusedMatMul",
-    "Gemm",
-    "MatMulInteger",
-    "MatMulIntegerToFloat",
-    "MatMulNBits",
-    "DynamicQuantizeMatMul",
-)
-"""The operators that prepack their second input, if it is a constant."""
+_PREPACKED_INPUT = {
+    **dict.fromkeys(("MatMul", "FusedMatMul", "Gemm", "MatMulNBits"), 1),
+    **dict.fromkeys(("MatMulInteger", "MatMulIntegerToFloat", "DynamicQuantizeMatMul"), 1),
+    "QGemm": 3,
+}
+"""The place of the input that each operator prepacks, if it is a constant."""
 
 _Types = dict[str, tuple[ir.DataType, ir.Shape | None]]
 
@@ -85,11 +81,11 @@ def _bring_weights_within_reach(graph: ir.Graph, parent: ir.Graph | None = None)
         for attribute in node.attributes.values():
             if attribute.type == ir.AttributeType.GRAPH:
                 _bring_weights_within_reach(attribute.as_graph(), graph)
-        if node.op_type not in _PREPACKING:
+        if (first := _PREPACKED_INPUT.get(node.op_type)) is None:
             continue
-        places = (1, 2, 3) if node.op_type == "MatMulNBits" else (1,)
-        for place, value in zip(places, node.inputs[1:], strict=False):
-            reach = (graph, parent) if place == 1 else (graph,)
+        count = 3 if node.op_type == "MatMulNBits" else 1
+        for place, value in enumerate(node.inputs[first : first + count], first):
+            reach = (graph, parent) if place == first else (graph,)
             if value is None or value.graph in reach or not _is_constant(value):
                 continue
             if value not in copies:

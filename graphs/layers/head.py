@@ -24,7 +24,7 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.transformer import Linear
 from onnxbake.graphs.layers.initializers import stored
 from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
-from onnxbake.graphs.layers.quantization.matmul import MatMuls, quantized, rotate
+from onnxbake.graphs.layers.quantization.matmul import MatMuls, rotate
 from onnxbake.graphs.layers.quantization.planes import PlanarTable
 from onnxbake.graphs.layers.quantization.precision import Precision
 from onnxbake.graphs.layers.quantization.quantize import with_rotated_inputs
@@ -67,7 +67,7 @@ class Head:
     def _quantized(self, x: Array, needed: LogitsNeeded) -> Array:
         table = QuantizedTable(self.linear.weight, self.precision.embeddings)
         x = rotate(x, self.linear.weight.shape[1])
-        logits = self._as_logits(self.matmuls.integer_matmul(quantized(x), table.as_matrix()))
+        logits = self._as_logits(table.products(x, self.matmuls))
         if not self.shortlist:
             return logits
         return self._rescored(x, logits, needed.top_count + _QUANTIZED_MARGIN, table.rotated_rows)

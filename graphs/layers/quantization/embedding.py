@@ -13,9 +13,9 @@ import numpy.typing as npt
 from onnxbake.graphs.core.array import FLOAT, INT8, UINT8, Array, op
 from onnxbake.graphs.core.functions import concat
 from onnxbake.graphs.description.transformer import Floats, Weight
-from onnxbake.graphs.layers.initializers import at_load, encoded
+from onnxbake.graphs.layers.initializers import encoded
 from onnxbake.graphs.layers.quantization import quantize
-from onnxbake.graphs.layers.quantization.matmul import INT8_MAX, Quantized, rotate
+from onnxbake.graphs.layers.quantization.matmul import MatMuls, quantized, rotate
 
 _LEVELS = 16
 """How many parts the 4 extra bits cut the step between two int8 codes into."""
@@ -47,10 +47,9 @@ class QuantizedTable:
             codes = codes + (levels - (_LEVELS - 1) / 2) / _LEVELS
         return codes * self._scales[ids][:, :, None]
 
-    def as_matrix(self) -> Quantized:
-        """Return the table as the weight of an int8 matmul."""
-        with at_load():
-            return Quantized(self._codes.transpose(1, 0), self._scales / INT8_MAX, None)
+    def products(self, x: Array, matmuls: MatMuls) -> Array:
+        """Return the product of each rotated vector of `x` [batch, 1, width] with every row."""
+        return matmuls.integer_matmul_with_rows(quantized(x), self._codes, self._scales)
 
 
 def _encode(table: Floats, bits: int) -> list[npt.NDArray[Any]]:

@@ -19,12 +19,21 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from onnxbake.graphs.core.array import FLOAT, FLOAT16, UINT8, Array, call_contrib, constant, op
+from onnxbake.graphs.core.array import (
+    FLOAT,
+    FLOAT16,
+    INT8,
+    UINT8,
+    Array,
+    call_contrib,
+    constant,
+    op,
+)
 from onnxbake.graphs.core.functions import concat, maximum, scalar, where
 from onnxbake.graphs.description.transformer import Floats, Weight
 from onnxbake.graphs.layers.initializers import at_load, encoded
 from onnxbake.graphs.layers.quantization import feedback, int4
-from onnxbake.graphs.layers.quantization.matmul import MatMuls, Quantized
+from onnxbake.graphs.layers.quantization.matmul import INT8_MAX, MatMuls, Quantized
 
 _ACCURACY_LEVEL_INT8 = 4
 """The `accuracy_level` at which `MatMulNBits` quantizes each block of activations to int8."""
@@ -46,6 +55,16 @@ class FusedMatMuls(MatMuls):
     def integer_matmul(self, x: Quantized, weight: Quantized, bias: Array | None = None) -> Array:
         inputs = (x.codes, weight.codes, x.scales, weight.scales, x.zero_point, weight.zero_point)
         return call_contrib("MatMulIntegerToFloat", *inputs, bias)[0].declare(FLOAT, 3)
+
+    def integer_matmul_with_rows(self, x: Quantized, rows: Array, scales: Array) -> Array:
+        """`QGemm` prepacks the rows as they are stored, so the runtime has nothing to fold.
+
+        It takes only a matrix with one scale, and is slower with a scale for each output.
+        """
+        tokens = op.Flatten(x.codes, axis=2), constant(1 / INT8_MAX, FLOAT), x.zero_point
+        weight = rows, constant(1, FLOAT), constant(0, INT8)
+        (sums,) = call_contrib("QGemm", *tokens, *weight, transB=1)
+        return (sums.declare(FLOAT, 2) * scales)[:, None] * x.scales
 
     def int4(self, x: Array, weight: Weight) -> Array:
         outputs, inputs = weight.shape

@@ -145,6 +145,12 @@ class MatMuls:
         result = sums.astype(FLOAT) * weight.scales * x.scales
         return result if bias is None else result + bias
 
+    def integer_matmul_with_rows(self, x: Quantized, rows: Array, scales: Array) -> Array:
+        """As `integer_matmul`, for int8 `rows` [outputs, inputs] with their true `scales`."""
+        with at_load():
+            weight = Quantized(rows.transpose(1, 0), scales / INT8_MAX, None)
+        return self.integer_matmul(x, weight)
+
 
 def rotate(x: Array, inputs: int, size: int = quantize.ROTATION) -> Array:
     """Rotate `x` [batch, time, inputs] as the weights were. Rotating twice gives `x` again."""

@@ -137,3 +137,7 @@ def test_a_table_takes_few_bytes_in_the_file_and_keeps_its_values():
 def test_the_runtime_finds_nothing_to_change_in_a_whole_bundle(shelf, capfd):
     path = shelf.encoder_path("bert", "embed")
     assert not changing_optimizers(str(path), capfd)
+
+
+def test_nor_in_one_that_generates_at_int8(shelf, engine, capfd):
+    assert not changing_optimizers(str(shelf.path("llama", engine, precision="int8")), capfd)
