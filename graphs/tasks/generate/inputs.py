@@ -53,7 +53,8 @@ class PromptInputs:
         max_input_length = minimum(arguments.single("max_input_length", 1), room)
         limit = where(may_truncate, max_input_length, _NO_LIMIT)
         templated = arguments.single("apply_template") == 1
-        ids, truncated = self._prompter(self._texts, self._role, templated, after(limit, checked))
+        limit = after(limit, checked, self.count)  # Reading `count` checks the batch's size.
+        ids, truncated = self._prompter(self._texts, self._role, templated, limit)
         message = (
             f"a prompt must leave room to generate, so at most {room} tokens: give"
             " max_input_length to cut it"

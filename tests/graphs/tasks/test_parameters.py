@@ -8,7 +8,9 @@ import onnxbake
 from onnxbake.graphs import limits
 from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.loop.engine import LoopEngine
+from onnxbake.session import open_session
 from tests.support.oracle import Oracle, outcomes
+from tests.support.raw_session import run_session
 from tests.support.texts import PROSE
 from tests.support.tiny import EOS, PRESET, edit_json
 
@@ -80,6 +82,12 @@ def test_baked_lists_apply_and_can_be_cleared(baked):
     assert listed.run(TEXTS, **cleared) == plain.run(TEXTS)
     with pytest.raises(onnxbake.InputError, match="stop needs num_beams to be 1"):
         listed.run(TEXTS, num_beams=2, eos_token_id=EOS)
+
+
+def test_the_limit_on_rows_holds_without_a_parameter_for_each_row(shelf):
+    session, _ = open_session(shelf.path(expose="temperature,min_new_tokens"), threads=1)
+    with pytest.raises(onnxbake.InputError, match="text must have at most 1024 rows"):
+        run_session(session, {}, text_utf8=["a"] * 1025)
 
 
 @pytest.mark.parametrize("expose", ["all", "none"])
