@@ -254,6 +254,22 @@ def test_reasoning_in_a_message_of_the_user_is_not_misread(shelf, tmp_path):
     assert chat.read([1, 2, 1], texts)[0] == chat.expected([1, 2, 1], texts)
 
 
+@pytest.mark.slow
+def test_an_answer_that_is_only_reasoning_counts_as_blank(shelf, tmp_path):
+    template = (
+        "{% for m in messages %}{% if m.role == 'assistant' %}"
+        "{{ m.content.split('</think>')[-1] | trim or 'None.' }}{% else %}{{ m.content }}"
+        "{% endif %}{{ eos_token }}{% endfor %}"
+    )
+    with pytest.warns(UserWarning, match="special case for an answer that is blank"):
+        chat = Chat(shelf.checkpoint("qwen2"), tmp_path, template)
+    for answer in (" ", "why</think>", "why</think>a</think> \n"):
+        with pytest.raises(onnxbake.InputError, match="any assistant message that is blank"):
+            chat.read([1, 2, 1], ["a", answer, "c"])
+    texts = ["a</think>", "why</think> b", "c"]
+    assert chat.read([1, 2, 1], texts)[0] == chat.expected([1, 2, 1], texts)
+
+
 def test_verify_gives_transformers_the_template_options(reasoner):
     assert reasoner.metadata["options"]["template_options"] == {"enable_thinking": False}
     verifier = verifier_for(onnxbake.Bundle(reasoner.path, threads=1))

@@ -33,6 +33,7 @@ from onnxbake.graphs.tasks.generate.chat.template import (
     CompiledTemplate,
     Guard,
     Place,
+    Reasoning,
     Trim,
 )
 from onnxbake.graphs.tasks.generate.chat.writing import Written, write
@@ -114,7 +115,9 @@ class Conversation:
         """Return `messages.data`, if every message is valid UTF-8 and passes the guards."""
         data = after(messages.data, messages.is_space)
         for guard in self._template.guards:
-            is_refused = _meets(guard, messages) & (self.roles == guard.role)
+            is_refused = _meets(guard, messages, self._template.reasoning) & (
+                self.roles == guard.role
+            )
             data = require(data, ~is_refused.any(), _refusal(guard))
         return data
 
@@ -171,8 +174,13 @@ def _cut_last_text(written: Written, tokens: Encoding, excess: Array, cuts_left:
     return tokens.ids[:, ~(may_cut & is_cut)]
 
 
-def _meets(guard: Guard, messages: Messages) -> Array:
-    """Return which messages meet the guard's test, whatever their role."""
+def _meets(guard: Guard, messages: Messages, reasoning: Reasoning | None) -> Array:
+    """Return which messages meet the guard's test, whatever their role.
+
+    An answer that has nothing after its reasoning is blank too, so the bake does not try those.
+    """
+    if reasoning and guard.test == "is blank":
+        messages, _ = messages.without_reasoning(reasoning)
     trimmed = messages.trimmed(Trim.SPACES)
     if guard.test == "is blank":
         return trimmed.starts >= trimmed.ends

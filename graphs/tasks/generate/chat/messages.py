@@ -25,7 +25,7 @@ from onnxbake.graphs.core.functions import (
     where,
 )
 from onnxbake.graphs.core.ragged import last_true, next_true
-from onnxbake.graphs.tasks.generate.chat.template import USER, Trim
+from onnxbake.graphs.tasks.generate.chat.template import ASSISTANT, USER, Reasoning, Trim
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.text.io import Texts
 from onnxbake.graphs.tokenizer.tables.lookup import member
@@ -66,6 +66,16 @@ class Messages:
         is_kept = ~self.is_space if trim == Trim.SPACES else self.data != ord("\n")
         starts, ends = next_true(is_kept)[self.starts], last_true(is_kept)[self.ends - 1] + 1
         return replace(self, starts=starts, ends=ends)
+
+    def without_reasoning(self, reasoning: Reasoning) -> tuple[Self, Array]:
+        """Return the messages with their reasoning dropped, and a mask of those that had any."""
+        is_answer = self.roles == ASSISTANT
+        if reasoning.spares_last:
+            is_answer = is_answer & (is_answer.cumsum() < is_answer.sum())
+        last_found = last_true(self.occurrences(reasoning.end))[self.ends]
+        has_reasoning = is_answer & (last_found >= self.starts)
+        starts = where(has_reasoning, last_found + len(reasoning.end.encode()), self.starts)
+        return replace(self, starts=starts), has_reasoning
 
     def occurrences(self, text: str) -> Array:
         """Return a mask of the positions in `data` at which `text` starts."""

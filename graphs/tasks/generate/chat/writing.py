@@ -7,9 +7,9 @@ import numpy as np
 
 from onnxbake.graphs.core.array import INT64, UINT8, Array, op
 from onnxbake.graphs.core.functions import concat, maximum, pad, table, where
-from onnxbake.graphs.core.ragged import last_true, repeat, to_rows
+from onnxbake.graphs.core.ragged import repeat, to_rows
 from onnxbake.graphs.tasks.generate.chat.messages import Messages, starts_character
-from onnxbake.graphs.tasks.generate.chat.template import ASSISTANT, CompiledTemplate, Markup, Trim
+from onnxbake.graphs.tasks.generate.chat.template import CompiledTemplate, Markup, Trim
 from onnxbake.graphs.text import utf8
 
 
@@ -79,13 +79,7 @@ def _shortened(
     end_trims = table([markup.trims_end for markup in markups])[places]
     used = {trim for markup in markups for trim in (markup.trims_start, markup.trims_end)}
     if reasoning := template.reasoning:
-        is_answer = messages.roles == ASSISTANT
-        if reasoning.spares_last:
-            is_answer = is_answer & (is_answer.cumsum() < is_answer.sum())
-        last_found = last_true(messages.occurrences(reasoning.end))[messages.ends]
-        has_reasoning = is_answer & (last_found >= messages.starts)
-        starts = where(has_reasoning, last_found + len(reasoning.end.encode()), messages.starts)
-        messages = replace(messages, starts=starts)
+        messages, has_reasoning = messages.without_reasoning(reasoning)
         start_trims = where(has_reasoning, int(reasoning.trims_start), start_trims)
         end_trims = where(has_reasoning, int(reasoning.trims_end), end_trims)
         used |= {reasoning.trims_start, reasoning.trims_end}
