@@ -14,7 +14,6 @@ in another order than the reading of a prompt does, so the result would not be t
 import secrets
 from collections.abc import Collection
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from onnxbake.graphs.core.array import Array
@@ -121,9 +120,11 @@ def _either(condition: Array, first: list[Array], second: list[Array]) -> list[A
     An `If` copies its results. With one for every few arrays, those that have been copied are freed
     before the next are, so a long prompt's keys are not all in memory twice.
     """
-    groups = (slice(at, at + _COPIED_TOGETHER) for at in range(0, len(first), _COPIED_TOGETHER))
-    chosen = (cond(condition, partial(list, first[it]), partial(list, second[it])) for it in groups)
-    return list(chain.from_iterable(chosen))
+    chosen: list[Array] = []
+    for start in range(0, len(first), _COPIED_TOGETHER):
+        group = slice(start, start + _COPIED_TOGETHER)
+        chosen += cond(condition, first[group].copy, second[group].copy)
+    return chosen
 
 
 @scope("stream")
