@@ -23,6 +23,9 @@ class Chat(private val options: GenerateOptions, private val show: Consumer<Scre
     /** It ends every answer that has been asked for so far. Only the main thread uses it. */
     private var cancellation = Cancellation()
 
+    /** The last request to open a bundle. An earlier one that is still waiting is dropped. */
+    @Volatile private var wanted: (() -> Model)? = null
+
     // Only the worker uses these.
     private var model: Model? = null
     private var conversation: Conversation? = null
@@ -30,8 +33,10 @@ class Chat(private val options: GenerateOptions, private val show: Consumer<Scre
     /** Starts a new conversation, with the bundle that [load] opens. */
     fun open(load: () -> Model) {
         cancel()
+        wanted = load
         work {
             free() // A phone may have no room for two models.
+            if (wanted !== load) return@work
             show.accept(Screen("", "Opening…", canSend = false))
             conversation = load().also { model = it }.conversation(options)
         }
@@ -58,6 +63,7 @@ class Chat(private val options: GenerateOptions, private val show: Consumer<Scre
 
     override fun close() {
         cancel()
+        wanted = null
         worker.execute(::free)
         worker.shutdown()
     }
@@ -73,7 +79,10 @@ class Chat(private val options: GenerateOptions, private val show: Consumer<Scre
             error.message.orEmpty()
         } catch (error: IOException) {
             "Cannot read the file: ${error.message}"
+        } catch (_: SecurityException) {
+            "The app may no longer read the file: pick it again"
         }
+        if (conversation == null) free() // This bundle cannot chat.
         show.accept(Screen(transcript(), status, canSend = conversation != null))
     }
 

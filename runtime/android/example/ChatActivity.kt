@@ -66,6 +66,7 @@ class ChatActivity : Activity() {
     }
 
     private fun ask() {
+        send.isEnabled = false // A second tap could come before the worker's next screen.
         chat.send(question.text.toString())
         question.text.clear()
     }

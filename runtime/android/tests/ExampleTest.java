@@ -82,11 +82,47 @@ class ExampleTest {
       assertRefused("is no bundle");
       assertFails(BundleException.class, "closed", () -> first.generate("Hello"));
 
-      chat.open(() -> Fixtures.open("t5.onnx"));
+      Bundle translator = Fixtures.open("t5.onnx");
+      chat.open(() -> translator);
       assertRefused("--with messages");
+      assertFails(BundleException.class, "closed", () -> translator.generate("Hello"));
       chat.send("Hello");
       assertRefused("Pick a bundle");
     }
+  }
+
+  /** Android throws this when its grant of a picked document has ended. */
+  @Test
+  void aDocumentThatMayNotBeReadIsExplained() throws InterruptedException {
+    try (var chat = new Chat(TOKEN_BY_TOKEN, screens)) {
+      chat.open(
+          () -> {
+            throw new SecurityException("Permission Denial");
+          });
+      assertRefused("pick it again");
+    }
+  }
+
+  /** The worker is held in the first load, while two more wait and the screen is destroyed. */
+  @Test
+  void aBundleThatIsNoLongerWantedIsNotOpened() throws InterruptedException {
+    var isDestroyed = new CompletableFuture<Void>();
+    Bundle first = APK.openAsset(OPTIONS);
+    try (var chat = new Chat(TOKEN_BY_TOKEN, screens)) {
+      chat.open(
+          () -> {
+            isDestroyed.join();
+            return first;
+          });
+      screens.next();
+      chat.open(() -> Fixtures.open("t5.onnx"));
+      chat.open(() -> APK.openAsset(OPTIONS));
+    }
+    isDestroyed.complete(null);
+    assertEquals(EMPTY, screens.next());
+    assertEquals("Pick a bundle", screens.next().getStatus());
+    assertEquals("Pick a bundle", screens.next().getStatus());
+    assertFails(BundleException.class, "closed", () -> first.generate("Hello"));
   }
 
   private void assertRefused(String words) throws InterruptedException {
