@@ -15,7 +15,7 @@ mkdir -p "$folder"
 "$@" -c -fPIC -O1 -Wall -Werror -o "$folder/bionic.o" "$sources/bionic.c"
 versioned() { readelf --wide "$@" | grep -oP '\w+(?=@LIBC\b)' | sort -u; }
 comm -23 <(versioned --dyn-syms "$libraries"/*.so) <(versioned --syms "$folder/bionic.o") |
-  sed 's/^/forward /' > "$folder/names.s"
+  sed 's/.*/forward &, &/' > "$folder/names.s"
 echo 'LIBC {};' > "$folder/versions"
 "$@" -shared -o "$folder/libc.so" -I "$folder" "$folder/bionic.o" "$sources/forward.S" \
   -Wl,--version-script="$folder/versions",--no-undefined,-z,noexecstack -lm
