@@ -66,7 +66,10 @@ target/int8.onnx target/int4.onnx: target/%.onnx: | $(PYTHON)
 	mkdir -p target
 	$(PYTHON) -m onnxbake.scripts.cli build HuggingFaceTB/SmolLM2-135M-Instruct --precision $* --with messages,stream -o $@
 
-../../.venv/bin/python ../../.venv/cases/cases.json:
+../../.venv/bin/python:
+	$(MAKE) -C ../.. PYTHON=python3 .venv/.linked
+
+$(abspath ../../.venv/cases/cases.json):
 	$(MAKE) -C ../.. PYTHON=python3 .venv/cases/cases.json
 
 target/aar/classes.jar: pom.xml ../java/pom.xml ../python/known_faults.json $(shell find ../java/src/main)
