@@ -47,6 +47,9 @@ A later stage is smaller, because it runs beside the finished caches of the earl
 stages would save little more memory, and each adds about 60 nodes to the graph.
 """
 
+_SHORT_WINDOW = 1024
+"""A window of up to so many tokens has too small a cache to repay the hidden states of a stage."""
+
 
 class _Prompts(NamedTuple):
     ids: Array
@@ -164,11 +167,11 @@ def _keeps_every_token(mixer: Mixer) -> bool:
 def _stages(stack: Stack) -> list[range]:
     """Divide the blocks into stages, by their shares of the cache of a long prompt.
 
-    A window or a recurrence counts for nothing, so a model that has only those has one stage.
+    A short window or a recurrence counts for nothing, so a model with only those has one stage.
     """
 
     def floats_per_token(mixer: Mixer) -> int:
-        if isinstance(mixer, Attention) and _keeps_every_token(mixer):
+        if isinstance(mixer, Attention) and (mixer.window is None or mixer.window > _SHORT_WINDOW):
             return 2 * mixer.heads.key_value_count * mixer.heads.size
         return 0
 

@@ -29,10 +29,11 @@ pytestmark = pytest.mark.oldest
 
 WIDTH, VOCAB = 64, 50
 MIXED = "cfwfwcwfc"
+WINDOWS = {"w": 10, "l": 3000}
 
 
 def random_stack(kinds):
-    """Each letter is a block, with `f`ull attention, a `w`indow or a `c`onvolution."""
+    """Each letter is a block, with `f`ull attention, a `w`indow, a `l`ong one or a `c`onvolution."""
     random = np.random.default_rng(0)
 
     def weight(*shape):
@@ -50,7 +51,7 @@ def random_stack(kinds):
             parts = linears("input", outputs=3 * WIDTH) | linears("output")
             convolution = Convolution(weight(WIDTH, 1, 3), None)
             return ShortConvolution(norm=norm(), convolution=convolution, **parts)
-        parts, window = linears("query", "key", "value", "output"), 10 if kind == "w" else None
+        parts, window = linears("query", "key", "value", "output"), WINDOWS.get(kind)
         return Attention(norm=norm(), heads=Heads(1, 1, WIDTH, 0.1), window=window, **parts)
 
     def feed_forward():
@@ -103,13 +104,14 @@ def test_every_stage_goes_on_from_an_earlier_prompt(kinds):
     np.testing.assert_equal(found, traced_state(reader.read, ("INT64", 2))(ids))
 
 
-def test_a_long_prompt_needs_under_twice_the_memory_of_its_cache():
+@pytest.mark.parametrize(("kind", "kept"), [("f", 4000), ("l", WINDOWS["l"] + 128)])
+def test_a_long_prompt_needs_under_twice_the_memory_of_its_cache(kind, kept):
     blocks, tokens = 20, 4000
-    read = traced_state(prefill_of("f" * blocks).read, ("INT64", 2))
+    read = traced_state(prefill_of(kind * blocks).read, ("INT64", 2))
     read(random_ids(1))
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = megabytes("VmRSS")
     cache = sum(x.nbytes for x in read(random_ids(tokens)))
-    assert cache == pytest.approx(blocks * tokens * 2 * WIDTH * 4, rel=0.01)
+    assert cache == pytest.approx(blocks * kept * 2 * WIDTH * 4, rel=0.01)
     assert megabytes("VmHWM") - before < 2 * cache / 1e6
