@@ -120,7 +120,7 @@ class PromptContext(DecoderContext):
         old: PromptKeys = self.layers[block]
 
         def extended(earlier: Array, new: Array) -> Array:
-            if part.window is not None:  # The oldest keys drop out.
+            if part.window is not None:  # The oldest keys drop out. The first chunk has none.
                 earlier = earlier[:, :, -_earlier_keys(self._start, part.window) :]
             return concat([earlier, split_heads(new, part.heads)], axis=2)
 
@@ -153,7 +153,8 @@ class PromptContext(DecoderContext):
     def _unless_ended(self, new: PromptKeys, old: PromptKeys) -> PromptKeys:
         """Return the `new` keys of a window, but the `old` ones for each prompt that has ended.
 
-        Otherwise a longer prompt in the batch would move that window on, over mere padding.
+        Otherwise a longer prompt in the batch would move that window on, over mere padding. The
+        last chunk may be short, so either of the two can be the wider, and the other is padded.
         """
         width = maximum(new.key.size(2), old.key.size(2))
         has_tokens = (self._lengths > self._start)[:, None, None, None]

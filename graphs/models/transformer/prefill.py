@@ -80,12 +80,14 @@ class Prefill:
         That prompt and the new one have their first `shared` tokens in common.
         """
         texts = ids.size(0)
-        reused = self._reusable_length(shared, earlier.inputs[0].sum(), ids.size(1) - 1)
+        old_last = earlier.inputs[0].sum()  # Only a lone text shares tokens, and there may be none.
+        reused = self._reusable_length(shared, old_last, ids.size(1) - 1)
 
         def rewound(layer: LayerState, empty: LayerState) -> Memory:
             if isinstance(layer, KVCache):
                 return PromptKeys.from_cache(layer, texts, reused)
-            # If nothing is reused, the earlier state may have any sizes.
+            # A recurrence's `prompt` is its state before the old prompt's last chunk. If nothing is
+            # reused, that may have any sizes.
             return RecurrentState(cond(reused > 0, lambda: layer.prompt, lambda: empty.tensors))
 
         memories = list(map(rewound, earlier.layers, self._decoder.empty_state(texts).layers))
@@ -154,6 +156,8 @@ class Prefill:
         texts, end = prompts.ids.size(0), prompts.ids.size(1)
         no_outputs = full([texts, 0, decoder.stack.embedding.shape[1]], 0.0)
         carried = [prompts.first_unread, no_outputs, *_flatten(memories, memories, blocks)]
+        # Hoisting computes attention's bias once. A chunk has no checks, so that is also safe where
+        # no token is unread, as when a stream resumes.
         _, outputs, *tensors = while_loop(
             lambda start, *_: start < end, read_chunk, carried, hoists=True
         )

@@ -33,7 +33,7 @@ WINDOWS = {"w": 10, "l": 3000}
 
 
 def random_stack(kinds):
-    """Each letter is a block, with `f`ull attention, a `w`indow, a `l`ong one or a `c`onvolution."""
+    """A letter is a block, with `f`ull attention, a `w`indow, a `l`ong one or a `c`onvolution."""
     random = np.random.default_rng(0)
 
     def weight(*shape):

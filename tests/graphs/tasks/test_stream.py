@@ -163,7 +163,7 @@ def test_a_new_prompt_gets_the_bits_of_a_fresh_call(streaming, variant, options)
 
 
 def test_the_shared_start_of_a_prompt_is_not_read_again(streaming):
-    """A change that is too small for the seal to notice is still in the next prompt cache."""
+    """A change that is too small for the checksums is still in the next prompt cache."""
     stream, values = streaming(precision="int8"), "state.prompt_2"
     state = stream.call(PROSE[0], max_new_tokens=1).state
     marked = state[values].copy()
