@@ -44,9 +44,9 @@ class StackRunner:
 
         return State([empty(block.mixer) for block in self.stack.blocks], full([rows], 0), [])
 
-    def encode(self, ids: Array, type_ids: Array | None = None) -> Array:
+    def encode(self, ids: Array) -> Array:
         """Return an encoder's hidden states for `ids` [texts, length], padded with -1."""
-        return self.run(maximum(ids, 0), EncoderContext(ids >= 0), type_ids=type_ids)
+        return self.run(maximum(ids, 0), EncoderContext(ids >= 0))
 
     def run(
         self,
