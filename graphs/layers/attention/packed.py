@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onnxbake.graphs.core.array import FLOAT, INT64, Array, constant, op
+from onnxbake.graphs.core.array import FLOAT, INT64, Array, call, constant, op
 from onnxbake.graphs.core.control import cond, while_loop
 from onnxbake.graphs.core.functions import (
     arange,
@@ -33,12 +33,11 @@ from onnxbake.graphs.layers.attention.encoder import QUERY_BLOCK, bias_strip, sl
 from onnxbake.graphs.layers.attention.operators import AttentionOperators
 
 
-class _Tiles(NamedTuple):
-    """The arguments of the operators that cut out a tile, with a row for each tile."""
+class _Tile(NamedTuple):
+    """The arguments of the operators that cut out a tile. Together they are a row of a table."""
 
-    key_start: Array
-    key_stop: Array
-    """A range of the pack's tokens."""
+    keys: Array
+    """A range of the pack's tokens, as (start, stop)."""
 
     key_shape: Array
     """(texts, 1, keys of each)"""
@@ -55,13 +54,17 @@ class _Tiles(NamedTuple):
     """The corners, as (query, key), of the tile's window on the `bias_strip`."""
 
 
+_COLUMNS = [2, 3, 2, 1, 3, 2, 2]
+"""How many numbers each field of a `_Tile` has."""
+
+
 class PackedContext:
     """The `Context` of a pack of texts that have these `lengths`, none of which is 0."""
 
     def __init__(self, lengths: Array, is_causal: bool) -> None:
         self._lengths, self._is_causal, self._longest = lengths, is_causal, lengths.max()
         self._is_one_tile = (lengths.size() == 1) & (self._longest <= QUERY_BLOCK)
-        self._tiles_by_window: dict[int | None, _Tiles] = {}
+        self._tiles_by_window: dict[int | None, Array] = {}
         self.texts, positions = cond(
             self._is_one_tile,
             lambda: (op.Expand(0, lengths).declare(lengths.dtype, 1), arange(self._longest)),
@@ -95,10 +98,10 @@ class PackedContext:
             return operators.attend(query, key, value, part, bias=window)
 
         def attend_tile(number: Array, done: Array) -> list[Array]:
-            tile = _Tiles(*(column[number] for column in tiles))
+            tile = _Tile(*call("Split", tiles[number], _COLUMNS, outputs=len(_COLUMNS)))
             corners = tile.query_start, concat([tile.query_stop, constant([width])])
             query = op.Reshape(slice_between(projections.with_rotary, *corners, [1, 2]), tile.shape)
-            keys = op.Range(tile.key_start, tile.key_stop, 1).declare(INT64, 1)
+            keys = op.Range(tile.keys[0], tile.keys[1], 1).declare(INT64, 1)
             rows = _head_rows(op.Reshape(keys, tile.key_shape).declare(INT64, 3), heads)
             window = None
             if strip is not None:
@@ -108,23 +111,23 @@ class PackedContext:
             return [number + 1, concat([done, keeping_reshape(result, 1, -1, width)], axis=1)]
 
         def attend_tiles() -> Array:
-            count, state = tiles.key_start.size(), [scalar(0), full([1, 0, width], 0.0)]
+            count, state = tiles.size(), [scalar(0), full([1, 0, width], 0.0)]
             return while_loop(lambda number, _: number < count, attend_tile, state)[1]
 
         return cond(self._is_one_tile, attend_whole, attend_tiles)
 
-    def _tiles(self, window: int | None) -> _Tiles:
-        """Return the tiles of all the blocks that have this `window`. A lone tile needs none."""
+    def _tiles(self, window: int | None) -> Array:
+        """Return the table of tiles for the blocks with this `window`. A lone tile needs none."""
         if window not in self._tiles_by_window:
-            columns = cond(
+            self._tiles_by_window[window] = cond(
                 self._is_one_tile,
-                lambda: [*[full([0], 0)] * 2, *[full([0, 0], 0)] * 6],
-                lambda: list(self._cut_into_tiles(window)),
+                lambda: full([0, sum(_COLUMNS)], 0),
+                lambda: concat(list(self._cut_into_tiles(window)), axis=1),
             )
-            self._tiles_by_window[window] = _Tiles(*columns)
         return self._tiles_by_window[window]
 
-    def _cut_into_tiles(self, window: int | None) -> _Tiles:
+    def _cut_into_tiles(self, window: int | None) -> _Tile:
+        """Return all tiles at once, with a row for each in every field."""
         lengths = self._lengths
         firsts = nonzero((lengths != previous(lengths, 0)) | (lengths > QUERY_BLOCK))
         counts = following(firsts, lengths.size()) - firsts
@@ -150,9 +153,8 @@ class PackedContext:
 
         last_text = first_token + (text_count - 1) * length
         queries, zeros, origin = query_stop - query_start, length * 0, self._longest - query_start
-        return _Tiles(
-            key_start=(first_token + key_start)[:, 0],
-            key_stop=(last_text + key_stop)[:, 0],
+        return _Tile(
+            keys=concat([first_token + key_start, last_text + key_stop], axis=1),
             key_shape=concat([text_count, zeros + 1, key_stop - key_start], axis=1),
             query_start=concat([first_token + query_start, zeros], axis=1),
             query_stop=last_text + query_stop,
