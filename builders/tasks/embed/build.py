@@ -42,7 +42,10 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     texts = _prompt_texts(files, options.prompts or {})
     default = files.settings.get("default_prompt_name")
     length = bake.max_length(files.max_seq_length)
-    reader = bake.reader({"max_input_length": length, "prompt": [default] if default else []})
+    reader = bake.reader(
+        {"max_input_length": length, "prompt": [default] if default else []},
+        allows_fixed_scales=True,
+    )
     prompts = {
         name: Prompt(text, 0 if embedder.pools_prompt else _token_count(bake.source, text))
         for name, text in texts.items()

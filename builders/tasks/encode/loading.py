@@ -1,6 +1,7 @@
 """Loading a checkpoint's encoder and tokenizer, and making a `Reader` of them."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from onnxbake.builders.calibration.measure import calibrated
@@ -106,8 +107,13 @@ class EncoderBake:
         """Return the `stated` limit, or else the tokenizer's, as far as the model can read."""
         return min(stated or self.source.max_length, self.max_positions)
 
-    def reader(self, defaults: Mapping[str, Value | None]) -> Reader:
-        """Check the weights, and compile the tokenizer. `defaults` are the checkpoint's."""
+    def reader(
+        self, defaults: Mapping[str, Value | None], *, allows_fixed_scales: bool = False
+    ) -> Reader:
+        """Check the weights, and compile the tokenizer. `defaults` are the checkpoint's.
+
+        Fixed scales at int8 would add a fifth to a half to the error of a head's scores.
+        """
         options, task, reference = self._options, self._task, self.source.reference
         chosen = chosen_defaults(task.parameters, options.defaults or {}, defaults)
         self._weights.check()
@@ -118,6 +124,8 @@ class EncoderBake:
         gives_types = "token_type_ids" in reference.model_input_names
         layers = layers_for(options.precision, portable=options.portable)
         layers = calibrated(layers, self.encoder, self._checkpoint, options)
+        if not allows_fixed_scales:
+            layers = replace(layers, matmuls=layers.matmuls.with_token_scales())
         return Reader(
             runner=EncoderRunner(self.encoder, layers),
             tokenizer=tokenizer,

@@ -27,9 +27,11 @@ class FixedScale(NamedTuple):
     factors: Floats | None
     """[inputs]: multiply the input by these before rotating it. None if it arrives rotated."""
 
-    absmax: float
+    absmax: float | None
+    """Measured after the rotation. None if each token is to have a scale of its own after all."""
+
     moments: Floats
-    """Both were measured after the rotation."""
+    """Measured after the rotation too."""
 
 
 def fixed_scale(samples: Floats, linear: Linear) -> FixedScale | None:

@@ -15,9 +15,9 @@ makes the file smaller than with int8, but saves no time or memory.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -37,6 +37,8 @@ _FIXED_RANGE = 0.85
 
 _UINT8_ZERO_POINT = 128
 """Adding this to a symmetric 8-bit code makes it a uint8."""
+
+_HUGE_SCALE = 1e30
 
 
 class Quantized(NamedTuple):
@@ -76,8 +78,16 @@ class MatMuls:
     fixed: Mapping[str, FixedScale] = field(default_factory=dict, kw_only=True)
     """The linear layers whose tokens all share one scale at int8, by the name of their weight."""
 
+    many_tokens: bool = field(default=False, kw_only=True)
+    """Whether each pass reads whole texts. One more node then saves a pass over the tokens."""
+
     def __call__(self, x: Array, weight: Weight, bits: int) -> Array:
         return {32: self.fp32, 8: self.int8, 4: self.int4}[bits](x, weight)
+
+    def with_token_scales(self) -> Self:
+        """Give each token its own scale in the `fixed` layers, which still equalize their input."""
+        fixed = {name: scale._replace(absmax=None) for name, scale in self.fixed.items()}
+        return replace(self, fixed=fixed)
 
     def filled_count(self, count: Array) -> Array:
         """Return the number of tokens that an int4 matmul of `count` tokens must be filled up to.
@@ -91,7 +101,8 @@ class MatMuls:
         return x @ stored(weight.transposed())
 
     def int8(self, x: Array, weight: Weight) -> Array:
-        return self.integer_matmul(quantized(x), _int8_weight(weight, self.moments_of(weight)))
+        codes = self._quantized(x, weight.shape[1])
+        return self.integer_matmul(codes, _int8_weight(weight, self.moments_of(weight)))
 
     def int8_of_normalized(self, x: Array, weight: Weight) -> Array:
         """As `int8`, for tokens that all have the mean square 1, and so can share a fixed scale."""
@@ -108,7 +119,11 @@ class MatMuls:
             x = rotate(x * constant(factors, FLOAT), weight.shape[1])
             weight = weight.changed("measured", lambda values: values / factors)
             weight = quantize.with_rotated_inputs(weight)
-        return self.integer_matmul(_quantized_up_to(x, absmax), _int8_weight(weight, moments), bias)
+        codes = _int8_weight(weight, moments)
+        if absmax is not None:
+            return self.integer_matmul(_quantized_up_to(x, absmax), codes, bias)
+        result = self.integer_matmul(self._quantized(x, weight.shape[1]), codes)
+        return result if bias is None else result + bias
 
     def int4(self, x: Array, weight: Weight) -> Array:
         """Expand int4 weights to uint8 at load time, and multiply as `int8` does.
@@ -131,7 +146,10 @@ class MatMuls:
             int4_codes = concat([low_bits, high_bits], axis=1)  # [blocks, size, outputs]
             uint8_codes = (int4_codes * steps + offsets).reshape(inputs, outputs)
         expanded = Quantized(uint8_codes, scales, constant(_UINT8_ZERO_POINT, UINT8))
-        return self.integer_matmul(quantized(x), expanded)
+        return self.integer_matmul(self._quantized(x, inputs), expanded)
+
+    def _quantized(self, x: Array, inputs: int) -> Quantized:
+        return _quantized_in_blocks(x, inputs) if self.many_tokens else quantized(x)
 
     def moments_of(self, weight: Weight) -> Floats | None:
         return None if self.measured is None else self.measured[weight.name].moments
@@ -171,6 +189,15 @@ def quantized(x: Array) -> Quantized:
     # A token of all zeros divides 0 by 0. Its codes are then arbitrary, but its scale is 0.
     codes = op.QuantizeLinear(x / absmax, 1 / INT8_MAX, zero_point)
     return Quantized(codes, absmax, zero_point)
+
+
+def _quantized_in_blocks(x: Array, inputs: int) -> Quantized:
+    """As `quantized`, but each token is a block of `QuantizeLinear`, which does the division."""
+    _, absmax, zero_point = quantized(x)
+    # Each block needs a zero point of its own. That is the code of any number at a huge scale.
+    zero_points = op.QuantizeLinear(absmax, _HUGE_SCALE, zero_point)
+    codes = op.QuantizeLinear(x, absmax / INT8_MAX, zero_points, axis=2, block_size=inputs)
+    return Quantized(codes.declare(UINT8, 3), absmax, zero_point)
 
 
 def _quantized_up_to(x: Array, absmax: float) -> Quantized:

@@ -103,6 +103,23 @@ def test_a_fixed_scale_is_close_despite_an_outlier_and_the_same_in_any_pass(matm
         np.testing.assert_array_equal(run(unseen[:, -count:])[0], together[:, -count:])
 
 
+@pytest.mark.parametrize("matmuls_class", [MatMuls, FusedMatMuls])
+@pytest.mark.parametrize("many_tokens", [False, True])
+def test_token_scales_fit_tokens_unlike_the_measured_ones(matmuls_class, many_tokens):
+    weights, bias, samples = normal(0, 70, 160), normal(1, 70) / 100, normal(2, 500, 160)
+    linear = Linear(weight_of(weights), Weight("bias", bias.shape, lambda: bias))
+    matmuls = matmuls_class(fixed={"weight": fixed_scale(samples, linear)}, many_tokens=many_tokens)
+    layers = Layers(PRECISIONS["int8"], False, matmuls.with_token_scales())
+    run = traced(lambda x: [layers.linear(x, linear)], ("FLOAT", 3))
+    x = normal(3, 1, 4, 160) * np.float32([[0], [0.01], [1], [100]])
+    (together,) = run(x)
+    np.testing.assert_array_equal(together[0, 0], bias)
+    for place in range(1, 4):
+        result = together[:, place : place + 1]
+        assert relative_error(result - bias, x[:, place] @ weights.T) < MAX_ERROR[8]
+        np.testing.assert_array_equal(run(x[:, place : place + 1])[0], result)
+
+
 def test_tokens_of_very_different_sizes_get_no_fixed_scale():
     linear, samples = Linear(weight_of(normal(0, 70, 96))), normal(1, 100, 96)
     assert fixed_scale(samples, linear) is not None
