@@ -151,6 +151,10 @@ class GraphTokenizer:
             texts = tuple(trim_offsets(text, step, self.vocabulary.tokens) for text in texts)
         return fill(self._template(pair=len(texts) == 2), texts)
 
+    def has_token_types(self, pair: bool) -> bool:
+        """Whether `apply_template` gives a type above 0 in one text, or with `pair` also in two."""
+        return any(slot.type_id for it in {False, pair} for slot in self._template(it))
+
     def pair_special_count(self) -> int:
         """How many special tokens `apply_template` adds to two texts."""
         return sum(slot.text is None for slot in self._template(pair=True))

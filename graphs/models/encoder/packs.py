@@ -5,7 +5,7 @@ matmuls, and small enough that its hidden states stay in the processor's cache.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array, op
@@ -37,8 +37,10 @@ class Sequences(NamedTuple):
     """What the encoder reads, with special tokens. No sequence is empty."""
 
     ids: Array
-    type_ids: Array
-    """Both are [tokens], and hold the sequences end to end."""
+    """[tokens]: the sequences end to end."""
+
+    type_ids: Array | None
+    """[tokens], or None if all are 0."""
 
     lengths: Array
     """[sequences]"""
@@ -105,7 +107,8 @@ class EncoderRunner:
         `read` returns the indices of a pack's sequences or tokens, and then their results. `none`
         holds the results for no sequences, which give the types and ranks.
         """
-        runner = StackRunner(self.encoder.stack, self.layers)
+        matmuls = replace(self.layers.matmuls, many_tokens=True)
+        runner = StackRunner(self.encoder.stack, replace(self.layers, matmuls=matmuls))
         lengths, order = top_k(sequences.lengths, sequences.lengths.size())
         starts = sequences.lengths.cumsum(exclusive=True)[order]
 
@@ -133,8 +136,8 @@ class EncoderRunner:
         def run(starts: Array, lengths: Array) -> tuple[Array, Array]:
             context = PackedContext(lengths, self.encoder.is_causal)
             tokens = starts[context.texts] + context.positions
-            ids, type_ids = sequences.ids[tokens], sequences.type_ids[tokens]
-            return runner.run(ids, context, type_ids=type_ids), tokens[0]
+            type_ids = scalar(0) if sequences.type_ids is None else sequences.type_ids[tokens]
+            return runner.run(sequences.ids[tokens], context, type_ids=type_ids), tokens[0]
 
         count = lengths.sum()
         # A matmul of one row sums in another order.

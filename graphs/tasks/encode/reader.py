@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
@@ -18,6 +19,9 @@ from onnxbake.graphs.text.io import Io, Texts, group_size, row_count, text_input
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer, PostProcessed
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
 
+_Tokenized: TypeAlias = tuple[Array, PostProcessed]
+"""Which of some texts were truncated, and their tokens."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reader:
@@ -32,7 +36,7 @@ class Reader:
     exposed: Collection[str]
     defaults: Mapping[str, Value]
 
-    def sequences(self, ids: Array, type_ids: Array, lengths: Array) -> Sequences:
+    def sequences(self, ids: Array, type_ids: Array | None, lengths: Array) -> Sequences:
         """Return the sequences, behind checks that the encoder can read them."""
         vocab_size, shortest = self.runner.encoder.vocab_size, self.tokenizer.special_count
         if len(self.tokenizer.vocabulary.tokens) > vocab_size:
@@ -41,7 +45,7 @@ class Reader:
         if shortest == 0:
             message = "a text must have at least one token, as this tokenizer adds none"
             lengths = require(lengths, (lengths > 0).all(), message)
-        return Sequences(ids, type_ids if self.reads_token_types else ids * 0, lengths, shortest)
+        return Sequences(ids, type_ids if self.reads_token_types else None, lengths, shortest)
 
 
 class Call:
@@ -84,15 +88,15 @@ class Call:
         reader = self.reader
         room = self._room(reader.tokenizer.special_count)
 
-        def tokenize(texts: Array, _: slice) -> list[Array]:
+        def tokenize(texts: Array, _: slice) -> _Tokenized:
             if prefix is not None:
                 texts = utf8.prefixed(texts, prefix)
             ids = reader.tokenizer.encode(texts, "text")
             lengths = token_counts(ids)
             tokens = reader.tokenizer.apply_template(self._cut(ids, room))
-            return [lengths > room, *flattened(tokens)]
+            return lengths > room, tokens
 
-        return self._tokenized(tokenize)
+        return self._tokenized(tokenize, pair=False)
 
     @scope("tokens")
     def pairs(self, name: str, *, comes_first: bool, is_optional: bool) -> Sequences:
@@ -106,7 +110,7 @@ class Call:
             message = f"{name} must have one row, or as many as text"
             pair_room = require(pair_room, (others.count > 0) | (self.count == 0), message)
 
-        def tokenize(texts: Array, rows: slice) -> list[Array]:
+        def tokenize(texts: Array, rows: slice) -> _Tokenized:
             other = _rows_of(others, rows, texts.size(0))
             both = utf8.interleaved(*((other, texts) if comes_first else (texts, other)))
             # Decoding it first makes an error about invalid UTF-8 name the right input.
@@ -122,14 +126,23 @@ class Call:
                 is_pair = utf8.has_text(other)
                 tokens = PostProcessed(*map(lambda *two: _choose(is_pair, *two), tokens, alone))
                 truncated = where(is_pair, truncated, lengths[0] > room)
-            return [truncated, *flattened(tokens)]
+            return truncated, tokens
 
-        return self._tokenized(tokenize)
+        return self._tokenized(tokenize, pair=True)
 
-    def _tokenized(self, tokenize: Callable[[Array, slice], list[Array]]) -> Sequences:
-        truncated, *columns = self.read(tokenize, [full([0], False), *[full([0], 0)] * 3])
+    def _tokenized(self, tokenize: Callable[[Array, slice], _Tokenized], pair: bool) -> Sequences:
+        """The types of the tokens are computed only if they can change the result."""
+        has_types = self.reader.reads_token_types and self.reader.tokenizer.has_token_types(pair)
+
+        def read(texts: Array, rows: slice) -> list[Array]:
+            truncated, tokens = tokenize(texts, rows)
+            ids, type_ids, lengths = flattened(tokens)
+            return [truncated, ids, lengths, *([type_ids] if has_types else [])]
+
+        none = [full([0], False), *[full([0], 0)] * (3 if has_types else 2)]
+        truncated, ids, lengths, *types = self.read(read, none)
         add_truncated(truncated)
-        return self.reader.sequences(*columns)
+        return self.reader.sequences(ids, types[0] if has_types else None, lengths)
 
     def _room(self, special_count: int) -> Array:
         """Return how many tokens a sequence may have beside its special ones."""
