@@ -116,8 +116,9 @@ $(VENV)/arm64/bin/python: tests/arm/emulator.sh | $(VENV)/.created
 	tests/arm/emulator.sh $(VENV)/arm64
 
 $(VENV)/arm64/onnxruntime-%: | $(VENV)/arm64/bin/python
-	$(UV) --target $@ --python-version 3.13 --python-platform aarch64-manylinux_2_28 --no-deps \
+	$(UV) --target $@.partial --python-version 3.13 --python-platform aarch64-manylinux_2_28 --no-deps \
 		numpy onnxruntime$(if $(filter newest,$*),,==$*)
+	mv $@.partial $@
 
 # Any compiler that the system lacks comes from conda-forge.
 $(VENV)/.compilers: | $(VENV)/.created

@@ -2,7 +2,8 @@
 # Usage: emulator.sh FOLDER [PACKAGE...]
 #
 # Unpacks Debian 13's qemu, its Python for arm64 and any further arm64 PACKAGEs into FOLDER. It
-# installs nothing, and needs an x86-64 system with apt and Debian's keyring. It makes two commands:
+# installs nothing, and needs an x86-64 system with apt and Debian's keyring. It uses apt's own
+# mirror of Debian, unless DEBIAN_MIRROR gives another. It makes two commands:
 #
 #   FOLDER/bin/arm64 PROGRAM...  runs an arm64 program. The packages' files are in FOLDER/root.
 #   FOLDER/bin/python ...        is Python 3.13 under that command.
@@ -18,7 +19,9 @@ mkdir -p apt/{lists/partial,debs} bin root
 
 # Debian 12's qemu is too old: importing ONNX Runtime 1.32 crashes under it.
 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
-echo "deb [signed-by=$keyring] http://deb.debian.org/debian trixie main" > apt/sources.list
+sources=$(apt-get indextargets --no-release-info --format '$(REPO_URI)')
+mirror=${DEBIAN_MIRROR:-$(grep --max-count 1 '/debian/$' <<< "$sources" || true)}
+echo "deb [signed-by=$keyring] ${mirror:?apt has no mirror of Debian: set DEBIAN_MIRROR} trixie main" > apt/sources.list
 apt=(apt-get -qq
   -o Dir::Etc::SourceList="$here/apt/sources.list" -o Dir::Etc::SourceParts=/dev/null
   -o Dir::State::lists="$here/apt/lists" -o Dir::State::status=/dev/null -o Dir::Cache="$here/apt"
