@@ -36,7 +36,7 @@ def test_a_benchmark_gets_its_own_arguments(monkeypatch, arguments, expected):
     assert {name: received[name] for name in expected} == expected
 
 
-@pytest.mark.parametrize(("failing", "count", "status"), [(None, 14, 0), ("quality", 2, 3)])
+@pytest.mark.parametrize(("failing", "count", "status"), [(None, 15, 0), ("quality", 2, 3)])
 def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, status):
     started = []
 
