@@ -23,7 +23,8 @@ from onnxbake.mapping import ALIGNMENT, SMALL
 
 Tensors = Mapping[str, ir.TensorProtocol]
 Named = tuple[str, ir.TensorProtocol]
-Offsets = dict[str, int]
+Places = dict[str, int | bytes]
+"""Each tensor's offset in a data file, or its content if it is so small as to stay in the model."""
 
 _MMAP_ALIGNMENT = 2**16
 """Windows memory-maps files at multiples of this offset, and other systems at a divisor of it."""
@@ -33,7 +34,10 @@ _LENGTH_BYTES = 5
 
 
 def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
-    """Return the model without its large tensors, and those tensors by name, still unread.
+    """Return the model without its weights and large tables, and those by name, still unread.
+
+    A small part of a weight, such as its scales, waits too. Reading it would quantize the whole
+    matrix, which would then stay in memory until its turn came.
 
     This modifies `graph`, which cannot be used afterwards.
     """
@@ -45,7 +49,7 @@ def split(graph: ir.Graph) -> tuple[onnx.ModelProto, Tensors]:
                 continue
             if (smaller := _as_varints(tensor)) is not None:
                 value.const_value = smaller
-            elif each is graph and tensor.nbytes >= SMALL:
+            elif each is graph and (tensor.nbytes >= SMALL or isinstance(tensor, ir.LazyTensor)):
                 large[name], value.const_value = tensor, _placeholder(name, tensor)
             elif isinstance(tensor, ir.ExternalTensor):
                 (value.const_value,) = ir.external_data.convert_tensors_from_external([tensor])
@@ -98,39 +102,45 @@ def write_whole(file: BinaryIO, model: onnx.ModelProto, tensors: Iterable[Named]
     file.write(onnx.ModelProto(metadata_props=metadata).SerializeToString())
 
 
-def write_data(file: BinaryIO, tensors: Iterable[Named]) -> tuple[Offsets, str, str]:
-    """Write an external data file, and return the tensors' offsets, its stamp and its CRC-32.
+def write_data(file: BinaryIO, tensors: Iterable[Named]) -> tuple[Places, str, str]:
+    """Write an external data file, and return the tensors' places, its stamp and its CRC-32.
 
     The stamp ends the file, and is a checksum of all before it. The bundle's metadata holds it
     too, so that a wrapper can recognize a data file from another bake without reading all of it.
     """
-    offsets, checksum = {}, 0
+    places: Places = {}
+    checksum = 0
     for name, tensor in tensors:
+        if tensor.nbytes < SMALL:
+            places[name] = _read(tensor)
+            continue
         padding = bytes(-file.tell() % _MMAP_ALIGNMENT)
         file.write(padding)
-        offsets[name] = file.tell()
+        places[name] = file.tell()
         content = _read(tensor)
         file.write(content)
         checksum = zlib.crc32(content, zlib.crc32(padding, checksum))
         del content  # Free this tensor before the next one is read.
     stamp = f"{checksum:08x}"
     file.write(stamp.encode())
-    return offsets, stamp, f"{zlib.crc32(stamp.encode(), checksum):08x}"
+    return places, stamp, f"{zlib.crc32(stamp.encode(), checksum):08x}"
 
 
 def with_external_data(
-    model: onnx.ModelProto, tensors: Tensors, file: str, offsets: Offsets
+    model: onnx.ModelProto, tensors: Tensors, file: str, places: Places
 ) -> onnx.ModelProto:
     """Return a copy of `model` that reads `tensors` from the data file named `file` beside it."""
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
     for name, tensor in tensors.items():
-        reference = _without_data(name, tensor)
-        reference.data_location = onnx.TensorProto.EXTERNAL
-        entries = {"location": file, "offset": offsets[name], "length": tensor.nbytes}
-        for key, value in entries.items():
-            reference.external_data.add(key=key, value=str(value))
-        copy.graph.initializer.append(reference)
+        proto, place = _without_data(name, tensor), places[name]
+        if isinstance(place, bytes):
+            proto.raw_data = place
+        else:
+            proto.data_location = onnx.TensorProto.EXTERNAL
+            for key, value in {"location": file, "offset": place, "length": tensor.nbytes}.items():
+                proto.external_data.add(key=key, value=str(value))
+        copy.graph.initializer.append(proto)
     return copy
 
 

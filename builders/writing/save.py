@@ -54,11 +54,9 @@ def save(
                 onnx_file.write_whole(file, model, _counted(tensors, shows_progress))
         else:
             with new_data.open("wb") as file:
-                offsets, stamp, crc32 = onnx_file.write_data(
-                    file, _counted(tensors, shows_progress)
-                )
+                places, stamp, crc32 = onnx_file.write_data(file, _counted(tensors, shows_progress))
             data_path = data_path_for(target, new_data, crc32)
-            final = onnx_file.with_external_data(model, tensors, data_path.name, offsets)
+            final = onnx_file.with_external_data(model, tensors, data_path.name, places)
             data_metadata = {
                 "external_data": data_path.name,
                 "external_data_bytes": new_data.stat().st_size,
@@ -70,7 +68,7 @@ def save(
                 file.write(final.SerializeToString())
             # The data file does not have its final name yet, so the trial uses a copy of the
             # model that refers to its temporary name.
-            trial = onnx_file.with_external_data(model, tensors, new_data.name, offsets)
+            trial = onnx_file.with_external_data(model, tensors, new_data.name, places)
             onnx.save(trial, trial_model, "protobuf")
         with weights_in_place():
             try_out(new_model if fits_one_file else trial_model)

@@ -5,6 +5,7 @@ import shutil
 import warnings
 import weakref
 import zlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ from onnxbake.builders.writing import save
 from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import FLOAT, Array, op
 from onnxbake.graphs.core.signature import add_output
+from onnxbake.graphs.description.transformer import Weight
+from onnxbake.graphs.layers.initializers import encoded
 from onnxbake.scripts.cli import main
 
 NAME = "my modèl 明.onnx"
@@ -235,3 +238,28 @@ def test_unusable_names_are_refused(shelf, tmp_path):
         onnxbake.bake(shelf.checkpoint("t5"), tmp_path / DATA)
     with pytest.raises(onnxbake.BakeError, match="choose a path in valid UTF-8"):
         onnxbake.bake(shelf.checkpoint("t5"), tmp_path / "\udcff.onnx")
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_a_matrix_with_a_small_part_is_not_held_while_others_are_quantized(
+    tmp_path, monkeypatch, large
+):
+    matrices, held = [], []
+
+    def encode(values):
+        held.append(sum(it() is not None for it in matrices))
+        codes = values * 2
+        matrices.append(weakref.ref(codes))
+        return [codes, values[:32]]
+
+    with trace.model_graph("test") as graph:
+        for n in range(4):
+            weight = Weight(f"weight_{n}", (SIZE,), partial(np.full, SIZE, n, np.float32))
+            codes, scale = encoded(weight, encode, codes=(FLOAT, [SIZE]), scale=(FLOAT, [32]))
+            add_output(f"output_{n}", codes * scale.max(), ["size"], "")
+    if large:
+        monkeypatch.setattr(save, "_ONE_FILE_LIMIT", 0)
+    save.save(graph, {"format": 1, "task": "test"}, tmp_path / NAME, lambda _: None)
+    assert held == [0, 0, 0, 0]
+    outputs = onnxruntime.InferenceSession(tmp_path / NAME).run(None, {})
+    assert [output[-1] for output in outputs] == [0, 2, 8, 18]
