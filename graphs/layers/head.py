@@ -90,7 +90,7 @@ class Head:
         )
 
     def _exact(self, x: Array) -> Array:
-        """The matrix is the left operand, which is fast without a prepacked copy of it."""
+        """The matrix is the left operand, so that no prepacked copy of it is made."""
         logits = op.Gemm(stored(self.linear.weight), op.Flatten(x, axis=2), transB=1)
         return self._as_logits(logits.transpose(1, 0))
 

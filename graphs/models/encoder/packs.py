@@ -136,7 +136,9 @@ class EncoderRunner:
         def run(starts: Array, lengths: Array) -> tuple[Array, Array]:
             context = PackedContext(lengths, self.encoder.is_causal)
             tokens = starts[context.texts] + context.positions
-            type_ids = scalar(0) if sequences.type_ids is None else sequences.type_ids[tokens]
+            # One 0 serves all tokens. As a constant, it would leave the runtime a node to fold.
+            types = sequences.type_ids
+            type_ids = tokens[:, :1] * 0 if types is None else types[tokens]
             return runner.run(sequences.ids[tokens], context, type_ids=type_ids), tokens[0]
 
         count = lengths.sum()

@@ -25,7 +25,8 @@ def with_data_file(source: Path, target: Path) -> None:
     model, metadata = ir.load(source), onnxbake.Bundle(source).metadata
     with (
         mock.patch.object(save, "_ONE_FILE_LIMIT", 0),
-        mock.patch.object(save.onnx_file, "to_proto", lambda _: ir.to_proto(model)),
+        mock.patch.object(save.onnx_file, "finish", lambda _: model),
+        mock.patch.object(save.onnx_file, "serialize", ir.to_proto),
     ):
         save.save(model.graph, metadata, target, lambda _: None)
 
