@@ -78,7 +78,7 @@ version:
 		pyproject.toml runtime/java/pom.xml runtime/jvm/pom.xml runtime/jvm/*/pom.xml runtime/android/pom.xml README.md docs/*.md
 
 $(CASES)/cases.json: $(VENV)/.linked $(VENV)/.tools $(shell find builders graphs runtime/python tests -name '*.py')
-	$(BIN)/python -m tests.support.consumer_cases $(CASES)
+	$(BIN)/python -m tests.support.cases.consumer_cases $(CASES)
 
 $(VENV)/.created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make PYTHON=python3.11")'

@@ -14,10 +14,10 @@ import torch
 from filelock import FileLock
 
 import onnxbake
+from tests.support.checkpoints.tiny import bake_untried, make_checkpoint
+from tests.support.checkpoints.tiny_encoders import make_encoder
+from tests.support.checkpoints.tiny_readers import make_reader
 from tests.support.oracle import Oracle
-from tests.support.tiny import bake_untried, make_checkpoint
-from tests.support.tiny_encoders import make_encoder
-from tests.support.tiny_readers import make_reader
 
 torch.set_num_threads(1)  # The tests run in several processes.
 os.environ["OMP_NUM_THREADS"] = "1"

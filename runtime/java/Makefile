@@ -24,7 +24,7 @@ test:
 	$(MVN) $(ALL_MODULES) test --activate-profiles other-runtime -DforkCount=2 -DargLine=-XX:TieredStopAtLevel=1
 
 fixtures: $(CASES) python
-	PYTHONPATH=../..:$$PYTHONPATH $(PYTHON) -m tests.support.java_fixtures $(ONNXBAKE_CASES) target/fixtures
+	PYTHONPATH=../..:$$PYTHONPATH $(PYTHON) -m tests.support.cases.java_fixtures $(ONNXBAKE_CASES) target/fixtures
 
 # The format, the compiler's warnings, and that Android has every API.
 lint:
@@ -107,7 +107,7 @@ target/real/%.onnx: | python
 	$(BUILD) $(BAKE) -o $@
 
 $(CASES): | python
-	PYTHONPATH=../..:$$PYTHONPATH $(PYTHON) -m tests.support.consumer_cases $(ONNXBAKE_CASES)
+	PYTHONPATH=../..:$$PYTHONPATH $(PYTHON) -m tests.support.cases.consumer_cases $(ONNXBAKE_CASES)
 
 python:
 ifeq ($(PYTHON),$(VENV_PYTHON))

@@ -46,7 +46,7 @@ fixtures: $(ONNXBAKE_CASES)/cases.json
 	$(PYTHON) test/fixtures.py $(ONNXBAKE_CASES) build/fixtures
 
 $(ONNXBAKE_CASES)/cases.json:
-	PYTHONPATH=../..:$$PYTHONPATH $(PYTHON) -m tests.support.consumer_cases $(ONNXBAKE_CASES)
+	PYTHONPATH=../..:$$PYTHONPATH $(PYTHON) -m tests.support.cases.consumer_cases $(ONNXBAKE_CASES)
 
 chromium:
 	@command -v chromium >/dev/null && exit; \

@@ -12,10 +12,10 @@ import pytest
 
 import onnxbake
 from onnxbake.builders.tasks.generate import speculation
-from tests.support import tiny, tiny_encoders
+from tests.support.checkpoints import tiny, tiny_encoders
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import outcomes, repeating
-from tests.support.raw_session import in_one_batch
-from tests.support.texts import PROSE
+from tests.support.running.raw_session import in_one_batch
 
 TEXTS = [PROSE[0][:16], "a", PROSE[1][:7]]
 ERROR = {"fp32": 1e-4, "int8": 0.05, "int4": 0.05}

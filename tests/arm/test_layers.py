@@ -25,7 +25,7 @@ from tests.graphs.layers.test_quantization import (  # noqa: F401
     test_the_largest_codes_do_not_overflow,
     weight_of,
 )
-from tests.support.traced import traced
+from tests.support.running.traced import traced
 
 pytestmark = pytest.mark.usefixtures("emulated")
 

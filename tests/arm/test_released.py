@@ -7,8 +7,8 @@ import pytest
 import onnxbake
 from tests.arm.machine import on_main_machines
 from tests.released.test_bundles import CASES, MISREAD, STREAMS, as_recorded, assert_repeats
-from tests.support import stream_cases
-from tests.support.released_cases import FILES
+from tests.support.cases import stream_cases
+from tests.support.cases.released_cases import FILES
 
 pytestmark = pytest.mark.usefixtures("emulated")
 

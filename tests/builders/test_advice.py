@@ -10,10 +10,10 @@ import onnxbake
 from onnxbake.builders.bake import checkpoint_to_bake, task_to_bake
 from onnxbake.builders.optimum.architectures import EXPORTABLE
 from onnxbake.builders.options import Options
-from tests.support.adapters import load_base
+from tests.support.checkpoints.adapters import load_base
+from tests.support.checkpoints.tiny import bake_untried, edit_json
+from tests.support.checkpoints.tiny_encoders import write_modules
 from tests.support.settings import defaults_of
-from tests.support.tiny import bake_untried, edit_json
-from tests.support.tiny_encoders import write_modules
 
 SMALL = {"expose": "none", "io": "bytes"}
 

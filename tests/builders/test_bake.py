@@ -15,8 +15,8 @@ from safetensors.numpy import load_file, save_file
 import onnxbake
 from onnxbake.graphs.parameters import Parameter
 from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
-from tests.support.texts import TEXTS
-from tests.support.tiny import bake_untried, edit_json
+from tests.support.checkpoints.tiny import bake_untried, edit_json
+from tests.support.inputs.texts import TEXTS
 
 OUTPUTS = ["output_ids", "scores", "finish_reason", "input_ids", "truncated"]
 

@@ -16,9 +16,9 @@ from onnxbake.builders.tasks.generate.endings import plain_end_of_turn, unlisted
 from onnxbake.builders.tasks.generate.oracle import GenerationOracle
 from onnxbake.builders.tokenizers.chat.source import SourceChat
 from tests.builders.test_verify import differences
-from tests.support.adapters import CAUSAL, load_base, save_adapter
+from tests.support.checkpoints.adapters import CAUSAL, load_base, save_adapter
+from tests.support.checkpoints.tiny import bake_untried, edit_json
 from tests.support.settings import defaults_of
-from tests.support.tiny import bake_untried, edit_json
 
 EOS, OPEN, CLOSE, DONE = range(256, 260)
 SIZE = 266

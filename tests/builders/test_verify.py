@@ -11,7 +11,7 @@ from onnxbake.builders import verify
 from onnxbake.builders.verify import verifier_for
 from tests.graphs.tasks.test_parameters import LISTS, SAMPLING
 from tests.support import RELEASED
-from tests.support.tiny import edit_json
+from tests.support.checkpoints.tiny import edit_json
 
 
 def differences(bundle, model=None):

@@ -8,8 +8,9 @@ import onnxruntime
 import pytest
 
 import onnxbake
-from tests.support import RELEASED, consumer_cases, encoder_cases, stream_cases
-from tests.support.released_cases import FILES, recorded
+from tests.support import RELEASED
+from tests.support.cases import consumer_cases, encoder_cases, stream_cases
+from tests.support.cases.released_cases import FILES, recorded
 
 pytestmark = pytest.mark.oldest
 

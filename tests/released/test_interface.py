@@ -15,7 +15,7 @@ import pytest
 
 import onnxbake
 from onnxbake.scripts.cli import main, parse_arguments
-from tests.support.released_cases import FILES
+from tests.support.cases.released_cases import FILES
 
 CALLABLES = {
     "bake": """model, output, *, task=None, search=None, tokenizer='graph', io=None, portable=False,

@@ -4,8 +4,8 @@ import onnx
 import pytest
 
 import onnxbake
-from tests.support.released_cases import FILES
-from tests.support.streaming_bundles import path_of
+from tests.support.cases.released_cases import FILES
+from tests.support.cases.streaming_bundles import path_of
 
 TEXT = ["text STRING 1", "text_utf8 UINT8 2"]
 GENERATE_INPUTS = [

@@ -10,10 +10,10 @@ from onnxbake import batch_size, tensors
 from onnxbake.caller import Caller
 from onnxbake.graphs import limits
 from tests.support import DATA
-from tests.support.raw_session import run_raw
-from tests.support.texts import PROSE
-from tests.support.tiny import bake_untried
-from tests.support.tiny_readers import make_reader
+from tests.support.checkpoints.tiny import bake_untried
+from tests.support.checkpoints.tiny_readers import make_reader
+from tests.support.inputs.texts import PROSE
+from tests.support.running.raw_session import run_raw
 
 SIZES = json.loads((DATA / "batch_sizes.json").read_text("utf-8"))
 """The Java and JavaScript tests read the same file."""

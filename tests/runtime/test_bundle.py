@@ -11,7 +11,7 @@ import onnx
 import pytest
 
 import onnxbake
-from tests.support.texts import PROSE
+from tests.support.inputs.texts import PROSE
 
 
 def test_a_str_gives_a_str_and_a_list_a_list(bundle, oracle):

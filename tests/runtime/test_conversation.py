@@ -8,9 +8,9 @@ import onnxruntime
 import pytest
 
 import onnxbake
+from tests.support.cases.streaming_bundles import bundle_of, record_calls
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import Oracle
-from tests.support.streaming_bundles import bundle_of, record_calls
-from tests.support.texts import PROSE
 
 BRIEF = {"min_new_tokens": 4, "max_new_tokens": 4}
 HI = {"role": "user", "content": "Hi"}

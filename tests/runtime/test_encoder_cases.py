@@ -6,7 +6,7 @@ import warnings
 import pytest
 
 import onnxbake
-from tests.support import encoder_cases
+from tests.support.cases import encoder_cases
 
 
 def bundle_of(shelf, name):

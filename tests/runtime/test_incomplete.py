@@ -9,7 +9,7 @@ import onnxbake
 from onnxbake.incomplete import is_constrained
 from onnxbake.scripts.cli import main
 from tests.scripts.conftest import standard_input
-from tests.support.streaming_bundles import bundle_of, path_of
+from tests.support.cases.streaming_bundles import bundle_of, path_of
 
 LONG = "The parcel came late and broken"
 CUT = {"choices": [LONG], "max_new_tokens": 2}

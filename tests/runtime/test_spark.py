@@ -11,8 +11,8 @@ import pytest
 
 import onnxbake
 from onnxbake.builders.writing import save
-from tests.support.streaming_bundles import bundle_of, path_of
-from tests.support.texts import PROSE
+from tests.support.cases.streaming_bundles import bundle_of, path_of
+from tests.support.inputs.texts import PROSE
 
 pytestmark = pytest.mark.spark
 

@@ -8,8 +8,8 @@ import pytest
 
 import onnxbake
 from onnxbake import paused_search
-from tests.support.streaming_bundles import bundle_of, record_calls
-from tests.support.texts import PROSE
+from tests.support.cases.streaming_bundles import bundle_of, record_calls
+from tests.support.inputs.texts import PROSE
 
 FIFTY = {"min_new_tokens": 50, "max_new_tokens": 50}
 LONG = {"min_new_tokens": 30, "max_new_tokens": 30}

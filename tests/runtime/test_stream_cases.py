@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support import stream_cases
-from tests.support.streaming_bundles import bundle_of
+from tests.support.cases import stream_cases
+from tests.support.cases.streaming_bundles import bundle_of
 
 NAMES = [
     pytest.param(name, marks=[pytest.mark.slow] * (name == "chat-portable"))

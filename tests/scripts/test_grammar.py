@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 
 from onnxbake import Grammar
-from tests.support.streaming_bundles import path_of
+from tests.support.cases.streaming_bundles import path_of
 
 pytestmark = pytest.mark.usefixtures("shared_sessions")
 

@@ -12,10 +12,10 @@ import pytest
 import onnxbake
 from onnxbake.builders.tasks.registry import TASKS, task_of
 from onnxbake.scripts.snippets import CALLS
-from tests.support import stream_cases
-from tests.support.compilers import BUILDERS, ENVIRONMENT
-from tests.support.spans import GLUED
-from tests.support.tiny import bake_untried
+from tests.support.cases import stream_cases
+from tests.support.checkpoints.tiny import bake_untried
+from tests.support.inputs.spans import GLUED
+from tests.support.running.compilers import BUILDERS, ENVIRONMENT
 
 AWKWARD_NAME = 'a "); } \\n \\u000a ??- */ $path {0} %s é😀\u202e\n// b.onnx'
 """Each part of this would end a literal, or change it, in some language or template."""

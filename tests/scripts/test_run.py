@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from tests.support.streaming_bundles import path_of
-from tests.support.texts import PROSE
+from tests.support.cases.streaming_bundles import path_of
+from tests.support.inputs.texts import PROSE
 
 LINES = [PROSE[2], "é 😀 明天", PROSE[13], "a\u2028b\x0cc", PROSE[0]]
 

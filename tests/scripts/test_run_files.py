@@ -12,8 +12,8 @@ import pytest
 import onnxbake
 from tests.scripts.conftest import piped, standard_input
 from tests.scripts.formats import cells, records, table
-from tests.support.tiny import bake_untried
-from tests.support.tiny_readers import make_reader
+from tests.support.checkpoints.tiny import bake_untried
+from tests.support.checkpoints.tiny_readers import make_reader
 
 TICKETS = [
     ["id", "customer", "body"],

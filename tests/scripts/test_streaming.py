@@ -11,9 +11,9 @@ import pytest
 
 import onnxbake
 from onnxbake.scripts.records.plain_text import escaped
-from tests.support.stream_cases import BUNDLES, at_random
-from tests.support.streaming_bundles import bundle_of, path_of
-from tests.support.texts import PROSE
+from tests.support.cases.stream_cases import BUNDLES, at_random
+from tests.support.cases.streaming_bundles import bundle_of, path_of
+from tests.support.inputs.texts import PROSE
 
 pytestmark = pytest.mark.usefixtures("shared_sessions")
 

@@ -1,7 +1,7 @@
 """Helpers that the tests share.
 
-Start with `tiny`, which makes checkpoints, and `oracle`, which asks transformers about them. The
-fixtures that bake them once for all tests are in ../conftest.py.
+Start with `checkpoints.tiny`, which makes checkpoints, and `oracle`, which asks transformers about
+them. The fixtures that bake them once for all tests are in ../conftest.py.
 """
 
 from pathlib import Path

@@ -7,7 +7,7 @@ from onnxbake.builders.tokenizers.check import Probe
 from onnxbake.builders.tokenizers.extensions import on_extensions
 from onnxbake.errors import BakeError
 from tests.graphs.tokenizer.test_whole_tokenizers import REAL, Pair
-from tests.support.texts import PROSE, TEXTS, generated_texts
+from tests.support.inputs.texts import PROSE, TEXTS, generated_texts
 
 SETS = [PROSE, TEXTS, generated_texts(10_000)]
 

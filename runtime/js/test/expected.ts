@@ -24,7 +24,7 @@ export const TOO_MUCH = {
 
 const file = join(CASES, "cases.json");
 const cure =
-  "set ONNXBAKE_CASES to a folder made by `python -m tests.support.consumer_cases FOLDER`";
+  "set ONNXBAKE_CASES to a folder made by `python -m tests.support.cases.consumer_cases FOLDER`";
 assert(existsSync(file), `${file} is missing: ${cure}`);
 
 const all: Case[] = JSON.parse(readFileSync(file, "utf8"));

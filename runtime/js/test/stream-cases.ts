@@ -1,6 +1,6 @@
 /**
  * Runs the cases of streams and conversations that every wrapper must pass. Node and the browser
- * both load this. tests/support/stream_cases.py explains their format.
+ * both load this. tests/support/cases/stream_cases.py explains their format.
  */
 
 import {

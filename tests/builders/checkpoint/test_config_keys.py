@@ -27,11 +27,11 @@ from onnxbake.builders.families import (
     smollm3,
     t5,
 )
+from tests.support.checkpoints.tiny import DERIVED, POSITIONS, VARIANTS, edit_json
+from tests.support.checkpoints.tiny_encoders import WITH_HEADS
+from tests.support.checkpoints.tiny_readers import FAMILIES as READERS
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import Oracle, check, outcomes
-from tests.support.texts import PROSE
-from tests.support.tiny import DERIVED, POSITIONS, VARIANTS, edit_json
-from tests.support.tiny_encoders import WITH_HEADS
-from tests.support.tiny_readers import FAMILIES as READERS
 
 BRIEF = {"expose": "max_new_tokens", "search": "loop", "io": "bytes"}
 REFUSED = [

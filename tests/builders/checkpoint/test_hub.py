@@ -12,8 +12,8 @@ import threading
 import pytest
 
 import onnxbake
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import outcomes
-from tests.support.texts import PROSE
 
 COMMIT = "a" * 40
 SCRIPT = """

@@ -9,9 +9,9 @@ from onnxbake.builders.checkpoint.adapters.settings import Settings
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.newer_config import load_config
 from tests.builders.test_verify import differences
-from tests.support.adapters import CAUSAL, load_base, save_adapter
+from tests.support.checkpoints.adapters import CAUSAL, load_base, save_adapter
+from tests.support.checkpoints.tiny import bake_untried, edit_json
 from tests.support.settings import defaults_of
-from tests.support.tiny import bake_untried, edit_json
 
 NAMED = {"unsloth_version": "2026.3.4", "unsloth_fixed": True, "trained_with": "axolotl"}
 """These are known as records by their names."""

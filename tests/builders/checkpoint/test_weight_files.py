@@ -12,9 +12,9 @@ from torch.utils.serialization import config as serialization_config
 import onnxbake
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.weight_files import open_weights
+from tests.support.checkpoints.tiny import edit_json
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import Oracle, outcomes
-from tests.support.texts import PROSE
-from tests.support.tiny import edit_json
 
 BEAMS = {"num_beams": 2, "max_length": 9}
 

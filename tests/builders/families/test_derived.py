@@ -10,11 +10,11 @@ import pytest
 import torch
 
 import onnxbake
+from tests.support.cases.streaming_bundles import record_calls
+from tests.support.checkpoints.tiny import DERIVED, SHORT_CONTEXT, edit_json
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import check, outcomes
-from tests.support.raw_session import in_one_batch
-from tests.support.streaming_bundles import record_calls
-from tests.support.texts import PROSE
-from tests.support.tiny import DERIVED, SHORT_CONTEXT, edit_json
+from tests.support.running.raw_session import in_one_batch
 
 PROMPTS = [" ".join(PROSE[:22]), "", PROSE[0], " ".join(PROSE[22:32]), PROSE[1]]
 RECURRENT = ("lfm2", "qwen3.5")

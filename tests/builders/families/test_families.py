@@ -9,9 +9,9 @@ from transformers.models.t5.modeling_t5 import T5Attention
 
 import onnxbake
 from onnxbake.builders.families.t5 import position_buckets
+from tests.support.checkpoints.tiny import ODD_ONES, POSITIONS, bake_untried, edit_json
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import Oracle, check
-from tests.support.texts import PROSE
-from tests.support.tiny import ODD_ONES, POSITIONS, bake_untried, edit_json
 
 PROMPTS = [*PROSE[:3], ""]
 

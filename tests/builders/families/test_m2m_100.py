@@ -6,10 +6,10 @@ import pytest
 
 import onnxbake
 from tests.builders.test_verify import differences
+from tests.support.checkpoints.tiny import bake_untried
+from tests.support.checkpoints.trained import m2m_100
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import Oracle, check
-from tests.support.texts import PROSE
-from tests.support.tiny import bake_untried
-from tests.support.trained import m2m_100
 
 PROMPTS = [*PROSE[:3], "", "é😀 __de__ a"]
 LANGUAGES = {"source_lang": "fr", "target_lang": "de"}

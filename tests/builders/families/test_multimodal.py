@@ -8,9 +8,9 @@ import torch
 import transformers
 
 import onnxbake
+from tests.support.checkpoints.tiny import bake_untried, edit_json
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import Oracle, check
-from tests.support.texts import PROSE
-from tests.support.tiny import bake_untried, edit_json
 
 _VISION = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
 _VISION |= {"num_attention_heads": 2, "image_size": 32, "patch_size": 16}

@@ -9,9 +9,9 @@ from huggingface_hub import hf_hub_download
 import onnxbake
 from benchmarks.data.article import ARTICLE
 from tests.support import DATA
+from tests.support.inputs.texts import PROSE, TEXTS, real_prompts
 from tests.support.oracle import Oracle, outcomes
-from tests.support.raw_session import in_one_batch
-from tests.support.texts import PROSE, TEXTS, real_prompts
+from tests.support.running.raw_session import in_one_batch
 
 T5, FLAN, GPT2 = "google-t5/t5-small", "google/flan-t5-small", "distilbert/distilgpt2"
 BART, SMOL = "facebook/bart-large-cnn", "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -15,8 +15,8 @@ import onnxbake
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.optimum.source import load_export
 from onnxbake.builders.optimum.variants import choose, variants
-from tests.support.exports import EOS, POSITIONS, PROMPTS, SMALL, VOCAB, make_fused
-from tests.support.tiny import edit_json
+from tests.support.checkpoints.exports import EOS, POSITIONS, PROMPTS, SMALL, VOCAB, make_fused
+from tests.support.checkpoints.tiny import edit_json
 
 MODEL = "onnx/model.onnx"
 

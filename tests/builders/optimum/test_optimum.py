@@ -14,10 +14,18 @@ from safetensors.torch import load_file, save_file
 import onnxbake
 from onnxbake.builders.verify import verifier_for
 from tests.builders.test_verify import differences
-from tests.support.exports import EOS, POSITIONS, PROMPTS, SMALL, add_q4f16, export, make_model
+from tests.support.checkpoints.exports import (
+    EOS,
+    POSITIONS,
+    PROMPTS,
+    SMALL,
+    add_q4f16,
+    export,
+    make_model,
+)
+from tests.support.checkpoints.tiny import bake_untried, edit_json
 from tests.support.oracle import Oracle
 from tests.support.oracle import outcomes as all_outcomes
-from tests.support.tiny import bake_untried, edit_json
 
 pytestmark = [pytest.mark.optimum, pytest.mark.filterwarnings("ignore")]
 

@@ -13,7 +13,7 @@ from onnxbake.builders.tokenizers.chat.variables import check_variables
 from onnxbake.graphs.tasks.generate.chat.template import Reasoning, Trim
 from onnxbake.scripts.cli import parse_arguments
 from tests.builders.tokenizers.test_templates import tokenizer_with
-from tests.support.chat_templates import TEMPLATES, as_messages, random_conversation
+from tests.support.checkpoints.chat_templates import TEMPLATES, as_messages, random_conversation
 
 EACH = "{% for m in messages %}{{ m.role }}: BODY;{% endfor %}"
 

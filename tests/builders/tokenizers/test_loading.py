@@ -15,8 +15,8 @@ from onnxbake.builders.tokenizers.python_code import (
     refuse_encoding_in_python,
 )
 from onnxbake.builders.tokenizers.source import SourceTokenizer
-from tests.support.tiny import edit_json
-from tests.support.trained import multilingual, write_json
+from tests.support.checkpoints.tiny import edit_json
+from tests.support.checkpoints.trained import multilingual, write_json
 
 pytestmark = pytest.mark.oldest
 

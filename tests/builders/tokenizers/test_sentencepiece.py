@@ -8,9 +8,9 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 import onnxbake
 from onnxbake.builders.tokenizers.check import Probe
 from tests.builders.tokenizers.test_loading import load
-from tests.support.texts import PROSE, TEXTS, generated_texts
-from tests.support.tiny import edit_json
-from tests.support.trained import m2m_100, marian, train_sentencepiece, write_json
+from tests.support.checkpoints.tiny import edit_json
+from tests.support.checkpoints.trained import m2m_100, marian, train_sentencepiece, write_json
+from tests.support.inputs.texts import PROSE, TEXTS, generated_texts
 
 SMALL = {"corpus": PROSE, "vocab_size": 300}
 UNUSED = ModelProto.SentencePiece.UNUSED

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 import onnxbake
-from tests.support.adapters import CAUSAL, load_base, save_adapter
-from tests.support.exports import SMALL, export, make_model
-from tests.support.tiny import bake_untried
+from tests.support.checkpoints.adapters import CAUSAL, load_base, save_adapter
+from tests.support.checkpoints.exports import SMALL, export, make_model
+from tests.support.checkpoints.tiny import bake_untried
 
 PRIVATE = "private-folder"
 PARTS = ("base", "adapter", "tokenizer_from")

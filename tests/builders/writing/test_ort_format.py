@@ -8,7 +8,7 @@ import pytest
 
 import onnxbake
 from onnxbake import known_faults
-from tests.support.texts import PROSE
+from tests.support.inputs.texts import PROSE
 
 
 def test_a_converted_bundle_lists_its_operators_and_gives_the_same_text(

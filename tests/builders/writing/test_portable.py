@@ -13,9 +13,9 @@ from onnx.reference import ReferenceEvaluator
 import onnxbake
 from onnxbake import tensors
 from onnxbake.builders.writing.portable import check_portable
+from tests.support.checkpoints.tiny_readers import make_reader
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import check
-from tests.support.texts import PROSE
-from tests.support.tiny_readers import make_reader
 
 pytestmark = pytest.mark.filterwarnings("ignore:--portable rounds", "ignore::RuntimeWarning")
 

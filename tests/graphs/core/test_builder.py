@@ -10,7 +10,7 @@ from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import scalar
 from onnxbake.graphs.core.signature import add_input
 from onnxbake.graphs.core.trace import builder, model_graph
-from tests.support.traced import traced
+from tests.support.running.traced import traced
 
 
 def test_only_equal_nodes_are_shared():

@@ -16,7 +16,7 @@ from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.export import finish, to_proto
 from onnxbake.graphs.core.functions import arange, full, scalar, table, where
 from onnxbake.graphs.core.signature import add_input, add_output
-from tests.support.traced import traced
+from tests.support.running.traced import traced
 
 pytestmark = pytest.mark.oldest
 

@@ -23,7 +23,7 @@ from onnxbake.graphs.layers.attention.prompt import PromptContext, PromptKeys, f
 from onnxbake.graphs.layers.attention.step import StepContext
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.state import State
-from tests.support.traced import traced
+from tests.support.running.traced import traced
 
 pytestmark = pytest.mark.oldest
 

@@ -19,7 +19,7 @@ from onnxbake.graphs.layers.choice import layers_for
 from onnxbake.graphs.layers.quantization.folding import folded
 from onnxbake.graphs.layers.quantization.precision import PRECISIONS
 from onnxbake.graphs.models.transformer.stack import StackRunner
-from tests.support.traced import traced
+from tests.support.running.traced import traced
 
 WIDTH = 64
 

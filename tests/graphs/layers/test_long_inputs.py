@@ -6,9 +6,9 @@ import onnxbake
 from onnxbake.graphs.layers.attention import encoder, prompt
 from onnxbake.graphs.layers.attention.encoder import QUERY_BLOCK
 from onnxbake.graphs.models.transformer import prefill
+from tests.support.checkpoints.tiny import bake_untried
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import Oracle, check, outcomes
-from tests.support.texts import PROSE
-from tests.support.tiny import bake_untried
 
 pytestmark = pytest.mark.filterwarnings("ignore:--portable rounds")
 

@@ -10,10 +10,10 @@ import onnxbake
 from onnxbake.builders.tasks.comparison import Sample
 from onnxbake.builders.verify import verifier_for
 from onnxbake.scripts.cli import main
+from tests.support.checkpoints.tiny import VARIANTS
+from tests.support.checkpoints.tiny_readers import make_reader
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import outcomes, repeating
-from tests.support.texts import PROSE
-from tests.support.tiny import VARIANTS
-from tests.support.tiny_readers import make_reader
 
 PROMPTS = [*PROSE[:6], "a", " ".join(PROSE[:2])]
 KINDS = {"contrib": {}, "loop": {"search": "loop"}, "portable": {"portable": True}}

@@ -23,7 +23,7 @@ from onnxbake.graphs.description.transformer import (
 from onnxbake.graphs.layers.choice import layers_for
 from onnxbake.graphs.models.transformer import prefill
 from onnxbake.graphs.models.transformer.stack import StackRunner
-from tests.support.traced import traced
+from tests.support.running.traced import traced
 
 pytestmark = pytest.mark.oldest
 

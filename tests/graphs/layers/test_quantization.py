@@ -16,7 +16,7 @@ from onnxbake.graphs.layers.quantization.planes import PlanarTable
 from onnxbake.graphs.layers.quantization.precision import PRECISIONS
 from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.model import LogitsNeeded
-from tests.support.traced import traced
+from tests.support.running.traced import traced
 
 pytestmark = pytest.mark.oldest
 

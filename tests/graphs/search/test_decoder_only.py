@@ -4,9 +4,9 @@ import onnx
 import pytest
 
 import onnxbake
+from tests.support.checkpoints.tiny import POSITIONS
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import check, outcomes
-from tests.support.texts import PROSE
-from tests.support.tiny import POSITIONS
 
 PROMPTS = [PROSE[0][:length] for length in (1, 6, 12, 20, 26, 34)]
 

@@ -10,11 +10,11 @@ import pytest
 
 import onnxbake
 from onnxbake.builders.tasks.generate import speculation
-from tests.support import tiny
+from tests.support.checkpoints import tiny
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import check
-from tests.support.raw_stream import joined, opened
-from tests.support.steps import steps_taken
-from tests.support.texts import PROSE
+from tests.support.running.raw_stream import joined, opened
+from tests.support.running.steps import steps_taken
 
 FEATURES = {"search": "loop", "features": "grammar,stream"}
 LONG = {"max_new_tokens": 30, "min_new_tokens": 30}

@@ -15,10 +15,10 @@ import torch
 
 import onnxbake
 from onnxbake import Grammar
-from tests.support.grammars import random_regex, random_schema
-from tests.support.raw_session import in_one_batch, run_session
-from tests.support.raw_stream import opened
-from tests.support.texts import PROSE
+from tests.support.inputs.grammars import random_regex, random_schema
+from tests.support.inputs.texts import PROSE
+from tests.support.running.raw_session import in_one_batch, run_session
+from tests.support.running.raw_stream import opened
 
 FEATURES = {"search": "loop", "features": "grammar,stream"}
 PROMPTS = [PROSE[0][:40], "a", PROSE[3][:25]]

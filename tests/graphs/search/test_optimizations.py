@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from onnxbake.graphs.core.functions import top_k_of_many
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import check, outcomes, repeating
-from tests.support.raw_session import in_one_batch
-from tests.support.steps import steps_taken
-from tests.support.texts import PROSE
-from tests.support.traced import traced
+from tests.support.running.raw_session import in_one_batch
+from tests.support.running.steps import steps_taken
+from tests.support.running.traced import traced
 
 UNOPTIMIZED = {"search": "loop", "shortlist": False, "speculation": False}
 

@@ -9,10 +9,10 @@ from scipy import stats
 from transformers import TopKLogitsWarper
 
 from onnxbake.graphs.search.sampling import Draws, pick
-from tests.support.raw_session import run_raw
-from tests.support.texts import PROSE
-from tests.support.tiny import VOCAB
-from tests.support.traced import traced
+from tests.support.checkpoints.tiny import VOCAB
+from tests.support.inputs.texts import PROSE
+from tests.support.running.raw_session import run_raw
+from tests.support.running.traced import traced
 
 TEXT = PROSE[0]
 

@@ -6,10 +6,10 @@ from contextlib import nullcontext
 import pytest
 
 import onnxbake
+from tests.support.checkpoints.tiny import EOS, VARIANTS, VOCAB
+from tests.support.inputs.texts import PROSE, TEXTS
 from tests.support.oracle import check, outcomes
-from tests.support.raw_session import in_one_batch
-from tests.support.texts import PROSE, TEXTS
-from tests.support.tiny import EOS, VARIANTS, VOCAB
+from tests.support.running.raw_session import in_one_batch
 
 PROMPTS = [*PROSE[10:14], "a", " ".join(PROSE[:2]), TEXTS[110]]
 

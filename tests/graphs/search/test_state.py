@@ -10,8 +10,8 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import arange, where
 from onnxbake.graphs.models.transformer.models import as_model
 from onnxbake.graphs.state import State
-from tests.support.texts import PROSE
-from tests.support.tiny import bake_untried
+from tests.support.checkpoints.tiny import bake_untried
+from tests.support.inputs.texts import PROSE
 
 MODULUS = 101
 

@@ -32,11 +32,16 @@ from onnxbake.builders.tokenizers.pipeline_version import (
 )
 from onnxbake.builders.verify import verifier_for
 from onnxbake.scripts import cli
-from tests.support.raw_session import in_one_batch
-from tests.support.released_cases import FILES
-from tests.support.spans import CLUSTERS
-from tests.support.tiny import edit_json
-from tests.support.tiny_readers import WINDOW, approximately, generated_pairs, make_reader
+from tests.support.cases.released_cases import FILES
+from tests.support.checkpoints.tiny import edit_json
+from tests.support.checkpoints.tiny_readers import (
+    WINDOW,
+    approximately,
+    generated_pairs,
+    make_reader,
+)
+from tests.support.inputs.spans import CLUSTERS
+from tests.support.running.raw_session import in_one_batch
 
 OPTIONS = {
     "bert": {},

@@ -7,8 +7,8 @@ import pytest
 import onnxbake
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.answer.oracle import AnswerOracle
-from tests.support.texts import PROSE
-from tests.support.tiny_readers import approximately
+from tests.support.checkpoints.tiny_readers import approximately
+from tests.support.inputs.texts import PROSE
 
 pytestmark = [pytest.mark.slow, pytest.mark.pipeline]
 

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from tests.support import bad_calls
-from tests.support.raw_session import run_raw
-from tests.support.tiny import VOCAB
+from tests.support.checkpoints.tiny import VOCAB
+from tests.support.running import bad_calls
+from tests.support.running.raw_session import run_raw
 
 
 @pytest.mark.oldest

@@ -13,9 +13,9 @@ from onnxbake.builders.tasks.generate.chat import read_chat
 from onnxbake.builders.tasks.generate.prompting import prompter_for
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.verify import verifier_for
-from tests.support.chat_templates import with_template
-from tests.support.texts import PROSE, TEXTS, generated_texts
-from tests.support.tiny import edit_json
+from tests.support.checkpoints.chat_templates import with_template
+from tests.support.checkpoints.tiny import edit_json
+from tests.support.inputs.texts import PROSE, TEXTS, generated_texts
 
 SYSTEM = "Answer in Frénch. 😀"
 SHORT = [text[:20] for text in (*TEXTS, *generated_texts(150), " \t\x1ca\u3000\x85", "\n\n")]

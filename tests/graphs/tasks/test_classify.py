@@ -9,10 +9,10 @@ import transformers
 
 import onnxbake
 from onnxbake import BakeError, InputError
-from tests.support.raw_session import run_raw
+from tests.support.checkpoints.tiny import bake_untried, edit_json
+from tests.support.checkpoints.tiny_encoders import LABELS, WITH_HEADS, grid, mixed_texts
+from tests.support.running.raw_session import run_raw
 from tests.support.sentence_models import cross_encoder
-from tests.support.tiny import bake_untried, edit_json
-from tests.support.tiny_encoders import LABELS, WITH_HEADS, grid, mixed_texts
 
 pytestmark = pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")
 

@@ -9,11 +9,17 @@ import torch
 
 import onnxbake
 from onnxbake import BakeError, InputError, TruncationWarning
-from tests.support.raw_session import run_raw
+from tests.support.checkpoints.tiny import bake_untried, edit_json
+from tests.support.checkpoints.tiny_encoders import (
+    FAMILIES,
+    WIDTH,
+    grid,
+    mixed_texts,
+    write_modules,
+)
+from tests.support.checkpoints.trained import write_json
+from tests.support.running.raw_session import run_raw
 from tests.support.sentence_models import sentence_transformer
-from tests.support.tiny import bake_untried, edit_json
-from tests.support.tiny_encoders import FAMILIES, WIDTH, grid, mixed_texts, write_modules
-from tests.support.trained import write_json
 
 pytestmark = pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import onnxbake
-from tests.support.tiny_encoders import FAMILIES, WITH_HEADS, mixed_texts
+from tests.support.checkpoints.tiny_encoders import FAMILIES, WITH_HEADS, mixed_texts
 
 pytestmark = pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")
 

@@ -6,8 +6,8 @@ import transformers
 
 import onnxbake
 from tests.support import DATA
+from tests.support.inputs.texts import PROSE, TEXTS
 from tests.support.sentence_models import cross_encoder, sentence_transformer
-from tests.support.texts import PROSE, TEXTS
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")]
 

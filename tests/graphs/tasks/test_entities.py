@@ -14,12 +14,12 @@ from onnxbake import BakeError, InputError, TruncationWarning
 from onnxbake.builders.tasks.comparison import Sample
 from onnxbake.builders.tasks.entities.oracle import pipeline_entities, whole_entities
 from onnxbake.builders.verify import verifier_for
-from tests.support.encoder_cases import BUNDLES
-from tests.support.raw_session import run_raw
-from tests.support.released_cases import FILES
-from tests.support.spans import CLUSTERS, GLUED
-from tests.support.texts import PROSE
-from tests.support.tiny_encoders import WITH_HEADS, grid, mixed_texts
+from tests.support.cases.encoder_cases import BUNDLES
+from tests.support.cases.released_cases import FILES
+from tests.support.checkpoints.tiny_encoders import WITH_HEADS, grid, mixed_texts
+from tests.support.inputs.spans import CLUSTERS, GLUED
+from tests.support.inputs.texts import PROSE
+from tests.support.running.raw_session import run_raw
 
 TASK = "token-classification"
 SAMPLE = ["", " ", *mixed_texts(), *GLUED, " ".join(CLUSTERS), "".join(CLUSTERS)]

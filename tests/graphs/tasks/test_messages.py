@@ -10,11 +10,16 @@ import transformers
 import onnxbake
 from onnxbake.builders.verify import verifier_for
 from onnxbake.session import open_session
-from tests.support.chat_templates import TEMPLATES, as_messages, random_conversation, with_template
+from tests.support.checkpoints.chat_templates import (
+    TEMPLATES,
+    as_messages,
+    random_conversation,
+    with_template,
+)
+from tests.support.checkpoints.tiny import bake_untried
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import Oracle
-from tests.support.raw_session import run_session
-from tests.support.texts import PROSE
-from tests.support.tiny import bake_untried
+from tests.support.running.raw_session import run_session
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

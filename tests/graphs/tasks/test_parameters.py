@@ -9,10 +9,10 @@ from onnxbake.graphs import limits
 from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.loop.engine import LoopEngine
 from onnxbake.session import open_session
+from tests.support.checkpoints.tiny import EOS, PRESET, edit_json
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import Oracle, outcomes
-from tests.support.raw_session import run_session
-from tests.support.texts import PROSE
-from tests.support.tiny import EOS, PRESET, edit_json
+from tests.support.running.raw_session import run_session
 
 TEXTS = PROSE[:5]
 SAMPLING = {"do_sample": 1, "num_beams": 4, "seed": 3, "max_length": 9, "min_new_tokens": 6}

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from onnxbake import BakeError
-from tests.support import tiny
+from tests.support.checkpoints import tiny
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import repeating
-from tests.support.raw_stream import PAUSED, joined, opened
-from tests.support.texts import PROSE
+from tests.support.running.raw_stream import PAUSED, joined, opened
 
 REASONS = {"eos": 0, "length": 1, "stop": 2}
 QUICK = [

@@ -10,9 +10,9 @@ from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 from onnxbake import InputError
 from onnxbake.graphs.core.functions import scalar
 from onnxbake.graphs.tasks.generate.stream.checksums import Checksums
-from tests.support import tiny
-from tests.support.raw_stream import RawStream, opened
-from tests.support.texts import PROSE
+from tests.support.checkpoints import tiny
+from tests.support.inputs.texts import PROSE
+from tests.support.running.raw_stream import RawStream, opened
 
 LIMITS = {"chunk_tokens": 3, "min_new_tokens": 20, "max_new_tokens": 20}
 CHANGED = "state is from another bundle, or was changed"

@@ -14,8 +14,8 @@ from onnxbake.builders.tasks.comparison import Sample
 from onnxbake.builders.tokenizers import source
 from onnxbake.builders.verify import verifier_for
 from onnxbake.graphs.tokenizer import decoders, pre_tokenizers
-from tests.support.texts import TEXTS
-from tests.support.tiny import edit_json
+from tests.support.checkpoints.tiny import edit_json
+from tests.support.inputs.texts import TEXTS
 
 GPT2 = "openai-community/gpt2"
 

@@ -7,8 +7,8 @@ import pytest
 
 from onnxbake import tensors
 from onnxbake.graphs.text import strings, utf8
-from tests.support.texts import TEXTS, generated_texts
-from tests.support.traced import traced
+from tests.support.inputs.texts import TEXTS, generated_texts
+from tests.support.running.traced import traced
 
 EVERY_CHARACTER = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
 BATCHES = {

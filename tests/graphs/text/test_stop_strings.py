@@ -6,7 +6,7 @@ import pytest
 import torch
 import transformers
 
-from tests.support.texts import PROSE
+from tests.support.inputs.texts import PROSE
 
 TEXTS = PROSE[:8]
 LENGTH = {"max_new_tokens": 14}

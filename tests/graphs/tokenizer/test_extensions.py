@@ -9,16 +9,16 @@ import transformers
 
 import onnxbake
 from tests.support import ROOT
+from tests.support.checkpoints.trained import qwen2
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import Oracle
-from tests.support.texts import PROSE
-from tests.support.trained import qwen2
 
 pytestmark = pytest.mark.filterwarnings("ignore:onnxruntime-extensions differs")
 
 # In a process of its own, since the library's known faults kill it.
 EDGE_CASES = """
 import sys, onnxbake
-from tests.support.texts import TEXTS, generated_texts
+from tests.support.inputs.texts import TEXTS, generated_texts
 bundle = onnxbake.Bundle(sys.argv[1])
 every = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000, 7)]))
 edges = [[], [""], ["", "a", ""], ["\\0"], [every[:9999], every[9999:]]]

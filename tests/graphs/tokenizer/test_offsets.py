@@ -6,8 +6,8 @@ from tokenizers import processors
 from onnxbake import tensors
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers.source import SourceTokenizer
-from tests.support.texts import TEXTS, generated_texts
-from tests.support.traced import traced
+from tests.support.inputs.texts import TEXTS, generated_texts
+from tests.support.running.traced import traced
 
 SAMPLE = [*TEXTS, *generated_texts(1000)]
 

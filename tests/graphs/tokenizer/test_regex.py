@@ -13,7 +13,7 @@ from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.normalizers.replace import replace
 from onnxbake.graphs.tokenizer.regex import syntax
 from onnxbake.graphs.tokenizer.stream import Stream
-from tests.support.traced import traced
+from tests.support.running.traced import traced
 
 PATTERNS = [
     r"\n^",

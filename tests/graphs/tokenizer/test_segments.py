@@ -7,9 +7,9 @@ from onnxbake.builders.tasks.segments import Segments
 from onnxbake.builders.tokenizers.unicode import TokenizersUnicode
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.segments import character_starts, word_starts
-from tests.support.spans import CLUSTERS, GLUED
-from tests.support.texts import generated_texts
-from tests.support.traced import traced
+from tests.support.inputs.spans import CLUSTERS, GLUED
+from tests.support.inputs.texts import generated_texts
+from tests.support.running.traced import traced
 
 pytestmark = pytest.mark.oldest
 

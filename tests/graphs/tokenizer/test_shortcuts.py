@@ -12,7 +12,7 @@ from onnxbake.graphs.tokenizer.pre_tokenizers import PRE_TOKENIZERS
 from onnxbake.graphs.tokenizer.stream import TOKEN, Spans
 from onnxbake.graphs.tokenizer.tables.trie import Trie
 from tests.graphs.tokenizer.test_steps import UNK, probe, run_stage, trained
-from tests.support.traced import traced
+from tests.support.running.traced import traced
 
 pytestmark = pytest.mark.oldest
 

@@ -20,9 +20,9 @@ from onnxbake.graphs.tokenizer.description import steps
 from onnxbake.graphs.tokenizer.normalizers import NORMALIZERS
 from onnxbake.graphs.tokenizer.pre_tokenizers import PRE_TOKENIZERS
 from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
-from tests.support.texts import TEXTS, generated_texts
-from tests.support.traced import traced
-from tests.support.trained import CORPUS
+from tests.support.checkpoints.trained import CORPUS
+from tests.support.inputs.texts import TEXTS, generated_texts
+from tests.support.running.traced import traced
 
 SAMPLE = [*TEXTS, *generated_texts(1500)]
 BEHAVIORS = ["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]

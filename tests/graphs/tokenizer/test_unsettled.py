@@ -11,7 +11,7 @@ from tokenizers import decoders, models
 from onnxbake import tensors
 from onnxbake.graphs.core.errors import UnsupportedError
 from tests.graphs.tokenizer.test_steps import name, source_of
-from tests.support.traced import traced
+from tests.support.running.traced import traced
 
 WORDS = ["a", "_", "_b_", "##c", "x</w>", " ", " ", ".", "'", "n", "t", "'s", "re", "do not"]
 BYTE_LEVEL = ["Ġ", "Ġ", "Ã", "©", "ð", "Ł", "ĺ", "Ģ", "'", "."]

@@ -7,8 +7,8 @@ import pytest
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers.check import Probe
 from onnxbake.builders.tokenizers.source import SourceTokenizer
-from tests.support.texts import PROSE, TEXTS, generated_texts
-from tests.support.trained import TRAINED, m2m_100
+from tests.support.checkpoints.trained import TRAINED, m2m_100
+from tests.support.inputs.texts import PROSE, TEXTS, generated_texts
 
 REAL = [
     "google-t5/t5-small",

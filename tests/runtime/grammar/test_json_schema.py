@@ -14,7 +14,7 @@ import pytest
 
 from onnxbake import Grammar, InputError
 from onnxbake.grammar.formats import FORMATS
-from tests.support.grammars import random_schema, random_walks, spellings
+from tests.support.inputs.grammars import random_schema, random_walks, spellings
 
 pytestmark = pytest.mark.oldest
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from onnxbake import Grammar, InputError
-from tests.support.grammars import random_regex, random_walks
+from tests.support.inputs.grammars import random_regex, random_walks
 
 
 def test_random_regexes_equal_re():

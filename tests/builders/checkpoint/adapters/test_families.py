@@ -12,7 +12,7 @@ from onnxbake.builders.families import family_for
 from onnxbake.builders.tasks.peft_oracle import tuned_by_peft
 from onnxbake.graphs.description.transformer import Weight
 from tests.builders.families.test_multimodal import TYPES, with_images
-from tests.support.adapters import CAUSAL, load_base, merged, save_adapter
+from tests.support.checkpoints.adapters import CAUSAL, load_base, merged, save_adapter
 
 pytestmark = [
     pytest.mark.slow,

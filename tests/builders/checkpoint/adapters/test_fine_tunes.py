@@ -20,12 +20,12 @@ from onnxbake.builders.tasks.comparison import Sample
 from onnxbake.builders.tasks.peft_oracle import tuned_by_peft
 from onnxbake.builders.verify import verifier_for
 from tests.builders.test_verify import differences
-from tests.support.adapters import CAUSAL, SEQ2SEQ, load_base, merged, save_adapter
-from tests.support.exports import PROMPTS, make_model
+from tests.support.checkpoints.adapters import CAUSAL, SEQ2SEQ, load_base, merged, save_adapter
+from tests.support.checkpoints.exports import PROMPTS, make_model
+from tests.support.checkpoints.tiny import bake_untried, edit_json
+from tests.support.checkpoints.tiny_encoders import LABELS, TOKEN_LABELS, write_modules
+from tests.support.inputs.texts import PROSE
 from tests.support.oracle import Oracle, outcomes
-from tests.support.texts import PROSE
-from tests.support.tiny import bake_untried, edit_json
-from tests.support.tiny_encoders import LABELS, TOKEN_LABELS, write_modules
 
 SMALL = {"expose": "none", "io": "bytes", "search": "loop", "defaults": {"max_new_tokens": 8}}
 SEQUENCES, TOKENS = "AutoModelForSequenceClassification", "AutoModelForTokenClassification"

@@ -16,8 +16,8 @@ from onnxbake.builders.checkpoint.adapters.names import plain
 from onnxbake.builders.checkpoint.sources import Source, find_checkpoint
 from onnxbake.builders.checkpoint.weight_files import open_weights
 from onnxbake.builders.tasks.peft_oracle import tuned_by_peft
-from tests.support.adapters import CAUSAL, SEQ2SEQ, load_base, merged, save_adapter
-from tests.support.tiny import edit_json
+from tests.support.checkpoints.adapters import CAUSAL, SEQ2SEQ, load_base, merged, save_adapter
+from tests.support.checkpoints.tiny import edit_json
 
 BOTH = ["embed_tokens", "lm_head"]
 KEPT_TIED = {"ensure_weight_tying": True}

@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import onnxbake
-from tests.support.adapters import CAUSAL, load_base, save_adapter
-from tests.support.tiny import edit_json
+from tests.support.checkpoints.adapters import CAUSAL, load_base, save_adapter
+from tests.support.checkpoints.tiny import edit_json
 
 QUERY = "base_model.model.model.layers.0.self_attn.q_proj"
 EMBEDDING = "base_model.model.model.embed_tokens"

@@ -11,7 +11,7 @@ from onnxbake.builders.checkpoint.weights import Weights
 from onnxbake.builders.families import family_for
 from onnxbake.builders.tasks.peft_oracle import tuned_by_peft
 from onnxbake.errors import BakeError
-from tests.support.adapters import CAUSAL, SEQ2SEQ, load_base, save_adapter
+from tests.support.checkpoints.adapters import CAUSAL, SEQ2SEQ, load_base, save_adapter
 
 EMBEDDING, HEAD, BOTH = ["embed_tokens"], ["lm_head"], ["embed_tokens", "lm_head"]
 TOKENS = "trainable_token_indices"

@@ -8,7 +8,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/** Compares the results of a case from tests/support/encoder_cases.py with Python's. */
+/** Compares the results of a case from tests/support/cases/encoder_cases.py with Python's. */
 record EncoderCase(Case entry) {
   void compare(Bundle bundle) {
     List<Integer> truncated = new ArrayList<>();

@@ -26,16 +26,16 @@ final class Fixtures {
 
   private Fixtures() {}
 
-  /** A file from tests/support/consumer_cases.py. */
+  /** A file from tests/support/cases/consumer_cases.py. */
   static Path shared(String name) {
     String folder = System.getenv("ONNXBAKE_CASES");
     assertTrue(
         folder != null && Files.exists(Path.of(folder, name)),
-        name + " is not in $ONNXBAKE_CASES: run `make test`, or tests/support/consumer_cases.py");
+        name + " is not in $ONNXBAKE_CASES: run `make test`, which makes it");
     return Path.of(folder, name);
   }
 
-  /** A file from tests/support/java_fixtures.py. */
+  /** A file from tests/support/cases/java_fixtures.py. */
   static Path own(String name) {
     Path path = Path.of("target", "fixtures", name);
     assertTrue(Files.exists(path), path + " is missing: run `make test`");

@@ -16,7 +16,7 @@ import java.util.Locale;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 
-/** An entry of streams.json, or one of its turns. tests/support/stream_cases.py has the format. */
+/** An entry of streams.json, or a turn of one, as tests/support/cases/stream_cases.py defines. */
 record StreamCase(
     String name,
     String bundle,

@@ -2,7 +2,7 @@
 
 import onnxruntime
 
-from tests.support.stream_cases import BUNDLES
+from tests.support.cases.stream_cases import BUNDLES
 
 
 def path_of(shelf, name):

@@ -27,9 +27,10 @@ import json
 import warnings
 
 import onnxbake
-from tests.support import ROOT, released_cases
-from tests.support.texts import PROSE
-from tests.support.tiny import make_checkpoint
+from tests.support import ROOT
+from tests.support.cases import released_cases
+from tests.support.checkpoints.tiny import make_checkpoint
+from tests.support.inputs.texts import PROSE
 
 BUNDLES = {
     "chat-int8": ("qwen2", {"features": "grammar,messages,stream", "precision": "int8"}),

@@ -2,7 +2,7 @@
 
 import shutil
 
-from tests.support.tiny import edit_json
+from tests.support.checkpoints.tiny import edit_json
 
 _SPLIT_OFF_SYSTEM = (
     "{% set rules = messages[0].content if messages[0].role == 'system' else none %}"

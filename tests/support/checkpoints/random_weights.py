@@ -5,7 +5,7 @@ With the initial weights of transformers, a model repeats one token, which would
 
 import torch
 
-from tests.support.texts import PROSE
+from tests.support.inputs.texts import PROSE
 
 _STEPS = 14
 _GAINS = {"q": 0.7, "o": 0.6}

@@ -8,8 +8,8 @@ import tokenizers
 import torch
 import transformers
 
-from tests.support.texts import PROSE, generated_texts
-from tests.support.trained import train_sentencepiece, write_json
+from tests.support.checkpoints.trained import train_sentencepiece, write_json
+from tests.support.inputs.texts import PROSE, generated_texts
 
 WINDOW = 48
 """The number of tokens that these models read at once."""

@@ -10,9 +10,9 @@ import numpy as np
 
 import onnxbake
 from onnxbake.encoder_methods import encode
-from tests.support.spans import CLUSTERS, GLUED
-from tests.support.texts import PROSE
-from tests.support.tiny_encoders import make_encoder
+from tests.support.checkpoints.tiny_encoders import make_encoder
+from tests.support.inputs.spans import CLUSTERS, GLUED
+from tests.support.inputs.texts import PROSE
 
 BUNDLES = {
     "embed": ("embed", {"portable": True, "defaults": {"prompt": "query"}}),

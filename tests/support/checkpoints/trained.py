@@ -14,7 +14,7 @@ import transformers
 from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, processors, trainers
 from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES
 
-from tests.support.texts import PROSE, TEXTS, generated_texts
+from tests.support.inputs.texts import PROSE, TEXTS, generated_texts
 
 CORPUS = [*PROSE * 3, *TEXTS, *generated_texts(400, seed=1)]
 

@@ -6,10 +6,10 @@ import pytest
 import tokenizers
 import torch
 
-from tests.support import tiny_readers, trained
-from tests.support.texts import PROSE, TEXTS, generated_texts
-from tests.support.tiny_readers import WINDOW, random_model
-from tests.support.trained import write_json
+from tests.support.checkpoints import tiny_readers, trained
+from tests.support.checkpoints.tiny_readers import WINDOW, random_model
+from tests.support.checkpoints.trained import write_json
+from tests.support.inputs.texts import PROSE, TEXTS, generated_texts
 
 LONG = 600
 """The positions of the families that are also tested on several blocks of queries."""

@@ -12,8 +12,8 @@ import onnxbake
 from onnxbake.builders.tasks.generate import defaults, prompting
 from onnxbake.builders.tasks.registry import TASKS
 from onnxbake.builders.tokenizers import baked
-from tests.support import trained
-from tests.support.random_weights import initialize_weights
+from tests.support.checkpoints import trained
+from tests.support.checkpoints.random_weights import initialize_weights
 
 EOS = 1
 VOCAB = 168

@@ -3,7 +3,7 @@
 import transformers
 
 import onnxbake
-from tests.support.tiny import bake_untried
+from tests.support.checkpoints.tiny import bake_untried
 
 
 class CaseBundles:

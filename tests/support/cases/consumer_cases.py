@@ -1,4 +1,4 @@
-"""The cases that every wrapper must pass: `python -m tests.support.consumer_cases FOLDER`.
+"""The cases that every wrapper must pass: `python -m tests.support.cases.consumer_cases FOLDER`.
 
 FOLDER gets tiny bundles, and cases.json with the Python wrapper's outcome for each call. A case
 has a `name`, a `bundle` file, a `task`, its `texts` by input name and its `parameters`. It then
@@ -21,12 +21,12 @@ from pathlib import Path
 import torch
 
 import onnxbake
-from tests.support import encoder_cases, released_cases, stream_cases
-from tests.support.case_bundles import CaseBundles
-from tests.support.spans import CLUSTERS
-from tests.support.texts import PROSE
-from tests.support.tiny import make_checkpoint
-from tests.support.tiny_readers import make_reader
+from tests.support.cases import encoder_cases, released_cases, stream_cases
+from tests.support.cases.case_bundles import CaseBundles
+from tests.support.checkpoints.tiny import make_checkpoint
+from tests.support.checkpoints.tiny_readers import make_reader
+from tests.support.inputs.spans import CLUSTERS
+from tests.support.inputs.texts import PROSE
 
 AWKWARD = ["😀 and 𠮷", "明天会下雨吗？", "nul\0in the middle", "\ufeffé\u0301 \ufffd", ""]
 BUNDLES = {

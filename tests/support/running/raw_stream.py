@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from onnxbake import tensors
 from onnxbake.session import open_session
-from tests.support.raw_session import run_session
+from tests.support.running.raw_session import run_session
 
 PAUSED = 3
 

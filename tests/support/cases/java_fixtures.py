@@ -1,6 +1,6 @@
 """What the Java tests need beside the shared cases.
 
-    python -m tests.support.java_fixtures CASES FOLDER
+    python -m tests.support.cases.java_fixtures CASES FOLDER
 
 FOLDER gets, for each bundle, the Java call that `inspect` prints and what Python's call prints. It
 also gets a bundle that differs from the shared ones: it has a data file, only string tensors, a
@@ -20,8 +20,8 @@ import onnxbake
 from onnxbake.builders.tasks.registry import task_of
 from onnxbake.builders.writing import onnx_file, save
 from onnxbake.scripts.snippets import CALLS
-from tests.support.tiny import bake_untried, make_checkpoint
-from tests.support.tiny_encoders import make_encoder
+from tests.support.checkpoints.tiny import bake_untried, make_checkpoint
+from tests.support.checkpoints.tiny_encoders import make_encoder
 
 
 def bake_unusual(path):

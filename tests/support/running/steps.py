@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import onnxruntime
 
-from tests.support.raw_session import run_session
+from tests.support.running.raw_session import run_session
 
 
 class Steps(NamedTuple):

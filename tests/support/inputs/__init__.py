@@ -1,0 +1,1 @@
+"""Texts and grammars to call a bundle with."""

@@ -1,0 +1,1 @@
+"""Runs a bundle, a piece of a graph or a printed program without a wrapper."""
