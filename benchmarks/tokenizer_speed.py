@@ -23,7 +23,7 @@ from benchmarks.harness.tables import print_head, print_row
 from benchmarks.harness.timing import measure
 from onnxbake import tensors
 from onnxbake.graphs.limits import RUN_BYTES
-from onnxbake.session import open_session
+from onnxbake.opening.session import open_session
 
 MODELS = [
     "google-t5/t5-small",

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from onnxbake.batches import run_by_length
-from onnxbake.cancellation import Cancellation
+from onnxbake.calling.by_length import run_by_length
+from onnxbake.calling.cancellation import Cancellation
 from onnxbake.errors import BundleError, InputError, OnnxbakeError
 from onnxbake.scripts.interruptible import run_interruptibly
 from onnxbake.scripts.records.row import Fields, Row

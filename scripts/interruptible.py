@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from onnxbake.cancellation import Cancellation
+from onnxbake.calling.cancellation import Cancellation
 
 Output = TypeVar("Output")
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from onnxbake.builders.tasks.task import Task
 from onnxbake.builders.writing.safe_files import as_write_error, replace, temporary_name, writable
 from onnxbake.bundle import Bundle
-from onnxbake.data_file import files
 from onnxbake.errors import InputError, OnnxbakeError
+from onnxbake.opening.data_file import files
 from onnxbake.scripts.records.added_fields import AddedFields
 from onnxbake.scripts.records.columns import Columns
 from onnxbake.scripts.records.formulas import as_inert_json

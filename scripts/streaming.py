@@ -8,9 +8,9 @@ from typing import Any
 
 from onnxbake.builders.tasks.registry import task_of
 from onnxbake.bundle import Bundle
-from onnxbake.cancellation import Cancellation
+from onnxbake.calling.cancellation import Cancellation
+from onnxbake.calling.outputs import Result
 from onnxbake.errors import BundleError, InputError, TruncationWarning
-from onnxbake.outputs import Result
 from onnxbake.scripts.interruptible import run_interruptibly
 from onnxbake.scripts.records.plain_text import escaped
 from onnxbake.scripts.rows import PLAIN_FORMATS, Input

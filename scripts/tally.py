@@ -1,11 +1,11 @@
 """`Tally`, which judges the finished rows of `run`, reports on them and counts them."""
 
 from onnxbake.bundle import Bundle
-from onnxbake.incomplete import end_of_model_cure, incomplete_message, is_constrained
-from onnxbake.outputs import Result
+from onnxbake.calling.incomplete import end_of_model_cure, incomplete_message, is_constrained
+from onnxbake.calling.outputs import Result
+from onnxbake.calling.truncation import truncation_cure
 from onnxbake.scripts.records.row import CutAnswer, Fields, Outcome, Row
 from onnxbake.scripts.reporting import report
-from onnxbake.truncation import truncation_cure
 
 
 class Tally:

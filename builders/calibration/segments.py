@@ -7,7 +7,7 @@ import numpy.typing as npt
 import onnx_ir as ir
 
 from onnxbake.graphs.core.export import to_proto
-from onnxbake.session import load
+from onnxbake.opening.session import load
 
 Tensor: TypeAlias = npt.NDArray[Any]
 Feeds: TypeAlias = Mapping[ir.Value, Callable[[], Tensor]]

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 import huggingface_hub
 from huggingface_hub import errors as hub_errors
 
-from onnxbake.data_file import peek
 from onnxbake.errors import BakeError, one_line
+from onnxbake.opening.data_file import peek
 
 if TYPE_CHECKING:
     from onnxbake.builders.checkpoint.weight_files import Stored

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import onnx
 
-from onnxbake.wire import Field
+from onnxbake.opening.wire import Field
 
 _MIN_SKIPPED_BYTES = 2**10
 """Smaller tensors are read, because some of them are shapes that the opset converter needs."""

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from onnxbake.data_file import peek
 from onnxbake.errors import BakeError
+from onnxbake.opening.data_file import peek
 
 DEFAULT = "default"
 """The variant whose files have no suffix."""

@@ -13,7 +13,7 @@ from onnxbake.graphs.core.export import to_proto
 from onnxbake.graphs.core.signature import add_input, add_output
 from onnxbake.graphs.core.trace import model_graph
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Tokenizer
-from onnxbake.session import load
+from onnxbake.opening.session import load
 
 TEXTS = (
     *("", " ", "\n", "Hello, world!", "  two  spaces ", "tab\tand\r\nline\n\nbreaks\n"),

@@ -15,11 +15,11 @@ from typing import BinaryIO
 import onnx
 import onnx_ir as ir
 
-from onnxbake.checksum import HEADER_BYTES, Checksum, crc32_of
 from onnxbake.errors import BakeError
 from onnxbake.graphs.core.export import finish, serialize
 from onnxbake.graphs.core.optimizer.constants import MAX_SMALL_SIZE
-from onnxbake.mapping import ALIGNMENT, SMALL
+from onnxbake.opening.checksum import HEADER_BYTES, Checksum, crc32_of
+from onnxbake.opening.mapping import ALIGNMENT, SMALL
 
 Tensors = Mapping[str, ir.TensorProtocol]
 Named = tuple[str, ir.TensorProtocol]

@@ -17,10 +17,10 @@ from onnxbake.builders.writing.safe_files import (
     replace_with_companion,
     scratch,
 )
-from onnxbake.bundle_file import METADATA_KEY
-from onnxbake.data_file import peek
 from onnxbake.errors import BakeError
-from onnxbake.session import weights_in_place
+from onnxbake.opening.bundle_file import METADATA_KEY
+from onnxbake.opening.data_file import peek
+from onnxbake.opening.session import weights_in_place
 
 _ONE_FILE_LIMIT = 2**31 - 2**24
 """Protobuf's limit of 2 GiB, less some room for the tensors' names and the metadata."""

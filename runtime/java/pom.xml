@@ -53,7 +53,7 @@
         <directory>src/main/resources</directory>
       </resource>
       <resource>
-        <directory>../python</directory>
+        <directory>../python/opening</directory>
         <targetPath>onnxbake</targetPath>
         <includes>
           <include>known_faults.json</include>

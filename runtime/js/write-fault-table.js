@@ -2,7 +2,7 @@
 
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 
-const table = readFileSync(new URL("../python/known_faults.json", import.meta.url), "utf8");
+const table = readFileSync(new URL("../python/opening/known_faults.json", import.meta.url), "utf8");
 const folder = new URL("build/src/", import.meta.url);
 mkdirSync(folder, { recursive: true });
 writeFileSync(new URL("fault-table.js", folder), `export const FAULTS = ${table.trim()};\n`);

@@ -1,10 +1,8 @@
 """Text in and text out of one ONNX file: `bake` makes a bundle, and `Bundle` runs it.
 
 The modules in this folder are the Python wrapper, which needs only onnxruntime and numpy. Start
-with `bundle`. It checks a file with `bundle_file`, loads it with `session`, cuts a long list with
-`batch_size`, and calls the graph through `caller`. `encoder_methods` has its methods that embed,
-rerank and label. `stream` and `conversation` hand a state from each call to the next. `spark` runs
-a bundle on a DataFrame. `grammar` compiles a regex or a JSON schema.
+with `bundle`. `opening` checks and loads a file, `calling` runs its graph, and `chat` has streams
+and conversations. `spark` runs a bundle on a DataFrame, and `grammar` compiles a regex or a schema.
 
 The other subpackages make bundles: `builders` reads checkpoints and writes files, `graphs` builds
 the ONNX graphs, and `scripts` is the command line.
@@ -14,9 +12,11 @@ from typing import TYPE_CHECKING
 
 from onnxbake import telemetry  # noqa: F401 (it must come before ONNX Runtime is imported)
 from onnxbake.bundle import Bundle
-from onnxbake.cancellation import Cancellation
-from onnxbake.conversation import Conversation
-from onnxbake.encoder_outputs import Classification, Entity
+from onnxbake.calling.cancellation import Cancellation
+from onnxbake.calling.encoder_outputs import Classification, Entity
+from onnxbake.calling.outputs import Answer, Result
+from onnxbake.chat.conversation import Conversation
+from onnxbake.chat.stream import Stream
 from onnxbake.errors import (
     BakeError,
     BundleError,
@@ -27,8 +27,6 @@ from onnxbake.errors import (
     TruncationWarning,
 )
 from onnxbake.grammar.grammar import Grammar
-from onnxbake.outputs import Answer, Result
-from onnxbake.stream import Stream
 
 if TYPE_CHECKING:
     from onnxbake.builders.bake import bake

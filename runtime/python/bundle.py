@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import Any, Literal, cast, overload
 
 from onnxbake import tensors
-from onnxbake.batched_call import call_in_batches
-from onnxbake.bundle_file import BundleFile
-from onnxbake.caller import Caller
-from onnxbake.cancellation import Cancellation
-from onnxbake.conversation import Conversation
+from onnxbake.calling.batched_call import call_in_batches
+from onnxbake.calling.caller import Caller
+from onnxbake.calling.cancellation import Cancellation
+from onnxbake.calling.incomplete import answer_check, raise_if_incomplete
+from onnxbake.calling.outputs import Answer, Result, read_answers, read_ids, read_results
+from onnxbake.calling.truncation import CONVERSATION, warn_if_truncated
+from onnxbake.chat.conversation import Conversation
+from onnxbake.chat.messages import Message
+from onnxbake.chat.paused_search import PausedSearch, require_one_sequence
+from onnxbake.chat.stream import Stream
 from onnxbake.encoder_methods import EncoderMethods
 from onnxbake.errors import InputError
-from onnxbake.incomplete import answer_check, raise_if_incomplete
-from onnxbake.messages import Message
-from onnxbake.outputs import Answer, Result, read_answers, read_ids, read_results
-from onnxbake.paused_search import PausedSearch, require_one_sequence
-from onnxbake.session import open_session
-from onnxbake.stream import Stream
-from onnxbake.truncation import CONVERSATION, warn_if_truncated
+from onnxbake.opening.bundle_file import BundleFile
+from onnxbake.opening.session import open_session
 
 
 class Bundle(EncoderMethods):

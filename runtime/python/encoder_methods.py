@@ -1,19 +1,18 @@
 """The methods of `Bundle` for the tasks that read a text with an encoder."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
 
 from onnxbake import tensors
-from onnxbake.batched_call import call_in_batches
-from onnxbake.caller import Caller
-from onnxbake.cancellation import Cancellation
-from onnxbake.encoder_outputs import READERS, Classification, Entity, Row
-from onnxbake.errors import TruncationWarning
+from onnxbake.calling.batched_call import call_in_batches
+from onnxbake.calling.caller import Caller
+from onnxbake.calling.cancellation import Cancellation
+from onnxbake.calling.encoder_outputs import READERS, Classification, Entity, Row
+from onnxbake.calling.truncation import truncation_cure
+from onnxbake.errors import TruncationWarning, warn
 from onnxbake.tensors import Tensor
-from onnxbake.truncation import truncation_cure
 
 _MOST_LISTED = 8
 
@@ -109,7 +108,7 @@ class EncoderMethods:
                 "the text" if isinstance(texts, str) else f"the texts at {cut[:_MOST_LISTED]}{more}"
             )
             message = f"the model read only a part of {which}: {truncation_cure(self._caller)}"
-            warnings.warn(message, TruncationWarning, stacklevel=3)
+            warn(message, TruncationWarning)
         return rows[0].result if isinstance(texts, str) else [row.result for row in rows]
 
 

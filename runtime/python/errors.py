@@ -1,9 +1,11 @@
 """The errors and warnings of onnxbake. Each message is one line, with the cause and the cure."""
 
+import inspect
+import warnings
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from onnxbake.outputs import Result
+    from onnxbake.calling.outputs import Result
 
 
 class OnnxbakeError(Exception):
@@ -46,6 +48,16 @@ class IncompleteAnswerError(OnnxbakeError):
 
 class TruncationWarning(UserWarning):
     """The model read only a part of a text."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warns at the line where the user's program called onnxbake, however deep this call is."""
+    frame, level, outermost = inspect.currentframe(), 1, 1
+    while frame:
+        if frame.f_globals.get("__name__", "").partition(".")[0] == "onnxbake":
+            outermost = level
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=outermost + 1)
 
 
 def one_line(error: BaseException) -> str:

@@ -8,11 +8,11 @@ import sys
 import time
 from typing import Any
 
-from onnxbake import data_file
 from onnxbake.builders.options import DECLARED, Option, Options
 from onnxbake.builders.tasks.registry import PARAMETERS, TASKS
 from onnxbake.errors import InputError
 from onnxbake.grammar.feeds import CONSTRAINTS
+from onnxbake.opening import data_file
 from onnxbake.scripts.grammar_flags import parse_choices
 from onnxbake.scripts.second_input import SecondInput
 

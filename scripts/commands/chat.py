@@ -11,11 +11,12 @@ from typing import NoReturn
 
 from onnxbake.builders.tasks.generate.task import Generate
 from onnxbake.bundle import Bundle
-from onnxbake.cancellation import Cancellation
-from onnxbake.conversation import Conversation
+from onnxbake.calling.cancellation import Cancellation
+from onnxbake.calling.incomplete import is_constrained
+from onnxbake.calling.outputs import Result
+from onnxbake.calling.truncation import CONVERSATION, truncation_message
+from onnxbake.chat.conversation import Conversation
 from onnxbake.errors import BundleError, IncompleteAnswerError, InputError
-from onnxbake.incomplete import is_constrained
-from onnxbake.outputs import Result
 from onnxbake.scripts import parameter_flags, rows
 from onnxbake.scripts.interruptible import run_interruptibly
 from onnxbake.scripts.records.input_file import InputFile
@@ -23,7 +24,6 @@ from onnxbake.scripts.records.plain_text import read_lines
 from onnxbake.scripts.records.row import Row
 from onnxbake.scripts.reporting import report
 from onnxbake.scripts.streaming import can_stream, print_answer
-from onnxbake.truncation import CONVERSATION, truncation_message
 
 _PROMPT = "> "
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 from onnxbake.builders.tasks.registry import task_of
 from onnxbake.bundle import Bundle
-from onnxbake.data_file import files
+from onnxbake.opening.data_file import files
+from onnxbake.opening.session import weights_in_place
 from onnxbake.scripts.required_operators import build_config, operators_of, required_operators
 from onnxbake.scripts.snippets import CALLS
 from onnxbake.scripts.snippets.example import is_state
-from onnxbake.session import weights_in_place
 
 if TYPE_CHECKING:
     import onnx_ir as ir

@@ -10,9 +10,9 @@ from pathlib import Path
 from onnxbake.builders.tasks.registry import TASKS, task_of
 from onnxbake.builders.tasks.task import Task
 from onnxbake.bundle import Bundle
-from onnxbake.cancellation import Cancellation
+from onnxbake.calling.cancellation import Cancellation
+from onnxbake.calling.outputs import Result
 from onnxbake.errors import BundleError, IncompleteAnswerError, InputError
-from onnxbake.outputs import Result
 from onnxbake.scripts import parameter_flags, results, rows, streaming
 from onnxbake.scripts.batching import Runner
 from onnxbake.scripts.records.columns import Columns

@@ -17,7 +17,7 @@ from benchmarks.quality.divergence import compare
 from benchmarks.speed import columns, report, rows
 from benchmarks.speed.rows import Row
 from benchmarks.speed.steps import step_cost
-from onnxbake import batch_size
+from onnxbake.calling import batch_size
 
 CHAT, SAMPLED, CONTEXT, SCHEMA, BATCH = CASES[SMOL]
 

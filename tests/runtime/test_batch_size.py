@@ -6,8 +6,9 @@ import random
 import pytest
 
 import onnxbake
-from onnxbake import batch_size, tensors
-from onnxbake.caller import Caller
+from onnxbake import tensors
+from onnxbake.calling import batch_size
+from onnxbake.calling.caller import Caller
 from onnxbake.graphs import limits
 from tests.support import DATA
 from tests.support.checkpoints.tiny import bake_untried

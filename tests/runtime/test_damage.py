@@ -9,7 +9,7 @@ import onnxruntime
 import pytest
 
 import onnxbake
-from onnxbake import open_file, session, wire
+from onnxbake.opening import open_file, session, wire
 from onnxbake.scripts.cli import main
 from tests.builders.writing.test_saving import DATA, NAME, SIZE, filled, store
 from tests.support import RELEASED

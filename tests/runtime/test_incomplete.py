@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 import onnxbake
-from onnxbake.incomplete import is_constrained
+from onnxbake.calling.incomplete import is_constrained
 from onnxbake.scripts.cli import main
 from tests.scripts.conftest import standard_input
 from tests.support.cases.streaming_bundles import bundle_of, path_of

@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 
 import onnxbake
-from onnxbake import known_faults
+from onnxbake.opening import known_faults
 
 MACHINES = {"x86": "AMD64", "arm64": "aarch64", "other": "riscv64"}
 ROW = {"fault": "crashes", "cure": "use another"}

@@ -8,8 +8,8 @@ import onnx_ir as ir
 import pytest
 
 import onnxbake
-from onnxbake.mapping import referring_to
-from onnxbake.session import open_session
+from onnxbake.opening.mapping import referring_to
+from onnxbake.opening.session import open_session
 from tests.builders.writing.test_saving import NAME, SIZE, store
 
 VALUES = [np.arange(SIZE, dtype=np.float32), np.ones(3, np.float32), np.ones(SIZE + 1, np.int8)]

@@ -7,7 +7,7 @@ import weakref
 import pytest
 
 import onnxbake
-from onnxbake import paused_search
+from onnxbake.chat import paused_search
 from tests.support.cases.streaming_bundles import bundle_of, record_calls
 from tests.support.inputs.texts import PROSE
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import pytest
 
 import onnxbake
+from onnxbake.opening.session import open_session
 from onnxbake.scripts import cli
 from onnxbake.scripts.commands import run as command_run
-from onnxbake.session import open_session
 
 _open_once = functools.cache(lambda path: open_session(path, threads=1))
 

@@ -158,8 +158,8 @@ def test_verify_compares_a_stream_and_a_conversation(command, shelf, monkeypatch
         commit(turn, result, state)
         turn._conversation.messages[-1]["content"] += "!"
 
-    usual, commit = onnxbake.Stream.__next__, onnxbake.conversation._Turn.commit
+    usual, commit = onnxbake.Stream.__next__, onnxbake.chat.conversation._Turn.commit
     monkeypatch.setattr(onnxbake.Stream, "__next__", lambda stream: usual(stream) + "!")
-    monkeypatch.setattr("onnxbake.conversation._Turn.commit", commit_another_answer)
+    monkeypatch.setattr("onnxbake.chat.conversation._Turn.commit", commit_another_answer)
     code, report, _ = command(*verify)
     assert code == 1 and "DIFFERENT (streamed)" in report and "DIFFERENT (second turn)" in report

@@ -13,7 +13,7 @@ from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
 from onnxbake.builders.tasks.segments import Segments
 from onnxbake.builders.tokenizers.pipeline_version import gives_token_types
-from onnxbake.outputs import Answer
+from onnxbake.calling.outputs import Answer
 
 _NO_ANSWER = Answer("", 0.0, 0, 0)
 

@@ -12,8 +12,8 @@ from onnxbake.builders.tasks.comparison import (
     scores_differ,
 )
 from onnxbake.bundle import Bundle
+from onnxbake.calling.outputs import Answer
 from onnxbake.graphs.tasks.answer.parameters import PARAMETERS
-from onnxbake.outputs import Answer
 
 _BRIDGE = (
     "The old bridge was closed in March after inspectors found cracks in two piers. Repairs will"

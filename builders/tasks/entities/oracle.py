@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from onnxbake.builders.tasks.segments import Segments
-from onnxbake.encoder_outputs import Entity
+from onnxbake.calling.encoder_outputs import Entity
 
 
 def pipeline_entities(pipeline: Any, text: str, aggregation: str, stride: int) -> list[Entity]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from onnxbake.builders.tasks.encode.task import EncoderTask
 from onnxbake.builders.tasks.task import Outputs, Traits
 from onnxbake.bundle import Bundle
-from onnxbake.encoder_outputs import Entity
+from onnxbake.calling.encoder_outputs import Entity
 
 if TYPE_CHECKING:
     from onnxbake.builders.checkpoint.folder import Checkpoint

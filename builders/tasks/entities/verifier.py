@@ -7,7 +7,7 @@ from onnxbake.builders.tasks.comparison import Sample, differ, scores_differ
 from onnxbake.builders.tasks.encode.verifier import EncoderVerifier, users_pipeline
 from onnxbake.builders.tasks.entities.oracle import pipeline_entities, whole_entities
 from onnxbake.bundle import Bundle
-from onnxbake.encoder_outputs import Entity
+from onnxbake.calling.encoder_outputs import Entity
 from onnxbake.errors import OnnxbakeError
 
 _CORRECTED = (

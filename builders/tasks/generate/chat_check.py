@@ -27,7 +27,7 @@ from onnxbake.graphs.tasks.generate.chat.conversation import SPECIAL_CASE
 from onnxbake.graphs.tasks.generate.chat.template import ASSISTANT, ROLES, USER, CompiledTemplate
 from onnxbake.graphs.tasks.generate.prompt import Prompter
 from onnxbake.graphs.text.io import text_input
-from onnxbake.session import failed_check, load
+from onnxbake.opening.session import failed_check, load
 
 _SAMPLES = 60
 

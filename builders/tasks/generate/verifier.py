@@ -16,8 +16,8 @@ from onnxbake.builders.tasks.comparison import (
 from onnxbake.builders.tasks.generate.lengths import leaves_room
 from onnxbake.builders.tasks.generate.oracle import GenerationOracle
 from onnxbake.bundle import Bundle
+from onnxbake.calling.outputs import Result
 from onnxbake.errors import InputError, TruncationWarning
-from onnxbake.outputs import Result
 from onnxbake.tensors import as_list
 
 _PROMPTS = (

@@ -1,4 +1,4 @@
-/** The build writes this module from runtime/python/known_faults.json, with write-fault-table.js. */
+/** write-fault-table.js writes this module from runtime/python/opening/known_faults.json. */
 
 export const FAULTS: readonly {
   /** A row applies if each of these facts has one of the listed values. */

@@ -3,7 +3,7 @@
  *
  * ONNX Runtime maps only the tensors that a model marks as external data. So we give it a copy of
  * the model in which each large tensor is replaced by a reference to its offset in the bundle's own
- * file. runtime/python/mapping.py does the same.
+ * file. runtime/python/opening/mapping.py does the same.
  */
 
 import type { OpenFile } from "./files.js";

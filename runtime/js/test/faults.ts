@@ -8,7 +8,7 @@ import type { FAULTS } from "../src/fault-table.js";
 import { CASES } from "./expected.js";
 import { metadataOf } from "./files.js";
 
-const file = new URL("../../../python/known_faults.json", import.meta.url);
+const file = new URL("../../../python/opening/known_faults.json", import.meta.url);
 export const TABLE: typeof FAULTS = JSON.parse(readFileSync(file, "utf8"));
 
 export function firstRowFor(facts: Record<string, unknown>): (typeof TABLE)[number] | undefined {

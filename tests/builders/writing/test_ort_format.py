@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import onnxbake
-from onnxbake import known_faults
+from onnxbake.opening import known_faults
 from tests.support.inputs.texts import PROSE
 
 

@@ -9,7 +9,7 @@ import transformers
 
 import onnxbake
 from onnxbake.builders.verify import verifier_for
-from onnxbake.session import open_session
+from onnxbake.opening.session import open_session
 from tests.support.checkpoints.chat_templates import (
     TEMPLATES,
     as_messages,

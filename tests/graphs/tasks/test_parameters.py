@@ -8,7 +8,7 @@ import onnxbake
 from onnxbake.graphs import limits
 from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.loop.engine import LoopEngine
-from onnxbake.session import open_session
+from onnxbake.opening.session import open_session
 from tests.support.checkpoints.tiny import EOS, PRESET, edit_json
 from tests.support.inputs.texts import PROSE
 from tests.support.oracle import Oracle, outcomes

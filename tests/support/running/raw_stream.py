@@ -4,7 +4,7 @@ import functools
 from typing import NamedTuple
 
 from onnxbake import tensors
-from onnxbake.session import open_session
+from onnxbake.opening.session import open_session
 from tests.support.running.raw_session import run_session
 
 PAUSED = 3

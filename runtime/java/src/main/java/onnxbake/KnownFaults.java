@@ -13,7 +13,7 @@ import java.util.function.BooleanSupplier;
 
 /**
  * Refuses a bundle that this runtime would misread or crash on. All wrappers have the same table,
- * which the build copies from {@code runtime/python/known_faults.json}.
+ * which the build copies from {@code runtime/python/opening/known_faults.json}.
  */
 final class KnownFaults {
   /** The name is absolute, so that it holds when R8 has moved this class to another package. */

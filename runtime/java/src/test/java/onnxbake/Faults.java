@@ -32,7 +32,7 @@ final class Faults {
         "processor", System.getProperty("os.arch").equals("aarch64") ? "arm64" : "x86");
     facts.addProperty("prepacking", prepacking);
     facts.addProperty("optimizations", optimizations);
-    String table = Files.readString(Path.of("../python/known_faults.json"));
+    String table = Files.readString(Path.of("../python/opening/known_faults.json"));
     return JsonParser.parseString(table).getAsJsonArray().asList().stream()
         .map(JsonElement::getAsJsonObject)
         .filter(

@@ -3,7 +3,7 @@
 import weakref
 
 from onnxbake.errors import CancelledError
-from onnxbake.session import run_options
+from onnxbake.opening.session import run_options
 
 
 class Cancellation:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pyspark import SparkContext, SparkFiles
 
-from onnxbake import data_file
 from onnxbake.bundle import Bundle
 from onnxbake.errors import BundleError
+from onnxbake.opening import data_file
 
 _SESSIONS_KEPT = 2
 _sending = threading.Lock()
@@ -35,16 +35,16 @@ def send(context: SparkContext, bundle: Path) -> SentBundle:
     Executors fetch them only when a job runs, and by then the originals may have changed. So Spark
     gets copies, in a folder that it removes by itself.
     """
-    files = data_file.files(bundle)
+    paths = data_file.files(bundle)
     with bundle.open("rb") as file:  # This hash covers the data file too, through its stamp.
         name = f"onnxbake-{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}.onnx"
     folder = Path(SparkFiles.getRootDirectory())
     with _sending:
-        for source, copy in zip(files, [folder / name, folder / f"{name}.data"], strict=False):
+        for source, copy in zip(paths, [folder / name, folder / f"{name}.data"], strict=False):
             if not any(added.endswith(copy.name) for added in context.listFiles):
                 _copy(source, copy)
                 context.addFile(str(copy))
-    return SentBundle(name, files[1].name if len(files) > 1 else None)
+    return SentBundle(name, paths[1].name if len(paths) > 1 else None)
 
 
 @functools.lru_cache(_SESSIONS_KEPT)

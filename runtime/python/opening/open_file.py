@@ -5,8 +5,8 @@ import threading
 import weakref
 from pathlib import Path
 
-from onnxbake.checksum import crc32_of
 from onnxbake.errors import BundleError
+from onnxbake.opening.checksum import crc32_of
 
 COPY_AGAIN = "download or copy it again"
 

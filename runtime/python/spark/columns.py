@@ -13,10 +13,10 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, functions
 from pyspark.sql.types import StringType
 
-from onnxbake import spark_files
-from onnxbake.batches import run_by_length
 from onnxbake.bundle import Bundle
+from onnxbake.calling.by_length import run_by_length
 from onnxbake.errors import BundleError, InputError, OnnxbakeError
+from onnxbake.spark import files
 
 Record = tuple[Any, ...]
 """The values of one row's new columns."""
@@ -55,10 +55,10 @@ def with_results(
     types = {**own_types, "_truncated": "boolean", "_error": "string"}
     names = _new_names(frame, output, [*types])
     fields = [f"output{suffix}" for suffix in types]
-    sent = spark_files.send(frame.sparkSession.sparkContext, Path(bundle))
+    sent = files.send(frame.sparkSession.sparkContext, Path(bundle))
 
     def run(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        opened = spark_files.receive(sent, threads=TaskContext.get().cpus())
+        opened = files.receive(sent, threads=TaskContext.get().cpus())
         for records in _run_chunks(chunks, opened, job, parameters, batch_size, len(fields)):
             yield pd.DataFrame(records, columns=fields, dtype=object)
 

@@ -4,10 +4,10 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Protocol, Self
 
-from onnxbake.cancellation import Cancellation, raise_if_cancelled
+from onnxbake.calling.cancellation import Cancellation, raise_if_cancelled
+from onnxbake.calling.outputs import Result
+from onnxbake.chat.paused_search import PausedSearch
 from onnxbake.errors import CancelledError, OnnxbakeError
-from onnxbake.outputs import Result
-from onnxbake.paused_search import PausedSearch
 from onnxbake.tensors import Tensors
 
 

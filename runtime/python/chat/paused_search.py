@@ -4,10 +4,10 @@ from time import perf_counter
 
 import numpy as np
 
-from onnxbake.caller import Caller
-from onnxbake.cancellation import Cancellation
+from onnxbake.calling.caller import Caller
+from onnxbake.calling.cancellation import Cancellation
+from onnxbake.calling.outputs import PAUSED, Result, read_results
 from onnxbake.errors import InputError
-from onnxbake.outputs import PAUSED, Result, read_results
 from onnxbake.tensors import Tensors
 
 _CALL_SECONDS = 0.15

@@ -8,12 +8,12 @@ import numpy as np
 import onnxruntime
 
 from onnxbake import out_of_memory, tensors
-from onnxbake.cancellation import Cancellation, raise_if_cancelled
+from onnxbake.calling.cancellation import Cancellation, raise_if_cancelled
+from onnxbake.chat.messages import ROLES, checked_messages
 from onnxbake.errors import BundleError, InputError, one_line
 from onnxbake.grammar.feeds import CONSTRAINTS, constraint_feeds
-from onnxbake.messages import ROLES, checked_messages
-from onnxbake.open_file import OpenFile
-from onnxbake.session import failed_check, run_options
+from onnxbake.opening.open_file import OpenFile
+from onnxbake.opening.session import failed_check, run_options
 from onnxbake.tensors import Tensor, Tensors
 
 _DATA_INPUTS = ("text", "question", "context", "query", "text_pair", "role")

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from onnxbake import tensors
+from onnxbake.calling.outputs import Result
 from onnxbake.errors import IncompleteAnswerError
 from onnxbake.grammar.feeds import CONSTRAINTS, lifts_the_grammar
-from onnxbake.outputs import Result
 
 
 def is_constrained(metadata: Mapping[str, Any], parameters: Mapping[str, Any]) -> bool:

@@ -1,11 +1,10 @@
 """Tells the caller that the model has read only a part of an input."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from typing import Any, Protocol
 
-from onnxbake.errors import TruncationWarning
-from onnxbake.outputs import Result
+from onnxbake.calling.outputs import Result
+from onnxbake.errors import TruncationWarning, warn
 
 CONVERSATION = "the conversation"
 
@@ -21,9 +20,9 @@ class _Described(Protocol):
 
 
 def warn_if_truncated(bundle: _Described, result: Result, which: str) -> None:
-    """Warns at the line that called this function's caller. `which` names the input."""
+    """`which` names the input."""
     if result.truncated:
-        warnings.warn(truncation_message(bundle, result, which), TruncationWarning, stacklevel=3)
+        warn(truncation_message(bundle, result, which), TruncationWarning)
 
 
 def truncation_message(bundle: _Described, result: Result, which: str) -> str:

@@ -8,7 +8,7 @@ back into the bundle's own file, at the offset where the tensor's bytes already 
 from collections.abc import Iterator
 from pathlib import Path
 
-from onnxbake.wire import Field, length_delimited
+from onnxbake.opening.wire import Field, length_delimited
 
 SMALL = 2**14
 """Tensors under this many bytes stay with the graph, where shape inference can read them."""

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from onnxbake import batch_size, copies, tensors
-from onnxbake.caller import Caller
-from onnxbake.cancellation import Cancellation
+from onnxbake import tensors
+from onnxbake.calling import batch_size, copies
+from onnxbake.calling.caller import Caller
+from onnxbake.calling.cancellation import Cancellation
 from onnxbake.errors import InputError
 from onnxbake.tensors import Tensors
 

@@ -43,7 +43,7 @@ def refuse_known_faults(path: object, metadata: Mapping[str, Any]) -> None:
 
 @functools.cache
 def _table() -> list[dict[str, Any]]:
-    return list(json.loads(pkgutil.get_data("onnxbake", "known_faults.json") or b""))
+    return list(json.loads(pkgutil.get_data("onnxbake.opening", "known_faults.json") or b""))
 
 
 def _major_and_minor(version: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from onnxbake.outputs import read_texts
+from onnxbake.calling.outputs import read_texts
 from onnxbake.tensors import Tensors
 
 _Metadata = Mapping[str, Any]

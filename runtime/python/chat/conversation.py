@@ -4,16 +4,16 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from onnxbake.caller import Caller
-from onnxbake.cancellation import Cancellation, raise_if_cancelled
+from onnxbake.calling.caller import Caller
+from onnxbake.calling.cancellation import Cancellation, raise_if_cancelled
+from onnxbake.calling.incomplete import answer_check
+from onnxbake.calling.outputs import Result, read_results
+from onnxbake.calling.truncation import CONVERSATION, warn_if_truncated
+from onnxbake.chat.messages import checked_messages
+from onnxbake.chat.paused_search import PausedSearch, require_one_sequence
+from onnxbake.chat.stream import Stream
 from onnxbake.errors import CancelledError, InputError
-from onnxbake.incomplete import answer_check
-from onnxbake.messages import checked_messages
-from onnxbake.outputs import Result, read_results
-from onnxbake.paused_search import PausedSearch, require_one_sequence
-from onnxbake.stream import Stream
 from onnxbake.tensors import Tensors
-from onnxbake.truncation import CONVERSATION, warn_if_truncated
 
 
 class Conversation:

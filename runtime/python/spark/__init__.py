@@ -11,16 +11,16 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from onnxbake.bundle import Bundle
+from onnxbake.calling.incomplete import incomplete_message, is_constrained
+from onnxbake.calling.outputs import Result
 from onnxbake.encoder_methods import encode
-from onnxbake.incomplete import incomplete_message, is_constrained
-from onnxbake.outputs import Result
 
 try:
     import pandas  # noqa: F401
     import pyarrow  # noqa: F401 (without this, Spark would fail only once the job runs)
     from pyspark.sql import Column, DataFrame, functions
 
-    from onnxbake.spark_columns import Job, Record, text_column, with_results
+    from onnxbake.spark.columns import Job, Record, text_column, with_results
 except ModuleNotFoundError as error:
     message = f"onnxbake.spark needs {error.name}: run `pip install 'pyspark[sql]>=4.0'`"
     raise ModuleNotFoundError(message, name=error.name) from None

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from onnxbake import out_of_memory
-from onnxbake.checksum import HEADER_BYTES, stored_in
-from onnxbake.data_file import beside_its_data
 from onnxbake.errors import BundleError, OnnxbakeError, one_line
-from onnxbake.open_file import COPY_AGAIN, OpenFile
-from onnxbake.wire import Field
+from onnxbake.opening.checksum import HEADER_BYTES, stored_in
+from onnxbake.opening.data_file import beside_its_data
+from onnxbake.opening.open_file import COPY_AGAIN, OpenFile
+from onnxbake.opening.wire import Field
 
 FORMAT = 1
 """The bundle format that a bake writes, which is also the newest that this wrapper can read."""

@@ -1,0 +1,1 @@
+"""Calls a bundle's graph: `caller` makes one call, and `batched_call` as many as a list needs."""
