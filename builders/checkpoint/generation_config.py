@@ -1,10 +1,10 @@
 """A checkpoint's own generation settings, from the file in which transformers 5 finds them."""
 
-import warnings
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.records import is_later, is_record
+from onnxbake.errors import warn
 
 NEUTRAL: dict[str, object] = {
     **dict.fromkeys(["typical_p", "encoder_repetition_penalty", "guidance_scale"], 1),
@@ -66,7 +66,7 @@ def read_generation_config(checkpoint: Checkpoint) -> dict[str, Any]:
     for key in _ONLY_OURS:
         if settings.pop(key, None) is not None:
             cause = f"{key} in {_FILE} is left out, as transformers leaves it out"
-            warnings.warn(f"{cause}: to bake it, give --set {key}=VALUE", stacklevel=5)
+            warn(f"{cause}: to bake it, give --set {key}=VALUE")
     if is_later(settings.get("transformers_version"), _REVIEWED):
         known |= {key for key in settings if not is_record(key)}
     return {key: value if key in known else None for key, value in settings.items()}

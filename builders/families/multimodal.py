@@ -1,14 +1,13 @@
 """The text model inside a checkpoint that also reads images."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from onnxbake.builders.checkpoint.adapters.names import IMAGE_PARTS
 from onnxbake.builders.checkpoint.weights import Weights
-from onnxbake.errors import BakeError
+from onnxbake.errors import BakeError, warn
 
 _TEXT_PREFIX = re.compile(r"^(model\.)?language_model\.(model\.)?")
 
@@ -39,7 +38,7 @@ def keep_text_model(weights: Weights) -> None:
     weights.rename(lambda name: _TEXT_PREFIX.sub("", name))
     weights.ignore(*(f"{part}.*" for part in IMAGE_PARTS))
     cause = "this checkpoint also reads images, and only its text model is baked"
-    warnings.warn(f"{cause}: the bundle is text only", stacklevel=7)
+    warn(f"{cause}: the bundle is text only")
 
 
 MULTIMODAL = {

@@ -4,12 +4,11 @@ Its cache, its masks and its loader read these for every model. onnxbake impleme
 so each is refused unless its value turns it off.
 """
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from onnxbake.builders.checkpoint.config import refuse_unless
-from onnxbake.errors import BakeError
+from onnxbake.errors import BakeError, warn
 from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.description.transformer import Transformer
 from onnxbake.tensors import as_list
@@ -37,7 +36,7 @@ def refuse_altered(config: Mapping[str, Any]) -> None:
         cause = "auto_map in config.json names the checkpoint's own code, which is never run"
         if config.get("model_type") not in CONFIG_MAPPING:
             raise BakeError(f"{cause}: use a model of a type that transformers has")
-        warnings.warn(f"{cause}: the model is baked as transformers has it", stacklevel=5)
+        warn(f"{cause}: the model is baked as transformers has it")
 
 
 def refuse_other_attention(config: Mapping[str, Any], transformer: Transformer) -> None:

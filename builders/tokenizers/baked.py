@@ -1,13 +1,11 @@
 """The tokenizer that goes into a bundle: compiled, and compared with its source."""
 
-import warnings
-
 from onnxbake.builders.options import Options
 from onnxbake.builders.tokenizers.check import check
 from onnxbake.builders.tokenizers.extensions import on_extensions
 from onnxbake.builders.tokenizers.python_code import refuse_decoding_in_python
 from onnxbake.builders.tokenizers.source import SourceTokenizer
-from onnxbake.errors import BakeError
+from onnxbake.errors import BakeError, warn
 from onnxbake.graphs.tokenizer.protocol import Tokenizer
 
 _EXAMPLES_SHOWN = 5
@@ -24,9 +22,7 @@ def baked_tokenizer(source: SourceTokenizer, options: Options, *, decodes: bool)
         refuse_decoding_in_python(source.reference)
     if options.portable and source.round_scores():
         effect = 'so a word with two equally good splits, such as "aaa", may get the other one'
-        warnings.warn(
-            f"--portable rounds the tokenizer's scores to float32, {effect}", stacklevel=4
-        )
+        warn(f"--portable rounds the tokenizer's scores to float32, {effect}")
     graph = source.compile()
     kind = options.tokenizer
     tokenizer: Tokenizer = graph if kind == "graph" else on_extensions(source, graph)
@@ -39,5 +35,5 @@ def baked_tokenizer(source: SourceTokenizer, options: Options, *, decodes: bool)
         shortest = sorted(differences, key=lambda difference: len(str(difference.given)))
         examples = "".join(f"\n  {difference}" for difference in shortest[:_EXAMPLES_SHOWN])
         message = f"onnxruntime-extensions {summary}, and --tokenizer graph would not:{examples}"
-        warnings.warn(message, stacklevel=4)
+        warn(message)
     return tokenizer

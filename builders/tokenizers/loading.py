@@ -1,7 +1,6 @@
 """Loads a checkpoint's tokenizer with transformers, and names the cause if that fails."""
 
 import re
-import warnings
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
@@ -13,7 +12,7 @@ from onnxbake.builders.tokenizers.declared import (
     settings_in,
 )
 from onnxbake.builders.tokenizers.newer_files import needs_generic_class, renamed_arguments
-from onnxbake.errors import BakeError, one_line
+from onnxbake.errors import BakeError, one_line, warn
 from onnxbake.tensors import as_list
 
 _FORMER_CLASSES = ("MT5Tokenizer", "MT5TokenizerFast", "LLaMATokenizer")
@@ -92,7 +91,7 @@ def _refuse_own_code(checkpoint: Checkpoint) -> None:
         names = [reference[1] for reference in references if reference]
         if names and all(map(class_named, names)):
             cause = f"the auto_map in {file} names the checkpoint's own code, which is never run"
-            warnings.warn(f"{cause}: transformers' own {names[0]} is baked", stacklevel=6)
+            warn(f"{cause}: transformers' own {names[0]} is baked")
         elif names:
             raise BakeError(
                 f"the auto_map in {file} names the checkpoint's own tokenizer code ({classes}),"

@@ -5,11 +5,11 @@ whichever version bakes it.
 """
 
 import json
-import warnings
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tokenizers.declared import declared_class, settings_in
+from onnxbake.errors import warn
 from onnxbake.graphs.tokenizer.description import steps
 
 WITHOUT_TOKEN_TYPES = frozenset(
@@ -56,9 +56,8 @@ def warn_of_replaced_steps(checkpoint: Checkpoint, tokenizer: Any) -> None:
     for stage in ("normalizer", "pre_tokenizer"):
         old, new = ([step["type"] for step in steps(each.get(stage))] for each in (saved, loaded))
         if old != new:
-            warnings.warn(
+            warn(
                 f"this transformers replaces the {stage} in tokenizer.json"
                 f" ({', '.join(old) or 'none'}) by its own ({', '.join(new) or 'none'}), so answers"
-                " can differ from the pipeline's: bake with transformers 4.57 to keep it",
-                stacklevel=4,
+                " can differ from the pipeline's: bake with transformers 4.57 to keep it"
             )

@@ -7,8 +7,9 @@ show that a data file is no longer needed, and a bake leaves each one as it is.
 import filecmp
 import itertools
 import os
-import warnings
 from pathlib import Path
+
+from onnxbake.errors import warn
 
 
 def data_path_for(target: Path, new_data: Path, crc32: str) -> Path:
@@ -29,7 +30,7 @@ def warn_of_kept_files(target: Path, earlier_name: str | None, data_path: Path |
     for path in sorted((earlier | usual) - {data_path}):
         if path.is_file():
             cause = f"{path} is left, as a renamed or copied bundle may need it"
-            warnings.warn(f"{target.name} {now}, and {cause}: delete it if none does", stacklevel=1)
+            warn(f"{target.name} {now}, and {cause}: delete it if none does")
 
 
 def _beside(target: Path, mark: str = "") -> Path:

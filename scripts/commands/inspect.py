@@ -3,13 +3,13 @@
 import argparse
 import json
 import textwrap
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onnxbake.builders.tasks.registry import task_of
 from onnxbake.bundle import Bundle
+from onnxbake.errors import warn
 from onnxbake.opening.data_file import files
 from onnxbake.opening.session import weights_in_place
 from onnxbake.scripts.required_operators import build_config, operators_of, required_operators
@@ -51,7 +51,7 @@ def execute(options: argparse.Namespace) -> int:
     needs_extensions = metadata["tokenizer"] == "extensions"
     if needs_extensions:
         cure = "register onnxruntime-extensions in the session's options, which JavaScript cannot"
-        warnings.warn(f"this bundle needs a second library: {cure}", stacklevel=1)
+        warn(f"this bundle needs a second library: {cure}")
     if options.operators:
         print(build_config(required_operators(path, needs_extensions=needs_extensions)))
         return 0

@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +19,7 @@ from onnxbake.builders.checkpoint.adapters.ties import tied_groups
 from onnxbake.builders.checkpoint.config import architectures, label_names
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.weight_files import Stored, open_weights
-from onnxbake.errors import BakeError
+from onnxbake.errors import BakeError, warn
 
 _CONFIG, _GENERATION_CONFIG = "config.json", "generation_config.json"
 
@@ -128,7 +127,7 @@ class FineTune(Checkpoint):
         labels = label_names(self._config) if model_config.has_labels(self._config) else []
         if labels[1:2] == ["LABEL_1"] and not self._has_own_config:
             cause = "an adapter records no labels or problem_type, so the labels are LABEL_0 and on"
-            warnings.warn(f"{cause}: to bake yours, {model_config.SAVE_CONFIG}", stacklevel=2)
+            warn(f"{cause}: to bake yours, {model_config.SAVE_CONFIG}")
         return merged
 
     def for_transformers(self) -> Checkpoint:

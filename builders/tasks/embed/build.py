@@ -1,6 +1,5 @@
 """Building a bundle that embeds texts, as `SentenceTransformer.encode` does."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +11,7 @@ from onnxbake.builders.tasks.encode.loading import EncoderBake
 from onnxbake.builders.tasks.task import Task
 from onnxbake.builders.tasks.values import is_text
 from onnxbake.builders.tokenizers.source import SourceTokenizer
-from onnxbake.errors import BakeError
+from onnxbake.errors import BakeError, warn
 from onnxbake.graphs.description.encoder import Encoder, Normalize, Pooler, PoolingMode, Truncate
 from onnxbake.graphs.limits import STOP_BYTES
 from onnxbake.graphs.tasks.encode.embed import Prompt, trace_embedding
@@ -65,7 +64,7 @@ def _plain_embedder(encoder: Encoder, mode: PoolingMode | None) -> Embedder:
     if mode is None:
         mode = "lasttoken" if encoder.is_causal else "mean"
         cause = f"the checkpoint has no {MODULES}, which would say how it was trained to pool"
-        warnings.warn(f"{cause}: --pooling {mode} is assumed", stacklevel=6)
+        warn(f"{cause}: --pooling {mode} is assumed")
     return Embedder(Pooler([mode], []), encoder.width)
 
 

@@ -1,6 +1,5 @@
 """Building a bundle that generates text, from a checkpoint's model, tokenizer and settings."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -17,7 +16,7 @@ from onnxbake.builders.tasks.task import Task
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.builders.tokenizers.stop_vocabulary import stop_vocabulary
-from onnxbake.errors import BakeError
+from onnxbake.errors import BakeError, warn
 from onnxbake.graphs import limits
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
@@ -43,7 +42,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     model, input_limit = loaded.model, options.input_limit or loaded.input_limit
     if model.max_positions and (options.input_limit or 0) > model.max_positions:
         cause = f"the model has only {model.max_positions} positions"
-        warnings.warn(f"{cause}, which --input-limit cannot raise", stacklevel=5)
+        warn(f"{cause}, which --input-limit cannot raise")
     source = SourceTokenizer.load(checkpoint, options.source_lang)
     defaults = read_defaults(source, options, model, input_limit)
     chat = read_chat(source, options)

@@ -4,7 +4,6 @@ A graph cannot run Jinja. So a template may do nothing to a message but trim it,
 same text whatever the message says. `chat_compiler.py` then reduces it to a table.
 """
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -19,7 +18,7 @@ from onnxbake.builders.tokenizers.chat.source import MARK, SourceChat
 from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError, any_spaces, any_text
 from onnxbake.builders.tokenizers.chat.variables import check_variables
 from onnxbake.builders.tokenizers.source import SourceTokenizer
-from onnxbake.errors import BakeError, one_line
+from onnxbake.errors import BakeError, one_line, warn
 from onnxbake.graphs.tasks.generate.chat.template import USER, CompiledTemplate, Trim
 
 NO_CHAT = "bake with --no-chat, and render conversations yourself"
@@ -52,7 +51,7 @@ def read_chat(source: SourceTokenizer, options: Options) -> CompiledTemplate | N
         raise BakeError("the chat template leaves out a system message: use --prefix, not --system")
     _refuse_reading_the_message(reference)
     if _writes_the_date(reference):
-        warnings.warn("the chat template holds a date, which will stay today's", stacklevel=4)
+        warn("the chat template holds a date, which will stay today's")
     with _naming_failures(options.system):
         return compile_one_turn(reference)
 
@@ -125,7 +124,7 @@ def _refuse_reading_the_message(reference: SourceChat) -> None:
         ]
     if rejections := [each for rendering in renderings for each in rendering.rejections]:
         problem = f"the chat template rejects some messages ({rejections[0]:.300})"
-        warnings.warn(f"{problem}, and the bundle will answer them", stacklevel=5)
+        warn(f"{problem}, and the bundle will answer them")
 
 
 def render(reference: SourceChat, message: str) -> str:

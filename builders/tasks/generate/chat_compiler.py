@@ -7,7 +7,6 @@ a place that has no markup, so that the graph refuses it.
 """
 
 import itertools
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,7 +20,7 @@ from onnxbake.builders.tokenizers.chat.searches import (
 )
 from onnxbake.builders.tokenizers.chat.source import Messages, SourceChat
 from onnxbake.builders.tokenizers.chat.unknowns import NEWLINES, MessageUseError, any_spaces
-from onnxbake.errors import BakeError, one_line
+from onnxbake.errors import BakeError, one_line, warn
 from onnxbake.graphs.tasks.generate.chat.template import (
     ASSISTANT,
     LAST_ROLES,
@@ -79,7 +78,7 @@ def compile_conversations(chat: SourceChat, one_turn: CompiledTemplate) -> Compi
         if guard.role == ASSISTANT:  # The model writes these messages, and not the caller.
             answer = f"an answer that {guard.test} {guard.text and repr(guard.text)}".rstrip()
             problem = f"the chat template has a special case for {answer}, which a bundle refuses"
-            warnings.warn(f"{problem}: edit such an answer before the next turn", stacklevel=2)
+            warn(f"{problem}: edit such an answer before the next turn")
     return table
 
 
@@ -148,7 +147,7 @@ class _Compiler:
         table = self._add_those_that_fit(table, others)
         if self._rejections:
             problem = f"the chat template rejects some conversations ({self._rejections[0]:.300})"
-            warnings.warn(f"{problem}, and the bundle will answer them", stacklevel=2)
+            warn(f"{problem}, and the bundle will answer them")
         return replace(table, guards=self.guards)
 
     def render(self, roles: Sequence[int], texts: Sequence[str] | None = None) -> str:
@@ -272,4 +271,4 @@ def _warn_if_preamble_is_lost(roles: Sequence[int], error: _Mismatch) -> None:
     is_usual = tuple(roles) == alternating(len(roles) // 2 - 1, has_preamble=True)
     if is_usual and type(error.__cause__) is not TemplateError:
         problem = f"with a system message, the chat template {error}"
-        warnings.warn(f"{problem}, so the bundle will refuse such conversations", stacklevel=2)
+        warn(f"{problem}, so the bundle will refuse such conversations")

@@ -4,7 +4,6 @@ They come from four levels, each of which overrides the ones before it: onnxbake
 the checkpoint's own settings, a preset, and what the user set.
 """
 
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -22,7 +21,7 @@ from onnxbake.builders.tasks.values import checked_value, is_text
 from onnxbake.builders.tokenizers.chat.source import SourceChat
 from onnxbake.builders.tokenizers.languages import require_target, target_settings
 from onnxbake.builders.tokenizers.source import SourceTokenizer
-from onnxbake.errors import BakeError
+from onnxbake.errors import BakeError, warn
 from onnxbake.grammar.feeds import CONSTRAINTS
 from onnxbake.graphs.model import Model
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS, Value
@@ -166,12 +165,12 @@ def _settle_sampling(parameters: dict[str, Value], chosen: Mapping[str, Any]) ->
                 " supported: add --set num_beams=1 to sample, or --set do_sample=0 for beam search"
             )
         message = "sampling uses one beam: the baked num_beams applies only with do_sample=0"
-        warnings.warn(message, stacklevel=5)
+        warn(message)
     elif not parameters["do_sample"] and (
         unused := [name for name in _SAMPLING if chosen.get(name)]
     ):
         message = f"the baked {unused[0]} applies only when sampling: --set do_sample=1 turns it on"
-        warnings.warn(message, stacklevel=5)
+        warn(message)
 
 
 def _stop_at_next_turn(parameters: dict[str, Any], chat: SourceChat, options: Options) -> None:

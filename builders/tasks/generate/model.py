@@ -1,6 +1,5 @@
 """Loading a checkpoint's model: through one of our families, or from an export of Optimum's."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -18,7 +17,7 @@ from onnxbake.builders.optimum.variants import choose, variants
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.refusals import USE_A_FAMILY, refuse_other_models
 from onnxbake.builders.tasks.task import Task
-from onnxbake.errors import BakeError
+from onnxbake.errors import BakeError, warn
 from onnxbake.graphs import limits
 from onnxbake.graphs.description.transformer import Transformer, with_name_prefix
 from onnxbake.graphs.layers.choice import layers_for
@@ -57,7 +56,7 @@ def load_model(checkpoint: Checkpoint, options: Options, task: Task) -> Loaded:
     refuse_altered(config)
     if _CUSTOM_GENERATE in checkpoint.files():
         cause = f"{_CUSTOM_GENERATE} is the checkpoint's own code, which is never run"
-        warnings.warn(f"{cause}: the bundle searches as transformers does", stacklevel=4)
+        warn(f"{cause}: the bundle searches as transformers does")
     if family is None:
         exporter.refuse_unexportable(config, USE_A_FAMILY)
         _refuse_precision(checkpoint, options)
