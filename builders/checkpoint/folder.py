@@ -9,16 +9,14 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import huggingface_hub
 from huggingface_hub import errors as hub_errors
 
+from onnxbake.builders.checkpoint.stored import Stored
 from onnxbake.errors import BakeError, one_line
 from onnxbake.opening.data_file import peek
-
-if TYPE_CHECKING:
-    from onnxbake.builders.checkpoint.weight_files import Stored
 
 _SMALL_FILES = ("*.json", "*.model", "*.txt", "*.spm", "*.jinja")
 """The configs and the tokenizer's files."""
@@ -84,7 +82,7 @@ class Checkpoint:
         """What to do if the weights do not fit the config."""
         return "use the config and the weights of one checkpoint"
 
-    def adapted(self, stored: Mapping[str, "Stored"]) -> dict[str, "Stored"]:
+    def adapted(self, stored: Mapping[str, Stored]) -> dict[str, Stored]:
         """The model's tensors, given those in its weight files. Only an adapter changes them."""
         return dict(stored)
 

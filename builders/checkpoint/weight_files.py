@@ -1,8 +1,7 @@
 """Opening a checkpoint's weight files: safetensors or PyTorch's, whole or sharded."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 
@@ -11,6 +10,7 @@ import safetensors
 
 from onnxbake.builders.checkpoint.folder import Checkpoint, NotCachedError
 from onnxbake.builders.checkpoint.pickles import Tensor, read_pickle
+from onnxbake.builders.checkpoint.stored import Stored
 from onnxbake.errors import BakeError, one_line
 from onnxbake.graphs.description.transformer import Floats
 
@@ -20,20 +20,6 @@ _USUAL_FILES = (_SAFETENSORS, _SAFETENSORS + _INDEX, _PICKLE, _PICKLE + _INDEX)
 """In the order in which transformers looks for them."""
 
 _DISTRIBUTED_SHARDS = "shard-?????-model-?????-of-?????.safetensors"
-_FLOATS = ("F16", "BF16", "F32", "F64", "float16", "bfloat16", "float32", "float64")
-
-
-@dataclass(frozen=True)
-class Stored:
-    """A tensor in a weight file. `read` loads its values as float32."""
-
-    dtype: str
-    shape: tuple[int, ...]
-    read: Callable[[], Floats]
-
-    @property
-    def is_float(self) -> bool:
-        return self.dtype in _FLOATS
 
 
 def weight_files(checkpoint: Checkpoint) -> list[str]:

@@ -12,7 +12,8 @@ import numpy as np
 from onnxbake.builders.checkpoint.config import name_architecture
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.newer_config import is_saved_by_newer, load_config
-from onnxbake.builders.checkpoint.weight_files import Stored, open_weights
+from onnxbake.builders.checkpoint.stored import Stored
+from onnxbake.builders.checkpoint.weight_files import open_weights
 from onnxbake.builders.checkpoint.weights import finite
 from onnxbake.builders.optimum.architectures import is_exportable
 from onnxbake.builders.optimum.variants import variants

@@ -5,6 +5,7 @@ In the examples, T and F are the values of a boolean mask.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from onnxbake.graphs.core.array import INT64, Array, Size, constant, op
 from onnxbake.graphs.core.control import while_loop
@@ -21,6 +22,13 @@ from onnxbake.graphs.core.functions import (
     take_along,
     where,
 )
+
+
+class Spans(NamedTuple):
+    """Ranges `[start, end)` of a vector, in order."""
+
+    starts: Array
+    ends: Array
 
 
 def repeat(counts: Array) -> tuple[Array, Array]:

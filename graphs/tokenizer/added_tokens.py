@@ -17,11 +17,11 @@ from onnxbake.graphs.core.functions import (
     table,
     where,
 )
-from onnxbake.graphs.core.ragged import covered, last_true, mask_at, next_true
+from onnxbake.graphs.core.ragged import Spans, covered, last_true, mask_at, next_true
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.pre_tokenizers.whitespace import word_characters
-from onnxbake.graphs.tokenizer.stream import SPLIT, TOKEN, Spans, Stream, leftmost_matches
+from onnxbake.graphs.tokenizer.stream import SPLIT, TOKEN, Stream, leftmost_matches
 from onnxbake.graphs.tokenizer.tables.lookup import flags, member
 from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest_matches
 

@@ -28,7 +28,7 @@ from onnxbake.graphs.core.functions import (
     table,
     where,
 )
-from onnxbake.graphs.core.ragged import covered, follow, last_true, repeat
+from onnxbake.graphs.core.ragged import Spans, covered, follow, last_true, repeat
 from onnxbake.graphs.text.utf8 import ROW, to_bytes
 from onnxbake.graphs.tokenizer.tables.lookup import look_up
 
@@ -46,13 +46,6 @@ the origin of the first character.
 
 KEEP, DELETE = -2, -1
 """The choices of `Stream.rewrite` that are not the index of a replacement."""
-
-
-class Spans(NamedTuple):
-    """Ranges `[start, end)` of a stream, in order."""
-
-    starts: Array
-    ends: Array
 
 
 class Stream(NamedTuple):

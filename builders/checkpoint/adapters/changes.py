@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from onnxbake.builders.checkpoint.adapters.names import has_row_per_token, is_for_images
 from onnxbake.builders.checkpoint.adapters.settings import ADAPTER_CONFIG, MERGE_WITH_PEFT, Settings
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.checkpoint.weight_files import Stored, first_present, open_file
+from onnxbake.builders.checkpoint.stored import Stored
+from onnxbake.builders.checkpoint.weight_files import first_present, open_file
 from onnxbake.errors import BakeError
 
 _FILES = ("adapter_model.safetensors", "adapter_model.bin")

@@ -18,7 +18,8 @@ from onnxbake.builders.checkpoint.adapters.settings import Settings
 from onnxbake.builders.checkpoint.adapters.ties import tied_groups
 from onnxbake.builders.checkpoint.config import architectures, label_names
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.checkpoint.weight_files import Stored, open_weights
+from onnxbake.builders.checkpoint.stored import Stored
+from onnxbake.builders.checkpoint.weight_files import open_weights
 from onnxbake.errors import BakeError, warn
 
 _CONFIG, _GENERATION_CONFIG = "config.json", "generation_config.json"

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from onnxbake.builders.checkpoint.weight_files import Stored
+from onnxbake.builders.checkpoint.stored import Stored
 from onnxbake.graphs.description.transformer import Floats
 
 _Factors: TypeAlias = tuple[Floats, Floats]

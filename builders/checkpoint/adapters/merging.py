@@ -15,7 +15,7 @@ from onnxbake.builders.checkpoint.adapters.lora import Lora
 from onnxbake.builders.checkpoint.adapters.model_config import SAVE_EMBEDDINGS, vocabulary_size
 from onnxbake.builders.checkpoint.adapters.settings import Settings
 from onnxbake.builders.checkpoint.adapters.ties import are_equal, tied_groups
-from onnxbake.builders.checkpoint.weight_files import Stored
+from onnxbake.builders.checkpoint.stored import Stored
 from onnxbake.errors import BakeError
 from onnxbake.graphs.description.transformer import Floats
 

@@ -18,7 +18,7 @@ from onnxbake.builders.checkpoint.adapters.names import (
     plain,
 )
 from onnxbake.builders.checkpoint.config import architectures
-from onnxbake.builders.checkpoint.weight_files import Stored
+from onnxbake.builders.checkpoint.stored import Stored
 
 _WITH_HEAD = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "MTModel")
 

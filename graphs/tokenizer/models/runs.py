@@ -9,8 +9,7 @@ from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.functions import nonzero
-from onnxbake.graphs.core.ragged import covered
-from onnxbake.graphs.tokenizer.stream import Spans
+from onnxbake.graphs.core.ragged import Spans, covered
 
 RUN_TOO_LONG = "a text must have at most 16 KiB in a run that the tokenizer can nowhere split"
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import following, maximum, nonzero, previous, table, where
+from onnxbake.graphs.core.ragged import Spans
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.added_tokens import replace_with_tokens
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.models.bpe import Bpe
-from onnxbake.graphs.tokenizer.stream import TOKEN, Spans, Stream, Tokens
+from onnxbake.graphs.tokenizer.stream import TOKEN, Stream, Tokens
 from onnxbake.graphs.tokenizer.tables.lookup import member
 from onnxbake.graphs.tokenizer.tables.trie import Trie
 

@@ -13,13 +13,14 @@ import numpy as np
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.core.functions import following, full, nonzero, previous, scatter, table, where
+from onnxbake.graphs.core.ragged import Spans
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.models.byte_fallback import byte_token_ids, to_byte_tokens
 from onnxbake.graphs.tokenizer.models.runs import run_starts
 from onnxbake.graphs.tokenizer.models.viterbi import Viterbi
 from onnxbake.graphs.tokenizer.models.whole_words import tokenize_words
-from onnxbake.graphs.tokenizer.stream import TOKEN, Spans, Stream, Tokens
+from onnxbake.graphs.tokenizer.stream import TOKEN, Stream, Tokens
 from onnxbake.graphs.tokenizer.tables.trie import Trie
 
 _UNKNOWN_PENALTY = 10

@@ -32,9 +32,8 @@ from onnxbake.graphs.core.functions import (
     scatter,
     where,
 )
-from onnxbake.graphs.core.ragged import append, mask_at
+from onnxbake.graphs.core.ragged import Spans, append, mask_at
 from onnxbake.graphs.text.utf8 import ROW
-from onnxbake.graphs.tokenizer.stream import Spans
 from onnxbake.graphs.tokenizer.tables.hash_table import HashTable, random_odd_numbers
 from onnxbake.graphs.tokenizer.tables.lookup import Integers, member
 
