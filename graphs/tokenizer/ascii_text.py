@@ -10,7 +10,7 @@ from onnxbake.graphs.core.array import INT64, Array
 from onnxbake.graphs.core.functions import pad, table
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
 _BY_CHARACTER = {
     *("BertNormalizer", "Lowercase", "Nmt", "StripAccents"),
@@ -48,12 +48,12 @@ def simple_characters(
 
 
 def unless_simple(
-    rows: Array, characters: dict[str, str], with_origins: bool, in_full: Callable[[], Stream]
-) -> Stream:
-    """The stream of the padded UTF-8 `rows`: looked up in `characters`, or else `in_full()`."""
+    rows: Array, characters: dict[str, str], with_origins: bool, in_full: Callable[[], Tape]
+) -> Tape:
+    """The tape of the padded UTF-8 `rows`: looked up in `characters`, or else `in_full()`."""
     results = [_NOT_SIMPLE] * _MARKER + [ROW]
     for given, result in characters.items():
         results[ord(given)] = ord(result)
     data = pad(pad(rows.astype(INT64), 1, 0, _MARKER).reshape(-1), 0, 1, _MARKER)
     codes = table(results)[data]
-    return Stream.of(codes, with_origins).change_if(codes.min() == _NOT_SIMPLE, in_full)
+    return Tape.of(codes, with_origins).change_if(codes.min() == _NOT_SIMPLE, in_full)

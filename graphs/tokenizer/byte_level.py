@@ -7,7 +7,7 @@ so a space is "Ġ". The `ByteLevel` pre-tokenizer and decoder share this alphabe
 import numpy as np
 
 from onnxbake.graphs.core.functions import minimum, table, where
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
 BYTES = np.arange(256)
 _UNPRINTABLE = (BYTES <= 0x20) | ((BYTES >= 0x7F) & (BYTES <= 0xA0)) | (BYTES == 0xAD)
@@ -19,8 +19,8 @@ REPLACEMENT = 0xFFFD
 """The replacement character, which decoders give for bytes that are not valid UTF-8."""
 
 
-def to_alphabet(stream: Stream) -> Stream:
+def to_alphabet(tape: Tape) -> Tape:
     """Replace each character by the alphabet's characters for its UTF-8 bytes."""
-    data = stream.as_bytes()
+    data = tape.as_bytes()
     printable = table(CHARACTER_OF_BYTE)[minimum(data.codes, 255)]
     return data.with_codes(where(data.is_text, printable, data.codes))

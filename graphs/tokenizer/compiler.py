@@ -34,17 +34,17 @@ from onnxbake.graphs.tokenizer.post_processors.template import Slot, texts_alone
 from onnxbake.graphs.tokenizer.pre_tokenizers import PRE_TOKENIZERS
 from onnxbake.graphs.tokenizer.pre_tokenizers.metaspace import reads_origins
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
-from onnxbake.graphs.tokenizer.stream import (
+from onnxbake.graphs.tokenizer.tape import (
     DELETE,
     KEEP,
     SPLIT,
     TOKEN,
-    Stream,
+    Tape,
     Tokens,
     code_points,
 )
 
-MODELS: dict[str, Callable[[Step], Callable[[Stream], Tokens]]] = {
+MODELS: dict[str, Callable[[Step], Callable[[Tape], Tokens]]] = {
     "BPE": Bpe,
     "SentencePieceBPE": SentencePieceBpe,
     "SentencePieceUnigram": SentencePieceUnigram,
@@ -106,15 +106,13 @@ class GraphTokenizer:
         rows = refuse_fill_token(rows, name, self.fill_token)
         pre_tokenizers = list(steps(self.description["pre_tokenizer"]))
         with_origins = with_offsets or plain is not None or any(map(reads_origins, pre_tokenizers))
-        stream = self._normalized(rows, name, plain, with_origins)
-        stream = self._run("pre_tokenizer", PRE_TOKENIZERS, pre_tokenizers, stream)
+        tape = self._normalized(rows, name, plain, with_origins)
+        tape = self._run("pre_tokenizer", PRE_TOKENIZERS, pre_tokenizers, tape)
         with scope(self.description["model"]["type"]):
-            return self._model(stream)
+            return self._model(tape)
 
-    def _normalized(
-        self, rows: Array, name: str, plain: Array | None, with_origins: bool
-    ) -> Stream:
-        """The rows as a stream, after the normalizer and with their added tokens extracted.
+    def _normalized(self, rows: Array, name: str, plain: Array | None, with_origins: bool) -> Tape:
+        """The rows as a tape, after the normalizer and with their added tokens extracted.
 
         A look-up stands in for as many of these steps as it can, if the text is simple ASCII.
         """
@@ -124,17 +122,17 @@ class GraphTokenizer:
         raw, normalized = self._added_tokens(normalized=False), self._added_tokens(normalized=True)
         before_others, after_others = ([], normalized) if others else (normalized, [])
 
-        def extract(stream: Stream, tokens: list[Step]) -> Stream:
+        def extract(tape: Tape, tokens: list[Step]) -> Tape:
             trims = bool(self._trimming_steps)
-            return extract_added_tokens(stream, tokens, self.unicode, trims, plain)
+            return extract_added_tokens(tape, tokens, self.unicode, trims, plain)
 
-        def in_full() -> Stream:
-            stream = extract(Stream.of(utf8.decode(rows, name), with_origins), raw)
-            return extract(self._run("normalizer", NORMALIZERS, leading, stream), before_others)
+        def in_full() -> Tape:
+            tape = extract(Tape.of(utf8.decode(rows, name), with_origins), raw)
+            return extract(self._run("normalizer", NORMALIZERS, leading, tape), before_others)
 
         characters = ascii_text.simple_characters(leading, raw, before_others, self.unicode)
-        stream = ascii_text.unless_simple(rows, characters, with_origins, in_full)
-        return extract(self._run("normalizer", NORMALIZERS, others, stream), after_others)
+        tape = ascii_text.unless_simple(rows, characters, with_origins, in_full)
+        return extract(self._run("normalizer", NORMALIZERS, others, tape), after_others)
 
     @scope("post_processor")
     def add_special_tokens(self, ids: Array) -> Array:
@@ -173,27 +171,27 @@ class GraphTokenizer:
         if unfinished is not None:
             ids = unsettled.drop_tokens(ids, unfinished, decoders, tokens, skipped)
         choices = pad(pad(ids, 1, 0, KEEP).reshape(-1), 0, 1, KEEP)
-        stream = Stream(full([choices.size()], utf8.ROW)).rewrite(choices, entries)
+        tape = Tape(full([choices.size()], utf8.ROW)).rewrite(choices, entries)
         if self.description["decoder"] is None:
-            stream = join.join_with_spaces(stream)
-        stream = join.fuse(self._run("decoder", DECODERS, decoders, stream))
+            tape = join.join_with_spaces(tape)
+        tape = join.fuse(self._run("decoder", DECODERS, decoders, tape))
         if unfinished is not None:
-            stream = unsettled.drop_text(stream, unfinished, decoders, self._clean_up_spaces)
+            tape = unsettled.drop_text(tape, unfinished, decoders, self._clean_up_spaces)
         if self._clean_up_spaces:
-            stream = cleanup.clean_up_spaces(stream)
-        return utf8.encode(stream.codes)
+            tape = cleanup.clean_up_spaces(tape)
+        return utf8.encode(tape.codes)
 
     def _run(
         self,
         stage: str,
-        compilers: Mapping[str, Callable[[Stream, Step, Unicode], Stream]],
+        compilers: Mapping[str, Callable[[Tape, Step, Unicode], Tape]],
         stage_steps: Sequence[Step],
-        stream: Stream,
-    ) -> Stream:
+        tape: Tape,
+    ) -> Tape:
         for step in stage_steps:
             with scope(step["type"]):
-                stream = compiler_for(step, compilers, stage)(stream, step, self.unicode)
-        return stream
+                tape = compiler_for(step, compilers, stage)(tape, step, self.unicode)
+        return tape
 
     def _added_tokens(self, normalized: bool) -> list[Step]:
         """The added tokens whose `normalized` flag has this value.

@@ -1,6 +1,6 @@
 """The decoders, which turn the texts of tokens back into readable text.
 
-Each is a function from a `Stream` to a `Stream`, in which a `SPLIT` marker follows each token.
+Each is a function from a `Tape` to a `Tape`, in which a `SPLIT` marker follows each token.
 `DECODERS` finds it by its `type` in `tokenizer.json`. `metaspace.py` is a short one to start with.
 `join.py` and `cleanup.py` also have what `GraphTokenizer.decode` does around these steps,
 and `unsettled.py` what it holds back of a text that is still being generated.
@@ -19,9 +19,9 @@ from onnxbake.graphs.tokenizer.decoders import (
 )
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.normalizers.replace import replace
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
-DECODERS: dict[str, Callable[[Stream, Step, Unicode], Stream]] = {
+DECODERS: dict[str, Callable[[Tape, Step, Unicode], Tape]] = {
     "BPEDecoder": bpe.decode,
     "ByteFallback": byte_fallback.decode,
     "ByteLevel": byte_level.decode,

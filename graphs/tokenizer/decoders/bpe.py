@@ -6,11 +6,11 @@ from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.regex import syntax
 from onnxbake.graphs.tokenizer.regex.matching import match_ends
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
 
-def decode(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    ends = match_ends(stream.codes, syntax.literal(step["suffix"]), unicode)
-    token_end = next_true(~stream.is_text)
-    in_last_token = ((stream.codes == ROW) | (following(stream.codes, ROW) == ROW))[token_end]
-    return stream.replace(ends, [" ", ""], where(in_last_token, 1, 0))
+def decode(tape: Tape, step: Step, unicode: Unicode) -> Tape:
+    ends = match_ends(tape.codes, syntax.literal(step["suffix"]), unicode)
+    token_end = next_true(~tape.is_text)
+    in_last_token = ((tape.codes == ROW) | (following(tape.codes, ROW) == ROW))[token_end]
+    return tape.replace(ends, [" ", ""], where(in_last_token, 1, 0))

@@ -7,13 +7,13 @@ from onnxbake.graphs.core.functions import where
 from onnxbake.graphs.core.ragged import last_true
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
 
-def decode(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
-    is_replacement = stream.codes == ord(step["replacement"])
-    spaced = stream.with_codes(where(is_replacement, ord(" "), stream.codes))
+def decode(tape: Tape, step: Step, _unicode: Unicode) -> Tape:
+    is_replacement = tape.codes == ord(step["replacement"])
+    spaced = tape.with_codes(where(is_replacement, ord(" "), tape.codes))
     if step["prepend_scheme"] == "never":
         return spaced
-    in_first_token = stream.codes[last_true(~stream.is_text)] == ROW
+    in_first_token = tape.codes[last_true(~tape.is_text)] == ROW
     return spaced.keep(~(is_replacement & in_first_token))

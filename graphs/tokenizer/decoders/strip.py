@@ -7,24 +7,24 @@
 from onnxbake.graphs.core.functions import arange
 from onnxbake.graphs.core.ragged import last_true, mask_at, next_true
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
 from onnxbake.graphs.tokenizer.tables.trie import Trie
+from onnxbake.graphs.tokenizer.tape import SPLIT, Tape
 
 
-def decode(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
-    is_other = stream.codes != ord(step["content"])
-    positions = arange(stream.length)
+def decode(tape: Tape, step: Step, _unicode: Unicode) -> Tape:
+    is_other = tape.codes != ord(step["content"])
+    positions = arange(tape.length)
     # The nearest position on each side that has another code. At a token's edge it is a marker.
     left, right = last_true(is_other), next_true(is_other)
-    leading = ~stream.is_text[left] & (positions - left <= step["start"])
-    trailing = ~stream.is_text[right] & (right - positions <= step["stop"])
-    return stream.keep(is_other | ~(leading | trailing))
+    leading = ~tape.is_text[left] & (positions - left <= step["start"])
+    trailing = ~tape.is_text[right] & (right - positions <= step["stop"])
+    return tape.keep(is_other | ~(leading | trailing))
 
 
-def decode_after(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
-    tokens = stream.words
-    is_listed = Trie(dict.fromkeys(step["tokens"], 0)).exact_values(stream.codes, tokens) >= 0
-    ends_listed = mask_at(tokens.ends[is_listed] - 1, stream.length)
-    is_space = stream.codes == ord(" ")
-    follows_listed = ends_listed[last_true(~is_space & (stream.codes != SPLIT))]
-    return stream.keep(~(is_space & follows_listed))
+def decode_after(tape: Tape, step: Step, _unicode: Unicode) -> Tape:
+    tokens = tape.words
+    is_listed = Trie(dict.fromkeys(step["tokens"], 0)).exact_values(tape.codes, tokens) >= 0
+    ends_listed = mask_at(tokens.ends[is_listed] - 1, tape.length)
+    is_space = tape.codes == ord(" ")
+    follows_listed = ends_listed[last_true(~is_space & (tape.codes != SPLIT))]
+    return tape.keep(~(is_space & follows_listed))

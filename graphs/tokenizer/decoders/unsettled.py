@@ -20,7 +20,7 @@ from onnxbake.graphs.tokenizer.decoders.byte_fallback import BYTE_OF_TOKEN
 from onnxbake.graphs.tokenizer.decoders.cleanup import CLEANED_CHARACTERS
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.protocol import NO_TOKEN
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
 _JOINING = ("Fuse", "ByteLevel")
 """After one of these, a step sees the whole text as one token."""
@@ -45,20 +45,20 @@ def drop_tokens(
 
 
 def drop_text(
-    stream: Stream, unfinished: Array, decoders: Sequence[Step], clean_up_spaces: bool
-) -> Stream:
-    """Return the decoded `stream` without its unsettled end, if the text is `unfinished`."""
+    tape: Tape, unfinished: Array, decoders: Sequence[Step], clean_up_spaces: bool
+) -> Tape:
+    """Return the decoded `tape` without its unsettled end, if the text is `unfinished`."""
     _refuse_rewriting_joined_text(decoders)
     if _has(decoders, "ByteLevel"):
-        is_incomplete = (stream.codes == REPLACEMENT) & (following(stream.codes, ROW) == ROW)
-        stream = stream.keep(~(is_incomplete & unfinished))
+        is_incomplete = (tape.codes == REPLACEMENT) & (following(tape.codes, ROW) == ROW)
+        tape = tape.keep(~(is_incomplete & unfinished))
     if clean_up_spaces:
         # A pattern that later text completes must start at a space in the last run of these.
-        is_other = ~isin(stream.codes, constant(sorted(map(ord, CLEANED_CHARACTERS)), INT64))
-        in_last_run = ~is_other & (stream.codes[next_true(is_other)] == ROW)
-        from_space_on = last_true(stream.codes == ord(" ")) > last_true(is_other)
-        stream = stream.keep(~(in_last_run & from_space_on & unfinished))
-    return stream
+        is_other = ~isin(tape.codes, constant(sorted(map(ord, CLEANED_CHARACTERS)), INT64))
+        in_last_run = ~is_other & (tape.codes[next_true(is_other)] == ROW)
+        from_space_on = last_true(tape.codes == ord(" ")) > last_true(is_other)
+        tape = tape.keep(~(in_last_run & from_space_on & unfinished))
+    return tape
 
 
 def _has(decoders: Sequence[Step], kind: str) -> bool:

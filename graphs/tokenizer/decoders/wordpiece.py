@@ -6,14 +6,14 @@ from onnxbake.graphs.tokenizer.decoders.join import join_with_spaces, starts_lat
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.regex import syntax
 from onnxbake.graphs.tokenizer.regex.matching import match_ends
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
 
-def decode(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+def decode(tape: Tape, step: Step, unicode: Unicode) -> Tape:
     if step["prefix"]:
-        stream = join_with_spaces(stream)
-        ends = match_ends(stream.codes, syntax.literal(" " + step["prefix"]), unicode)
-        stream = stream.replace(where(starts_later_token(stream), ends, -1), [""])
+        tape = join_with_spaces(tape)
+        ends = match_ends(tape.codes, syntax.literal(" " + step["prefix"]), unicode)
+        tape = tape.replace(where(starts_later_token(tape), ends, -1), [""])
     if step["cleanup"]:
-        return clean_up_wordpiece(stream)
-    return stream
+        return clean_up_wordpiece(tape)
+    return tape

@@ -1,6 +1,6 @@
 """The BPE model: each word starts out as single characters, which merges then join into tokens.
 
-The input is a `Stream`: the whole batch as one vector of code points, with markers between rows and
+The input is a `Tape`: the whole batch as one vector of code points, with markers between rows and
 words. All words go through these steps together:
 
 1. With `ignore_merges`, a word that is in the vocabulary becomes that token, whatever the merges
@@ -35,9 +35,9 @@ from onnxbake.graphs.tokenizer.models.byte_fallback import byte_token_ids, to_by
 from onnxbake.graphs.tokenizer.models.merges import Merges, Pair, Symbols
 from onnxbake.graphs.tokenizer.models.runs import run_starts
 from onnxbake.graphs.tokenizer.models.whole_words import tokenize_words
-from onnxbake.graphs.tokenizer.stream import Stream, Tokens
 from onnxbake.graphs.tokenizer.tables.lookup import look_up
 from onnxbake.graphs.tokenizer.tables.trie import Trie
+from onnxbake.graphs.tokenizer.tape import Tape, Tokens
 
 _LONG_WORD = 32
 """If a word has more symbols than this, it pays to cut the batch's words into runs."""
@@ -72,13 +72,13 @@ class Bpe:
         self._spellings = Trie({"".join(map(chr, ids)): token_id for ids, token_id in spellings})
         self._whole_words = Trie(self._missed_by_merges()) if model["ignore_merges"] else None
 
-    def __call__(self, stream: Stream) -> Tokens:
+    def __call__(self, tape: Tape) -> Tokens:
         if self._whole_words:
-            stream = extract_whole_words(stream, self._whole_words)
-        symbols = self._initial_symbols(stream)
+            tape = extract_whole_words(tape, self._whole_words)
+        symbols = self._initial_symbols(tape)
         return Tokens.of(symbols, *tokenize_words(symbols, self._spellings, self._merge))
 
-    def _merge(self, words: Stream) -> Array:
+    def _merge(self, words: Tape) -> Array:
         """[length]: each token's id at its first position, and -1 elsewhere."""
         positions = nonzero(words.is_text)
 
@@ -95,19 +95,19 @@ class Bpe:
         merged = self._merges.apply(unmerged, runs, run_count=is_run_start.sum())
         return scatter(full([words.length], -1), merged.positions, merged.ids)
 
-    def _initial_symbols(self, stream: Stream) -> Stream:
-        """The stream with each character replaced by its token's id. Markers stay as they are.
+    def _initial_symbols(self, tape: Tape) -> Tape:
+        """The tape with each character replaced by its token's id. Markers stay as they are.
 
         A character without a token becomes its byte tokens under `byte_fallback`. Otherwise it
         becomes `unk_token`, or is dropped if the model has none.
         """
-        ids = self._character_ids(stream)
-        missing = stream.is_text & (ids < 0)
-        symbols = stream.with_codes(where(stream.is_text, ids, stream.codes))
+        ids = self._character_ids(tape)
+        missing = tape.is_text & (ids < 0)
+        symbols = tape.with_codes(where(tape.is_text, ids, tape.codes))
 
-        def replace_missing() -> Stream:
+        def replace_missing() -> Tape:
             if self._byte_ids:
-                byte_ids, source = to_byte_tokens(stream.codes, missing, self._byte_ids)
+                byte_ids, source = to_byte_tokens(tape.codes, missing, self._byte_ids)
                 longer = symbols.take(source)
                 return longer.with_codes(where(missing[source], byte_ids, longer.codes))
             if self._unk_id is None:
@@ -118,25 +118,25 @@ class Bpe:
 
         return symbols.change_if(missing.any(), replace_missing)
 
-    def _character_ids(self, stream: Stream) -> Array:
+    def _character_ids(self, tape: Tape) -> Array:
         """[length]: the id of each character's token, given its position in its word, or -1."""
 
         def ids_as(is_first: bool, is_last: bool) -> Array:
             vocab = self._ids_by_position[is_first, is_last]
             id_of_code = np.full(ROW, -1)  # `ROW` is also the number of code points.
             id_of_code[list(map(ord, vocab))] = list(vocab.values())
-            return look_up(id_of_code, stream.codes)
+            return look_up(id_of_code, tape.codes)
 
         def ids_with_suffix(is_first: bool) -> Array:
             not_last = ids_as(is_first, is_last=False)
             if not self._suffix:
                 return not_last
-            return where(stream.is_word_end, ids_as(is_first, is_last=True), not_last)
+            return where(tape.is_word_end, ids_as(is_first, is_last=True), not_last)
 
         if not self._prefix:
             return ids_with_suffix(is_first=True)
         return where(
-            stream.is_word_start, ids_with_suffix(is_first=True), ids_with_suffix(is_first=False)
+            tape.is_word_start, ids_with_suffix(is_first=True), ids_with_suffix(is_first=False)
         )
 
     def _character_vocab(self, is_first: bool, is_last: bool) -> dict[str, int]:

@@ -65,7 +65,7 @@ class Symbols(NamedTuple):
 
     ids: Array
     positions: Array
-    """Where each symbol starts in the stream. A merged symbol keeps its left part's position."""
+    """Where each symbol starts in the tape. A merged symbol keeps its left part's position."""
 
 
 class Merges:

@@ -15,9 +15,9 @@ from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.added_tokens import replace_with_tokens
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.models.bpe import Bpe
-from onnxbake.graphs.tokenizer.stream import TOKEN, Stream, Tokens
 from onnxbake.graphs.tokenizer.tables.lookup import member
 from onnxbake.graphs.tokenizer.tables.trie import Trie
+from onnxbake.graphs.tokenizer.tape import TOKEN, Tape, Tokens
 
 _PLAIN_BPE = {
     **dict.fromkeys(["dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix"]),
@@ -40,7 +40,7 @@ class SentencePieceBpe:
         self._vocab_only = Trie({t: id_ for t, id_ in vocab.items() if characters.isdisjoint(t)})
 
         # Several pieces may share the unknown id. So merges work on symbols, which are numbered
-        # after all ids to tell them from the tokens that the stream holds already.
+        # after all ids to tell them from the tokens that the tape holds already.
         pieces = sorted(scores, key=scores.__getitem__, reverse=True)
         self._first_symbol = max(vocab.values()) + 1
         self._ids = [vocab.get(piece, self._unk_id) for piece in pieces]
@@ -49,23 +49,23 @@ class SentencePieceBpe:
         merges = [(left, right) for left, right in splits if left in scores and right in scores]
         self._bpe = Bpe({**_PLAIN_BPE, "vocab": symbols, "merges": merges})
 
-    def __call__(self, stream: Stream) -> Tokens:
-        tokens = self._bpe(self._extract_unknown(stream))
+    def __call__(self, tape: Tape) -> Tokens:
+        tokens = self._bpe(self._extract_unknown(tape))
         ranks = tokens.codes - (TOKEN + self._first_symbol)  # Negative for all but a symbol.
         ids = table(self._ids)[maximum(ranks, 0)]
         return tokens._replace(codes=where(ranks >= 0, TOKEN + ids, tokens.codes))
 
-    def _extract_unknown(self, stream: Stream) -> Stream:
+    def _extract_unknown(self, tape: Tape) -> Tape:
         """Replace each stretch of characters that are no pieces by the marker of one token."""
-        is_unknown = stream.is_text & ~member(self._is_known, stream.codes)
+        is_unknown = tape.is_text & ~member(self._is_known, tape.codes)
 
-        def extracted() -> Stream:
+        def extracted() -> Tape:
             starts = nonzero(is_unknown & ~previous(is_unknown, False))
             spans = Spans(starts, nonzero(is_unknown & ~following(is_unknown, False)) + 1)
-            ids = self._vocab_only.exact_values(stream.codes, spans)
-            return replace_with_tokens(stream, spans, where(ids >= 0, ids, self._unk_id), spans)
+            ids = self._vocab_only.exact_values(tape.codes, spans)
+            return replace_with_tokens(tape, spans, where(ids >= 0, ids, self._unk_id), spans)
 
-        return stream.change_if(is_unknown.any(), extracted)
+        return tape.change_if(is_unknown.any(), extracted)
 
 
 def _refuse_irregular(scores: dict[str, float], characters: set[str]) -> None:

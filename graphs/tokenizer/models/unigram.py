@@ -20,8 +20,8 @@ from onnxbake.graphs.tokenizer.models.byte_fallback import byte_token_ids, to_by
 from onnxbake.graphs.tokenizer.models.runs import run_starts
 from onnxbake.graphs.tokenizer.models.viterbi import Viterbi
 from onnxbake.graphs.tokenizer.models.whole_words import tokenize_words
-from onnxbake.graphs.tokenizer.stream import TOKEN, Stream, Tokens
 from onnxbake.graphs.tokenizer.tables.trie import Trie
+from onnxbake.graphs.tokenizer.tape import TOKEN, Tape, Tokens
 
 _UNKNOWN_PENALTY = 10
 """An unknown character scores this much less than the lowest piece, in both libraries."""
@@ -48,18 +48,18 @@ class Unigram:
         self._whole_ids = _ids_as_whole_words(vocab, scores.tolist())
         self._byte_ids = byte_token_ids(vocab) if model["byte_fallback"] else None
 
-    def __call__(self, stream: Stream) -> Tokens:
-        def split(words: Stream) -> Array:
+    def __call__(self, tape: Tape) -> Tokens:
+        def split(words: Tape) -> Array:
             return scatter(full([words.length], -1), *_best_path(words, self._trie, self._viterbi))
 
-        starts, ids = tokenize_words(stream, self._trie, split, self._whole_ids)
-        is_unknown = (ids == self._viterbi.unknown_index) & stream.is_text[starts]
+        starts, ids = tokenize_words(tape, self._trie, split, self._whole_ids)
+        is_unknown = (ids == self._viterbi.unknown_index) & tape.is_text[starts]
         if self._byte_ids is None:
             ids = where(is_unknown, self._unk_id, ids)
-            kept = _fuse_unknowns((ids == self._unk_id) & stream.is_text[starts])
-            return Tokens.of(stream, starts[kept], ids[kept])
-        byte_ids, source = to_byte_tokens(stream.codes[starts], is_unknown, self._byte_ids)
-        tokens = Tokens(*(column[source] for column in Tokens.of(stream, starts, ids)))
+            kept = _fuse_unknowns((ids == self._unk_id) & tape.is_text[starts])
+            return Tokens.of(tape, starts[kept], ids[kept])
+        byte_ids, source = to_byte_tokens(tape.codes[starts], is_unknown, self._byte_ids)
+        tokens = Tokens(*(column[source] for column in Tokens.of(tape, starts, ids)))
         return tokens._replace(codes=where(is_unknown[source], TOKEN + byte_ids, tokens.codes))
 
 
@@ -79,16 +79,16 @@ class SentencePieceUnigram:
             {token: id_ for token, id_ in vocab.items() if not any(c in pieces for c in token)}
         )
 
-    def __call__(self, stream: Stream) -> Tokens:
-        starts, piece_indices = _best_path(stream, self._trie, self._viterbi)
-        is_unknown = (piece_indices == self._viterbi.unknown_index) & stream.is_text[starts]
+    def __call__(self, tape: Tape) -> Tokens:
+        starts, piece_indices = _best_path(tape, self._trie, self._viterbi)
+        is_unknown = (piece_indices == self._viterbi.unknown_index) & tape.is_text[starts]
         kept = _fuse_unknowns(is_unknown)
         starts = starts[kept]
         ids = table(self._ids)[piece_indices[kept]]
-        spans = Spans(starts, following(starts, stream.length))
-        target_ids = self._target_only.exact_values(stream.codes, spans)
+        spans = Spans(starts, following(starts, tape.length))
+        target_ids = self._target_only.exact_values(tape.codes, spans)
         ids = where(is_unknown[kept] & (target_ids >= 0), target_ids, ids)
-        return Tokens.of(stream, starts, ids)
+        return Tokens.of(tape, starts, ids)
 
 
 def _ids_as_whole_words(vocab: Mapping[str, int], scores: Sequence[float]) -> list[int]:
@@ -120,11 +120,11 @@ def _ids_as_whole_words(vocab: Mapping[str, int], scores: Sequence[float]) -> li
     return ids
 
 
-def _best_path(stream: Stream, trie: Trie, viterbi: Viterbi) -> tuple[Array, Array]:
-    """The start of each piece in the best split of the stream, and the piece's index."""
-    matches = trie.matches(stream.codes)
-    is_run_start = run_starts(Spans(matches.starts, matches.ends), utf8.sizes(stream.codes))
-    return viterbi.best_path(matches, stream.is_text, is_run_start)
+def _best_path(tape: Tape, trie: Trie, viterbi: Viterbi) -> tuple[Array, Array]:
+    """The start of each piece in the best split of the tape, and the piece's index."""
+    matches = trie.matches(tape.codes)
+    is_run_start = run_starts(Spans(matches.starts, matches.ends), utf8.sizes(tape.codes))
+    return viterbi.best_path(matches, tape.is_text, is_run_start)
 
 
 def _fuse_unknowns(is_unknown: Array) -> Array:

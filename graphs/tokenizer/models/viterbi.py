@@ -2,7 +2,7 @@
 
 The best total up to a position is the maximum, over the pieces that end there, of the piece's score
 plus the best total before its start. That goes from left to right, but every path passes through
-the start of each run (see `runs.py`). So the stream is cut at such starts into segments of about
+the start of each run (see `runs.py`). So the tape is cut at such starts into segments of about
 equal length, and one loop advances all segments by a position in each iteration.
 
 Two splits of a word such as "aaa" may have the same total, but for floating-point rounding. To
@@ -126,7 +126,7 @@ class Viterbi:
         first_totals = full([segment_count, max_length], 0).astype(lattice.dtype)
         choices = scan(iterations, advance, first_totals)  # [iterations, segments, 1]
 
-        # Put the choices back in the order of the stream.
+        # Put the choices back in the order of the tape.
         segment = mask_at(segment_starts, size).cumsum() - 1
         index_in_segment = arange(size) - segment_starts[segment]
         return choices.reshape(-1)[index_in_segment * segment_count + segment]

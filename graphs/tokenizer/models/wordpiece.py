@@ -11,12 +11,12 @@ from onnxbake.graphs.core.ragged import follow, last_true, mask_at
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step
 from onnxbake.graphs.tokenizer.models.whole_words import tokenize_words
-from onnxbake.graphs.tokenizer.stream import Stream, Tokens
 from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest_matches
+from onnxbake.graphs.tokenizer.tape import Tape, Tokens
 
 
 class WordPiece:
-    """Compiles a `WordPiece` model. Calling it turns the words of a stream into tokens."""
+    """Compiles a `WordPiece` model. Calling it turns the words of a tape into tokens."""
 
     def __init__(self, model: Step) -> None:
         vocab, prefix = model["vocab"], model["continuing_subword_prefix"]
@@ -32,10 +32,10 @@ class WordPiece:
         self._first_ids = [vocab.get(text, -1) for text in texts]
         self._later_ids = [vocab.get(prefix + text, -1) for text in texts]
 
-    def __call__(self, stream: Stream) -> Tokens:
-        return Tokens.of(stream, *tokenize_words(stream, self._trie, self._split, self._first_ids))
+    def __call__(self, tape: Tape) -> Tokens:
+        return Tokens.of(tape, *tokenize_words(tape, self._trie, self._split, self._first_ids))
 
-    def _split(self, words: Stream) -> Array:
+    def _split(self, words: Tape) -> Array:
         """[length]: each token's id at its first position, and -1 elsewhere."""
         is_word_start, positions = words.is_word_start, arange(words.length)
         firsts = last_true(is_word_start)  # The first marker gets -1, which is a marker too.

@@ -1,6 +1,6 @@
 """The normalizers, which change characters before a text is split into words.
 
-Each is a function from a `Stream` to a `Stream`, and `NORMALIZERS` finds it by its `type` in
+Each is a function from a `Tape` to a `Tape`, and `NORMALIZERS` finds it by its `type` in
 `tokenizer.json`. `strip.py` is a short one to start with. The `tokenizers` library has no
 `LanguageCode` or `SentencePiece` step: onnxbake adds them to describe Marian's tokenizer.
 """
@@ -18,9 +18,9 @@ from onnxbake.graphs.tokenizer.normalizers import (
     replace,
     strip,
 )
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
-NORMALIZERS: dict[str, Callable[[Stream, Step, Unicode], Stream]] = {
+NORMALIZERS: dict[str, Callable[[Tape, Step, Unicode], Tape]] = {
     "BertNormalizer": bert.normalize,
     "LanguageCode": language_code.normalize,
     "Lowercase": per_character.normalize,

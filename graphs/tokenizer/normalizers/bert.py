@@ -8,12 +8,12 @@ from collections.abc import Mapping
 
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.normalizers import normal_forms
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
 _BERT_FLAGS = ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase")
 
 
-def normalize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+def normalize(tape: Tape, step: Step, unicode: Unicode) -> Tape:
     def only(**flags: bool) -> Step:
         """A `BertNormalizer` with these options, and all others off."""
         return {"type": step["type"], **dict.fromkeys(_BERT_FLAGS, False), **flags}
@@ -25,12 +25,12 @@ def normalize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     lowered = unicode.character_map({"type": "Lowercase"}) if step["lowercase"] else {}
     strips_accents = step["lowercase"] if step["strip_accents"] is None else step["strip_accents"]
     if not strips_accents:
-        return stream.translate(_chained(cleaned, lowered))
-    stream = stream.translate(_chained(cleaned, unicode.character_map({"type": "NFD"})))
+        return tape.translate(_chained(cleaned, lowered))
+    tape = tape.translate(_chained(cleaned, unicode.character_map({"type": "NFD"})))
     # After NFD, the accents are the characters that the library's step deletes.
     stripped = unicode.character_map(only(strip_accents=True))
     accents = {code: "" for code, text in stripped.items() if not text}
-    return normal_forms.sort_marks(stream, unicode).translate(_chained(accents, lowered))
+    return normal_forms.sort_marks(tape, unicode).translate(_chained(accents, lowered))
 
 
 def _chained(first: Mapping[int, str], second: Mapping[int, str]) -> dict[int, str]:

@@ -8,16 +8,16 @@ from onnxbake.graphs.tokenizer.added_tokens import replace_with_tokens
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.regex import syntax
 from onnxbake.graphs.tokenizer.regex.matching import match_ends
-from onnxbake.graphs.tokenizer.stream import Stream, leftmost_matches
 from onnxbake.graphs.tokenizer.tables.trie import Trie
+from onnxbake.graphs.tokenizer.tape import Tape, leftmost_matches
 
 
-def normalize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    ends = match_ends(stream.codes, syntax.parse(r"\A>>[\s\S]*?<<"), unicode)
+def normalize(tape: Tape, step: Step, unicode: Unicode) -> Tape:
+    ends = match_ends(tape.codes, syntax.parse(r"\A>>[\s\S]*?<<"), unicode)
 
-    def extracted() -> Stream:
+    def extracted() -> Tape:
         spans = leftmost_matches(ends)
-        ids = Trie(step["codes"]).exact_values(stream.codes, spans)
-        return replace_with_tokens(stream, spans, where(ids >= 0, ids, step["unk_id"]), spans)
+        ids = Trie(step["codes"]).exact_values(tape.codes, spans)
+        return replace_with_tokens(tape, spans, where(ids >= 0, ids, step["unk_id"]), spans)
 
-    return stream.change_if(ends.max() >= 0, extracted)
+    return tape.change_if(ends.max() >= 0, extracted)

@@ -16,49 +16,49 @@ from onnxbake.graphs.core.functions import nonzero, previous, scalar, scatter, t
 from onnxbake.graphs.core.ragged import last_true, mask_at
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.stream import Stream
 from onnxbake.graphs.tokenizer.tables.hash_table import PairTable
 from onnxbake.graphs.tokenizer.tables.lookup import Integers, look_up, member
+from onnxbake.graphs.tokenizer.tape import Tape
 
 _NFD, _NFC = {"type": "NFD"}, {"type": "NFC"}
 _LOWEST_MARK, _HIGHEST_MARK = "\u0334", "\u0345"
 """Combining marks of the lowest and of the highest combining class."""
 
 
-def decomposed(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+def decomposed(tape: Tape, step: Step, unicode: Unicode) -> Tape:
     """`NFD` or `NFKD`."""
-    return sort_marks(stream.translate(unicode.character_map(step)), unicode)
+    return sort_marks(tape.translate(unicode.character_map(step)), unicode)
 
 
-def composed(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+def composed(tape: Tape, step: Step, unicode: Unicode) -> Tape:
     """`NFC` or `NFKC`. The work is skipped if the batch has no character that could change."""
     classes, pairs = _combining_classes(unicode), _compositions(unicode)
     may_change = classes > 0
     may_change[[*unicode.character_map(step), *(second for _, second in pairs)]] = True
 
-    def normalized() -> Stream:
-        parts = decomposed(stream, {"type": step["type"].replace("C", "D")}, unicode)
+    def normalized() -> Tape:
+        parts = decomposed(tape, {"type": step["type"].replace("C", "D")}, unicode)
         return _compose(parts, classes, pairs)
 
-    return stream.change_if(member(may_change, stream.codes).any(), normalized)
+    return tape.change_if(member(may_change, tape.codes).any(), normalized)
 
 
-def sort_marks(stream: Stream, unicode: Unicode) -> Stream:
+def sort_marks(tape: Tape, unicode: Unicode) -> Tape:
     """Canonical ordering: a stable sort of each run of combining marks by their class."""
-    combining_class = look_up(_combining_classes(unicode), stream.codes)
+    combining_class = look_up(_combining_classes(unicode), tape.codes)
 
-    def sort() -> Stream:
+    def sort() -> Tape:
         marks = nonzero(combining_class > 0)
         run = (marks != previous(marks, -1) + 1).cumsum()
         _, order = top_k(-(run * 256 + combining_class[marks]), marks.size())
-        return stream.with_codes(scatter(stream.codes, marks, stream.codes[marks[order]]))
+        return tape.with_codes(scatter(tape.codes, marks, tape.codes[marks[order]]))
 
-    return stream.change_if(
+    return tape.change_if(
         ((combining_class > 0) & (combining_class < previous(combining_class, 0))).any(), sort
     )
 
 
-def _compose(stream: Stream, classes: Integers, pairs: Mapping[tuple[int, int], int]) -> Stream:
+def _compose(tape: Tape, classes: Integers, pairs: Mapping[tuple[int, int], int]) -> Tape:
     """Canonical composition, in a loop that ends when nothing changes.
 
     A starter is a character of class 0. In each iteration, every starter is composed with the first
@@ -74,11 +74,11 @@ def _compose(stream: Stream, classes: Integers, pairs: Mapping[tuple[int, int], 
         # A character is blocked by a mark before it whose class is at least its own.
         composable = nonzero(is_pair & ((class_before == 0) | (class_before < combining_class)))
         taken = composable[starter[composable] != previous(starter[composable], -1)]
-        joined = Stream(scatter(codes, starter[taken], composite[taken]), *origins)
+        joined = Tape(scatter(codes, starter[taken], composite[taken]), *origins)
         return [taken.size(), *joined.keep(~mask_at(taken, codes.size())).vectors]
 
-    return Stream(
-        *while_loop(lambda changes, *_: changes > 0, compose_once, [scalar(1), *stream.vectors])[1:]
+    return Tape(
+        *while_loop(lambda changes, *_: changes > 0, compose_once, [scalar(1), *tape.vectors])[1:]
     )
 
 

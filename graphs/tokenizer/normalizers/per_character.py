@@ -5,8 +5,8 @@ makes of every character, and the graph looks the answers up.
 """
 
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
 
-def normalize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    return stream.translate(unicode.character_map(step))
+def normalize(tape: Tape, step: Step, unicode: Unicode) -> Tape:
+    return tape.translate(unicode.character_map(step))

@@ -25,9 +25,9 @@ from onnxbake.graphs.core.ragged import append, covered, next_true
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.normalizers.graphemes import cluster_starts, may_have_clusters
-from onnxbake.graphs.tokenizer.stream import DELETE, KEEP, Stream, code_points
 from onnxbake.graphs.tokenizer.tables.lookup import Integers, flags, look_up
 from onnxbake.graphs.tokenizer.tables.trie import Matches, Trie, longest_matches
+from onnxbake.graphs.tokenizer.tape import DELETE, KEEP, Tape, code_points
 
 _SHORT_CLUSTER = 5
 """The most bytes that a grapheme cluster may have for `tokenizers` to look it up as a whole."""
@@ -82,14 +82,14 @@ class _Charsmap:
         return entries
 
 
-def by_longest_match(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
+def by_longest_match(tape: Tape, step: Step, _unicode: Unicode) -> Tape:
     """Replace the longest key that matches, from left to right, as SentencePiece does.
 
     The graph walks the table's own trie from every byte at once, in the way of `Trie.matches`.
     """
     charsmap = _Charsmap.read(step)
     text_starts, choices = np.unique(charsmap.values, return_inverse=True)
-    data, source = utf8.to_bytes(stream.codes)
+    data, source = utf8.to_bytes(tape.codes)
     data = where(data < utf8.ROW, data, 0)  # No key has a NUL.
 
     def descend(starts: Array, at: Array, nodes: Array, *found: Array) -> list[Array]:
@@ -104,11 +104,11 @@ def by_longest_match(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
     starts = arange(data.size())
     state = [starts, starts, full([data.size()], int(charsmap.offsets[0])), *[starts[:0]] * 3]
     found = while_loop(lambda walks, *_: walks.size() > 0, descend, state)[3:]
-    ends, which = longest_matches(Matches(*found), stream.length)
-    return stream.replace(ends, [charsmap.text(start) for start in text_starts], which)
+    ends, which = longest_matches(Matches(*found), tape.length)
+    return tape.replace(ends, [charsmap.text(start) for start in text_starts], which)
 
 
-def by_cluster(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+def by_cluster(tape: Tape, step: Step, unicode: Unicode) -> Tape:
     """Replace grapheme cluster by grapheme cluster, as the `Precompiled` step does.
 
     A cluster of under six bytes is replaced as a whole, by the entry for its shortest prefix that
@@ -116,7 +116,7 @@ def by_cluster(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     """
     entries = _Charsmap.read(step).short_entries() if step["precompiled_charsmap"] else {}
     if not entries:
-        return stream
+        return tape
     replacements = {text: number for number, text in enumerate(dict.fromkeys(entries.values()))}
     choices = {key: replacements[text] for key, text in entries.items()}
 
@@ -124,21 +124,21 @@ def by_cluster(stream: Stream, step: Step, unicode: Unicode) -> Stream:
     for key, choice in choices.items():
         if len(key) == 1:
             choice_of_character[ord(key)] = choice
-    per_character = look_up(choice_of_character, stream.codes, KEEP)
+    per_character = look_up(choice_of_character, tape.codes, KEEP)
 
     def clustered() -> Array:
-        """[length]: the choice for `Stream.rewrite` at each position, with regard to clusters."""
-        starts = cluster_starts(stream.codes, unicode)
-        ends = following(next_true(starts), stream.length - 1)
-        offsets = utf8.sizes(stream.codes).cumsum(exclusive=True)
+        """[length]: the choice for `Tape.rewrite` at each position, with regard to clusters."""
+        starts = cluster_starts(tape.codes, unicode)
+        ends = following(next_true(starts), tape.length - 1)
+        offsets = utf8.sizes(tape.codes).cumsum(exclusive=True)
         short = starts & (offsets[ends] - offsets <= _SHORT_CLUSTER)
         longer_keys = {key: choice for key, choice in choices.items() if len(key) > 1}
-        first, last, values = Trie(longer_keys).matches(stream.codes)
+        first, last, values = Trie(longer_keys).matches(tape.codes)
         inside = nonzero(short[first] & (last <= ends[first]))
         chosen = scatter(per_character, first[inside], values[inside])
         replaced = nonzero(short & (chosen != KEEP))
-        return where(covered(replaced + 1, ends[replaced], stream.length), DELETE, chosen)
+        return where(covered(replaced + 1, ends[replaced], tape.length), DELETE, chosen)
 
-    chosen = cond(may_have_clusters(stream.codes, unicode), clustered, lambda: per_character)
+    chosen = cond(may_have_clusters(tape.codes, unicode), clustered, lambda: per_character)
     contents = [code_points(text) for text in replacements]
-    return stream.change_if(chosen.max() > KEEP, lambda: stream.rewrite(chosen, contents))
+    return tape.change_if(chosen.max() > KEEP, lambda: tape.rewrite(chosen, contents))

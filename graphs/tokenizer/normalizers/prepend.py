@@ -1,10 +1,10 @@
 """`Prepend`: puts a string before each text, and before the text after each added token."""
 
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.stream import Stream, code_points
+from onnxbake.graphs.tokenizer.tape import Tape, code_points
 
 
-def normalize(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
+def normalize(tape: Tape, step: Step, _unicode: Unicode) -> Tape:
     for code in reversed(code_points(step["prepend"])):
-        stream = stream.insert(stream.is_word_start, code)
-    return stream
+        tape = tape.insert(tape.is_word_start, code)
+    return tape

@@ -2,8 +2,8 @@
 
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.regex.matching import match_ends, pattern_of
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
 
-def replace(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    return stream.replace(match_ends(stream.codes, pattern_of(step), unicode), [step["content"]])
+def replace(tape: Tape, step: Step, unicode: Unicode) -> Tape:
+    return tape.replace(match_ends(tape.codes, pattern_of(step), unicode), [step["content"]])

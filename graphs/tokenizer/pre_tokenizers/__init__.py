@@ -1,6 +1,6 @@
 """The pre-tokenizers, which split a text into the words that the model then tokenizes one by one.
 
-Each is a function that puts `SPLIT` markers into a `Stream`, and `PRE_TOKENIZERS` finds it by its
+Each is a function that puts `SPLIT` markers into a `Tape`, and `PRE_TOKENIZERS` finds it by its
 `type` in `tokenizer.json`. Start with `split.py`, which has the splitting that the others use.
 """
 
@@ -15,9 +15,9 @@ from onnxbake.graphs.tokenizer.pre_tokenizers import (
     split,
     whitespace,
 )
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
-PRE_TOKENIZERS: dict[str, Callable[[Stream, Step, Unicode], Stream]] = {
+PRE_TOKENIZERS: dict[str, Callable[[Tape, Step, Unicode], Tape]] = {
     "BertPreTokenizer": punctuation.bert,
     "ByteLevel": byte_level.pre_tokenize,
     "Digits": digits.pre_tokenize,

@@ -19,8 +19,8 @@ from onnxbake.graphs.tokenizer.byte_level import to_alphabet
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.regex import syntax
 from onnxbake.graphs.tokenizer.regex.matching import match_ends
-from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
 from onnxbake.graphs.tokenizer.tables.lookup import flags, look_up
+from onnxbake.graphs.tokenizer.tape import SPLIT, Tape
 
 _CONTRACTIONS = "'(?:[stmd]|[rv]e|ll)"
 
@@ -28,12 +28,12 @@ _KINDS = _OTHER, _LETTER, _NUMBER, _SPACE, _WHITE_SPACE, _MARKER = range(6)
 _VISIBLE = (_OTHER, _LETTER, _NUMBER)
 
 
-def pre_tokenize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
+def pre_tokenize(tape: Tape, step: Step, unicode: Unicode) -> Tape:
     if step["add_prefix_space"]:
-        stream = stream.insert(stream.is_word_start & (stream.codes != ord(" ")), ord(" "))
+        tape = tape.insert(tape.is_word_start & (tape.codes != ord(" ")), ord(" "))
     if step["use_regex"]:
-        stream = stream.insert(_word_starts(stream.codes, unicode), SPLIT)
-    return to_alphabet(stream)
+        tape = tape.insert(_word_starts(tape.codes, unicode), SPLIT)
+    return to_alphabet(tape)
 
 
 def _word_starts(codes: Array, unicode: Unicode) -> Array:

@@ -6,20 +6,20 @@ at the start of the original text, or "never".
 
 from onnxbake.graphs.core.functions import where
 from onnxbake.graphs.tokenizer.description import Step, Unicode
-from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
+from onnxbake.graphs.tokenizer.tape import SPLIT, Tape
 
 
 def reads_origins(step: Step) -> bool:
-    """Whether a pre-tokenizer's step is one that needs a stream with origins."""
+    """Whether a pre-tokenizer's step is one that needs a tape with origins."""
     return (step["type"], step.get("prepend_scheme")) == ("Metaspace", "first")
 
 
-def pre_tokenize(stream: Stream, step: Step, _unicode: Unicode) -> Stream:
+def pre_tokenize(tape: Tape, step: Step, _unicode: Unicode) -> Tape:
     replacement = ord(step["replacement"])
-    stream = stream.with_codes(where(stream.codes == ord(" "), replacement, stream.codes))
+    tape = tape.with_codes(where(tape.codes == ord(" "), replacement, tape.codes))
     if step["prepend_scheme"] != "never":
-        needs_prefix = stream.is_word_start & (stream.codes != replacement)
+        needs_prefix = tape.is_word_start & (tape.codes != replacement)
         if reads_origins(step):
-            needs_prefix = needs_prefix & (stream.known_origins == 0)
-        stream = stream.insert(needs_prefix, replacement)
-    return stream.insert(stream.codes == replacement, SPLIT) if step["split"] else stream
+            needs_prefix = needs_prefix & (tape.known_origins == 0)
+        tape = tape.insert(needs_prefix, replacement)
+    return tape.insert(tape.codes == replacement, SPLIT) if step["split"] else tape

@@ -3,15 +3,15 @@
 from onnxbake.graphs.tokenizer.description import Step, Unicode
 from onnxbake.graphs.tokenizer.pre_tokenizers.split import split_on_characters
 from onnxbake.graphs.tokenizer.pre_tokenizers.whitespace import whitespace_split
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 
 _PUNCTUATION = {"type": "Punctuation", "behavior": "Isolated"}
 """Punctuation is whatever this step of the library splits off from letters."""
 
 
-def pre_tokenize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    return split_on_characters(stream, unicode.isolated_by(_PUNCTUATION, "a"), step["behavior"])
+def pre_tokenize(tape: Tape, step: Step, unicode: Unicode) -> Tape:
+    return split_on_characters(tape, unicode.isolated_by(_PUNCTUATION, "a"), step["behavior"])
 
 
-def bert(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    return pre_tokenize(whitespace_split(stream, step, unicode), _PUNCTUATION, unicode)
+def bert(tape: Tape, step: Step, unicode: Unicode) -> Tape:
+    return pre_tokenize(whitespace_split(tape, step, unicode), _PUNCTUATION, unicode)

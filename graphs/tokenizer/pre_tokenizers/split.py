@@ -15,36 +15,36 @@ from onnxbake.graphs.core.ragged import covered, mask_at
 from onnxbake.graphs.tokenizer.description import CodeMask, Step, Unicode
 from onnxbake.graphs.tokenizer.regex import syntax
 from onnxbake.graphs.tokenizer.regex.matching import match_ends, pattern_of
-from onnxbake.graphs.tokenizer.stream import SPLIT, Stream, leftmost_matches
 from onnxbake.graphs.tokenizer.tables.lookup import member
+from onnxbake.graphs.tokenizer.tape import SPLIT, Tape, leftmost_matches
 
 
-def pre_tokenize(stream: Stream, step: Step, unicode: Unicode) -> Stream:
-    return split_on_pattern(stream, pattern_of(step), unicode, step["behavior"], step["invert"])
+def pre_tokenize(tape: Tape, step: Step, unicode: Unicode) -> Tape:
+    return split_on_pattern(tape, pattern_of(step), unicode, step["behavior"], step["invert"])
 
 
 def split_on_pattern(
-    stream: Stream,
+    tape: Tape,
     pattern: syntax.Node,
     unicode: Unicode,
     behavior: str,
     invert: bool = False,
-) -> Stream:
+) -> Tape:
     """Split on the matches of a pattern or, with `invert`, on the text between them."""
-    spans = leftmost_matches(match_ends(stream.codes, pattern, unicode))
-    matched = covered(*spans, stream.length)
-    edges = mask_at(spans.starts, stream.length) | (matched != previous(matched, False))
-    is_delimiter = stream.is_text & ~matched if invert else matched
-    return _apply_behavior(stream, is_delimiter, edges, behavior)
+    spans = leftmost_matches(match_ends(tape.codes, pattern, unicode))
+    matched = covered(*spans, tape.length)
+    edges = mask_at(spans.starts, tape.length) | (matched != previous(matched, False))
+    is_delimiter = tape.is_text & ~matched if invert else matched
+    return _apply_behavior(tape, is_delimiter, edges, behavior)
 
 
-def split_on_characters(stream: Stream, delimiters: CodeMask, behavior: str) -> Stream:
+def split_on_characters(tape: Tape, delimiters: CodeMask, behavior: str) -> Tape:
     """Split on a set of characters, each occurrence of which is a delimiter of its own."""
-    matched = member(delimiters, stream.codes)
-    return _apply_behavior(stream, matched, matched | previous(matched, False), behavior)
+    matched = member(delimiters, tape.codes)
+    return _apply_behavior(tape, matched, matched | previous(matched, False), behavior)
 
 
-def _apply_behavior(stream: Stream, matched: Array, edges: Array, behavior: str) -> Stream:
+def _apply_behavior(tape: Tape, matched: Array, edges: Array, behavior: str) -> Tape:
     """Split at the `edges`, except at those where `behavior` joins the two sides.
 
     `matched` is true inside delimiters. `edges` is true where a delimiter, or the text after one,
@@ -52,10 +52,10 @@ def _apply_behavior(stream: Stream, matched: Array, edges: Array, behavior: str)
     """
     after_match = previous(matched, False)
     if behavior == "Removed":
-        stream = stream.with_codes(where(matched, SPLIT, stream.codes))
+        tape = tape.with_codes(where(matched, SPLIT, tape.codes))
     joined = {
         "MergedWithPrevious": matched & ~after_match,
         "MergedWithNext": ~matched & after_match,
         "Contiguous": matched == after_match,
     }
-    return stream.insert(edges & ~joined[behavior] if behavior in joined else edges, SPLIT)
+    return tape.insert(edges & ~joined[behavior] if behavior in joined else edges, SPLIT)

@@ -1,4 +1,4 @@
-"""Regular expressions, matched at every position of a stream at once and with no loop.
+"""Regular expressions, matched at every position of a tape at once and with no loop.
 
 A pattern is compiled from right to left. The vector `rest_ends` says, for each position, where the
 match ends if the rest of the pattern starts there, or is -1 if the rest fails there. From it, each

@@ -1,4 +1,4 @@
-"""A trie that finds the tokens of a vocabulary in a stream, many characters at a time.
+"""A trie that finds the tokens of a vocabulary on a tape, many characters at a time.
 
 A walk through an ordinary trie needs each node to find the next, so it would take a loop iteration
 for each character. Here a node is named by a hash of its text: the sum of its characters, each

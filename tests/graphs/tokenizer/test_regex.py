@@ -12,7 +12,7 @@ from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.normalizers.replace import replace
 from onnxbake.graphs.tokenizer.regex import syntax
-from onnxbake.graphs.tokenizer.stream import Stream
+from onnxbake.graphs.tokenizer.tape import Tape
 from tests.support.running.traced import traced
 
 PATTERNS = [
@@ -43,8 +43,8 @@ def random_pattern(rng):
 def test_replacing_equals_oniguruma(pattern):
     def replace_in(rows):
         step = {"pattern": {"Regex": pattern}, "content": "<>"}
-        stream = replace(Stream.of(utf8.decode(rows, "text")), step, TokenizersUnicode())
-        return [utf8.encode(stream.codes)]
+        tape = replace(Tape.of(utf8.decode(rows, "text")), step, TokenizersUnicode())
+        return [utf8.encode(tape.codes)]
 
     rng = random.Random(0)
     texts = ["".join(rng.choices("aaabb  \n1.]Sſé", k=rng.randint(0, 14))) for _ in range(500)]

@@ -10,8 +10,8 @@ from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizer
 from onnxbake.graphs.core.ragged import Spans
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.pre_tokenizers import PRE_TOKENIZERS
-from onnxbake.graphs.tokenizer.stream import TOKEN
 from onnxbake.graphs.tokenizer.tables.trie import Trie
+from onnxbake.graphs.tokenizer.tape import TOKEN
 from tests.graphs.tokenizer.test_steps import UNK, probe, run_stage, trained
 from tests.support.running.traced import traced
 

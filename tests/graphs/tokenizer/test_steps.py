@@ -19,7 +19,7 @@ from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.description import steps
 from onnxbake.graphs.tokenizer.normalizers import NORMALIZERS
 from onnxbake.graphs.tokenizer.pre_tokenizers import PRE_TOKENIZERS
-from onnxbake.graphs.tokenizer.stream import SPLIT, Stream
+from onnxbake.graphs.tokenizer.tape import SPLIT, Tape
 from tests.support.checkpoints.trained import CORPUS
 from tests.support.inputs.texts import TEXTS, generated_texts
 from tests.support.running.traced import traced
@@ -41,10 +41,10 @@ def run_stage(compilers, step, texts):
     """Each text as its words."""
 
     def stage(rows):
-        stream = Stream.of(utf8.decode(rows, "text"))
+        tape = Tape.of(utf8.decode(rows, "text"))
         for each in steps(description(step)):
-            stream = compilers[each["type"]](stream, each, TokenizersUnicode())
-        return [stream.codes]
+            tape = compilers[each["type"]](tape, each, TokenizersUnicode())
+        return [tape.codes]
 
     (codes,) = traced(stage, ("UINT8", 2))(tensors.to_utf8("text", texts))
     marks = {utf8.ROW: "\ud800", SPLIT: "\ud801"}

@@ -1,4 +1,4 @@
-"""Text on its way through the tokenizer: the whole batch as one vector of code points.
+"""Text on its way through the tokenizer: a *tape*, the whole batch as one vector of code points.
 
 Numbers past Unicode are markers. `ROW` stands before each row and after the last, `SPLIT` stands
 between words, and `TOKEN + id` is a finished token. After pre-tokenization on white space, the
@@ -39,16 +39,16 @@ SPLIT = ROW + 1
 TOKEN = ROW + 2
 """`TOKEN + id` is the marker for a finished token, such as an added token.
 
-In a stream, its origin is that of the token's last character. A `SPLIT` stands before it, and has
+On a tape, its origin is that of the token's last character. A `SPLIT` stands before it, and has
 the origin of the first character.
 """
 
 
 KEEP, DELETE = -2, -1
-"""The choices of `Stream.rewrite` that are not the index of a replacement."""
+"""The choices of `Tape.rewrite` that are not the index of a replacement."""
 
 
-class Stream(NamedTuple):
+class Tape(NamedTuple):
     """A batch of text as code points and markers. Its vectors are [length]."""
 
     codes: Array
@@ -61,19 +61,19 @@ class Stream(NamedTuple):
 
     @classmethod
     def of(cls, codes: Array, with_origins: bool = True) -> Self:
-        """A stream of unchanged text, in which each character is its own origin."""
+        """A tape of unchanged text, in which each character is its own origin."""
         if not with_origins:
             return cls(codes)
         return cls(codes, arange(codes.size()) - last_true(codes == ROW) - 1)
 
     @property
     def vectors(self) -> list[Array]:
-        """What a branch or a loop has to carry. `Stream(*vectors)` is the stream again."""
+        """What a branch or a loop has to carry. `Tape(*vectors)` is the tape again."""
         return [vector for vector in self if vector is not None]
 
     @property
     def known_origins(self) -> Array:
-        assert self.origins is not None, "this step needs a stream with origins"
+        assert self.origins is not None, "this step needs a tape with origins"
         return self.origins
 
     @property
@@ -99,27 +99,27 @@ class Stream(NamedTuple):
         """The stretches of text between markers. When decoding, these are the tokens."""
         return Spans(nonzero(self.is_word_start), nonzero(self.is_word_end) + 1)
 
-    def with_codes(self, codes: Array) -> "Stream":
-        return Stream(codes, self.origins)
+    def with_codes(self, codes: Array) -> "Tape":
+        return Tape(codes, self.origins)
 
-    def take(self, positions: Array) -> "Stream":
-        return Stream(*(vector[positions] for vector in self.vectors))
+    def take(self, positions: Array) -> "Tape":
+        return Tape(*(vector[positions] for vector in self.vectors))
 
-    def keep(self, mask: Array) -> "Stream":
+    def keep(self, mask: Array) -> "Tape":
         return self.take(nonzero(mask))
 
-    def insert(self, before: Array, code: int) -> "Stream":
+    def insert(self, before: Array, code: int) -> "Tape":
         """Insert `code` before each true position of a mask. It takes that position's origin."""
         sizes = where(before, 2, 1)
         moved = sizes.cumsum() - 1
         longer = op.Expand(scalar(code), op.ReduceSum(sizes)).declare(INT64, 1)
         codes = scatter(longer, moved, self.codes)
         if self.origins is None:
-            return Stream(codes)
+            return Tape(codes)
         origins = scatter(longer, sizes.cumsum(exclusive=True), self.origins)
-        return Stream(codes, scatter(origins, moved, self.origins))
+        return Tape(codes, scatter(origins, moved, self.origins))
 
-    def rewrite(self, choices: Array, replacements: Sequence[Sequence[int]]) -> "Stream":
+    def rewrite(self, choices: Array, replacements: Sequence[Sequence[int]]) -> "Tape":
         """Turn each code into the sequence `replacements[choice]`, whose codes take its origin.
 
         `choices` is [length], and may also hold `KEEP` or `DELETE`. Within a replacement, `KEEP`
@@ -133,7 +133,7 @@ class Stream(NamedTuple):
         taken = self.take(source)
         return taken.with_codes(where(codes == KEEP, taken.codes, codes))
 
-    def replace(self, ends: Array, contents: Sequence[str], which: Size = 0) -> "Stream":
+    def replace(self, ends: Array, contents: Sequence[str], which: Size = 0) -> "Tape":
         """Replace each match by `contents[which]`, from the left and without overlaps.
 
         `ends` [length] says where the match from each position ends, or is -1. `which` is one
@@ -141,7 +141,7 @@ class Stream(NamedTuple):
         character.
         """
 
-        def replaced() -> Stream:
+        def replaced() -> Tape:
             spans = leftmost_matches(ends)
             chosen = scalar(which).expand(self.length)[spans.starts]
             choices = where(covered(*spans, self.length), DELETE, KEEP)
@@ -150,7 +150,7 @@ class Stream(NamedTuple):
 
         return self.change_if(ends.max() >= 0, replaced)
 
-    def translate(self, mapping: Mapping[int, str]) -> "Stream":
+    def translate(self, mapping: Mapping[int, str]) -> "Tape":
         """Replace characters as `str.translate` does.
 
         Replacing one character by another takes only a look-up. The slower `rewrite` runs only if
@@ -177,51 +177,51 @@ class Stream(NamedTuple):
             chosen.max() > KEEP, lambda: shifted.rewrite(chosen, list(entries))
         )
 
-    def as_bytes(self) -> "Stream":
-        """The stream with each character replaced by its UTF-8 bytes."""
+    def as_bytes(self) -> "Tape":
+        """The tape with each character replaced by its UTF-8 bytes."""
 
-        def widened() -> Stream:
+        def widened() -> Tape:
             data, source = to_bytes(self.codes)
             return self.take(source).with_codes(data)
 
         return self.change_if((self.is_text & (self.codes >= 0x80)).any(), widened)
 
-    def change_if(self, needed: Array, change: Callable[[], "Stream"]) -> "Stream":
-        """`change()` if the scalar `needed` is true at run time, and otherwise this stream.
+    def change_if(self, needed: Array, change: Callable[[], "Tape"]) -> "Tape":
+        """`change()` if the scalar `needed` is true at run time, and otherwise this tape.
 
         Most texts do not need most changes, and an `If` saves them the work.
         """
-        return Stream(*cond(needed, lambda: change().vectors, lambda: self.vectors))
+        return Tape(*cond(needed, lambda: change().vectors, lambda: self.vectors))
 
 
 class Tokens(NamedTuple):
-    """A model's result, as vectors: `TOKEN + id` for each token, among the stream's markers."""
+    """A model's result, as vectors: `TOKEN + id` for each token, among the tape's markers."""
 
     codes: Array
     starts: Array
     ends: Array
     """The offsets: the range of the original row that each token came from.
 
-    They mean nothing if the stream has no origins.
+    They mean nothing if the tape has no origins.
     """
 
     words: Array
-    """For each token, how many words and added tokens have begun in the stream, with its own."""
+    """For each token, how many words and added tokens have begun in the tape, with its own."""
 
     @classmethod
-    def of(cls, stream: Stream, starts: Array, ids: Array) -> Self:
-        """Cut a stream into tokens, which begin at `starts` and have these `ids`.
+    def of(cls, tape: Tape, starts: Array, ids: Array) -> Self:
+        """Cut a tape into tokens, which begin at `starts` and have these `ids`.
 
         Every marker must be among the starts. It keeps its code, and its id is not read.
         """
-        first = Stream(stream.codes[starts])
+        first = Tape(tape.codes[starts])
         codes = where(first.is_text, TOKEN + ids, first.codes)
-        words = (stream.is_word_start | (stream.codes >= TOKEN)).cumsum()[starts]
-        if stream.origins is None:
+        words = (tape.is_word_start | (tape.codes >= TOKEN)).cumsum()[starts]
+        if tape.origins is None:
             return cls(codes, starts, starts, words)
-        origins, last = stream.origins[starts], following(starts, stream.length) - 1
+        origins, last = tape.origins[starts], following(starts, tape.length) - 1
         begins = where(first.codes >= TOKEN, previous(origins, 0), origins)
-        return cls(codes, begins, stream.origins[last] + 1, words)
+        return cls(codes, begins, tape.origins[last] + 1, words)
 
 
 def code_points(text: str) -> list[int]:
