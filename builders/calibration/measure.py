@@ -67,10 +67,10 @@ def calibrated(
     """Return `layers` with the measurements of `model`, if their precision has a use for them.
 
     int4 always has. int8 has if they let the residual stream stay rotated, or else in an `Encoder`,
-    whose matmuls they give fixed scales.
+    where they equalize the inputs of the 8-bit matmuls, and offer a fixed scale for each.
     """
     stacks = [model.stack] if isinstance(model, Encoder) else [model.encoder, model.decoder]
-    fixes_scales = layers.precision.matrices == 8 and isinstance(model, Encoder)
+    fixes_scales = layers.precision.matrices < 32 and isinstance(model, Encoder)
     precisions = [layers.precision] if layers.precision.matrices == 4 or fixes_scales else []
     if layers.precision.matrices < 32 and all(map(can_rotate_residual, filter(None, stacks))):
         precisions.insert(0, replace(layers.precision, rotates_residual=True))

@@ -57,9 +57,9 @@ class Layers:
     matmuls: MatMuls = field(default_factory=MatMuls)
     attention_operators: ClassVar = AttentionOperators()
 
-    def with_8_bits(self) -> Self:
-        """Return these layers with at least 8 bits in each matrix. Embeddings stay as they are."""
-        matrices = max(self.precision.matrices, 8)
+    def with_bits(self, least: int) -> Self:
+        """Return these layers with at `least` so many bits in each matrix but the embeddings."""
+        matrices = max(self.precision.matrices, least)
         return replace(self, precision=replace(self.precision, matrices=matrices))
 
     def filled_count(self, count: Array) -> Array:
@@ -126,7 +126,7 @@ class Layers:
     def mixer(self, x: Array, part: Mixer, context: Context, block: int) -> Array:
         """Return the result of the mixer of block number `block`."""
         if isinstance(part, Attention):
-            return self.attention(x, part, context, block)
+            return self.with_bits(self.precision.attention).attention(x, part, context, block)
         assert isinstance(context, DecoderContext), "only a decoder alone has recurrent blocks"
         state = context.layers[block]
         result, tensors = recur(self, x, part, state.tensors, context.counts)

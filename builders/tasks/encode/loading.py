@@ -25,7 +25,7 @@ from onnxbake.errors import BakeError
 from onnxbake.graphs import limits
 from onnxbake.graphs.description.encoder import Head, Pooler
 from onnxbake.graphs.description.transformer import Linear
-from onnxbake.graphs.layers.choice import layers_for
+from onnxbake.graphs.layers.choice import encoder_layers_for
 from onnxbake.graphs.models.encoder.packs import EncoderRunner
 from onnxbake.graphs.parameters import Value
 from onnxbake.graphs.tasks.encode.reader import Reader
@@ -122,7 +122,7 @@ class EncoderBake:
         assert isinstance(tokenizer, GraphTokenizer)
         options.report("Building the graph")
         gives_types = "token_type_ids" in reference.model_input_names
-        layers = layers_for(options.precision, portable=options.portable)
+        layers = encoder_layers_for(options.precision, portable=options.portable)
         layers = calibrated(layers, self.encoder, self._checkpoint, options)
         if not allows_fixed_scales:
             layers = replace(layers, matmuls=layers.matmuls.with_token_scales())

@@ -12,7 +12,7 @@ uses ONNX Runtime's fused operators:
     standard int8   MatMulInteger         per output
     fused int8      MatMulIntegerToFloat  per output
     standard int4   MatMulInteger         per output; a step and an offset per block
-    fused int4      MatMulNBits           per block of up to 128 inputs
+    fused int4      MatMulNBits           per block of up to 256 inputs
 
 Both operands are first rotated: they are multiplied by a Hadamard matrix, which spreads outliers
 over a block. Some are also equalized: each input channel of the weight is scaled, and the

@@ -11,7 +11,7 @@ import numpy as np
 from onnxbake.graphs.description.transformer import Floats
 
 BLOCK_SIZES = (32, 64, 128, 256)
-"""A matrix gets the widest that divides its inputs. At 4 bits, that one is also the fastest."""
+"""At 4 bits, a wider block is faster in a decoder's step, and a narrower one is more accurate."""
 
 TINY = np.float32(1e-30)
 """Prevents a division by zero where all weights of a row, column or block are zero."""
@@ -26,14 +26,15 @@ _GROUP = 16
 """The errors of this many inputs are passed on in one matmul."""
 
 
-def block_size(inputs: int) -> int:
-    return math.gcd(inputs, max(BLOCK_SIZES))
+def block_size(inputs: int, widest: int = BLOCK_SIZES[-1]) -> int:
+    """Return the largest size of up to `widest` that divides a matrix's `inputs`."""
+    return math.gcd(inputs, widest)
 
 
-def in_blocks(weights: Floats) -> Floats:
+def in_blocks(weights: Floats, widest: int = BLOCK_SIZES[-1]) -> Floats:
     """Rearrange `weights` [outputs, inputs] as [blocks, block size, outputs]."""
     outputs, inputs = weights.shape
-    return np.ascontiguousarray(weights.T).reshape(-1, block_size(inputs), outputs)
+    return np.ascontiguousarray(weights.T).reshape(-1, block_size(inputs, widest), outputs)
 
 
 def input_moments(samples: Floats) -> Floats:
@@ -51,12 +52,19 @@ def rounded(blocks: Floats, low: int, high: int, moments: Floats | None) -> Floa
     """Round `blocks` to integers from `low` to `high`: without `input_moments`, to the nearest."""
     if moments is None:
         return np.asarray(np.rint(blocks).clip(low, high))
-    shares, codes = _error_shares(moments), np.empty_like(blocks)
+    shares, codes = _error_shares(_narrowed(moments, blocks.shape[1])), np.empty_like(blocks)
     count = max(_CHUNK_SIZE // blocks[0].size, 1)
     for start in range(0, len(blocks), count):
         chunk = slice(start, start + count)
         codes[chunk] = _rounded_in_turn(blocks[chunk], low, high, shares[chunk])
     return codes
+
+
+def _narrowed(moments: Floats, size: int) -> Floats:
+    """Return the moments of blocks of `size`, which lie on the diagonal of the wider ones."""
+    parts = moments.shape[1] // size
+    diagonal = np.einsum("bpipj->bpij", moments.reshape(-1, parts, size, parts, size))
+    return np.asarray(diagonal.reshape(-1, size, size))
 
 
 def _error_shares(moments: Floats) -> Floats:

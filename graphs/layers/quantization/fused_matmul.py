@@ -13,6 +13,7 @@ over in another order. So a pass is filled up with further tokens, as many as a 
 graph finds to be needed.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -68,28 +69,32 @@ class FusedMatMuls(MatMuls):
 
     def int4(self, x: Array, weight: Weight) -> Array:
         outputs, inputs = weight.shape
-        size = feedback.block_size(inputs)
+        size = feedback.block_size(inputs, self.widest_block)
         packed, scales, unit = encoded(
             weight,
-            partial(_encode_int4, moments=self.moments_of(weight)),
+            partial(_encode_int4, size=size, moments=self.moments_of(weight)),
             int4=(UINT8, [outputs, inputs // size, size // 2]),
             int4_scales=(FLOAT16, [outputs, inputs // size]),
             int4_scale_unit=(FLOAT, []),
         )
         with at_load():
             scales = scales.astype(FLOAT) * unit
-        return matmul_nbits(x, packed, scales, outputs, inputs)
+        return matmul_nbits(x, packed, scales, weight.shape, size)
 
 
-def matmul_nbits(x: Array, packed: Array, scales: Array, outputs: int, inputs: int) -> Array:
-    """`packed` is as `int4.packed_rows` returns it, and `scales` is [outputs, blocks]."""
+def matmul_nbits(x: Array, packed: Array, scales: Array, shape: Sequence[int], size: int) -> Array:
+    """Multiply by a weight of this `shape`, in blocks of `size` with `scales` [outputs, blocks].
+
+    `packed` is as `int4.packed_rows` returns it.
+    """
+    outputs, inputs = shape
     (result,) = call_contrib(
         "MatMulNBits",
         *(x, packed, scales),
         K=inputs,
         N=outputs,
         bits=4,
-        block_size=feedback.block_size(inputs),
+        block_size=size,
         accuracy_level=_ACCURACY_LEVEL_INT8,
     )
     return result.declare(FLOAT, 3)
@@ -107,18 +112,18 @@ def _differs_for_few_tokens() -> list[Array]:
         tokens = random.standard_normal((1, 4, blocks * size))
         for count, parts in results.items():
             x = constant(tokens, FLOAT)[:, :count] * one
-            parts.append(matmul_nbits(x, packed, scales, outputs, blocks * size))
+            parts.append(matmul_nbits(x, packed, scales, (outputs, blocks * size), size))
     *fewer, four = (concat(parts, axis=2) for parts in results.values())
     return [(each != four[:, :count]).any() for count, each in enumerate(fewer, 1)]
 
 
-def _encode_int4(weights: Floats, moments: Floats | None) -> list[npt.NDArray[Any]]:
+def _encode_int4(weights: Floats, size: int, moments: Floats | None) -> list[npt.NDArray[Any]]:
     """Return the packed codes and the scales of `MatMulNBits`, and the unit of those scales.
 
     The scales are stored as fp16 to save space. The unit makes them fit its range, whatever the
     size of the weights.
     """
-    blocks = feedback.in_blocks(weights)
+    blocks = feedback.in_blocks(weights, size)
     scales = int4.best_scales(blocks)
     codes = int4.to_codes(blocks, int4.Levels(-int4.MIDDLE_CODE * scales, scales), moments)
     unit = np.abs(scales).max() / _LARGEST_STORED_SCALE

@@ -78,6 +78,9 @@ class MatMuls:
     fixed: Mapping[str, FixedScale] = field(default_factory=dict, kw_only=True)
     """The linear layers whose tokens all share one scale at int8, by the name of their weight."""
 
+    widest_block: int = field(default=feedback.BLOCK_SIZES[-1], kw_only=True)
+    """The most inputs that share a scale at int4."""
+
     many_tokens: bool = field(default=False, kw_only=True)
     """Whether each pass reads whole texts. One more node then saves a pass over the tokens."""
 
@@ -131,10 +134,10 @@ class MatMuls:
         `_encode_int4` describes the format.
         """
         outputs, inputs = weight.shape
-        size = feedback.block_size(inputs)
+        size = feedback.block_size(inputs, self.widest_block)
         packed, steps, offsets, scales = encoded(
             weight,
-            partial(_encode_int4, moments=self.moments_of(weight)),
+            partial(_encode_int4, size=size, moments=self.moments_of(weight)),
             int4=(UINT8, [inputs // size, size // 2, outputs]),
             int4_steps=(UINT8, [inputs // size, 1, outputs]),
             int4_offsets=(UINT8, [inputs // size, 1, outputs]),
@@ -224,7 +227,7 @@ def _encode_int8(weights: Floats, moments: Floats | None) -> list[npt.NDArray[An
     return [codes.T, scales / INT8_MAX]  # See `quantized` for the division.
 
 
-def _encode_int4(weights: Floats, moments: Floats | None) -> list[npt.NDArray[Any]]:
+def _encode_int4(weights: Floats, size: int, moments: Floats | None) -> list[npt.NDArray[Any]]:
     """Return the packed codes, steps, offsets and scales of the standard int4.
 
     Each output has a scale that fits its weights into a byte. Each block of those is then
@@ -239,7 +242,7 @@ def _encode_int4(weights: Floats, moments: Floats | None) -> list[npt.NDArray[An
     The sums of pairs need no limit here, since only uint8 times int8 can overflow.
     """
     scales = np.maximum(np.abs(weights).max(1), feedback.TINY) / INT8_MAX
-    exact = feedback.in_blocks(weights) / scales + _UINT8_ZERO_POINT
+    exact = feedback.in_blocks(weights, size) / scales + _UINT8_ZERO_POINT
 
     # The 16 levels are 15 steps apart. Dividing by 16.5 favours finer steps over reaching the
     # extremes. The levels are centred on the block's range, and clipped so that all fit a byte.

@@ -28,7 +28,8 @@ class Plane:
     """One plane: `packed` is [vocab, blocks, block size / 2], and `scales` [vocab, blocks]."""
 
     def __init__(self, packed: Array, scales: Array, shape: tuple[int, ...]) -> None:
-        self._packed, self._scales, (self._vocab_size, self._width) = packed, scales, shape
+        self._packed, self._scales, self._shape = packed, scales, shape
+        self._size = feedback.block_size(shape[1])
 
     def rows(self, ids: Array) -> Array:
         """Return the rotated rows `ids` [batch, count] as fp32 [batch, count, width]."""
@@ -38,15 +39,15 @@ class Plane:
             "GatherBlockQuantized",
             *(self._packed, ids, scales),
             bits=4,
-            block_size=feedback.block_size(self._width),
+            block_size=self._size,
             gather_axis=0,
             quantize_axis=2,
         )
-        return keeping_reshape(blocks.declare(FLOAT, 4), 0, 0, self._width)
+        return keeping_reshape(blocks.declare(FLOAT, 4), 0, 0, self._shape[1])
 
     def products(self, x: Array) -> Array:
         """Return the product of each rotated vector of `x` [batch, time, width] with every row."""
-        return matmul_nbits(x, self._packed, self._scales, self._vocab_size, self._width)
+        return matmul_nbits(x, self._packed, self._scales, self._shape, self._size)
 
 
 class PlanarTable:

@@ -26,6 +26,9 @@ class Precision:
     shortlist.
     """
 
+    attention: int = 0
+    """The projections of self-attention get at least this many bits."""
+
     rotates_residual: bool = False
     """Whether `folding` may keep the residual stream rotated. This needs measured inputs."""
 

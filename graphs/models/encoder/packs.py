@@ -5,7 +5,7 @@ matmuls, and small enough that its hidden states stay in the processor's cache.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array, op
@@ -107,8 +107,7 @@ class EncoderRunner:
         `read` returns the indices of a pack's sequences or tokens, and then their results. `none`
         holds the results for no sequences, which give the types and ranks.
         """
-        matmuls = replace(self.layers.matmuls, many_tokens=True)
-        runner = StackRunner(self.encoder.stack, replace(self.layers, matmuls=matmuls))
+        runner = StackRunner(self.encoder.stack, self.layers)
         lengths, order = top_k(sequences.lengths, sequences.lengths.size())
         starts = sequences.lengths.cumsum(exclusive=True)[order]
 

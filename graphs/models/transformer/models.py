@@ -79,7 +79,7 @@ class _EncoderDecoder(_TransformerModel):
         super().__init__(transformer, layers, only_drafts)
         assert transformer.encoder is not None
         # It runs once, on many tokens. At 4 bits it would be slower, and cause most of the error.
-        self._encoder = StackRunner(transformer.encoder, layers.with_8_bits())
+        self._encoder = StackRunner(transformer.encoder, layers.with_bits(8))
 
     @scope("encoder")
     def start(self, ids: Array) -> State[Any]:
