@@ -14,8 +14,9 @@ from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.chat_compiler import compile_one_turn
 from onnxbake.builders.tasks.values import is_text
 from onnxbake.builders.tokenizers.chat.branches import TemplateBranches
+from onnxbake.builders.tokenizers.chat.placeholders import any_spaces, any_text
 from onnxbake.builders.tokenizers.chat.source import MARK, SourceChat
-from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError, any_spaces, any_text
+from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError
 from onnxbake.builders.tokenizers.chat.variables import check_variables
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError, one_line, warn
@@ -65,7 +66,7 @@ def chat_metadata(template: CompiledTemplate, options: Options) -> dict[str, Any
         "after": end.before,
         "trims_start": markup.trims_start != Trim.NOTHING,
         "trims_end": markup.trims_end != Trim.NOTHING,
-        "lead": markup.lead,
+        "lead": markup.gap,
     }
 
 

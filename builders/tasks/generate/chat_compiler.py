@@ -1,9 +1,10 @@
 """Compiles a chat template to a table, by rendering it with placeholders for the messages.
 
-A rendering shows the markup of each place in one sequence of roles. Every bake compiles the
-sequence that is one message of the user. `--with messages` extends that table with every short
-sequence. A sequence that the template rejects, or whose markup contradicts the table, is left with
-a place that has no markup, so that the graph refuses it.
+The text between the placeholders of a rendering is the markup of each `Place` in that sequence of
+roles. Every bake compiles the sequence that is one message of the user. `--with messages` extends
+that table with every short sequence, and checks that they agree wherever they share a place. The
+graph refuses a conversation that has a place with no markup. So if the template rejects a sequence,
+or writes it in a way that contradicts the table, one of its places is left out.
 """
 
 import itertools
@@ -13,13 +14,15 @@ from dataclasses import replace
 
 from jinja2 import TemplateError
 
-from onnxbake.builders.tokenizers.chat.searches import (
-    SearchingBranches,
-    any_message,
+from onnxbake.builders.tokenizers.chat.placeholders import (
+    NEWLINES,
+    any_spaces,
+    any_text,
     find_messages,
 )
+from onnxbake.builders.tokenizers.chat.searches import SearchingBranches
 from onnxbake.builders.tokenizers.chat.source import Messages, SourceChat
-from onnxbake.builders.tokenizers.chat.unknowns import NEWLINES, MessageUseError, any_spaces
+from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError
 from onnxbake.errors import BakeError, one_line, warn
 from onnxbake.graphs.tasks.generate.chat.template import (
     ASSISTANT,
@@ -43,7 +46,7 @@ _MAX_TURNS = 4
 _LONG = 511
 """The exchanges of the one long conversation that is tried."""
 
-_BLANKS = ("", "\n", NEWLINES + any_spaces() + NEWLINES)
+_BLANKS = ("", "\n", any_spaces())
 
 
 class _Mismatch(Exception):
@@ -52,13 +55,14 @@ class _Mismatch(Exception):
 
 def compile_one_turn(chat: SourceChat) -> CompiledTemplate:
     """Return the table for a lone prompt. The template must not depend on what the message says."""
-    table = _with_markup(CompiledTemplate({}), [USER], chat.render(any_message(0)))
+    table = _with_markup(CompiledTemplate({}), [USER], chat.render(any_text(0)))
     place, _ = table.places([USER])
     markup = table.markup[place]
     if markup.trims_start == Trim.NOTHING and chat.render("") != table.render([USER], [""]):
-        # The template also trims the white space that it has put before the message.
+        # An empty message also loses the white space before it, so that is the markup's `gap`.
+        # Llama 2 writes "<</SYS>>\n\nHello [/INST]", but "<</SYS>> [/INST]" for no text.
         before = markup.before.rstrip()
-        markup = markup._replace(before=before, lead=markup.before[len(before) :])
+        markup = markup._replace(before=before, gap=markup.before.removeprefix(before))
     return replace(table, markup={**table.markup, place: markup})
 
 
@@ -110,12 +114,17 @@ def _with_markup(table: CompiledTemplate, roles: Sequence[int], rendering: str) 
 
 
 def _extend(chat: SourceChat, one_turn: CompiledTemplate) -> CompiledTemplate:
-    """Try each text that the template looks for in an answer as the end of its reasoning."""
+    """Extend the table, and find out whether the template drops the reasoning of answers.
+
+    A template that does so searches each answer for the end of its reasoning, such as `</think>`.
+    So each text that it searches an answer for is tried as that end.
+    """
     survey = _Compiler(chat)
     survey.render(alternating(2))
     for role, test, end in survey.guards:
-        # The graph takes the last occurrence, which is also `str.split`'s if no two can overlap.
-        if (role, test) == (ASSISTANT, "holds") and end[0] not in end[1:]:
+        # Where two occurrences overlap, as "==" in "===", the graph and `str.split` would differ.
+        cannot_overlap = end[:1] not in end[1:]
+        if (role, test) == (ASSISTANT, "holds") and cannot_overlap:
             with suppress(_Mismatch):
                 return _Compiler(chat, end).extend(one_turn)
     return _Compiler(chat).extend(one_turn)
@@ -163,21 +172,31 @@ class _Compiler:
         return rendering.text
 
     def _moves_preamble(self) -> bool:
+        roles = alternating(1, has_preamble=True)
         with suppress(_Mismatch):
-            rows, _ = find_messages(self.render(alternating(1, has_preamble=True)))
-            return rows == [1, 2, 0, 3]
+            rows, _ = find_messages(self.render(roles))
+            return rows == CompiledTemplate({}, moves_preamble=True).order(roles)
         return False
 
     def _reasoning(self) -> Reasoning | None:
+        """Render two answers that have reasoning, and see what is left of them."""
         if (end := self._reasoning_end) is None:
             return None
-        # The placeholders 5 and 6 are the reasoning of the first and the last answer.
-        texts = _placeholders(alternating(2))
-        texts[1], texts[3] = any_message(5) + end + texts[1], any_message(6) + end + texts[3]
-        numbers, markups = find_messages(self.render(alternating(2), texts))
-        if numbers not in ([0, 1, 2, 3, 4], [0, 1, 2, 6, 3, 4]):
+        roles = (USER, ASSISTANT, USER, ASSISTANT, USER)
+        first_answer, last_answer = 1, 3
+        first_thought, last_thought = len(roles), len(roles) + 1  # No row has these numbers.
+        texts = _placeholders(roles)
+        texts[first_answer] = any_text(first_thought) + end + texts[first_answer]
+        texts[last_answer] = any_text(last_thought) + end + texts[last_answer]
+        numbers, markups = find_messages(self.render(roles, texts))
+
+        expected = list(range(len(roles)))
+        if spares_last := last_thought in numbers:
+            expected.insert(last_answer, last_thought)
+        if numbers != expected:
             raise _Mismatch(f"does not drop an answer up to {end}")
-        return Reasoning(end, markups[1].trims_start, markups[1].trims_end, 6 in numbers)
+        rest = markups[first_answer]
+        return Reasoning(end, rest.trims_start, rest.trims_end, spares_last)
 
     def _add_those_that_fit(
         self, table: CompiledTemplate, sequences: Sequence[Sequence[int]]
@@ -207,7 +226,10 @@ class _Compiler:
         return replace(table, markup=markup)
 
     def _add(self, table: CompiledTemplate, roles: Sequence[int]) -> CompiledTemplate:
-        """Add one sequence of roles, and check it with blank messages and with reasoning too."""
+        """Add one sequence of roles, and check the table on it, also with answers that reason.
+
+        If the table is wrong only for blank messages of some role, those get a guard.
+        """
         rendering = self.render(roles)
         table = _with_markup(table, roles, rendering)
         if not _writes(table, roles, _placeholders(roles), rendering):
@@ -224,7 +246,7 @@ class _Compiler:
     def _answers_with_reasoning(self) -> Iterator[str]:
         """Yield each form that an answer with reasoning can have, made of placeholders."""
         if (end := self._reasoning_end) is not None:
-            thought, answer = any_message(100), any_message(101)
+            thought, answer = any_text(100), any_text(101)
             yield from (thought + end + answer, end + answer, end + thought + end + answer)
             if Guard(ASSISTANT, "is blank") not in self.guards:
                 yield from (thought + end + blank for blank in _BLANKS)
@@ -234,7 +256,7 @@ class _Compiler:
     ) -> bool:
         """Return whether the table is right when the messages of `role` are each of `contents`."""
         for content in contents:
-            texts = [content if r == role else any_message(row) for row, r in enumerate(roles)]
+            texts = [content if r == role else any_text(row) for row, r in enumerate(roles)]
             try:
                 if not _writes(table, roles, texts, self.render(roles, texts)):
                     return False
@@ -255,13 +277,16 @@ def _all_sequences(with_preamble: bool) -> list[Sequence[int]]:
 
 
 def _placeholders(roles: Sequence[int]) -> list[str]:
-    return [any_message(row) for row in range(len(roles))]
+    return [any_text(row) for row in range(len(roles))]
 
 
 def _writes(
     table: CompiledTemplate, roles: Sequence[int], texts: Sequence[str], rendering: str
 ) -> bool:
-    """Return whether the table gives this rendering. `NEWLINES` stands for a line break in both."""
+    """Return whether the table gives this rendering.
+
+    The table trims real line breaks, so those replace the placeholders' `NEWLINES` on both sides.
+    """
     real_texts = [text.replace(NEWLINES, "\n") for text in texts]
     return table.render(roles, real_texts) == rendering.replace(NEWLINES, "\n")
 

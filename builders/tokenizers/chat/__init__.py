@@ -2,9 +2,9 @@
 
 A bundle cannot run Jinja. It holds the text before and after the message, so the template must
 treat all messages alike. To show that it does, the template is rendered with a placeholder for the
-message (`unknowns.py`), in a sandbox that sees each use of it (`sandbox.py`). Start with
-`branches.py`, which drives both. `source.py` is the reference to compare a bundle with.
+message (`placeholders.py`), in a sandbox that sees each use of it (`sandbox.py`, `unknowns.py`).
+Start with `branches.py`, which drives these. `source.py` is the reference to compare a bundle with.
 
-`searches.py` extends both for conversations, in which a template may look for fixed texts such as
+`searches.py` extends them to conversations, in which a template may look for fixed texts such as
 `</think>`. `variables.py` checks what `--template-option` passes to a template.
 """

@@ -1,7 +1,7 @@
 """Renders a chat template for all messages at once, by taking every branch that reads a message.
 
 No list of sample messages finds every branch, since a template may look for any word. So the
-message is a placeholder (`unknowns.py`). When the template tests it, as in `{% if '/no_think' in
+message is a placeholder (`placeholders.py`). If the template tests it, as in `{% if '/no_think' in
 content %}`, the rendering stops and is run again twice: once with that test false, and once with it
 true. Both must give the same text.
 """

@@ -14,12 +14,12 @@ from jinja2.runtime import Context, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
+from onnxbake.builders.tokenizers.chat.placeholders import is_message
 from onnxbake.builders.tokenizers.chat.unknowns import (
     Items,
     MessageUseError,
     Unknown,
     UnknownLength,
-    is_message,
     may_be_equal,
     varies,
 )

@@ -5,7 +5,6 @@ whether a message holds, starts with or ends with a fixed text. The rendering is
 messages which do not, and the search is noted as a `Guard`, for the graph to refuse the others.
 """
 
-import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,19 +12,11 @@ from jinja2 import Environment
 from jinja2.runtime import Context
 
 from onnxbake.builders.tokenizers.chat.branches import Rendering, TemplateBranches
+from onnxbake.builders.tokenizers.chat.placeholders import NEWLINES, PLACEHOLDER, is_message
 from onnxbake.builders.tokenizers.chat.sandbox import WatchingSandbox
-from onnxbake.builders.tokenizers.chat.source import MARK, Messages
-from onnxbake.builders.tokenizers.chat.unknowns import (
-    NEWLINES,
-    MessageUseError,
-    any_spaces,
-    any_text,
-    is_message,
-)
-from onnxbake.graphs.tasks.generate.chat.template import ROLES, Guard, Markup, Test, Trim
-
-_SPACES = f"((?:{any_spaces()}\x1f*)?)"
-_PLACEHOLDER = re.compile(rf"({NEWLINES}?){_SPACES}{MARK}(\d+);{_SPACES}({NEWLINES}?)")
+from onnxbake.builders.tokenizers.chat.source import Messages
+from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError
+from onnxbake.graphs.tasks.generate.chat.template import ROLES, Guard, Test
 
 _SEARCHES: dict[str, Test] = {
     "__contains__": "holds",
@@ -36,29 +27,6 @@ _SEARCHES: dict[str, Test] = {
     "endswith": "ends with",
 }
 """The methods of a string that search it for their first argument."""
-
-
-def any_message(number: int) -> str:
-    """Like `any_text`, but a rendering also shows where only line breaks were trimmed."""
-    return NEWLINES + any_text(number) + NEWLINES
-
-
-def find_messages(rendering: str) -> tuple[list[int], list[Markup]]:
-    """Return the numbers of the `any_message` placeholders in a rendering, and the markup of each.
-
-    The markup has one more entry, for the text after the last placeholder.
-    """
-
-    def trim(newlines: str, spaces: str) -> Trim:
-        return Trim.NOTHING if newlines else Trim.NEWLINES if spaces else Trim.SPACES
-
-    numbers, markups, position = [], [], 0
-    for found in _PLACEHOLDER.finditer(rendering):
-        start, end = trim(found[1], found[2]), trim(found[5], found[4])
-        numbers.append(int(found[3]))
-        markups.append(Markup(rendering[position : found.start()], start, end))
-        position = found.end()
-    return numbers, [*markups, Markup(rendering[position:])]
 
 
 class _Search(NamedTuple):
@@ -74,8 +42,8 @@ class _Search(NamedTuple):
 class SearchingBranches(TemplateBranches):
     """Renders conversations of placeholders, and collects the `guards` that the renderings need.
 
-    No placeholder in an answer stands for text that holds `spelled_out`. The caller writes that
-    text between placeholders, wherever a message is to hold it.
+    A search of an answer for `spelled_out`, such as `</think>`, needs no guard. It simply runs, and
+    so finds that text only where the caller has written it between two placeholders.
     """
 
     def __init__(self, tokenizer: Any, spelled_out: str | None = None) -> None:
@@ -92,7 +60,7 @@ class SearchingBranches(TemplateBranches):
         return _SearchingSandbox(source, self._decide, self._may_find)
 
     def _may_find(self, searched: str, test: Test, text: str) -> bool:
-        """Whether the search could find more than the characters of `searched` show."""
+        """Return whether `text` may hide in a placeholder of `searched`, on the current branch."""
         holders = [each for each in self._messages if searched in each["content"]]
         if not holders:  # The template has joined the message to other text.
             return True
@@ -123,7 +91,7 @@ class SearchingBranches(TemplateBranches):
 
 
 class _SearchingSandbox(WatchingSandbox):
-    """Also lets a template trim line breaks, and run a search that `may_find` says is in vain."""
+    """Also lets a template trim line breaks, and search for a text that no placeholder hides."""
 
     def __init__(
         self,
@@ -158,7 +126,7 @@ class _SearchingSandbox(WatchingSandbox):
         is_fixed = all(isinstance(arg, str | int) and not is_message(arg) for arg in args)
         if not (is_fixed and args and isinstance(text := args[0], str) and text):
             return None
-        if any(text in found[0] for found in _PLACEHOLDER.finditer(searched)):
+        if any(text in found[0] for found in PLACEHOLDER.finditer(searched)):
             return None  # The search would find letters of the placeholder itself.
         if self._may_find(searched, _SEARCHES[method], text):
             return None

@@ -1,45 +1,21 @@
-"""Values that stand for a caller's text while a chat template is rendered at bake time.
+"""The values that a chat template computes from the placeholder of a message.
 
-A placeholder for a message is an ordinary string, so Jinja joins, stores and trims it as it would
-any message. Whatever else a template computes from it, such as its lower case, is an `Unknown`. A
-template may test an `Unknown`, but not write it.
+A template may join, store and trim a placeholder. Whatever else it computes from one, such as its
+lower case, is an `Unknown`. A template may test an `Unknown`, but not write it.
 """
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
-from onnxbake.builders.tokenizers.chat.source import MARK
-
-_SPACES = "\x1c\x1d\x1e"
-"""Characters that `str.strip` removes, and that no template writes."""
-
-NEWLINES = "\x0b"
-"""Stands for the line breaks at one end of a message. No template writes this white space."""
-
-_PRINTED_SPACES = r"(?:(?:\\x0b)?\\x1c\\x1d\\x1e(?:\\x1f)*(?:\\x0b)?)"
-_PRINTED = f"(?:{_PRINTED_SPACES}?{MARK}\\d+;{_PRINTED_SPACES}?|{_PRINTED_SPACES})"
-"""Matches a placeholder, trimmed or not, as `repr` prints it."""
+from onnxbake.builders.tokenizers.chat.placeholders import PRINTED, is_message
 
 _LONGEST_QUOTE = 160
 
 
-def any_text(number: int = 0) -> str:
-    """A placeholder for any message that is not only white space. Each message gets its own number.
-
-    Its two ends stand for the message's own white space, so a rendering shows which were trimmed.
-    """
-    return f"{any_spaces(number)}{MARK}{number};{any_spaces(number)}"
-
-
-def any_spaces(number: int = 0) -> str:
-    """A placeholder for any message that is only white space, and not empty."""
-    return _SPACES + "\x1f" * number
-
-
 def quoted(construct: str) -> str:
     """The source text of a construct for an error message, with `content` for each placeholder."""
-    quote = re.sub(_PRINTED, "{content}", re.sub(f"'{_PRINTED}'", "content", construct))
+    quote = re.sub(PRINTED, "{content}", re.sub(f"'{PRINTED}'", "content", construct))
     return f"`{quote:.{_LONGEST_QUOTE}}`"
 
 
@@ -92,11 +68,6 @@ class Items:
 
     def __repr__(self) -> str:
         return repr(self._all)
-
-
-def is_message(value: object) -> bool:
-    """Whether this is a string with a placeholder somewhere in it."""
-    return isinstance(value, str) and (MARK in value or _SPACES in value)
 
 
 def varies(*values: object) -> bool:

@@ -82,8 +82,9 @@ class Prompter:
                 ids, was_too_long = conversation.encode(self.tokenizer, messages, max_length, left)
                 message = f"a conversation must have at most {limit} tokens: {_CURE}"
                 ids = require(ids, (ids.size(1) <= limit) | ~conversation.is_given, message)
-            else:  # The table has only two places, that of the message and that of the end.
-                written = write(self.template, messages, table([0, 1]), templated)
+            else:
+                places = table(self.template.indices([USER]))
+                written = write(self.template, messages, places, templated)
                 ids = self.tokenizer.encode(written.rows, "text", written.is_message)
             ids, truncated = self._truncate(ids, templated, max_length)
             truncated = truncated | was_too_long if conversation else truncated

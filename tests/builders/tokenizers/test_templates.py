@@ -8,7 +8,8 @@ import tokenizers
 import transformers
 
 from onnxbake.builders.tokenizers.chat.branches import TemplateBranches
-from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError, any_spaces, any_text
+from onnxbake.builders.tokenizers.chat.placeholders import PLACEHOLDER, any_spaces, any_text
+from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError
 
 pytestmark = pytest.mark.oldest
 
@@ -111,9 +112,7 @@ def test_one_rendering_holds_for_every_message(template):
     for _ in range(20):
         words = rng.choices(["<result>", "</result>", "/quiet", "a", "B c", "{}", "%s"], k=2)
         expected = tokenizer.apply_chat_template(turns("".join(words)), tokenize=False)
-        assert (
-            text.replace(any_text().strip(), "".join(words)).replace(any_spaces(), "") == expected
-        )
+        assert PLACEHOLDER.sub("".join(words), text) == expected
 
 
 @pytest.mark.parametrize(("condition", "quote"), TESTS.items(), ids=range(len(TESTS)))

@@ -3,6 +3,12 @@
 A prompt is its messages in order, with the template's own text before each and after the last. The
 table gives that text, and how each message is trimmed, for each `Place` in a conversation.
 
+For example, a ChatML template writes a user's message and the assistant's answer with these places:
+
+    previous kind   kind        text before the message
+    EDGE            USER        <|im_start|>user\\n
+    USER            ASSISTANT   <|im_end|>\\n<|im_start|>assistant\\n
+
 A system message in the first row is called the *preamble*, and every other message a *turn*.
 """
 
@@ -56,7 +62,7 @@ class Markup(NamedTuple):
     before: str = ""
     trims_start: Trim = Trim.NOTHING
     trims_end: Trim = Trim.NOTHING
-    lead: str = ""
+    gap: str = ""
     """White space between the two, which is left out if nothing remains of the message.
 
     Llama 2 has it, because it joins the system message to the user's and trims them as one.
@@ -111,6 +117,10 @@ class CompiledTemplate:
             for previous_kind, kind, previous_row, row in neighbours
         ]
 
+    def indices(self, roles: Sequence[int]) -> list[int]:
+        """Return the index in `markup` of each of those places, by which a graph refers to them."""
+        return [list(self.markup).index(place) for place in self.places(roles)]
+
     def takes(self, roles: Sequence[int]) -> bool:
         """Return whether the table has every place of a conversation with these roles."""
         return all(place in self.markup for place in self.places(roles))
@@ -128,5 +138,5 @@ class CompiledTemplate:
             if self.reasoning and row in answers and self.reasoning.end in text:
                 text, rule = text.split(self.reasoning.end)[-1], self.reasoning
             text = text.lstrip(rule.trims_start.characters).rstrip(rule.trims_end.characters)
-            parts += [markup.before, text and markup.lead + text]
+            parts += [markup.before, text and markup.gap + text]
         return "".join(parts) + end.before

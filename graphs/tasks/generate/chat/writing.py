@@ -45,12 +45,12 @@ def write(
     # takes the `ROW` at the start of `source` instead.
     message_starts = pad(messages.starts, 0, 1, 0)  # [prompts, places]
     message_lengths = pad(maximum(messages.ends - messages.starts, 0), 0, 1, 1)
-    texts = [(markup.before + markup.lead).encode() for markup in markups]
+    texts = [(markup.before + markup.gap).encode() for markup in markups]
     lengths = np.array([len(text) for text in texts])
     markup_starts = table(lengths.cumsum() - lengths)[places] + messages.data.size()
     markup_lengths = table(lengths)[places]
-    if any(leads := [len(markup.lead.encode()) for markup in markups]):
-        markup_lengths = markup_lengths - where(message_lengths == 0, table(leads)[places], 0)
+    if any(gaps := [len(markup.gap.encode()) for markup in markups]):
+        markup_lengths = markup_lengths - where(message_lengths == 0, table(gaps)[places], 0)
 
     source = concat([messages.data, table(list(b"".join(texts)))])
     piece_lengths = _alternate(markup_lengths, message_lengths)
