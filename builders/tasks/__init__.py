@@ -1,4 +1,4 @@
-"""The tasks that a bundle can have: generating text, answering questions and tokenizing.
+"""The tasks that a bundle can have, such as generating text, embedding it or tokenizing it.
 
 Start with `task.py`, which says what a task declares, and then read `tokenize/`, the smallest one.
 Each task's package has the same files: `task.py` declares it, `build.py` reads a checkpoint and

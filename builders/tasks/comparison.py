@@ -1,9 +1,10 @@
 """What the verifiers of all tasks share: their input, and the report of a comparison."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from onnxbake.bundle import Bundle
 
@@ -32,18 +33,21 @@ class Comparison:
     """For each token or answer of a quantized bundle, whether fp32 would have chosen it too."""
 
 
-class Verifier(Protocol):
-    """Compares the bundles of one task with the source library."""
+class Verifier(ABC):
+    """Compares the bundles of one task with the source library. It takes one and its checkpoint."""
 
     samples: Sequence[Sample]
     """The built-in inputs, for a user who gives none."""
 
-    def cases(self) -> Collection[str]:
-        """The names of the settings under which each sample is compared."""
+    def cases(self) -> Mapping[str, Mapping[str, Any]]:
+        """The parameters under which each sample is compared, by the name of each case."""
+        return {"defaults": {}}
 
     def caveats(self) -> list[str]:
         """Sentences that tell the user what this comparison cannot show."""
+        return []
 
+    @abstractmethod
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]: ...
 
 

@@ -68,6 +68,13 @@ def users_model(checkpoint: Checkpoint, kind: str | None = None) -> tuple[Any, l
     return from_pretrained(auto_class, checkpoint, **options), caveats
 
 
+def readable_positions(model: Any) -> int:
+    """The most tokens that an encoder can read. RoBERTa counts from just after its padding id."""
+    tables = (it for name, it in model.named_modules() if name.endswith("position_embeddings"))
+    padding = getattr(next(tables, None), "padding_idx", None)
+    return int(model.config.max_position_embeddings - (0 if padding is None else padding + 1))
+
+
 def _generating_class(config: Any) -> str:
     import transformers
 

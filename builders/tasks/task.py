@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from onnxbake.bundle import Bundle
@@ -48,8 +49,8 @@ class Traits(NamedTuple):
 class Task(ABC):
     """`bake` and the commands ask a task, and never branch on its name.
 
-    Every command imports every task. So a task imports the code that builds or verifies, which is
-    slow to load, only in the method that needs it.
+    A subclass is in `task.py` of its own package. Every command imports every task, so the slow
+    `build.py` and `verifier.py` of that package are imported only when they are needed.
     """
 
     name: ClassVar[str]
@@ -78,6 +79,9 @@ class Task(ABC):
 
     batch_size: ClassVar[int] = 16
     """How many rows `run` passes to `call` at a time, by default."""
+
+    verifier_class: ClassVar[str]
+    """The name of the `Verifier` in the package's `verifier.py`."""
 
     source_library: ClassVar[str] = "transformers"
     """What `verify` compares a bundle with."""
@@ -118,22 +122,27 @@ class Task(ABC):
         """Whether it is the default task for such a checkpoint."""
 
     @abstractmethod
-    def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
-        """Trace the task into the current graph, and return its part of the metadata.
-
-        That must hold `engine`, `precision`, `defaults` and `limits`, which the commands read.
-        """
-
-    @abstractmethod
     def call(self, bundle: Bundle, *texts: Sequence[str], **keywords: Any) -> list[list[Outputs]]:
         """The results of each row. `texts` has a list for each text input.
 
         `keywords` are the parameters and a `cancellation`, as the wrapper takes them.
         """
 
-    @abstractmethod
+    def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
+        """Trace the task into the current graph, and return its part of the metadata.
+
+        That must hold `engine`, `precision`, `defaults` and `limits`, which the commands read.
+        """
+        return dict(self._in_package("build", "build")(checkpoint, options, self))
+
     def verifier(self, bundle: Bundle, checkpoint: Checkpoint) -> Verifier:
         """What compares the bundle with the source library."""
+        verifier: Verifier = self._in_package("verifier", self.verifier_class)(bundle, checkpoint)
+        return verifier
+
+    def _in_package(self, module: str, name: str) -> Any:
+        package = type(self).__module__.rpartition(".")[0]
+        return getattr(import_module(f"{package}.{module}"), name)
 
     def vector_size(self, bundle: Bundle) -> int | None:
         """The length of the main output, if that is a vector, which `run` can write to `.npy`."""

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
+from onnxbake.builders.tasks.oracle_loading import readable_positions, users_model, users_tokenizer
 from onnxbake.builders.tasks.segments import Segments
 from onnxbake.builders.tokenizers.pipeline_version import gives_token_types
 from onnxbake.calling.outputs import Answer
@@ -42,7 +42,8 @@ class AnswerOracle:
 
         # The pipeline fails if the tokenizer gives more positions or token types than the model
         # has. A user then has to correct the tokenizer, as is done here.
-        self.tokenizer.model_max_length = min(self.tokenizer.model_max_length, self._positions())
+        positions = readable_positions(model)
+        self.tokenizer.model_max_length = min(self.tokenizer.model_max_length, positions)
         names = self.tokenizer.model_input_names
         has_types = "token_type_ids" in names if kind else gives_token_types(checkpoint)
         self._reads_types = has_types and getattr(self.model.config, "type_vocab_size", 0) > 1
@@ -87,12 +88,6 @@ class AnswerOracle:
             return answer
         start, end = Segments(context).widen(answer.start, answer.end)
         return Answer(context[start:end], answer.score, start, end)
-
-    def _positions(self) -> int:
-        """RoBERTa counts positions from just after its padding id."""
-        padding = self.model.base_model.embeddings.position_embeddings.padding_idx
-        unused = 0 if padding is None else padding + 1
-        return int(self.model.config.max_position_embeddings - unused)
 
     def _windows(self, question: str, context: str) -> list[Any]:
         length = min(self.tokenizer.model_max_length, _MAX_SEQ_LEN)

@@ -1,18 +1,13 @@
 """Comparing answers, their offsets and their scores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.answer.oracle import AnswerOracle
-from onnxbake.builders.tasks.comparison import (
-    Comparison,
-    Sample,
-    differ,
-    is_quantized,
-    scores_differ,
-)
+from onnxbake.builders.tasks.comparison import Sample, differ, scores_differ
+from onnxbake.builders.tasks.encode.verifier import EncoderVerifier
 from onnxbake.bundle import Bundle
-from onnxbake.calling.outputs import Answer
 from onnxbake.graphs.tasks.answer.parameters import PARAMETERS
 
 _BRIDGE = (
@@ -29,14 +24,15 @@ _SAMPLES = (
 _SWITCH = "handle_impossible_answer"
 
 
-class AnswerVerifier:
+class AnswerVerifier(EncoderVerifier):
     samples: Sequence[Sample] = _SAMPLES
+    closeness = "its answer has the same offsets"
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
-        self._bundle = bundle
+        super().__init__(bundle)
         is_whole = bundle.metadata.get("whole_characters", False)
         self._oracle = AnswerOracle(checkpoint, bundle.metadata.get("source_lang"), is_whole)
-        self._set_by_user = {
+        self._changed_defaults = {
             name: value
             for name, value in bundle.metadata["defaults"].items()
             if value != PARAMETERS[name].default
@@ -44,8 +40,8 @@ class AnswerVerifier:
 
     def cases(self) -> dict[str, dict[str, int]]:
         cases: dict[str, dict[str, int]] = {"defaults": {}}
-        if _SWITCH in self._bundle.parameters:
-            other = 1 - self._bundle.metadata["defaults"][_SWITCH]
+        if _SWITCH in self.bundle.parameters:
+            other = 1 - self.bundle.metadata["defaults"][_SWITCH]
             cases[f"{_SWITCH}={other}"] = {_SWITCH: other}
         return cases
 
@@ -55,22 +51,13 @@ class AnswerVerifier:
             " pipeline's rules to its tokens and logits. For the pipeline itself, install"
             " transformers 4.57."
         )
-        return self._oracle.caveats + ([] if self._oracle.has_pipeline else [caveat])
+        own = [] if self._oracle.has_pipeline else [caveat]
+        return [*super().caveats(), *self._oracle.caveats, *own]
 
-    def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
-        for case, changes in self.cases().items():
-            settings = self._set_by_user | changes
-            for question, context in samples:
-                found = self._bundle.answer(question, context, cancellation=None, **changes)
-                expected = self._oracle.answer(question, context, **settings)
-                divergences = list(_differences(found, expected))
-                if is_quantized(self._bundle):
-                    yield Comparison(question, case, [], divergences, [not divergences])
-                else:
-                    scores = scores_differ(found.score, expected.score)
-                    yield Comparison(question, case, [*divergences, *scores])
-
-
-def _differences(found: Answer, expected: Answer) -> Iterator[str]:
-    for name in ("answer", "start", "end"):
-        yield from differ(name, getattr(found, name), getattr(expected, name))
+    def differences(self, sample: Sample, **parameters: Any) -> tuple[list[str], bool]:
+        found = self.bundle.answer(*sample, **parameters)
+        expected = self._oracle.answer(*sample, **(self._changed_defaults | parameters))
+        differences: list[str] = []
+        for name in ("answer", "start", "end"):
+            differences += differ(name, getattr(found, name), getattr(expected, name))
+        return [*differences, *scores_differ(found.score, expected.score)], not differences

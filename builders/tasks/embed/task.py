@@ -1,20 +1,12 @@
 """The task `embed`: each text becomes a vector, and texts of like meaning get close ones."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import ClassVar
 
 from onnxbake.builders.tasks.encode.task import EncoderTask
 from onnxbake.builders.tasks.task import Outputs, Traits
 from onnxbake.bundle import Bundle
 from onnxbake.graphs.tasks.encode.parameters import EMBED_PARAMETERS
 from onnxbake.tensors import Tensor
-
-if TYPE_CHECKING:
-    from onnxbake.builders.checkpoint.folder import Checkpoint
-    from onnxbake.builders.options import Options
-    from onnxbake.builders.tasks.comparison import Verifier
-
 
 _BARE_ENCODERS = {
     f"{name}Model"
@@ -25,6 +17,7 @@ _BARE_ENCODERS = {
 class Embed(EncoderTask):
     name = "embed"
     main_output = "embedding"
+    verifier_class = "EmbeddingVerifier"
     source_library = "sentence-transformers"
     options = (*EncoderTask.options, "pooling", "normalize", "dimensions", "prompts", "chat")
     parameters = EMBED_PARAMETERS
@@ -39,13 +32,3 @@ class Embed(EncoderTask):
 
     def vector_size(self, bundle: Bundle) -> int:
         return int(bundle.metadata["dimensions"])
-
-    def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
-        from onnxbake.builders.tasks.embed.build import build
-
-        return build(checkpoint, options, self)
-
-    def verifier(self, bundle: Bundle, checkpoint: Checkpoint) -> Verifier:
-        from onnxbake.builders.tasks.embed.verifier import EmbeddingVerifier
-
-        return EmbeddingVerifier(bundle, checkpoint)

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import warnings
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,8 +11,8 @@ from typing import Any
 
 from onnxbake.builders.checkpoint.adapters.fine_tune import LIBRARY_FILE, FineTune
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.comparison import Comparison, Sample, is_quantized
-from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
+from onnxbake.builders.tasks.comparison import Comparison, Sample, Verifier, is_quantized
+from onnxbake.builders.tasks.oracle_loading import readable_positions, users_model, users_tokenizer
 from onnxbake.bundle import Bundle
 from onnxbake.errors import OnnxbakeError, TruncationWarning, one_line
 
@@ -33,7 +33,7 @@ TEXTS = (
 """With fewer than eight, `verify` would not judge a quantized bundle."""
 
 
-class EncoderVerifier(ABC):
+class EncoderVerifier(Verifier):
     """Compares each sample alone. A subclass says how, in `differences`."""
 
     samples: Sequence[Sample] = tuple(map(Sample, TEXTS))
@@ -42,11 +42,11 @@ class EncoderVerifier(ABC):
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
-        self.set_by_user: Mapping[str, Any] = bundle.metadata["options"]["set"]
 
-    def cases(self) -> Mapping[str, Mapping[str, Any]]:
-        """Return the parameters of each case, by its name."""
-        return {"defaults": {}}
+    @property
+    def set_by_user(self) -> Mapping[str, Any]:
+        """The defaults that the bake was given, as opposed to those of the checkpoint."""
+        return dict(self.bundle.metadata["options"]["set"])
 
     def caveats(self) -> list[str]:
         caveat = f"The bundle is quantized, so a result counts as equal if {self.closeness}."
@@ -70,16 +70,8 @@ class EncoderVerifier(ABC):
 
     def limit_length(self, tokenizer: Any, model: Any) -> None:
         """Make the library's tokenizer cut where the bundle was asked to, or where it must."""
-        import torch
-
-        tables = (it for name, it in model.named_modules() if name.endswith("position_embeddings"))
-        padding = next(
-            (it.padding_idx for it in tables if isinstance(it, torch.nn.Embedding)), None
-        )
-        # RoBERTa counts its positions from just after its padding id.
-        positions = model.config.max_position_embeddings - (0 if padding is None else padding + 1)
         wanted = self.set_by_user.get("max_input_length") or tokenizer.model_max_length
-        tokenizer.model_max_length = min(wanted, positions, 8192)
+        tokenizer.model_max_length = min(wanted, readable_positions(model), 8192)
 
 
 def users_pipeline(checkpoint: Checkpoint, task: str, auto_class: str) -> Any:

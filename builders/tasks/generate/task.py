@@ -1,20 +1,13 @@
 """The task `generate`: a prompt goes in, and the text that the model writes comes out."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from onnxbake.builders.tasks.generate.lengths import leaves_room
 from onnxbake.builders.tasks.task import Outputs, Task, Traits
 from onnxbake.bundle import Bundle
 from onnxbake.errors import InputError
 from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
-
-if TYPE_CHECKING:
-    from onnxbake.builders.checkpoint.folder import Checkpoint
-    from onnxbake.builders.options import Options
-    from onnxbake.builders.tasks.comparison import Verifier
 
 _CLASS_ENDINGS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "EncoderDecoderModel")
 
@@ -23,6 +16,7 @@ class Generate(Task):
     name = "generate"
     text_inputs: ClassVar = {"text": "translate English to German: How are you?"}
     main_output = "output"
+    verifier_class = "GenerationVerifier"
     options = (
         *("search", "precision", "shortlist", "speculation", "defaults", "preset", "prefix"),
         *("system", "template_options", "chat", "target_lang", "variant", "features"),
@@ -40,19 +34,9 @@ class Generate(Task):
         names = traits.architectures
         return bool(names) and all(name.endswith(_CLASS_ENDINGS) for name in names)
 
-    def build(self, checkpoint: Checkpoint, options: Options) -> dict[str, Any]:
-        from onnxbake.builders.tasks.generate.build import build
-
-        return build(checkpoint, options, self)
-
     def call(self, bundle: Bundle, *texts: Sequence[str], **keywords: Any) -> list[list[Outputs]]:
         rows = bundle.run(*texts, **keywords)
         return [[vars(result) for result in row] for row in rows]
-
-    def verifier(self, bundle: Bundle, checkpoint: Checkpoint) -> Verifier:
-        from onnxbake.builders.tasks.generate.verifier import GenerationVerifier
-
-        return GenerationVerifier(bundle, checkpoint)
 
     def try_out(self, bundle: Bundle) -> None:
         """An empty batch runs every check of the baked defaults. A text then runs the model."""

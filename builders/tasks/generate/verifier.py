@@ -9,6 +9,7 @@ from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.comparison import (
     Comparison,
     Sample,
+    Verifier,
     differ,
     is_quantized,
     scores_differ,
@@ -37,7 +38,7 @@ _OPENING = "Hello"
 """The first message of the conversation in which a text is the second turn."""
 
 
-class GenerationVerifier:
+class GenerationVerifier(Verifier):
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         self._bundle, self._oracle = bundle, GenerationOracle(checkpoint, bundle.metadata)
         defaults = bundle.metadata["defaults"]

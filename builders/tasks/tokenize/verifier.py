@@ -3,24 +3,21 @@
 from collections.abc import Iterator, Sequence
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
-from onnxbake.builders.tasks.comparison import Comparison, Sample, differ
+from onnxbake.builders.tasks.comparison import Comparison, Sample, Verifier, differ
 from onnxbake.builders.tasks.oracle_loading import users_tokenizer
 from onnxbake.builders.tokenizers import check
 from onnxbake.bundle import Bundle
 
 
-class TokenizerVerifier:
+class TokenizerVerifier(Verifier):
     samples: Sequence[Sample] = tuple(map(Sample, check.TEXTS))
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         self._bundle = bundle
         self._tokenizer = users_tokenizer(checkpoint, bundle.metadata.get("source_lang"))
 
-    def cases(self) -> list[str]:
-        return ["tokens"]
-
-    def caveats(self) -> list[str]:
-        return []
+    def cases(self) -> dict[str, dict[str, int]]:
+        return {"tokens": {}}
 
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
         for text, _ in samples:
