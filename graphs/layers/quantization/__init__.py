@@ -30,5 +30,5 @@ Read the modules in this order:
 - `embedding` looks up rows of a table, which may be the output layer's int8 matrix.
 - `planes` is such a table for `MatMulNBits`.
 
-docs/quantization.md has the measured quality of each precision.
+docs/speed.md has the measured quality of each precision.
 """

@@ -1,6 +1,6 @@
 /**
  * Cuts a long list into batches, so that a call's memory does not grow with the list.
- * `batch_size.py` and `Batches.java` have the same rule, which docs/bundle.md describes.
+ * `batch_size.py` and `Batches.java` have the same rule, which docs/calls.md describes.
  */
 
 import type { Metadata } from "./types.js";

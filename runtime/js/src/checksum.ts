@@ -1,4 +1,4 @@
-/** Recognizes a damaged or cut file, before ONNX Runtime sees it. docs/bundle.md has the format. */
+/** Recognizes a damaged or cut file, before ONNX Runtime sees it. docs/safety.md has the format. */
 
 import { crc32Of } from "./crc32.js";
 import { BundleError, damaged } from "./errors.js";

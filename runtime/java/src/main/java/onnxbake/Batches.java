@@ -11,7 +11,7 @@ import java.util.function.LongSupplier;
 
 /**
  * Cuts a long list into batches, so that a call's memory does not grow with the list. {@code
- * batch_size.py} and {@code batches.ts} have the same rule, which docs/bundle.md describes. Where
+ * batch_size.py} and {@code batches.ts} have the same rule, which docs/calls.md describes. Where
  * memory is short, as on a phone, the batches are smaller than that rule allows.
  */
 final class Batches {
