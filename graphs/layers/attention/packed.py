@@ -1,18 +1,22 @@
-"""Self-attention over several texts whose tokens lie end to end, with no padding.
+"""Self-attention in an encoder, over a *pack* of texts whose tokens lie end to end.
 
-The other layers treat such a pack as one long text. Attention runs in a `Loop` over *tiles*. A tile
-is a run of short texts of equal length, or a block of the queries of one long text. So each text
-meets exactly its own keys, no mask is needed for the others, and memory is linear in its length.
+The other layers treat a pack as one long text. Attention runs in a `Loop` over *tiles*. A tile is a
+run of short texts of equal length, or a block of the queries of one long text. So each text meets
+exactly its own keys, no mask is needed for the others, and memory is linear in its length.
 
 A lone short text is one tile, and skips the `Loop` and its tables. The attention operator gets the
 same tensors either way, so the result has the same bits.
+
+An additive bias, such as T5's relative bias, must not be quadratic either. It depends only on the
+offset from query to key. So it is built once as a strip, one block of queries high and twice the
+longest text wide, and each tile slices its own window out of that.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from onnxbake.graphs.core.array import FLOAT, INT64, Array, call, constant, op
+from onnxbake.graphs.core.array import FLOAT, INT64, Array, Size, call, constant, op
 from onnxbake.graphs.core.control import cond, while_loop
 from onnxbake.graphs.core.functions import (
     arange,
@@ -29,8 +33,10 @@ from onnxbake.graphs.core.functions import (
 from onnxbake.graphs.core.ragged import repeat
 from onnxbake.graphs.description.transformer import Attention, Heads
 from onnxbake.graphs.layers.attention.context import Projections, causal_bias, position_bias
-from onnxbake.graphs.layers.attention.encoder import QUERY_BLOCK, bias_strip, slice_between
 from onnxbake.graphs.layers.attention.operators import AttentionOperators
+
+QUERY_BLOCK = 256
+"""The most queries of one text in a tile."""
 
 
 class _Tile(NamedTuple):
@@ -51,7 +57,7 @@ class _Tile(NamedTuple):
 
     bias_start: Array
     bias_stop: Array
-    """The corners, as (query, key), of the tile's window on the `bias_strip`."""
+    """The corners, as (query, key), of the tile's window on the `_bias_strip`."""
 
 
 _COLUMNS = [2, 3, 2, 1, 3, 2, 2]
@@ -59,10 +65,17 @@ _COLUMNS = [2, 3, 2, 1, 3, 2, 2]
 
 
 class PackedContext:
-    """The `Context` of a pack of texts that have these `lengths`, none of which is 0."""
+    """The `Context` of a pack of texts that have these `lengths`, none of which is 0.
 
-    def __init__(self, lengths: Array, is_causal: bool) -> None:
+    With `visible` [rows, tokens], the pass is a padded batch, as T5's decoder needs it. Each row is
+    then a pack of one text as long as the batch is wide, and `visible` is false at its padding. All
+    rows have the same tiles, and share each iteration of the `Loop`.
+    """
+
+    def __init__(self, lengths: Array, is_causal: bool, visible: Array | None = None) -> None:
         self._lengths, self._is_causal, self._longest = lengths, is_causal, lengths.max()
+        self._visible = visible
+        self._rows: Size = 1 if visible is None else visible.size(0)
         self._is_one_tile = (lengths.size() == 1) & (self._longest <= QUERY_BLOCK)
         self._tiles_by_window: dict[int | None, Array] = {}
         self.texts, positions = cond(
@@ -75,7 +88,7 @@ class PackedContext:
         self.positions, self.input_lengths = positions[None], lengths[self.texts][None]
 
     def count_so_far(self, mask: Array) -> Array:
-        """Return, for `mask` [1, tokens], how often it is true in a text up to each token."""
+        """Return, for `mask` [rows, tokens], how often it is true in a text up to each token."""
         before = mask.cumsum(1, exclusive=True)[0]
         return mask.cumsum(1) - before[self._lengths.cumsum(exclusive=True)[self.texts]]
 
@@ -83,36 +96,42 @@ class PackedContext:
         self, operators: AttentionOperators, block: int, projections: Projections, part: Attention
     ) -> Array:
         """The projections stay outside the `Loop`, as a matmul is faster on the whole pack."""
-        heads, tiles, longest = part.heads, self._tiles(part.window), self._longest
+        heads, longest, visible = part.heads, self._longest, self._visible
+        tiles = self._tiles(part.window if visible is None else None)
         width = heads.count * heads.size
         offsets = arange(2 * longest + 1) - longest
         bias = causal_bias(offsets, part) if self._is_causal else position_bias(offsets, part)
-        strip = None if bias is None else bias_strip(bias, longest)
+        strip = None if bias is None else _bias_strip(bias, longest)
         # Every block has the same indices for a lone tile, so they are computed outside its `If`.
-        whole = _head_rows(arange(longest)[None, None], heads)
+        whole = _head_rows(arange(longest * self._rows).reshape(self._rows, 1, -1), heads)
 
         def attend_whole() -> Array:
             query = projections.with_rotary[:, :, :width]
             window = None if strip is None else strip[:, :, :, longest:]
             key, value = _gathered(projections, whole, heads)
-            return operators.attend(query, key, value, part, bias=window)
+            return operators.attend(query, key, value, part, visible=visible, bias=window)
 
         def attend_tile(number: Array, done: Array) -> list[Array]:
             tile = _Tile(*call("Split", tiles[number], _COLUMNS, outputs=len(_COLUMNS)))
             corners = tile.query_start, concat([tile.query_stop, constant([width])])
-            query = op.Reshape(slice_between(projections.with_rotary, *corners, [1, 2]), tile.shape)
-            keys = op.Range(tile.keys[0], tile.keys[1], 1).declare(INT64, 1)
-            rows = _head_rows(op.Reshape(keys, tile.key_shape).declare(INT64, 3), heads)
+            query = op.Reshape(
+                _slice_between(projections.with_rotary, *corners, [1, 2]), tile.shape
+            )
+            rows = whole  # A padded batch has these keys in every tile, so they are hoisted.
+            if visible is None:
+                keys = op.Range(tile.keys[0], tile.keys[1], 1).declare(INT64, 1)
+                rows = _head_rows(op.Reshape(keys, tile.key_shape).declare(INT64, 3), heads)
             window = None
             if strip is not None:
-                window = slice_between(strip, tile.bias_start, tile.bias_stop, [2, 3])
+                window = _slice_between(strip, tile.bias_start, tile.bias_stop, [2, 3])
             key, value = _gathered(projections, rows, heads)
-            result = operators.attend(query.declare(FLOAT, 3), key, value, part, bias=window)
-            return [number + 1, concat([done, keeping_reshape(result, 1, -1, width)], axis=1)]
+            query = query.declare(FLOAT, 3)
+            result = operators.attend(query, key, value, part, visible=visible, bias=window)
+            return [number + 1, concat([done, result.reshape(self._rows, -1, width)], axis=1)]
 
         def attend_tiles() -> Array:
-            count, state = tiles.size(), [scalar(0), full([1, 0, width], 0.0)]
-            return while_loop(lambda number, _: number < count, attend_tile, state)[1]
+            count, state = tiles.size(), [scalar(0), full([self._rows, 0, width], 0.0)]
+            return while_loop(lambda number, _: number < count, attend_tile, state, hoists=True)[1]
 
         return cond(self._is_one_tile, attend_whole, attend_tiles)
 
@@ -158,7 +177,7 @@ class PackedContext:
             key_shape=concat([text_count, zeros + 1, key_stop - key_start], axis=1),
             query_start=concat([first_token + query_start, zeros], axis=1),
             query_stop=last_text + query_stop,
-            shape=concat([text_count, queries, zeros - 1], axis=1),
+            shape=concat([text_count * self._rows, queries, zeros - 1], axis=1),
             bias_start=concat([zeros, origin + key_start], axis=1),
             bias_stop=concat([queries, origin + key_stop], axis=1),
         )
@@ -181,3 +200,24 @@ def _gathered(projections: Projections, rows: list[Array], heads: Heads) -> list
     """
     pairs = zip(projections, rows, strict=True)
     return [keeping_reshape(x, -1, heads.size)[its_rows] for x, its_rows in pairs]
+
+
+def _bias_strip(bias: Array, length: Array) -> Array:
+    """Return the strip [1, heads, queries in a block, 2 * length] for `bias` [offsets, heads].
+
+    Its entry [q, k] is the bias of the offset `k - q - length`, so each row is the row above
+    shifted right by one. That needs no `Gather`: copies of `bias` are laid end to end, and read
+    back in rows that are one element shorter. For example, copies of `abcde` give the rows `abcd`
+    and `eabc`. No window includes the elements that wrap around.
+    """
+    heads, queries, span = bias.size(1), minimum(length, QUERY_BLOCK), 2 * length
+    copies = bias.transpose(1, 0)[:, None].expand(1, queries, 1)
+    return copies.reshape(heads, -1)[:, : queries * span].reshape(1, heads, queries, span)
+
+
+def _slice_between(x: Array, starts: Array, stops: Array, axes: list[int]) -> Array:
+    """Slice with bounds that are already vectors.
+
+    `x[start:stop]` would add several nodes to each layer, which slows short inputs down.
+    """
+    return op.Slice(x, starts, stops, axes).declare(FLOAT, x.ndim)

@@ -10,7 +10,6 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.transformer import Attention, Mixer, PositionTable, Stack, Sublayer
 from onnxbake.graphs.kv_cache import KEY_MULTIPLE, CacheShape, KVCache
 from onnxbake.graphs.layers.attention.context import Context
-from onnxbake.graphs.layers.attention.encoder import EncoderContext
 from onnxbake.graphs.layers.attention.packed import PackedContext
 from onnxbake.graphs.layers.quantization.folding import folded
 from onnxbake.graphs.layers.recurrent import state_shapes
@@ -46,7 +45,8 @@ class StackRunner:
 
     def encode(self, ids: Array) -> Array:
         """Return an encoder's hidden states for `ids` [texts, length], padded with -1."""
-        return self.run(maximum(ids, 0), EncoderContext(ids >= 0))
+        context = PackedContext(ids.size(1)[None], is_causal=False, visible=ids >= 0)
+        return self.run(maximum(ids, 0), context)
 
     def run(
         self,
@@ -106,7 +106,10 @@ class StackRunner:
 
 
 def padded_ids(ids: Array) -> Array:
-    """Pad `ids` [texts, length] with -1, to a number of keys that a softmax may have."""
+    """Pad `ids` [texts, length] with -1, to a number of keys that a softmax may have.
+
+    No block of queries then has a single one, whose matmul would sum in another order.
+    """
     return pad(ids, 0, -ids.size(1) % KEY_MULTIPLE, -1)
 
 
@@ -116,7 +119,7 @@ def _table_rows(table: PositionTable, ids: Array, context: Context) -> Array:
     if table.padding_id is not None:
         is_padding = ids == table.padding_id
         # A decoder does count them, because transformers gives it one token at a time.
-        if isinstance(context, EncoderContext | PackedContext):
+        if isinstance(context, PackedContext):
             rows = rows - context.count_so_far(is_padding)
         rows = where(is_padding, table.padding_id, rows)
     # A text that has reached the last position may be carried on until its batch is done.

@@ -10,7 +10,6 @@ from onnxbake.graphs.core.functions import arange, full, scalar
 from onnxbake.graphs.description.transformer import Attention, Heads, Rotary, Weight
 from onnxbake.graphs.kv_cache import CacheShape, KVCache
 from onnxbake.graphs.layers.attention.context import Projections
-from onnxbake.graphs.layers.attention.encoder import QUERY_BLOCK, EncoderContext
 from onnxbake.graphs.layers.attention.encoder_decoder import EncoderDecoderContext
 from onnxbake.graphs.layers.attention.layout import StepTokens
 from onnxbake.graphs.layers.attention.operators import (
@@ -18,7 +17,7 @@ from onnxbake.graphs.layers.attention.operators import (
     FusedAttentionOperators,
     rotary_turns,
 )
-from onnxbake.graphs.layers.attention.packed import PackedContext
+from onnxbake.graphs.layers.attention.packed import QUERY_BLOCK, PackedContext
 from onnxbake.graphs.layers.attention.prompt import PromptContext, PromptKeys, for_steps
 from onnxbake.graphs.layers.attention.step import StepContext
 from onnxbake.graphs.model import Rows
@@ -91,7 +90,8 @@ def keys_and_values(part, packed):
 @each_part
 def test_an_encoder_equals_torch_and_has_the_same_bits_in_any_batch(operators, part):
     def attend(packed, lengths):
-        context = EncoderContext(arange(packed.size(1)) < lengths[:, None])
+        width = packed.size(1)
+        context = PackedContext(width[None], False, visible=arange(width) < lengths[:, None])
         return [context.attend(operators, 0, Projections(packed, packed), part)]
 
     run = traced(attend, ("FLOAT", 3), ("INT64", 1))

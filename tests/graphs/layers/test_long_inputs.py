@@ -3,8 +3,8 @@
 import pytest
 
 import onnxbake
-from onnxbake.graphs.layers.attention import encoder, prompt
-from onnxbake.graphs.layers.attention.encoder import QUERY_BLOCK
+from onnxbake.graphs.layers.attention import packed, prompt
+from onnxbake.graphs.layers.attention.packed import QUERY_BLOCK
 from onnxbake.graphs.models.transformer import prefill
 from tests.support.checkpoints.tiny import bake_untried
 from tests.support.inputs.texts import PROSE
@@ -27,7 +27,7 @@ def test_a_text_longer_than_a_block_equals_transformers(shelf, bundle):
 @pytest.fixture
 def in_small_blocks(shelf, tmp_path, monkeypatch):
     """Most tiny models have fewer positions than a block or a chunk has tokens."""
-    monkeypatch.setattr(encoder, "QUERY_BLOCK", 4)
+    monkeypatch.setattr(packed, "QUERY_BLOCK", 4)
     for module in (prompt, prefill):
         monkeypatch.setattr(module, "PROMPT_CHUNK", 4)
     return lambda variant, **options: onnxbake.Bundle(
