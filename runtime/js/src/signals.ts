@@ -8,6 +8,9 @@ const immediately = builtin?.("timers").setImmediate;
 /** Outside Node, one message ends each wait. Making a channel for each would take far longer. */
 let channel: MessageChannel | undefined;
 const waiting: (() => void)[] = [];
+/** A turn of a browser's event loop takes about a millisecond, so it gets one only this often. */
+const MILLISECONDS_BETWEEN_TURNS = 30;
+let lastTurn = 0;
 
 export function checkSignal(signal: AbortSignal | undefined): void {
   if (signal != null && typeof signal.throwIfAborted !== "function") {
@@ -23,11 +26,18 @@ export function nextTask(): Promise<void> {
   return new Promise((resolve) => {
     if (immediately) {
       immediately(resolve);
-      return;
+    } else if (performance.now() - lastTurn < MILLISECONDS_BETWEEN_TURNS) {
+      resolve();
+    } else {
+      channel ??= new MessageChannel();
+      channel.port1.onmessage ??= endWait;
+      waiting.push(resolve);
+      channel.port2.postMessage(null);
     }
-    channel ??= new MessageChannel();
-    channel.port1.onmessage ??= () => waiting.shift()?.();
-    waiting.push(resolve);
-    channel.port2.postMessage(null);
   });
+}
+
+function endWait(): void {
+  lastTurn = performance.now();
+  waiting.shift()?.();
 }
