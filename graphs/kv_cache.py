@@ -1,7 +1,9 @@
-"""`KVCache`, the state of an attention layer.
+"""`KVCache`, the keys and values that an attention layer has during a search.
 
-A `Loop` cannot change a tensor in place, so adding a token copies the cache. Dropping rows and
-tokens would copy it again. So `keep` adds no nodes, and `extend` does both jobs with one `Gather`.
+Those of the prompt come from prefill or from an encoder, and never change. Those of the generated
+tokens change twice in each step: `keep` drops finished rows and rejected drafts, and `extend` adds
+the new tokens. A `Loop` cannot change a tensor in place, so each would copy the cache. Therefore
+`keep` only notes its choice, and the next `extend` does both jobs with one `Gather`.
 
 The indices of that `Gather` follow from the rows' lengths alone, and never from a tensor's size. So
 all the layers of one shape compute equal indices, and the tracer has them in the graph only once.
@@ -34,8 +36,8 @@ nor a draft changes a bit of a token's result. Quantization would magnify any su
 _EVICTED_TOGETHER = 128
 """A cache with a window evicts its oldest entries in blocks of this size.
 
-A matmul sums in such blocks, so a token's bits do not depend on whether a masked one is still
-there.
+A matmul sums 128 products at a time. Evicting whole blocks leaves each entry at its place in its
+block, so a result has the same bits whether or not the old entries are gone yet.
 """
 
 
@@ -47,25 +49,28 @@ class CacheShape(NamedTuple):
     """If set, the cache may evict the entries that are at least this many positions back."""
 
 
-class Span(NamedTuple):
-    """Which generated tokens a cache has entries for. Both are scalars."""
+class CacheRange(NamedTuple):
+    """The generated tokens that a cache has entries for: `capacity` of them, from number `first`.
+
+    Both are scalars, the same for all rows. `first` is 0 until a window evicts entries.
+    """
 
     first: Array
     capacity: Array
 
     @staticmethod
-    def of(lengths: Array, window: int | None) -> "Span":
-        """The span after a step that has brought the rows to `lengths`."""
+    def of(lengths: Array, window: int | None) -> "CacheRange":
+        """The range after a step that has brought the rows to `lengths`."""
         first = scalar(0)
         if window is not None:  # The step's first token, too, must see its whole window.
             unneeded = maximum(lengths.min() - (window + STEP_TOKENS), 0)
             first = unneeded - unneeded % _EVICTED_TOGETHER
         needed = lengths.max() - first
-        return Span(first, needed + -needed % KEY_MULTIPLE)
+        return CacheRange(first, needed + -needed % KEY_MULTIPLE)
 
     @property
     def numbers(self) -> Array:
-        """[capacity]: how many generated tokens come before that of each entry."""
+        """[capacity]: the number of each entry's token, counted from the first generated one."""
         return self.first + arange(self.capacity)
 
 
@@ -73,11 +78,11 @@ class NewEntries(NamedTuple):
     """The keys and values of a step's tokens."""
 
     tables: Sequence[Array]
-    """Each is [vectors, head size]. They are read as one table, which may hold other vectors."""
+    """The step's projections as [vectors, head size], read end to end. Queries are among them."""
 
     keys: Array
     values: Array
-    """[rows, count]: where in that table each token's first head is. Its other heads follow."""
+    """[rows, count]: the index in `tables` of each token's first head. Its other heads follow."""
 
     counts: Array
     """[rows]: how many of each row's tokens are real. Padding follows them."""
@@ -99,7 +104,7 @@ class KVCache:
 
     rows: Array | None
     lengths: Array
-    """The rows that were kept, or `None` for all, and how many tokens of each."""
+    """What `keep` has noted since: the rows to keep, or `None` for all, and their lengths."""
 
     prompt: Sequence[Array] = ()
     """The key and value of the texts: those of a prompt, or those of the encoder's output."""
@@ -110,8 +115,8 @@ class KVCache:
         return KVCache(nothing, nothing, shape, lengths, None, lengths)
 
     @property
-    def span(self) -> Span:
-        return Span.of(self.stored_lengths, self.shape.window)
+    def span(self) -> CacheRange:
+        return CacheRange.of(self.stored_lengths, self.shape.window)
 
     @property
     def tensors(self) -> list[Array]:
@@ -133,7 +138,7 @@ class KVCache:
         """Return the cache that has the `new` entries after those that were kept."""
         heads, head_size, window = self.shape
         old, lengths = self.span, self.lengths + new.counts
-        numbers = Span.of(lengths, window).numbers
+        numbers = CacheRange.of(lengths, window).numbers
         is_old = numbers < self.lengths[:, None]  # [rows, capacity]
 
         # The old keys, the old values and the new vectors are listed in one table.
@@ -141,6 +146,8 @@ class KVCache:
         per_row = heads * old.capacity
         cached_count = self.stored_lengths.size() * per_row
 
+        # Each entry of the result is a row of that table: an old entry's, or a new token's. The
+        # heads of an old entry lie `old.capacity` rows apart, and a new token's are adjacent.
         rows = arange(lengths.size()) if self.rows is None else self.rows
         old_places = rows[:, None] * per_row + maximum(numbers - old.first, 0)
         in_step = clip(numbers - self.lengths[:, None], 0, new.keys.size(1) - 1)

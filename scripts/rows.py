@@ -76,7 +76,7 @@ class Inputs:
         return (row._replace(second=self.shared) if row.second is None else row for row in rows)
 
 
-class Source:
+class InputSource:
     """The input that the command line names.
 
     Every file is opened here, so that a missing one stops the command before the bundle is loaded.

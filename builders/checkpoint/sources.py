@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from onnxbake.builders.checkpoint.adapters.base import base_of, refuse_unusable
 from onnxbake.builders.checkpoint.adapters.fine_tune import FineTune, has_tokenizer_files
-from onnxbake.builders.checkpoint.adapters.settings import ADAPTER_CONFIG, Settings
+from onnxbake.builders.checkpoint.adapters.settings import ADAPTER_CONFIG, PeftSettings
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.errors import BakeError
 
@@ -39,14 +39,14 @@ def find_checkpoint(
         is_enough = not needs_model and (tokenizer or has_tokenizer_files(named))
         if is_enough or not named.fetched(ADAPTER_CONFIG):
             return replace(named, tokenizer_from=tokenizer_from)
-        tuned, settings = named, Settings.read(named)
+        tuned, settings = named, PeftSettings.read(named)
         base = base_of(tuned, settings)
     else:
         tuned = adapter.find()
         if not tuned.fetched(ADAPTER_CONFIG):
             cure = "give --adapter the folder or the hub id that peft saved the adapter in"
             raise BakeError(f"{tuned.name} has no {ADAPTER_CONFIG}: {cure}")
-        settings = Settings.read(tuned)
+        settings = PeftSettings.read(tuned)
         base = named = _at_trained_revision(named, model, settings)
     refuse_unusable(base, tuned)
     return FineTune(
@@ -74,7 +74,7 @@ def recorded(checkpoint: Checkpoint) -> dict[str, Any]:
     return Source(name, checkpoint.revision)._asdict()
 
 
-def _at_trained_revision(base: Checkpoint, given: Source, settings: Settings) -> Checkpoint:
+def _at_trained_revision(base: Checkpoint, given: Source, settings: PeftSettings) -> Checkpoint:
     """If the user names the adapter's own base and no revision, the adapter's revision counts."""
     is_own = base.revision and base.name == settings.values.get("base_model_name_or_path")
     if is_own and given.revision is None and (revision := settings.values.get("revision")):

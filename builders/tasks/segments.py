@@ -12,7 +12,7 @@ _KATAKANA = r"\p{WB=Katakana}"
 _RUN = regex.compile(rf"(?:{_LETTER}{_MARK}*)+|(?:{_KATAKANA}{_MARK}*)+", regex.VERSION1)
 
 
-class Segments:
+class ReferenceSegments:
     """The grapheme clusters of a text, or with `words`, its words."""
 
     def __init__(self, text: str, *, words: bool = False) -> None:

@@ -112,20 +112,18 @@ def scan(count: Array, body: Callable[[Array, Array], tuple[Array, Array]], stat
     return stacked.declare(result.dtype, result.ndim + 1)
 
 
-def in_groups(
-    rows: Array, size: Size, body: Callable[[slice], State], empty: State, padding: int = -1
-) -> State:
+def in_groups(rows: Array, size: Size, body: Callable[[slice], State], empty: State) -> State:
     """Run `body` on `size` rows at a time, to bound its memory, and concatenate the results.
 
     `body` gets a slice of the `rows` rows. `empty` holds the results for zero rows, which give the
-    types and ranks. Groups may differ in their last axis, which is then filled up with `padding`.
+    types and ranks. Groups may differ in their last axis, which is then padded with -1.
     """
 
     def join(done: Array, more: Array) -> Array:
         if done.ndim == 1:
             return concat([done, more])
         width = maximum(done.size(-1), more.size(-1))
-        return concat([_widen(part, width, padding) for part in (done, more)])
+        return concat([pad(part, 0, width - part.size(-1), -1) for part in (done, more)])
 
     def iteration(start: Array, *done: Array) -> list[Array]:
         stop = minimum(start + size, rows)
@@ -133,10 +131,6 @@ def in_groups(
 
     state = while_loop(lambda start, *_: start < rows, iteration, [scalar(0), *empty])
     return cast(State, state[1:])
-
-
-def _widen(x: Array, width: Array, padding: int) -> Array:
-    return pad(x, 0, width - x.size(-1), padding)
 
 
 def _loop_inputs(state: Sequence[Array]) -> list[ir.Value]:

@@ -137,10 +137,13 @@ def last_in_row(rows: Array, padding: int) -> Array:
     return take_along(pad(rows, 0, 1, padding), index[:, None], axis=1)[:, 0]
 
 
-def left_padded(rows: Array) -> Array:
-    """Rotate each row, which ends in any number of -1, until those are on its left."""
-    width = rows.size(1)
-    return take_along(rows, (arange(width) + (rows >= 0).sum(1)[:, None]) % width, axis=1)
+def left_padded(rows: Array, ends: Array | None = None) -> Array:
+    """Move the padding of -1 at the end of each row to its start.
+
+    `ends` [rows] says where that padding begins. It is needed if a row also starts with some.
+    """
+    width, ends = rows.size(1), (rows >= 0).sum(1) if ends is None else ends
+    return take_along(rows, (arange(width) + ends[:, None]) % width, axis=1)
 
 
 def appended(rows: Array, more: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from onnxbake.graphs.core.array import FLOAT, Array, call_contrib
 from onnxbake.graphs.description.transformer import Linear, Norm, Weight
 from onnxbake.graphs.layers.attention.operators import FusedAttentionOperators
-from onnxbake.graphs.layers.head import Head, PlanarHead
+from onnxbake.graphs.layers.head import LMHead, PlanarHead
 from onnxbake.graphs.layers.initializers import stored
 from onnxbake.graphs.layers.quantization.fused_matmul import FusedMatMuls
 from onnxbake.graphs.layers.quantization.planes import PlanarTable
@@ -25,7 +25,7 @@ class FusedLayers(Layers):
             return PlanarTable(table).lookup(ids)
         return super().embedding(ids, table)
 
-    def head(self, linear: Linear) -> Head:
+    def head(self, linear: Linear) -> LMHead:
         if self._has_planes(linear.weight):
             return PlanarHead(linear, self.precision, self.matmuls, self.shortlist)
         return super().head(linear)

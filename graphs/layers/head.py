@@ -43,7 +43,7 @@ _MAX_SHORTLIST = 256
 
 
 @dataclass(frozen=True)
-class Head:
+class LMHead:
     """Computes logits from hidden states: exactly, approximately, or with a shortlist."""
 
     linear: Linear
@@ -120,7 +120,7 @@ class Head:
         return products if bias is None else products + op.Reshape(stored(bias), [-1])[tokens]
 
 
-class PlanarHead(Head):
+class PlanarHead(LMHead):
     """Multiplies by the high plane of a `PlanarTable`, and adds the low one where that matters."""
 
     @scope("head")

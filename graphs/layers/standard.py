@@ -22,7 +22,7 @@ from onnxbake.graphs.description.transformer import (
 from onnxbake.graphs.layers.attention.context import Context, DecoderContext, Projections
 from onnxbake.graphs.layers.attention.encoder_decoder import EncoderDecoderContext
 from onnxbake.graphs.layers.attention.operators import AttentionOperators, rotary_turns, split_heads
-from onnxbake.graphs.layers.head import Head
+from onnxbake.graphs.layers.head import LMHead
 from onnxbake.graphs.layers.initializers import stored
 from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
 from onnxbake.graphs.layers.quantization.matmul import MatMuls, rotate
@@ -91,8 +91,8 @@ class Layers:
             x = self.matmuls(x, weight, bits)
         return x if linear.bias is None else x + stored(linear.bias)
 
-    def head(self, linear: Linear) -> Head:
-        return Head(linear, self.precision, self.matmuls, self.shortlist)
+    def head(self, linear: Linear) -> LMHead:
+        return LMHead(linear, self.precision, self.matmuls, self.shortlist)
 
     def activation(self, x: Array, name: str) -> Array:
         if name not in _ACTIVATIONS:

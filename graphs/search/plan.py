@@ -10,15 +10,7 @@ from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import (
-    arange,
-    concat,
-    full,
-    maximum,
-    minimum,
-    take_along,
-    where,
-)
+from onnxbake.graphs.core.functions import concat, full, maximum, minimum, where
 from onnxbake.graphs.core.ragged import left_padded
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
@@ -42,13 +34,11 @@ class Plan(NamedTuple):
         """Return the plan with `generated` [rows, time], padded with -1, added to the history."""
         lengths = (generated >= 0).sum(1)
         whole = concat([self.history, generated], axis=1)
-
-        def aligned() -> Array:
-            """Rotate the padding at the end of each row to its start."""
-            width, padding = whole.size(1), generated.size(1) - lengths
-            return take_along(whole, (arange(width) - padding[:, None]) % width, axis=1)
-
-        history = cond(lengths.min() < generated.size(1), aligned, lambda: whole)
+        history = cond(
+            lengths.min() < generated.size(1),
+            lambda: left_padded(whole, ends=self.history.size(1) + lengths),
+            lambda: whole,
+        )
         return Plan(history, self.max_new_tokens - lengths, self.min_new_tokens - lengths)
 
 

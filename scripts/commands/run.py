@@ -41,7 +41,7 @@ def execute(options: argparse.Namespace) -> int:
             report(f"warning: {text} is taken as a text: to read that file, write -i {text}")
     if not options.texts and not options.input:
         options.input = ["-"]
-    source = rows.Source(options)
+    source = rows.InputSource(options)
     bundle = Bundle(options.bundle, threads=options.threads, checksum=not options.no_checksum)
     task = task_of(bundle)
     if is_npy := results.is_npy(options):

@@ -30,7 +30,7 @@ def execute(options: argparse.Namespace) -> int:
     from onnxbake.builders.tasks.comparison import Sample
     from onnxbake.builders.verify import verifier_for  # Slow to import.
 
-    source = rows.Source(options)
+    source = rows.InputSource(options)
     bundle = Bundle(options.bundle)
     task = task_of(bundle)
     given = [row for row in source.read(task) if not row.is_skipped]

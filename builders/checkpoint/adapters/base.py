@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from onnxbake.builders.checkpoint.adapters.settings import ADAPTER_CONFIG, Settings
+from onnxbake.builders.checkpoint.adapters.settings import ADAPTER_CONFIG, PeftSettings
 from onnxbake.builders.checkpoint.folder import HUB_ID, Checkpoint
 from onnxbake.builders.checkpoint.weight_files import lists_weights
 from onnxbake.errors import BakeError
@@ -12,7 +12,7 @@ _CACHE_FOLDER = re.compile(r"models--([\w.-]+?)--([\w.-]+)[/\\]snapshots")
 _QUANTIZED_ENDING = re.compile(r"(-unsloth)?-bnb-[48]bit$")
 
 
-def base_of(adapter: Checkpoint, settings: Settings) -> Checkpoint:
+def base_of(adapter: Checkpoint, settings: PeftSettings) -> Checkpoint:
     """As in transformers, a local folder with a whole model is the base of the adapter in it.
 
     A repository on the hub is not, since the weights beside its adapter are often the merged ones.

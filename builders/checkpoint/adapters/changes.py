@@ -5,7 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from onnxbake.builders.checkpoint.adapters.names import has_row_per_token, is_for_images
-from onnxbake.builders.checkpoint.adapters.settings import ADAPTER_CONFIG, MERGE_WITH_PEFT, Settings
+from onnxbake.builders.checkpoint.adapters.settings import (
+    ADAPTER_CONFIG,
+    MERGE_WITH_PEFT,
+    PeftSettings,
+)
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.stored import Stored
 from onnxbake.builders.checkpoint.weight_files import first_present, open_file
@@ -53,7 +57,7 @@ class Change:
         return self.name.rpartition(".")[0]
 
 
-def read_changes(adapter: Checkpoint, settings: Settings) -> list[Change]:
+def read_changes(adapter: Checkpoint, settings: PeftSettings) -> list[Change]:
     """The changes, checked against the adapter's own config. No values are read yet."""
     changes: dict[str, Change] = {}
     for key, tensor in _without_copies(_open(adapter)).items():
@@ -114,7 +118,7 @@ def _without_copies(tensors: Mapping[str, Stored]) -> dict[str, Stored]:
     return {key: tensor for key, tensor in tensors.items() if not is_copy(key)}
 
 
-def _misfit(change: Change, changes: Mapping[str, Change], settings: Settings) -> str | None:
+def _misfit(change: Change, changes: Mapping[str, Change], settings: PeftSettings) -> str | None:
     """How the change contradicts the config, as the end of a sentence about its module."""
     module, lora = change.module, change.lora
     if change.tokens and change.tokens.shape[:-1] != (len(settings.token_indices(module)),):

@@ -14,7 +14,7 @@ import safetensors.numpy
 from onnxbake.builders.checkpoint.adapters import model_config, names
 from onnxbake.builders.checkpoint.adapters.changes import Change, read_changes
 from onnxbake.builders.checkpoint.adapters.merging import Merger
-from onnxbake.builders.checkpoint.adapters.settings import Settings
+from onnxbake.builders.checkpoint.adapters.settings import PeftSettings
 from onnxbake.builders.checkpoint.adapters.ties import tied_groups
 from onnxbake.builders.checkpoint.config import architectures, label_names
 from onnxbake.builders.checkpoint.folder import Checkpoint
@@ -49,7 +49,7 @@ class FineTune(Checkpoint):
 
     base: Checkpoint
     adapter: Checkpoint
-    settings: Settings
+    settings: PeftSettings
 
     @cached_property
     def changes(self) -> list[Change]:

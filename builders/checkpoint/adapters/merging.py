@@ -13,7 +13,7 @@ from onnxbake.builders.checkpoint.adapters import names
 from onnxbake.builders.checkpoint.adapters.changes import ONE_RUN, Change
 from onnxbake.builders.checkpoint.adapters.lora import Lora
 from onnxbake.builders.checkpoint.adapters.model_config import SAVE_EMBEDDINGS, vocabulary_size
-from onnxbake.builders.checkpoint.adapters.settings import Settings
+from onnxbake.builders.checkpoint.adapters.settings import PeftSettings
 from onnxbake.builders.checkpoint.adapters.ties import are_equal, tied_groups
 from onnxbake.builders.checkpoint.stored import Stored
 from onnxbake.errors import BakeError
@@ -29,7 +29,7 @@ _ALWAYS_TIED = ("t5", "mt5")
 class Merger:
     """Merges one adapter. `config` is the fine-tuned model's, and `base` names its base."""
 
-    def __init__(self, settings: Settings, config: Mapping[str, Any], base: str) -> None:
+    def __init__(self, settings: PeftSettings, config: Mapping[str, Any], base: str) -> None:
         self._settings, self._config, self._base = settings, config, base
 
     def merge(self, stored: Mapping[str, Stored], changes: Sequence[Change]) -> dict[str, Stored]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from onnxbake.builders.checkpoint.adapters.changes import Change
 from onnxbake.builders.checkpoint.adapters.names import has_row_per_token, plain
-from onnxbake.builders.checkpoint.adapters.settings import Settings
+from onnxbake.builders.checkpoint.adapters.settings import PeftSettings
 from onnxbake.builders.checkpoint.config import architectures, label_names
 from onnxbake.errors import BakeError
 
@@ -25,7 +25,7 @@ SAVE_EMBEDDINGS = "save the adapter with save_embedding_layers=True"
 def tuned_config(
     base: Mapping[str, Any],
     own: Mapping[str, Any] | None,
-    settings: Settings,
+    settings: PeftSettings,
     changes: Sequence[Change],
 ) -> dict[str, Any]:
     """`own` is a config.json beside the adapter, which then replaces that of the base."""
@@ -102,7 +102,7 @@ def _has_other_labels(base: Mapping[str, Any], config: Mapping[str, Any]) -> boo
     return has_labels(base) and architectures(base) != architectures(config)
 
 
-def _trained_class(base: Mapping[str, Any], settings: Settings) -> str | None:
+def _trained_class(base: Mapping[str, Any], settings: PeftSettings) -> str | None:
     """The transformers class that the adapter was trained with, unless it is that of the base.
 
     Trainers mix up the two task types that generate, and peft does not mind, so neither counts.
@@ -126,7 +126,7 @@ def _trained_class(base: Mapping[str, Any], settings: Settings) -> str | None:
 
 
 def _tuned_vocabulary(
-    size: int | None, settings: Settings, changes: Sequence[Change]
+    size: int | None, settings: PeftSettings, changes: Sequence[Change]
 ) -> int | None:
     """The rows of the embeddings, once the adapter has replaced them or added to them."""
     matrices = [change for change in changes if has_row_per_token(change.name)]

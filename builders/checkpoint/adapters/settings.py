@@ -62,7 +62,7 @@ _TRAIN_PLAIN_LORA = "it cannot be merged into the weights, so train a plain LoRA
 
 
 @dataclass(frozen=True)
-class Settings:
+class PeftSettings:
     """The keys of a LoRA adapter's config that are not null, once they are checked.
 
     A `module` is a layer's name as the adapter spells it, such as `model.layers.0.mlp.up_proj`.
@@ -71,7 +71,7 @@ class Settings:
     values: Mapping[str, Any]
 
     @classmethod
-    def read(cls, adapter: Checkpoint) -> "Settings":
+    def read(cls, adapter: Checkpoint) -> "PeftSettings":
         values = {key: it for key, it in adapter.json(ADAPTER_CONFIG).items() if it is not None}
         _refuse_other_kinds(values)
         for key, value in values.items():

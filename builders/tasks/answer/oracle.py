@@ -11,7 +11,7 @@ from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.oracle_loading import readable_positions, users_model, users_tokenizer
-from onnxbake.builders.tasks.segments import Segments
+from onnxbake.builders.tasks.segments import ReferenceSegments
 from onnxbake.builders.tokenizers.pipeline_version import gives_token_types
 from onnxbake.calling.outputs import Answer
 
@@ -86,7 +86,7 @@ class AnswerOracle:
     def _widened(self, answer: Answer, context: str) -> Answer:
         if not self._whole_characters:
             return answer
-        start, end = Segments(context).widen(answer.start, answer.end)
+        start, end = ReferenceSegments(context).widen(answer.start, answer.end)
         return Answer(context[start:end], answer.score, start, end)
 
     def _windows(self, question: str, context: str) -> list[Any]:

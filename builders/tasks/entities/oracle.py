@@ -8,7 +8,7 @@ import warnings
 from itertools import pairwise
 from typing import Any
 
-from onnxbake.builders.tasks.segments import Segments
+from onnxbake.builders.tasks.segments import ReferenceSegments
 from onnxbake.calling.encoder_outputs import Entity
 
 
@@ -26,7 +26,7 @@ def pipeline_entities(pipeline: Any, text: str, aggregation: str, stride: int) -
 
 def whole_entities(pipeline: Any, text: str, aggregation: str, stride: int) -> list[Entity]:
     """Return the pipeline's entities in whole words, or under "simple" in whole characters."""
-    segments = Segments(text, words=aggregation != "simple")
+    segments = ReferenceSegments(text, words=aggregation != "simple")
     gather = pipeline.gather_pre_entities
 
     def gather_in_words(*arguments: Any, **keywords: Any) -> list[dict[str, Any]]:

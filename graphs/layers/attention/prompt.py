@@ -4,7 +4,9 @@ A chunk's tokens attend to the keys of earlier chunks and to their own. All prom
 at position 0 and are padded on the right. No token sees a later one, so the padding needs no mask.
 
 A block with a sliding window keeps only the keys that the current chunk can see. With a window of
-512, the chunk at position 1024 has the keys from 512 to 1151.
+512, the chunk of positions 1024 to 1151 has the keys of positions 512 to 1151.
+
+`models/transformer/prefill.py` has the loop over the chunks.
 """
 
 from collections.abc import Sequence
@@ -42,11 +44,12 @@ def _earlier_keys(chunk_start: Array, window: int | None) -> Array:
     return chunk_start if window is None else minimum(chunk_start, window + -window % KEY_MULTIPLE)
 
 
-class PromptKeys(NamedTuple):
+class PromptCache(NamedTuple):
     """A block's keys and values while the prompts are read, both [texts, heads, time, size].
 
-    Without a window, they are those of all positions so far. With one, each text's begin at the
-    `first_kept_key` of the last chunk that had any of its tokens, and padding may follow them.
+    Without a window, entry `n` is that of position `n`. With one, a text's entries are those that
+    its latest chunk saw, so entry 0 is at that chunk's `first_kept_key`. Texts that end in
+    different chunks thus start at different positions, and are padded on the right to one width.
     """
 
     key: Array
@@ -57,27 +60,28 @@ class PromptKeys(NamedTuple):
         return self
 
     @staticmethod
-    def from_cache(cache: KVCache, texts: Array, chunk_start: Array) -> "PromptKeys":
-        """Undo `for_steps`, but keep only the keys before the chunk at `chunk_start`.
+    def from_cache(cache: KVCache, texts: Array, chunk_start: Array) -> "PromptCache":
+        """Return an earlier prompt's keys and values, as they were before position `chunk_start`.
 
-        If that is 0, the result is empty, and the cache may have any number of texts.
+        This undoes `in_step_layout`. With a `chunk_start` of 0 the result has no entries, and so
+        fits any number of `texts`, whatever the `cache` held.
         """
         (key, value), (heads, head_size, window) = cache.prompt, cache.shape
         count = _earlier_keys(chunk_start, window)
         kept = key[:, :, :, :, :count].transpose(0, 1, 2, 4, 3), value[:, :, :, :count]
-        return PromptKeys(*(x.reshape(texts, heads, count, head_size) for x in kept))
+        return PromptCache(*(x.reshape(texts, heads, count, head_size) for x in kept))
 
 
-def for_steps(blocks: Sequence[PromptKeys]) -> list[list[Array]]:
-    """Return the prompt part of each block's `KVCache`. The blocks' keys must have one shape.
+def in_step_layout(blocks: Sequence[PromptCache]) -> list[list[Array]]:
+    """Return each block's key and value as a step reads them. All blocks must have one shape.
 
     A key is [texts, 1, heads, size, time], for a faster matmul, and a value is [texts, 1, heads,
-    time, size]. A text's sequences are broadcast along the second axis. The time is padded to whole
-    SIMD vectors, so that the generated keys, which follow in one softmax, fall on the same lanes in
-    every batch.
+    time, size]. The axis of size 1 is broadcast over a text's beams. The time is padded to whole
+    SIMD vectors: in a step's softmax the generated keys follow these, and must fall on the same
+    lanes in every batch to give the same bits.
 
-    The tensors are joined and then split, which packs them in memory. A `Loop` leaves each of them
-    in a piece of ONNX Runtime's arena that is up to twice its size.
+    All tensors are joined and then split again, which copies each into memory of its exact size.
+    One that grew in a `Loop` can hold a piece of ONNX Runtime's arena that is twice as large.
     """
     tensors = [x for keys in blocks for x in keys]
     texts, heads, time, size = (tensors[0].size(axis) for axis in range(4))
@@ -90,25 +94,25 @@ def for_steps(blocks: Sequence[PromptKeys]) -> list[list[Array]]:
     return [[key.transpose(0, 1, 2, 4, 3), value] for key, value in pairs]
 
 
-Memory: TypeAlias = PromptKeys | RecurrentState
-"""What a block remembers of the chunks that it has read."""
+PrefillState: TypeAlias = PromptCache | RecurrentState
+"""What a block carries from one chunk to the next."""
 
 
 class PromptContext(DecoderContext):
     """The `Context` of one chunk.
 
     Args:
-        tokens: [texts, count], the chunk. It ends less than `KEY_MULTIPLE` past the longest prompt.
-        layers: Each block's memory of the earlier chunks.
+        tokens: [texts, count], the chunk. The prompts are padded to a multiple of `KEY_MULTIPLE`.
+        layers: Each block's state after the earlier chunks, which `attend` replaces.
         start: The position of the chunk's first token.
         lengths: [texts], the number of tokens in each whole prompt.
     """
 
     def __init__(
-        self, tokens: Array, layers: Sequence[Memory], start: Array, lengths: Array
+        self, tokens: Array, layers: Sequence[PrefillState], start: Array, lengths: Array
     ) -> None:
         self._start, self._count, self._lengths = start, tokens.size(1), lengths
-        # The first step is given a prompt's last token, so a recurrence must end before that.
+        # The search's first step reads a prompt's last token, so a recurrence stops before it.
         super().__init__(layers, counts=clip(lengths - 1 - start, 0, self._count))
         self.positions = (start + arange(self._count)).expand(lengths.size(), 1)
         self.input_lengths = lengths[:, None]
@@ -117,14 +121,14 @@ class PromptContext(DecoderContext):
         self, operators: AttentionOperators, block: int, projections: Projections, part: Attention
     ) -> Array:
         query, new_key, new_value = projections.split(part)
-        old: PromptKeys = self.layers[block]
+        old: PromptCache = self.layers[block]
 
         def extended(earlier: Array, new: Array) -> Array:
             if part.window is not None:  # The oldest keys drop out. The first chunk has none.
                 earlier = earlier[:, :, -_earlier_keys(self._start, part.window) :]
             return concat([earlier, split_heads(new, part.heads)], axis=2)
 
-        seen = PromptKeys(extended(old.key, new_key), extended(old.value, new_value))
+        seen = PromptCache(extended(old.key, new_key), extended(old.value, new_value))
         self.layers[block] = seen if part.window is None else self._unless_ended(seen, old)
 
         # With a key head for each query head, the work divides among more threads.
@@ -134,8 +138,9 @@ class PromptContext(DecoderContext):
     def _bias(self, part: Attention) -> Array:
         """Return what to add to the scores, [1, heads or 1, count, earlier keys + count].
 
-        It depends only on the distance from a query to a key. So it is computed once, before the
-        `Loop`, for the most queries and keys that a chunk can have, and each chunk takes a slice.
+        It masks later tokens and those outside a window, and depends only on the distance from a
+        query to a key. So it is computed for the most queries and keys that any chunk has, which
+        lets the tracer move it before the `Loop`. Each chunk takes a slice.
         """
         longest, earlier = self._lengths.max(), _earlier_keys(self._start, part.window)
         most_queries = minimum(longest + KEY_MULTIPLE, PROMPT_CHUNK)
@@ -150,17 +155,17 @@ class PromptContext(DecoderContext):
         whole = bias_of(arange(most_earlier + most_queries) - most_earlier)
         return whole[:, :, :, most_earlier - earlier : most_earlier + self._count]
 
-    def _unless_ended(self, new: PromptKeys, old: PromptKeys) -> PromptKeys:
-        """Return the `new` keys of a window, but the `old` ones for each prompt that has ended.
+    def _unless_ended(self, new: PromptCache, old: PromptCache) -> PromptCache:
+        """Return the `new` cache of a window, but the `old` one for each prompt that has ended.
 
-        Otherwise a longer prompt in the batch would move that window on, over mere padding. The
-        last chunk may be short, so either of the two can be the wider, and the other is padded.
+        A short prompt has only padding in the later chunks of a longer one, and that must not push
+        its real keys out of the window. The two caches may differ in width, so both are padded.
         """
         width = maximum(new.key.size(2), old.key.size(2))
         has_tokens = (self._lengths > self._start)[:, None, None, None]
 
-        def widened(keys: PromptKeys) -> list[Array]:
+        def widened(keys: PromptCache) -> list[Array]:
             return [pad(x, 0, width - keys.key.size(2), 0.0, axis=2) for x in keys]
 
         pairs = zip(widened(new), widened(old), strict=True)
-        return PromptKeys(*(where(has_tokens, *pair) for pair in pairs))
+        return PromptCache(*(where(has_tokens, *pair) for pair in pairs))

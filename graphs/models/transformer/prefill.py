@@ -1,18 +1,24 @@
-"""Reads the prompts of a decoder-only model, and returns the state that a search starts from.
+"""Prefill: reads the prompts of a decoder-only model, before the search generates anything.
 
-The work is divided in two ways, both to save memory:
+It computes no logits. Its result is the `State` that the search starts from, which has the prompt's
+keys and values for each block with attention, and the state of each recurrent block. The search's
+first step reads each prompt's last token again, and gets the first logits from it. So that token
+does not count in the prompt's length here, and the steps mask its key.
 
-- A `Loop` reads `PROMPT_CHUNK` tokens at a time, so attention never holds the scores of all tokens.
-- The blocks are divided into *stages*, each with its own `Loop`. A stage reads the whole prompts,
-  and hands its hidden states to the next. A `Loop` cannot append to a tensor in place, so it needs
-  four to five times the memory of the keys and values that it carries. With stages, that is true of
-  only a share of them at a time.
+One pass over whole prompts would give the same result. To save memory, it is divided in two ways:
 
-Between two chunks, each block has a `Memory`: its keys and values so far, or the state of its
-recurrence. In a conversation, the memories start from the previous prompt's instead of empty.
+    for blocks in stages:       # in Python, so each stage is a `Loop` of its own in the graph
+        for chunk in prompts:   # that `Loop`, which reads `PROMPT_CHUNK` tokens at a time
+            run the blocks on the chunk, and update their states
 
-The search's first step is given each prompt's last token. So no logits are computed here, and the
-state's one input is each prompt's length without that token.
+- *Chunks* keep attention from holding the scores of all tokens at once.
+- A *stage* is a range of blocks. It reads the whole prompts, and hands their hidden states to the
+  next stage. A `Loop` cannot append to a tensor in place, so it needs four to five times the memory
+  of the keys and values that it carries. Each stage carries only those of its own blocks.
+
+From one chunk to the next, a block has a `PrefillState`. That starts empty, or in a conversation
+with the part of the previous prompt that the new one repeats. `layers/attention/prompt.py` has the
+attention of one chunk.
 """
 
 from bisect import bisect
@@ -31,24 +37,27 @@ from onnxbake.graphs.description.transformer import Attention, Mixer, Stack
 from onnxbake.graphs.kv_cache import KEY_MULTIPLE, CacheShape, KVCache
 from onnxbake.graphs.layers.attention.prompt import (
     PROMPT_CHUNK,
-    Memory,
+    PrefillState,
+    PromptCache,
     PromptContext,
-    PromptKeys,
-    for_steps,
+    in_step_layout,
     last_chunk_start,
 )
 from onnxbake.graphs.models.transformer.stack import StackRunner, padded_ids
 from onnxbake.graphs.state import LayerState, RecurrentState, State
 
 _STAGE_ENDS = (0.2, 0.4, 0.58, 0.75, 0.89)
-"""The share of the cache that is complete at the end of each stage but the last.
+"""Where the stages end, as shares of all keys and values: the first stage has a fifth of them.
 
-A later stage is smaller, because it runs beside the finished caches of the earlier ones. More
-stages would save little more memory, and each adds about 60 nodes to the graph.
+A later stage is smaller, because the finished caches of the earlier ones take memory beside it.
+More stages would save little more memory, and each adds about 60 nodes to the graph.
 """
 
 _SHORT_WINDOW = 1024
-"""A window of up to so many tokens has too small a cache to repay the hidden states of a stage."""
+"""A block whose sliding window is no longer than this never starts a new stage.
+
+Its cache stays small, so a stage would save less memory than the hidden states between stages take.
+"""
 
 
 class _Prompts(NamedTuple):
@@ -69,29 +78,32 @@ class Prefill:
         self._decoder = decoder
 
     def read(self, ids: Array) -> State[Any]:
-        """Read `ids` [texts, length], which are padded on the right with -1."""
+        """Return the state after `ids` [texts, length], which are padded on the right with -1."""
         empty = self._decoder.empty_state(ids.size(0)).layers
-        memories = [PromptKeys(*it.tensors) if isinstance(it, KVCache) else it for it in empty]
-        return self._read_from(scalar(0), memories, ids)
+        states = [PromptCache(*it.tensors) if isinstance(it, KVCache) else it for it in empty]
+        return self._read_from(scalar(0), states, ids)
 
     def read_after(self, ids: Array, earlier: State[Any], shared: Array) -> State[Any]:
-        """Return what `read` would, but take what is possible from the state of an earlier prompt.
+        """Return what `read` would, but skip the tokens that the `earlier` state already has.
 
-        That prompt and the new one have their first `shared` tokens in common.
+        `earlier` is the state of the previous prompt, whose first `shared` tokens equal those of
+        `ids`. Each block's state is rewound to the end of the part that can be reused.
         """
         texts = ids.size(0)
-        old_last = earlier.inputs[0].sum()  # Only a lone text shares tokens, and there may be none.
+        # The sum turns the one earlier length into a scalar, which is 0 in a first turn. A state of
+        # several texts shares no tokens, so its sum does not matter.
+        old_last = earlier.inputs[0].sum()
         reused = self._reusable_length(shared, old_last, ids.size(1) - 1)
 
-        def rewound(layer: LayerState, empty: LayerState) -> Memory:
+        def rewound(layer: LayerState, empty: LayerState) -> PrefillState:
             if isinstance(layer, KVCache):
-                return PromptKeys.from_cache(layer, texts, reused)
-            # A recurrence's `prompt` is its state before the old prompt's last chunk. If nothing is
-            # reused, that may have any sizes.
+                return PromptCache.from_cache(layer, texts, reused)
+            # A recurrence's `prompt` is its state before the old prompt's last chunk, which is
+            # where `reused` ends. If nothing is reused, its tensors may have the wrong sizes.
             return RecurrentState(cond(reused > 0, lambda: layer.prompt, lambda: empty.tensors))
 
-        memories = list(map(rewound, earlier.layers, self._decoder.empty_state(texts).layers))
-        return self._read_from(reused, memories, ids)
+        states = list(map(rewound, earlier.layers, self._decoder.empty_state(texts).layers))
+        return self._read_from(reused, states, ids)
 
     def _reusable_length(self, shared: Array, old_last: Array, new_last: Array) -> Array:
         """Return how many of the `shared` tokens need not be read again.
@@ -103,45 +115,48 @@ class Prefill:
             # LongRoPE gives a long prompt other keys than a short one, from the first token on.
             shared = where((old_last < threshold) == (new_last < threshold), shared, 0)
         if all(_keeps_every_token(block.mixer) for block in stack.blocks):
-            return shared - shared % KEY_MULTIPLE  # Every chunk must end at such a multiple.
-        # A window or a recurrence has forgotten early tokens. It can be rewound to only one place,
-        # which is the start of the old prompt's last chunk.
+            # The cache can be cut anywhere, but a softmax needs a multiple of so many keys.
+            return shared - shared % KEY_MULTIPLE
+        # A sliding window has dropped its early keys, and a recurrence cannot run backwards. Both
+        # still have what they had at the start of the old prompt's last chunk, so reading resumes
+        # there if the prompts agree that far, and otherwise starts anew.
         start = last_chunk_start(maximum(old_last, 0))
         return where((start <= shared) & (start <= new_last), start, 0)
 
     @scope("prefill")
-    def _read_from(self, first_unread: Array, memories: list[Memory], ids: Array) -> State[Any]:
-        """Read the rest of `ids`. Each block's memory holds the tokens before `first_unread`."""
+    def _read_from(self, first_unread: Array, states: list[PrefillState], ids: Array) -> State[Any]:
+        """Read the rest of `ids`. Each block's state holds the tokens before `first_unread`."""
         lengths = (ids >= 0).sum(1)
         prompts = _Prompts(maximum(padded_ids(ids[:, : lengths.max()]), 0), lengths, first_unread)
         empty = self._decoder.empty_state(ids.size(0))
         layers: list[LayerState] = []
         hidden = None
         for blocks in _stages(self._decoder.stack):
-            hidden, memories = self._run_stage(blocks, prompts, hidden, memories)
-            states = _for_search([memories[n] for n in blocks], [empty.layers[n] for n in blocks])
-            layers += states
-            # Left to itself, ONNX Runtime may make these states only after all stages, and keep
-            # what they are made of until then. Waiting for one cache of each shape prevents that.
-            values = {it.shape: it.prompt[1] for it in states if isinstance(it, KVCache)}
+            hidden, states = self._run_stage(blocks, prompts, hidden, states)
+            done = _search_states([states[n] for n in blocks], [empty.layers[n] for n in blocks])
+            layers += done
+            # ONNX Runtime may put off that conversion until all stages have run, and so hold every
+            # stage's oversized `Loop` outputs. The next stage's start is therefore made to depend
+            # on it. Caches of one shape are converted by the same nodes, so one of each is enough.
+            values = {it.shape: it.prompt[1] for it in done if isinstance(it, KVCache)}
             if values:
                 prompts = prompts._replace(first_unread=after(first_unread, *values.values()))
         return replace(empty, layers=layers, inputs=[lengths - 1])
 
     def _run_stage(
-        self, blocks: range, prompts: _Prompts, inputs: Array | None, memories: list[Memory]
-    ) -> tuple[Array, list[Memory]]:
-        """Run the `blocks` on the unread tokens. Return their hidden states, and all memories.
+        self, blocks: range, prompts: _Prompts, inputs: Array | None, states: list[PrefillState]
+    ) -> tuple[Array, list[PrefillState]]:
+        """Run the `blocks` on the unread tokens. Return their output, and every block's state.
 
-        `inputs` are the hidden states [texts, unread tokens, width] that the previous stage
-        returned, or `None` in the first stage. The last stage returns those of no tokens, because
-        nothing reads them. Whatever its last block computes after its keys is then left out.
+        `inputs` [texts, unread tokens, width] is the previous stage's output. The first stage has
+        `None`, and embeds the tokens. The last stage's output stays empty, as no logits are needed.
+        So the graph also drops all that the last block would compute after its keys and values.
         """
         decoder = self._decoder
-        is_last = blocks.stop == len(memories)
+        is_last = blocks.stop == len(states)
 
         def read_chunk(start: Array, outputs: Array, *tensors: Array) -> list[Array]:
-            before = _unflatten(memories, blocks, tensors)
+            before = _unflatten(states, blocks, tensors)
             ids = prompts.ids[:, start : start + PROMPT_CHUNK]
             context = PromptContext(ids, before, start, prompts.lengths)
             if inputs is None:
@@ -155,13 +170,13 @@ class Prefill:
 
         texts, end = prompts.ids.size(0), prompts.ids.size(1)
         no_outputs = full([texts, 0, decoder.stack.embedding.shape[1]], 0.0)
-        carried = [prompts.first_unread, no_outputs, *_flatten(memories, memories, blocks)]
-        # Hoisting computes attention's bias once. A chunk has no checks, so that is also safe where
-        # no token is unread, as when a stream resumes.
+        carried = [prompts.first_unread, no_outputs, *_flatten(states, states, blocks)]
+        # `hoists` moves what is the same for all chunks, such as attention's bias, before the loop.
+        # That runs even if no token is unread, as when a stream resumes, but it cannot fail.
         _, outputs, *tensors = while_loop(
             lambda start, *_: start < end, read_chunk, carried, hoists=True
         )
-        return outputs, _unflatten(memories, blocks, tensors)
+        return outputs, _unflatten(states, blocks, tensors)
 
 
 def _keeps_every_token(mixer: Mixer) -> bool:
@@ -169,9 +184,10 @@ def _keeps_every_token(mixer: Mixer) -> bool:
 
 
 def _stages(stack: Stack) -> list[range]:
-    """Divide the blocks into stages, by their shares of the cache of a long prompt.
+    """Divide the blocks into stages, at the shares of the cache that `_STAGE_ENDS` names.
 
-    A short window or a recurrence counts for nothing, so a model with only those has one stage.
+    Only the blocks whose cache grows with the prompt count. One with a short window or a recurrence
+    joins the stage of the block before it, so a model with only those has one stage.
     """
 
     def floats_per_token(mixer: Mixer) -> int:
@@ -186,43 +202,49 @@ def _stages(stack: Stack) -> list[range]:
     return [range(*ends) for ends in pairwise([0, *starts, len(sizes)])]
 
 
-def _for_search(memories: Sequence[Memory], empty: Sequence[Any]) -> list[LayerState]:
-    """Return the state that each block starts a search with, given its `empty` one.
+def _search_states(states: Sequence[PrefillState], empty: Sequence[Any]) -> list[LayerState]:
+    """Convert each block's state to the one that a search starts from.
 
-    A recurrence goes on from its memory. Keys and values become the prompt part of a cache.
+    A recurrence's stays as it is. A `PromptCache` becomes the prompt part of the block's `empty`
+    `KVCache`. Caches of one shape are converted together, for the reason in `in_step_layout`.
     """
-    states: list[Any] = list(memories)
-    by_shape: dict[CacheShape, dict[int, PromptKeys]] = defaultdict(dict)
-    for index, memory in enumerate(memories):
-        if isinstance(memory, PromptKeys):
-            by_shape[empty[index].shape][index] = memory
+    converted: list[Any] = list(states)
+    by_shape: dict[CacheShape, dict[int, PromptCache]] = defaultdict(dict)
+    for index, state in enumerate(states):
+        if isinstance(state, PromptCache):
+            by_shape[empty[index].shape][index] = state
     for alike in by_shape.values():
-        for index, prompt in zip(alike, for_steps(list(alike.values())), strict=True):
-            states[index] = empty[index].with_prompt(prompt)
-    return states
+        for index, prompt in zip(alike, in_step_layout(list(alike.values())), strict=True):
+            converted[index] = empty[index].with_prompt(prompt)
+    return converted
 
 
-def _flatten(memories: Sequence[Memory], before: Sequence[Memory], blocks: range) -> list[Array]:
-    """List the tensors that a `Loop` carries for the `blocks`.
+def _flatten(
+    states: Sequence[PrefillState], before: Sequence[PrefillState], blocks: range
+) -> list[Array]:
+    """List the tensors of the `blocks`, since a `Loop` can carry only a flat list.
 
-    A recurrence also keeps its tensors from `before` the chunk, so that it can be rewound to there.
+    A recurrence adds its tensors from `before` the chunk. After the last chunk, those are the ones
+    that `read_after` rewinds to in the next turn.
     """
     tensors: list[Array] = []
     for number in blocks:
-        tensors += memories[number].tensors
-        if isinstance(memories[number], RecurrentState):
+        tensors += states[number].tensors
+        if isinstance(states[number], RecurrentState):
             tensors += before[number].tensors
     return tensors
 
 
-def _unflatten(memories: Sequence[Memory], blocks: range, tensors: Sequence[Array]) -> list[Memory]:
-    """Undo `_flatten`: return the `memories`, with those of the `blocks` made of the `tensors`."""
-    rest, result = iter(tensors), list(memories)
+def _unflatten(
+    states: Sequence[PrefillState], blocks: range, tensors: Sequence[Array]
+) -> list[PrefillState]:
+    """Undo `_flatten`: return the `states`, with those of the `blocks` made of the `tensors`."""
+    rest, result = iter(tensors), list(states)
     for number in blocks:
-        count = len(memories[number].tensors)
+        count = len(states[number].tensors)
         current = list(islice(rest, count))
-        if isinstance(memories[number], RecurrentState):
+        if isinstance(states[number], RecurrentState):
             result[number] = RecurrentState(current, prompt=list(islice(rest, count)))
         else:
-            result[number] = PromptKeys(*current)
+            result[number] = PromptCache(*current)
     return result

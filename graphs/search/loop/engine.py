@@ -68,7 +68,7 @@ class LoopEngine:
             count = len(initial.tensors)
             return outcome, initial.restore(rest[:count], lengths), rest[count:]
 
-        def goes_on(*carried: Array) -> Array:
+        def continues(*carried: Array) -> Array:
             (parent_rows, active, _), _ = StepOutcome.unflatten(carried)
             has_rows = parent_rows.size() > 0
             return (
@@ -88,7 +88,7 @@ class LoopEngine:
 
         memory = drafter.hear(first, drafter.start(drafting))
         carried = [*first.flatten(), initial.lengths, *initial.tensors, *memory]
-        last, state, memory = unflatten(while_loop(goes_on, iteration, carried, hoists=True))
+        last, state, memory = unflatten(while_loop(continues, iteration, carried, hoists=True))
         # A text's hypotheses are sorted, so its first entries are the ones to return.
         indices = first.active.indices.reshape(search.text_count, -1)
         returned = indices[:, : search.settings.num_return_sequences]

@@ -11,7 +11,7 @@ import numpy as np
 from onnxbake.graphs.core.array import INT64, Array, call
 from onnxbake.graphs.core.functions import arange, full, pad, scatter, table, where
 from onnxbake.graphs.tasks.answer.pairs import Pairs
-from onnxbake.graphs.tasks.answer.spans import Candidates
+from onnxbake.graphs.tasks.answer.spans import AnswerSpans
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.tokenizer.segments import Segments
 from onnxbake.graphs.tokenizer.tables.lookup import look_up
@@ -34,7 +34,7 @@ class Answers(NamedTuple):
     scores: Array
 
 
-def choose_answers(pairs: Pairs, candidates: Candidates, no_answer: Array) -> Answers:
+def choose_answers(pairs: Pairs, candidates: AnswerSpans, no_answer: Array) -> Answers:
     """Return each row's best answer, or an empty span if none reaches `no_answer` [rows]."""
     rows, starts, ends, scores = _merge_duplicates(pairs, candidates)
     count = no_answer.size()
@@ -57,15 +57,15 @@ def answer_text(pairs: Pairs, answers: Answers) -> Array:
     return utf8.slices(pairs.codes, starts, answers.ends - answers.starts)
 
 
-def _merge_duplicates(pairs: Pairs, candidates: Candidates) -> Candidates:
+def _merge_duplicates(pairs: Pairs, candidates: AnswerSpans) -> AnswerSpans:
     """Merge a row's candidates that have the same lowercase text into the first, summing scores."""
     _, first, group = call("Unique", _fingerprints(pairs, candidates), sorted=0, outputs=3)
     first, group = first.declare(INT64, 1), group.declare(INT64, 1)
     totals = scatter(full([first.size()], 0.0), group, candidates.scores, reduction="add")
-    return Candidates(*(column[first] for column in candidates))._replace(scores=totals)
+    return AnswerSpans(*(column[first] for column in candidates))._replace(scores=totals)
 
 
-def _fingerprints(pairs: Pairs, candidates: Candidates) -> Array:
+def _fingerprints(pairs: Pairs, candidates: AnswerSpans) -> Array:
     """Return a 62-bit hash of each candidate's row and lowercase text.
 
     It is a polynomial hash: character `i` of the contexts adds `code * base ** i`. So a span's hash

@@ -24,7 +24,7 @@ _WINDOW_GROUP = 512
 _MASKED = -10000.0
 
 
-class Candidates(NamedTuple):
+class AnswerSpans(NamedTuple):
     """Possible answers, as vectors. They are in window order, and a window's best comes first."""
 
     rows: Array
@@ -73,7 +73,7 @@ class SpanFinder:
     @scope("spans")
     def spans(
         self, pairs: Pairs, windows: Windows, max_answer_length: Array
-    ) -> tuple[Candidates, Array]:
+    ) -> tuple[AnswerSpans, Array]:
         """Return the best spans of all windows, and each window's score for having no answer."""
         tokens, lengths = self._with_questions(pairs, windows)
         sequences = self.reader.sequences(tokens.ids, tokens.type_ids, lengths)
@@ -96,7 +96,7 @@ class SpanFinder:
 
         empty = [full([0], zero) for zero in (0.0, 0, 0, 0, 0.0)]
         no_answer, *candidates = in_groups(lengths.size(), 1, read_window, empty)
-        return Candidates(*candidates), no_answer
+        return AnswerSpans(*candidates), no_answer
 
     def _with_questions(self, pairs: Pairs, windows: Windows) -> tuple[PostProcessed, Array]:
         """Return what the model reads for each window, end to end, and the length of each."""

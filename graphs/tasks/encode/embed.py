@@ -12,7 +12,7 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.encoder import Pooler
 from onnxbake.graphs.limits import STOP_BYTES
 from onnxbake.graphs.tasks.encode.parameters import EMBED_PARAMETERS
-from onnxbake.graphs.tasks.encode.reader import Call, Reader
+from onnxbake.graphs.tasks.encode.reader import CallInputs, Reader
 from onnxbake.graphs.text import utf8
 
 
@@ -26,7 +26,7 @@ class Prompt(NamedTuple):
 
 def trace_embedding(reader: Reader, pooler: Pooler, prompts: Mapping[str, Prompt]) -> None:
     """Add the task's inputs, nodes and outputs. `prompts` are by name."""
-    call = Call(reader, EMBED_PARAMETERS)
+    call = CallInputs(reader, EMBED_PARAMETERS)
     choices = [Prompt("", 0), *prompts.values()]
     with scope("prompt"):
         given = call.arguments.strings("prompt")

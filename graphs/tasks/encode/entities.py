@@ -24,7 +24,13 @@ from onnxbake.graphs.tasks.encode.entity_groups import (
 )
 from onnxbake.graphs.tasks.encode.entity_words import Words
 from onnxbake.graphs.tasks.encode.parameters import PARAMETERS, Aggregation
-from onnxbake.graphs.tasks.encode.reader import Call, Reader, add_truncated, flattened, token_counts
+from onnxbake.graphs.tasks.encode.reader import (
+    CallInputs,
+    Reader,
+    add_truncated,
+    flattened,
+    token_counts,
+)
 from onnxbake.graphs.tasks.encode.windows import Windowing, token_ranges
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.text.io import text_output
@@ -41,7 +47,7 @@ def trace_entities(
     aggregation: Aggregation,
 ) -> None:
     """Add the task's inputs, nodes and outputs. `head` gives each label's probability."""
-    call = Call(reader, PARAMETERS)
+    call = CallInputs(reader, PARAMETERS)
     with scope("windows"):
         limit = call.arguments.single("max_input_length", _NO_LIMIT)
         room = call.room(limit, reader.tokenizer.special_count)

@@ -1,4 +1,9 @@
-"""Turns the caller's texts, or pairs of texts, into the sequences that an encoder reads."""
+"""Turns the caller's texts, or pairs of texts, into the sequences that an encoder reads.
+
+A bake makes one `Reader`. A task's graph makes `CallInputs` of it, and asks those for `singles` or
+`pairs`. Both tokenize the texts, truncate them, add the special tokens and drop the padding. A task
+that cuts long texts into windows does those steps itself, and hands its tokens to `sequences`.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,11 +14,12 @@ from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.control import in_groups
-from onnxbake.graphs.core.functions import arange, full, maximum, minimum, pad, take_along, where
+from onnxbake.graphs.core.functions import arange, full, maximum, minimum, pad, where
 from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.models.encoder.packs import EncoderRunner, Sequences
 from onnxbake.graphs.parameters import Parameter, Value
+from onnxbake.graphs.tasks.encode.windows import token_ranges
 from onnxbake.graphs.text import utf8
 from onnxbake.graphs.text.io import Io, Texts, group_size, row_count, text_input
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer, PostProcessed
@@ -37,7 +43,7 @@ class Reader:
     defaults: Mapping[str, Value]
 
     def sequences(self, ids: Array, type_ids: Array | None, lengths: Array) -> Sequences:
-        """Return the sequences, behind checks that the encoder can read them."""
+        """Return the encoder's input. An empty sequence or an unknown token id fails a call."""
         vocab_size, shortest = self.runner.encoder.vocab_size, self.tokenizer.special_count
         if len(self.tokenizer.vocabulary.tokens) > vocab_size:
             problem = "a text has a token that the model has no embedding for"
@@ -48,10 +54,11 @@ class Reader:
         return Sequences(ids, type_ids if self.reads_token_types else None, lengths, shortest)
 
 
-class Call:
-    """The texts and the parameters of a call. Creating one adds the inputs.
+class CallInputs:
+    """Adds the graph's inputs for the texts and the parameters, and checks their sizes.
 
-    `other` names and describes a second text input, which has a row for each text, or one for all.
+    `other` maps the name of a second text input, such as "query", to its description. A caller
+    gives that input a row for each text, or one row for all of them.
     """
 
     @scope("inputs")
@@ -77,14 +84,15 @@ class Call:
     def read(self, body: Callable[[Array, slice], list[Array]], empty: list[Array]) -> list[Array]:
         """Run `body` on the UTF-8 of a few texts at a time, which bounds the tokenizer's memory.
 
-        `body` receives the texts and their slice of rows. `empty` fixes the types of its results.
+        `body` receives the texts and their slice of rows, and its results are concatenated. `empty`
+        is the result for no texts, which fixes the types and the ranks.
         """
         size = self._group_size
         return in_groups(self.count, size, lambda rows: body(self._texts.read(rows), rows), empty)
 
     @scope("tokens")
     def singles(self, prefix: Array | None = None) -> Sequences:
-        """Tokenize each text, after the UTF-8 `prefix` [1, width]. Adds the output `truncated`."""
+        """Tokenize each text, with the UTF-8 `prefix` [1, width] in front of it."""
         reader = self.reader
         room = self._room(reader.tokenizer.special_count)
 
@@ -100,9 +108,10 @@ class Call:
 
     @scope("tokens")
     def pairs(self, name: str, *, comes_first: bool, is_optional: bool) -> Sequences:
-        """Tokenize each text together with the input `name`. Adds the output `truncated`.
+        """Tokenize each text as a pair with its row of the input `name`.
 
-        If that input `is_optional`, a text for which it is empty is read alone.
+        `comes_first` puts that input before the text, as a reranker wants its query. If it
+        `is_optional`, a text whose partner is empty or missing is tokenized as a single one.
         """
         tokenizer, others = self.reader.tokenizer, self.others[name]
         pair_room = self._room(tokenizer.pair_special_count())
@@ -113,7 +122,8 @@ class Call:
         def tokenize(texts: Array, rows: slice) -> _Tokenized:
             other = _rows_of(others, rows, texts.size(0))
             both = utf8.interleaved(*((other, texts) if comes_first else (texts, other)))
-            # Decoding it first makes an error about invalid UTF-8 name the right input.
+            # Both sides are tokenized at once, which would blame invalid UTF-8 on `text`. So the
+            # other side is checked first, under its own name.
             ids = tokenizer.encode(after(both, utf8.decode(other, name)), "text")
             first, second = ids[0::2], ids[1::2]
             lengths = token_counts(first), token_counts(second)
@@ -131,7 +141,8 @@ class Call:
         return self._tokenized(tokenize, pair=True)
 
     def _tokenized(self, tokenize: Callable[[Array, slice], _Tokenized], pair: bool) -> Sequences:
-        """The types of the tokens are computed only if they can change the result."""
+        """Run `tokenize` on all the texts, and add the graph's output `truncated`."""
+        # Token types are left out if the model ignores them, or if they are all 0.
         has_types = self.reader.reads_token_types and self.reader.tokenizer.has_token_types(pair)
 
         def read(texts: Array, rows: slice) -> list[Array]:
@@ -139,36 +150,36 @@ class Call:
             ids, type_ids, lengths = flattened(tokens)
             return [truncated, ids, lengths, *([type_ids] if has_types else [])]
 
-        none = [full([0], False), *[full([0], 0)] * (3 if has_types else 2)]
-        truncated, ids, lengths, *types = self.read(read, none)
+        empty = [full([0], False), *[full([0], 0)] * (3 if has_types else 2)]
+        truncated, ids, lengths, *types = self.read(read, empty)
         add_truncated(truncated)
         return self.reader.sequences(ids, types[0] if has_types else None, lengths)
 
     def _room(self, special_count: int) -> Array:
-        """Return how many tokens a sequence may have beside its special ones."""
+        """Return how many tokens a sequence may have beside its special ones, in this call."""
         most = self.reader.max_positions
         return self.room(
             minimum(self.arguments.single("max_input_length", most), most), special_count
         )
 
     def room(self, limit: Array, special_count: int) -> Array:
-        """Return `limit` without the special tokens, behind a check that something is left."""
+        """Return `limit` minus the special tokens. A call fails if that leaves no room."""
         room = limit - special_count
         message = f"max_input_length must be above the {special_count} special tokens"
         return require(room, room > 0, message)
 
     def _cut(self, ids: Array, most: Array) -> Encoding:
-        """Keep at most `most` tokens of each row, which is a scalar or [rows].
+        """Truncate each row of `ids` to `most` tokens, which is a scalar or [rows].
 
-        The offsets of the result have no meaning.
+        `apply_template` takes an `Encoding`, so the ids stand in for its offsets, which go unused.
         """
         if most.ndim == 0 and not self.reader.truncates_left:
-            ids = ids[:, :most]
-        else:
-            kept = minimum(token_counts(ids), most)
-            starts = token_counts(ids) - kept if self.reader.truncates_left else kept * 0
-            ids = take_ranges(ids, starts, kept)
-        return Encoding(ids, ids, ids, ids)
+            return Encoding(*[ids[:, :most]] * 4)
+        kept = minimum(token_counts(ids), most)
+        starts = arange(ids.size(0)) * ids.size(1)
+        if self.reader.truncates_left:
+            starts = starts + token_counts(ids) - kept
+        return token_ranges(Encoding(*[ids] * 4), starts, kept)
 
 
 def add_truncated(truncated: Array) -> None:
@@ -179,15 +190,11 @@ def token_counts(ids: Array) -> Array:
     return (ids > NO_TOKEN).sum(1)
 
 
-def take_ranges(rows: Array, starts: Array, lengths: Array) -> Array:
-    """Return a range of each of the `rows`, padded with -1."""
-    columns = arange(lengths.max())
-    indices = where(columns < lengths[:, None], starts[:, None] + columns, -1)
-    return take_along(pad(rows, 0, 1, NO_TOKEN), indices, axis=1)
-
-
 def flattened(tokens: PostProcessed, more: Sequence[Array] = ()) -> list[Array]:
-    """Return the fields of `Sequences`, and then `more` columns of `tokens` without padding."""
+    """Drop the padding of `tokens`. Return their ids and types end to end, and each row's length.
+
+    The arrays in `more` are padded like the tokens, such as their offsets, and follow flattened.
+    """
     is_token = (tokens.ids > NO_TOKEN).reshape(-1)
     ids, type_ids, *rest = (x.reshape(-1)[is_token] for x in (tokens.ids, tokens.type_ids, *more))
     return [ids, type_ids, token_counts(tokens.ids), *rest]
@@ -204,13 +211,16 @@ def _longest_first(first: Array, second: Array, room: Array) -> tuple[Array, Arr
 
 
 def _rows_of(texts: Texts, rows: slice, count: Array) -> Array:
-    """Return `count` padded rows of an input that has a row for each text, one for all, or none."""
+    """Return the UTF-8 of a second input that goes with these `count` `rows` of the first.
+
+    A single row is repeated. If the caller gave none, an added row of padding is repeated instead.
+    """
     is_shared = texts.count <= 1
     found = texts.read(slice(where(is_shared, 0, rows.start), where(is_shared, 1, rows.stop)))
     return pad(found, 0, 1, utf8.PADDING, axis=0)[where(is_shared, 0, arange(count))]
 
 
 def _choose(is_first: Array, first: Array, second: Array) -> Array:
-    """Return each row of `first` or of `second`, which are padded with -1 to any widths."""
+    """Return the row of `first` where `is_first`, and else of `second`. Both are padded with -1."""
     width = maximum(first.size(1), second.size(1))
     return where(is_first[:, None], *(pad(x, 0, width - x.size(1), -1) for x in (first, second)))

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import onnxbake
-from onnxbake.builders.checkpoint.adapters.settings import Settings
+from onnxbake.builders.checkpoint.adapters.settings import PeftSettings
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.newer_config import load_config
 from tests.builders.test_verify import differences
@@ -48,7 +48,7 @@ def test_records_in_every_file_are_passed_over(shelf, tmp_path):
         edit_json(adapter / file, **records, **NAMED)
     assert defaults_of(adapter) == expected
     assert defaults_of(adapter, defaults={"chat_format": None}) == expected
-    assert "revision" not in Settings.read(Checkpoint.find(str(adapter))).values
+    assert "revision" not in PeftSettings.read(Checkpoint.find(str(adapter))).values
     small = {"expose": "none", "io": "bytes", "defaults": {"max_new_tokens": 6}}
     assert differences(onnxbake.Bundle(bake_untried(adapter, tmp_path / "b.onnx", **small))) == []
 

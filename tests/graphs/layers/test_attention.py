@@ -18,7 +18,7 @@ from onnxbake.graphs.layers.attention.operators import (
     rotary_turns,
 )
 from onnxbake.graphs.layers.attention.packed import QUERY_BLOCK, PackedContext
-from onnxbake.graphs.layers.attention.prompt import PromptContext, PromptKeys, for_steps
+from onnxbake.graphs.layers.attention.prompt import PromptCache, PromptContext, in_step_layout
 from onnxbake.graphs.layers.attention.step import StepContext
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.state import State
@@ -128,7 +128,7 @@ def test_a_lone_text_equals_torch_and_has_the_bits_that_it_has_in_a_pack(operato
 @each_part
 def test_a_chunk_of_a_prompt_equals_torch_and_extends_the_cache(operators, part):
     def attend(packed, key, value):
-        context = PromptContext(packed, [PromptKeys(key, value)], key.size(2), full([2], 28))
+        context = PromptContext(packed, [PromptCache(key, value)], key.size(2), full([2], 28))
         result = context.attend(operators, 0, Projections(packed, packed), part)
         return [result, *context.layers[0].tensors]
 
@@ -147,7 +147,7 @@ def test_a_token_of_a_prompt_has_the_same_bits_in_any_chunk(operators, part):
     part = replace(part, window=None)  # With a window, chunks always start at the same places.
 
     def attend(packed, key, value):
-        context = PromptContext(packed, [PromptKeys(key, value)], key.size(2), full([1], 400))
+        context = PromptContext(packed, [PromptCache(key, value)], key.size(2), full([1], 400))
         return [context.attend(operators, 0, Projections(packed, packed), part)]
 
     run = traced(attend, ("FLOAT", 3), ("FLOAT", 4), ("FLOAT", 4), threads=8)
@@ -166,7 +166,7 @@ def stepper(operators, part, has_prompt):
     """
 
     def attend(new, ids, key, value, times, texts, prompt_key, prompt_value, lengths):
-        state = state_of(part, *for_steps([PromptKeys(prompt_key, prompt_value)]), lengths)
+        state = state_of(part, *in_step_layout([PromptCache(prompt_key, prompt_value)]), lengths)
         state = state.restore([key, value], times * 0 + key.size(2)).keep(texts, times[texts])
         tokens = StepTokens(ids, lambda count: count + 1)
         kind = StepContext if has_prompt else EncoderDecoderContext

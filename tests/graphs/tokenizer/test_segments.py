@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from onnxbake.builders.tasks.segments import Segments
+from onnxbake.builders.tasks.segments import ReferenceSegments
 from onnxbake.builders.tokenizers.unicode import TokenizersUnicode
 from onnxbake.graphs.text.utf8 import ROW
 from onnxbake.graphs.tokenizer.segments import character_starts, word_starts
@@ -49,6 +49,6 @@ def test_a_word_is_a_run_of_letters_and_digits(starts, words):
 
 def test_the_graph_and_the_oracle_agree(starts):
     for text in [*GLUED, *generated_texts(300, seed=0, extra=CLUSTERS)]:
-        oracles = Segments(text), Segments(text, words=True)
+        oracles = ReferenceSegments(text), ReferenceSegments(text, words=True)
         expected = [sorted(set(map(it.start_of, range(len(text))))) for it in oracles]
         assert starts(text) == expected, ascii(text)

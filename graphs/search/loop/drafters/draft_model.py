@@ -133,7 +133,7 @@ class DraftModel(Drafter):
         record, known = self._window(record, concat([self._history, active.generated[:1]], axis=1))
         hit_rate = record.hit_rate
 
-        def goes_on(draft: Array, chance: Array, *_: Array) -> Array:
+        def continues(draft: Array, chance: Array, *_: Array) -> Array:
             """Whether one more token is expected to gain more than it costs."""
             count = draft.size(1)
             is_free = self._costs.filled_draft(count) > count
@@ -162,7 +162,9 @@ class DraftModel(Drafter):
 
         chance = where(self._is_enabled & (draft.size(1) < _LONG_DRAFT), full([1], 1.0), 0.0)
         progress = [draft, chance, search.advance(active.grammar_states, draft), record.read]
-        draft, _, _, read, *rest = while_loop(goes_on, draft_token, [*progress, lengths, *tensors])
+        draft, _, _, read, *rest = while_loop(
+            continues, draft_token, [*progress, lengths, *tensors]
+        )
         drafted_at, drafted = active.generated.size(1) + given, draft.size(1) - given
         return draft, [*record._replace(read=read, drafted_at=drafted_at, drafted=drafted), *rest]
 

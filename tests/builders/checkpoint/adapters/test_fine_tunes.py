@@ -12,7 +12,7 @@ import transformers
 import onnxbake
 from onnxbake.builders.bake import checkpoint_to_bake, task_to_bake
 from onnxbake.builders.checkpoint.adapters.model_config import tuned_config
-from onnxbake.builders.checkpoint.adapters.settings import Settings
+from onnxbake.builders.checkpoint.adapters.settings import PeftSettings
 from onnxbake.builders.checkpoint.config import label_names
 from onnxbake.builders.checkpoint.weight_files import open_weights
 from onnxbake.builders.options import Options
@@ -148,7 +148,7 @@ def test_the_text_model_of_a_multimodal_base_stands_for_the_base():
     base["architectures"] = ["Qwen3_5ForConditionalGeneration"]
     mapping = {"base_model_class": "Qwen3_5ForCausalLM", "parent_library": "transformers.models.q"}
     for own in (None, text | {"quantization_config": {"load_in_4bit": True}}):
-        assert tuned_config(base, own, Settings({"auto_mapping": mapping}), []) == base
+        assert tuned_config(base, own, PeftSettings({"auto_mapping": mapping}), []) == base
 
 
 def test_an_adapter_for_features_embeds_even_on_a_base_that_generates(shelf, tmp_path):
