@@ -55,6 +55,12 @@ STOP_BYTES = 256
 GRAMMAR_STATES = 2**15
 """The states of a grammar's automaton, and the bytes of all choices together."""
 
+GRAMMAR_VERSION = 2
+"""The latest layout of the tensor `grammar` that the graph reads."""
+
+GRAMMAR_COUNT = 2**36
+"""The product of the bounds of a grammar's counters that are inside each other."""
+
 CHOICES = 4096
 CHOICE_BYTES = 1024
 """The number of choices, and the bytes of each."""

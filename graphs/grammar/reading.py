@@ -11,11 +11,13 @@ from onnxbake.graphs.grammar.automaton import DEAD, START, Transitions
 from onnxbake.graphs.text import utf8
 
 _SIGNATURE = int.from_bytes(b"OBGR", "little")
-_VERSION = 1
+_PLAIN = 1
+"""The first version of the layout. The second adds the rules of counters after the table."""
+
 _HEADER = 4
 _AGAIN = "make it with `onnxbake grammar`"
 
-EMPTY_TEXT_ONLY = [_SIGNATURE, _VERSION, 2, 1, *[0] * 256, 0, 1, DEAD, DEAD]
+EMPTY_TEXT_ONLY = [_SIGNATURE, _PLAIN, 2, 1, *[0] * 256, 0, 1, DEAD, DEAD]
 """The smallest grammar. It stands in when a call has none."""
 
 
@@ -25,30 +27,40 @@ def from_tensor(tensor: Array) -> Transitions:
     header = pad(tensor[:_HEADER], 0, _HEADER, 0).astype(INT64)
     signature, version, states, classes = (header[index] for index in range(_HEADER))
     table_start = _HEADER + 256 + states
-    rules = {
+    table_end, counted_states = table_start + states * classes, where(version == _PLAIN, 0, states)
+    checks = {
         f"grammar is no compiled grammar: {_AGAIN}": signature == _SIGNATURE,
-        f"grammar has another version than {_VERSION}: {_AGAIN}, and bake, with one release": (
-            version == _VERSION
+        f"grammar has another version than 1 or 2: {_AGAIN}, and bake, with one release": (
+            (version >= _PLAIN) & (version <= limits.GRAMMAR_VERSION)
         ),
         f"grammar must have 2 to {limits.GRAMMAR_STATES} states and 1 to 256 classes: {_AGAIN}": (
             (states >= 2) & (states <= limits.GRAMMAR_STATES) & (classes >= 1) & (classes <= 256)
         ),
         f"grammar has another length than its header says: {_AGAIN}": (
-            tensor.size() == table_start + states * classes
+            tensor.size() == table_end + 3 * counted_states
         ),
     }
-    for message, holds in rules.items():
-        # A rule waits for the one before it, so that the error names the first that fails.
+    for message, holds in checks.items():
+        # A check waits for the one before it, so that the error names the first that fails.
         tensor = require(tensor, after(holds, tensor), message)
 
     class_of_byte = tensor[_HEADER : _HEADER + 256].astype(INT64)
     accepting = tensor[_HEADER + 256 : table_start].astype(INT64)
-    table = tensor[table_start:].astype(INT64).reshape(states, classes)
+    table = tensor[table_start:table_end].astype(INT64).reshape(states, classes)
+    rules = tensor[table_end:].astype(INT64).reshape(3, counted_states)
     is_sound = (tensor.min() >= 0) & (class_of_byte.max() < classes) & (table.max() < states)
     is_sound = is_sound & (accepting.max() <= 1) & (accepting[DEAD] + table[DEAD].max() == 0)
     message = f"grammar has a value that is out of range: {_AGAIN}"
     parts = (class_of_byte, accepting.astype(BOOL), table)
-    return Transitions(*(require(part, is_sound, message) for part in parts))
+    class_of_byte, accepting, table = (require(part, is_sound, message) for part in parts)
+    return Transitions(class_of_byte, accepting, table, _checked_rules(after(rules, table)))
+
+
+def _checked_rules(rules: Array) -> Array:
+    unit, step, limit = rules[0], rules[1], rules[2]
+    is_sound = (unit >= 1) & (step <= 1) & (unit * limit <= limits.GRAMMAR_COUNT)
+    is_sound = is_sound & ((step == 0) | (limit > 0))
+    return require(rules, is_sound.all(), f"grammar has a counter that is out of range: {_AGAIN}")
 
 
 @scope("choices")
@@ -84,4 +96,5 @@ def from_choices(choices: Array) -> Transitions:
     classes, class_count = where(is_used, is_used.cumsum(), 0), is_used.sum() + 1
     places = edges // 256 * class_count + classes[edges % 256]
     table = scatter(full([used * class_count], DEAD), places, targets)
-    return Transitions(classes, mask_at(ends, used), table.reshape(used, class_count))
+    no_rules = full([3, 0], 0)
+    return Transitions(classes, mask_at(ends, used), table.reshape(used, class_count), no_rules)

@@ -12,7 +12,7 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import arange, full, nonzero, pad, scatter, table, where
 from onnxbake.graphs.core.ragged import append, follow, repeat
-from onnxbake.graphs.grammar.automaton import DEAD, NO_BYTE, Automaton
+from onnxbake.graphs.grammar.automaton import DEAD, NO_BYTE, Automaton, Read
 
 _ROOT = 0
 
@@ -40,10 +40,13 @@ class TokenTrie:
 
     def fitting(self, automaton: Automaton, states: Array) -> tuple[Array, Array]:
         """Return each token that can be read from one of the `states`, after that state's index."""
+        origins, tokens = automaton.reading(lambda read: self._fitting(read, states))
+        return origins, tokens
 
+    def _fitting(self, read: Read, states: Array) -> list[Array]:
         def descend(origins: Array, nodes: Array, states: Array, *found: Array) -> list[Array]:
             parents, nodes = self._children(nodes)
-            states = automaton.read(states[parents], self._bytes[nodes])
+            states = read(states[parents], self._bytes[nodes])
             alive = nonzero(states != DEAD)
             origins, nodes, states = origins[parents[alive]], nodes[alive], states[alive]
             tokens = self._tokens[nodes]
@@ -52,7 +55,7 @@ class TokenTrie:
         origins = nonzero(states != DEAD)
         first = [origins, full([origins.size()], _ROOT), states[origins], origins[:0], origins[:0]]
         *_, origins, tokens = while_loop(lambda walks, *_: walks.size() > 0, descend, first)
-        return origins, tokens
+        return [origins, tokens]
 
     def split(self, data: Array) -> Array:
         """Return tokens for the bytes `data`: from the left, always the longest that fits."""

@@ -100,12 +100,12 @@ class Constraint:
         return cond(self.is_active, masked, lambda: scores)
 
     def may_end(self, states: Array) -> Array:
-        return self.automaton.accepting[states] | ~self.is_active
+        return self.automaton.accepts(states) | ~self.is_active
 
     @property
     def room(self) -> Array:
         """How many tokens, at most, it takes to finish a text that passes no state twice."""
-        return where(self.is_active, self.automaton.table.size(0), 0)
+        return where(self.is_active, self.automaton.room, 0)
 
     @scope("grammar")
     def is_whole(self, tokens: Array, wanted: Array) -> Array:
@@ -113,8 +113,7 @@ class Constraint:
 
         def read() -> Array:
             states = self.advance(full([tokens.size(0)], self.automaton.start), tokens)
-            has_no_way_on = (self.automaton.table[states] == DEAD).all(1)
-            return wanted & has_no_way_on & self.automaton.accepting[states]
+            return wanted & self.automaton.is_finished(states)
 
         return cond(self.is_active & wanted.any(), read, lambda: full([tokens.size(0)], False))
 
@@ -129,7 +128,7 @@ class Constraint:
         starts = states[:, None].expand(1, tokens.size(1)).reshape(-1)
         ends = self.automaton.read_rows(starts, self.token_bytes.padded(flat))
         counts = (self.token_bytes.lengths[flat] > 0) | (tokens == forced[:, None]).reshape(-1)
-        fits = where(isin(flat, self._eos), self.automaton.accepting[ends], counts & (ends != DEAD))
+        fits = where(isin(flat, self._eos), self.automaton.accepts(ends), counts & (ends != DEAD))
         return fits.reshape(tokens.size(0), tokens.size(1))
 
     def _widened(

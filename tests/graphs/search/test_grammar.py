@@ -236,7 +236,7 @@ def test_a_malformed_tensor_is_a_named_error(bundle):
     def changed(index, value):
         return np.concatenate([good[:index], [value], good[index:][1:]]).astype(np.int32)
 
-    cases = [(good[:1] + 1, "no compiled grammar"), (changed(1, 2), "another version")]
+    cases = [(good[:1] + 1, "no compiled grammar"), (changed(1, 3), "another version")]
     cases += [(changed(*it), "must have 2 to") for it in [(2, 1), (2, 2**31 - 1), (3, 0), (3, -5)]]
     cases += [(it, "another length") for it in (good[:4], good[:-1], np.tile(good, 2))]
     ranges = [(4, 9), (4, -1), (260, 1), (261, 2), (260 + good[2], 1), (-1, good[2]), (-1, -1)]

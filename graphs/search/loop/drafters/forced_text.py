@@ -2,7 +2,8 @@
 
 The model still has to read those tokens, but it reads them in one step. As with any draft, only the
 tokens that the search itself picks are kept. So the result is that of a search without drafts, even
-where the model would split the same text in another way.
+where the model would split the same text in another way. For the same reason a draft can ignore the
+grammar's counters.
 """
 
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ class ForcedText(Drafter):
     @scope("draft")
     def __init__(self, constraint: Constraint) -> None:
         self._is_active, self._trie = constraint.is_active, constraint.trie
+        self._automaton = constraint.automaton
         self._bytes, following = _expected_bytes(constraint.automaton)
         self._jumps = [following]
         """Entry `n` has the state that is `2 ** n` expected bytes on, or the dead one."""
@@ -38,6 +40,7 @@ class ForcedText(Drafter):
         self, request: Request, draft: Array, state: Sequence[Array]
     ) -> tuple[Array, list[Array]]:
         first, room = request.active.grammar_states[:1], request.room
+        first = self._automaton.row(where(first > DEAD, first, DEAD))
 
         def spell() -> Array:
             states = first
