@@ -1,27 +1,30 @@
-"""Makes a `Language` a deterministic automaton over characters, by the subset construction."""
+"""`Dfa`, the deterministic automaton over characters that a `Language` is compiled to."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from functools import cached_property
 
-from onnxbake.grammar.language import NOTHING, Characters, Language, Nfa, one_of
-from onnxbake.grammar.size import MAX_STATES, TooLargeError, spend
+from onnxbake.grammar.characters import ANY_CHARACTER, Characters, joined
+from onnxbake.grammar.language import (
+    NO_BOUND,
+    NOTHING,
+    Language,
+    counted,
+    one_of,
+    repeat,
+    sequence,
+    tick,
+)
+from onnxbake.grammar.nfa import UNCOUNTED, Nfa, Rule
+from onnxbake.grammar.size import spend
+from onnxbake.grammar.subsets import Edge, Subsets, longest_path
 
-_Subset: TypeAlias = frozenset[int]
-"""The states that the nondeterministic automaton may be in."""
+Spelling = Callable[[Characters], Language]
+"""Says how a character of a set is written."""
 
 
-class Edge(NamedTuple):
-    """The code points `[start, stop)` lead to the state `target`."""
-
-    start: int
-    stop: int
-    target: int
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dfa:
     """An automaton that starts in state 0, and in which every state can reach an accepting one.
 
@@ -30,102 +33,110 @@ class Dfa:
 
     edges: list[list[Edge]]
     accepting: list[bool]
+    rules: Sequence[Rule] = ()
+    """The rule of each state, if the automaton has counters."""
 
     @staticmethod
     def of(*languages: Language, without: Language = NOTHING) -> "Dfa":
-        """Returns the automaton of the texts that are in all `languages`, and not in `without`."""
-        nfa = Nfa()
-        *ends, excluded_end = finals = [nfa.add_state() for _ in range(len(languages) + 1)]
-        starts = [add(nfa, end) for add, end in zip([*languages, without], finals, strict=True)]
-        spend(2 * len(nfa.links))
-        edges, accepting = [], []
-        for own_edges, at_end in _Subsets(nfa).explore(starts):
-            edges.append(own_edges)
-            accepting.append(at_end.issuperset(ends) and excluded_end not in at_end)
-        return _without_dead_ends(edges, accepting)
+        """Returns the automaton of the texts that are in all `languages`, and not in `without`.
 
-    def language(self, spell: Callable[[Characters], Language] = one_of) -> Language:
+        It has no counters.
+        """
+        found = Subsets(Nfa(), languages, without)
+        return Dfa(found.edges, found.accepting).without_dead_ends()
+
+    @staticmethod
+    def with_counters(language: Language) -> "Dfa":
+        """Returns an automaton that counts, wherever the ways to read a text agree on the count."""
+        unrolled: set[object] = set()
+        while (found := Subsets(Nfa(unrolled), [language], NOTHING)).disputed:
+            unrolled |= found.disputed
+        rules = found.rules if set(found.rules) != {UNCOUNTED} else ()
+        return Dfa(found.edges, found.accepting, rules).without_dead_ends()
+
+    def without_dead_ends(self) -> "Dfa":
+        sources = defaultdict(set)
+        for state, edges in enumerate(self.edges):
+            for _, _, target in edges:
+                sources[target].add(state)
+        pending = [state for state, accepts in enumerate(self.accepting) if accepts]
+        alive = set(pending)
+        for state in pending:
+            pending += sources[state] - alive
+            alive |= sources[state]
+        if len(alive) == len(self.edges):
+            return self
+        numbers = {state: number for number, state in enumerate(sorted(alive))}
+        kept = [
+            [Edge(start, stop, numbers[to]) for start, stop, to in self.edges[state] if to in alive]
+            for state in numbers
+        ]
+        rules = self.rules and [self.rules[state] for state in numbers]
+        return Dfa(kept, [self.accepting[state] for state in numbers], rules)
+
+    def matches(self, text: str) -> bool:
+        if not self.edges:
+            return False
+        state: int | None = 0
+        for code in map(ord, text):
+            edges = [] if state is None else self.edges[state]
+            spend(3 + len(edges) // 4)
+            state = next((to for start, stop, to in edges if start <= code < stop), None)
+        return state is not None and self.accepting[state]
+
+    def language(self, spell: Spelling = one_of) -> Language:
         """Returns its language, in which `spell` says how a character of a set is written."""
+        spelled = {characters: spell(characters) for characters in self._character_sets}
 
         def add(nfa: Nfa, then: int) -> int:
             states = [nfa.add_state(then if accepts else None) for accepts in self.accepting]
-            for state, edges in zip(states, self.edges, strict=True):
-                by_target = defaultdict(list)
-                for start, stop, target in edges:
-                    by_target[target].append((start, stop))
-                for target, ranges in by_target.items():
-                    nfa.links[state].append(spell(tuple(ranges))(nfa, states[target]))
+            for state, moves in zip(states, self._moves, strict=True):
+                for target, characters in moves.items():
+                    nfa.links[state].append(spelled[characters](nfa, states[target]))
             return nfa.add_state(*states[:1])
 
         return add
 
+    def at_most(self, most: int | None, spell: Spelling = one_of) -> Language:
+        """Returns its texts of at most so many characters, which are counted if that is needed.
 
-class _Subsets:
-    """Finds the subsets that an `Nfa` can be in, and gives up when that takes too many steps."""
+        A character that is not counted, such as a closing quote, or the end must follow.
+        """
+        if most is None or most >= NO_BOUND or not self.edges:
+            return self.language(spell)
+        if longest_path([dict.fromkeys(moves, 1) for moves in self._moves]) <= most:
+            return self.language(spell)
+        if self._shortest() > most:
+            return NOTHING
 
-    def __init__(self, nfa: Nfa) -> None:
-        self._nfa = nfa
+        def unrolled(nfa: Nfa, then: int) -> int:
+            short = Dfa.of(self.language(), repeat(one_of(ANY_CHARACTER), 0, most))
+            return short.language(spell)(nfa, then)
 
-    def explore(self, starts: Iterable[int]) -> Iterator[tuple[list[Edge], _Subset]]:
-        """Yields each subset's edges, and the states that it is in if the text ends there."""
-        nfa = self._nfa
-        subsets = [self._closure(starts, nfa.at_start)]
-        numbers = {subsets[0]: 0}
-        number_after: dict[_Subset, int] = {}
-        for subset in subsets:  # The list grows as new subsets are found.
-            edges = []
-            for start, stop, readers in self._split(subset):
-                if readers not in number_after:
-                    following = self._closure((nfa.reads[state][1] for state in readers), {})
-                    number_after[readers] = numbers.setdefault(following, len(numbers))
-                    if len(numbers) > len(subsets):
-                        subsets.append(following)
-                edges.append(Edge(start, stop, number_after[readers]))
-            if len(subsets) > MAX_STATES:
-                raise TooLargeError
-            yield edges, self._closure(subset, nfa.at_end) if nfa.at_end else subset
+        endless = self.language(lambda characters: sequence(spell(characters), tick))
+        return counted(endless, most + 1, unrolled, counts_characters=True) if most else unrolled
 
-    def _closure(self, states: Iterable[int], more_links: Mapping[int, int]) -> _Subset:
-        """Follows all links. A state that only links on is left out, so that fewer sets differ."""
-        links, pending = self._nfa.links, list(states)
-        seen = set(pending)
+    @cached_property
+    def _moves(self) -> list[dict[int, Characters]]:
+        """For each state, the characters that lead to each of the states after it."""
+        moves = []
+        for edges in self.edges:
+            spend(5 + 3 * len(edges))
+            by_target = defaultdict(list)
+            for start, stop, target in edges:
+                by_target[target].append((start, stop))
+            moves.append({target: joined(ranges) for target, ranges in by_target.items()})
+        return moves
+
+    @cached_property
+    def _character_sets(self) -> set[Characters]:
+        return {characters for moves in self._moves for characters in moves.values()}
+
+    def _shortest(self) -> int:
+        """Returns the length of the shortest text."""
+        pending, lengths = [0], {0: 0}
         for state in pending:
-            for linked in [more_links[state]] if state in more_links else links[state]:
-                if linked not in seen:
-                    seen.add(linked)
-                    pending.append(linked)
-        spend(len(pending))
-        return frozenset(state for state in pending if not links[state])
-
-    def _split(self, subset: _Subset) -> Iterator[tuple[int, int, _Subset]]:
-        """Yields the ranges of code points that the same states of the subset read, with those."""
-        reads = self._nfa.reads
-        toggled: dict[int, set[int]] = defaultdict(set)
-        for state in filter(reads.__contains__, subset):
-            for start, stop in reads[state][0]:
-                toggled[start] ^= {state}
-                toggled[stop] ^= {state}
-        readers: _Subset = frozenset()
-        for start, stop in pairwise(sorted(toggled)):
-            readers ^= toggled[start]
-            spend(1 + len(readers))
-            if readers:
-                yield start, stop, readers
-
-
-def _without_dead_ends(edges: Sequence[list[Edge]], accepting: Sequence[bool]) -> Dfa:
-    sources = defaultdict(set)
-    for state, own_edges in enumerate(edges):
-        for edge in own_edges:
-            sources[edge.target].add(state)
-    pending = [state for state, accepts in enumerate(accepting) if accepts]
-    alive = set(pending)
-    for state in pending:
-        pending += sources[state] - alive
-        alive |= sources[state]
-    numbers = {state: number for number, state in enumerate(sorted(alive))}
-    kept = [
-        [Edge(start, stop, numbers[to]) for start, stop, to in edges[state] if to in alive]
-        for state in numbers
-    ]
-    return Dfa(kept, [accepting[state] for state in numbers])
+            for target in self._moves[state].keys() - lengths.keys():
+                lengths[target] = lengths[state] + 1
+                pending.append(target)
+        return min(length for state, length in lengths.items() if self.accepting[state])

@@ -6,28 +6,28 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from onnxbake.grammar.characters import ANY_CHARACTER, Characters, characters_of, common
 from onnxbake.grammar.dfa import Dfa
-from onnxbake.grammar.formats import format_pattern, longest
+from onnxbake.grammar.formats import format_pattern
 from onnxbake.grammar.language import (
-    ANY_CHARACTER,
-    Characters,
+    ANY_TEXT,
+    NO_BOUND,
+    NOTHING,
     Language,
-    characters_of,
-    common,
     either,
     literal,
     one_of,
     repeat,
     sequence,
 )
-from onnxbake.grammar.regex import regex_language
+from onnxbake.grammar.regex import Bounded, pattern_language, regex_language
+from onnxbake.grammar.size import spend
 
 STRING_KEYWORDS = frozenset({"minLength", "maxLength", "pattern", "format"})
 
 _UNESCAPED: Characters = ((0x20, 0x22), (0x23, 0x5C), (0x5D, 0x110000))
 _ESCAPED = characters_of(['"', "\\", *map(chr, range(0x20))])
 _QUOTE = literal('"')
-_ANY_TEXT = repeat(one_of(ANY_CHARACTER))
 
 _HEX = "[0-9a-fA-F]"
 _CODE_UNIT = f"(?:[0-9a-cA-CefEF]{_HEX}|[dD][0-7]){_HEX}{{2}}"
@@ -35,39 +35,53 @@ _SURROGATE_PAIR = rf"[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}}"
 _ANY_STRING = rf'"(?:[^"\\\x00-\x1f]|\\(?:["\\/bfnrt]|u(?:{_CODE_UNIT}|{_SURROGATE_PAIR})))*"'
 
 
-def string(schema: Mapping[str, Any]) -> Language:
-    """A string with no keyword may use any escape, and others only those that JSON requires."""
-    if not STRING_KEYWORDS & schema.keys():
+def string_in(
+    *languages: Language, without: Language = NOTHING, fewest: int = 0, most: int | None = None
+) -> Language:
+    """Returns the strings whose contents are in all `languages`, and not in `without`.
+
+    A string with no limit at all may use any escape, and others only those that JSON requires.
+    """
+    bounds = [it.most for it in languages if isinstance(it, Bounded)]
+    most = min([NO_BOUND if most is None else most, *bounds])
+    if fewest > most:
+        return NOTHING
+    if not languages and without is NOTHING and not fewest and most == NO_BOUND:
         return regex_language(_ANY_STRING)
+    endless = tuple(it.endless if isinstance(it, Bounded) else it for it in languages)
+    return sequence(_QUOTE, _contents(endless, without, fewest).at_most(most, _spelled), _QUOTE)
+
+
+def string(schema: Mapping[str, Any]) -> Language:
     most = schema.get("maxLength")
     fewest, most = int(schema.get("minLength", 0)), None if most is None else int(most)
     contents = []
     if "format" in schema:
-        form = format_pattern(schema["format"], most)
-        contents.append(regex_language(form))
-        if most is not None and longest(form) <= most:
-            most = None
-    if "pattern" in schema:  # It may match anywhere in the string.
-        pattern = regex_language(schema["pattern"], in_any_dialect=True)
-        contents.append(sequence(_ANY_TEXT, pattern, _ANY_TEXT))
-    contents.append(repeat(one_of(ANY_CHARACTER), fewest, most))
-    return _quoted(Dfa.of(*contents))
+        contents.append(regex_language(format_pattern(schema["format"], most)))
+    if "pattern" in schema:
+        contents.append(pattern_language(schema["pattern"]))
+    return string_in(*contents, fewest=fewest, most=most)
 
 
 def string_other_than(texts: list[str]) -> Language:
-    if not texts:
-        return string({})
-    return _quoted(Dfa.of(_ANY_TEXT, without=either(*map(literal, texts))))
+    return string_in(without=either(*map(literal, texts)) if texts else NOTHING)
 
 
-def _quoted(contents: Dfa) -> Language:
-    return sequence(_QUOTE, contents.language(_spelled), _QUOTE)
+@lru_cache(maxsize=64)
+def _contents(languages: tuple[Language, ...], without: Language, fewest: int) -> Dfa:
+    """It is cached because schemas use the same few formats again and again."""
+    if fewest:
+        languages += (repeat(one_of(ANY_CHARACTER), fewest),)
+    return Dfa.of(*languages or [ANY_TEXT], without=without)
 
 
 @lru_cache(maxsize=256)
 def _spelled(characters: Characters) -> Language:
     """Returns one of the characters, as `json.dumps` writes it with `ensure_ascii=False`."""
     codes = [code for span in common(characters, _ESCAPED) for code in range(*span)]
+    spend(20 + 8 * (len(codes) + len(characters)))
+    if not codes:
+        return one_of(characters)
     # Escapes that differ only in their last character share their states.
     last_characters = defaultdict(list)
     for code in codes:

@@ -4,68 +4,32 @@ A language is a function that adds its states to a nondeterministic automaton. I
 that follows it, and returns the state at which it begins. So it can be used any number of times.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from onnxbake.grammar.size import MAX_NFA_STATES, TooLargeError
-
-Characters: TypeAlias = tuple[tuple[int, int], ...]
-"""A set of code points, as ranges `[start, stop)` that do not overlap."""
-
-ANY_CHARACTER: Characters = ((0, 0xD800), (0xE000, 0x110000))
-"""All that UTF-8 can hold, which leaves out the surrogates."""
-
-
-class Nfa:
-    """A nondeterministic automaton, whose states are numbered from 0."""
-
-    def __init__(self) -> None:
-        self.links: list[list[int]] = []
-        """For each state, the states that it leads to without reading anything."""
-
-        self.reads: dict[int, tuple[Characters, int]] = {}
-        """For each state that reads a character: those that it takes, and the state after."""
-
-        self.at_start: dict[int, int] = {}
-        self.at_end: dict[int, int] = {}
-        """Links that hold only at the start of the text, and only at its end."""
-
-    def add_state(self, *links: int | None) -> int:
-        """Returns a new state, which leads to those of `links` that are not None."""
-        if len(self.links) >= MAX_NFA_STATES:
-            raise TooLargeError
-        self.links.append([link for link in links if link is not None])
-        return len(self.links) - 1
-
+from onnxbake.grammar.characters import ANY_CHARACTER, Characters, common
+from onnxbake.grammar.nfa import Nfa
 
 Language: TypeAlias = Callable[[Nfa, int], int]
 
+NO_BOUND = 2**30
+"""No output is this long, so a bound from here on limits nothing. Some tools write 2**31 - 1."""
 
-def common(first: Characters, second: Characters) -> Characters:
-    """Returns the characters that are in both sets."""
-    overlaps = ((max(a, c), min(b, d)) for a, b in first for c, d in second if a < d and c < b)
-    return tuple(overlaps)
-
-
-def characters_of(text: Iterable[str]) -> Characters:
-    return tuple((code, code + 1) for code in sorted(set(map(ord, text))))
+_SURROGATES = range(0xD800, 0xE000)
 
 
 def one_of(characters: Characters) -> Language:
     characters = common(characters, ANY_CHARACTER)
-
-    def add(nfa: Nfa, then: int) -> int:
-        state = nfa.add_state()
-        nfa.reads[state] = characters, then
-        return state
-
-    return add
+    return lambda nfa, then: nfa.add_reader(characters, then)
 
 
 def literal(text: str) -> Language:
-    if len(text) > MAX_NFA_STATES:
-        raise TooLargeError
-    return sequence(*(one_of(characters_of(character)) for character in text))
+    def add(nfa: Nfa, then: int) -> int:
+        for code in map(ord, reversed(text)):
+            then = nfa.add_reader(() if code in _SURROGATES else ((code, code + 1),), then)
+        return then
+
+    return add
 
 
 def sequence(*parts: Language) -> Language:
@@ -107,6 +71,51 @@ def repeat(
         return nfa.add_state(then if fewest == 0 else None, next_copy)
 
     return add
+
+
+ANY_TEXT = repeat(one_of(ANY_CHARACTER))
+
+
+def counted_repeat(
+    item: Language, fewest: int, most: int | None, mark: str, padding: Language = EMPTY_TEXT
+) -> Language:
+    """Like `repeat`, with `mark` and `padding` as the separator, but `most` costs no states.
+
+    The marks are counted. A character must follow, such as a closing bracket, which ends the count.
+    """
+    most = None if most is None or most >= NO_BOUND else most
+    unrolled = repeat(item, fewest, most, sequence(literal(mark), padding))
+    if most is None or most <= max(fewest, 1):
+        return unrolled if most is None or fewest <= most else NOTHING
+    endless = repeat(item, fewest, None, sequence(literal(mark), tick, padding))
+    return counted(endless, most, unrolled, counts_characters=False)
+
+
+def counted(
+    endless: Language, limit: int, unrolled: Language, *, counts_characters: bool
+) -> Language:
+    """Returns the texts of `endless` that pass fewer than `limit` of its `tick`s.
+
+    `unrolled` has the same texts with no counter, for where the automaton cannot have one.
+    """
+
+    def add(nfa: Nfa, then: int) -> int:
+        counter = nfa.new_counter(add, limit, counts_characters)
+        if counter is None:
+            return unrolled(nfa, then)
+        nfa.counter = counter
+        start = endless(nfa, then)
+        nfa.counter = counter.outer
+        return start
+
+    return add
+
+
+def tick(nfa: Nfa, then: int) -> int:
+    """The empty text, at which the character just before it is counted."""
+    state = nfa.add_state(then)
+    nfa.ticks.add(state)
+    return state
 
 
 def in_order(members: Sequence[tuple[Language, bool]], separator: Language) -> Language:

@@ -1,125 +1,136 @@
-"""The `Language` of a regular expression, with the syntax and the meaning of Python's `re`.
+"""The `Language` of a regular expression.
 
-`re` parses the pattern, and is also asked which characters each class matches.
+`regex_syntax.py` parses it, and `regex_classes.py` says which characters each class has.
 """
 
-import re
-from collections.abc import Iterable
-from functools import cache, lru_cache
-from re import _parser  # type: ignore[attr-defined]
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
-import numpy as np
-
-from onnxbake.errors import InputError
+from onnxbake.grammar.dfa import Dfa
 from onnxbake.grammar.language import (
-    Characters,
+    ANY_TEXT,
     Language,
-    common,
     either,
+    literal,
     one_of,
+    optional,
     repeat,
     sequence,
     text_end,
     text_start,
 )
+from onnxbake.grammar.nfa import Nfa
+from onnxbake.grammar.regex_classes import members
+from onnxbake.grammar.regex_syntax import (
+    Anchor,
+    Choice,
+    Class,
+    Lookahead,
+    Node,
+    Repeat,
+    parse,
+    unsupported,
+)
 from onnxbake.grammar.size import spend
 
-_CODE_POINTS = 0x110000
-_STEPS_A_CHARACTER = 10
-_CODE_POINTS_A_STEP = 100
-_CATEGORIES = {"DIGIT": "d", "SPACE": "s", "WORD": "w"}
-_CLASS_FLAGS = re.ASCII | re.IGNORECASE | re.DOTALL
-_UNSUPPORTED = {
-    "ASSERT": "a lookahead or a lookbehind",
-    "ASSERT_NOT": "a lookahead or a lookbehind",
-    "FAILURE": "a lookahead or a lookbehind",
-    "AT": r"\b, \B, or an anchor under (?m)",
-    "ATOMIC_GROUP": "an atomic group",
-    "GROUPREF": "a backreference",
-    "GROUPREF_EXISTS": "a conditional group",
-    "POSSESSIVE_REPEAT": "a possessive quantifier",
-}
+_STEPS_A_CHARACTER = 20
+_START, _END = Anchor(is_start=True), Anchor(is_start=False)
+
+_LONG_RUN = 100
+"""A repeated class with a higher bound than this is worth a counter."""
 
 
-def regex_language(pattern: str, *, in_any_dialect: bool = False) -> Language:
-    r"""Returns the texts that the pattern matches in full.
+@dataclass(frozen=True)
+class Bounded:
+    """The language of the texts of `endless` that have at most so many characters."""
 
-    In Python, `\d` and `\w` match beyond ASCII, and in JavaScript they do not. With
-    `in_any_dialect`, a class has only the characters that it has under both readings.
-    """
+    endless: Language
+    most: int
+
+    def __call__(self, nfa: Nfa, then: int) -> int:
+        return self._counted(nfa, then)
+
+    @cached_property
+    def _counted(self) -> Language:
+        return Dfa.of(self.endless).at_most(self.most)
+
+
+@lru_cache(maxsize=128)
+def regex_language(pattern: str) -> Language:
+    """Returns the texts that the pattern matches in full, in every dialect."""
+    return _Translator(pattern, widest=False).from_start(_parsed(pattern), to_end=True)
+
+
+@lru_cache(maxsize=128)
+def pattern_language(pattern: str, *, widest: bool = False) -> Language:
+    """Returns the texts in which every dialect finds the pattern, or with `widest`, any does."""
+    nodes, translator = _parsed(pattern), _Translator(pattern, widest)
+    if nodes[:1] == [_START]:
+        return translator.from_start(nodes, to_end=False)
+    return sequence(ANY_TEXT, translator.all_of(nodes), ANY_TEXT)
+
+
+def pattern_matches(pattern: str, text: str, *, widest: bool = False) -> bool:
+    """Returns whether the text is in `pattern_language`. Unlike `re`, it never backtracks."""
+    return bool(Dfa.of(literal(text), pattern_language(pattern, widest=widest)).edges)
+
+
+def _parsed(pattern: str) -> list[Node]:
     spend(_STEPS_A_CHARACTER * len(pattern))
-    try:
-        parsed = _parser.parse(pattern)
-    except (re.error, OverflowError, ValueError) as error:
-        raise InputError(f"the regex {pattern!r:.80} is not valid in Python: {error}") from None
-    return _Translator(pattern, in_any_dialect).all_of(parsed, parsed.state.flags)
+    return parse(pattern)
 
 
 class _Translator:
-    """Translates the nodes that `re` parses a pattern into. Each is an opcode and its argument."""
+    def __init__(self, pattern: str, widest: bool) -> None:
+        self._pattern, self._widest = pattern, widest
 
-    def __init__(self, pattern: str, in_any_dialect: bool) -> None:
-        self._pattern, self._in_any_dialect = pattern, in_any_dialect
+    def from_start(self, nodes: Sequence[Node], *, to_end: bool) -> Language:
+        """Returns the texts that begin with a match, or that are one.
 
-    def all_of(self, nodes: Iterable[Any], flags: int) -> Language:
-        return sequence(*(self._node(str(opcode), argument, flags) for opcode, argument in nodes))
+        A lookahead at the start is a condition on the whole text, which an automaton can hold.
+        """
+        required, excluded, first = [], [], 0
+        for node in nodes:
+            if isinstance(node, Lookahead) and node.is_negated:
+                opposite = _Translator(self._pattern, not self._widest)
+                excluded.append(opposite.from_start(node.nodes, to_end=False))
+            elif isinstance(node, Lookahead):
+                required.append(self.from_start(node.nodes, to_end=False))
+            elif node != _START:
+                break
+            first += 1
+        nodes = nodes[first:]
+        if nodes[-1:] == [_END] and not self._widest:
+            nodes, to_end = nodes[:-1], True
+        rest = self._to_end(nodes) if to_end else sequence(self.all_of(nodes), ANY_TEXT)
+        if required or excluded:
+            return Dfa.of(rest, *required, without=either(*excluded)).language()
+        return rest
 
-    def _node(self, opcode: str, argument: Any, flags: int) -> Language:
-        match opcode:
-            case "LITERAL" | "NOT_LITERAL":
-                negation = [("NEGATE", None)] * (opcode == "NOT_LITERAL")
-                return self._class([*negation, ("LITERAL", argument)], flags)
-            case "IN":
-                return self._class([(str(kind), value) for kind, value in argument], flags)
-            case "ANY":
-                return one_of(_matched(".", flags & _CLASS_FLAGS, _CODE_POINTS))
-            case "BRANCH":
-                return either(*(self.all_of(option, flags) for option in argument[1]))
-            case "SUBPATTERN":
-                _, added, removed, nodes = argument
-                removed |= re.ASCII if added & re.UNICODE else 0
-                return self.all_of(nodes, (flags | added) & ~int(removed))
-            case "MAX_REPEAT" | "MIN_REPEAT":
-                fewest, most, nodes = argument
-                most = None if most == _parser.MAXREPEAT else most
-                return repeat(self.all_of(nodes, flags), fewest, most)
-            case "AT" if "BOUNDARY" not in str(argument) and not flags & re.MULTILINE:
-                return text_start if "BEGINNING" in str(argument) else text_end
-        problem = f"the regex {self._pattern!r:.80} has {_UNSUPPORTED.get(opcode, opcode)}"
-        raise InputError(f"{problem}, which a grammar cannot enforce: write it without")
+    def all_of(self, nodes: Sequence[Node]) -> Language:
+        return sequence(*map(self._node, nodes))
 
-    def _class(self, items: list[tuple[str, Any]], flags: int) -> Language:
-        source = f"[{''.join(_class_item(*item) for item in items)}]"
-        stop = _CODE_POINTS
-        if not flags & re.IGNORECASE and all(kind in ("LITERAL", "RANGE") for kind, _ in items):
-            stop = 1 + max(value if kind == "LITERAL" else value[1] for kind, value in items)
-        characters = _matched(source, flags & _CLASS_FLAGS, stop)
-        if self._in_any_dialect:
-            characters = common(characters, _matched(source, flags & _CLASS_FLAGS | re.ASCII, stop))
-        return one_of(characters)
+    def _to_end(self, nodes: Sequence[Node]) -> Language:
+        """A long run of one class, among single characters, only bounds the length of the text."""
+        match [node for node in nodes if not isinstance(node, Class)]:
+            case [Repeat([Class()], _, int(most)) as run] if most > _LONG_RUN:
+                endless = [run._replace(most=None) if node is run else node for node in nodes]
+                return Bounded(self.all_of(endless), most + len(nodes) - 1)
+        return self.all_of(nodes)
 
-
-def _class_item(kind: str, value: Any) -> str:
-    match kind:
-        case "NEGATE":
-            return "^"
-        case "LITERAL":
-            return rf"\U{value:08x}"
-        case "RANGE":
-            return rf"\U{value[0]:08x}-\U{value[1]:08x}"
-    letter = _CATEGORIES[str(value).rpartition("_")[2]]
-    return "\\" + (letter.upper() if "_NOT_" in str(value) else letter)
-
-
-@lru_cache(maxsize=1024)
-def _matched(character_class: str, flags: int, stop: int) -> Characters:
-    """Returns the code points below `stop` that the class matches."""
-    spend(stop // _CODE_POINTS_A_STEP)
-    runs = re.compile(f"{character_class}+", flags).finditer(_every_character(), 0, stop)
-    return tuple(run.span() for run in runs)
-
-
-@cache
-def _every_character() -> str:
-    return np.arange(_CODE_POINTS, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    def _node(self, node: Node) -> Language:
+        match node:
+            case Class():
+                characters = members(node, widest=self._widest)
+                spend(4 * len(characters))
+                return one_of(characters)
+            case Choice(options):
+                return either(*map(self.all_of, options))
+            case Repeat(nodes, fewest, most):
+                return repeat(self.all_of(nodes), fewest, most)
+            case Anchor(is_start=True):
+                return text_start
+            case Anchor():  # In most dialects, `$` also matches before a line break at the end.
+                return sequence(optional(literal("\n")), text_end) if self._widest else text_end
+        raise unsupported(self._pattern, "a lookahead that does not follow a ^ at its start")

@@ -1,4 +1,4 @@
-"""The limits that end the compiling of a grammar that is too large, within seconds."""
+"""The limits that end the compiling of a grammar that is too large, within two seconds."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +9,9 @@ from onnxbake.errors import InputError
 MAX_STATES = 2**15
 """The states of the finished automaton over bytes. The graph has the same limit."""
 
+MAX_COUNT = 2**36
+"""The product of the bounds of counters that are inside each other. The graph has it too."""
+
 MAX_NFA_STATES = 2**18
 
 MAX_SUBSCHEMAS = 2**14
@@ -17,17 +20,18 @@ MAX_SUBSCHEMAS = 2**14
 _MAX_SOURCE_CHARACTERS = 2**18
 
 _MAX_STEPS = 5_000_000
-"""The work for one grammar. A step, such as looking at one state, takes about a microsecond."""
+"""The work for one grammar. A step, such as looking at one state, takes about 0.3 microseconds."""
 
-_steps_left: ContextVar[int] = ContextVar("steps_left")
+_steps_left: ContextVar[list[int]] = ContextVar("steps_left")
 
 
 class TooLargeError(InputError):
     def __init__(self) -> None:
         super().__init__(
             f"the grammar needs an automaton of over {MAX_STATES} states: lower or drop its largest"
-            r" counts (maxLength, maxItems, {m,n}), write \w as [A-Za-z0-9_], or lower max_depth,"
-            " which `onnxbake grammar` and `Grammar.from_json_schema` take"
+            " counts (minLength, minItems, {m,n}, or a maxLength or maxItems that alternatives"
+            " disagree on), or lower max_depth, which `onnxbake grammar` and"
+            " `Grammar.from_json_schema` take"
         )
 
 
@@ -36,7 +40,7 @@ def limited_work(what: str, characters: int) -> Iterator[None]:
     """Gives the block the steps that it may `spend`, to compile a source of so many characters."""
     if characters > _MAX_SOURCE_CHARACTERS:
         raise InputError(f"the {what} has over {_MAX_SOURCE_CHARACTERS} characters: cut it down")
-    token = _steps_left.set(_MAX_STEPS)
+    token = _steps_left.set([_MAX_STEPS])
     try:
         yield
     finally:
@@ -44,6 +48,7 @@ def limited_work(what: str, characters: int) -> Iterator[None]:
 
 
 def spend(steps: int) -> None:
-    _steps_left.set(_steps_left.get() - steps)
-    if _steps_left.get() < 0:
+    left = _steps_left.get()
+    left[0] -= steps
+    if left[0] < 0:
         raise TooLargeError

@@ -1,103 +1,138 @@
-"""Lays out an automaton as the tensor `grammar`, which reads UTF-8 bytes.
+"""Compiles a `Language` to the tensor `grammar`, an automaton that reads UTF-8 bytes.
 
 `docs/grammars.md` describes the layout, and `graphs/grammar/reading.py` reads it.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from onnxbake.grammar.dfa import Dfa, Edge
-from onnxbake.grammar.size import MAX_STATES, TooLargeError
+from onnxbake.grammar import counters
+from onnxbake.grammar.dfa import Dfa
+from onnxbake.grammar.language import Language
+from onnxbake.grammar.nfa import UNCOUNTED, Rule
+from onnxbake.grammar.size import MAX_STATES, TooLargeError, limited_work
+from onnxbake.grammar.utf8 import over_bytes
 
 GrammarTensor: TypeAlias = npt.NDArray[np.int32]
 
 SIGNATURE = b"OBGR"
-_VERSION = 1
-_START = 1
+_PLAIN, _COUNTING = 1, 2
+"""The versions of the layout. Bundles of release 0.2 take only the first."""
 
-_UTF8_FORMS = ((0, 0x80, 0), (0x80, 0x800, 0xC0), (0x800, 0x10000, 0xE0), (0x10000, 0x110000, 0xF0))
-"""For characters of 1 to 4 bytes: the range of their code points, and their first byte's marker."""
+_HEADER = 4
+_DEAD, _START = 0, 1
 
-_CONTINUATION = 0x80
+
+class Tables(NamedTuple):
+    """The parts of the tensor. Bytes that every state treats alike share a class."""
+
+    classes: GrammarTensor
+    accepting: GrammarTensor
+    table: GrammarTensor
+    """[states, classes]: the state after a byte of each class."""
+
+    rules: GrammarTensor
+    """[3, states]: the fields of each state's `Rule`. With no counters it has no rows."""
+
+    @staticmethod
+    def of(dfa: Dfa) -> "Tables":
+        dfa = over_bytes(dfa)
+        if dfa.rules:
+            dfa = counters.with_room_to_finish(dfa)
+        states = _START + len(dfa.edges)
+        if states > MAX_STATES:
+            raise TooLargeError
+        rules = np.array([UNCOUNTED, *dfa.rules], np.int32).T if dfa.rules else _no_rules(states)
+        classes, table = _table(dfa)
+        return Tables(classes, np.array([False, *dfa.accepting], np.int32), table, rules)
+
+    @staticmethod
+    def read(tensor: GrammarTensor) -> "Tables":
+        _, _, states, width = map(int, tensor[:_HEADER])
+        ends = np.cumsum([256, states, states * width])
+        classes, accepting, table, rules = np.split(tensor[_HEADER:], ends)
+        rules = rules.reshape({_PLAIN: 0, _COUNTING: 3}.get(int(tensor[1]), 1), states)
+        return Tables(classes, accepting, table.reshape(states, width), rules)
+
+    def tensor(self) -> GrammarTensor:
+        version = _COUNTING if self.rules.size else _PLAIN
+        header = np.array([int.from_bytes(SIGNATURE, "little"), version, *self.table.shape])
+        return np.concatenate([header, *(part.reshape(-1) for part in self)], dtype=np.int32)
+
+    def after(self, state: int, count: int, byte: int) -> tuple[int, int]:
+        """Returns the state and the count after one more byte."""
+        state = int(self.table[state, self.classes[byte]])
+        rule = Rule(*self.rules[:, state].tolist()) if self.rules.size else UNCOUNTED
+        following = counters.count_after(count, rule)
+        return (_DEAD, 0) if following is None else (state, following)
+
+    def without_counters(self) -> "Tables | None":
+        """Returns tables for the same texts that have no counters, unless they are too large."""
+        if not self.rules.size:
+            return self
+        states = len(self.table)
+        # An arc is a state with one that follows it. `arcs` has them in the order of the former.
+        arcs, arc_of_cell = np.unique(
+            np.arange(states)[:, None] * states + self.table, return_inverse=True
+        )
+        arc_counts = np.bincount(arcs // states)
+        first_arcs = arc_counts.cumsum() - arc_counts
+        targets = [part.tolist() for part in np.split(arcs % states, first_arcs[1:])]
+        found = counters.unrolled(targets, [Rule(*rule) for rule in self.rules.T.tolist()])
+        if found is None:
+            return None
+        origins, new_targets = (np.array(part, np.int32) for part in found)
+        offsets = arc_of_cell.reshape(self.table.shape) - first_arcs[:, None]
+        firsts = arc_counts[origins].cumsum() - arc_counts[origins]
+        table = new_targets[firsts[:, None] + offsets[origins]]
+        return Tables(self.classes, self.accepting[origins], table, _no_rules(len(origins)))
+
+
+def compile_language(language: Language) -> GrammarTensor | None:
+    """Returns None if no text fits. The tensor has counters only if it would be too large without.
+
+    So every bundle takes it if possible.
+    """
+    dfa = Dfa.with_counters(language)
+    if not dfa.edges:
+        return None
+    tables = Tables.of(dfa)
+    return (tables.without_counters() or tables).tensor()
 
 
 def to_tensor(dfa: Dfa) -> GrammarTensor:
-    """Bytes that every state treats alike share a class, and so a column of the table."""
-    rows = _ByteEdges(dfa).rows
-    table = np.zeros((len(rows), 256), np.uint16)
-    for state, edges in enumerate(rows):
-        for start, stop, target in edges:
-            table[state, start:stop] = target
-    columns: dict[bytes, int] = {}
-    classes = [columns.setdefault(column.tobytes(), len(columns)) for column in table.T]
-    table = table[:, [classes.index(number) for number in range(len(columns))]]
-    accepting = np.zeros(len(rows), np.int32)
-    accepting[_START : _START + len(dfa.accepting)] = dfa.accepting
-    header = [int.from_bytes(SIGNATURE, "little"), _VERSION, *table.shape]
-    return np.concatenate([header, classes, accepting, table.reshape(-1)]).astype(np.int32)
+    with limited_work("automaton", 0):
+        return Tables.of(dfa).tensor()
 
 
 def accepts(tensor: GrammarTensor, data: bytes) -> bool:
     """Returns whether the automaton in `tensor` is in an accepting state after reading `data`."""
-    header, classes, rest = np.split(tensor, [4, 4 + 256])
-    accepting, table = np.split(rest, [header[2]])
-    table, state = table.reshape(header[2:]), _START
+    tables, state, count = Tables.read(tensor), _START, 0
     for byte in data:
-        state = table[state, classes[byte]]
-    return bool(accepting[state])
+        state, count = tables.after(state, count, byte)
+    return bool(tables.accepting[state])
 
 
-class _ByteEdges:
-    """The edges of each state over bytes. State 0 is dead, and the `Dfa`'s own come after it.
+def _table(dfa: Dfa) -> Sequence[GrammarTensor]:
+    """Returns the class of each byte, and the table. The `Dfa`'s states follow the dead one."""
+    edges = np.fromiter(chain.from_iterable(chain.from_iterable(dfa.edges)), np.int32)
+    starts, stops, targets = edges.reshape(-1, 3).T
+    sources = _START + np.repeat(np.arange(len(dfa.edges)), list(map(len, dfa.edges)))
+    # The bytes between two ends of edges are treated alike. Each such span gets a column at first.
+    ends = np.unique(np.concatenate([[0, 256], starts, stops]))
+    changes = np.zeros((len(ends), _START + len(dfa.edges)), np.int32)
+    changes[ends.searchsorted(starts), sources] += targets + _START
+    changes[ends.searchsorted(stops), sources] -= targets + _START
+    columns = changes.cumsum(0, dtype=np.int32)[:-1]
+    numbers: dict[bytes, int] = {}
+    classes = [numbers.setdefault(column.tobytes(), len(numbers)) for column in columns]
+    table = columns[[classes.index(number) for number in range(len(numbers))]].T
+    return np.repeat(classes, np.diff(ends)).astype(np.int32), table
 
-    Further states are inside a character. Those that expect the same bytes are shared.
-    """
 
-    def __init__(self, dfa: Dfa) -> None:
-        self.rows: list[list[Edge]] = []
-        self._inner: dict[tuple[tuple[Edge, ...], int], int] = {}
-        for _ in range(_START + len(dfa.edges)):
-            self._add_state([])
-        for state, edges in enumerate(dfa.edges, _START):
-            for remaining, (low, high, marker) in enumerate(_UTF8_FORMS):
-                of_form = [
-                    Edge(max(start, low), min(stop, high), target + _START)
-                    for start, stop, target in edges
-                    if start < high and stop > low
-                ]
-                self.rows[state] += self._next_byte(of_form, remaining, marker)
-
-    def _next_byte(self, edges: Sequence[Edge], remaining: int, marker: int) -> Iterator[Edge]:
-        """Yields the edges of a byte that `remaining` more follow. It picks a block of codes."""
-        size = 64**remaining
-        shared_blocks = defaultdict(list)
-        for start, stop, target in edges:
-            whole = range(-(-start // size), stop // size)
-            if whole:
-                inside = self._inside((Edge(0, size, target),), remaining)
-                yield Edge(marker + whole.start, marker + whole.stop, inside)
-            for block in {start // size, (stop - 1) // size}:
-                if block not in whole:
-                    low, high = start - block * size, stop - block * size
-                    shared_blocks[block].append(Edge(max(low, 0), min(high, size), target))
-        for block, parts in shared_blocks.items():
-            yield Edge(marker + block, marker + block + 1, self._inside(tuple(parts), remaining))
-
-    def _inside(self, edges: tuple[Edge, ...], remaining: int) -> int:
-        """Returns the state that reads the `remaining` bytes of a block with these `edges`."""
-        if remaining == 0:
-            return edges[0].target
-        if (edges, remaining) not in self._inner:
-            row = list(self._next_byte(edges, remaining - 1, _CONTINUATION))
-            self._inner[edges, remaining] = self._add_state(row)
-        return self._inner[edges, remaining]
-
-    def _add_state(self, edges: list[Edge]) -> int:
-        if len(self.rows) >= MAX_STATES:
-            raise TooLargeError
-        self.rows.append(edges)
-        return len(self.rows) - 1
+def _no_rules(states: int) -> GrammarTensor:
+    return np.zeros((0, states), np.int32)

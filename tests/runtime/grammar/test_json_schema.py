@@ -239,7 +239,7 @@ def _doubling(levels):
         ({"required": ["a"], "properties": {"a": {"$ref": "#"}}}, "raise max_depth"),
         ({"const": float("nan")}, "must hold only JSON values"),
         ('{"type": "string"}', "must be a dict or a Pydantic class, not str"),
-        ({"type": "string", "maxLength": 10**9}, "over 32768 states: lower or drop"),
+        ({"type": "string", "minLength": 10**9}, "over 32768 states: lower or drop"),
         (_doubling(40), "over 32768 states"),
     ],
     ids=lambda value: str(value)[:30],

@@ -13,7 +13,7 @@ _ATOMS = {
     r"\.": ".",
     "[a-c]": "abc",
     "[^a]": 'b"\n明😀',
-    r"\d": "07٣",
+    r"\d": "07",
     r"\s": " \n",
     r"[\W]": "-😀",
     ".": 'a\\"é',
@@ -127,15 +127,25 @@ def spellings(value):
 
 def random_walks(grammar, rng, count):
     """Yields texts that the automaton accepts. This reads the tensor as the docs describe it."""
-    _, _, states, width = grammar.tensor[:4]
-    classes, accepting, table = np.split(grammar.tensor[4:], [256, 256 + states])
+    _, version, states, width = grammar.tensor[:4]
+    ends = np.cumsum([256, states, states * width])
+    classes, accepting, table, rules = np.split(grammar.tensor[4:].astype(np.int64), ends)
     table = table.reshape(states, width)
+    if version == 1:
+        rules = np.repeat([1, 0, 0], states)
+    units, steps, limits = rules.reshape(3, states)
     for _ in range(count):
-        state, data = 1, bytearray()
-        while table[state].any() and not (accepting[state] and rng.random() < 0.3):
-            # Each next state is as likely as another, or a string would hardly ever end.
+        state, counted, data = 1, 0, bytearray()
+        while True:
             targets = table[state, classes]
+            unit, limit = units[targets], limits[targets]
+            counts = np.where(limit == 0, counted % unit, counted + steps[targets] * unit)
+            targets = np.where((limit == 0) | (counts < limit * unit), targets, 0)
+            if not targets.any() or (accepting[state] and rng.random() < 0.3):
+                break
+            # Each next state is as likely as another, or a string would hardly ever end.
             state = rng.choice(sorted(set(targets.tolist()) - {0}))
             data.append(rng.choice(np.flatnonzero(targets == state)))
+            counted = counts[data[-1]]
         assert accepting[state], "a state leads nowhere"
         yield data.decode()
