@@ -92,6 +92,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
             **({"expected_new_tokens": DEFAULT_NEW_TOKENS} if defaults.length_is_ceiling else {}),
             "seeds": limits.ROWS,
             **({"messages": limits.MESSAGES} if prompter.takes_role else {}),
+            **({"grammar_version": limits.GRAMMAR_VERSION} if takes_grammar else {}),
             "positions": model.max_positions,
             **({"short_context": model.short_context} if model.short_context else {}),
             "input_tokens": input_limit,
