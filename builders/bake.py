@@ -76,6 +76,7 @@ def bake(options: Options) -> Path:
         task.check_options(options)
         with model_graph("onnxbake") as graph:
             task_metadata = task.build(checkpoint, options)
+        task_metadata |= task.calling_facts((it.name or "" for it in graph.inputs), task_metadata)
 
         def try_out(written: Path) -> None:
             options.report("Running it once")

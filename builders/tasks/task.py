@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
+from onnxbake.builders.tasks.batching import BatchRule
 from onnxbake.bundle import Bundle
 from onnxbake.errors import BakeError
 from onnxbake.graphs.parameters import Parameter
@@ -56,8 +57,14 @@ class Task(ABC):
     name: ClassVar[str]
     """As in `--task` and in a bundle's metadata."""
 
+    method: ClassVar[str]
+    """The method of the wrappers' `Bundle` that calls it."""
+
     text_inputs: ClassVar[Mapping[str, str]]
     """The one or two text inputs, each with an example. The second one names its own flags."""
+
+    other_data_inputs: ClassVar[Sequence[str]] = ()
+    """The inputs beside the texts that a wrapper fills from a method's own arguments."""
 
     is_second_optional: ClassVar[bool] = False
     """Whether a row may lack the second text input, which is then empty."""
@@ -143,6 +150,26 @@ class Task(ABC):
     def _in_package(self, module: str, name: str) -> Any:
         package = type(self).__module__.rpartition(".")[0]
         return getattr(import_module(f"{package}.{module}"), name)
+
+    def batch_rule(self, metadata: Mapping[str, Any]) -> BatchRule:
+        """How a wrapper splits a long list. `metadata` is what `build` returned."""
+        return BatchRule()
+
+    def calling_facts(self, inputs: Iterable[str], metadata: Mapping[str, Any]) -> dict[str, Any]:
+        """The metadata that tells a wrapper how to call a graph with these inputs.
+
+        The name of a `_utf8` twin or of a part of the state tells its role, so it is not listed.
+        """
+        roles: dict[str, list[str]] = {"data": [], "list": [], "parameter": []}
+        for name in dict.fromkeys(name.removesuffix("_utf8") for name in inputs):
+            if name in (*self.text_inputs, *self.other_data_inputs):
+                roles["data"].append(name)
+            elif name in self.parameters and self.parameters[name].kind in ("ids", "strings"):
+                roles["list"].append(name)
+            elif not name.startswith("state."):
+                roles["parameter"].append(name)
+        batch = self.batch_rule(metadata)._asdict()
+        return {"method": self.method, "inputs": roles, "batch": batch}
 
     def vector_size(self, bundle: Bundle) -> int | None:
         """The length of the main output, if that is a vector, which `run` can write to `.npy`."""

@@ -8,7 +8,7 @@ from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.sources import describe_sources, recorded
 from onnxbake.builders.options import Options
 from onnxbake.graphs import limits
-from onnxbake.opening.bundle_file import FORMAT
+from onnxbake.opening.metadata import FORMAT
 
 _LIBRARIES = ("onnxbake", "onnx", "onnxruntime", "onnxscript", "tokenizers", "transformers")
 _TEXT_LIMITS = {"text_bytes": limits.TEXT_BYTES, "run_bytes": limits.RUN_BYTES, "rows": limits.ROWS}

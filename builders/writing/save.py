@@ -18,8 +18,8 @@ from onnxbake.builders.writing.safe_files import (
     scratch,
 )
 from onnxbake.errors import BakeError
-from onnxbake.opening.bundle_file import METADATA_KEY
 from onnxbake.opening.data_file import peek
+from onnxbake.opening.metadata import METADATA_KEY
 from onnxbake.opening.session import weights_in_place
 
 _ONE_FILE_LIMIT = 2**31 - 2**24

@@ -72,7 +72,7 @@ target/int8.onnx target/int4.onnx: target/%.onnx: | $(PYTHON)
 $(abspath ../../.venv/cases/cases.json):
 	$(MAKE) -C ../.. PYTHON=python3 .venv/cases/cases.json
 
-target/aar/classes.jar: pom.xml ../java/pom.xml ../python/opening/known_faults.json $(shell find ../java/src/main)
+target/aar/classes.jar: pom.xml ../java/pom.xml $(wildcard ../python/opening/*.json) $(shell find ../java/src/main)
 	rm -rf $(JARS) $(@D)
 	$(MVN) spotless:check package -Dmaven.test.skip
 	mkdir -p $(@D)

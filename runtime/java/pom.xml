@@ -56,7 +56,7 @@
         <directory>../python/opening</directory>
         <targetPath>onnxbake</targetPath>
         <includes>
-          <include>known_faults.json</include>
+          <include>*.json</include>
         </includes>
       </resource>
     </resources>

@@ -11,9 +11,9 @@ from onnxbake.calling.caller import Caller
 from onnxbake.calling.cancellation import Cancellation
 from onnxbake.calling.incomplete import answer_check, raise_if_incomplete
 from onnxbake.calling.outputs import Answer, Result, read_answers, read_ids, read_results
-from onnxbake.calling.truncation import CONVERSATION, warn_if_truncated
+from onnxbake.calling.truncation import CONVERSATION, TEXT, warn_if_truncated
 from onnxbake.chat.conversation import Conversation
-from onnxbake.chat.messages import Message
+from onnxbake.chat.messages import Message, message_feeds
 from onnxbake.chat.paused_search import PausedSearch, require_one_sequence
 from onnxbake.chat.stream import Stream
 from onnxbake.encoder_methods import EncoderMethods
@@ -88,12 +88,11 @@ class Bundle(EncoderMethods):
         limit or a stop string cuts such an output short, this raises `IncompleteAnswerError`.
         """
         rows = self.run(text, cancellation=cancellation, **parameters)
-        if truncated := [row for row, results in enumerate(rows) if results[0].truncated]:
-            which = "the text" if isinstance(text, str) else f"the texts at {truncated}"
-            warn_if_truncated(self, rows[truncated[0]][0], which)
+        only = TEXT if isinstance(text, str) else None
+        warn_if_truncated(self._caller, [results[0].truncated for results in rows], only)
         raise_if_incomplete(self._metadata, parameters, rows)
         outputs = [_outputs(results) for results in rows]
-        return outputs[0] if isinstance(text, str) else outputs
+        return outputs[0] if only else outputs
 
     def run(
         self,
@@ -126,8 +125,9 @@ class Bundle(EncoderMethods):
         caller = self._caller
         caller.require("generate", "messages")
         feeds = caller.with_seed(caller.parameter_feeds(parameters))
-        (results,) = read_results(caller.run(feeds | caller.message_feeds(messages), cancellation))
-        warn_if_truncated(self, results[0], CONVERSATION)
+        feeds |= message_feeds(caller, messages)
+        (results,) = read_results(caller.run(feeds, cancellation))
+        warn_if_truncated(caller, [results[0].truncated], CONVERSATION)
         raise_if_incomplete(self._metadata, parameters, [results])
         return cast("str", _outputs(results))
 
@@ -147,7 +147,7 @@ class Bundle(EncoderMethods):
         caller, cancellation = self._caller, cancellation or Cancellation()
         if isinstance(text, str):
             caller.require("generate", "stream")
-            prompt, which = caller.text_feeds("text", [text]), "the text"
+            prompt, which = caller.text_feeds("text", tensors.encoded("text", [text])), TEXT
         else:
             messages = tensors.as_list(text)
             if isinstance(text, Mapping) or not all(isinstance(it, Mapping) for it in messages):
@@ -155,11 +155,11 @@ class Bundle(EncoderMethods):
                     "a stream takes one text at a time: give a str, or a list of messages"
                 )
             caller.require("generate", "messages", "stream")
-            prompt, which = caller.message_feeds(messages), CONVERSATION
+            prompt, which = message_feeds(caller, messages), CONVERSATION
         feeds = caller.parameter_feeds(parameters, streams=True)
         require_one_sequence(caller, feeds)
         search = PausedSearch(caller, prompt, feeds, cancellation)
-        warn_if_truncated(self, search.so_far, which)
+        warn_if_truncated(caller, [search.so_far.truncated], which)
         return Stream(search, cancellation, answer_check(self._metadata, parameters))
 
     def conversation(self, system: str | None = None, **parameters: Any) -> Conversation:

@@ -9,12 +9,9 @@ from onnxbake import tensors
 from onnxbake.calling.batched_call import call_in_batches
 from onnxbake.calling.caller import Caller
 from onnxbake.calling.cancellation import Cancellation
-from onnxbake.calling.encoder_outputs import READERS, Classification, Entity, Row
-from onnxbake.calling.truncation import truncation_cure
-from onnxbake.errors import TruncationWarning, warn
+from onnxbake.calling.encoder_outputs import READERS, Classification, Entity, RowResult
+from onnxbake.calling.truncation import TEXT, warn_if_truncated
 from onnxbake.tensors import Tensor
-
-_MOST_LISTED = 8
 
 
 class EncoderMethods:
@@ -102,14 +99,9 @@ class EncoderMethods:
             for name, other in others.items()
         }
         rows = encode(self, task, columns, **parameters)
-        if cut := [index for index, row in enumerate(rows) if row.truncated]:
-            more = f" and {len(cut) - _MOST_LISTED} more" if len(cut) > _MOST_LISTED else ""
-            which = (
-                "the text" if isinstance(texts, str) else f"the texts at {cut[:_MOST_LISTED]}{more}"
-            )
-            message = f"the model read only a part of {which}: {truncation_cure(self._caller)}"
-            warn(message, TruncationWarning)
-        return rows[0].result if isinstance(texts, str) else [row.result for row in rows]
+        only = TEXT if isinstance(texts, str) else None
+        warn_if_truncated(self._caller, [row.truncated for row in rows], only)
+        return rows[0].result if only else [row.result for row in rows]
 
 
 def encode(
@@ -119,7 +111,7 @@ def encode(
     /,
     cancellation: Cancellation | None = None,
     **parameters: Any,
-) -> list[Row]:
+) -> list[RowResult]:
     """Returns each row's result, and whether it was truncated. `columns` are by input name."""
     caller = bundle._caller
     return call_in_batches(

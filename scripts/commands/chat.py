@@ -94,7 +94,7 @@ def _take_turn(
         report(f"error: {row.place}: {_with_flag(str(error))}")
         return False
     if result.truncated:
-        message = truncation_message(bundle, result, CONVERSATION)
+        message = truncation_message(bundle, CONVERSATION)
         report(f"warning: {row.place}: {_with_flag(message)}")
     if result.finish_reason == "length":
         cure = "give a higher --max-new-tokens, or in a long chat a lower --max-input-length"

@@ -60,7 +60,8 @@ def execute(options: argparse.Namespace) -> int:
     if options.call:
         print(call)
         return 0
-    groups = {key: metadata.pop(key) for key in ("defaults", "limits", "versions")}
+    del metadata["inputs"]  # The graph's own are listed below.
+    groups = {key: metadata.pop(key) for key in ("defaults", "limits", "batch", "versions")}
     size = sum(file.stat().st_size for file in files(path))
     print(f"{path}: {size / 1e6:.1f} MB, IR version {model.ir_version}")
     print(*_pairs(metadata), sep="\n")

@@ -17,7 +17,8 @@ from benchmarks.quality.divergence import compare
 from benchmarks.speed import columns, report, rows
 from benchmarks.speed.rows import Row
 from benchmarks.speed.steps import step_cost
-from onnxbake.calling import batch_size
+from onnxbake.builders.tasks.registry import task_named
+from onnxbake.calling import batch_rule
 
 CHAT, SAMPLED, CONTEXT, SCHEMA, BATCH = CASES[SMOL]
 
@@ -93,12 +94,12 @@ def test_the_nodes_of_a_step_are_those_of_the_subgraph_that_runs_the_decoder(she
 def test_the_wrapper_runs_each_timed_call_as_one_batch(model):
     """The peers get one batch, so a bundle that ran several would be timed on other work."""
     chat = {"before": "x" * 150, "after": "x" * 50} if model == SMOL else None
-    metadata = {"task": "generate", "defaults": {}, "prefix": "", "chat": chat}
+    rule = task_named("generate").batch_rule({"prefix": "", "chat": chat})
+    metadata = {"batch": rule._asdict(), "defaults": {}, "limits": {}}
     for case in CASES[model]:
         for texts in case.calls:
-            lengths = [len(text.encode()) for text in texts]
-            batches = batch_size.cut(lengths, batch_size.token_estimate(metadata, case.parameters))
-            assert batches == [list(range(len(lengths)))]
+            longest = max(len(text.encode()) for text in texts)
+            assert len(texts) <= batch_rule.rows_that_fit(metadata, case.parameters, longest)
 
 
 def test_no_context_repeats_a_sentence_of_its_own_or_of_another():

@@ -25,7 +25,7 @@ def test_a_str_gives_a_str_and_a_list_a_list(bundle, oracle):
 
 
 def test_cut_input_is_warned_about(bundle):
-    with pytest.warns(onnxbake.TruncationWarning, match=r"only 4 tokens of the texts at \[1\]"):
+    with pytest.warns(onnxbake.TruncationWarning, match=r"only a part of the texts at \[1\]"):
         bundle.generate(["", PROSE[0]], max_input_length=4, max_length=2)
 
 

@@ -102,7 +102,7 @@ def test_a_long_history_fails_or_is_cut_with_a_warning(bundle, talk):
     with pytest.raises(onnxbake.InputError, match="give max_input_length"):
         talk.send("And?")
     cut = {"max_input_length": 64, **BRIEF}
-    with pytest.warns(onnxbake.TruncationWarning, match="tokens of the conversation") as caught:
+    with pytest.warns(onnxbake.TruncationWarning, match="a part of the conversation") as caught:
         bundle.chat([*talk.messages, HI], **cut)
         list(bundle.stream([*talk.messages, HI], **cut))
         talk.send("Hi", **cut)
@@ -140,7 +140,7 @@ def test_bad_arguments_of_a_conversation_are_named(shelf, bundle, talk):
         "beams is not a parameter": lambda: bundle.conversation(beams=2),
         "text must be a str": lambda: talk.stream([HI]),
         "chunk_tokens is only for a stream": lambda: talk.send("a", chunk_tokens=1),
-        "num_return_sequences=1": lambda: talk.send("a", num_beams=2, num_return_sequences=2),
+        "has one answer": lambda: talk.send("a", num_beams=2, num_return_sequences=2),
         "--with stream": lambda: bundle_of(shelf, "messages-only").conversation(chunk_tokens=1),
     }
     for message, call in calls.items():

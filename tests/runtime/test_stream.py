@@ -105,7 +105,7 @@ def test_a_cancelled_stream_raises_once_and_has_no_result(bundle, chunk_tokens):
 
 
 def test_truncation_is_warned_about_once_at_the_callers_line(bundle):
-    with pytest.warns(onnxbake.TruncationWarning, match="only 4 tokens of the text") as caught:
+    with pytest.warns(onnxbake.TruncationWarning, match="only a part of the text") as caught:
         stream = bundle.stream(PROSE[0], max_input_length=4, **LONG)
         list(stream)
     assert [warning.filename for warning in caught] == [__file__]
@@ -129,14 +129,13 @@ def test_a_bad_argument_raises_before_the_first_piece(bundle, text, parameters, 
 
 def test_a_baked_num_return_sequences_is_refused_too(bundle, monkeypatch):
     monkeypatch.setitem(bundle.metadata["defaults"], "num_return_sequences", 2)
-    with pytest.raises(onnxbake.InputError, match="give num_return_sequences=1"):
+    with pytest.raises(onnxbake.InputError, match="set num_return_sequences to 1"):
         bundle.stream("a")
     assert list(bundle.stream(PROSE[0], num_return_sequences=1, max_new_tokens=2))
 
 
-def test_a_plain_bundle_names_the_flags(shelf, monkeypatch):
+def test_a_plain_bundle_names_the_flags(shelf):
     plain = shelf.bundle("t5", search="loop")
-    monkeypatch.delitem(plain.metadata, "features")  # The first release did not write this key.
     with pytest.raises(onnxbake.BundleError, match=r"--with stream$"):
         plain.stream("a")
     with pytest.raises(onnxbake.BundleError, match=r"--with messages,stream$"):

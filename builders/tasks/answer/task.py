@@ -1,15 +1,18 @@
 """The task `question-answering`: the answer to a question is a slice of its context."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from onnxbake.builders.tasks.batching import BatchRule
 from onnxbake.builders.tasks.task import Outputs, Task, Traits
 from onnxbake.bundle import Bundle
+from onnxbake.graphs import limits
 from onnxbake.graphs.tasks.answer.parameters import PARAMETERS
 
 
 class QuestionAnswering(Task):
     name = "question-answering"
+    method = "answer"
     text_inputs: ClassVar = {"question": "Who won?", "context": "The race was won by Ada."}
     main_output = "answer"
     verifier_class = "AnswerVerifier"
@@ -19,6 +22,10 @@ class QuestionAnswering(Task):
 
     def fits(self, traits: Traits) -> bool:
         return traits.has_class("ForQuestionAnswering")
+
+    def batch_rule(self, metadata: Mapping[str, Any]) -> BatchRule:
+        """A batch has few enough windows as long as each moves on by 8 bytes of its context."""
+        return BatchRule(bytes=8 * limits.WINDOWS)
 
     def call(self, bundle: Bundle, *texts: Sequence[str], **keywords: Any) -> list[list[Outputs]]:
         questions, contexts = map(list, texts)

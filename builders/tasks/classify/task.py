@@ -9,6 +9,7 @@ from onnxbake.calling.encoder_outputs import Classification
 
 class TextClassification(EncoderTask):
     name = "text-classification"
+    method = "classify"
     text_inputs: ClassVar = {"text": "I loved every minute of it.", "text_pair": ""}
     is_second_optional = True
     main_output = "label"

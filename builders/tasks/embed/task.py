@@ -16,6 +16,7 @@ _BARE_ENCODERS = {
 
 class Embed(EncoderTask):
     name = "embed"
+    method = "embed"
     main_output = "embedding"
     verifier_class = "EmbeddingVerifier"
     source_library = "sentence-transformers"

@@ -9,6 +9,7 @@ from onnxbake.calling.encoder_outputs import Entity
 
 class TokenClassification(EncoderTask):
     name = "token-classification"
+    method = "entities"
     main_output = "entities"
     verifier_class = "EntityVerifier"
     options = (*EncoderTask.options, "aggregation")

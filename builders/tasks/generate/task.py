@@ -1,12 +1,15 @@
 """The task `generate`: a prompt goes in, and the text that the model writes comes out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from onnxbake.builders.tasks.batching import BatchRule
 from onnxbake.builders.tasks.generate.lengths import leaves_room
 from onnxbake.builders.tasks.task import Outputs, Task, Traits
 from onnxbake.bundle import Bundle
 from onnxbake.errors import InputError
+from onnxbake.graphs import limits
+from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
 
 _CLASS_ENDINGS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "EncoderDecoderModel")
@@ -14,7 +17,9 @@ _CLASS_ENDINGS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel", "Enc
 
 class Generate(Task):
     name = "generate"
+    method = "generate"
     text_inputs: ClassVar = {"text": "translate English to German: How are you?"}
+    other_data_inputs = ("role",)
     main_output = "output"
     verifier_class = "GenerationVerifier"
     options = (
@@ -33,6 +38,20 @@ class Generate(Task):
     def fits(self, traits: Traits) -> bool:
         names = traits.architectures
         return bool(names) and all(name.endswith(_CLASS_ENDINGS) for name in names)
+
+    def batch_rule(self, metadata: Mapping[str, Any]) -> BatchRule:
+        chat = metadata["chat"] or {"before": "", "after": ""}
+        return BatchRule(
+            template_bytes=len((metadata["prefix"] + chat["before"] + chat["after"]).encode()),
+            input_tokens=[["max_input_length", BatchRule().tokens]],
+            sequences=[["num_beams", 1], ["num_return_sequences", 1]],
+            new_tokens=[
+                # A checkpoint's own limit is a ceiling, so the expected length takes its place.
+                ["max_new_tokens", "max_length", "expected_new_tokens", DEFAULT_NEW_TOKENS],
+                ["min_new_tokens", "min_length", 0],
+                [limits.LEAST_LENGTH],  # Even a short sequence needs a row of logits.
+            ],
+        )
 
     def call(self, bundle: Bundle, *texts: Sequence[str], **keywords: Any) -> list[list[Outputs]]:
         rows = bundle.run(*texts, **keywords)

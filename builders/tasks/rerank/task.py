@@ -8,6 +8,7 @@ from onnxbake.builders.tasks.task import Outputs, Traits
 
 class Rerank(EncoderTask):
     name = "rerank"
+    method = "rerank"
     text_inputs: ClassVar = {"text": "The race was won by Ada.", "query": "Who won?"}
     main_output = "score"
     verifier_class = "RerankVerifier"

@@ -10,7 +10,9 @@ from onnxbake.errors import InputError
 
 class Tokenize(Task):
     name = "tokenize"
+    method = "tokenize"
     text_inputs: ClassVar = {"text": "translate English to German: How are you?"}
+    batch_size = 512  # A row is so quick that smaller batches are mostly overhead.
     main_output = "input_ids"
     verifier_class = "TokenizerVerifier"
     needs_model = False

@@ -55,6 +55,7 @@ class ApkTest {
     try (var zip = new ZipFile(APK.path())) {
       assertNotNull(zip.getEntry("classes.dex"));
       assertNotNull(zip.getEntry("onnxbake/known_faults.json"));
+      assertNotNull(zip.getEntry("onnxbake/released_facts.json"));
     }
   }
 

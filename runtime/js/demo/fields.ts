@@ -23,7 +23,7 @@ const FIELDS_BY_TASK: Partial<Record<Metadata["task"], HTMLElement[]>> = {
 };
 
 export function isChat(metadata: Metadata): boolean {
-  return metadata.features?.includes("messages") ?? false;
+  return metadata.features.includes("messages");
 }
 
 export function showFields({ metadata, parameters: all }: Opened): void {

@@ -83,7 +83,7 @@ function incompleteResults(error: unknown): Result[] {
 }
 
 function canStream(): boolean {
-  return bundle.metadata.features?.includes("stream") ?? false;
+  return bundle.metadata.features.includes("stream");
 }
 
 function stoppable(options: StreamOptions): StreamOptions {

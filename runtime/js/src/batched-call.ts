@@ -1,8 +1,7 @@
 /** Runs arrays of any length through a bundle's graph, a batch at a time. */
 
-import { cut, tokenEstimate } from "./batches.js";
-import { apart, shareSamples } from "./copies.js";
-import { givenIntegers, rowLengths } from "./feeds.js";
+import { split } from "./batches.js";
+import { rowLengths } from "./feeds.js";
 import type { Outputs } from "./outputs.js";
 import type { Runner } from "./runner.js";
 import { nextTask } from "./signals.js";
@@ -22,12 +21,8 @@ export function callInBatches<RowResult>(
   signal?: AbortSignal,
 ): Promise<RowResult[]> {
   const given = runner.given(parameters);
-  const integers = givenIntegers(runner.feeds(given));
   const lengths = rowLengths(texts);
-  let batches = cut(lengths, tokenEstimate(runner.metadata, integers));
-  if (shareSamples(runner.metadata, given)) {
-    batches = batches.flatMap((rows) => apart(rows, texts.text ?? []));
-  }
+  const batches = split(lengths, runner.metadata, given);
 
   // All the batches are queued as one job, so that `release` waits for the last of them.
   return runner.queue(async (run) => {

@@ -1,19 +1,10 @@
 /**
- * Cuts a long list into batches, so that a call's memory does not grow with the list.
- * `batch_size.py` and `Batches.java` have the same rule, which docs/calls.md describes.
+ * Splits a long list into batches, so that a call's memory does not grow with the list. The
+ * coefficients are the metadata's `batch`, which docs/calls.md describes.
  */
 
+import type { Values } from "./feeds.js";
 import type { Metadata } from "./types.js";
-
-const MAX_ROWS = 1024;
-const MAX_BYTES = 2 ** 20;
-/** The most tokens that a batch reads and generates. This keeps it within the graph's limits. */
-const MAX_TOKENS = 8192;
-/** A sequence counts as at least this many tokens: even a short one needs a row of logits. */
-const MIN_NEW_TOKENS = 64;
-const DEFAULT_NEW_TOKENS = 256;
-
-type TokenEstimate = (length: number) => number;
 
 /**
  * Returns the row indices of each batch, given each row's length in bytes.
@@ -22,45 +13,36 @@ type TokenEstimate = (length: number) => number;
  * text that is too long fails before the others are run. An empty list is one empty batch, because
  * the graph still has to check the parameters.
  */
-export function cut(lengths: readonly number[], tokens: TokenEstimate): number[][] {
+export function split(lengths: readonly number[], metadata: Metadata, given: Values): number[][] {
+  if (lengths.length <= 1) return [lengths.map((_, row) => row)];
   const order = lengths.map((length, row) => ({ length, row })).sort((a, b) => b.length - a.length);
   const batches: number[][] = [];
   for (let start = 0; start < order.length; ) {
-    const longest = order[start]?.length || 1;
-    const fitting = Math.min(MAX_ROWS, MAX_BYTES / longest, MAX_TOKENS / tokens(longest));
-    const size = Math.max(Math.floor(fitting), 1);
+    const size = rowsThatFit(order[start]?.length ?? 0, metadata, given);
     const rows = order.slice(start, start + size).map(({ row }) => row);
     batches.push(rows.sort((a, b) => a - b));
     start += size;
   }
-  return batches.length ? batches : [[]];
+  return batches;
 }
 
-/**
- * Returns a function from a row's bytes to the most tokens that are read and generated for it.
- *
- * Only the graph can tokenize, so each byte counts as one token. `given` holds the caller's integer
- * parameters. They are not checked here: the graph refuses one that is out of range.
- */
-export function tokenEstimate(metadata: Metadata, given: Record<string, number>): TokenEstimate {
-  if (metadata.task === "question-answering") return (length) => length;
-  if (metadata.task !== "generate") return () => 1; // The graph bounds a model's memory by itself.
-
-  const setting = (names: string[], otherwise = 1) => {
-    const values = [given, metadata.defaults].flatMap((from) => names.map((name) => from[name]));
-    return Math.max(Number(values.find((value) => value !== undefined) ?? otherwise), 1);
+/** `given` holds the caller's parameters. The graph refuses one that is out of range. */
+function rowsThatFit(
+  longest: number,
+  { batch, limits, defaults }: Metadata,
+  given: Values,
+): number {
+  const value = (term: (string | number)[]) => {
+    const known = [given, limits, defaults].flatMap((from) =>
+      term.flatMap((name) => from[name] ?? []),
+    );
+    return Number(known[0] ?? term.at(-1));
   };
-  const sequences = Math.max(setting(["num_beams"]), setting(["num_return_sequences"]));
-  // A checkpoint's own limit is a ceiling, which results rarely reach.
-  const isRequest = (given.max_new_tokens ?? given.max_length) !== undefined;
-  const expected = isRequest ? undefined : metadata.limits?.expected_new_tokens;
-  const newTokens = Math.max(
-    expected ?? setting(["max_new_tokens", "max_length"], DEFAULT_NEW_TOKENS),
-    setting(["min_new_tokens", "min_length"]),
-    MIN_NEW_TOKENS,
+  const largest = (terms: (string | number)[][]) => Math.max(0, ...terms.map(value));
+  const read = Math.min(batch.template_bytes + longest, largest(batch.input_tokens));
+  const tokens = read + largest(batch.sequences) * largest(batch.new_tokens);
+  return Math.max(
+    Math.floor(Math.min(batch.rows, batch.bytes / longest, batch.tokens / tokens)),
+    1,
   );
-  const chat = metadata.chat as { before: string; after: string } | null;
-  const template = new TextEncoder().encode([metadata.prefix, chat?.before, chat?.after].join(""));
-  const maxInputLength = setting(["max_input_length"], MAX_TOKENS);
-  return (length) => Math.min(template.length + length, maxInputLength) + sequences * newTokens;
 }

@@ -8,15 +8,16 @@ import { asList } from "./feeds.js";
 import { throwIfIncomplete } from "./incomplete.js";
 import { toPrompt } from "./messages.js";
 import { toAnswers, toResults, toTokens } from "./outputs.js";
-import { replyInPieces, toRequest, wholeReply } from "./reply.js";
+import { replyInPieces, toRequest } from "./reply.js";
 import { Runner } from "./runner.js";
 import { openSession } from "./session.js";
 import { TextStream } from "./text-stream.js";
-import { warnOfCutTexts } from "./truncation.js";
+import { CONVERSATION, TEXT, warnIfTruncated } from "./truncation.js";
 import type {
   Answer,
   AnswerOptions,
   ConversationOptions,
+  Generated,
   GenerateOptions,
   Message,
   Metadata,
@@ -58,22 +59,22 @@ export class Bundle extends EncoderMethods {
   }
 
   /**
-   * Returns the generated text: a string for a string, and an array for an array.
+   * Returns the generated text: a string for a string, and an array for an array. When
+   * `num_return_sequences` is above 1, each string is an array of that many instead.
+   *
    * It warns on the console if an input was truncated. It throws an `IncompleteAnswerError` if an
    * answer ends before it meets its choices or its grammar, and so do chats and streams.
    */
-  generate(text: string, options?: GenerateOptions): Promise<string>;
-  generate(texts: readonly string[], options?: GenerateOptions): Promise<string[]>;
+  generate<N extends number>(text: string, options?: GenerateOptions<N>): Promise<Generated<N>>;
+  generate<N extends number>(
+    texts: readonly string[],
+    options?: GenerateOptions<N>,
+  ): Promise<Generated<N>[]>;
   async generate(text: Texts, options: GenerateOptions = {}): Promise<unknown> {
-    const message = "generate gives one result a text: for num_return_sequences, call run";
-    this.#runner.requireOneResult(options, message);
     const asked = { ...options }; // The caller may change the object while the call runs.
-    const rows = await this.run(text, asked);
-    const results = rows.flat();
-    warnOfCutTexts(results, typeof text === "string");
-    throwIfIncomplete(this.metadata, asked, rows);
-    const outputs = results.map(({ output }) => output);
-    return typeof text === "string" ? outputs[0] : outputs;
+    const only = typeof text === "string" && TEXT;
+    const outputs = this.#outputs(await this.run(text, asked), asked, only);
+    return only ? outputs[0] : outputs;
   }
 
   /** Returns, for each text, its `num_return_sequences` results with all their details. */
@@ -102,14 +103,19 @@ export class Bundle extends EncoderMethods {
   }
 
   /**
-   * Returns the answer to the last of the messages. The bundle must be baked `--with messages`.
-   * It warns on the console if a part of them was left out.
+   * Returns the answer to the last of the messages, as `generate` does for one text. The bundle
+   * must be baked `--with messages`.
    */
-  async chat(messages: readonly Message[], options: GenerateOptions = {}): Promise<string> {
+  async chat<N extends number>(
+    messages: readonly Message[],
+    options: GenerateOptions<N> = {},
+  ): Promise<Generated<N>> {
     this.#runner.require("generate", "messages");
     refuseStreamOptions(options);
-    const request = toRequest(this.#runner, toPrompt(messages), options);
-    return (await wholeReply(this.#runner, request)).result.output;
+    const asked = { ...options };
+    const values = { ...toPrompt(messages), ...this.#runner.seeded(this.#runner.given(asked), 1) };
+    const rows = toResults(await this.#runner.queue((run) => run(values)));
+    return this.#outputs(rows, asked, CONVERSATION)[0] as Generated<N>;
   }
 
   /** Begins a conversation. The bundle must be baked `--with messages`. */
@@ -151,10 +157,19 @@ export class Bundle extends EncoderMethods {
   release(): Promise<void> {
     return this.#runner.release();
   }
+
+  /** Checks the results, and returns the text of each row's only one, or an array of several. */
+  #outputs(rows: Result[][], options: GenerateOptions, only: string | false): unknown[] {
+    const truncated = rows.map(([first]) => Boolean(first?.truncated));
+    warnIfTruncated(truncated, only);
+    throwIfIncomplete(this.metadata, options, rows);
+    return rows.map((row) => (row.length > 1 ? row.map(({ output }) => output) : row[0]?.output));
+  }
 }
 
 function refuseStreamOptions({ chunk_tokens, signal }: StreamOptions): void {
   for (const [name, value] of Object.entries({ chunk_tokens, signal })) {
-    if (value != null) throw new InputError(`${name} is for streams: call stream, or leave it out`);
+    if (value != null)
+      throw new InputError(`${name} is only for a stream: leave it out, or call stream`);
   }
 }

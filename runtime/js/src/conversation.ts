@@ -43,7 +43,7 @@ export class Conversation {
   /** Returns the answer to a message of the user. */
   async send(text: string, options: StreamOptions = {}): Promise<string> {
     const request = this.#begin(text, options);
-    const streams = this.#runner.has("stream");
+    const streams = this.#runner.metadata.features.includes("stream");
     // Pauses cost time, so there are none unless the caller may abort or has asked for them.
     const pauses = (options.signal ?? this.#defaults.signal) || request.parameters.chunk_tokens;
     const state = streams ? this.#usableState() : undefined;

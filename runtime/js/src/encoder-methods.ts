@@ -14,7 +14,7 @@ import { asList, shown } from "./feeds.js";
 import { type Outputs, scalar } from "./outputs.js";
 import type { Runner } from "./runner.js";
 import { checkSignal } from "./signals.js";
-import { warnOfCutRows } from "./truncation.js";
+import { TEXT, truncatedRows, warnIfTruncated } from "./truncation.js";
 import type { Metadata, Texts } from "./types.js";
 
 /**
@@ -80,12 +80,12 @@ export class EncoderMethods {
       columns[name] = Array.isArray(other) ? asList(other) : texts.map(() => other);
     }
     const readRows = (outputs: Outputs, batch: Columns) =>
-      read(outputs, batch).map((result, at) => ({ result, isCut: scalar(outputs.truncated, at) }));
+      read(outputs, batch).map((result, at) => ({ result, flag: scalar(outputs.truncated, at) }));
     const rows = await callInBatches(this.#runner, columns, parameters, readRows, signal);
 
-    const cut = rows.flatMap(({ isCut }, row) => (isCut ? [row] : []));
-    if (cut.length && onTruncated) onTruncated(cut);
-    else warnOfCutRows(cut, isOneText);
+    const truncated = rows.map(({ flag }) => flag !== 0);
+    if (onTruncated && truncated.includes(true)) onTruncated(truncatedRows(truncated));
+    else warnIfTruncated(truncated, isOneText && TEXT);
     return isOneText ? rows[0]?.result : rows.map(({ result }) => result);
   }
 }

@@ -15,14 +15,6 @@ const BEYOND_ASCII = /[^\0-\x7f]/;
 const PADDING = 0xff;
 const LONE_SURROGATE = /\p{Surrogate}/u;
 
-/** What is fed for an empty array, to clear a default. An empty tensor would keep the default. */
-const CLEARING_VALUES: Record<string, unknown[]> = {
-  suppress_tokens: [-1],
-  eos_token_id: [-1],
-  stop: [""],
-  prompt: [""],
-};
-
 export function asList(value: unknown): unknown[] {
   return Array.isArray(value) || ArrayBuffer.isView(value) ? Array.from(value as []) : [value];
 }
@@ -38,9 +30,11 @@ export class Inputs {
   readonly #all: readonly Input[];
   /** The input that takes each value. A text goes into its `_utf8` twin if there is one. */
   readonly #byKey = new Map<string, Input>();
+  readonly #lists: readonly string[];
   #empty: Feeds | undefined;
 
-  constructor(ort: Runtime, session: InferenceSession) {
+  constructor(ort: Runtime, session: InferenceSession, lists: readonly string[]) {
+    this.#lists = lists;
     this.#ort = ort;
     this.#all = session.inputMetadata as Input[];
     for (const input of this.#all) {
@@ -59,7 +53,7 @@ export class Inputs {
       feeds[input.name] =
         key === "grammar"
           ? grammar(this.#ort, value)
-          : toTensor(this.#ort, key, input.type, listed(key, value));
+          : toTensor(this.#ort, key, input.type, this.#listed(input, value));
     }
     return feeds;
   }
@@ -78,14 +72,15 @@ export class Inputs {
     }
     return this.#empty;
   }
-}
 
-function listed(name: string, value: unknown): unknown[] {
-  const items = asList(value);
-  if (name === "choices" && !items.length) {
-    throw new InputError("choices must have at least one text: for a free output, leave it out");
+  #listed({ name, type }: Input, value: unknown): unknown[] {
+    const items = asList(value);
+    if (name === "choices" && !items.length) {
+      throw new InputError("choices must have at least one text: for a free output, leave it out");
+    }
+    // An empty tensor would keep a baked list. This value clears it.
+    return items.length || !this.#lists.includes(name) ? items : [type === "uint8" ? "" : -1];
   }
-  return (!items.length && CLEARING_VALUES[name]) || items;
 }
 
 /** An empty array lifts a baked grammar. */
@@ -94,12 +89,6 @@ function grammar(ort: Runtime, value: unknown): Tensor {
   if (Array.isArray(value) && !value.length) return new ort.Tensor("int32", Int32Array.of(-1));
   const cure = "compile a regex or a schema with `onnxbake grammar`, and read that file";
   throw new InputError(`grammar must be what readGrammar returns: ${cure}`);
-}
-
-/** Returns the first value of each integer parameter that is given. */
-export function givenIntegers(feeds: Feeds): Record<string, number> {
-  const given = Object.entries(feeds).filter(([, { type, size }]) => type === "int64" && size);
-  return Object.fromEntries(given.map(([name, { data }]) => [name, Number(data[0])]));
 }
 
 /** Returns the total bytes of each row's texts. It also checks them, before any batch is run. */

@@ -12,14 +12,18 @@ export function throwIfIncomplete(
 ): void {
   if (!isConstrained(metadata, options)) return;
   for (const [row, results] of rows.entries()) {
-    const cut = results.find(({ finish_reason }) => finish_reason !== "eos");
-    if (!cut) continue;
+    const unfinished = results.find(({ finish_reason }) => finish_reason !== "eos");
+    if (!unfinished) continue;
     const which = rows.length > 1 ? `the answer to the text at ${row}` : "the answer";
     const reason =
-      cut.finish_reason === "stop"
+      unfinished.finish_reason === "stop"
         ? stopped(options.stop ?? metadata.defaults.stop)
-        : limited(metadata, cut);
-    throw new IncompleteAnswerError(`${which} is incomplete, as ${reason}`, cut.output, rows);
+        : limited(metadata, unfinished);
+    throw new IncompleteAnswerError(
+      `${which} is incomplete, as ${reason}`,
+      unfinished.output,
+      rows,
+    );
   }
 }
 

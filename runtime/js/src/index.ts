@@ -2,26 +2,8 @@ import "./telemetry.js";
 
 export { Bundle } from "./bundle.js";
 export type { Conversation } from "./conversation.js";
-export type {
-  Classification,
-  ClassifyOptions,
-  EmbedOptions,
-  EncoderOptions,
-  Entity,
-} from "./encoder-types.js";
+export type * from "./encoder-types.js";
 export { BundleError, IncompleteAnswerError, InputError, OnnxbakeError } from "./errors.js";
 export { readGrammar } from "./grammar.js";
 export type { TextStream } from "./text-stream.js";
-export type {
-  Answer,
-  AnswerOptions,
-  ConversationOptions,
-  GenerateOptions,
-  Message,
-  Metadata,
-  OpenOptions,
-  Result,
-  Runtime,
-  Source,
-  StreamOptions,
-} from "./types.js";
+export type * from "./types.js";

@@ -2,9 +2,9 @@
 
 import type { InferenceSession } from "onnxruntime-common";
 import { BundleError } from "./errors.js";
-import { FAULTS } from "./fault-table.js";
 import { processorOf, versionOf } from "./runtime.js";
 import { keepsOptimizations, keepsPrepacking } from "./session-options.js";
+import { FAULTS } from "./shared-tables.js";
 import type { Metadata, Runtime } from "./types.js";
 
 export function refuseKnownFaults(
@@ -13,7 +13,7 @@ export function refuseKnownFaults(
   metadata: Metadata,
   session: InferenceSession.SessionOptions,
 ): void {
-  const baker = (metadata.versions as Record<string, string> | undefined)?.onnxbake;
+  const baker = (metadata.versions as Record<string, string>).onnxbake;
   const [version, processor] = [versionOf(ort), processorOf(ort)];
   const facts: Record<string, unknown> = {
     ...metadata,

@@ -9,7 +9,7 @@ const ROLES = ["system", "user", "assistant"];
 
 export function toPrompt(messages: readonly Message[]): Values {
   if (!checkedList(messages).length) {
-    throw new InputError("messages is empty: give at least one message of the user");
+    throw new InputError("there are no messages: give at least one of the user's");
   }
   for (const [index, message] of messages.entries()) check(message, `messages[${index}]`);
   return {

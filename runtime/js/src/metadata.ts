@@ -2,6 +2,7 @@
 
 import { BundleError, damaged } from "./errors.js";
 import type { OpenFile } from "./files.js";
+import { RELEASED_FACTS } from "./shared-tables.js";
 import type { Metadata } from "./types.js";
 import { type Field, fields } from "./wire.js";
 
@@ -24,7 +25,15 @@ export function readMetadata(file: OpenFile): Metadata {
     const formats = `format ${metadata.format}, and this onnxbake reads up to ${FORMAT}`;
     throw new BundleError(`${file.name} is a bundle of the newer ${formats}: upgrade onnxbake`);
   }
-  return metadata;
+  return metadata.method ? metadata : withReleasedFacts(metadata);
+}
+
+/** Fills in what a bundle from before 0.3.0 does not say. A new task never goes into that table. */
+export function withReleasedFacts(stored: Metadata): Metadata {
+  const filled = { ...RELEASED_FACTS["every task"], ...RELEASED_FACTS[stored.task], ...stored };
+  const chat = stored.chat as { before: string; after: string } | null;
+  const template = new TextEncoder().encode([stored.prefix, chat?.before, chat?.after].join(""));
+  return { ...filled, batch: { ...filled.batch, template_bytes: template.length } };
 }
 
 function property(file: OpenFile, wanted: string): string | undefined {

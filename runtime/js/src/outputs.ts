@@ -55,6 +55,7 @@ export function text(outputs: Outputs, name: string, at: number): string {
   return DECODER.decode(padding < 0 ? bytes : bytes.subarray(0, padding));
 }
 
+/** Returns a row of token ids, up to its first negative value, which is padding. */
 function ids(tensor: Tensor | undefined, at: number): number[] {
   const { data, dims } = tensor as Tensor;
   const [width, found] = [dims.at(-1) ?? 0, [] as number[]];

@@ -1,12 +1,13 @@
 /** Gets the reply to one prompt, in one call or in pieces. */
 
+import { InputError } from "./errors.js";
 import type { Feeds, Values } from "./feeds.js";
 import { throwIfIncomplete } from "./incomplete.js";
 import { isPaused, toResults } from "./outputs.js";
 import { FIRST_CHUNK_TOKENS, nextChunkTokens } from "./pace.js";
 import type { Runner } from "./runner.js";
 import { checkSignal, nextTask } from "./signals.js";
-import { warnOfCutConversation, warnOfCutTexts } from "./truncation.js";
+import { CONVERSATION, TEXT, warnIfTruncated } from "./truncation.js";
 import type { Result, StreamOptions } from "./types.js";
 
 /** What a reply is made from. */
@@ -27,8 +28,12 @@ export interface Reply {
 export function toRequest(runner: Runner, prompt: Values, options: StreamOptions): Request {
   const { signal, ...parameters } = options;
   checkSignal(signal);
-  const message = "a stream or a chat has one answer: set num_return_sequences to 1";
-  runner.requireOneResult(parameters, message);
+  const count = parameters.num_return_sequences ?? runner.metadata.defaults.num_return_sequences;
+  if (Number(count) > 1) {
+    throw new InputError(
+      "a stream or a conversation has one answer: set num_return_sequences to 1",
+    );
+  }
   runner.feeds(prompt);
   const throwIfAborted = () => signal?.throwIfAborted();
   return { prompt, parameters: runner.seeded(runner.given(parameters), 1), throwIfAborted };
@@ -79,7 +84,6 @@ async function call(runner: Runner, request: Request, values: Values, state?: Fe
   await nextTask();
   request.throwIfAborted();
   const result = toResults(outputs)[0]?.[0] as Result;
-  if ("role" in values) warnOfCutConversation(result);
-  else if ("text" in values) warnOfCutTexts([result], true);
+  if ("text" in values) warnIfTruncated([result.truncated], "role" in values ? CONVERSATION : TEXT);
   return { outputs, result, milliseconds };
 }

@@ -10,21 +10,6 @@ import { inTurn, QUIET } from "./session.js";
 import { isNextState, stateReader } from "./state.js";
 import type { Metadata, Runtime } from "./types.js";
 
-const NOT_A_PARAMETER = /^((text|question|context|query|text_pair)(_utf8)?|role|state\..*)$/;
-/** The method of any other task has that task's name. */
-const METHOD_BY_TASK: Record<string, string> = {
-  "question-answering": "answer",
-  "text-classification": "classify",
-  "token-classification": "entities",
-};
-const PURPOSE_BY_FEATURE = {
-  stream: "stream",
-  messages: "take messages",
-  grammar: "take choices or a grammar",
-};
-
-type Feature = keyof typeof PURPOSE_BY_FEATURE;
-
 /** Runs the session once. The outputs hold `next_state.*` only if a `state` is given, even `{}`. */
 export type Run = (values: Values, state?: Feeds) => Promise<Outputs>;
 
@@ -42,31 +27,28 @@ export class Runner {
 
   constructor(ort: Runtime, session: InferenceSession, metadata: Metadata) {
     const outputs = session.outputNames;
-    this.#inputs = new Inputs(ort, session);
+    this.#inputs = new Inputs(ort, session, metadata.inputs.list);
     this.#withState = outputs.filter((name) => !outputs.includes(`${name}_utf8`));
     this.#withoutState = this.#withState.filter((name) => !isNextState(name));
     this.nextState = stateReader(outputs);
     this.#session = session;
     this.metadata = metadata;
-    this.parameters = session.inputNames.filter((name) => !NOT_A_PARAMETER.test(name));
-  }
-
-  has(feature: Feature): boolean {
-    return this.metadata.features?.includes(feature) ?? false;
+    const named = [...metadata.inputs.parameter, ...metadata.inputs.list];
+    this.parameters = session.inputNames.filter((name) => named.includes(name));
   }
 
   /** Throws unless the bundle is open, and was baked for this task and with these features. */
-  require(task: Metadata["task"], ...features: Feature[]): void {
+  require(task: Metadata["task"], ...features: string[]): void {
     this.#openSession();
     const bakedTask = this.metadata.task;
     if (bakedTask !== task) {
-      const cure = `call ${METHOD_BY_TASK[bakedTask] ?? bakedTask}, or bake with --task ${task}`;
+      const cure = `call Bundle.${this.metadata.method}, or bake with --task ${task}`;
       throw new BundleError(`this bundle's task is ${bakedTask}: ${cure}`);
     }
-    const missing = features.filter((feature) => !this.has(feature));
+    const missing = features.filter((feature) => !this.metadata.features.includes(feature));
     if (missing.length) {
-      const purposes = missing.map((feature) => PURPOSE_BY_FEATURE[feature]).join(" or ");
-      throw new BundleError(`this bundle cannot ${purposes}: bake it with --with ${missing}`);
+      const problem = `this bundle lacks the feature ${missing.join(" and the feature ")}`;
+      throw new BundleError(`${problem}: bake it with --with ${missing}`);
     }
   }
 
@@ -95,16 +77,10 @@ export class Runner {
    * random one for each text, or one for all where the bundle does not take that many.
    */
   seeded(given: Values, texts: number): Values {
-    const { defaults, limits } = this.metadata;
+    const { defaults, batch } = this.metadata;
     if ("seed" in given || "seed" in defaults || !this.parameters.includes("seed")) return given;
-    const count = texts <= (limits.seeds ?? 1) ? texts : 1;
+    const count = texts <= batch.seeds ? texts : 1;
     return { ...given, seed: crypto.getRandomValues(new BigInt64Array(count)) };
-  }
-
-  /** Throws `message` if the options, or else the baked defaults, ask for several results. */
-  requireOneResult(options: { num_return_sequences?: unknown }, message: string): void {
-    const count = options.num_return_sequences ?? this.metadata.defaults.num_return_sequences;
-    if (Number(count) > 1) throw new InputError(message);
   }
 
   /** Returns a tensor for each value. It throws if a value does not fit its input's type. */

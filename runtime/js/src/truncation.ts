@@ -1,26 +1,20 @@
 /** Warns on the console that the model has read only a part of its input. */
 
-import type { Result } from "./types.js";
-
 const MOST_LISTED = 8;
 
-export function warnOfCutTexts(results: readonly Result[], isOneText: boolean): void {
-  const rows = results.flatMap(({ truncated }, row) => (truncated ? [row] : []));
-  warnOfCutRows(rows, isOneText);
-}
+export const [TEXT, CONVERSATION] = ["the text", "the conversation"];
 
-/** `rows` are the indices of the texts that were cut. There may be none. */
-export function warnOfCutRows(rows: readonly number[], isOneText: boolean): void {
+/** `truncated` has a flag for each input. `only` names the input if the call had no array. */
+export function warnIfTruncated(truncated: readonly boolean[], only: string | false): void {
+  const rows = truncatedRows(truncated);
+  if (!rows.length) return;
   const more = rows.length > MOST_LISTED ? ` and ${rows.length - MOST_LISTED} more` : "";
-  const listed = rows.slice(0, MOST_LISTED).join(", ") + more;
-  if (rows.length) warn(isOneText ? "the text" : `the texts at ${listed}`, "split it");
+  const input = only || `the texts at ${rows.slice(0, MOST_LISTED).join(", ")}${more}`;
+  const first = only === CONVERSATION ? "drop or shorten messages" : "split it";
+  const cure = `${first}, or set a higher max_input_length`;
+  console.warn(`onnxbake: the model read only a part of ${input}: ${cure}`);
 }
 
-export function warnOfCutConversation({ truncated }: Result): void {
-  if (truncated) warn("the conversation", "drop or shorten messages");
-}
-
-function warn(input: string, cure: string): void {
-  const cures = `${cure}, or set a higher max_input_length`;
-  console.warn(`onnxbake: the model read only a part of ${input}: ${cures}`);
+export function truncatedRows(truncated: readonly boolean[]): number[] {
+  return truncated.flatMap((isTruncated, row) => (isTruncated ? [row] : []));
 }

@@ -17,6 +17,9 @@ export type Source = string | URL | Blob | Uint8Array | ArrayBuffer;
 
 export type Texts = string | readonly string[];
 
+/** What is generated for one text: an array if `num_return_sequences`, which is `N`, is above 1. */
+export type Generated<N extends number> = 1 extends N ? string : string[];
+
 export interface OpenOptions {
   /** The data file of a bundle over 2 GB. For a path or a URL, it is found beside the bundle. */
   data?: Source | undefined;
@@ -44,8 +47,15 @@ export interface Metadata {
     | "token-classification";
   readonly defaults: Readonly<Record<string, unknown>>;
   readonly limits: Readonly<Record<string, number | null>>;
-  /** What the bundle was baked `--with`. Bundles of the first release have no such list. */
-  readonly features?: readonly string[];
+  /** What the bundle was baked `--with`. */
+  readonly features: readonly string[];
+  /** The method of `Bundle` for its task. */
+  readonly method: string;
+  /** The names of the graph's inputs, by their role. */
+  readonly inputs: Readonly<Record<"data" | "list" | "parameter", readonly string[]>>;
+  /** How a long array is split into batches. */
+  readonly batch: Record<"rows" | "bytes" | "seeds" | "tokens" | "template_bytes", number> &
+    Record<"input_tokens" | "sequences" | "new_tokens", (string | number)[][]>;
   /** The labels of a bundle that classifies texts or finds entities. */
   readonly labels?: readonly string[];
   /** The text of each prompt of a bundle that embeds, by its name. */
@@ -56,7 +66,7 @@ export interface Metadata {
 }
 
 /** An option that is left out has its baked default. An empty array clears a baked list. */
-export interface GenerateOptions {
+export interface GenerateOptions<N extends number = number> {
   /** Most tokens in a result, with the start token or the prompt. */
   max_length?: number | undefined;
   /** Most tokens to generate. */
@@ -67,8 +77,8 @@ export interface GenerateOptions {
   min_new_tokens?: number | undefined;
   /** Beams to search with. */
   num_beams?: number | undefined;
-  /** Results for each text. More than one needs `run`. */
-  num_return_sequences?: number | undefined;
+  /** Results for each text. A stream or a conversation has only one. */
+  num_return_sequences?: N | undefined;
   /** Size of n-grams that may not recur. */
   no_repeat_ngram_size?: number | undefined;
   /** Sample among this many tokens; 0 for all. */

@@ -1,12 +1,13 @@
-/** A long array is cut into batches. */
+/** A long array is split into batches. */
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import * as ort from "onnxruntime-node";
-import { cut, tokenEstimate } from "../src/batches.js";
+import { split } from "../src/batches.js";
 import { Bundle, type Metadata } from "../src/index.js";
+import { withReleasedFacts } from "../src/metadata.js";
 import { recordCalls } from "./calls.js";
 import { CASES } from "./expected.js";
 
@@ -30,7 +31,8 @@ const t5 = await open("t5");
 for (const { name, metadata, given, texts, sizes } of SIZES) {
   test(name, () => {
     const lengths = texts.flatMap(({ bytes, count }) => Array(count).fill(bytes));
-    const found = cut(lengths, tokenEstimate(metadata, given)).map(({ length }) => length);
+    const read = metadata.method ? metadata : withReleasedFacts(metadata);
+    const found = split(lengths, read, given).map(({ length }) => length);
     assert.deepEqual(found, sizes);
   });
 }
@@ -50,22 +52,21 @@ test("without a seed, copies of a text draw independently, also across batches",
   assert.deepEqual(seeded, Array(4).fill(seeded[0]));
 });
 
-test("copies of a text draw independently on a bundle that takes one seed", async (t) => {
+test("a released bundle gets one seed for a batch", async (t) => {
   const [released, calls] = [await open("released-loop"), recordCalls(t)];
-  const atRandom = { temperature: 1e6, top_k: 0, min_new_tokens: 6, max_new_tokens: 6 };
-  const rows = await released.run(["a", "b", "a"], atRandom);
-  assert.equal(new Set(rows.map((row) => JSON.stringify(row))).size, 3);
-  assert.deepEqual(
-    calls.map(({ feeds }) => feeds.seed?.size),
-    [1, 1],
-  );
+  await released.run(["a", "b"], { max_new_tokens: 1 });
+  assert.equal(calls[0]?.feeds.seed?.size, 1);
 });
 
-test("copies stay in one batch if they do not sample, or have a seed", async (t) => {
-  const [released, calls] = [await open("released-loop"), recordCalls(t)];
-  const all = [{}, { temperature: 0 }, { top_k: 5, do_sample: false }, { top_k: 5, seed: 1 }];
-  for (const options of all) await released.run(["a", "a"], { ...options, max_new_tokens: 2 });
-  assert.equal(calls.length, all.length);
+test("with several results, generate and chat give an array in place of each text", async () => {
+  const options = { num_beams: 2, num_return_sequences: 2, max_new_tokens: 4 } as const;
+  const expected = (await t5.run(["a", "b"], options)).map((row) => row.map((it) => it.output));
+  const found: string[][] = await t5.generate(["a", "b"], options);
+  assert.deepEqual(found, expected);
+  assert.deepEqual(await t5.generate("a", options), expected[0]);
+  const chat = await open("released-0.2-chat");
+  const answers = await chat.chat([{ role: "user", content: "a" }], options);
+  assert.deepEqual(answers, await chat.generate("a", options));
 });
 
 test("the warning has the indices of the whole array", async (t) => {
@@ -87,7 +88,7 @@ test("more texts than the graph takes are tokenized, and release waits for them"
 test("questions stay with their contexts", async () => {
   const bundle = await open("answers");
   const questions = ["Who?", "What is it?", "Why?"];
-  const contexts = ["😀 Ada won. 😀", "The bus was late. ".repeat(250), "😀😀 明天"];
+  const contexts = ["😀 Ada won. 😀", "The bus was late. ".repeat(1300), "😀😀 明天"];
   const alone = questions.map((question, row) => bundle.answer(question, contexts[row] as string));
   assert.deepEqual(await bundle.answer(questions, contexts), await Promise.all(alone));
   await assert.rejects(bundle.answer(questions.slice(1), contexts), {

@@ -71,7 +71,6 @@ const REFUSED: [unknown, object, RegExp][] = [
   [["a", "b"], { seed: [1, 2] }, /^seed takes one value/],
   ["a", { seed: 2 ** 60 }, /^seed must be a bigint beyond/],
   ["a", { seed: 2n ** 63n }, /^seed must fit in 64 bits/],
-  ["a", { num_beams: 2, num_return_sequences: 2 }, /call run$/],
 ];
 for (const [text, options, message] of REFUSED) {
   test(`refuses with ${message}`, () =>
@@ -85,7 +84,7 @@ test("a string tensor is never cut at NUL", () =>
   assert.rejects(tokenizer.tokenize("a\0b"), { name: "InputError", message: /--io both/ }));
 
 test("the wrong method names the right one", () =>
-  assert.rejects(reader.generate("a"), { name: "BundleError", message: /call answer/ }));
+  assert.rejects(reader.generate("a"), { name: "BundleError", message: /call Bundle\.answer/ }));
 
 test("a released bundle says so, and may be released again", async () => {
   const bundle = await open("tokens");

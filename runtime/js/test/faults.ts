@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { env } from "onnxruntime-common";
-import type { FAULTS } from "../src/fault-table.js";
+import type { FAULTS } from "../src/shared-tables.js";
 import { CASES } from "./expected.js";
 import { metadataOf } from "./files.js";
 

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { afterEach, test } from "node:test";
-import { FAULTS } from "../src/fault-table.js";
 import { Bundle, type OpenOptions } from "../src/index.js";
+import { FAULTS } from "../src/shared-tables.js";
 import { CASES } from "./expected.js";
 import { firstRowFor, TABLE } from "./faults.js";
 import { withMetadata } from "./files.js";

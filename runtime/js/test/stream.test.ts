@@ -102,7 +102,7 @@ const REFUSED: [unknown, object, RegExp][] = [
   [["a", "b"], {}, /^stream takes one string, or an array of \{ role, content \}/],
   [HELLO, {}, /^stream takes one string/],
   ["\ud83d", {}, /^text must be valid UTF-8/],
-  [[], {}, /^messages is empty/],
+  [[], {}, /^there are no messages/],
   [[null], {}, /^messages\[0\] must be \{ role, content \}, not null$/],
   [[HELLO, { role: "tool", content: "" }], {}, /^messages\[1\]\.role must be .*, not "tool"$/],
   [[{ ...HELLO, tool_calls: [] }], {}, /^messages\[0\] has tool_calls, /],
@@ -119,7 +119,10 @@ for (const [input, options, message] of REFUSED) {
 test("a chat refuses a text, and the options of a stream", async () => {
   await assert.rejects(bundle.chat("Hello" as never), /messages must be an array/);
   for (const options of [{ chunk_tokens: 1 }, { signal: AbortSignal.abort() }] as StreamOptions[]) {
-    await assert.rejects(bundle.chat([HELLO], options), /(chunk_tokens|signal) is for streams/);
+    await assert.rejects(
+      bundle.chat([HELLO], options),
+      /(chunk_tokens|signal) is only for a stream/,
+    );
   }
 });
 

@@ -1,7 +1,7 @@
 """Runs many rows in batches of similar length, so that a bad row does not fail the others.
 
-`onnxbake run` and Spark use this to report an error for each row. `Bundle` does not: it cuts its
-lists with `batch_size`, and one bad row fails its whole call.
+`onnxbake run` and Spark use this to report an error for each row. `Bundle` does not: it splits its
+lists by `batch_rule`, and one bad row fails its whole call.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -9,34 +9,11 @@ import onnxruntime
 
 from onnxbake import out_of_memory, tensors
 from onnxbake.calling.cancellation import Cancellation, raise_if_cancelled
-from onnxbake.chat.messages import ROLES, checked_messages
 from onnxbake.errors import BundleError, InputError, one_line
 from onnxbake.grammar.feeds import CONSTRAINTS, constraint_feeds
 from onnxbake.opening.open_file import OpenFile
 from onnxbake.opening.session import failed_check, run_options
 from onnxbake.tensors import Tensor, Tensors
-
-_DATA_INPUTS = ("text", "question", "context", "query", "text_pair", "role")
-_METHOD_BY_TASK = {
-    "question-answering": "answer",
-    "text-classification": "classify",
-    "token-classification": "entities",
-}
-_LACKING = {
-    "stream": "cannot stream",
-    "messages": "takes no messages",
-    "grammar": "takes no choices or grammar",
-}
-_CLEARING_VALUES: dict[str, list[object]] = {
-    "suppress_tokens": [-1],
-    "eos_token_id": [-1],
-    "stop": [""],
-    "prompt": [""],
-}
-"""What is fed when the caller gives an empty list, in order to clear a baked default.
-
-An empty tensor cannot be used, because to the graph it means "use the default".
-"""
 
 
 class Caller:
@@ -60,24 +37,17 @@ class Caller:
         # A text is read from its twin of bytes, so ONNX Runtime need not convert the strings.
         self._outputs = [name for name in names if f"{name}_utf8" not in names]
         self._uncancelled = run_options()
-        self.parameters = [
-            name
-            for name in self._types
-            if name.removesuffix("_utf8") not in _DATA_INPUTS and name not in self._state_inputs
-        ]
-
-    def has(self, feature: str) -> bool:
-        return feature in self.metadata.get("features", ())
+        named = {*metadata["inputs"]["parameter"], *metadata["inputs"]["list"]}
+        self.parameters = [name for name in self._types if name in named]
 
     def require(self, task: str, *features: str) -> None:
         """Raises unless the bundle was baked for this task, and with these features."""
         if (baked_task := self.metadata["task"]) != task:
-            method = _METHOD_BY_TASK.get(baked_task, baked_task)
-            cure = f"call Bundle.{method}, or bake with --task {task}"
+            cure = f"call Bundle.{self.metadata['method']}, or bake with --task {task}"
             raise BundleError(f"this bundle's task is {baked_task}: {cure}")
-        if missing := [feature for feature in features if not self.has(feature)]:
-            problem = " and ".join(_LACKING[feature] for feature in missing)
-            raise BundleError(f"this bundle {problem}: bake it with --with {','.join(missing)}")
+        if missing := [name for name in features if name not in self.metadata["features"]]:
+            problem = f"this bundle lacks the feature {' and the feature '.join(missing)}"
+            raise BundleError(f"{problem}: bake it with --with {','.join(missing)}")
 
     def parameter_feeds(
         self, parameters: Mapping[str, Any], *, streams: bool = False
@@ -86,7 +56,7 @@ class Caller:
         given = {name: value for name, value in parameters.items() if value is not None}
         if "chunk_tokens" in given:
             if not streams:
-                raise InputError("chunk_tokens is only for a stream: drop it, or call stream")
+                raise InputError("chunk_tokens is only for a stream: leave it out, or call stream")
             self.require("generate", "stream")
         feeds = {}
         if constraints := {name: given.pop(name) for name in CONSTRAINTS if name in given}:
@@ -97,7 +67,10 @@ class Caller:
                 takes = f"it takes {', '.join(self.parameters) or 'none'}"
                 cure = "check the name, or bake with --expose"
                 raise InputError(f"{name} is not a parameter of this bundle ({takes}): {cure}")
-            values = tensors.as_list(value) or _CLEARING_VALUES.get(name, [])
+            values = tensors.as_list(value)
+            if not values and name in self.metadata["inputs"]["list"]:
+                # An empty tensor would keep the baked list. This value clears it.
+                values = [""] if self._types[name] == "tensor(uint8)" else [-1]
             if name == "seed" and len(values) != 1:
                 raise InputError("seed takes one value: give an integer, or leave it out")
             feeds[name] = tensors.to_tensor(name, values, self._types[name])
@@ -110,26 +83,14 @@ class Caller:
         """
         if "seed" in feeds or "seed" not in self._types or "seed" in self.metadata["defaults"]:
             return {**feeds}
-        count = rows if 1 <= rows <= self.metadata.get("limits", {}).get("seeds", 1) else 1
+        count = rows if 1 <= rows <= self.metadata["batch"]["seeds"] else 1
         return {**feeds, "seed": np.frombuffer(os.urandom(8 * count), np.int64)}
 
-    def text_feeds(self, name: str, texts: Sequence[object]) -> dict[str, Tensor]:
-        return self.encoded_feeds(name, tensors.encoded(name, texts))
-
-    def encoded_feeds(self, name: str, rows: Sequence[bytes]) -> dict[str, Tensor]:
+    def text_feeds(self, name: str, rows: Sequence[bytes]) -> dict[str, Tensor]:
         """Returns the tensor of one text input, as UTF-8 bytes if the bundle takes those."""
         if f"{name}_utf8" in self._types:
             return {f"{name}_utf8": tensors.padded(rows)}
         return {name: np.array([row.decode() for row in rows], object)}
-
-    def message_feeds(self, messages: object) -> dict[str, Tensor]:
-        """Returns the tensors of a conversation: a row of `text` and a `role` for each message."""
-        checked = checked_messages(messages)
-        if not checked:  # The graph would take this for an empty batch.
-            raise InputError("there are no messages: give at least one of the user's")
-        roles = [ROLES.index(message["role"]) for message in checked]
-        texts = self.text_feeds("text", [message["content"] for message in checked])
-        return texts | {"role": tensors.to_tensor("role", roles, self._types["role"])}
 
     def run(self, feeds: Tensors, cancellation: Cancellation | None) -> Tensors:
         """Returns the outputs, without any state. An input that `feeds` lacks is fed empty."""

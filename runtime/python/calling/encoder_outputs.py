@@ -30,23 +30,23 @@ class Entity:
     end: int
 
 
-class Row(NamedTuple):
+class RowResult(NamedTuple):
     result: Any
     truncated: bool
 
 
-def _rows(results: Iterable[object], outputs: Tensors) -> list[Row]:
-    return list(map(Row, results, outputs["truncated"].tolist()))
+def _rows(results: Iterable[object], outputs: Tensors) -> list[RowResult]:
+    return list(map(RowResult, results, outputs["truncated"].tolist()))
 
 
-def _read_classifications(outputs: Tensors, metadata: _Metadata) -> list[Row]:
+def _read_classifications(outputs: Tensors, metadata: _Metadata) -> list[RowResult]:
     scores = outputs["scores"].tolist()
     by_label = [dict(zip(metadata["labels"], row, strict=True)) for row in scores]
     found = map(Classification, read_texts(outputs, "label"), map(max, scores), by_label)
     return _rows(found, outputs)
 
 
-def _read_entities(outputs: Tensors, _metadata: _Metadata) -> list[Row]:
+def _read_entities(outputs: Tensors, _metadata: _Metadata) -> list[RowResult]:
     by_row: list[list[Entity]] = [[] for _ in range(len(outputs["truncated"]))]
     texts = (read_texts(outputs, name) for name in ("label", "entity"))
     numbers = (outputs[name].tolist() for name in ("scores", "start", "end"))
@@ -55,7 +55,7 @@ def _read_entities(outputs: Tensors, _metadata: _Metadata) -> list[Row]:
     return _rows(by_row, outputs)
 
 
-READERS: dict[str, Callable[[Tensors, _Metadata], list[Row]]] = {
+READERS: dict[str, Callable[[Tensors, _Metadata], list[RowResult]]] = {
     "embed": lambda outputs, _: _rows(outputs["embedding"], outputs),
     "rerank": lambda outputs, _: _rows(outputs["scores"].tolist(), outputs),
     "text-classification": _read_classifications,

@@ -54,7 +54,7 @@ def incomplete_message(
     """Returns the cause and the cure for a constrained result whose finish reason is not EOS."""
     if result.finish_reason == "stop":
         given = parameters.get("stop")
-        stops = tensors.as_list(metadata["defaults"].get("stop", []) if given is None else given)
+        stops = tensors.as_list(metadata["defaults"]["stop"] if given is None else given)
         cause = f"the stop string {' or '.join(map(repr, stops))} ended it"
         return f"{which} is incomplete, as {cause}: give no stop string that the answer may hold"
     count = len(result.output_ids)
@@ -69,7 +69,7 @@ def end_of_model_cure(metadata: Mapping[str, Any], result: Result) -> str | None
 
     No `max_new_tokens` takes an answer past those.
     """
-    limits, length = metadata.get("limits", {}), len(result.input_ids) + len(result.output_ids)
-    if length == limits.get("positions") or length - 1 == limits.get("short_context"):
+    limits, length = metadata["limits"], len(result.input_ids) + len(result.output_ids)
+    if length == limits["positions"] or length - 1 == limits.get("short_context"):
         return f"shorten the text, which with its answer ends at {length} tokens"
     return None

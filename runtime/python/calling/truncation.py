@@ -1,38 +1,34 @@
 """Tells the caller that the model has read only a part of an input."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from onnxbake.calling.outputs import Result
 from onnxbake.errors import TruncationWarning, warn
 
-CONVERSATION = "the conversation"
+if TYPE_CHECKING:
+    from onnxbake.bundle import Bundle
+    from onnxbake.calling.caller import Caller
+
+TEXT, CONVERSATION = "the text", "the conversation"
+_MOST_LISTED = 8
 
 
-class _Described(Protocol):
-    """A `Bundle`, or its `Caller`."""
-
-    @property
-    def metadata(self) -> Mapping[str, Any]: ...
-
-    @property
-    def parameters(self) -> Collection[str]: ...
+def warn_if_truncated(caller: "Caller", truncated: Sequence[bool], only: str | None) -> None:
+    """`truncated` has a flag for each input. `only` names the input if the call had no list."""
+    if rows := [row for row, is_truncated in enumerate(truncated) if is_truncated]:
+        more = f" and {len(rows) - _MOST_LISTED} more" if len(rows) > _MOST_LISTED else ""
+        which = only or f"the texts at {rows[:_MOST_LISTED]}{more}"
+        warn(truncation_message(caller, which), TruncationWarning)
 
 
-def warn_if_truncated(bundle: _Described, result: Result, which: str) -> None:
-    """`which` names the input."""
-    if result.truncated:
-        warn(truncation_message(bundle, result, which), TruncationWarning)
-
-
-def truncation_message(bundle: _Described, result: Result, which: str) -> str:
+def truncation_message(bundle: "Bundle | Caller", which: str) -> str:
     cure = truncation_cure(bundle, "shorten it" if which == CONVERSATION else "split it")
-    return f"the model read only {len(result.input_ids)} tokens of {which}: {cure}"
+    return f"the model read only a part of {which}: {cure}"
 
 
-def truncation_cure(bundle: _Described, first_cure: str = "split it") -> str:
+def truncation_cure(bundle: "Bundle | Caller", first_cure: str = "split it") -> str:
     """Returns the advice that ends a warning about a truncated input."""
-    positions = bundle.metadata["limits"].get("positions")
+    positions = bundle.metadata["limits"]["positions"]
     how = "give" if "max_input_length" in bundle.parameters else "bake with"
     limit = f" (the model has {positions} positions)" if positions else ""
     return f"{first_cure}, or {how} a higher max_input_length{limit}"

@@ -9,7 +9,7 @@ from onnxbake.calling.cancellation import Cancellation, raise_if_cancelled
 from onnxbake.calling.incomplete import answer_check
 from onnxbake.calling.outputs import Result, read_results
 from onnxbake.calling.truncation import CONVERSATION, warn_if_truncated
-from onnxbake.chat.messages import checked_messages
+from onnxbake.chat.messages import checked_messages, message_feeds
 from onnxbake.chat.paused_search import PausedSearch, require_one_sequence
 from onnxbake.chat.stream import Stream
 from onnxbake.errors import CancelledError, InputError
@@ -55,7 +55,7 @@ class Conversation:
         turn = _Turn(self, text)
         outputs, state = caller.run_with_state({**feeds, **turn.prompt}, cancellation)
         ((result,),) = read_results(outputs)
-        warn_if_truncated(caller, result, CONVERSATION)
+        warn_if_truncated(caller, [result.truncated], CONVERSATION)
         raise_if_cancelled(cancellation)
         answer_check(caller.metadata, parameters, self._parameters)(result)
         turn.commit(result, state)
@@ -71,7 +71,7 @@ class Conversation:
         require_one_sequence(caller, feeds)
         turn = _Turn(self, text)
         search = PausedSearch(caller, turn.prompt, feeds, cancellation)
-        warn_if_truncated(caller, search.so_far, CONVERSATION)
+        warn_if_truncated(caller, [search.so_far.truncated], CONVERSATION)
         check = answer_check(caller.metadata, parameters, self._parameters)
         return Stream(search, cancellation, check, turn)
 
@@ -84,7 +84,7 @@ class _Turn:
         self._question = _message("user", text, "text")
         with conversation._lock:
             self._history = checked_messages(conversation.messages)
-            feeds = conversation._caller.message_feeds([*self._history, self._question])
+            feeds = message_feeds(conversation._caller, [*self._history, self._question])
             self.prompt = {**conversation._state, **feeds}
             conversation._turns_begun += 1
             self._number = conversation._turns_begun

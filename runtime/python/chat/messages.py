@@ -1,7 +1,11 @@
-"""Checks the messages of a conversation, which are dicts as in transformers."""
+"""Checks messages, which are dicts as in transformers, and converts them to input tensors."""
 
 from collections.abc import Iterable, Mapping
 
+import numpy as np
+
+from onnxbake import tensors
+from onnxbake.calling.caller import Caller
 from onnxbake.errors import InputError
 
 Message = Mapping[str, str]
@@ -12,6 +16,16 @@ ROLES = ("system", "user", "assistant")
 
 _KEYS = ("role", "content")
 _EXAMPLE = '{"role": "user", "content": "Hello"}'
+
+
+def message_feeds(caller: Caller, messages: object) -> dict[str, tensors.Tensor]:
+    """Returns the tensors of a conversation: a row of `text` and a `role` for each message."""
+    checked = checked_messages(messages)
+    if not checked:  # The graph would take this for an empty batch.
+        raise InputError("there are no messages: give at least one of the user's")
+    roles = [ROLES.index(message["role"]) for message in checked]
+    texts = tensors.encoded("text", [message["content"] for message in checked])
+    return caller.text_feeds("text", texts) | {"role": np.array(roles, np.int64)}
 
 
 def checked_messages(messages: object) -> list[dict[str, str]]:

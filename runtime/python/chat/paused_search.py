@@ -73,5 +73,4 @@ def require_one_sequence(caller: Caller, parameters: Tensors) -> None:
     name = "num_return_sequences"
     given = parameters[name].tolist() if name in parameters else []
     if max(given or [caller.metadata["defaults"].get(name, 1)]) > 1:
-        how = "give" if name in caller.parameters else "bake with"
-        raise InputError(f"a stream or a conversation has one answer: {how} {name}=1")
+        raise InputError(f"a stream or a conversation has one answer: set {name} to 1")

@@ -1,6 +1,5 @@
 """Checks that a bundle's files are whole, and reads its metadata, without ONNX Runtime."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,20 +10,14 @@ from onnxbake import out_of_memory
 from onnxbake.errors import BundleError, OnnxbakeError, one_line
 from onnxbake.opening.checksum import HEADER_BYTES, stored_in
 from onnxbake.opening.data_file import beside_its_data
+from onnxbake.opening.metadata import BAKE_ONE, METADATA_KEY, parsed_metadata
 from onnxbake.opening.open_file import COPY_AGAIN, OpenFile
 from onnxbake.opening.wire import Field
-
-FORMAT = 1
-"""The bundle format that a bake writes, which is also the newest that this wrapper can read."""
-
-METADATA_KEY = "onnxbake"
 
 _METADATA_PROPS = 14  # In ModelProto.
 _KEY, _VALUE = 1, 2  # In StringStringEntryProto.
 _ORT_FORMAT = b"ORTM"
 """The second four bytes of a file in ONNX Runtime's own format."""
-
-_BAKE_ONE = "make one with `onnxbake build MODEL -o FILE`"
 
 
 class BundleFile(os.PathLike[str]):
@@ -43,7 +36,7 @@ class BundleFile(os.PathLike[str]):
         self.data: OpenFile | None = None
         with as_opening_error(path):
             if not self.path.is_file():
-                raise BundleError(f"{path} is not a file: check the path, or {_BAKE_ONE}")
+                raise BundleError(f"{path} is not a file: check the path, or {BAKE_ONE}")
             self._model = OpenFile(self.path)
             is_protobuf = self._model.stream.read(8)[4:] != _ORT_FORMAT
             self._check_size()
@@ -91,23 +84,8 @@ class BundleFile(os.PathLike[str]):
                     entries[entry.get(_KEY)] = entry.get(_VALUE)
         except ValueError:
             problem = f"{self.path} is no bundle, is damaged, or is cut short"
-            raise BundleError(f"{problem}: {COPY_AGAIN}, or {_BAKE_ONE}") from None
+            raise BundleError(f"{problem}: {COPY_AGAIN}, or {BAKE_ONE}") from None
         return entries.get(METADATA_KEY.encode())
-
-
-def parsed_metadata(path: object, text: str | bytes | None) -> dict[str, Any]:
-    """Returns the metadata in `text`, or raises unless it is that of a bundle that we can read."""
-    if text is None:
-        raise BundleError(f"{path} is an ONNX model but no bundle: {_BAKE_ONE}")
-    try:
-        metadata: dict[str, Any] = json.loads(text)
-        is_newer = metadata["format"] > FORMAT
-    except (KeyError, TypeError, ValueError):
-        raise BundleError(f"{path} is damaged in its metadata: {COPY_AGAIN}") from None
-    if is_newer:
-        formats = f"format {metadata['format']}, and this onnxbake reads up to {FORMAT}"
-        raise BundleError(f"{path} is a bundle of the newer {formats}: upgrade onnxbake")
-    return metadata
 
 
 @contextmanager

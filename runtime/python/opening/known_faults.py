@@ -23,7 +23,7 @@ _PROCESSORS = {
 
 def refuse_known_faults(path: object, metadata: Mapping[str, Any]) -> None:
     """Raises the first row of the table that applies to this bundle in this process."""
-    baker, runtime = metadata.get("versions", {}).get("onnxbake", ""), onnxruntime.__version__
+    baker, runtime = metadata["versions"]["onnxbake"], onnxruntime.__version__
     processor = _PROCESSORS.get(platform.machine().lower(), "other")
     facts = {
         **metadata,
@@ -36,7 +36,7 @@ def refuse_known_faults(path: object, metadata: Mapping[str, Any]) -> None:
     }
     for row in _table():
         if all(facts.get(key) in values for key, values in row["when"].items()):
-            bundle = f"{path}, baked at {metadata.get('precision')} by onnxbake {baker}"
+            bundle = f"{path}, baked at {metadata['precision']} by onnxbake {baker}"
             fault = f"{row['fault']} on ONNX Runtime {runtime} on {processor}"
             raise BundleError(f"{bundle}, {fault}: {row['cure']}")
 

@@ -11,9 +11,10 @@ from typing import Any
 import onnxruntime
 
 from onnxbake.errors import BundleError, InputError, OnnxbakeError
-from onnxbake.opening.bundle_file import METADATA_KEY, BundleFile, as_opening_error, parsed_metadata
+from onnxbake.opening.bundle_file import BundleFile, as_opening_error
 from onnxbake.opening.known_faults import refuse_known_faults
 from onnxbake.opening.mapping import referring_to
+from onnxbake.opening.metadata import METADATA_KEY, parsed_metadata
 
 _FATAL_ONLY = 4
 _MAX_THREADS = 1024

@@ -23,6 +23,7 @@ from onnxbake.graphs.description.transformer import Weight
 from onnxbake.graphs.layers.initializers import encoded
 from onnxbake.scripts.cli import main
 
+METADATA = {"format": 1, "task": "tokenize", "versions": {"onnxbake": "0.3.0"}}
 NAME = "my modèl 明.onnx"
 DATA = f"{NAME}.data"
 TEXTS = ["Hello, world.", "é 😀"]
@@ -39,7 +40,7 @@ def store(target, tensors, *, large=False, try_out=lambda _: None):
             add_output(f"output_{number}", op.Cast(weight, to=FLOAT), ["size"], "")
         if large:
             patch.setattr(save, "_ONE_FILE_LIMIT", 0)
-        save.save(graph, {"format": 1, "task": "test"}, target, try_out)
+        save.save(graph, METADATA, target, try_out)
 
 
 def filled(value):
@@ -259,7 +260,7 @@ def test_a_matrix_with_a_small_part_is_not_held_while_others_are_quantized(
             add_output(f"output_{n}", codes * scale.max(), ["size"], "")
     if large:
         monkeypatch.setattr(save, "_ONE_FILE_LIMIT", 0)
-    save.save(graph, {"format": 1, "task": "test"}, tmp_path / NAME, lambda _: None)
+    save.save(graph, METADATA, tmp_path / NAME, lambda _: None)
     assert held == [0, 0, 0, 0]
     outputs = onnxruntime.InferenceSession(tmp_path / NAME).run(None, {})
     assert [output[-1] for output in outputs] == [0, 2, 8, 18]

@@ -50,7 +50,7 @@ def test_ids_with_no_truncation(path, reference):
 def test_runs_with_many_entries_stay_within_memory(path):
     code = f"""
 import resource, onnxbake
-onnxbake.calling.batch_size.cut = lambda lengths, _: [range(len(lengths))]  # One batch.
+onnxbake.calling.batch_rule.split = lambda lengths, _: [range(len(lengths))]  # One batch.
 resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
 bundle = onnxbake.Bundle({str(path)!r}, threads=1)
 for text in (("-" * 79 + "\\n") * 6000, "-" * 2**19, ["a"] * 999 + ["a " * 50_000]):

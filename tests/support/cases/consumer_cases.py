@@ -2,7 +2,8 @@
 
 FOLDER gets tiny bundles, and cases.json with the Python wrapper's outcome for each call. A case
 has a `name`, a `bundle` file, a `task`, its `texts` by input name and its `parameters`. It then
-has `results` (for each row, with the fields of `Result` or `Answer`) or the graph's `error`.
+has `results` (for each row, with the fields of `Result` or `Answer`) or an `error`. That
+is an `InputError`'s message, or "BundleError: " and the message of one of those.
 `encoder_cases.py` adds those of the tasks that read a text with an encoder.
 
 The bundles of earlier releases, from tests/released, are copied in with their recorded cases.
@@ -36,6 +37,7 @@ BUNDLES = {
     "portable": (make_checkpoint, "gpt2", {"portable": True}),
     "int4": (make_checkpoint, "qwen2", {"precision": "int4"}),
     "portable-int4": (make_checkpoint, "t5", {"precision": "int4", "portable": True}),
+    "few-parameters": (make_checkpoint, "t5", {"expose": "stop,max_new_tokens"}),
     "answers": (make_reader, "roberta", {"portable": True}),
     "tokens": (make_checkpoint, "gpt2", {"task": "tokenize", "io": "text"}),
 }
@@ -58,11 +60,24 @@ _SEARCHES = {
     "cut input": {"max_input_length": 48, "apply_template": 1},
 }
 _ERRORS = [{"num_beams": 65}, {"top_p": 1.5}, {"num_beams": 2, "top_k": 5}]
+_REFUSALS = [
+    ("t5", "a bad method", "tokenize", {}),
+    ("answers", "a bad method", "generate", {}),
+    ("released-answers", "a bad method", "generate", {}),
+    ("released-0.2-entities", "a bad method", "generate", {}),
+    ("t5", "bad choices", "generate", {"choices": ["a"]}),
+    ("released-loop", "bad choices", "generate", {"choices": ["a"]}),
+    ("t5", "bad chunks", "generate", {"chunk_tokens": 2}),
+    ("few-parameters", "a bad parameter", "generate", {"top_k": 2}),
+]
+"""What a wrapper refuses by itself: the bundle, the case's name, its task and its parameters."""
 
 
 def calls(name, tokenizer):
     if name == "tokens":
         yield "tokens", {"text": [*PROSE[:2], "明天", ""]}, {}
+    elif name == "few-parameters":
+        yield "a cleared list", {"text": PROSE[:1]}, {"max_new_tokens": 4, "stop": []}
     elif name == "answers":
         contexts = [" ".join(PROSE[:9]), "😀明\0天", "", *AWKWARD[:3]]
         texts = {"question": ["Who 😀?"] * len(contexts), "context": contexts}
@@ -92,11 +107,22 @@ def _generating(tokenizer):
         yield f"bad {' and '.join(parameters)}", {"text": ["a"]}, parameters
 
 
-def outcome(bundle, texts, parameters):
+def outcome(bundle, texts, parameters, task=None):
+    method = getattr(bundle, METHODS[task or bundle.metadata["task"]])
     try:
-        return {"results": getattr(bundle, METHODS[bundle.metadata["task"]])(**texts, **parameters)}
+        return {"results": method(**texts, **parameters)}
     except onnxbake.InputError as error:
         return {"error": str(error)}
+    except onnxbake.BundleError as error:
+        return {"error": f"BundleError: {error}"}
+
+
+def refusals(folder):
+    for name, title, task, parameters in _REFUSALS:
+        bundle, texts = onnxbake.Bundle(folder / f"{name}.onnx", threads=1), {"text": ["a"]}
+        about = {"name": f"{name}: {title}", "bundle": f"{name}.onnx", "task": task}
+        call = {"texts": texts, "parameters": parameters}
+        yield about | call | outcome(bundle, texts, parameters, task)
 
 
 def write(bundles):
@@ -109,7 +135,8 @@ def write(bundles):
             | outcome(bundle, texts, parameters)
             for case, texts, parameters in calls(name, tokenizer)
         ]
-    cases += encoder_cases.baked_cases(bundles)
+    released_cases.copy_files(folder)
+    cases += [*encoder_cases.baked_cases(bundles), *refusals(folder)]
     wrong = [c["name"] for c in cases if ("error" in c) != ("bad" in c["name"])]
     assert not wrong, f"only the bad calls may fail, and they must: {wrong}"
     rows = [row for case in cases for row in case.get("results", [])]
@@ -117,7 +144,6 @@ def write(bundles):
     written = "".join(getattr(result, "output", "") for result in results)
     assert {"😀", "明", "\0"} <= set(written), "no output has the awkward characters"
     assert any(getattr(result, "truncated", False) for result in results), "no input is cut"
-    released_cases.copy_files(folder)
     cases += released_cases.recorded("cases.json")
     (folder / "cases.json").write_text(json.dumps(cases, default=dataclasses.asdict))
 

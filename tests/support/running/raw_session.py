@@ -3,10 +3,10 @@
 from unittest import mock
 
 from onnxbake import tensors
-from onnxbake.calling import batch_size
+from onnxbake.calling import batch_rule
 from onnxbake.opening.session import failed_check, open_session, run_options
 
-in_one_batch = mock.patch.object(batch_size, "cut", lambda lengths, _: [range(len(lengths))])
+in_one_batch = mock.patch.object(batch_rule, "split", lambda lengths, _: [range(len(lengths))])
 """In a test with this decorator, `Bundle` gives each list to the graph whole."""
 
 

@@ -17,7 +17,7 @@ public final class Answer {
     this.end = end;
   }
 
-  /** With the graph's offsets, which {@link #withOffsetsIn} has yet to convert. */
+  /** The graph's offsets count code points, and Java's count UTF-16 units. */
   static List<Answer> read(Outputs outputs) {
     List<String> texts = outputs.texts("answer");
     float[] scores = outputs.floats("scores");
@@ -26,15 +26,12 @@ public final class Answer {
 
     List<Answer> answers = new ArrayList<>();
     for (int row = 0; row < scores.length; row++) {
-      answers.add(new Answer(texts.get(row), scores[row], (int) starts[row], (int) ends[row]));
+      String context = outputs.sources("context")[row];
+      int start = context.offsetByCodePoints(0, (int) starts[row]);
+      int end = context.offsetByCodePoints(0, (int) ends[row]);
+      answers.add(new Answer(texts.get(row), scores[row], start, end));
     }
     return answers;
-  }
-
-  /** The graph's offsets count code points, and Java's count UTF-16 units. */
-  Answer withOffsetsIn(String context) {
-    return new Answer(
-        answer, score, context.offsetByCodePoints(0, start), context.offsetByCodePoints(0, end));
   }
 
   /** The same as {@code context.substring(start(), end())}. */

@@ -30,11 +30,6 @@ final class BatchedCall {
     return this;
   }
 
-  /** Returns one row of a text input, as it was when it was added. */
-  String text(String name, int row) {
-    return texts.get(name)[row];
-  }
-
   /**
    * Returns one result for each row, in order. {@code read} converts a batch's outputs to results.
    * All batches get the same parameters, and fresh seeds unless one is given or baked.
@@ -43,7 +38,7 @@ final class BatchedCall {
     session.signature.checkTask(task);
     Map<String, Object> values = session.signature.parameterValues(arguments);
     long[] lengths = Inputs.rowLengths(texts);
-    Rows own = new Rows(texts, arguments, session.metadata);
+    Rows own = new Rows(texts, arguments);
     Function<Rows, List<T>> runner =
         all -> inBatches(all, all == own ? lengths : Inputs.rowLengths(all.texts), values, read);
     return session.whileOpen(() -> session.gatherer.run(own, runner));
@@ -52,7 +47,7 @@ final class BatchedCall {
   private <T> List<T> inBatches(
       Rows all, long[] lengths, Map<String, Object> values, Function<Outputs, List<T>> read) {
     List<T> found = new ArrayList<>(nCopies(lengths.length, null));
-    for (int[] rows : all.drawingApart(new Batches(session.metadata, values).cut(lengths))) {
+    for (int[] rows : new Batches(session.metadata, values, Memory::available).split(lengths)) {
       all.texts.forEach(
           (name, column) -> values.put(session.signature.inputFor(name), select(column, rows)));
       session.signature.drawSeeds(all.arguments, rows.length, values);

@@ -10,22 +10,11 @@ import java.util.Map;
 import java.util.function.LongSupplier;
 
 /**
- * Cuts a long list into batches, so that a call's memory does not grow with the list. {@code
- * batch_size.py} and {@code batches.ts} have the same rule, which docs/calls.md describes. Where
- * memory is short, as on a phone, the batches are smaller than that rule allows.
+ * Splits a long list into batches, so that a call's memory does not grow with the list. The
+ * coefficients are the metadata's {@code batch}, which docs/calls.md describes. Where memory is
+ * short, as on a phone, the batches are smaller than they allow.
  */
 final class Batches {
-  private static final int MAX_ROWS = 1024;
-  private static final int MAX_BYTES = 1 << 20;
-
-  /** The most tokens that a batch reads and generates. This keeps it within the graph's limits. */
-  private static final int MAX_TOKENS = 8192;
-
-  /** A sequence counts as at least this many tokens: even a short one needs a row of logits. */
-  private static final int MIN_NEW_TOKENS = 64;
-
-  private static final int DEFAULT_NEW_TOKENS = 256;
-
   /** The memory allowed for tokenizing a byte of text. WordPiece takes about 280. */
   private static final int MEMORY_PER_BYTE = 512;
 
@@ -37,10 +26,6 @@ final class Batches {
   private final LongSupplier availableMemory;
 
   /** {@code given} holds the caller's parameters. The graph refuses one that is out of range. */
-  Batches(Metadata metadata, Map<String, Object> given) {
-    this(metadata, given, Memory::available);
-  }
-
   Batches(Metadata metadata, Map<String, Object> given, LongSupplier availableMemory) {
     this.metadata = metadata;
     this.given = given;
@@ -54,7 +39,7 @@ final class Batches {
    * text that is too long fails before the others are run. An empty list is one empty batch,
    * because the graph still has to check the parameters.
    */
-  List<int[]> cut(long[] lengths) {
+  List<int[]> split(long[] lengths) {
     int[] order = new int[lengths.length];
     long longest = 0;
     for (int row = 0; row < lengths.length; row++) {
@@ -85,11 +70,12 @@ final class Batches {
 
   /** Returns the size of a batch whose longest row has {@code length} bytes. It is at least 1. */
   private int rowsThatFit(long length, long memory) {
-    long bytes = Math.max(length, 1);
-    long maxBytes = Math.min(MAX_BYTES, memory / MEMORY_PER_BYTE);
-    long maxTokens = (long) Math.min(MAX_TOKENS, memory / memoryPerToken());
-    long fitting = Math.min(maxBytes / bytes, maxTokens / tokens(bytes));
-    return (int) Math.max(Math.min(fitting, MAX_ROWS), 1);
+    long read = Math.min(metadata.batch("template_bytes") + length, coefficient("input_tokens"));
+    long tokens = read + coefficient("sequences") * coefficient("new_tokens");
+    long maxBytes = Math.min(metadata.batch("bytes"), memory / MEMORY_PER_BYTE);
+    long maxTokens = (long) Math.min(metadata.batch("tokens"), memory / memoryPerToken());
+    long fitting = Math.min(maxBytes / Math.max(length, 1), maxTokens / Math.max(tokens, 1));
+    return (int) Math.max(Math.min(fitting, metadata.batch("rows")), 1);
   }
 
   /**
@@ -101,41 +87,26 @@ final class Batches {
     return Math.max(Math.pow(metadata.parameterCount, 2.0 / 3), 1);
   }
 
-  /**
-   * Returns the most tokens that are read and generated for a row of {@code length} bytes. Only the
-   * graph can tokenize, so each byte counts as one token.
-   */
-  private long tokens(long length) {
-    if (metadata.task.equals("question-answering")) {
-      return length;
+  /** A coefficient is the largest of its terms. */
+  private long coefficient(String name) {
+    long largest = 0;
+    for (Object term : (List<?>) metadata.object("batch").get(name)) {
+      largest = Math.max(largest, value((List<?>) term));
     }
-    if (!metadata.task.equals("generate")) {
-      return 1; // The graph bounds the memory of any model by itself.
-    }
-    long sequences = Math.max(setting(1, "num_beams"), setting(1, "num_return_sequences"));
-    long most = setting(DEFAULT_NEW_TOKENS, "max_new_tokens", "max_length");
-    boolean isRequest = given.containsKey("max_new_tokens") || given.containsKey("max_length");
-    if (!isRequest && metadata.expectedNewTokens != null) {
-      most = metadata.expectedNewTokens.longValue();
-    }
-    long fewest = setting(1, "min_new_tokens", "min_length");
-    long newTokens = Math.max(Math.max(most, fewest), MIN_NEW_TOKENS);
-    long maxInputLength = setting(MAX_TOKENS, "max_input_length");
-    return Math.min(metadata.templateBytes + length, maxInputLength) + sequences * newTokens;
+    return largest;
   }
 
-  /** Returns the first of {@code names} that the caller gave, or else the first that is baked. */
-  private long setting(int otherwise, String... names) {
-    for (String name : names) {
-      if (given.containsKey(name)) {
-        return Math.max(((long[]) given.get(name))[0], 1);
+  /** Returns the first of a term's names that is given, or else baked, or else its last entry. */
+  private long value(List<?> term) {
+    for (Map<?, ?> from :
+        Arrays.asList(given, metadata.object("limits"), metadata.object("defaults"))) {
+      for (Object name : term) {
+        Object value = from.get(name);
+        if (value != null) {
+          return value instanceof long[] ? ((long[]) value)[0] : ((Number) value).intValue();
+        }
       }
     }
-    for (String name : names) {
-      if (metadata.defaults.containsKey(name)) {
-        return Math.max(((Double) metadata.defaults.get(name)).intValue(), 1);
-      }
-    }
-    return otherwise;
+    return ((Number) term.get(term.size() - 1)).intValue();
   }
 }

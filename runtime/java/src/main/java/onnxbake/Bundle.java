@@ -115,7 +115,7 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
 
   /** The checkpoint that was baked, such as {@code google-t5/t5-small}. */
   public String model() {
-    return session.metadata.model;
+    return (String) session.metadata.facts.get("model");
   }
 
   /** The name that {@code --task} has for what this bundle does, such as {@code embed}. */
@@ -131,7 +131,7 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
 
   /** Whether the bundle was baked {@code --with} this feature, such as {@code stream}. */
   public boolean hasFeature(String name) {
-    return session.metadata.features.contains(name);
+    return session.metadata.list("features").contains(name);
   }
 
   /** Returns JSON with the source model, the task, the baked defaults and the limits. */
@@ -157,15 +157,24 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
   }
 
   /**
-   * Returns one output for each text. The logger {@code onnxbake} warns of a truncated input.
+   * Returns one output for each text: several need {@link #run(List, GenerateOptions)}. The logger
+   * {@code onnxbake} warns of a truncated input.
    *
    * @throws IncompleteAnswerException if an output was ended before it met its choices or grammar
    */
   public List<String> generate(List<String> texts, GenerateOptions options) {
+    signature.checkOneResult(options.arguments, "generate gives one result: call Bundle.run, or ");
     List<String> outputs = new ArrayList<>();
+    List<Integer> truncated = new ArrayList<>();
     List<List<Result>> rows = run(texts, options);
     for (List<Result> results : rows) {
-      outputs.add(onlyOutput(results, "generate", "run", "text " + outputs.size()));
+      if (results.get(0).truncated()) {
+        truncated.add(outputs.size());
+      }
+      outputs.add(results.get(0).output());
+    }
+    if (!truncated.isEmpty()) {
+      Truncation.warnOfRows(truncated);
     }
     Completeness.check(session.metadata, options.arguments.parameters, rows);
     return outputs;
@@ -188,10 +197,13 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
 
   /** Returns the assistant's next message. It needs a bundle baked with {@code --with messages}. */
   public String chat(List<Message> messages, GenerateOptions options) {
+    signature.checkOneResult(options.arguments, "chat gives one result: call Bundle.runChat, or ");
     List<Result> results = runChat(messages, options);
-    String output = onlyOutput(results, "chat", "runChat", "the messages");
+    if (results.get(0).truncated()) {
+      Truncation.warnOf("the conversation");
+    }
     checkComplete(results, options);
-    return output;
+    return results.get(0).output();
   }
 
   /** Like {@link #chat}, but returns {@code num_return_sequences} results with their details. */
@@ -286,15 +298,8 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
 
   /** Answers each question from the context at the same index. */
   public List<Answer> answer(List<String> questions, List<String> contexts, AnswerOptions options) {
-    BatchedCall call = new BatchedCall(session, "question-answering");
-    List<Answer> answers =
-        call.with("question", questions)
-            .with("context", contexts)
-            .run(options.arguments, Answer::read);
-    for (int row = 0; row < answers.size(); row++) {
-      answers.set(row, answers.get(row).withOffsetsIn(call.text("context", row)));
-    }
-    return answers;
+    BatchedCall call = new BatchedCall(session, "question-answering").with("question", questions);
+    return call.with("context", contexts).run(options.arguments, Answer::read);
   }
 
   /** Returns the token ids of a text, from a bundle of the task {@code tokenize}. */
@@ -317,16 +322,5 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
 
   private Pieces begin(Map<String, Object> prompt, GenerateOptions options) {
     return new Pieces(session, Request.streamed(signature, prompt, options.arguments)).start();
-  }
-
-  /** Returns the one output that {@code method} can give. {@code other} can give several. */
-  private static String onlyOutput(
-      List<Result> results, String method, String other, String input) {
-    if (results.size() > 1) {
-      String cure = "call Bundle." + other + ", or set num_return_sequences to 1";
-      throw new InputException("Bundle." + method + " gives one result for each text: " + cure);
-    }
-    results.get(0).warnIfTruncated(input);
-    return results.get(0).output();
   }
 }

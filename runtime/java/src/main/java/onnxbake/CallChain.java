@@ -50,7 +50,7 @@ final class CallChain {
       feeds.putAll(parameterTensors(request));
       feeds.putAll(own.fill(session.inputs, values).tensors);
       keep(session.runWithState(feeds, request.cancellation, request.dropped));
-      return Result.read(new Outputs(lastOutputs)).get(0).get(0);
+      return Result.read(new Outputs(lastOutputs, values)).get(0).get(0);
     } catch (OrtException error) {
       request.checkNotCancelled();
       throw session.failure(error);

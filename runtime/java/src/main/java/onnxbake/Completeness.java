@@ -3,7 +3,6 @@ package onnxbake;
 import static java.util.stream.Collectors.joining;
 
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 
@@ -31,7 +30,7 @@ final class Completeness {
   private static boolean isConstrained(Metadata metadata, Map<String, Object> parameters) {
     int[] grammar = (int[]) parameters.get("grammar");
     return grammar == null
-        ? metadata.hasDefaultGrammar
+        ? Boolean.TRUE.equals(metadata.facts.get("has_default_grammar"))
         : !Arrays.equals(grammar, Grammar.NONE.tensor);
   }
 
@@ -54,17 +53,13 @@ final class Completeness {
 
   /** No limit takes an answer past the model's last position, or LongRoPE's switch. */
   private static boolean isAtEnd(Metadata metadata, int total) {
-    Map<?, ?> limits = (Map<?, ?>) metadata.facts.get("limits");
+    Map<?, ?> limits = metadata.object("limits");
     return Double.valueOf(total).equals(limits.get("positions"))
         || Double.valueOf(total - 1).equals(limits.get("short_context"));
   }
 
   private static List<?> stops(Metadata metadata, Map<String, Object> parameters) {
     String[] given = (String[]) parameters.get("stop");
-    if (given != null) {
-      return Arrays.asList(given);
-    }
-    Object baked = metadata.defaults.get("stop");
-    return baked instanceof List ? (List<?>) baked : Collections.singletonList(baked);
+    return given != null ? Arrays.asList(given) : (List<?>) metadata.object("defaults").get("stop");
   }
 }

@@ -20,7 +20,7 @@ final class DataFile {
   final Checksum checksum;
 
   DataFile(BundleFile bundle, boolean checksContent) throws IOException {
-    Map<String, Object> facts = bundle.metadata.facts;
+    Map<?, ?> facts = bundle.metadata.facts;
     String name = (String) facts.get("external_data");
     boolean isBeside = new File(bundle.file.getParentFile(), name).isFile();
     this.model = isBeside ? bundle.file : bundle.file.getCanonicalFile();

@@ -103,12 +103,7 @@ public abstract class EncoderMethods {
 
   /** Returns each text's entities, in order. A long text is read whole, in windows. */
   public List<List<Entity>> entities(List<String> texts, EncoderOptions options) {
-    BatchedCall call = call("token-classification", texts);
-    List<List<Entity>> rows = encode(call, options, Entity::read);
-    for (int row = 0; row < rows.size(); row++) {
-      rows.set(row, Entity.withOffsetsIn(call.text("text", row), rows.get(row)));
-    }
-    return rows;
+    return encode(call("token-classification", texts), options, Entity::read);
   }
 
   /** Begins a call that has the input {@code text}. */
@@ -117,7 +112,8 @@ public abstract class EncoderMethods {
   }
 
   private List<Classification> classify(BatchedCall call, EncoderOptions options) {
-    return encode(call, options, outputs -> Classification.read(outputs, session.metadata.labels));
+    return encode(
+        call, options, outputs -> Classification.read(outputs, session.metadata.list("labels")));
   }
 
   /** Returns each row's result, after it has reported the rows that were truncated. */

@@ -3,7 +3,6 @@ package onnxbake;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Consumer;
-import java.util.logging.Logger;
 
 /**
  * The parameters of {@code embed}, {@code rerank}, {@code classify} and {@code entities}. What is
@@ -12,14 +11,12 @@ import java.util.logging.Logger;
  * <p>It is immutable: each method returns a changed copy. The graph checks the values at the call.
  */
 public final class EncoderOptions {
-  private static final int MOST_LISTED = 8;
-
   final Arguments arguments;
   final Consumer<? super List<Integer>> truncationHandler;
 
   /** The baked defaults. */
   public EncoderOptions() {
-    this(Arguments.NONE, EncoderOptions::warnOfTruncation);
+    this(Arguments.NONE, Truncation::warnOfRows);
   }
 
   private EncoderOptions(Arguments arguments, Consumer<? super List<Integer>> truncationHandler) {
@@ -55,12 +52,5 @@ public final class EncoderOptions {
 
   private EncoderOptions with(Arguments changed) {
     return new EncoderOptions(changed, truncationHandler);
-  }
-
-  private static void warnOfTruncation(List<Integer> rows) {
-    int listed = Math.min(rows.size(), MOST_LISTED);
-    String more = listed < rows.size() ? " and " + (rows.size() - listed) + " more" : "";
-    String problem = "the model read only a part of the texts at " + rows.subList(0, listed) + more;
-    Logger.getLogger("onnxbake").warning(problem + ": split them, or raise max_input_length");
   }
 }

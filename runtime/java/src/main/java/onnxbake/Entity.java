@@ -19,7 +19,10 @@ public final class Entity {
     this.end = end;
   }
 
-  /** Returns each row's entities, with offsets that {@link #withOffsetsIn} has yet to convert. */
+  /**
+   * Returns each row's entities. The graph's offsets count code points, and Java's count UTF-16
+   * units. Each entity is found from the one before it, so a long text is walked only once.
+   */
   static List<List<Entity>> read(Outputs outputs) {
     long[] rows = outputs.longs("row");
     List<String> labels = outputs.texts("label");
@@ -27,34 +30,21 @@ public final class Entity {
     float[] scores = outputs.floats("scores");
     long[] starts = outputs.longs("start");
     long[] ends = outputs.longs("end");
+    String[] sources = outputs.sources("text");
 
     List<List<Entity>> byRow = new ArrayList<>();
-    for (int count = outputs.bytes("truncated").length; count > 0; count--) {
+    for (int row = 0; row < sources.length; row++) {
       byRow.add(new ArrayList<>());
     }
-    for (int at = 0; at < rows.length; at++) {
-      Entity entity =
-          new Entity(labels.get(at), texts.get(at), scores[at], (int) starts[at], (int) ends[at]);
-      byRow.get((int) rows[at]).add(entity);
+    for (int at = 0, start = 0; at < rows.length; at++) {
+      int row = (int) rows[at];
+      boolean isFirst = at == 0 || rows[at - 1] != row;
+      long skipped = starts[at] - (isFirst ? 0 : starts[at - 1]);
+      start = sources[row].offsetByCodePoints(isFirst ? 0 : start, (int) skipped);
+      int end = sources[row].offsetByCodePoints(start, (int) (ends[at] - starts[at]));
+      byRow.get(row).add(new Entity(labels.get(at), texts.get(at), scores[at], start, end));
     }
     return byRow;
-  }
-
-  /**
-   * The graph's offsets count code points, and Java's count UTF-16 units. Each entity is found from
-   * the one before it, so a long text is walked only once.
-   */
-  static List<Entity> withOffsetsIn(String source, List<Entity> entities) {
-    List<Entity> converted = new ArrayList<>();
-    int codePoints = 0;
-    int start = 0;
-    for (Entity entity : entities) {
-      start = source.offsetByCodePoints(start, entity.start - codePoints);
-      codePoints = entity.start;
-      int end = source.offsetByCodePoints(start, entity.end - entity.start);
-      converted.add(new Entity(entity.label, entity.text, entity.score, start, end));
-    }
-    return converted;
   }
 
   public String label() {

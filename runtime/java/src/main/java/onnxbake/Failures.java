@@ -25,7 +25,8 @@ final class Failures {
 
   private Failures() {}
 
-  static BundleException ofOpening(String path, OrtException error) {
+  /** {@code lookedUp} is the path that ONNX Runtime was given. We have found that it exists. */
+  static BundleException ofOpening(String path, String lookedUp, OrtException error) {
     if (isOutOfMemory(error)) {
       String cure = "bake with a lower --precision, use a smaller model, or allow more memory";
       return new BundleException("out of memory while loading " + path + ": " + cure, error);
@@ -34,21 +35,15 @@ final class Failures {
       String cure = "register it in the SessionOptions, or bake with --tokenizer graph";
       return new BundleException(path + " needs onnxruntime-extensions: " + cure, error);
     }
+    if (lookedUp.codePoints().anyMatch(Character::isSupplementaryCodePoint)
+        && NOT_FOUND.matcher(error.getMessage()).find()) {
+      String cause = "ONNX Runtime's Java binding garbles an emoji or its like in a path";
+      return new BundleException(
+          "cannot open " + lookedUp + ": " + cause + ", so rename it", error);
+    }
     String problem = path + " is damaged, or needs a newer onnxruntime";
     return new BundleException(
         problem + ": " + AGAIN + ", or upgrade (" + oneLine(error) + ")", error);
-  }
-
-  /**
-   * Throws if ONNX Runtime has failed to find {@code path}, which exists, because of an emoji in
-   * it.
-   */
-  static void checkNotGarbled(String path, OrtException error) {
-    if (path.codePoints().anyMatch(Character::isSupplementaryCodePoint)
-        && NOT_FOUND.matcher(error.getMessage()).find()) {
-      String cause = "ONNX Runtime's Java binding garbles an emoji or its like in a path";
-      throw new BundleException("cannot open " + path + ": " + cause + ", so rename it", error);
-    }
   }
 
   static BundleException ofDamage(String path, String sign) {

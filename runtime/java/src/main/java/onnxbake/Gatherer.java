@@ -4,6 +4,7 @@ import static java.util.Collections.singletonList;
 import static java.util.stream.Collectors.toList;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.Semaphore;
 import java.util.function.Function;
@@ -34,11 +35,15 @@ final class Gatherer {
 
   private final int mostRows;
 
+  /** If a batch has one seed, equal texts in it get equal samples. Separate calls must not. */
+  private final boolean hasOneSeed;
+
   /** No queue is empty. A call stays in its queue until its batch has ended. */
   private final List<List<Ticket>> queues = new ArrayList<>();
 
-  Gatherer(int mostRows) {
+  Gatherer(int mostRows, boolean hasOneSeed) {
     this.mostRows = mostRows;
+    this.hasOneSeed = hasOneSeed;
   }
 
   /**
@@ -95,11 +100,13 @@ final class Gatherer {
   /** The batch always has the queue's first call, so no call waits for ever. */
   private synchronized List<Ticket> nextBatch(List<Ticket> queue) {
     List<Ticket> batch = new ArrayList<>();
-    int room = mostRows;
+    List<String> texts = new ArrayList<>();
     for (Ticket ticket : queue) {
-      if (ticket.rows.count() <= room) {
+      List<String> more = ticket.rows.firstColumn();
+      boolean sharesSamples = hasOneSeed && !Collections.disjoint(texts, more);
+      if (texts.size() + more.size() <= mostRows && !sharesSamples) {
         batch.add(ticket);
-        room -= ticket.rows.count();
+        texts.addAll(more);
       }
     }
     return batch;

@@ -1,24 +1,13 @@
 package onnxbake;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import java.io.IOException;
-import java.io.InputStream;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Scanner;
 import java.util.function.BooleanSupplier;
 
-/**
- * Refuses a bundle that this runtime would misread or crash on. All wrappers have the same table,
- * which the build copies from {@code runtime/python/opening/known_faults.json}.
- */
+/** Refuses a bundle that this runtime would misread or crash on, by {@code known_faults.json}. */
 final class KnownFaults {
-  /** The name is absolute, so that it holds when R8 has moved this class to another package. */
-  private static final String TABLE = "/onnxbake/known_faults.json";
-
   private final List<?> rows;
   private final String runtimeVersion;
   private final String processor;
@@ -30,20 +19,15 @@ final class KnownFaults {
     this.processor = processor(architecture);
   }
 
-  static List<?> table() throws IOException {
-    try (InputStream stream = KnownFaults.class.getResourceAsStream(TABLE)) {
-      if (stream == null) {
-        String problem = "onnxbake lacks its resource " + TABLE.substring(1);
-        throw new BundleException(problem + ": keep that file when you repackage the jar");
-      }
-      return Json.array(new Scanner(stream, UTF_8.name()).useDelimiter("\\A").next());
-    }
+  static List<?> table() {
+    return Json.array(SharedTables.read("known_faults.json"));
   }
 
   /** {@code optimizes} takes a trial to answer, so it is asked only if a row depends on it. */
   void check(String name, Metadata metadata, boolean prepacks, BooleanSupplier optimizes) {
-    Map<String, Object> facts = new HashMap<>(metadata.facts);
-    facts.put("baked_by", majorAndMinor(metadata.bakedBy));
+    String baker = (String) metadata.object("versions").get("onnxbake");
+    Map<Object, Object> facts = new HashMap<>(metadata.facts);
+    facts.put("baked_by", majorAndMinor(baker));
     facts.put("runtime", majorAndMinor(runtimeVersion));
     facts.put("processor", processor);
     facts.put("prepacking", prepacks);
@@ -51,8 +35,7 @@ final class KnownFaults {
       Map<?, ?> row = (Map<?, ?>) each;
       Map<?, ?> when = (Map<?, ?>) row.get("when");
       if (applies(when, facts, optimizes)) {
-        String bundle =
-            name + ", baked at " + facts.get("precision") + " by onnxbake " + metadata.bakedBy;
+        String bundle = name + ", baked at " + facts.get("precision") + " by onnxbake " + baker;
         String where = " on ONNX Runtime " + runtimeVersion + " on " + processor;
         String hint =
             when.containsKey("prepacking") ? " (Weights.IN_PLACE turns prepacking off)" : "";
@@ -63,7 +46,7 @@ final class KnownFaults {
   }
 
   private static boolean applies(
-      Map<?, ?> when, Map<String, Object> facts, BooleanSupplier optimizes) {
+      Map<?, ?> when, Map<Object, Object> facts, BooleanSupplier optimizes) {
     for (Map.Entry<?, ?> condition : when.entrySet()) {
       if (!condition.getKey().equals("optimizations")
           && !((List<?>) condition.getValue()).contains(facts.get(condition.getKey()))) {

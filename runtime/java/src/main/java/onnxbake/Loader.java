@@ -41,6 +41,9 @@ final class Loader implements AutoCloseable {
    */
   private ByteBuffer modelBytes;
 
+  /** The file or the folder that ONNX Runtime has to find by its name, if there is one. */
+  private String lookedUp = "";
+
   private Loader(String name, OpenOptions options, SessionOptions settings) {
     this.name = name;
     this.options = options;
@@ -123,7 +126,7 @@ final class Loader implements AutoCloseable {
       String problem = "cannot read " + error.getMessage();
       throw new BundleException(problem + ": check its permissions", error);
     } catch (OrtException error) {
-      throw Failures.ofOpening(name, error);
+      throw Failures.ofOpening(name, lookedUp, error);
     } finally {
       if (!isOpen) {
         close();
@@ -181,7 +184,7 @@ final class Loader implements AutoCloseable {
     return new Session(loaded, metadata, this, options.gatheredTexts);
   }
 
-  private void refuseKnownFaults(Metadata metadata) throws IOException {
+  private void refuseKnownFaults(Metadata metadata) {
     String version = OrtEnvironment.getEnvironment().getVersion();
     boolean prepacks = !"1".equals(settings.getConfigEntries().get(OpenOptions.NO_PREPACKING));
     new KnownFaults(KnownFaults.table(), version, System.getProperty("os.arch"))
@@ -206,22 +209,14 @@ final class Loader implements AutoCloseable {
     if (isShared) {
       guard(FilePart.of(real, part.start, part.length), bundle.checksum);
     }
-    settings.addConfigEntry(DATA_FOLDER, real.getParent());
-    try {
-      return OrtEnvironment.getEnvironment().createSession(model, settings);
-    } catch (OrtException error) {
-      Failures.checkNotGarbled(real.getParent(), error);
-      throw error;
-    }
+    lookedUp = real.getParent();
+    settings.addConfigEntry(DATA_FOLDER, lookedUp);
+    return OrtEnvironment.getEnvironment().createSession(model, settings);
   }
 
   private OrtSession byPath(File model) throws OrtException {
-    try {
-      return OrtEnvironment.getEnvironment().createSession(model.getPath(), settings);
-    } catch (OrtException error) {
-      Failures.checkNotGarbled(model.getPath(), error);
-      throw error;
-    }
+    lookedUp = model.getPath();
+    return OrtEnvironment.getEnvironment().createSession(lookedUp, settings);
   }
 
   private OrtSession fromBytes(FilePart part) throws IOException, OrtException {

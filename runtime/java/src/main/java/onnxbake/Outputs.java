@@ -9,15 +9,24 @@ import ai.onnxruntime.OrtUtil;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 
 /** Copies the output tensors of one batch to the heap. Leading axes come out flattened. */
 final class Outputs {
   static final byte PADDING = (byte) 0xFF;
 
   private final OrtSession.Result result;
+  private final Map<String, Object> given;
 
-  Outputs(OrtSession.Result result) {
+  /** {@code given} has the values of the batch's inputs. */
+  Outputs(OrtSession.Result result, Map<String, Object> given) {
     this.result = result;
+    this.given = given;
+  }
+
+  /** Returns the rows of a text input, to which the graph's offsets refer. */
+  String[] sources(String name) {
+    return (String[]) given.getOrDefault(name + "_utf8", given.get(name));
   }
 
   long[] longs(String name) {
@@ -42,15 +51,15 @@ final class Outputs {
     return rows;
   }
 
-  /** Returns each row of token ids, without the padding at its end. */
+  /** Returns each row of token ids, up to its first negative value, which is padding. */
   List<long[]> ids(String name) {
     long[] flat = longs(name);
     List<long[]> rows = new ArrayList<>();
     for (int row = 0, count = rows(name), width = width(name); row < count; row++) {
       int start = row * width;
-      int end = start + width;
-      while (end > start && flat[end - 1] < 0) {
-        end--;
+      int end = start;
+      while (end < start + width && flat[end] >= 0) {
+        end++;
       }
       rows.add(Arrays.copyOfRange(flat, start, end));
     }

@@ -68,7 +68,9 @@ public final class Pieces implements Iterator<String>, AutoCloseable {
   /** Makes the first call, in which the graph checks the prompt and the parameters. */
   Pieces start() {
     closingOnFailure(() -> take(session.whileOpen(() -> call(request.prompt))));
-    soFar.warnIfTruncated("the prompt");
+    if (soFar.truncated()) {
+      Truncation.warnOf("the prompt");
+    }
     return this;
   }
 

@@ -3,7 +3,6 @@ package onnxbake;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.logging.Logger;
 
 /** One generated sequence, and the input that it came from. */
 public final class Result {
@@ -75,14 +74,6 @@ public final class Result {
   /** Whether this is a part of a stream that goes on. No caller ever gets such a result. */
   boolean isPaused() {
     return finishReason == null;
-  }
-
-  /** Logs a warning if the input was cut. {@code input} is what the warning calls it. */
-  void warnIfTruncated(String input) {
-    if (truncated) {
-      String problem = "the model read only " + inputIds.length + " tokens of " + input;
-      Logger.getLogger("onnxbake").warning(problem + ": split it, or raise max_input_length");
-    }
   }
 
   /** The generated text. A decoder-only model gives the continuation alone. */

@@ -52,7 +52,7 @@ final class Session {
       throws OrtException {
     this.session = session;
     this.loader = loader;
-    this.gatherer = new Gatherer(gatheredTexts);
+    this.gatherer = new Gatherer(gatheredTexts, metadata.batch("seeds") == 1);
     this.metadata = metadata;
     this.inputs = session.getInputInfo();
     this.signature = new Signature(metadata, inputs.keySet());
@@ -99,7 +99,7 @@ final class Session {
     try (Inputs given = new Inputs();
         OrtSession.Result outputs =
             run(given.fill(inputs, values).tensors, resultNames, cancellation)) {
-      return read.apply(new Outputs(outputs));
+      return read.apply(new Outputs(outputs, values));
     } catch (OrtException error) {
       throw cancellation.isCancelled()
           ? new CancelledException("the call was cancelled")

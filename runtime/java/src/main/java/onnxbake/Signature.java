@@ -18,8 +18,6 @@ import java.util.concurrent.ThreadLocalRandom;
  */
 final class Signature {
   static final String CHUNK_TOKENS = "chunk_tokens";
-  private static final String NO_PARAMETER =
-      "(text|question|context|query|text_pair)(_utf8)?|role|state\\..*";
 
   final List<String> parameters;
 
@@ -30,16 +28,16 @@ final class Signature {
   Signature(Metadata metadata, Set<String> inputs) {
     this.metadata = metadata;
     this.inputs = inputs;
-    this.drawsSeeds = inputs.contains("seed") && !metadata.defaults.containsKey("seed");
-    this.parameters =
-        unmodifiableList(
-            inputs.stream().filter(name -> !name.matches(NO_PARAMETER)).collect(toList()));
+    this.drawsSeeds = inputs.contains("seed") && !metadata.object("defaults").containsKey("seed");
+    List<Object> named = new ArrayList<>((List<?>) metadata.object("inputs").get("parameter"));
+    named.addAll((List<?>) metadata.object("inputs").get("list"));
+    this.parameters = unmodifiableList(inputs.stream().filter(named::contains).collect(toList()));
   }
 
   void checkTask(String task) {
     String own = metadata.task;
     if (!own.equals(task)) {
-      String cure = "call Bundle." + methodFor(own) + ", or bake with --task " + task;
+      String cure = "call Bundle." + metadata.facts.get("method") + ", or bake with --task " + task;
       throw new BundleException("this bundle's task is " + own + ": " + cure);
     }
   }
@@ -47,7 +45,7 @@ final class Signature {
   /** Checks that the bundle generates text, and was baked with the feature. */
   void checkFeature(String feature) {
     checkTask("generate");
-    if (!metadata.features.contains(feature)) {
+    if (!metadata.list("features").contains(feature)) {
       throw new BundleException(
           "this bundle lacks the feature " + feature + ": bake it with --with " + feature);
     }
@@ -68,7 +66,7 @@ final class Signature {
     checkFeature("messages");
     List<Message> rows = checkedCopy(messages);
     if (rows.isEmpty()) {
-      throw new InputException("messages must not be empty: give at least the user's message");
+      throw new InputException("there are no messages: give at least one of the user's");
     }
     Map<String, Object> values = new HashMap<>();
     values.put(inputFor("text"), rows.stream().map(Message::content).toArray(String[]::new));
@@ -100,7 +98,7 @@ final class Signature {
    */
   void drawSeeds(Arguments arguments, int rows, Map<String, Object> values) {
     if (drawsSeeds && !arguments.parameters.containsKey("seed")) {
-      long[] seeds = new long[rows > 1 && rows <= metadata.seeds ? rows : 1];
+      long[] seeds = new long[rows > 1 && rows <= metadata.batch("seeds") ? rows : 1];
       for (int row = 0; row < seeds.length; row++) {
         seeds[row] = ThreadLocalRandom.current().nextLong();
       }
@@ -110,33 +108,23 @@ final class Signature {
 
   /** Like {@link #parameterValues}, for a stream or a conversation, which has a single answer. */
   Map<String, Object> singleAnswerValues(Arguments arguments) {
-    Map<String, Object> values = parameterValues(arguments);
-    long[] given = (long[]) values.get("num_return_sequences");
-    Number baked = (Number) metadata.defaults.get("num_return_sequences");
+    checkOneResult(arguments, "a stream or a conversation has one answer: ");
+    return parameterValues(arguments);
+  }
+
+  /** Throws if several results are asked for, or baked. The error begins with {@code problem}. */
+  void checkOneResult(Arguments arguments, String problem) {
+    long[] given = (long[]) arguments.parameters.get("num_return_sequences");
+    Number baked = (Number) metadata.object("defaults").get("num_return_sequences");
     if (given != null ? given[0] > 1 : baked != null && baked.longValue() > 1) {
-      throw new InputException(
-          "a stream or a conversation has one answer: set num_return_sequences to 1");
+      throw new InputException(problem + "set num_return_sequences to 1");
     }
-    return values;
   }
 
   /** Checks the arguments of a method that returns its answer whole. */
   static void refuseChunks(Arguments arguments) {
     if (arguments.parameters.containsKey(CHUNK_TOKENS)) {
-      throw new InputException("chunk_tokens is only for streams: leave it out, or call stream");
-    }
-  }
-
-  private static String methodFor(String task) {
-    switch (task) {
-      case "question-answering":
-        return "answer";
-      case "text-classification":
-        return "classify";
-      case "token-classification":
-        return "entities";
-      default:
-        return task;
+      throw new InputException("chunk_tokens is only for a stream: leave it out, or call stream");
     }
   }
 
@@ -150,7 +138,7 @@ final class Signature {
     if (!parameters.contains(name)) {
       String takes = parameters.isEmpty() ? "none" : parameters.stream().collect(joining(", "));
       String problem = name + " is not a parameter of this bundle (it takes " + takes + ")";
-      throw new InputException(problem + ": leave it out, or bake with --expose");
+      throw new InputException(problem + ": check the name, or bake with --expose");
     }
   }
 }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -14,9 +15,7 @@ import java.util.List;
  */
 final class WireField {
   private static final int VARINT = 0;
-  private static final int FIXED_64 = 1;
   private static final int LENGTH_DELIMITED = 2;
-  private static final int FIXED_32 = 5;
 
   /** A tag and a length are varints of at most 10 bytes each. */
   private static final int LONGEST_HEAD = 20;
@@ -104,46 +103,29 @@ final class WireField {
     return fields;
   }
 
+  /** The messages that are walked through have no fields of the two fixed-size types. */
   private WireField fieldAt(long at) throws IOException {
-    byte[] head = file.read(at, (int) Math.min(LONGEST_HEAD, end - at));
-    long tag = varint(head, 0);
-    int headSize = varintEnd(head, 0);
-    long size;
-    switch ((int) (tag & 7)) {
-      case LENGTH_DELIMITED:
-        size = varint(head, headSize);
-        headSize = varintEnd(head, headSize);
-        break;
-      case VARINT:
-        size = varintEnd(head, headSize) - headSize;
-        break;
-      case FIXED_64:
-        size = 8;
-        break;
-      case FIXED_32:
-        size = 4;
-        break;
-      default:
-        throw new IllegalArgumentException("it is not an ONNX file");
+    ByteBuffer head = ByteBuffer.wrap(file.read(at, (int) Math.min(LONGEST_HEAD, end - at)));
+    long tag = varint(head);
+    int number = (int) (tag >>> 3);
+    long afterTag = at + head.position();
+    long size = varint(head); // In a field of the type VARINT, this is the value itself.
+    long afterHead = at + head.position();
+    if (number != 0 && (tag & 7) == VARINT) {
+      return new WireField(file, number, at, afterTag, afterHead);
     }
-    if (tag >>> 3 == 0 || size < 0 || size > end - at - headSize) {
-      throw new IllegalArgumentException("it is damaged or cut short");
+    if (number == 0 || (tag & 7) != LENGTH_DELIMITED || size < 0 || size > end - afterHead) {
+      throw new IllegalArgumentException("it is no ONNX file, or is damaged or cut short");
     }
-    return new WireField(file, (int) (tag >>> 3), at, at + headSize, at + headSize + size);
+    return new WireField(file, number, at, afterHead, afterHead + size);
   }
 
-  private static long varint(byte[] bytes, int start) {
-    long value = 0;
-    for (int at = varintEnd(bytes, start) - 1; at >= start; at--) {
-      value = value << 7 | bytes[at] & 0x7F;
-    }
-    return value;
-  }
-
-  private static int varintEnd(byte[] bytes, int start) {
-    for (int at = start; at < bytes.length; at++) {
-      if (bytes[at] >= 0) {
-        return at + 1;
+  private static long varint(ByteBuffer bytes) {
+    for (long value = 0, shift = 0; bytes.hasRemaining(); shift += 7) {
+      byte next = bytes.get();
+      value |= (next & 0x7FL) << shift;
+      if (next >= 0) {
+        return value;
       }
     }
     throw new IllegalArgumentException("it is cut short");

@@ -1,7 +1,6 @@
 package onnxbake;
 
 import java.io.IOException;
-import java.util.zip.CRC32;
 
 /**
  * Detects a write to a mapped file, which would change the weights of an open bundle.
@@ -11,15 +10,11 @@ import java.util.zip.CRC32;
  * open again, and compares its checksum.
  */
 final class WriteGuard {
-  private static final int SAMPLES = 256;
-  private static final int SAMPLE_BYTES = 256;
-
   private final FilePart part;
 
-  /** It is null if the file stores none and the caller skips it. Then only samples are compared. */
+  /** It is null if the file stores none and the caller skips it. Then any new time is a change. */
   private final Checksum checksum;
 
-  private final long samples;
   private long modified;
   private boolean isUnchanged = true;
 
@@ -31,7 +26,6 @@ final class WriteGuard {
     this.part = part;
     this.modified = part.file.lastModified();
     this.checksum = stored == null && mayReadAll ? Checksum.of(part) : stored;
-    this.samples = checksum == null ? sampledChecksum() : 0;
   }
 
   synchronized void check() {
@@ -39,7 +33,7 @@ final class WriteGuard {
     try {
       boolean hasItsLength = part.hasItsLength();
       if (hasItsLength && now != modified) {
-        isUnchanged = checksum == null ? sampledChecksum() == samples : checksum.matches(part);
+        isUnchanged = checksum != null && checksum.matches(part);
         modified = now;
       }
       if (!hasItsLength || !isUnchanged) {
@@ -49,15 +43,5 @@ final class WriteGuard {
     } catch (IOException error) {
       throw new BundleException(part.file + " can no longer be read: open it again", error);
     }
-  }
-
-  /** The samples are spread evenly, from the file's first bytes to its last. */
-  private long sampledChecksum() throws IOException {
-    CRC32 sum = new CRC32();
-    int bytes = (int) Math.min(SAMPLE_BYTES, part.length);
-    for (int at = 0; at < SAMPLES; at++) {
-      sum.update(part.read((part.length - bytes) * at / (SAMPLES - 1), bytes));
-    }
-    return sum.getValue();
   }
 }

@@ -26,7 +26,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestFactory;
 import org.junit.jupiter.api.io.TempDir;
 
-/** A long list is cut into batches. */
+/** A long list is split into batches. */
 class BatchesTest {
   /** Three short texts fill a batch. */
   private static final GenerateOptions WIDE =
@@ -62,7 +62,7 @@ class BatchesTest {
     String json =
         """
         {"format": 1, "task": "generate", "defaults": {"max_new_tokens": 64}, "precision": "%s",
-         "external_data_bytes": %d}""";
+         "limits": {}, "external_data_bytes": %d}""";
     long[] lengths = LongStream.generate(() -> 36).limit(25).toArray();
     for (var metadata :
         List.of(
@@ -134,7 +134,7 @@ class BatchesTest {
   void questionsStayWithTheirContexts() {
     Bundle bundle = Fixtures.bundle("answers.onnx");
     List<String> questions = List.of("Who?", "What is it?", "Why?");
-    List<String> contexts = List.of("😀 Ada won. 😀", "The bus was late. ".repeat(250), "😀😀 明天");
+    List<String> contexts = List.of("😀 Ada won. 😀", "The bus was late. ".repeat(1300), "😀😀 明天");
     List<Answer> found = bundle.answer(questions, contexts, new AnswerOptions());
     for (int row = 0; row < questions.size(); row++) {
       Answer alone = bundle.answer(questions.get(row), contexts.get(row));
@@ -147,7 +147,7 @@ class BatchesTest {
   }
 
   private static int[] sizesOf(Batches batches, long[] lengths) {
-    return batches.cut(lengths).stream().mapToInt(rows -> rows.length).toArray();
+    return batches.split(lengths).stream().mapToInt(rows -> rows.length).toArray();
   }
 
   private static List<String> outputs(List<Result> results) {

@@ -98,33 +98,6 @@ class BundleTest {
     List<String> copies = Collections.nCopies(130, "a"); // These take two batches.
     assertEquals(copies.size(), new HashSet<>(T5.generate(copies, options)).size());
     assertEquals(1, new HashSet<>(T5.generate(copies, options.withSeed(1))).size());
-    Bundle takingOneSeed = Fixtures.bundle("released-0.2-chat.onnx");
-    List<String> mixed = List.of("a", "b", "a", "a", "b");
-    assertEquals(mixed.size(), new HashSet<>(takingOneSeed.generate(mixed, options)).size());
-  }
-
-  @Test
-  void copiesStayInOneBatchIfTheyDoNotSampleOrHaveASeed() {
-    Metadata takingOneSeed = Fixtures.bundle("released-0.2-int8.onnx").session.metadata;
-    var texts = Map.of("text", new String[] {"a", "a"});
-    var sampling = BRIEF.withTopK(5);
-    var batchesByOptions =
-        Map.of(
-            BRIEF,
-            1L,
-            sampling,
-            2L,
-            sampling.withSeed(1),
-            1L,
-            sampling.withTemperature(0),
-            1L,
-            sampling.withDoSample(false),
-            1L);
-    batchesByOptions.forEach(
-        (options, batches) -> {
-          Rows rows = new Rows(texts, options.arguments, takingOneSeed);
-          assertEquals(batches, rows.drawingApart(List.of(new int[] {0, 1})).stream().count());
-        });
   }
 
   @Test
@@ -153,7 +126,8 @@ class BundleTest {
     T5.generate(List.of("a", "word ".repeat(20)), oneTextEachBatch.withMaxInputLength(8));
     log.setFilter(null);
     assertEquals(
-        List.of("the model read only 8 tokens of text 1: split it, or raise max_input_length"),
+        List.of(
+            "the model read only a part of the texts at [1]: shorten it, or raise max_input_length"),
         warnings);
   }
 

@@ -46,7 +46,9 @@ record Case(
     if (error == null) {
       compare(opened);
     } else {
-      assertEquals(error, assertThrows(InputException.class, () -> compare(opened)).getMessage());
+      var thrown = assertThrows(OnnxbakeException.class, () -> compare(opened));
+      String kind = thrown instanceof InputException ? "" : "BundleError: ";
+      assertEquals(error, kind + thrown.getMessage());
     }
   }
 

@@ -57,7 +57,8 @@ class EncodersTest {
   @Test
   void aBatchIsBoundedOnlyByItsRowsAndBytes() {
     long[] lengths = LongStream.generate(() -> 1000).limit(1025).toArray();
-    var batches = new Batches(EMBEDDER.session.metadata, Map.of()).cut(lengths);
+    var batches =
+        new Batches(EMBEDDER.session.metadata, Map.of(), Memory::available).split(lengths);
     assertEquals(List.of(1024, 1), batches.stream().map(rows -> rows.length).toList());
   }
 
@@ -78,7 +79,7 @@ class EncodersTest {
     }
     String problem =
         "the model read only a part of the texts at [0, 2, 3, 4, 5, 6, 7, 8] and 2 more";
-    assertEquals(List.of(problem + ": split them, or raise max_input_length", List.of(1)), reports);
+    assertEquals(List.of(problem + ": shorten it, or raise max_input_length", List.of(1)), reports);
   }
 
   @Test

@@ -21,10 +21,7 @@ import org.junit.jupiter.api.Timeout;
 /** A first call is held inside its batch, so that the next ones queue in a known order. */
 @Timeout(120)
 class GathererTest {
-  private static final Metadata METADATA =
-      new Metadata("a", "{\"format\": 1, \"task\": \"generate\", \"defaults\": {}}");
-
-  private final Gatherer gatherer = new Gatherer(3);
+  private final Gatherer gatherer = new Gatherer(3, false);
   private final Semaphore held = new Semaphore(0);
   private final List<String> batches = new CopyOnWriteArrayList<>();
 
@@ -115,7 +112,7 @@ class GathererTest {
 
   /** Starts a call, and returns when it waits or has ended. */
   private Future<List<String>> call(GenerateOptions options, String... texts) throws Exception {
-    Rows rows = new Rows(Map.of("text", texts), options.arguments, METADATA);
+    Rows rows = new Rows(Map.of("text", texts), options.arguments);
     Callable<List<String>> work = () -> gatherer.run(rows, this::upperCase);
     var call = new FutureTask<>(work);
     Thread thread = new Thread(call);

@@ -42,7 +42,7 @@ class IncompleteAnswerTest {
     int total = results.get(0).inputIds().length + 2;
     String json = "{\"format\": 1, \"task\": \"generate\", \"defaults\": {}, \"limits\": {%s}}";
     for (String limit : List.of("\"positions\": " + total, "\"short_context\": " + (total - 1))) {
-      var metadata = new Metadata("a", json.formatted(limit));
+      var metadata = new Metadata("a", json.formatted(limit), 0);
       assertFails(
           IncompleteAnswerException.class,
           "2 tokens: shorten the text, which with its answer ends at "
@@ -86,7 +86,7 @@ class IncompleteAnswerTest {
   void aBakedGrammarConstrainsUnlessItIsLifted() {
     var rows = CHAT.run(List.of("a"), CUT);
     String key = "\"has_default_grammar\": ";
-    var baked = new Metadata("a", CHAT.metadata().replace(key + "false", key + "true"));
+    var baked = new Metadata("a", CHAT.metadata().replace(key + "false", key + "true"), 0);
     var lifted = new GenerateOptions().withGrammar(Grammar.NONE);
     Completeness.check(baked, lifted.arguments.parameters, rows);
     assertFails(

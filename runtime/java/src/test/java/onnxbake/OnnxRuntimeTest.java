@@ -42,7 +42,7 @@ class OnnxRuntimeTest {
         var inputs =
             new Inputs().fill(session.getInputInfo(), values).fillEmpty(session.getInputInfo());
         var outputs = session.run(inputs.tensors, Set.of("output", "output_utf8"))) {
-      List<String> right = new Outputs(outputs).texts("output");
+      List<String> right = new Outputs(outputs, Map.of()).texts("output");
       String[] strings = ((String[][]) outputs.get("output").orElseThrow().getValue())[0];
       for (int row = 0; row < strings.length; row++) {
         String text = right.get(row);

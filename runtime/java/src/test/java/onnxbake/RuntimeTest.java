@@ -49,15 +49,15 @@ class RuntimeTest {
         """
         {"format": 1, "task": "embed", "defaults": {}, "precision": "int4", "portable": false,
          "versions": {"onnxbake": "0.1.7"}}""";
-    var metadata = new Metadata("a", json);
+    var metadata = new Metadata("a", json, 0);
     var faults = new KnownFaults(rows, "1.23.2", "aarch64");
     assertEquals(
         "a, baked at int4 by onnxbake 0.1.7, crashes on ONNX Runtime 1.23.2 on arm64: upgrade",
         assertThrows(BundleException.class, () -> faults.check("a", metadata, true, () -> true))
             .getMessage());
     faults.check("a", metadata, true, () -> false);
-    faults.check("a", new Metadata("a", json.replace("false", "true")), true, () -> true);
-    faults.check("a", new Metadata("a", json.replace("0.1.7", "0.10.0")), true, () -> true);
+    faults.check("a", new Metadata("a", json.replace("false", "true"), 0), true, () -> true);
+    faults.check("a", new Metadata("a", json.replace("0.1.7", "0.10.0"), 0), true, () -> true);
     new KnownFaults(rows, "1.29.0", "aarch64").check("a", metadata, true, () -> true);
     new KnownFaults(rows, "1.23.2", "amd64").check("a", metadata, true, () -> true);
   }

@@ -101,7 +101,7 @@ class StreamTest {
   @Test
   void badPromptsAreRefused() {
     assertFails(InputException.class, "must not be null", () -> CHAT.stream((String) null));
-    assertFails(InputException.class, "must not be empty", () -> CHAT.stream(List.of()));
+    assertFails(InputException.class, "there are no messages", () -> CHAT.stream(List.of()));
     assertFails(InputException.class, "hold null", () -> CHAT.chat(Arrays.asList((Message) null)));
     assertFails(InputException.class, "valid UTF-8", () -> Message.user("\uD83D"));
     assertFails(InputException.class, "role must not be null", () -> new Message(null, ""));

@@ -1,16 +1,19 @@
-"""The Python wrapper cuts a long list into batches."""
+"""The Python wrapper splits a long list into batches."""
 
 import json
 import random
+from functools import partial
 
 import pytest
 
 import onnxbake
 from onnxbake import tensors
-from onnxbake.calling import batch_size
+from onnxbake.calling import batch_rule
 from onnxbake.calling.caller import Caller
 from onnxbake.graphs import limits
+from onnxbake.opening.metadata import parsed_metadata
 from tests.support import DATA
+from tests.support.cases.released_cases import FILES
 from tests.support.checkpoints.tiny import bake_untried
 from tests.support.checkpoints.tiny_readers import make_reader
 from tests.support.inputs.texts import PROSE
@@ -36,22 +39,26 @@ def batches(monkeypatch):
     return seen
 
 
+def split(lengths, stored, given):
+    metadata = parsed_metadata("a", json.dumps(stored))
+    return batch_rule.split(lengths, partial(batch_rule.rows_that_fit, metadata, given))
+
+
 @pytest.mark.parametrize("case", SIZES, ids=lambda case: case["name"])
 def test_the_rule_that_all_wrappers_share(case):
     lengths = [texts["bytes"] for texts in case["texts"] for _ in range(texts["count"])]
-    found = batch_size.cut(lengths, batch_size.token_estimate(case["metadata"], case["given"]))
+    found = split(lengths, case["metadata"], case["given"])
     assert [len(rows) for rows in found] == case["sizes"]
 
 
-def test_each_row_is_in_one_batch_and_no_batch_is_over_a_limit_of_the_graph():
+def test_each_row_is_in_one_batch_and_no_batch_is_over_a_limit_of_the_graph(shelf):
     chance = random.Random(0)
-    metadata = {"task": "generate", "prefix": "", "chat": None, "defaults": {}}
+    metadata = shelf.bundle().metadata | {"defaults": {}}
     for _ in range(200):
         beams, new = int(2 ** chance.uniform(0, 6)), int(2 ** chance.uniform(0, 12))
         longest = int(2 ** chance.uniform(0, 13))
         lengths = [chance.randint(0, longest) for _ in range(chance.randrange(1, 300))]
-        tokens = batch_size.token_estimate(metadata, {"num_beams": beams, "max_new_tokens": new})
-        found = batch_size.cut(lengths, tokens)
+        found = split(lengths, metadata, {"num_beams": beams, "max_new_tokens": new})
         assert sorted(row for rows in found for row in rows) == list(range(len(lengths)))
         for rows in found:
             width = max(lengths[row] for row in rows)
@@ -86,35 +93,23 @@ def test_a_seed_is_fed_for_each_text_and_not_for_each_result(shelf, batches):
     assert [feeds["seed"].size for feeds in batches] == [3]
 
 
-def test_copies_draw_independently_on_a_bundle_that_takes_one_seed(shelf, batches, monkeypatch):
-    monkeypatch.delitem(shelf.bundle().metadata["limits"], "seeds")
-    assert distinct(shelf.bundle().generate(["a", "b", "a"], **WIDE)) == 3
-    assert [feeds["seed"].size for feeds in batches] == [1, 1]
-    assert shelf.bundle().generate([], **WIDE) == []
+def test_a_released_bundle_gets_one_seed_for_a_batch(batches):
+    onnxbake.Bundle(FILES["released-loop.onnx"], threads=1).run(["a", "b"], max_new_tokens=1)
+    assert [feeds["seed"].size for feeds in batches] == [1]
 
 
-@pytest.mark.parametrize(
-    ("baked", "given", "runs"),
-    [
-        ({}, {}, 1),
-        ({}, {"temperature": 0}, 1),
-        ({}, {"top_k": 5, "do_sample": False}, 1),
-        ({}, {"top_k": 5, "seed": 1}, 1),
-        ({"do_sample": 1}, {"num_beams": 2}, 1),
-        ({"do_sample": 1}, {}, 2),
-    ],
-)
-def test_copies_are_kept_apart_only_to_sample(shelf, batches, monkeypatch, baked, given, runs):
-    metadata = shelf.bundle().metadata
-    monkeypatch.delitem(metadata["limits"], "seeds")
-    monkeypatch.setitem(metadata, "defaults", metadata["defaults"] | baked)
-    shelf.bundle().generate(["a", "a"], max_new_tokens=2, **given)
-    assert len(batches) == runs
+def test_a_bake_writes_the_facts_that_are_filled_in_for_a_released_bundle(shelf):
+    baked = shelf.bundle().metadata
+    stored = {key: it for key, it in baked.items() if key not in ("method", "inputs", "batch")}
+    filled = parsed_metadata("a", json.dumps(stored))
+    assert baked["method"] == filled["method"] == "generate"
+    assert baked["batch"] == filled["batch"] | {"seeds": limits.ROWS}
+    assert all({*names} <= {*filled["inputs"][role]} for role, names in baked["inputs"].items())
 
 
 def test_the_warning_has_the_indices_of_the_whole_list(shelf, batches):
     texts = ["", PROSE[0], "", "", PROSE[1]]
-    with pytest.warns(onnxbake.TruncationWarning, match=r"4 tokens of the texts at \[1, 4\]"):
+    with pytest.warns(onnxbake.TruncationWarning, match=r"a part of the texts at \[1, 4\]"):
         shelf.bundle().generate(texts, **WIDE, max_input_length=4)
     assert len(batches) == 2
 
@@ -156,7 +151,7 @@ def test_questions_stay_with_their_contexts(tmp_path, batches):
     bundle = onnxbake.Bundle(tmp_path / "reader.onnx", threads=1)
     questions, contexts = (
         ["who?", "what is it?", "why"],
-        [PROSE[0], PROSE[1] + " " * 9000, PROSE[2]],
+        [PROSE[0], PROSE[1] + " " * 70_000, PROSE[2]],
     )
     found = bundle.answer(questions, contexts)
     assert len(batches) == 2

@@ -1,0 +1,41 @@
+"""Reads a bundle's metadata, and fills in what a bundle from before 0.3.0 does not say.
+
+`released_facts.json` has those facts, for all three wrappers. It describes released bundles only,
+so a new task or input never goes there.
+"""
+
+import json
+import pkgutil
+from typing import Any
+
+from onnxbake.errors import BundleError
+from onnxbake.opening.open_file import COPY_AGAIN
+
+FORMAT = 1
+"""The bundle format that a bake writes, which is also the newest that this wrapper can read."""
+
+METADATA_KEY = "onnxbake"
+BAKE_ONE = "make one with `onnxbake build MODEL -o FILE`"
+
+
+def parsed_metadata(path: object, text: str | bytes | None) -> dict[str, Any]:
+    """Returns the metadata in `text`, or raises unless it is that of a bundle that we can read."""
+    if text is None:
+        raise BundleError(f"{path} is an ONNX model but no bundle: {BAKE_ONE}")
+    try:
+        stored: dict[str, Any] = json.loads(text)
+        if stored["format"] <= FORMAT:
+            return stored if "method" in stored else _with_released_facts(stored)
+    except (KeyError, TypeError, ValueError):
+        raise BundleError(f"{path} is damaged in its metadata: {COPY_AGAIN}") from None
+    formats = f"format {stored['format']}, and this onnxbake reads up to {FORMAT}"
+    raise BundleError(f"{path} is a bundle of the newer {formats}: upgrade onnxbake")
+
+
+def _with_released_facts(stored: dict[str, Any]) -> dict[str, Any]:
+    released = json.loads(pkgutil.get_data("onnxbake.opening", "released_facts.json") or b"")
+    metadata = {**released["every task"], **released[stored["task"]], **stored}
+    chat = stored.get("chat") or {}
+    template = stored.get("prefix", "") + chat.get("before", "") + chat.get("after", "")
+    metadata["batch"]["template_bytes"] = len(template.encode())
+    return metadata
