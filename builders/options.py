@@ -17,8 +17,10 @@ from onnxbake.graphs.tasks.encode.parameters import Aggregation
 
 Io: TypeAlias = Literal["both", "text", "bytes"]
 
-FEATURES = ("grammar", "messages", "stream")
+FEATURES = ("grammar", "messages", "reasoning", "stream", "tools")
 """What `--with` can add to a bundle. Each adds inputs, so none is in a default bake."""
+
+_IMPLIED_FEATURES = {"reasoning": ("grammar",), "tools": ("grammar", "messages")}
 
 _PORTABLE = {"search": "loop", "io": "bytes", "tokenizer": "graph"}
 """What `portable` implies."""
@@ -203,9 +205,10 @@ class Options:
 
     @property
     def feature_names(self) -> list[str]:
-        """`features` as a sorted list of names, however they were grouped."""
+        """`features` as a sorted list of names, however they were grouped, with those implied."""
         groups = [self.features] if isinstance(self.features, str) else self.features or ()
-        return sorted({name.strip() for group in groups for name in str(group).split(",")} - {""})
+        names = {name.strip() for group in groups for name in str(group).split(",")} - {""}
+        return sorted(names.union(*(_IMPLIED_FEATURES.get(name, ()) for name in names)))
 
     @property
     def text_io(self) -> Io:

@@ -5,6 +5,8 @@ is one flat vector of code points, with `ROW` before each row and after the last
 ["ab", "c"] is `ROW a b ROW c ROW`.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from onnxbake.graphs.core.array import INT64, UINT8, Array
@@ -142,6 +144,15 @@ def slices(codes: Array, starts: Array, lengths: Array) -> Array:
     )  # Each range gets one more place, for the marker before it.
     taken = pad(codes, 0, 1, ROW)[where(offsets == 0, -1, starts[ranges] + offsets - 1)]
     return encode(pad(taken, 0, 1, ROW))
+
+
+def occurrences(data: Array, wanted: Sequence[int]) -> Array:
+    """Where `wanted` starts in a vector of bytes or of code points, as a mask."""
+    first, *rest = wanted
+    padded, found = pad(data, 0, len(wanted), ROW), data == first
+    for offset, value in enumerate(rest, 1):
+        found = found & (padded[offset : offset - len(wanted)] == value)
+    return found
 
 
 def has_text(rows: Array) -> Array:

@@ -77,6 +77,7 @@ def source_chat(source: SourceTokenizer, options: Options) -> SourceChat:
 
 def _refuse_options_without_template(options: Options) -> None:
     given = {
+        "--with tools": "tools" in options.feature_names,
         "--with messages": "messages" in options.feature_names,
         "--template-option": bool(options.template_options),
     }

@@ -11,6 +11,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeAlias
 
 from jinja2 import TemplateError
 
@@ -22,12 +23,12 @@ from onnxbake.builders.tokenizers.chat.placeholders import (
 )
 from onnxbake.builders.tokenizers.chat.searches import SearchingBranches
 from onnxbake.builders.tokenizers.chat.source import Messages, SourceChat
+from onnxbake.builders.tokenizers.chat.tools import as_messages
 from onnxbake.builders.tokenizers.chat.unknowns import MessageUseError
 from onnxbake.errors import BakeError, one_line, warn
 from onnxbake.graphs.tasks.generate.chat.template import (
     ASSISTANT,
-    LAST_ROLES,
-    ROLES,
+    RESULT,
     SYSTEM,
     USER,
     CompiledTemplate,
@@ -49,7 +50,11 @@ _LONG = 511
 _BLANKS = ("", "\n", any_spaces())
 
 
-class _Mismatch(Exception):
+Sequences: TypeAlias = Sequence[Sequence[int]]
+"""Sequences of roles."""
+
+
+class Mismatch(Exception):
     """The table cannot write some conversation as the template does. The text says why."""
 
 
@@ -70,7 +75,7 @@ def compile_conversations(chat: SourceChat, one_turn: CompiledTemplate) -> Compi
     """Extend the table to conversations. It takes at least those that alternate, from the user."""
     try:
         table = _extend(chat, one_turn)
-    except _Mismatch as error:
+    except Mismatch as error:
         raise BakeError(f"in a conversation, the chat template {error}: {NO_MESSAGES}") from error
     # Short sequences would not show that a template keeps only the last ten turns, for example.
     for roles in filter(table.takes, (alternating(_LONG), alternating(_LONG, has_preamble=True))):
@@ -86,17 +91,15 @@ def compile_conversations(chat: SourceChat, one_turn: CompiledTemplate) -> Compi
     return table
 
 
-def render_conversation(chat: SourceChat, roles: Sequence[int], texts: Sequence[str]) -> str:
+def render_conversation(
+    chat: SourceChat, roles: Sequence[int], texts: Sequence[str], cure: str = NO_MESSAGES
+) -> str:
     """Return what the real template writes. A failure becomes a `BakeError`."""
     try:
         return chat.render(as_messages(roles, texts))
     except Exception as error:  # A template may raise anything.
         problem = f"the chat template fails on {len(roles)} messages ({one_line(error)})"
-        raise BakeError(f"{problem}: {NO_MESSAGES}") from error
-
-
-def as_messages(roles: Sequence[int], texts: Sequence[str]) -> Messages:
-    return [{"role": ROLES[role], "content": text} for role, text in zip(roles, texts, strict=True)]
+        raise BakeError(f"{problem}: {cure}") from error
 
 
 def alternating(exchanges: int, has_preamble: bool = False) -> tuple[int, ...]:
@@ -108,7 +111,7 @@ def _with_markup(table: CompiledTemplate, roles: Sequence[int], rendering: str) 
     """Add the markup that a rendering of placeholders shows, for the places that have none yet."""
     rows, markups = find_messages(rendering)
     if rows != table.order(roles):
-        raise _Mismatch("does not write each message once and in order")
+        raise Mismatch("does not write each message once and in order")
     found = dict(zip(table.places(roles), markups, strict=True))
     return replace(table, markup={**found, **table.markup})
 
@@ -119,24 +122,24 @@ def _extend(chat: SourceChat, one_turn: CompiledTemplate) -> CompiledTemplate:
     A template that does so searches each answer for the end of its reasoning, such as `</think>`.
     So each text that it searches an answer for is tried as that end.
     """
-    survey = _Compiler(chat)
+    survey = Compiler(chat)
     survey.render(alternating(2))
     for role, test, end in survey.guards:
         # Where two occurrences overlap, as "==" in "===", the graph and `str.split` would differ.
         cannot_overlap = end[:1] not in end[1:]
         if (role, test) == (ASSISTANT, "holds") and cannot_overlap:
-            with suppress(_Mismatch):
-                return _Compiler(chat, end).extend(one_turn)
-    return _Compiler(chat).extend(one_turn)
+            with suppress(Mismatch):
+                return Compiler(chat, end).extend(one_turn)
+    return Compiler(chat).extend(one_turn)
 
 
-class _Compiler:
+class Compiler:
     """Compiles a template that drops each answer up to `reasoning_end`, if that is given."""
 
     def __init__(self, chat: SourceChat, reasoning_end: str | None = None) -> None:
         self._chat = chat
         self._reasoning_end = reasoning_end
-        self._branches = SearchingBranches(chat.tokenizer, reasoning_end)
+        self._branches = SearchingBranches(chat.tokenizer, [reasoning_end] if reasoning_end else [])
         self._rejections: list[str] = []
 
     @property
@@ -148,12 +151,23 @@ class _Compiler:
         """Add the sequences that alternate, which must fit, and then any others that do."""
         table = replace(table, moves_preamble=self._moves_preamble(), reasoning=self._reasoning())
         usual = [alternating(exchanges) for exchanges in range(_MAX_TURNS)]
+        return self.add_all(table, usual, all_sequences())
+
+    def add_all(
+        self, table: CompiledTemplate, usual: Sequences, others: Sequences
+    ) -> CompiledTemplate:
+        """Add the `usual` sequences, which must fit, and those of the `others` that do.
+
+        Each is also tried after a preamble, unless the usual ones do not fit there.
+        """
         for roles in usual:
             table = self._add(table, roles)
         with_preamble = [(SYSTEM, *roles) for roles in usual]
         table = self._add_those_that_fit(table, with_preamble)
-        others = _all_sequences(with_preamble=all(map(table.takes, with_preamble)))
-        table = self._add_those_that_fit(table, others)
+        without = [roles for roles in others if roles[0] != SYSTEM]
+        takes_preamble = all(map(table.takes, with_preamble))
+        after_preamble = [(SYSTEM, *roles) for roles in others if takes_preamble]
+        table = self._add_those_that_fit(table, [*without, *after_preamble])
         if self._rejections:
             problem = f"the chat template rejects some conversations ({self._rejections[0]:.300})"
             warn(f"{problem}, and the bundle will answer them")
@@ -161,19 +175,22 @@ class _Compiler:
 
     def render(self, roles: Sequence[int], texts: Sequence[str] | None = None) -> str:
         """Return what the template writes for these messages, which are placeholders by default."""
-        messages = self._chat.conversation(as_messages(roles, texts or _placeholders(roles)))
+        return self._render(self._chat, as_messages(roles, texts or placeholders(roles)))
+
+    def _render(self, chat: SourceChat, messages: Messages) -> str:
+        messages = chat.conversation(messages)
         try:
-            rendering = self._branches.render(messages, **self._chat.variables)
+            rendering = self._branches.render(messages, **chat.template_variables())
         except MessageUseError as error:
-            raise _Mismatch(f"{error}, which a bundle cannot") from error
+            raise Mismatch(f"{error}, which a bundle cannot") from error
         except Exception as error:  # A template may raise anything.
-            raise _Mismatch(f"fails ({one_line(error)})") from error
+            raise Mismatch(f"fails ({one_line(error)})") from error
         self._rejections += rendering.rejections
         return rendering.text
 
     def _moves_preamble(self) -> bool:
         roles = alternating(1, has_preamble=True)
-        with suppress(_Mismatch):
+        with suppress(Mismatch):
             rows, _ = find_messages(self.render(roles))
             return rows == CompiledTemplate({}, moves_preamble=True).order(roles)
         return False
@@ -185,7 +202,7 @@ class _Compiler:
         roles = (USER, ASSISTANT, USER, ASSISTANT, USER)
         first_answer, last_answer = 1, 3
         first_thought, last_thought = len(roles), len(roles) + 1  # No row has these numbers.
-        texts = _placeholders(roles)
+        texts = placeholders(roles)
         texts[first_answer] = any_text(first_thought) + end + texts[first_answer]
         texts[last_answer] = any_text(last_thought) + end + texts[last_answer]
         numbers, markups = find_messages(self.render(roles, texts))
@@ -194,12 +211,12 @@ class _Compiler:
         if spares_last := last_thought in numbers:
             expected.insert(last_answer, last_thought)
         if numbers != expected:
-            raise _Mismatch(f"does not drop an answer up to {end}")
+            raise Mismatch(f"does not drop an answer up to {end}")
         rest = markups[first_answer]
         return Reasoning(end, rest.trims_start, rest.trims_end, spares_last)
 
     def _add_those_that_fit(
-        self, table: CompiledTemplate, sequences: Sequence[Sequence[int]]
+        self, table: CompiledTemplate, sequences: Sequences
     ) -> CompiledTemplate:
         """Add each sequence of roles that the table can represent, and have it refuse the others.
 
@@ -218,7 +235,7 @@ class _Compiler:
             if places and places.isdisjoint(removed):
                 try:
                     table = self._add(table, roles)
-                except _Mismatch as error:
+                except Mismatch as error:
                     unused = places - set(table.markup)  # Losing these harms no other sequence.
                     removed |= unused or places
                     _warn_if_preamble_is_lost(roles, error)
@@ -232,15 +249,15 @@ class _Compiler:
         """
         rendering = self.render(roles)
         table = _with_markup(table, roles, rendering)
-        if not _writes(table, roles, _placeholders(roles), rendering):
-            raise _Mismatch("writes a turn in a way that depends on more than the turn before it")
-        for role in set(roles):
+        if not _writes(table, roles, placeholders(roles), rendering):
+            raise Mismatch("writes a turn in a way that depends on more than the turn before it")
+        for role in {SYSTEM, USER, ASSISTANT, RESULT}.intersection(roles):
             guard = Guard(role, "is blank")
             if guard not in self.guards and not self._agrees(table, roles, role, _BLANKS):
                 self._branches.guards.add(guard)
         answers = list(self._answers_with_reasoning()) if ASSISTANT in roles else []
         if not self._agrees(table, roles, ASSISTANT, answers):
-            raise _Mismatch("keeps the reasoning of some answers")
+            raise Mismatch("keeps the reasoning of some answers")
         return table
 
     def _answers_with_reasoning(self) -> Iterator[str]:
@@ -260,23 +277,21 @@ class _Compiler:
             try:
                 if not _writes(table, roles, texts, self.render(roles, texts)):
                     return False
-            except _Mismatch:
+            except Mismatch:
                 return False
         return True
 
 
-def _all_sequences(with_preamble: bool) -> list[Sequence[int]]:
-    """Return every sequence of up to `_MAX_TURNS` turns that the model could answer."""
-    turns: list[Sequence[int]] = [
-        roles
+def all_sequences() -> Sequences:
+    """Return every sequence of up to `_MAX_TURNS` turns that ends with the user's."""
+    return [
+        (*roles, USER)
         for count in range(_MAX_TURNS)
-        for roles in itertools.product(*[range(len(ROLES))] * count, LAST_ROLES)
+        for roles in itertools.product((SYSTEM, USER, ASSISTANT), repeat=count)
     ]
-    without = [roles for roles in turns if roles[0] != SYSTEM]
-    return [*without, *((SYSTEM, *roles) for roles in turns if with_preamble)]
 
 
-def _placeholders(roles: Sequence[int]) -> list[str]:
+def placeholders(roles: Sequence[int]) -> list[str]:
     return [any_text(row) for row in range(len(roles))]
 
 
@@ -291,7 +306,7 @@ def _writes(
     return table.render(roles, real_texts) == rendering.replace(NEWLINES, "\n")
 
 
-def _warn_if_preamble_is_lost(roles: Sequence[int], error: _Mismatch) -> None:
+def _warn_if_preamble_is_lost(roles: Sequence[int], error: Mismatch) -> None:
     """Warn of a usual conversation with a system message, unless the template itself rejects it."""
     is_usual = tuple(roles) == alternating(len(roles) // 2 - 1, has_preamble=True)
     if is_usual and type(error.__cause__) is not TemplateError:

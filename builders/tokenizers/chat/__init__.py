@@ -7,4 +7,5 @@ Start with `branches.py`, which drives these. `source.py` is the reference to co
 
 `searches.py` extends them to conversations, in which a template may look for fixed texts such as
 `</think>`. `variables.py` checks what `--template-option` passes to a template.
+`tools.py` is the reference for conversations with tools.
 """

@@ -5,7 +5,7 @@ whether a message holds, starts with or ends with a fixed text. The rendering is
 messages which do not, and the search is noted as a `Guard`, for the graph to refuse the others.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jinja2 import Environment
@@ -42,11 +42,11 @@ class _Search(NamedTuple):
 class SearchingBranches(TemplateBranches):
     """Renders conversations of placeholders, and collects the `guards` that the renderings need.
 
-    A search of an answer for `spelled_out`, such as `</think>`, needs no guard. It simply runs, and
-    so finds that text only where the caller has written it between two placeholders.
+    A search of an answer for a text in `spelled_out`, such as `</think>`, needs no guard. It simply
+    runs, and so finds that text only where the caller has written it between placeholders.
     """
 
-    def __init__(self, tokenizer: Any, spelled_out: str | None = None) -> None:
+    def __init__(self, tokenizer: Any, spelled_out: Collection[str] = ()) -> None:
         super().__init__(tokenizer)
         self.guards: set[Guard] = set()
         self._spelled_out = spelled_out
@@ -64,7 +64,7 @@ class SearchingBranches(TemplateBranches):
         holders = [each for each in self._messages if searched in each["content"]]
         if not holders:  # The template has joined the message to other text.
             return True
-        is_spelled_out = text == self._spelled_out and holders[0]["role"] == "assistant"
+        is_spelled_out = text in self._spelled_out and holders[0]["role"] == "assistant"
         if is_spelled_out or (searched.isspace() and not text.isspace()):
             return False
         # The graph looks for the start and the end of a whole message, without its white space.

@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -12,7 +12,7 @@ import tokenizers
 MARK = "xQzMessagezQx"
 """A message that no template holds, so that it can be found again in the rendered text."""
 
-Messages: TypeAlias = Sequence[Mapping[str, str]]
+Messages: TypeAlias = Sequence[Mapping[str, Any]]
 """A conversation as transformers takes it. Each message has a `role` and a `content`."""
 
 
@@ -29,6 +29,9 @@ class SourceChat:
     variables: Mapping[str, Any] = field(default_factory=dict)
     """The template's further variables, such as `enable_thinking`."""
 
+    tools: Sequence[Mapping[str, Any]] = ()
+    """The tools on offer."""
+
     def render(self, messages: str | Messages) -> str:
         return str(self._apply(messages, tokenize=False))
 
@@ -40,10 +43,10 @@ class SourceChat:
         knows the aliases and does not extract the originals.
         """
         messages = _as_messages(messages)
-        hidden = [{**each, "content": self._replace(each["content"], "typed")} for each in messages]
-        if hidden == list(messages):
+        hidden, hidden_tools = self._hidden(messages), self._hidden(self.tools)
+        if (hidden, hidden_tools) == (list(messages), list(self.tools)):
             return list(self._apply(messages, tokenize=True, return_dict=False))
-        text = self._replace(self.render(hidden), "own")
+        text = self._replace(replace(self, tools=hidden_tools).render(hidden), "own")
         for token_id, token in self._specials.items():
             text = text.replace(_alias(token_id, "typed"), token.content)
         aliased, originals = self._aliased
@@ -57,10 +60,23 @@ class SourceChat:
             return messages
         return [{"role": "system", "content": self.system}, *messages]
 
+    def template_variables(self) -> Mapping[str, Any]:
+        """What the template gets beside the messages."""
+        return {**self.variables, "tools": list(self.tools)} if self.tools else self.variables
+
     def _apply(self, messages: str | Messages, **options: bool) -> Any:
+        messages, variables = self.conversation(messages), self.template_variables()
         return self.tokenizer.apply_chat_template(
-            self.conversation(messages), add_generation_prompt=True, **options, **self.variables
+            messages, add_generation_prompt=True, **options, **variables
         )
+
+    def _hidden(self, value: Any) -> Any:
+        """A copy of a JSON value in which each special token is replaced by its "typed" alias."""
+        if isinstance(value, str):
+            return self._replace(value, "typed")
+        if isinstance(value, Mapping):
+            return {self._hidden(key): self._hidden(item) for key, item in value.items()}
+        return list(map(self._hidden, value)) if isinstance(value, Sequence) else value
 
     def _replace(self, text: str, kind: str) -> str:
         """Replace each special token by its alias of this kind, leftmost and longest first."""
@@ -82,6 +98,8 @@ class SourceChat:
         backend.encode_special_tokens = True
         for token_id, token in self._specials.items():
             flags = {flag: getattr(token, flag) for flag in ("lstrip", "rstrip", "normalized")}
+            if not token.special:  # Only a special token can be left in the text.
+                backend.add_special_tokens([tokenizers.AddedToken(token.content, **flags)])
             backend.add_tokens([tokenizers.AddedToken(_alias(token_id, "own"), **flags)])
         return backend, {backend.token_to_id(_alias(n, "own")): n for n in self._specials}
 

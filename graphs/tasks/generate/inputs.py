@@ -2,7 +2,7 @@
 
 from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
-from onnxbake.graphs.core.array import INT64, Array
+from onnxbake.graphs.core.array import INT64, UINT8, Array
 from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.functions import concat, minimum, pad, where
 from onnxbake.graphs.core.signature import add_input
@@ -18,10 +18,12 @@ _ROLE_DOC = (
     "Makes the rows of text one conversation: 0 system, 1 user, 2 assistant. Empty for separate"
     " prompts."
 )
+_TOOL_ROLES_DOC = " Also 3 for a tool's result, and 4 for a call, as JSON with name and arguments."
+_TOOLS_DOC = "The tools on offer, each as JSON. As UTF-8, padded with 0xFF."
 
 
 class PromptInputs:
-    """Adds the input `text` to the graph, and `role` if the prompter takes conversations.
+    """Adds the input `text` to the graph, and `role` and `tools` if the prompter takes them.
 
     `count` is the number of prompts, as a scalar. Each row of `text` is one, unless `role` is
     given. All the rows together are then one prompt.
@@ -33,8 +35,12 @@ class PromptInputs:
         self._texts = text_input("text", io, "The prompts.", most_rows)
         self._role, count = None, self._texts.count
         if prompter.takes_role:
-            self._role = add_input("role", INT64, ["rows"], _ROLE_DOC)
+            doc = _ROLE_DOC + _TOOL_ROLES_DOC * prompter.takes_tools
+            self._role = add_input("role", INT64, ["rows"], doc)
             count = where(self._role.size() > 0, 1, count)
+        self.tools = None
+        if prompter.takes_tools:
+            self.tools = add_input("tools", UINT8, ["n", "width"], _TOOLS_DOC)
         self.count = batch_size(count, "text")
 
     @scope("prompt")
@@ -54,7 +60,7 @@ class PromptInputs:
         limit = where(may_truncate, max_input_length, _NO_LIMIT)
         templated = arguments.single("apply_template") == 1
         limit = after(limit, checked, self.count)  # Reading `count` checks the batch's size.
-        ids, truncated = self._prompter(self._texts, self._role, templated, limit)
+        ids, truncated = self._prompter(self._texts, self._role, self.tools, templated, limit)
         message = (
             f"a prompt must leave room to generate, so at most {room} tokens: give"
             " max_input_length to cut it"

@@ -53,16 +53,27 @@ class Prompter:
     takes_role: bool = False
     """Whether the template is compiled for whole conversations, as by `--with messages`."""
 
+    @property
+    def takes_tools(self) -> bool:
+        """Whether the template is compiled for tools too, as by `--with tools`."""
+        return bool(self.template and self.template.tools)
+
     def __call__(
-        self, texts: Texts, role: Array | None, templated: Array, max_length: Array
+        self,
+        texts: Texts,
+        role: Array | None,
+        tools: Array | None,
+        templated: Array,
+        max_length: Array,
     ) -> tuple[Array, Array]:
         """Return the ids [prompts, length], padded with -1, and which prompts were truncated.
 
-        `role` is that input, if the bundle has it. `templated` is the caller's `apply_template`.
+        `role` and `tools` are those inputs, if the bundle has them. `templated` is the caller's
+        `apply_template`.
         """
         count, roles, conversation = texts.count, table([USER]), None
         if self.template and role is not None:
-            conversation = Conversation(self.template, role, texts.count, templated)
+            conversation = Conversation(self.template, role, tools, texts.count, templated)
             count, roles = count // conversation.roles.size(), conversation.roles
 
         def encode_plain(prompts: slice) -> tuple[Array, Array]:

@@ -39,7 +39,10 @@ _LAST_SPACE = 0x3000
 
 @dataclass(frozen=True)
 class Messages:
-    """The messages of some prompts, each of which has the same `roles` [messages]."""
+    """The messages of some prompts, each of which has the same `roles` [messages].
+
+    After `split_into_parts`, the messages are parts, and `roles` has the kind of each.
+    """
 
     data: Array
     is_space: Array
@@ -54,7 +57,8 @@ class Messages:
     """
 
     last_text_start: Array
-    """Where the caller's own text starts in the last message, after any prefix."""
+    last_text_end: Array
+    """The range of the caller's own text in the last message, which is without any prefix."""
 
     def take(self, rows: Array) -> Self:
         """Return these messages of each prompt, in this order."""
@@ -79,11 +83,7 @@ class Messages:
 
     def occurrences(self, text: str) -> Array:
         """Return a mask of the positions in `data` at which `text` starts."""
-        first, *rest = wanted = text.encode()
-        padded, found = pad(self.data, 0, len(wanted), utf8.ROW), self.data == first
-        for offset, byte in enumerate(rest, 1):
-            found = found & (padded[offset : offset - len(wanted)] == byte)
-        return found
+        return utf8.occurrences(self.data, text.encode())
 
 
 def starts_character(data: Array) -> Array:
@@ -126,7 +126,7 @@ def read_messages(
     bounds = nonzero(data == utf8.ROW)
     starts, ends = (it.reshape(-1, per_prompt) for it in (bounds[:-1] + 1, bounds[1:]))
     last_text_start = bounds[-2] + keeps_head[-1].sum()
-    return Messages(data, _is_space(data), roles, starts, ends, last_text_start)
+    return Messages(data, _is_space(data), roles, starts, ends, last_text_start, data.size())
 
 
 def _is_space(data: Array) -> Array:

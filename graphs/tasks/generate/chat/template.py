@@ -10,6 +10,7 @@ For example, a ChatML template writes a user's message and the assistant's answe
     USER            ASSISTANT   <|im_end|>\\n<|im_start|>assistant\\n
 
 A system message in the first row is called the *preamble*, and every other message a *turn*.
+With tools, the table also has places for the parts of a definition, a call and a result.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,23 +18,28 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
-ROLES = ("system", "user", "assistant")
-"""The names of the values of the input `role`."""
+from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.tasks.generate.chat.tool_rules import ToolRules
 
-SYSTEM, USER, ASSISTANT, PREAMBLE, EDGE = range(len(ROLES) + 2)
+ROLES = ("system", "user", "assistant", "tool", "call")
+"""The names of the values of the input `role`. The last two need `--with tools`."""
+
+KINDS = range(14)
+SYSTEM, USER, ASSISTANT, RESULT, CALL, PREAMBLE, EDGE = KINDS[:7]
 """The kinds of message. A turn's kind is its role, and `EDGE` stands for either end of a prompt."""
 
-LAST_ROLES = (USER,)
-"""The roles of the messages that the model can answer, and that a conversation may end with."""
+DEFINITION, THOUGHT, REMARK, NAME, ARGUMENTS, CALL_ID, RESULT_ID = KINDS[7:]
+"""The kinds of part. A remark is the assistant's text before its calls, after any thought."""
 
-Integer = TypeVar("Integer")
+Integer = TypeVar("Integer", int, Array)
+Rows = TypeVar("Rows", list[int], Array)
 
 
 class Place(NamedTuple, Generic[Integer]):
     """All that a template may know of a message when it writes the text before it.
 
     That text closes the previous message and opens this one. The end of a prompt has a place too,
-    of the kind `EDGE`. The last three fields are 0 or 1.
+    of the kind `EDGE`. The last four fields are 0 or 1.
     """
 
     previous_kind: Integer
@@ -41,6 +47,17 @@ class Place(NamedTuple, Generic[Integer]):
     has_preamble: Integer
     follows_first_turn: Integer
     is_last_turn: Integer
+    has_tools: Integer
+
+    def number(self) -> Integer:
+        """Return a number below `PLACE_COUNT` that no other place has."""
+        number = self.previous_kind * len(KINDS) + self.kind
+        for flag in self[2:]:
+            number = number * 2 + flag
+        return number
+
+
+PLACE_COUNT = len(KINDS) ** 2 * 2 ** len(Place._fields[2:])
 
 
 class Trim(IntEnum):
@@ -92,7 +109,11 @@ class Guard(NamedTuple):
 
 @dataclass(frozen=True)
 class CompiledTemplate:
-    """The table, and the rules that do not depend on a place. Its methods are for the bake."""
+    """The table, and the rules that do not depend on a place.
+
+    Where a method takes `roles`, those may be the kinds of parts. They are then in the order that
+    `split_into_parts` gives: any preamble, the definitions, and the turns.
+    """
 
     markup: Mapping[Place[int], Markup]
     moves_preamble: bool = False
@@ -100,22 +121,62 @@ class CompiledTemplate:
 
     reasoning: Reasoning | None = None
     guards: Sequence[Guard] = ()
+    tools: ToolRules | None = None
+
+    @property
+    def roles(self) -> range:
+        """The values that the input `role` may have."""
+        return range(len(ROLES) if self.tools else RESULT)
+
+    @property
+    def last_roles(self) -> tuple[int, ...]:
+        """The roles of the messages that the model can answer."""
+        return (USER, RESULT) if self.tools else (USER,)
+
+    def in_order(
+        self, preamble: Rows, definitions: Rows, turns: Rows, last_user: "int | Array"
+    ) -> list[Rows]:
+        """Return the runs of rows in the order of writing. `turns[last_user]` is the user's last.
+
+        The rows are lists at bake time, and arrays in a graph.
+        """
+        heads = [(preamble, self.moves_preamble)]
+        if self.tools:
+            at = 0 if self.tools.definitions_first else 1
+            heads.insert(at, (definitions, self.tools.moves_definitions))
+        staying = [rows for rows, moves in heads if not moves]
+        if moving := [rows for rows, moves in heads if moves]:
+            return [*staying, turns[:last_user], *moving, turns[last_user:]]
+        return [*staying, turns]
 
     def order(self, roles: Sequence[int]) -> list[int]:
         """Return the rows of a conversation in the order in which they are written."""
-        rows = list(range(len(roles)))
-        return [*rows[1:-1], 0, rows[-1]] if self.moves_preamble and roles[0] == SYSTEM else rows
+        rows, has_preamble, first_turn = (
+            list(range(len(roles))),
+            roles[0] == SYSTEM,
+            _first_turn(roles),
+        )
+        is_lost = self.tools and self.tools.loses_preamble and roles[-1] != USER
+        preamble = [] if is_lost else rows[:has_preamble]
+        last_user = -1 - roles[::-1].index(USER)
+        runs = self.in_order(preamble, rows[has_preamble:first_turn], rows[first_turn:], last_user)
+        return [row for run in runs for row in run]
 
     def places(self, roles: Sequence[int]) -> list[Place[int]]:
         """Return the place of each message in that order, and then the place of the end."""
-        has_preamble, rows = roles[0] == SYSTEM, self.order(roles)
+        has_preamble, has_tools, rows = roles[0] == SYSTEM, DEFINITION in roles, self.order(roles)
         kinds = [PREAMBLE if has_preamble and row == 0 else roles[row] for row in rows]
         neighbours = zip([EDGE, *kinds], [*kinds, EDGE], [None, *rows], [*rows, None], strict=True)
-        first_turn, last_turn = int(has_preamble), len(roles) - 1
+        first, last = _first_turn(roles), len(roles) - 1
         return [
-            Place(previous_kind, kind, has_preamble, previous_row == first_turn, row == last_turn)
+            Place(previous_kind, kind, has_preamble, previous_row == first, row == last, has_tools)
             for previous_kind, kind, previous_row, row in neighbours
         ]
+
+    def least_trim(self, kind: int) -> Trim:
+        """Return what every place trims from at least one end of a part of this kind."""
+        markups = [markup for place, markup in self.markup.items() if place.kind == kind]
+        return min((max(it.trims_start, it.trims_end) for it in markups), default=Trim.NOTHING)
 
     def indices(self, roles: Sequence[int]) -> list[int]:
         """Return the index in `markup` of each of those places, by which a graph refers to them."""
@@ -140,3 +201,8 @@ class CompiledTemplate:
             text = text.lstrip(rule.trims_start.characters).rstrip(rule.trims_end.characters)
             parts += [markup.before, text and markup.gap + text]
         return "".join(parts) + end.before
+
+
+def _first_turn(roles: Sequence[int]) -> int:
+    """Return the row of the first turn, which follows any preamble and the definitions."""
+    return (roles[0] == SYSTEM) + roles.count(DEFINITION)

@@ -67,7 +67,7 @@ def write(
         rows=_to_rows(data, ends_row, utf8.PADDING).astype(UINT8),
         is_message=is_message & templated,
         starts=is_character.cumsum(exclusive=True)[message_offsets],
-        is_last_text=(origins >= messages.last_text_start) & (origins < messages.data.size()),
+        is_last_text=(origins >= messages.last_text_start) & (origins < messages.last_text_end),
     )
 
 
