@@ -14,7 +14,6 @@ from onnxbake.opening.data_file import files
 from onnxbake.opening.session import weights_in_place
 from onnxbake.scripts.required_operators import build_config, operators_of, required_operators
 from onnxbake.scripts.snippets import CALLS
-from onnxbake.scripts.snippets.example import is_state
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -86,9 +85,9 @@ def _pairs(values: dict[str, object]) -> list[str]:
 
 def _values(values: Sequence["ir.Value"]) -> Iterable[str]:
     """Describes each input or output, and the tensors of a stream's state all together."""
-    state = [value for value in values if is_state(value)]
+    state = [value for value in values if str(value.name).partition(".")[0] in _STATE_DOCS]
     for value in values:
-        if is_state(value):
+        if value in state:
             continue
         axes = ", ".join(str(size).removeprefix(f"{value.name}_") for size in value.shape or ())
         yield _wrap(f"  {value.name:<24}{str(value.dtype).lower()} [{axes}]. {value.doc_string}")

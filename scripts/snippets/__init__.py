@@ -1,8 +1,7 @@
 """The programs that `onnxbake inspect` prints, which call a bundle with ONNX Runtime alone.
 
-There is one module for each language, whose `call` returns the program's text. Start with `python`,
-the shortest. `example` chooses the outputs that they all print. `c`, `go` and `rust` hold only
-templates, which `compiled` fills.
+Start with `language`, which chooses what a program feeds and prints. Each other module holds the
+templates of one language, and its `call` returns the program's text.
 """
 
 from onnxbake.scripts.snippets import c, go, java, js, python, rust

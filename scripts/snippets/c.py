@@ -2,7 +2,7 @@
 
 from string import Template
 
-from onnxbake.scripts.snippets.compiled import Language
+from onnxbake.scripts.snippets.language import Language
 
 _PROGRAM = r"""// With ONNX Runtime's headers in ORT/include, and its library in ORT/lib:
 // cc call.c -o call -IORT/include -LORT/lib -Wl,-rpath,ORT/lib -lonnxruntime && ./call

@@ -2,7 +2,7 @@
 
 from string import Template
 
-from onnxbake.scripts.snippets.compiled import Language
+from onnxbake.scripts.snippets.language import Language
 
 BINDING = "github.com/yalue/onnxruntime_go@v1.38.1"
 

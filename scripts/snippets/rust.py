@@ -2,7 +2,7 @@
 
 from string import Template
 
-from onnxbake.scripts.snippets.compiled import Language
+from onnxbake.scripts.snippets.language import Language
 
 _PROGRAM = """\
 // In a project from `cargo new call`, save this as src/main.rs:

@@ -7,6 +7,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import onnxbake
+from onnxbake.builders.tasks.registry import TASKS
 from tests.support import ROOT
 
 SCRIPT = ROOT / "scripts" / "build_bundle.py"
@@ -62,7 +63,7 @@ def test_inspect_prints_a_call_that_works(cli, shelf, io):
     for expected in ("num_beams", "Must be from 1 to 64", "output_ids", "BeamSearch", "run_bytes"):
         assert expected in report
     call = report.split("A call to paste:\n")[1]
-    text = call.split('text = "')[1].split('"')[0]
+    text = TASKS["generate"].example["text"]
     printed = subprocess.check_output([sys.executable, "-c", call], text=True)
     assert printed == shelf.bundle(**options).generate(text) + "\n"
 

@@ -13,6 +13,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from onnxbake.builders.tasks.entities.task import TokenClassification
+from onnxbake.builders.tasks.registry import task_named
 from onnxbake.builders.tasks.rerank.task import Rerank
 from onnxbake.scripts.records.formulas import as_text
 from tests.scripts.formats import cells, records
@@ -216,9 +217,9 @@ def test_a_mistake_is_one_line(run, tmp_path, task, arguments, message):
 def test_inspect_prints_a_call_that_runs(command, bundle, capsys, task, io):
     code, report, _ = command("inspect", task, **({"io": io} if io else {}))
     assert code == 0 and f'"{task}"' in report
-    names = {}
-    exec(report.split("A call to paste:\n")[1], names)
-    text, own = names["text"], bundle(task)
+    exec(report.split("A call to paste:\n")[1], {})
+    names, own = task_named(task).example, bundle(task)
+    text = names["text"]
     expected = {
         EMBED: lambda: f"{own.embed(text).tolist()}\n",
         RERANK: lambda: f"{own.rerank(names['query'], text)}\n",

@@ -147,5 +147,5 @@ def test_no_name_in_a_file_becomes_code(command, tokenizer):
     model.metadata_props.extend(kept)
     onnx.save(model, "edited.onnx")
     for language in CALLS:
-        code, program, errors = command("inspect", "edited.onnx", "--call", "--language", language)
-        assert (code, program) == (1, "") and "onnxbake names no input" in errors
+        code, program, _ = command("inspect", "edited.onnx", "--call", "--language", language)
+        assert code == 0 and '"); exit(' not in program

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 import onnxbake
+from onnxbake.builders.tasks.registry import TASKS
 from onnxbake.scripts.records.plain_text import escaped
 from tests.support.cases.stream_cases import BUNDLES, at_random
 from tests.support.cases.streaming_bundles import bundle_of, path_of
@@ -137,14 +138,12 @@ def test_inspect_prints_a_call_that_uses_the_features(command, shelf, capsys, na
     report, call = command("inspect", path_of(shelf, name))[1].split("A call to paste:\n")
     assert ("state.*" in report, "state.status" in report) == ("stream" in features, False)
     assert ("while True" in call) == ("stream" in features)
-    program = {}
-    exec(call, program)
+    exec(call, {})
     if "messages" in features:
-        roles = ["user", "assistant", "user"]
-        pairs = zip(roles, program["text"], strict=True)
-        expected = bundle.chat([{"role": role, "content": text} for role, text in pairs])
+        turns = [("user", "Hi"), ("assistant", "Hello!"), ("user", "What is tea?")]
+        expected = bundle.chat([{"role": role, "content": text} for role, text in turns])
     else:
-        expected = bundle.generate(program["text"])
+        expected = bundle.generate(TASKS["generate"].example["text"])
     assert capsys.readouterr().out == f"{expected}\n"
 
 

@@ -24,6 +24,7 @@ from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.answer import build
 from onnxbake.builders.tasks.answer.oracle import AnswerOracle
 from onnxbake.builders.tasks.comparison import Sample
+from onnxbake.builders.tasks.registry import TASKS
 from onnxbake.builders.tokenizers.declared import class_named
 from onnxbake.builders.tokenizers.pipeline_version import (
     WITHOUT_TOKEN_TYPES,
@@ -381,10 +382,10 @@ def test_run_asks_for_a_context(command):
 
 
 def test_the_call_to_paste_runs(command, bundle):
-    names, call = {}, command("inspect", "--call")[1]
+    call, example = command("inspect", "--call")[1], TASKS["question-answering"].example
     with redirect_stdout(io.StringIO()) as printed:
-        exec(call, names)
-    assert printed.getvalue() == f"{bundle.answer(names['question'], names['context']).answer}\n"
+        exec(call, {})
+    assert printed.getvalue() == f"{bundle.answer(*example.values()).answer}\n"
 
 
 def test_verify_tells_equal_from_different(command, readers):

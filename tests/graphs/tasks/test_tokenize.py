@@ -11,6 +11,7 @@ import transformers
 
 import onnxbake
 from onnxbake.builders.tasks.comparison import Sample
+from onnxbake.builders.tasks.registry import TASKS
 from onnxbake.builders.tokenizers import source
 from onnxbake.builders.verify import verifier_for
 from onnxbake.graphs.tokenizer import decoders, pre_tokenizers
@@ -99,7 +100,7 @@ def test_the_commands_serve_it(cli, path, reference):
     assert cli("verify", path, "Hello")[:2] == (0, "1 of 1 results equal transformers (tokens).\n")
     call = cli("inspect", path, "--call")[1]
     printed = subprocess.check_output([sys.executable, "-c", call], text=True)
-    assert json.loads(printed) == reference(call.split('text = "')[1].split('"')[0]).input_ids
+    assert json.loads(printed) == reference(TASKS["tokenize"].example["text"]).input_ids
 
 
 def test_verify_does_not_share_the_bakes_reading(shelf, tmp_path, monkeypatch):

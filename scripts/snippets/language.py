@@ -1,4 +1,4 @@
-"""Puts together the programs in C, Go and Rust, which all take the same steps.
+"""Puts a program together from the templates of its language. All take the same steps.
 
 Each makes every input empty, gives the texts, runs the bundle and prints an output. It asks the
 session for the inputs' names and types, so it keeps working when the bundle is baked again.
@@ -15,31 +15,29 @@ from string import Template
 from typing import TYPE_CHECKING
 
 from onnxbake.builders.tasks.task import Task
-from onnxbake.scripts.snippets.example import (
-    CHUNK_TOKENS,
-    PAUSED_NOTE,
-    ROLES_NOTE,
-    TELEMETRY_NOTE,
-    Example,
-    Shown,
-    shown_outputs,
-)
 
 if TYPE_CHECKING:
     import onnx_ir as ir
 
 _NOTES = {
-    "telemetry_note": TELEMETRY_NOTE,
-    "paused_note": PAUSED_NOTE,
+    "telemetry_note": "ONNX Runtime sends telemetry, unless this is set before it starts.",
+    "paused_note": "3 means paused: call again with the parameters and new state, but no prompt.",
     "empty_note": 'Every input must be fed, and an empty one means "not given".',
 }
+_ROLES_NOTE = "Each row of text is a message. Its role is 0 (system), 1 (user) or 2 (assistant)."
+_MESSAGES, _ROLES = ["Hi", "Hello!", "What is tea?"], [1, 2, 1]
+_CHUNK_TOKENS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Language:
-    """The parts of a program, as templates with `$name` fields. A comment starts with `//`."""
+    """The parts of a program, as templates with `$name` fields."""
 
     indent: str
+    comment: str = "//"
+    prefers_bytes: bool = True
+    """Whether to use a text's `_utf8` twin. Most bindings cut a string at NUL, or garble emoji."""
+
     escape: Callable[[str], str]
     """Spells one character that cannot stand for itself in a string literal."""
 
@@ -56,10 +54,10 @@ class Language:
     """The statement that sets an input, by its type. Fields: its `name`, `values` and `count`."""
 
     feeders: Mapping[str, str]
-    """The function that each of those statements calls."""
+    """The function that such a statement calls, if it needs one."""
 
     printers: Mapping[str, str]
-    """The function that prints one text or all the numbers of an output, by its type."""
+    """The function that prints one text or all the numbers of an output, by its type, if any."""
 
     print_numbers: str
     """Fields: the name of the `output`."""
@@ -68,26 +66,26 @@ class Language:
     """Prints text outputs side by side. Fields: their `names`, and the `count` of those."""
 
     def call(self, path: Path, graph: ir.Graph, task: Task) -> str:
-        example = Example.of(graph, task)
-        # Bytes are preferred, because a string ends at NUL on its way through C.
-        outputs = shown_outputs(graph, task, prefers_bytes=True)
-        prompt = [
-            _Feed(f"{name}_utf8", "UINT8", rows)
-            if example.takes(f"{name}_utf8")
-            else _Feed(name, "STRING", rows)
-            for name, rows in example.texts.items()
-        ]
-        prompt += [_Feed("role", "INT64", example.roles)] if example.roles else []
-        parameters = [_Feed("chunk_tokens", "INT64", [CHUNK_TOKENS])] if example.streams else []
-        body = [f"// {ROLES_NOTE}"] if example.roles else []
-        body += map(self._feeding, prompt)
-        body.append(self._running(outputs, parameters))
-        functions = dict.fromkeys(self.feeders[it.dtype] for it in [*prompt, *parameters])
+        """Returns the program for the bundle at `path`. It uses each feature that `graph` has."""
+        inputs = {value.name: value for value in graph.inputs}
+        outputs = {value.name: value for value in graph.outputs}
+        is_chat = "role" in inputs
+        texts = {"text": _MESSAGES} if is_chat else {key: [it] for key, it in task.example.items()}
+        prompt = [_Feed(*self._form(name, inputs), rows) for name, rows in texts.items()]
+        prompt += [_Feed("role", "INT64", _ROLES)] if is_chat else []
+        streams = "chunk_tokens" in inputs
+        parameters = [_Feed("chunk_tokens", "INT64", [_CHUNK_TOKENS])] if streams else []
+        shown = dict(self._form(it, outputs) for it in task.printed_tensors or [task.main_output])
+        (shown_type,) = set(shown.values())
+
+        body = [f"{self.comment} {_ROLES_NOTE}"] if is_chat else []
+        body += [*map(self._feeding, prompt), self._running([*shown], shown_type, parameters)]
+        feeders = dict.fromkeys(self.feeders.get(it.dtype) for it in [*prompt, *parameters])
         return _filled(
             self.program,
             path=self.literal(str(path.resolve())),
             body=textwrap.indent("\n".join(body), self.indent),
-            functions="\n\n".join([*functions, self.printers[outputs[0].dtype]]),
+            functions="\n\n".join(filter(None, [*feeders, self.printers.get(shown_type)])),
         )
 
     def literal(self, value: str | int) -> str:
@@ -99,6 +97,11 @@ class Language:
         spelled = re.sub(r"[^ -~]|(?<=\?)\?", lambda found: self.escape(found[0]), quoted)
         return f'"{spelled}"'
 
+    def _form(self, name: str, values: Mapping[str | None, ir.Value]) -> tuple[str, str]:
+        """Returns the name and the type of a tensor, or of its `_utf8` twin in its place."""
+        names = [f"{name}_utf8", name] if self.prefers_bytes else [name, f"{name}_utf8"]
+        return next((it, str(values[it].dtype)) for it in names if it in values)
+
     def _feeding(self, feed: _Feed) -> str:
         return _filled(
             self.feeds[feed.dtype],
@@ -107,13 +110,13 @@ class Language:
             count=len(feed.values),
         )
 
-    def _running(self, outputs: list[Shown], parameters: list[_Feed]) -> str:
+    def _running(self, outputs: list[str], dtype: str, parameters: list[_Feed]) -> str:
         """Returns the statements that run the bundle and print. Only a stream has `parameters`."""
-        names = [self.literal(output.name) for output in outputs]
+        names = list(map(self.literal, outputs))
         if parameters:
             feeding = "\n".join(map(self._feeding, parameters))
             return _filled(self.stream, parameters=feeding, output=names[0])
-        if outputs[0].dtype in ("UINT8", "STRING"):
+        if dtype in ("UINT8", "STRING"):
             printing = _filled(self.print_rows, names=", ".join(names), count=len(names))
         else:
             printing = _filled(self.print_numbers, output=names[0])
