@@ -1,4 +1,4 @@
-"""Measure the Java library: the memory that loading takes, and what gathering calls gains.
+"""Measure the Java library: the memory of loading, gathering calls, and compiling schemas.
 
 The programs are in runtime/java/benchmarks. This bakes their bundles, and needs a JDK and Maven.
 """
@@ -19,12 +19,13 @@ _RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _BUNDLES = {
     "loading": [(SMOL, "fp32"), (SMOL, "int8"), (SMOL, "int4"), (_EMBEDDER, "fp32")],
     "batching": [(SMOL, "int8"), (_EMBEDDER, "fp32"), (_EMBEDDER, "int8"), (_RERANKER, "int8")],
+    "schemas": [],
 }
 """The models and precisions of each table, whose program has its name."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("table", nargs="?", choices=_BUNDLES, help="default: both")
+    parser.add_argument("table", nargs="?", choices=_BUNDLES, help="default: all")
 
 
 def execute(options: argparse.Namespace) -> None:

@@ -17,7 +17,7 @@ CLASSES := target/classes:target/dependency/*
 EXAMPLE := java -cp "$(CLASSES)"
 SEARCH_BUNDLES := target/real/embedder.onnx target/real/reranker.onnx
 
-.PHONY: test python fixtures lint format dist publish classpath soak soak-streams interfaces benchmark real kit notes
+.PHONY: test python fixtures lint format dist publish classpath soak soak-streams interfaces benchmark real kit notes tickets
 
 test:
 	$(MAKE) -j2 fixtures lint
@@ -64,7 +64,7 @@ interfaces:
 	javac -proc:none -nowarn -cp "target/classes:$(ADAPTERS)" -d target/benchmarks ../jvm/benchmarks/*.java
 	java -cp "target/classes:$(ADAPTERS):target/benchmarks" Interfaces
 
-# PROGRAM is Loading or Batching, and BUNDLES are full paths. Loading starts its own class again.
+# PROGRAM is Loading, Batching or Schemas, and BUNDLES are full paths. Loading starts its own class again.
 benchmark: classpath
 	javac -cp "$(CLASSES)" -d target/benchmarks benchmarks/$(PROGRAM).java
 	java -cp "$(CLASSES):target/benchmarks" $(PROGRAM) $(BUNDLES)
@@ -80,9 +80,8 @@ real: classpath $(SEARCH_BUNDLES) target/real/chat.onnx target/real/summary.onnx
 	$(EXAMPLE) examples/Chat.java target/real/chat.onnx "What is the capital of France?" | grep Paris
 	$(EXAMPLE) examples/Search.java target/real/embedder.onnx target/real/reranker.onnx examples/notes \
 	  "How do I fix a flat tire?" | head -1 | grep bicycle
-	$(ONNXBAKE) grammar --json-schema examples/ticket.schema.json -o target/real/ticket.grammar
 	$(MVN) $(COPY_DEPENDENCIES) -DincludeArtifactIds=gson -DoutputDirectory=target/gson
-	java -cp "$(CLASSES):target/gson/*" examples/Ticket.java target/real/chat.onnx target/real/ticket.grammar \
+	java -cp "$(CLASSES):target/gson/*" examples/Ticket.java target/real/chat.onnx \
 	  "I was charged twice this month." | grep '^Triage\[category='
 
 # The tests of LangChain4j's kit that ask for facts, which only a larger model knows. It is a
@@ -96,8 +95,13 @@ notes: target/real/large.onnx $(SEARCH_BUNDLES) $(CASES)
 	$(MVN) $(ALL_MODULES) --projects ../java,spring-ai,notes test -Dtest=RealNotes \
 	  -Dsurefire.failIfNoSpecifiedTests=false -Dbundles=$(abspath target/real)
 
+# Turns 20 support tickets into records through both frameworks, and counts the errors.
+tickets: $(BUNDLE)
+	$(MVN) $(ALL_MODULES) --projects ../java,langchain4j,spring-ai --fail-at-end test -Dtest=RealTickets \
+	  -Dsurefire.failIfNoSpecifiedTests=false -Dbundle=$(abspath $(BUNDLE))
+
 target/real/chat.onnx: BAKE := HuggingFaceTB/SmolLM2-135M-Instruct --precision int8 --with messages,stream,grammar
-target/real/large.onnx: BAKE := HuggingFaceTB/SmolLM2-1.7B-Instruct --precision int4 --with messages,stream
+target/real/large.onnx: BAKE := HuggingFaceTB/SmolLM2-1.7B-Instruct --precision int4 --with messages,stream,grammar
 target/real/embedder.onnx: BAKE := sentence-transformers/all-MiniLM-L6-v2
 target/real/reranker.onnx: BAKE := cross-encoder/ms-marco-MiniLM-L6-v2
 target/real/summary.onnx: BAKE := google-t5/t5-small --preset summarization

@@ -54,6 +54,7 @@ class ApkTest {
     assertTrue(names.contains("\nai.onnxruntime.TensorInfo -> ai.onnxruntime.TensorInfo:"));
     try (var zip = new ZipFile(APK.path())) {
       assertNotNull(zip.getEntry("classes.dex"));
+      assertNotNull(zip.getEntry("onnxbake/automata.txt"));
       assertNotNull(zip.getEntry("onnxbake/known_faults.json"));
       assertNotNull(zip.getEntry("onnxbake/released_facts.json"));
     }

@@ -4,7 +4,8 @@
 
 FOLDER gets, for each bundle, the Java call that `inspect` prints and what Python's call prints. It
 also gets a bundle that differs from the shared ones: it has a data file, only string tensors, a
-baked seed and few parameters. Another has vectors that `--dimensions` has cut.
+baked seed and few parameters. Another has vectors that `--dimensions` has cut, and a third has
+room for a schema in its prompt. `schemas/` holds the cases that both compilers of schemas share.
 """
 
 import sys
@@ -20,7 +21,8 @@ import onnxbake
 from onnxbake.builders.tasks.registry import task_of
 from onnxbake.builders.writing import onnx_file, save
 from onnxbake.scripts.snippets import CALLS
-from tests.support.checkpoints.tiny import bake_untried, make_checkpoint
+from tests.support.cases import schema_cases
+from tests.support.checkpoints.tiny import bake_untried, edit_json, make_checkpoint
 from tests.support.checkpoints.tiny_encoders import make_encoder
 
 
@@ -43,6 +45,13 @@ def bake_short_vectors(path):
         bake_untried(checkpoint, path, dimensions=5)
 
 
+def bake_long_chat(path):
+    with tempfile.TemporaryDirectory() as checkpoint:
+        make_checkpoint(Path(checkpoint), "qwen2")
+        edit_json(Path(checkpoint, "config.json"), max_position_embeddings=2048)
+        bake_untried(checkpoint, path, features="grammar,messages,stream")
+
+
 def write_calls(bundle, folder):
     folder.mkdir(exist_ok=True)
     graph, task = ir.load(bundle).graph, task_of(onnxbake.Bundle(bundle))
@@ -57,6 +66,8 @@ def main(cases, folder):
     unusual.parent.mkdir(parents=True, exist_ok=True)
     bake_unusual(unusual)
     bake_short_vectors(folder / "short-vectors.onnx")
+    bake_long_chat(folder / "long-chat.onnx")
+    schema_cases.write(folder / "schemas")
     shared = ("t5", "answers", "tokens", "chat-int8", "entities")
     for bundle in [unusual, *(cases / f"{name}.onnx" for name in shared)]:
         write_calls(bundle, folder / bundle.stem)

@@ -27,7 +27,6 @@ import json
 import warnings
 
 import onnxbake
-from tests.support import ROOT
 from tests.support.cases import released_cases
 from tests.support.checkpoints.tiny import make_checkpoint
 from tests.support.inputs.texts import PROSE
@@ -144,8 +143,6 @@ def _constraints():
 
 def _write_grammars(folder):
     onnxbake.Grammar.from_regex("[0-9]{4}-[01][0-9]").write(folder / "date.grammar")
-    schema = json.loads((ROOT / "runtime/java/examples/ticket.schema.json").read_text())
-    onnxbake.Grammar.from_json_schema(schema).write(folder / "ticket.grammar")
 
 
 def calls(name, tokenizer):

@@ -27,7 +27,7 @@ final class Completeness {
   }
 
   /** Choices come with an empty grammar, so any value but the one that lifts it constrains. */
-  private static boolean isConstrained(Metadata metadata, Map<String, Object> parameters) {
+  static boolean isConstrained(Metadata metadata, Map<String, Object> parameters) {
     int[] grammar = (int[]) parameters.get("grammar");
     return grammar == null
         ? Boolean.TRUE.equals(metadata.facts.get("has_default_grammar"))

@@ -8,23 +8,83 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 
 /**
- * A regex or a JSON schema that {@code onnxbake grammar} has compiled. It fits every bundle that
- * was baked {@code --with grammar}, and is immutable.
+ * A compiled JSON schema or regex. It fits every bundle that was baked {@code --with grammar}, and
+ * is immutable.
  */
 public final class Grammar {
   /** Lifts a grammar that was baked as the default. */
   public static final Grammar NONE = new Grammar(new int[] {-1});
 
-  /** A file starts with the bytes {@code OBGR}. */
-  private static final int SIGNATURE = 0x5247424f;
-
   /** No automaton that a bundle takes is longer. The graph refuses one that was cut off here. */
-  private static final int MAX_BYTES = (32_768 + 2) * 257 * Integer.BYTES;
+  private static final int MAX_BYTES = (Dfa.MAX_STATES + 2) * 257 * Integer.BYTES;
+
+  private static final int MAX_SCHEMA_CHARACTERS = 1 << 20;
+  private static final GrammarCache CACHE = new GrammarCache(16 << 20);
 
   final int[] tensor;
 
   private Grammar(int[] tensor) {
     this.tensor = tensor;
+  }
+
+  /**
+   * Compiles a JSON schema of the kind that describes Java types. The latest ones are cached, so
+   * this can be called for each request.
+   *
+   * @throws InputException if it has a keyword that only {@code onnxbake grammar} can enforce
+   */
+  public static Grammar fromJsonSchema(String json) {
+    return fromJsonSchema(json, JsonLimits.NONE);
+  }
+
+  /** Compiles a JSON schema, with limits on what it leaves unlimited. */
+  public static Grammar fromJsonSchema(String json, JsonLimits limits) {
+    if (json == null || limits == null) {
+      throw new InputException((json == null ? "json" : "limits") + " must not be null");
+    }
+    Grammar grammar = CACHE.get(json, limits);
+    if (grammar == null) {
+      try {
+        grammar = compile(parse(json), limits);
+      } catch (StackOverflowError error) {
+        throw new InputException("the JSON schema is nested too deeply: flatten it");
+      }
+      CACHE.put(json, limits, grammar);
+    }
+    return grammar;
+  }
+
+  private static Object parse(String json) {
+    if (json.length() > MAX_SCHEMA_CHARACTERS) {
+      throw new InputException(
+          "the JSON schema has over " + MAX_SCHEMA_CHARACTERS + " characters: cut it down");
+    }
+    try {
+      Object schema = Json.exact(json);
+      Inputs.check("the JSON schema", Json.write(schema));
+      return schema;
+    } catch (IllegalArgumentException error) {
+      throw new InputException("in the schema, " + error.getMessage() + ": correct it", error);
+    }
+  }
+
+  private static Grammar compile(Object schema, JsonLimits limits) {
+    try {
+      Nfa nfa = new Nfa();
+      int start = SchemaCompiler.add(nfa, schema, limits, Nfa.END);
+      if (start == Nfa.NOWHERE) {
+        throw new InputException(
+            "no text fits the JSON schema: look for a contradiction in it, or for a recursive key"
+                + " that is required and cannot be null");
+      }
+      return new Grammar(Dfa.tensor(nfa, start));
+    } catch (InputException error) {
+      if (limits.equals(limits.onlyDepth())) {
+        throw error;
+      }
+      // The limits are only a safeguard, and some branches of anyOf cannot be counted.
+      return compile(schema, limits.onlyDepth());
+    }
   }
 
   /** Reads a compiled grammar. The graph checks what it holds. */
@@ -53,7 +113,7 @@ public final class Grammar {
     ByteBuffer bytes = ByteBuffer.wrap(head(stream)).order(ByteOrder.LITTLE_ENDIAN);
     int[] tensor = new int[bytes.capacity() / Integer.BYTES];
     bytes.asIntBuffer().get(tensor);
-    if (tensor.length == 0 || tensor[0] != SIGNATURE || bytes.capacity() % Integer.BYTES != 0) {
+    if (tensor.length == 0 || tensor[0] != Dfa.SIGNATURE || bytes.capacity() % Integer.BYTES != 0) {
       throw new InputException(name + " is no compiled grammar: make one with `onnxbake grammar`");
     }
     return new Grammar(tensor);

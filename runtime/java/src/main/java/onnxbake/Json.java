@@ -1,20 +1,23 @@
 package onnxbake;
 
+import java.math.BigDecimal;
 import java.util.ArrayList;
-import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/**
- * Reads the JSON of the metadata and of the known faults, so that the library needs no second
- * dependency.
- */
+/** Reads and writes JSON, so that the library needs no second dependency. */
 final class Json {
+  private static final String ESCAPED = "\"\\\b\f\n\r\t";
+  private static final String ESCAPES = "\"\\bfnrt";
+
   private final String text;
+  private final boolean isExact;
   private int at;
 
-  private Json(String text) {
+  private Json(String text, boolean isExact) {
     this.text = text;
+    this.isExact = isExact;
   }
 
   /**
@@ -24,7 +27,7 @@ final class Json {
    */
   static Map<String, Object> object(String text) {
     try {
-      return new Json(text).object();
+      return new Json(text, false).object();
     } catch (IndexOutOfBoundsException error) {
       throw new IllegalArgumentException("the JSON is damaged", error);
     }
@@ -32,7 +35,77 @@ final class Json {
 
   /** Returns the array that {@code text} starts with. */
   static List<Object> array(String text) {
-    return new Json(text).array();
+    return new Json(text, false).array();
+  }
+
+  /**
+   * Returns the value that is all of {@code text}. Numbers become BigDecimal.
+   *
+   * @throws IllegalArgumentException if there is none
+   */
+  static Object exact(String text) {
+    Json json = new Json(text, true);
+    try {
+      Object value = json.value();
+      if (text.substring(json.at).trim().isEmpty()) {
+        return value;
+      }
+    } catch (IndexOutOfBoundsException | IllegalArgumentException error) {
+      throw new IllegalArgumentException("the JSON is damaged at character " + json.at, error);
+    }
+    throw new IllegalArgumentException("the JSON goes on after its end, at character " + json.at);
+  }
+
+  /** Writes a value with no white space, and with only the escapes that JSON requires. */
+  static String write(Object value) {
+    StringBuilder written = new StringBuilder();
+    for (String token : tokens(value)) {
+      written.append(token);
+    }
+    return written.toString();
+  }
+
+  /** Returns the strings, words and marks with which a value is written. */
+  static List<String> tokens(Object value) {
+    List<String> tokens = new ArrayList<>();
+    addTokens(value, tokens);
+    return tokens;
+  }
+
+  private static void addTokens(Object value, List<String> tokens) {
+    boolean isObject = value instanceof Map;
+    if (!isObject && !(value instanceof List)) {
+      tokens.add(value instanceof String ? quoted((String) value) : String.valueOf(value));
+      return;
+    }
+    tokens.add(isObject ? "{" : "[");
+    int first = tokens.size();
+    for (Object each : isObject ? ((Map<?, ?>) value).keySet() : (List<?>) value) {
+      if (tokens.size() > first) {
+        tokens.add(",");
+      }
+      addTokens(each, tokens);
+      if (isObject) {
+        tokens.add(":");
+        addTokens(((Map<?, ?>) value).get(each), tokens);
+      }
+    }
+    tokens.add(isObject ? "}" : "]");
+  }
+
+  private static String quoted(String string) {
+    StringBuilder quoted = new StringBuilder("\"");
+    for (char next : string.toCharArray()) {
+      int escape = ESCAPED.indexOf(next);
+      if (escape >= 0) {
+        quoted.append('\\').append(ESCAPES.charAt(escape));
+      } else if (next < ' ') {
+        quoted.append(String.format("\\u%04x", (int) next));
+      } else {
+        quoted.append(next);
+      }
+    }
+    return quoted.append('"').toString();
   }
 
   private Object value() {
@@ -49,8 +122,8 @@ final class Json {
   }
 
   private Map<String, Object> object() {
-    Map<String, Object> members = new HashMap<>();
-    for (expect('{'); !take('}'); take(',')) {
+    Map<String, Object> members = new LinkedHashMap<>();
+    for (expect('{'); hasMore('}', members.isEmpty()); ) {
       String key = string();
       expect(':');
       members.put(key, value());
@@ -60,10 +133,21 @@ final class Json {
 
   private List<Object> array() {
     List<Object> items = new ArrayList<>();
-    for (expect('['); !take(']'); take(',')) {
+    for (expect('['); hasMore(']', items.isEmpty()); ) {
       items.add(value());
     }
     return items;
+  }
+
+  /** Takes the mark that closes an object or an array, or else the comma before its next part. */
+  private boolean hasMore(char closing, boolean isFirst) {
+    if (take(closing)) {
+      return false;
+    }
+    if (!isFirst) {
+      expect(',');
+    }
+    return true;
   }
 
   private String string() {
@@ -78,7 +162,7 @@ final class Json {
   private char escaped() {
     char letter = text.charAt(at++);
     if (letter != 'u') {
-      return "\"\\/\b\f\n\r\t".charAt("\"\\/bfnrt".indexOf(letter));
+      return letter == '/' ? letter : ESCAPED.charAt(ESCAPES.indexOf(letter));
     }
     at += 4;
     return (char) Integer.parseInt(text.substring(at - 4, at), 16);
@@ -86,7 +170,7 @@ final class Json {
 
   private Object word() {
     int start = at;
-    while (",]}".indexOf(text.charAt(at)) < 0) {
+    while (at < text.length() && ",]}".indexOf(text.charAt(at)) < 0) {
       at++;
     }
     String word = text.substring(start, at).trim();
@@ -97,7 +181,7 @@ final class Json {
       case "false":
         return Boolean.valueOf(word);
       default:
-        return Double.valueOf(word);
+        return isExact ? new BigDecimal(word) : (Object) Double.valueOf(word);
     }
   }
 

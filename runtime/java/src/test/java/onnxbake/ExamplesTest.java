@@ -92,8 +92,7 @@ class ExamplesTest {
   /** The tiny model knows nothing, so only the grammar can make its answer fit the record. */
   @Test
   void ticket() throws Exception {
-    String grammar = Fixtures.shared("ticket.grammar").toString();
-    String printed = example("Ticket", "chat-portable.onnx", grammar, "I was charged twice.");
+    String printed = example("Ticket", "chat-portable.onnx", "I was charged twice.");
     String record = "(?s)Triage\\[category=(billing|bug|account|shipping), urgent=\\w+, .*]\n";
     assertTrue(printed.matches(record), printed);
   }
