@@ -10,7 +10,7 @@
 
   <artifactId>onnxbake-spring-ai</artifactId>
   <name>onnxbake-spring-ai</name>
-  <description>Spring AI's chat and embedding models, run in the process from onnxbake bundles</description>
+  <description>Spring AI's chat model, embedding model and reranker, run in the process from onnxbake bundles</description>
 
   <properties>
     <module.name>onnxbake.springai</module.name>
@@ -49,14 +49,18 @@
       <groupId>org.springframework.ai</groupId>
       <artifactId>spring-ai-autoconfigure-model-chat-client</artifactId>
     </dependency>
+    <!-- The chat client's configuration names this one's, and Spring warns if it is missing. -->
     <dependency>
-      <groupId>org.springframework.boot</groupId>
-      <artifactId>spring-boot-autoconfigure</artifactId>
+      <groupId>org.springframework.ai</groupId>
+      <artifactId>spring-ai-autoconfigure-model-tool</artifactId>
     </dependency>
     <dependency>
       <groupId>org.springframework.ai</groupId>
-      <artifactId>spring-ai-vector-store</artifactId>
-      <scope>test</scope>
+      <artifactId>spring-ai-rag</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-autoconfigure</artifactId>
     </dependency>
     <dependency>
       <groupId>org.springframework.ai</groupId>

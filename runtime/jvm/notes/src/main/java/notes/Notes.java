@@ -4,11 +4,9 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.IntStream;
-import onnxbake.Bundle;
+import onnxbake.springai.OnnxbakeReranker;
 import org.springframework.ai.document.Document;
 import org.springframework.ai.embedding.EmbeddingModel;
 import org.springframework.ai.vectorstore.SearchRequest;
@@ -23,9 +21,9 @@ class Notes {
   private static final int CANDIDATES = 20;
 
   private final VectorStore store;
-  private final Bundle reranker;
+  private final OnnxbakeReranker reranker;
 
-  Notes(EmbeddingModel embedder, Bundle reranker, @Value("${notes.folder}") String folder)
+  Notes(EmbeddingModel embedder, OnnxbakeReranker reranker, @Value("${notes.folder}") String folder)
       throws IOException {
     this.reranker = reranker;
     this.store = SimpleVectorStore.builder(embedder).build();
@@ -33,16 +31,10 @@ class Notes {
   }
 
   /** Embeddings find the candidates quickly. The reranker reads each beside the question. */
-  List<Document> best(String question, int count) {
+  List<Document> best(String question) {
     List<Document> near =
         store.similaritySearch(SearchRequest.builder().query(question).topK(CANDIDATES).build());
-    float[] scores = reranker.rerank(question, near.stream().map(Document::getText).toList());
-    return IntStream.range(0, near.size())
-        .boxed()
-        .sorted(Comparator.comparingDouble(at -> -scores[at]))
-        .limit(count)
-        .map(near::get)
-        .toList();
+    return reranker.rerank(question, near);
   }
 
   private static List<Document> paragraphs(Path folder) throws IOException {

@@ -17,8 +17,6 @@ import reactor.core.publisher.Flux;
 /** {@code GET /ask?q=QUESTION} streams the answer as plain text, and then names its sources. */
 @RestController
 class Questions {
-  private static final int NOTES_READ = 2;
-
   private final Notes notes;
   private final ChatClient chat;
 
@@ -29,7 +27,7 @@ class Questions {
 
   @GetMapping(path = "/ask", produces = "text/plain;charset=UTF-8")
   Flux<String> ask(@RequestParam("q") String question) {
-    List<Document> found = notes.best(question, NOTES_READ);
+    List<Document> found = notes.best(question);
     String context = found.stream().map(Document::getText).collect(joining("\n"));
     String files =
         found.stream()

@@ -1,6 +1,7 @@
 package notes;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.net.HttpURLConnection;
@@ -15,14 +16,19 @@ import onnxbake.GenerateOptions;
 import onnxbake.Message;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.springframework.boot.SpringApplication;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.boot.web.server.autoconfigure.ServerProperties;
 
+@ExtendWith(OutputCaptureExtension.class)
 class NotesApplicationTest {
   @Test
   @Timeout(180)
-  void theAnswerIsTheModelsToTheTwoBestParagraphs(@TempDir Path folder) throws Exception {
+  void theAnswerIsTheModelsToTheTwoBestParagraphs(@TempDir Path folder, CapturedOutput log)
+      throws Exception {
     Files.writeString(folder.resolve("a.md"), "a\n\nthe café\n\n\nWho is it?\n");
     Files.write(folder.resolve("photo.jpg"), new byte[] {(byte) 0xFF});
     Path cases =
@@ -38,12 +44,14 @@ class NotesApplicationTest {
             "--spring.ai.onnxbake.chat.temperature=50",
             "--spring.ai.onnxbake.chat.seed=1",
             "--spring.ai.onnxbake.embedding.bundle=" + cases.resolve("embed.onnx"),
-            "--notes.reranker=" + cases.resolve("rerank-int8.onnx"),
+            "--spring.ai.onnxbake.rerank.bundle=" + cases.resolve("rerank-int8.onnx"),
             "--notes.folder=" + folder)) {
+      assertFalse(log.getOut().contains("WARN"), log.getOut());
       assertTrue(application.getBean(ServerProperties.class).getAddress().isLoopbackAddress());
 
       var texts = List.of("a", "the café", "Who is it?");
-      float[] scores = application.getBean("reranker", Bundle.class).rerank("Who?", texts);
+      float[] scores =
+          application.getBean("onnxbakeRerankBundle", Bundle.class).rerank("Who?", texts);
       List<String> best =
           texts.stream()
               .sorted((a, b) -> Float.compare(scores[texts.indexOf(b)], scores[texts.indexOf(a)]))

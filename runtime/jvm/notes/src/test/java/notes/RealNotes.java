@@ -20,7 +20,7 @@ class RealNotes {
             "--logging.level.root=warn",
             "--spring.ai.onnxbake.chat.bundle=" + bundles.resolve("large.onnx"),
             "--spring.ai.onnxbake.embedding.bundle=" + bundles.resolve("embedder.onnx"),
-            "--notes.reranker=" + bundles.resolve("reranker.onnx"),
+            "--spring.ai.onnxbake.rerank.bundle=" + bundles.resolve("reranker.onnx"),
             "--notes.folder=../../java/examples/notes")) {
       String port = application.getEnvironment().getProperty("local.server.port");
       var question = URI.create("http://127.0.0.1:" + port + "/ask?q=How+do+I+fix+a+flat+tire");

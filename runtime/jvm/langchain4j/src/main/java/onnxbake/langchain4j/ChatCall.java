@@ -11,22 +11,30 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.logging.Logger;
 import onnxbake.Bundle;
 import onnxbake.GenerateOptions;
+import onnxbake.JsonAnswer;
 import onnxbake.Message;
 import onnxbake.Pieces;
 import onnxbake.Result;
 
-/** One request, in a bundle's terms. */
-record ChatCall(Bundle bundle, List<Message> messages, GenerateOptions options) {
+/** One request, in a bundle's terms. {@code json} is null unless it asks for JSON. */
+record ChatCall(Bundle bundle, List<Message> messages, GenerateOptions options, JsonAnswer json) {
   /** Ids count on from a random one, since drawing each would be most of the adapter's time. */
   private static final UUID FIRST_ID = UUID.randomUUID();
 
   private static final AtomicLong LOW_BITS = new AtomicLong(FIRST_ID.getLeastSignificantBits());
 
   /** Converts a request, and refuses what no bundle can do. */
-  static ChatCall of(Bundle bundle, GenerateOptions defaults, ChatRequest request) {
+  static ChatCall of(ChatModelBuilder.Settings settings, ChatRequest request) {
+    Bundle bundle = settings.bundle();
     Needs.modelName(bundle, request.modelName());
-    GenerateOptions options = Parameters.over(defaults, request.parameters());
-    return new ChatCall(bundle, Messages.of(request.messages()), options);
+    GenerateOptions options = Parameters.over(settings.options(), request.parameters());
+    List<Message> messages = Messages.of(request.messages());
+    JsonAnswer json = Parameters.json(bundle, request.parameters(), settings.limits());
+    if (json != null) {
+      messages = JsonAnswer.withSchema(messages, Schemas.told(request.responseFormat()));
+      options = options.withGrammar(json.grammar());
+    }
+    return new ChatCall(bundle, messages, options, json);
   }
 
   ChatResponse answer() {
@@ -53,6 +61,9 @@ record ChatCall(Bundle bundle, List<Message> messages, GenerateOptions options) 
   }
 
   ChatResponse response(Result result) {
+    if (json != null) {
+      json.warnIfCut(result);
+    }
     boolean isCutOff = result.finishReason() == Result.FinishReason.LENGTH;
     return ChatResponse.builder()
         .id(new UUID(FIRST_ID.getMostSignificantBits(), LOW_BITS.getAndIncrement()).toString())

@@ -1,14 +1,18 @@
 package onnxbake.langchain4j;
 
+import dev.langchain4j.model.chat.Capability;
 import dev.langchain4j.model.chat.listener.ChatModelListener;
 import dev.langchain4j.model.chat.request.ChatRequestParameters;
 import dev.langchain4j.model.chat.request.DefaultChatRequestParameters;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.Executor;
 import java.util.function.Function;
 import onnxbake.Bundle;
 import onnxbake.GenerateOptions;
+import onnxbake.JsonAnswer;
+import onnxbake.JsonLimits;
 
 /**
  * Builds either of the chat models.
@@ -21,13 +25,22 @@ public final class ChatModelBuilder<M> {
       Bundle bundle,
       GenerateOptions options,
       ChatRequestParameters parameters,
+      JsonLimits limits,
       List<ChatModelListener> listeners,
-      Executor executor) {}
+      Executor executor) {
+    /** With a default of choices or a grammar, {@code AiServices} must not send its own schema. */
+    Set<Capability> capabilities() {
+      return JsonAnswer.isConstrained(bundle, options)
+          ? Set.of()
+          : Set.of(Capability.RESPONSE_FORMAT_JSON_SCHEMA);
+    }
+  }
 
   private final Bundle bundle;
   private final Function<Settings, M> constructor;
   private GenerateOptions options = new GenerateOptions();
   private ChatRequestParameters parameters = DefaultChatRequestParameters.EMPTY;
+  private JsonLimits limits = new JsonLimits();
   private List<ChatModelListener> listeners = List.of();
   private Executor executor = Threads.SHARED;
 
@@ -51,6 +64,12 @@ public final class ChatModelBuilder<M> {
     return this;
   }
 
+  /** Sets how long the strings and lists of a record, or of any answer in JSON, may be. */
+  public ChatModelBuilder<M> jsonLimits(JsonLimits limits) {
+    this.limits = Objects.requireNonNull(limits, "limits");
+    return this;
+  }
+
   public ChatModelBuilder<M> listeners(List<ChatModelListener> listeners) {
     this.listeners = List.copyOf(listeners);
     return this;
@@ -66,8 +85,9 @@ public final class ChatModelBuilder<M> {
   public M build() {
     Needs.modelName(bundle, parameters.modelName());
     GenerateOptions merged = Parameters.over(options, parameters);
+    Parameters.json(bundle, parameters, limits);
     var named = ChatRequestParameters.builder().modelName(bundle.model()).build();
     return constructor.apply(
-        new Settings(bundle, merged, parameters.overrideWith(named), listeners, executor));
+        new Settings(bundle, merged, parameters.overrideWith(named), limits, listeners, executor));
   }
 }

@@ -1,11 +1,13 @@
 package onnxbake.langchain4j;
 
+import dev.langchain4j.model.chat.Capability;
 import dev.langchain4j.model.chat.ChatModel;
 import dev.langchain4j.model.chat.listener.ChatModelListener;
 import dev.langchain4j.model.chat.request.ChatRequest;
 import dev.langchain4j.model.chat.request.ChatRequestParameters;
 import dev.langchain4j.model.chat.response.ChatResponse;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import onnxbake.Bundle;
 
@@ -30,7 +32,7 @@ public final class OnnxbakeChatModel implements ChatModel {
 
   @Override
   public ChatResponse doChat(ChatRequest request) {
-    return ChatCall.of(settings.bundle(), settings.options(), request).answer();
+    return ChatCall.of(settings, request).answer();
   }
 
   @Override
@@ -41,6 +43,11 @@ public final class OnnxbakeChatModel implements ChatModel {
   @Override
   public ChatRequestParameters defaultRequestParameters() {
     return settings.parameters();
+  }
+
+  @Override
+  public Set<Capability> supportedCapabilities() {
+    return settings.capabilities();
   }
 
   @Override

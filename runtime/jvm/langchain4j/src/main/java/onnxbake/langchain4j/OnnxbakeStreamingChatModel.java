@@ -1,5 +1,6 @@
 package onnxbake.langchain4j;
 
+import dev.langchain4j.model.chat.Capability;
 import dev.langchain4j.model.chat.StreamingChatModel;
 import dev.langchain4j.model.chat.listener.ChatModelListener;
 import dev.langchain4j.model.chat.request.ChatRequest;
@@ -7,6 +8,7 @@ import dev.langchain4j.model.chat.request.ChatRequestParameters;
 import dev.langchain4j.model.chat.response.ChatModelStreamingEvent;
 import dev.langchain4j.model.chat.response.StreamingChatResponseHandler;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.Flow;
 import onnxbake.Bundle;
 
@@ -32,7 +34,7 @@ public final class OnnxbakeStreamingChatModel implements StreamingChatModel {
   /** What no bundle can do is thrown from here. Any other error goes to the handler. */
   @Override
   public void doChat(ChatRequest request, StreamingChatResponseHandler handler) {
-    ChatCall call = ChatCall.of(settings.bundle(), settings.options(), request);
+    ChatCall call = ChatCall.of(settings, request);
     settings.executor().execute(new StreamedAnswer(call, handler));
   }
 
@@ -46,6 +48,11 @@ public final class OnnxbakeStreamingChatModel implements StreamingChatModel {
   @Override
   public ChatRequestParameters defaultRequestParameters() {
     return settings.parameters();
+  }
+
+  @Override
+  public Set<Capability> supportedCapabilities() {
+    return settings.capabilities();
   }
 
   @Override

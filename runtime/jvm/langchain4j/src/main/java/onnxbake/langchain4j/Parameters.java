@@ -6,7 +6,10 @@ import dev.langchain4j.model.chat.request.ChatRequestParameters;
 import dev.langchain4j.model.chat.request.ResponseFormat;
 import dev.langchain4j.model.chat.request.ResponseFormatType;
 import dev.langchain4j.model.chat.request.ToolChoice;
+import onnxbake.Bundle;
 import onnxbake.GenerateOptions;
+import onnxbake.JsonAnswer;
+import onnxbake.JsonLimits;
 
 /** Converts LangChain4j's request parameters to ours. Each one takes effect, or is refused. */
 final class Parameters {
@@ -34,19 +37,19 @@ final class Parameters {
     return options;
   }
 
+  /** Compiles the response format, or returns null if it is not JSON. */
+  static JsonAnswer json(Bundle bundle, ChatRequestParameters given, JsonLimits limits) {
+    ResponseFormat format = given.responseFormat();
+    boolean isJson = format != null && format.type() == ResponseFormatType.JSON;
+    return isJson ? new JsonAnswer(bundle, Schemas.enforced(format), limits) : null;
+  }
+
   private static void refuseUnsupported(ChatRequestParameters given) {
     if (given.toolChoice() == ToolChoice.REQUIRED) {
       throw unsupported("tools, or ToolChoice.REQUIRED", "leave them out");
     }
     if (given.toolSpecifications() != null && !given.toolSpecifications().isEmpty()) {
       throw unsupported("tools", "leave them out");
-    }
-    ResponseFormat format = given.responseFormat();
-    if (format != null && format.type() == ResponseFormatType.JSON) {
-      throw unsupported(
-          "a JSON response format in a request",
-          "compile the schema with `onnxbake grammar`, and set it in the model's default"
-              + " GenerateOptions");
     }
     refusePenalty("frequencyPenalty", given.frequencyPenalty());
     refusePenalty("presencePenalty", given.presencePenalty());

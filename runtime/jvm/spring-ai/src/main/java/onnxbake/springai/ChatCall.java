@@ -7,6 +7,8 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.logging.Logger;
 import onnxbake.Bundle;
 import onnxbake.GenerateOptions;
+import onnxbake.JsonAnswer;
+import onnxbake.JsonLimits;
 import onnxbake.Message;
 import onnxbake.Pieces;
 import onnxbake.Result;
@@ -35,17 +37,28 @@ final class ChatCall {
   private final List<Message> messages;
   private final GenerateOptions options;
 
+  /** This is null unless the prompt asks for JSON. */
+  private final JsonAnswer json;
+
   /** The prompt's options override {@code defaults}. What no bundle can do is refused here. */
   ChatCall(Bundle bundle, OnnxbakeChatOptions defaults, Prompt prompt) {
     ChatOptions given = Objects.requireNonNullElse(prompt.getOptions(), defaults);
     Refusals.checkModel(bundle, given.getModel());
-    GenerateOptions base = defaults.getGenerateOptions();
-    if (given instanceof OnnxbakeChatOptions own && own.getGenerateOptions() != null) {
-      base = own.getGenerateOptions().over(base);
+    OnnxbakeChatOptions own = defaults.mutate().withOwnOptionsOf(given).build();
+    GenerateOptions free = Parameters.over(own.getGenerateOptions(), given, defaults);
+    List<Message> asked = prompt.getInstructions().stream().map(Messages::of).toList();
+
+    // An output schema is not in the prompt yet. One that is there yields to the caller's grammar.
+    String schema = own.getOutputSchema();
+    boolean isTold = schema == null;
+    if (isTold && !JsonAnswer.isConstrained(bundle, free)) {
+      schema = Schemas.inPrompt(asked);
     }
+    JsonLimits limits = Objects.requireNonNullElseGet(own.getJsonLimits(), JsonLimits::new);
     this.bundle = bundle;
-    this.options = Parameters.over(base, given, defaults);
-    this.messages = prompt.getInstructions().stream().map(Messages::of).toList();
+    this.json = schema == null ? null : new JsonAnswer(bundle, Schemas.enforced(schema), limits);
+    this.options = json == null ? free : free.withGrammar(json.grammar());
+    this.messages = isTold ? asked : JsonAnswer.withSchema(asked, schema);
   }
 
   /** Returns a generation for each of {@code num_return_sequences}. */
@@ -100,7 +113,10 @@ final class ChatCall {
     return ChatResponseMetadata.builder().id(id).model(bundle.model());
   }
 
-  private static Generation finished(String text, Result result) {
+  private Generation finished(String text, Result result) {
+    if (json != null) {
+      json.warnIfCut(result);
+    }
     String reason = result.finishReason() == Result.FinishReason.LENGTH ? "LENGTH" : "STOP";
     return new Generation(
         new AssistantMessage(text), ChatGenerationMetadata.builder().finishReason(reason).build());

@@ -76,4 +76,20 @@ public final class OnnxbakeAutoConfiguration {
           observations.getIfUnique(() -> ObservationRegistry.NOOP));
     }
   }
+
+  @Configuration(proxyBeanMethods = false)
+  @ConditionalOnProperty("spring.ai.onnxbake.rerank.bundle")
+  @ConditionalOnMissingBean(OnnxbakeReranker.class)
+  static class Rerank {
+    @Bean(defaultCandidate = false)
+    Bundle onnxbakeRerankBundle(OnnxbakeProperties properties) {
+      return properties.rerank().open();
+    }
+
+    @Bean
+    OnnxbakeReranker onnxbakeReranker(
+        @Qualifier("onnxbakeRerankBundle") Bundle bundle, OnnxbakeProperties properties) {
+      return properties.rerank().reranker(bundle);
+    }
+  }
 }

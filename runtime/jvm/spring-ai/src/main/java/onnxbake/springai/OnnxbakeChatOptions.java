@@ -4,6 +4,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import onnxbake.GenerateOptions;
+import onnxbake.JsonLimits;
 import org.springframework.ai.chat.prompt.ChatOptions;
 import org.springframework.ai.model.tool.DefaultToolCallingChatOptions;
 import org.springframework.ai.model.tool.StructuredOutputChatOptions;
@@ -12,13 +13,14 @@ import org.springframework.ai.tool.ToolCallback;
 /**
  * Spring AI's portable options, and the bundle's own {@link GenerateOptions} beneath them.
  *
- * <p>It can hold tools and an output schema only so that the model can refuse them. {@code
- * ChatClient} silently drops what a model's options cannot hold.
+ * <p>It can hold tools only so that the model can refuse them. {@code ChatClient} silently drops
+ * what a model's options cannot hold.
  */
 public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
     implements StructuredOutputChatOptions {
   private final GenerateOptions generateOptions;
   private final String outputSchema;
+  private final JsonLimits jsonLimits;
 
   private OnnxbakeChatOptions(
       Builder builder,
@@ -38,6 +40,7 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
         portable.getTopP());
     this.generateOptions = builder.generateOptions;
     this.outputSchema = builder.outputSchema;
+    this.jsonLimits = builder.jsonLimits;
   }
 
   public static Builder builder() {
@@ -49,6 +52,11 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
     return generateOptions;
   }
 
+  /** Returns the limits of an answer in JSON, or null if none were set. */
+  public JsonLimits getJsonLimits() {
+    return jsonLimits;
+  }
+
   @Override
   public String getOutputSchema() {
     return outputSchema;
@@ -56,10 +64,7 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
 
   @Override
   public Builder mutate() {
-    return builder()
-        .combineWith(super.mutate())
-        .generateOptions(generateOptions)
-        .outputSchema(outputSchema);
+    return builder().combineWith(super.mutate()).withOwnOptionsOf(this);
   }
 
   @Override
@@ -67,12 +72,13 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
     return other instanceof OnnxbakeChatOptions that
         && super.equals(that)
         && Objects.equals(generateOptions, that.generateOptions)
-        && Objects.equals(outputSchema, that.outputSchema);
+        && Objects.equals(outputSchema, that.outputSchema)
+        && Objects.equals(jsonLimits, that.jsonLimits);
   }
 
   @Override
   public int hashCode() {
-    return Objects.hash(super.hashCode(), generateOptions, outputSchema);
+    return Objects.hash(super.hashCode(), generateOptions, outputSchema, jsonLimits);
   }
 
   /** Builds the options of a model, or of one request. */
@@ -80,6 +86,7 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
       implements StructuredOutputChatOptions.Builder<Builder> {
     private GenerateOptions generateOptions;
     private String outputSchema;
+    private JsonLimits jsonLimits;
 
     private Builder() {}
 
@@ -92,6 +99,12 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
       return this;
     }
 
+    /** Sets how long the strings and lists of an entity, or of any answer in JSON, may be. */
+    public Builder jsonLimits(JsonLimits limits) {
+      this.jsonLimits = limits;
+      return this;
+    }
+
     @Override
     public Builder outputSchema(String schema) {
       this.outputSchema = schema;
@@ -101,7 +114,14 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
     @Override
     public Builder combineWith(ChatOptions.Builder<?> other) {
       super.combineWith(other);
-      ChatOptions built = other.build();
+      return withOwnOptionsOf(other.build());
+    }
+
+    /** Takes over those of the options that are not portable, where they are set. */
+    Builder withOwnOptionsOf(ChatOptions built) {
+      if (built instanceof OnnxbakeChatOptions own && own.jsonLimits != null) {
+        jsonLimits = own.jsonLimits;
+      }
       if (built instanceof OnnxbakeChatOptions own && own.generateOptions != null) {
         generateOptions =
             generateOptions == null

@@ -3,9 +3,11 @@ package onnxbake.springai;
 import static onnxbake.springai.Parameters.ifSet;
 
 import java.util.List;
+import java.util.Objects;
 import onnxbake.Bundle;
 import onnxbake.EncoderOptions;
 import onnxbake.GenerateOptions;
+import onnxbake.JsonLimits;
 import onnxbake.OpenOptions;
 import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.bind.DefaultValue;
@@ -16,9 +18,11 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  *
  * @param chat the chat model, which exists if it has a bundle
  * @param embedding the embedding model, which exists if it has a bundle
+ * @param rerank the reranker, which exists if it has a bundle
  */
 @ConfigurationProperties(prefix = "spring.ai.onnxbake", ignoreUnknownFields = false)
-public record OnnxbakeProperties(@DefaultValue Chat chat, @DefaultValue Embedding embedding) {
+public record OnnxbakeProperties(
+    @DefaultValue Chat chat, @DefaultValue Embedding embedding, @DefaultValue Rerank rerank) {
   /**
    * The chat model.
    *
@@ -38,6 +42,9 @@ public record OnnxbakeProperties(@DefaultValue Chat chat, @DefaultValue Embeddin
    * @param numBeams Beams to search with.
    * @param seed Makes sampling repeatable.
    * @param maxInputLength Most tokens to read. The oldest turns are dropped to fit.
+   * @param jsonMaxLength Most characters in a string of an entity. By default, 2,000.
+   * @param jsonMaxItems Most items in a list of an entity. By default, 50.
+   * @param jsonMaxDepth Most levels of a recursive entity. By default, 4.
    */
   public record Chat(
       String bundle,
@@ -55,7 +62,10 @@ public record OnnxbakeProperties(@DefaultValue Chat chat, @DefaultValue Embeddin
       Double repetitionPenalty,
       Integer numBeams,
       Long seed,
-      Integer maxInputLength) {
+      Integer maxInputLength,
+      Integer jsonMaxLength,
+      Integer jsonMaxItems,
+      Integer jsonMaxDepth) {
 
     Bundle open() {
       return OnnxbakeProperties.open(bundle, threads, weights, batching, checksum, telemetry);
@@ -68,7 +78,11 @@ public record OnnxbakeProperties(@DefaultValue Chat chat, @DefaultValue Embeddin
       own = ifSet(own, numBeams, GenerateOptions::withNumBeams);
       own = ifSet(own, seed, GenerateOptions::withSeed);
       own = ifSet(own, maxInputLength, GenerateOptions::withMaxInputLength);
+      JsonLimits limits = ifSet(new JsonLimits(), jsonMaxLength, JsonLimits::withMaxLength);
+      limits = ifSet(limits, jsonMaxItems, JsonLimits::withMaxItems);
+      limits = ifSet(limits, jsonMaxDepth, JsonLimits::withMaxDepth);
       return OnnxbakeChatOptions.builder()
+          .jsonLimits(limits)
           .generateOptions(own)
           .maxTokens(maxTokens)
           .temperature(temperature)
@@ -110,6 +124,39 @@ public record OnnxbakeProperties(@DefaultValue Chat chat, @DefaultValue Embeddin
     EncoderOptions withPrompt(String prompt) {
       EncoderOptions options = ifSet(new EncoderOptions(), prompt, EncoderOptions::withPrompt);
       return ifSet(options, maxInputLength, EncoderOptions::withMaxInputLength);
+    }
+  }
+
+  /**
+   * The reranker.
+   *
+   * @param bundle The bundle's path, or classpath: and its name.
+   * @param threads Cores that a call may use. By default, all.
+   * @param weights Where the weights are kept.
+   * @param batching Most texts that concurrent calls are gathered to. By default, none are.
+   * @param checksum Whether opening compares the file's checksum. By default, it does.
+   * @param telemetry Whether ONNX Runtime may keep its telemetry on. By default, it may not.
+   * @param topN Most documents to keep. By default, all.
+   * @param maxInputLength A query and a document are cut to this many tokens together.
+   */
+  public record Rerank(
+      String bundle,
+      Integer threads,
+      OpenOptions.Weights weights,
+      Integer batching,
+      Boolean checksum,
+      Boolean telemetry,
+      Integer topN,
+      Integer maxInputLength) {
+
+    Bundle open() {
+      return OnnxbakeProperties.open(bundle, threads, weights, batching, checksum, telemetry);
+    }
+
+    OnnxbakeReranker reranker(Bundle opened) {
+      var options = ifSet(new EncoderOptions(), maxInputLength, EncoderOptions::withMaxInputLength);
+      return new OnnxbakeReranker(
+          opened, options, Objects.requireNonNullElse(topN, Integer.MAX_VALUE));
     }
   }
 

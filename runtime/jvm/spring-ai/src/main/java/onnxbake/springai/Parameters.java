@@ -7,7 +7,6 @@ import java.util.function.BiFunction;
 import java.util.function.Function;
 import onnxbake.GenerateOptions;
 import org.springframework.ai.chat.prompt.ChatOptions;
-import org.springframework.ai.model.tool.StructuredOutputChatOptions;
 import org.springframework.ai.model.tool.ToolCallingChatOptions;
 import org.springframework.util.CollectionUtils;
 
@@ -56,11 +55,6 @@ final class Parameters {
     if (given instanceof ToolCallingChatOptions tools
         && !CollectionUtils.isEmpty(tools.getToolCallbacks())) {
       throw unsupported("tools", "leave them out");
-    }
-    if (given instanceof StructuredOutputChatOptions output && output.getOutputSchema() != null) {
-      throw unsupported(
-          "an output schema in a request",
-          "compile it with `onnxbake grammar`, and set it in the model's default GenerateOptions");
     }
     refuseUnlessZero("frequencyPenalty", given.getFrequencyPenalty());
     refuseUnlessZero("presencePenalty", given.getPresencePenalty());

@@ -15,7 +15,6 @@ import onnxbake.Message;
 import onnxbake.Result;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
-import org.springframework.ai.chat.client.AdvisorParams;
 import org.springframework.ai.chat.client.ChatClient;
 import org.springframework.ai.chat.client.advisor.MessageChatMemoryAdvisor;
 import org.springframework.ai.chat.memory.ChatMemory;
@@ -33,8 +32,6 @@ import org.springframework.util.MimeTypeUtils;
 class ChatTest {
   private final OnnxbakeChatModel model = new OnnxbakeChatModel(CHAT, SAMPLING);
   private final ChatClient client = ChatClient.create(model);
-
-  record Ticket(String title) {}
 
   static class Clock {
     @Tool
@@ -148,8 +145,6 @@ class ChatTest {
     assertRefused("tools", () -> client.prompt("Hi").tools(new Clock()).call().content());
     assertRefused(
         "tools", () -> client.prompt("Hi").tools(new Clock()).stream().content().blockLast());
-    var schema = client.prompt("Hi").advisors(AdvisorParams.ENABLE_NATIVE_STRUCTURED_OUTPUT);
-    assertRefused("`onnxbake grammar`", () -> schema.call().entity(Ticket.class));
     var picture = new ByteArrayResource(new byte[] {1});
     var media = client.prompt().user(it -> it.text("Hi").media(MimeTypeUtils.IMAGE_PNG, picture));
     assertRefused("media", () -> media.call().content());

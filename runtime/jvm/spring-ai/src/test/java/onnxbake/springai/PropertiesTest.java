@@ -12,17 +12,22 @@ import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.LinkedBlockingQueue;
 import onnxbake.Bundle;
 import onnxbake.EncoderOptions;
 import onnxbake.GenerateOptions;
+import onnxbake.JsonLimits;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.springframework.ai.chat.model.ChatModel;
 import org.springframework.ai.document.Document;
 import org.springframework.ai.embedding.EmbeddingModel;
+import org.springframework.ai.rag.Query;
+import org.springframework.ai.rag.postretrieval.document.DocumentPostProcessor;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 
@@ -60,6 +65,9 @@ class PropertiesTest {
             "top-p=0.9",
             "min-p=0.1",
             "num-beams=1",
+            "json-max-length=7",
+            "json-max-items=8",
+            "json-max-depth=9",
             "repetition-penalty=3",
             "max-input-length=60",
             "stop-sequences=§,¶")
@@ -74,6 +82,8 @@ class PropertiesTest {
               assertThat(String.join("", model.stream(text).toIterable())).isEqualTo(expected);
               assertThat(List.of(ended.take(), ended.take()))
                   .containsOnly("chat " + bundle.model());
+              assertThat(((OnnxbakeChatOptions) model.getOptions()).getJsonLimits())
+                  .isEqualTo(new JsonLimits().withMaxLength(7).withMaxItems(8).withMaxDepth(9));
               assertThat(context).doesNotHaveBean(EmbeddingModel.class);
               context.close();
               assertThatThrownBy(() -> model.call(text)).hasMessageContaining("closed");
@@ -94,6 +104,32 @@ class PropertiesTest {
                 assertThat(model.embed(new Document("a"))).isEqualTo(embedded(""));
               });
     }
+  }
+
+  @Test
+  void theRerankerKeepsTheBestDocumentsWithTheirScores() {
+    var texts = List.of("a", "the café", "Who is it?");
+    var documents = texts.stream().map(it -> new Document(it, Map.of("own", it))).toList();
+    with("rerank.", "bundle=" + Tiny.path("rerank-int8.onnx"), "top-n=2", "max-input-length=7")
+        .run(
+            context -> {
+              var options = new EncoderOptions().withMaxInputLength(7);
+              Bundle bundle = context.getBean("onnxbakeRerankBundle", Bundle.class);
+              float[] scores = bundle.rerank("Who?", texts, options);
+              var reranker = context.getBean(DocumentPostProcessor.class);
+              List<Document> best = reranker.process(new Query("Who?"), documents);
+              for (Document each : best) {
+                float score = scores[texts.indexOf(each.getMetadata().get("own"))];
+                assertThat(each.getScore()).isEqualTo(score);
+              }
+              Arrays.sort(scores);
+              assertThat(best)
+                  .extracting(it -> it.getScore().floatValue())
+                  .containsExactly(scores[2], scores[1]);
+              assertThat(reranker.process(new Query("Who?"), List.of())).isEmpty();
+            });
+    with("rerank.", "bundle=" + Tiny.path("embed.onnx"))
+        .run(context -> assertThat(context).getFailure().hasMessageContaining("--task rerank"));
   }
 
   @Test
