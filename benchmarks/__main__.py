@@ -20,7 +20,6 @@ BENCHMARKS = {
     "node-loading": "benchmarks.node_loading",
     "nodes": "benchmarks.nodes",
     "memory": "benchmarks.memory",
-    "large": "benchmarks.large",
     "tokenizers": "benchmarks.tokenizer_speed",
 }
 """The module of each benchmark. It has the functions `add_arguments` and `execute`."""

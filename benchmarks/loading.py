@@ -13,14 +13,13 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 import onnxruntime
 
 import onnxbake
 from benchmarks.data.workloads import SMOL
 from benchmarks.harness.comparison import Comparison
-from benchmarks.harness.process import BackendProcess, fill, new_process
+from benchmarks.harness.process import BackendProcess, fill, in_new_process
 from benchmarks.harness.processor import describe_processor
 from benchmarks.harness.tables import print_head, print_row
 from benchmarks.harness.timing import median_and_range
@@ -44,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     print(describe_processor(options.threads))
-    precision_of = {path: _in_new_process(_precision_of, path) for path in options.beside}
+    precision_of = {path: in_new_process(_precision_of, path) for path in options.beside}
     if left_out := [str(path) for path, it in precision_of.items() if it not in options.precision]:
         raise SystemExit(f"not a bundle at a chosen precision: {', '.join(left_out)}")
     print_head("Precision", "Loaded by", "Milliseconds", "The plain session's time over this")
@@ -66,24 +65,18 @@ def _loads(
 ) -> dict[str, Callable[[], float]]:
     """Returns a function for each row, which loads the model once and returns the seconds."""
     folder = (options.bundles or scratch) / f"{Path(SMOL).name}-{precision}-chat"
-    if not folder.exists():
-        _in_new_process(fill, folder, partial(_CHAT.convert, SMOL, precision))
+    fill(folder, partial(_CHAT.convert, SMOL, precision))
     path, store = folder / FILE_NAME, options.store or scratch
     loads: dict[str, Callable[[], float]] = {
-        _PLAIN: partial(_in_new_process, _open_plainly, path),
-        "Python wrapper": partial(_in_new_process, _open_wrapped, path, options.threads),
+        _PLAIN: partial(in_new_process, _open_plainly, path),
+        "Python wrapper": partial(in_new_process, _open_wrapped, path, options.threads),
     }
     for other in others:
-        loads[f"{_PLAIN} of {other.name}"] = partial(_in_new_process, _open_plainly, other)
+        loads[f"{_PLAIN} of {other.name}"] = partial(in_new_process, _open_plainly, other)
     for peer in options.peers:
         if BACKENDS[peer].supports(False, precision):
             loads[peer] = partial(_open_peer, peer, precision, store, options.threads)
     return loads
-
-
-def _in_new_process(function: Callable[..., Any], *arguments: object) -> Any:
-    with new_process() as process:
-        return process.submit(function, *arguments).result()
 
 
 def _precision_of(path: Path) -> object:

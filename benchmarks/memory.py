@@ -6,13 +6,11 @@ that one: `python -m benchmarks memory long-text`.
 
 import argparse
 import ctypes
-import multiprocessing
 import tempfile
 import threading
 import time
 import warnings
 from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -23,8 +21,9 @@ import onnxbake
 from benchmarks import prompt_memory
 from benchmarks.data.article import ARTICLE
 from benchmarks.data.prompts import ARTICLES
-from benchmarks.data.workloads import T5
-from benchmarks.harness.resident import megabytes
+from benchmarks.data.workloads import T5, fixed_length
+from benchmarks.harness.process import in_new_process
+from benchmarks.harness.resident import added_peak, megabytes
 from benchmarks.harness.tables import print_head, print_row
 from onnxbake.graphs.limits import INPUT_TOKENS
 
@@ -63,10 +62,8 @@ def added_by_output(length: int, path: Path) -> str:
     """Returns the peak MB that a call adds by generating `length` tokens with 4 beams."""
     bundle = onnxbake.Bundle(path)
     bundle.run("a", num_beams=4, max_new_tokens=1)
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak, which loading has raised.
-    before = megabytes("VmRSS")
-    bundle.run("a", num_beams=4, max_new_tokens=length, min_new_tokens=length)
-    return f"{megabytes('VmHWM') - before:.0f}"
+    call = partial(bundle.run, "a", **fixed_length(length, beams=4))
+    return f"{added_peak(call):.0f}"
 
 
 def time_to_cancel(path: Path) -> str:
@@ -111,15 +108,11 @@ class Table:
 
     def show(self, model: str | None, kinds: Mapping[str, dict[str, Any]]) -> None:
         print_head("Bundle", "File, MB", *self.measures)
-        context = multiprocessing.get_context("spawn")
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool,
-        ):
+        with tempfile.TemporaryDirectory() as folder:
             for kind, kind_options in kinds.items():
                 options = self.bake_options | kind_options
                 path = onnxbake.bake(model or self.model, Path(folder) / "bundle.onnx", **options)
-                cells = [pool.submit(measure, path).result() for measure in self.measures.values()]
+                cells = [in_new_process(measure, path) for measure in self.measures.values()]
                 megabytes_on_disk = path.stat().st_size / 1e6
                 print_row(kind, f"{megabytes_on_disk:.0f}", *cells)
 

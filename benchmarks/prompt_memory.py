@@ -5,11 +5,9 @@ head, in which attention's scores and the hidden states have about their usual s
 """
 
 import ctypes
-import multiprocessing
 import tempfile
 import warnings
 from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,8 @@ import onnxruntime
 import onnxbake
 from benchmarks.data.prompts import ARTICLES
 from benchmarks.data.workloads import SMOL
-from benchmarks.harness.resident import megabytes
+from benchmarks.harness.process import in_new_process
+from benchmarks.harness.resident import added_peak
 from benchmarks.harness.tables import print_head, print_row
 from onnxbake import tensors
 
@@ -72,40 +71,35 @@ def added_by_prompt(open_bundle: Callable[[Path], Call], path: Path, tokens: int
     call("a", parameters)
     text = " ".join(_WORDS[number % len(_WORDS)] for number in range(tokens))
     ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak, which loading has raised.
-    before = megabytes("VmRSS")
-    if (read := call(text, {**parameters, "max_input_length": tokens})) != tokens:
-        raise ValueError(f"the model read {read} tokens, and not {tokens}")
-    return megabytes("VmHWM") - before
+
+    def read_whole() -> None:
+        if (read := call(text, {**parameters, "max_input_length": tokens})) != tokens:
+            raise ValueError(f"the model read {read} tokens, and not {tokens}")
+
+    return added_peak(read_whole)
 
 
 def show(model: str | None, kinds: Mapping[str, dict[str, Any]]) -> None:
-    """Prints the table for a model of Llama's kind. `kinds` has the options of each bake."""
+    """Prints the table for a model like Llama or Gemma. `kinds` has the options of each bake."""
     # The processes that measure import this module, and must not hold torch.
     from transformers import AutoConfig
 
-    context = multiprocessing.get_context("spawn")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ProcessPoolExecutor(2, context, max_tasks_per_child=1) as pool,
-    ):
+    with tempfile.TemporaryDirectory() as folder:
         model = model or _random_model(Path(folder) / "model")
         config = AutoConfig.from_pretrained(model)
         tokens = min(_TOKENS, config.max_position_embeddings - _NEW_TOKENS)
-        heads = config.num_hidden_layers * config.num_key_value_heads
-        cache = tokens * heads * 2 * config.head_dim * 4 / 1e6
-
-        rows = {}
-        for kind, options in kinds.items():
-            path = onnxbake.bake(model, Path(folder) / f"{kind}.onnx", **options)
-            for way, opener in (("plain session", in_plain_session), ("wrapper", through_wrapper)):
-                rows[f"{kind}, {way}"] = pool.submit(added_by_prompt, opener, path, tokens)
-        path = onnxbake.bake(model, Path(folder) / "stream.onnx", features="stream")
-        rows["stream, wrapper"] = pool.submit(added_by_prompt, in_stream, path, tokens)
+        windowed = (getattr(config, "layer_types", None) or []).count("sliding_attention")
+        entries = (config.num_hidden_layers - windowed) * tokens
+        entries += windowed and windowed * min(tokens, config.sliding_window)
+        cache = entries * config.num_key_value_heads * 2 * config.head_dim * 4 / 1e6
 
         print_head(f"{tokens} tokens, with a cache of {cache:.0f} MB", "MB added", "Over the cache")
-        for title, added in rows.items():
-            print_row(title, f"{added.result():.0f}", f"{added.result() / cache:.2f}")
+        for kind, options in {**kinds, "stream": {"features": "stream"}}.items():
+            path = onnxbake.bake(model, Path(folder) / f"{kind}.onnx", **options)
+            ways = {"plain session": in_plain_session, "wrapper": through_wrapper}
+            for way, opener in ({"wrapper": in_stream} if kind == "stream" else ways).items():
+                added = in_new_process(added_by_prompt, opener, path, tokens)
+                print_row(f"{kind}, {way}", f"{added:.0f}", f"{added / cache:.2f}")
 
 
 def _random_model(folder: Path) -> str:

@@ -8,12 +8,13 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from benchmarks.harness.resident import megabytes
 from benchmarks.peers import BACKENDS, SAME_FILES
 from benchmarks.peers.backend import Output
 
+_Result = TypeVar("_Result")
 _BATCH_SIZE = 10
 _loaded: list[Callable[..., Any]] = []
 """In the child process, this holds the one model that `_load` has opened."""
@@ -22,20 +23,14 @@ _loaded: list[Callable[..., Any]] = []
 class BackendProcess:
     """A model that one backend has loaded in a child process.
 
-    The model is first converted into a folder under `store`, unless that folder exists. Another
-    process does that, so that the converter's memory does not count in the peak.
+    The model is first converted into a folder under `store`, unless that folder exists.
     """
 
     def __init__(self, name: str, model: str, precision: str, store: Path, threads: int) -> None:
         folder = store / f"{Path(model).name}-{precision}-{SAME_FILES.get(name, name)}"
-        self.conversion: tuple[float, ...] = ()
+        self.conversion = fill(folder, partial(BACKENDS[name].convert, model, precision))
         """The seconds and the peak MB that converting took, unless the store had the model."""
 
-        if not folder.exists():
-            with new_process() as converter:
-                self.conversion = converter.submit(
-                    _convert, name, model, precision, folder
-                ).result()
         self.folder = folder
         self.file_bytes = sum(file.stat().st_size for file in folder.iterdir())
         self._process = new_process()
@@ -64,18 +59,30 @@ def new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
-def fill(folder: Path, convert: Callable[[Path], None]) -> None:
-    """The folder gets its name last, so that an interrupted conversion is never reused."""
+def in_new_process(function: Callable[..., _Result], *arguments: object) -> _Result:
+    with new_process() as process:
+        return process.submit(function, *arguments).result()
+
+
+def fill(folder: Path, write: Callable[[Path], object]) -> tuple[float, ...]:
+    """Has `write` fill the folder, unless that exists. Returns the seconds and peak MB it took.
+
+    Another process writes, so that its memory does not count in any later peak. The folder gets its
+    name last, so that an interrupted conversion is never reused.
+    """
+    if folder.exists():
+        return ()
     unfinished = folder.with_name(f"{folder.name}.part")
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir(parents=True)
-    convert(unfinished)
+    cost = in_new_process(_cost_of, partial(write, unfinished))
     unfinished.rename(folder)
+    return cost
 
 
-def _convert(name: str, model: str, precision: str, folder: Path) -> tuple[float, float]:
+def _cost_of(work: Callable[[], object]) -> tuple[float, float]:
     start = time.perf_counter()
-    fill(folder, partial(BACKENDS[name].convert, model, precision))
+    work()
     of_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
     return time.perf_counter() - start, max(megabytes("VmHWM"), of_children)
 

@@ -36,8 +36,7 @@ _NO_ENTITY_BIAS = 0.15
 
 def baked(name: str, store: Path) -> Path:
     """Returns the path of one of `BUNDLES`, which is baked unless `store` has it."""
-    if not (store / name).exists():
-        fill(store / name, partial(_bake, name))
+    fill(store / name, partial(_bake, name))
     return store / name / f"{name}.onnx"
 
 

@@ -15,7 +15,7 @@ import onnx
 
 import onnxbake
 from benchmarks.data.workloads import SMOL, short_name
-from benchmarks.harness.process import fill, new_process
+from benchmarks.harness.process import fill
 from benchmarks.peers.genai import GenAI
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -95,7 +95,5 @@ def converted(kind: str, task: str, precision: str, store: Path) -> Path:
     """Returns the folder of a "bundle", a "portable" one or a model for "transformers.js"."""
     model = MODEL_BY_TASK[task]
     folder = store / f"{short_name(model)}-{precision}-js-{kind}"
-    if not folder.exists():
-        with new_process() as converter:
-            converter.submit(fill, folder, partial(_CONVERTERS[kind], model, precision)).result()
+    fill(folder, partial(_CONVERTERS[kind], model, precision))
     return folder

@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.data.held_out import HELD_OUT, Text
 from benchmarks.data.workloads import LARGE_SMOL, SMOL, short_name
 from benchmarks.harness.comparison import Comparison
-from benchmarks.harness.process import BackendProcess, fill, new_process
+from benchmarks.harness.process import BackendProcess, fill
 from benchmarks.harness.tables import print_head, print_row
 from benchmarks.peers import pytorch
 from benchmarks.peers.logits import Floats
@@ -63,9 +63,7 @@ def print_table(
 def reference_folder(model: str, store: Path) -> Path:
     """Returns the folder with the texts' ids and fp32 logits. It is made anew if a text changes."""
     folder = store / f"{short_name(model)}-logits-{zlib.crc32(repr(HELD_OUT).encode()):08x}"
-    if not folder.exists():
-        with new_process() as process:
-            process.submit(fill, folder, partial(_write_reference, model)).result()
+    fill(folder, partial(_write_reference, model))
     return folder
 
 

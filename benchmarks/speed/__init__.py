@@ -24,7 +24,10 @@ from benchmarks.speed.rows import Row, time_calls
 
 _STEPS = "steps"
 _ROWS = [*dict.fromkeys(case.name for cases in CASES.values() for case in cases), _STEPS]
-_FOOTPRINT = "File, MB", "Seconds to load", "Peak MB, short call", "Peak MB, all rows", "Nodes"
+_FOOTPRINT = (
+    *("Seconds and peak MB to convert", "File, MB", "Seconds to load"),
+    *("Peak MB, short call", "Peak MB, all rows", "Nodes"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -131,7 +134,8 @@ def _first_peak(backend: BackendProcess) -> float:
 def _footprint(name: str, backend: BackendProcess, first_peak: float) -> list[object]:
     nodes = nodes_per_step(backend.folder / FILE_NAME) if name in columns.BAKES else ""
     sizes = f"{backend.file_bytes / 1e6:.0f}", f"{backend.load_seconds:.1f}"
-    return [*sizes, f"{first_peak:.0f}", f"{backend.peak_megabytes():.0f}", nodes]
+    conversion = " and ".join(f"{it:.0f}" for it in backend.conversion)
+    return [conversion, *sizes, f"{first_peak:.0f}", f"{backend.peak_megabytes():.0f}", nodes]
 
 
 def _print_steps(comparison: Comparison, chosen: Sequence[str], precisions: Sequence[str]) -> None:

@@ -23,7 +23,6 @@ from benchmarks.data.workloads import PRECISIONS, T5
         ("javascript --places Node", {"places": ["Node"], "tasks": ["generate", "embed"]}),
         ("loading --precision int4 --peers", {"precision": ["int4"], "peers": []}),
         ("node-loading --threads 1", {"threads": 1}),
-        ("large prompt", {"table": "prompt"}),
         ("memory long-text --kinds loop", {"table": "long-text", "kinds": ["loop"]}),
         ("tokenizers gpt2 --repeats 3", {"models": ["gpt2"], "repeats": 3}),
     ],
@@ -36,7 +35,7 @@ def test_a_benchmark_gets_its_own_arguments(monkeypatch, arguments, expected):
     assert {name: received[name] for name in expected} == expected
 
 
-@pytest.mark.parametrize(("failing", "count", "status"), [(None, 15, 0), ("quality", 2, 3)])
+@pytest.mark.parametrize(("failing", "count", "status"), [(None, 14, 0), ("quality", 2, 3)])
 def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, status):
     started = []
 
@@ -60,7 +59,6 @@ def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, sta
         "node-loading",
         "nodes",
         "memory",
-        "large",
         "tokenizers",
     ]
     assert started == names[:count]
