@@ -84,7 +84,7 @@ def padded(rows: Sequence[bytes]) -> Tensor:
 
 
 def from_utf8(row: Tensor) -> str:
-    return row.tobytes().rstrip(_PADDING).decode()
+    return from_utf8_rows(row)[0]
 
 
 def from_utf8_rows(rows: Tensor) -> list[str]:
@@ -96,17 +96,14 @@ def from_utf8_rows(rows: Tensor) -> list[str]:
 
 
 def from_ids(row: Tensor) -> list[int]:
-    """Returns a row of token ids without its padding, which is negative."""
-    return [token for token in row.tolist() if token >= 0]
+    return from_id_rows(row)[0]
 
 
 def from_id_rows(rows: Tensor) -> list[list[int]]:
-    """Returns the ids along the last axis, without padding, for each place in the other axes."""
-    flat, width = rows.ravel(), rows.shape[-1]
-    if math.prod(rows.shape[:-1]) == 1:  # For a lone row, NumPy's operations only cost time.
-        return [from_ids(flat)]
-    ids, lengths = flat.data, (rows >= 0).sum(-1).ravel().tolist()
-    return [ids[at : at + length].tolist() for at, length in zip(count(0, width), lengths)]
+    """Returns the ids along the last axis, up to the negative padding, for each other place."""
+    ids, lengths = rows.ravel().data, (rows >= 0).sum(-1).ravel().tolist()
+    starts = count(0, rows.shape[-1])
+    return [ids[at : at + length].tolist() for at, length in zip(starts, lengths, strict=False)]
 
 
 def _listed(values: Sequence[object]) -> str:

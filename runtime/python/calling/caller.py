@@ -31,9 +31,8 @@ class Caller:
         inputs, outputs = session.get_inputs(), session.get_outputs()
         self._types = {item.name: item.type for item in inputs}
         self._not_given = {item.name: tensors.empty(item.type, len(item.shape)) for item in inputs}
-        self._state_inputs = [name for name in self._types if name.startswith("state.")]
-        self._state_outputs = [f"next_{name}" for name in self._state_inputs]
-        names = [item.name for item in outputs if item.name not in self._state_outputs]
+        self._state = {f"next_{name}": name for name in self._types if name.startswith("state.")}
+        names = [item.name for item in outputs if item.name not in self._state]
         # A text is read from its twin of bytes, so ONNX Runtime need not convert the strings.
         self._outputs = [name for name in names if f"{name}_utf8" not in names]
         self._uncancelled = run_options()
@@ -92,31 +91,15 @@ class Caller:
             return {f"{name}_utf8": tensors.padded(rows)}
         return {name: np.array([row.decode() for row in rows], object)}
 
-    def run(self, feeds: Tensors, cancellation: Cancellation | None) -> Tensors:
-        """Returns the outputs, without any state. An input that `feeds` lacks is fed empty."""
-        values = self._run(self._outputs, feeds, cancellation)
-        return dict(zip(self._outputs, values, strict=True))
-
-    def run_with_state(
-        self, feeds: Tensors, cancellation: Cancellation | None
-    ) -> tuple[Tensors, Tensors]:
-        """Returns the outputs, and the state under the names by which the next call takes it.
-
-        The state is not copied: its arrays are views of ONNX Runtime's own buffers.
-        """
-        values = self._run(self._outputs + self._state_outputs, feeds, cancellation)
-        count = len(self._outputs)
-        state = dict(zip(self._state_inputs, values[count:], strict=True))
-        return dict(zip(self._outputs, values[:count], strict=True)), state
-
-    def _run(
-        self, outputs: list[str], feeds: Tensors, cancellation: Cancellation | None
-    ) -> Sequence[Tensor]:
+    def run(
+        self, feeds: Tensors, cancellation: Cancellation | None, *, with_state: bool = False
+    ) -> Tensors:
+        """Returns the outputs. An input that `feeds` lacks is fed empty."""
+        names = [*self._outputs, *self._state] if with_state else self._outputs
         options = cancellation._options if cancellation else self._uncancelled
         self._check_weights()
         try:
-            inputs = {**self._not_given, **feeds}
-            values: Sequence[Tensor] = self._session.run(outputs, inputs, options)
+            values = self._session.run(names, {**self._not_given, **feeds}, options)
         except Exception as error:
             if cancellation:
                 raise_if_cancelled(cancellation)
@@ -125,7 +108,11 @@ class Caller:
             fallback = BundleError(f"ONNX Runtime failed: {one_line(error)}")
             raise failed_check(error) or fallback from error
         self._check_weights()  # A write during the call may have changed its results.
-        return values
+        return dict(zip(names, values, strict=True))
+
+    def next_state(self, outputs: Tensors) -> Tensors:
+        """Returns the state among `outputs` as the next call's inputs. No array is copied."""
+        return {name: outputs[output] for output, name in self._state.items()}
 
     def _check_weights(self) -> None:
         if self._mapped:

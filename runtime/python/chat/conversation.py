@@ -53,12 +53,12 @@ class Conversation:
         feeds = caller.with_seed(defaults | caller.parameter_feeds(parameters))
         require_one_sequence(caller, feeds)
         turn = _Turn(self, text)
-        outputs, state = caller.run_with_state({**feeds, **turn.prompt}, cancellation)
+        outputs = caller.run({**feeds, **turn.prompt}, cancellation, with_state=True)
         ((result,),) = read_results(outputs)
         warn_if_truncated(caller, [result.truncated], CONVERSATION)
         raise_if_cancelled(cancellation)
         answer_check(caller.metadata, parameters, self._parameters)(result)
-        turn.commit(result, state)
+        turn.commit(result, caller.next_state(outputs))
         return result.output
 
     def stream(

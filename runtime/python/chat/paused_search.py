@@ -1,5 +1,6 @@
 """`PausedSearch`, which repeats a call of the graph and hands it the state, until it has ended."""
 
+from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
@@ -44,18 +45,16 @@ class PausedSearch:
         """Makes the next call, and returns its new text, which may be empty."""
         new, old = self._call(self.state, cancellation), self.so_far
         output, output_ids = old.output + new.output, old.output_ids + new.output_ids
-        self.so_far = Result(
-            output, output_ids, new.score, new.finish_reason, new.input_ids, new.truncated
-        )
+        self.so_far = replace(new, output=output, output_ids=output_ids)
         return new.output
 
     def _call(self, inputs: Tensors, cancellation: Cancellation) -> Result:
         # A `chunk_tokens` among the parameters replaces ours.
         paced = {"chunk_tokens": np.array([self._chunk_tokens], np.int64)}
         started = perf_counter()
-        outputs, self.state = self._caller.run_with_state(
-            {**paced, **self._parameters, **inputs}, cancellation
-        )
+        feeds = {**paced, **self._parameters, **inputs}
+        outputs = self._caller.run(feeds, cancellation, with_state=True)
+        self.state = self._caller.next_state(outputs)
         ((result,),) = read_results(outputs)
         counts = len(result.output_ids), len(result.input_ids)
         self._chunk_tokens = next_chunk_tokens(*counts, perf_counter() - started)

@@ -10,12 +10,9 @@ from onnxbake import out_of_memory
 from onnxbake.errors import BundleError, OnnxbakeError, one_line
 from onnxbake.opening.checksum import HEADER_BYTES, stored_in
 from onnxbake.opening.data_file import beside_its_data
-from onnxbake.opening.metadata import BAKE_ONE, METADATA_KEY, parsed_metadata
+from onnxbake.opening.metadata import BAKE_ONE, parsed_metadata, stored_text
 from onnxbake.opening.open_file import COPY_AGAIN, OpenFile
-from onnxbake.opening.wire import Field
 
-_METADATA_PROPS = 14  # In ModelProto.
-_KEY, _VALUE = 1, 2  # In StringStringEntryProto.
 _ORT_FORMAT = b"ORTM"
 """The second four bytes of a file in ONNX Runtime's own format."""
 
@@ -40,7 +37,7 @@ class BundleFile(os.PathLike[str]):
             self._model = OpenFile(self.path)
             is_protobuf = self._model.stream.read(8)[4:] != _ORT_FORMAT
             self._check_size()
-            text = self._metadata_text() if is_protobuf else None
+            text = stored_text(self.path) if is_protobuf else None
             if checksum:
                 self._model.check_content(stays_in_use=is_mapped)
             self.metadata = parsed_metadata(path, text) if is_protobuf else None
@@ -73,19 +70,6 @@ class BundleFile(os.PathLike[str]):
             sizes = f"{self._model.size:,} bytes instead of {stored.size:,}"
             raise BundleError(f"{self.path} is damaged or cut short ({sizes}): {COPY_AGAIN}")
         self._model.expect(stored.crc32, HEADER_BYTES)
-
-    def _metadata_text(self) -> bytes | None:
-        """Walks over the model's fields, which fails at once if its end is missing or all zeros."""
-        entries = {}
-        try:
-            for field in Field.of_file(self.path).fields():
-                if field.number == _METADATA_PROPS:
-                    entry = {part.number: part.value() for part in field.fields()}
-                    entries[entry.get(_KEY)] = entry.get(_VALUE)
-        except ValueError:
-            problem = f"{self.path} is no bundle, is damaged, or is cut short"
-            raise BundleError(f"{problem}: {COPY_AGAIN}, or {BAKE_ONE}") from None
-        return entries.get(METADATA_KEY.encode())
 
 
 @contextmanager

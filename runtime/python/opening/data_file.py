@@ -11,22 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from onnxbake.errors import BundleError
-
-_TAIL_BYTES = 2**14
-_FIRST_KEY = b'"external_data": '
+from onnxbake.opening.metadata import stored_text
 
 
 def peek(bundle: Path) -> dict[str, Any]:
-    """Returns the metadata's `external_data` keys, or an empty dict if there are none.
-
-    A bake writes these keys at the very end of the bundle, so only the file's tail is read.
-    """
+    """Returns the stored metadata, unchecked. It is empty if the file is missing or no bundle."""
     try:
-        with bundle.open("rb") as file:
-            file.seek(max(bundle.stat().st_size - _TAIL_BYTES, 0))
-            _, key, rest = file.read().rpartition(_FIRST_KEY)
-        return dict(json.JSONDecoder().raw_decode("{" + (key + rest).decode("latin-1"))[0])
-    except (OSError, ValueError):
+        return dict(json.loads(stored_text(bundle) or "{}"))
+    except (BundleError, OSError, ValueError):
         return {}
 
 

@@ -6,16 +6,35 @@ so a new task or input never goes there.
 
 import json
 import pkgutil
+from pathlib import Path
 from typing import Any
 
 from onnxbake.errors import BundleError
 from onnxbake.opening.open_file import COPY_AGAIN
+from onnxbake.opening.wire import Field
 
 FORMAT = 1
 """The bundle format that a bake writes, which is also the newest that this wrapper can read."""
 
 METADATA_KEY = "onnxbake"
 BAKE_ONE = "make one with `onnxbake build MODEL -o FILE`"
+
+_METADATA_PROPS = 14  # In ModelProto.
+_KEY, _VALUE = 1, 2  # In StringStringEntryProto.
+
+
+def stored_text(path: Path) -> bytes | None:
+    """Walks over the model's fields, which fails at once if its end is missing or all zeros."""
+    entries = {}
+    try:
+        for field in Field.of_file(path).fields():
+            if field.number == _METADATA_PROPS:
+                entry = {part.number: part.value() for part in field.fields()}
+                entries[entry.get(_KEY)] = entry.get(_VALUE)
+    except ValueError:
+        problem = f"{path} is no bundle, is damaged, or is cut short"
+        raise BundleError(f"{problem}: {COPY_AGAIN}, or {BAKE_ONE}") from None
+    return entries.get(METADATA_KEY.encode())
 
 
 def parsed_metadata(path: object, text: str | bytes | None) -> dict[str, Any]:

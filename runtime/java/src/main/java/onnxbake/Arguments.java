@@ -29,12 +29,6 @@ final class Arguments {
     return new Arguments(parameters, Objects.requireNonNull(cancellation, "cancellation"));
   }
 
-  Arguments without(String name) {
-    Map<String, Object> fewer = new HashMap<>(parameters);
-    fewer.remove(name);
-    return new Arguments(fewer, cancellation);
-  }
-
   /** Returns these arguments, and those of {@code defaults} where these have none. */
   Arguments over(Arguments defaults) {
     Map<String, Object> both = new HashMap<>(defaults.parameters);

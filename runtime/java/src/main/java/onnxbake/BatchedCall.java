@@ -48,8 +48,7 @@ final class BatchedCall {
       Rows all, long[] lengths, Map<String, Object> values, Function<Outputs, List<T>> read) {
     List<T> found = new ArrayList<>(nCopies(lengths.length, null));
     for (int[] rows : new Batches(session.metadata, values, Memory::available).split(lengths)) {
-      all.texts.forEach(
-          (name, column) -> values.put(session.signature.inputFor(name), select(column, rows)));
+      all.texts.forEach((name, column) -> values.put(name, select(column, rows)));
       session.signature.drawSeeds(all.arguments, rows.length, values);
       List<T> results = session.run(values, all.arguments.cancellation, read);
       for (int at = 0; at < rows.length; at++) {

@@ -2,6 +2,7 @@ package onnxbake;
 
 import static java.util.Collections.emptyList;
 import static java.util.Collections.singletonList;
+import static java.util.Collections.singletonMap;
 
 import ai.onnxruntime.OrtSession.SessionOptions;
 import java.io.InputStream;
@@ -262,7 +263,7 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
    * stream}. The model reads the prompt before this returns, so a bad argument is thrown from here.
    */
   public Pieces pieces(String text, GenerateOptions options) {
-    return begin(signature.prompt(text), options);
+    return begin(singletonMap("text", new String[] {text}), options);
   }
 
   /** Begins the assistant's next message. It needs {@code --with messages,stream}. */
@@ -321,6 +322,6 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
   }
 
   private Pieces begin(Map<String, Object> prompt, GenerateOptions options) {
-    return new Pieces(session, Request.streamed(signature, prompt, options.arguments)).start();
+    return new Pieces(session, new Request(signature, prompt, options.arguments, true)).start();
   }
 }

@@ -112,10 +112,7 @@ public final class Conversation implements AutoCloseable {
     Inputs.check("text", text);
     List<Message> asked = followedBy(messages, Message.user(text));
     Arguments arguments = options.arguments.over(defaults);
-    Request request =
-        isStream
-            ? Request.streamed(signature, signature.prompt(asked), arguments)
-            : Request.whole(signature, signature.prompt(asked), arguments);
+    Request request = new Request(signature, signature.prompt(asked), arguments, isStream);
     currentTurn.cancel();
     currentTurn = request.dropped;
     return new Pieces(session, request, chain, answer -> commit(request, asked, answer));

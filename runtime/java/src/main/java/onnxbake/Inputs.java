@@ -26,13 +26,17 @@ final class Inputs implements AutoCloseable {
   final Map<String, OnnxTensor> tensors = new HashMap<>();
   private final OrtEnvironment env = OrtEnvironment.getEnvironment();
 
-  /** Adds a tensor for each of the inputs that has a value, which is an array of its type. */
+  /**
+   * Adds a tensor for each value that has an input. A value is an array of that input's type. A
+   * text goes into its twin of bytes if there is one.
+   */
   Inputs fill(Map<String, NodeInfo> inputs, Map<String, Object> values) throws OrtException {
     for (Map.Entry<String, Object> value : values.entrySet()) {
       String name = value.getKey();
-      if (inputs.containsKey(name)) {
-        OnnxJavaType type = ((TensorInfo) inputs.get(name).getInfo()).type;
-        tensors.put(name, tensor(name, type, value.getValue()));
+      NodeInfo input = inputs.getOrDefault(name + "_utf8", inputs.get(name));
+      if (input != null) {
+        OnnxJavaType type = ((TensorInfo) input.getInfo()).type;
+        tensors.put(input.getName(), tensor(name, type, value.getValue()));
       }
     }
     return this;
@@ -93,9 +97,8 @@ final class Inputs implements AutoCloseable {
     }
     String[] texts = (String[]) value;
     byte[][] rows = new byte[texts.length][];
-    String shown = name.replace("_utf8", "");
     for (int row = 0; row < rows.length; row++) {
-      rows[row] = check(shown, texts[row]);
+      rows[row] = check(name, texts[row]);
     }
     return type == OnnxJavaType.STRING ? strings(name, texts) : utf8(name, rows);
   }

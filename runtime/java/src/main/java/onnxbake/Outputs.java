@@ -10,6 +10,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiFunction;
+import java.util.function.IntPredicate;
 
 /** Copies the output tensors of one batch to the heap. Leading axes come out flattened. */
 final class Outputs {
@@ -26,7 +28,7 @@ final class Outputs {
 
   /** Returns the rows of a text input, to which the graph's offsets refer. */
   String[] sources(String name) {
-    return (String[]) given.getOrDefault(name + "_utf8", given.get(name));
+    return (String[]) given.get(name);
   }
 
   long[] longs(String name) {
@@ -44,26 +46,13 @@ final class Outputs {
   /** Returns each row of a matrix of floats. */
   List<float[]> vectors(String name) {
     float[] flat = floats(name);
-    List<float[]> rows = new ArrayList<>();
-    for (int row = 0, count = rows(name), width = width(name); row < count; row++) {
-      rows.add(Arrays.copyOfRange(flat, row * width, (row + 1) * width));
-    }
-    return rows;
+    return rows(name, at -> false, (start, end) -> Arrays.copyOfRange(flat, start, end));
   }
 
   /** Returns each row of token ids, up to its first negative value, which is padding. */
   List<long[]> ids(String name) {
     long[] flat = longs(name);
-    List<long[]> rows = new ArrayList<>();
-    for (int row = 0, count = rows(name), width = width(name); row < count; row++) {
-      int start = row * width;
-      int end = start;
-      while (end < start + width && flat[end] >= 0) {
-        end++;
-      }
-      rows.add(Arrays.copyOfRange(flat, start, end));
-    }
-    return rows;
+    return rows(name, at -> flat[at] < 0, (start, end) -> Arrays.copyOfRange(flat, start, end));
   }
 
   /** Returns each text, from the tensor's {@code _utf8} twin if the bundle has that. */
@@ -73,15 +62,10 @@ final class Outputs {
 
   private List<String> utf8(String name) {
     byte[] flat = bytes(name);
-    List<String> texts = new ArrayList<>();
-    for (int row = 0, count = rows(name), width = width(name); row < count; row++) {
-      int length = width;
-      while (length > 0 && flat[row * width + length - 1] == PADDING) {
-        length--;
-      }
-      texts.add(new String(flat, row * width, length, UTF_8));
-    }
-    return texts;
+    return rows(
+        name,
+        at -> flat[at] == PADDING,
+        (start, end) -> new String(flat, start, end - start, UTF_8));
   }
 
   private List<String> strings(String name) {
@@ -93,18 +77,21 @@ final class Outputs {
     }
   }
 
-  private int rows(String name) {
+  /** Gives {@code row} the range of each row in the flat tensor, up to the row's first padding. */
+  private <T> List<T> rows(
+      String name, IntPredicate isPadding, BiFunction<Integer, Integer, T> row) {
     long[] shape = tensor(name).getInfo().getShape();
-    int rows = 1;
-    for (int axis = 0; axis < shape.length - 1; axis++) {
-      rows *= (int) shape[axis];
+    int width = (int) shape[shape.length - 1];
+    long count = Arrays.stream(shape, 0, shape.length - 1).reduce(1, (a, b) -> a * b);
+    List<T> rows = new ArrayList<>();
+    for (int start = 0; rows.size() < count; start += width) {
+      int end = start;
+      while (end < start + width && !isPadding.test(end)) {
+        end++;
+      }
+      rows.add(row.apply(start, end));
     }
     return rows;
-  }
-
-  private int width(String name) {
-    long[] shape = tensor(name).getInfo().getShape();
-    return (int) shape[shape.length - 1];
   }
 
   private boolean isEmpty(String name) {

@@ -19,23 +19,18 @@ final class Request {
   /** Whether {@link Pace} chooses {@code chunk_tokens}, as it does if a stream is given none. */
   final boolean isPaced;
 
-  private Request(
-      Signature signature, Map<String, Object> prompt, Arguments arguments, boolean isStream) {
+  /** The answer comes in pieces if it {@code isStream}, and otherwise from one call. */
+  Request(Signature signature, Map<String, Object> prompt, Arguments arguments, boolean isStream) {
+    if (isStream) {
+      signature.checkFeature("stream");
+    }
     this.prompt = prompt;
     this.parameters = signature.singleAnswerValues(arguments);
     this.cancellation = arguments.cancellation;
     this.isPaced = isStream && !parameters.containsKey(Signature.CHUNK_TOKENS);
-  }
-
-  /** Returns a request for an answer that comes in pieces. */
-  static Request streamed(Signature signature, Map<String, Object> prompt, Arguments arguments) {
-    signature.checkFeature("stream");
-    return new Request(signature, prompt, arguments, true);
-  }
-
-  /** Returns a request for an answer that comes from one call. */
-  static Request whole(Signature signature, Map<String, Object> prompt, Arguments arguments) {
-    return new Request(signature, prompt, arguments.without(Signature.CHUNK_TOKENS), false);
+    if (!isStream) {
+      parameters.remove(Signature.CHUNK_TOKENS); // A conversation's default is for its streams.
+    }
   }
 
   void checkNotCancelled() {

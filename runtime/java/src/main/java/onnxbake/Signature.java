@@ -1,6 +1,5 @@
 package onnxbake;
 
-import static java.util.Collections.singletonMap;
 import static java.util.Collections.unmodifiableList;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toList;
@@ -22,12 +21,10 @@ final class Signature {
   final List<String> parameters;
 
   private final Metadata metadata;
-  private final Set<String> inputs;
   private final boolean drawsSeeds;
 
   Signature(Metadata metadata, Set<String> inputs) {
     this.metadata = metadata;
-    this.inputs = inputs;
     this.drawsSeeds = inputs.contains("seed") && !metadata.object("defaults").containsKey("seed");
     List<Object> named = new ArrayList<>((List<?>) metadata.object("inputs").get("parameter"));
     named.addAll((List<?>) metadata.object("inputs").get("list"));
@@ -51,16 +48,6 @@ final class Signature {
     }
   }
 
-  /** Returns the name of the input that takes a text, which is its twin of bytes if it has one. */
-  String inputFor(String text) {
-    return inputs.contains(text + "_utf8") ? text + "_utf8" : text;
-  }
-
-  /** Returns the values of the inputs that hold a prompt of one text. */
-  Map<String, Object> prompt(String text) {
-    return singletonMap(inputFor("text"), new String[] {text});
-  }
-
   /** Returns the values of the inputs that hold a conversation. */
   Map<String, Object> prompt(List<Message> messages) {
     checkFeature("messages");
@@ -69,7 +56,7 @@ final class Signature {
       throw new InputException("there are no messages: give at least one of the user's");
     }
     Map<String, Object> values = new HashMap<>();
-    values.put(inputFor("text"), rows.stream().map(Message::content).toArray(String[]::new));
+    values.put("text", rows.stream().map(Message::content).toArray(String[]::new));
     values.put("role", rows.stream().mapToLong(message -> message.role().ordinal()).toArray());
     return values;
   }

@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.lang.ref.Reference;
+import java.util.List;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -56,7 +57,12 @@ class StateMemoryTest {
   void statesAboveTheLimitCauseACollection() {
     Session session = CHAT.session;
     Signature signature = session.signature;
-    var request = Request.streamed(signature, signature.prompt("Hi"), TOKEN_BY_TOKEN.arguments);
+    var request =
+        new Request(
+            signature,
+            signature.prompt(List.of(Message.user("Hi"))),
+            TOKEN_BY_TOKEN.arguments,
+            true);
     CallChain chain = CallChain.open(session, this);
     long bytes = session.whileOpen(() -> stateBytesAfterACall(chain, request));
     assertTrue(bytes > 0);
