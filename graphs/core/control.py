@@ -97,6 +97,16 @@ def while_loop(
     return cast(State, _declare_like(outputs, state))
 
 
+def for_loop(count: Array, body: Callable[[Array, Array], Array], state: Array) -> Array:
+    """Run `state = body(index, state)` `count` times. It takes fewer nodes than `while_loop`."""
+
+    def iteration(index: Array, keep_going: Array, value: Array) -> list[Array]:
+        return [keep_going, body(index, value)]
+
+    graph = subgraph("for", _loop_inputs([state]), iteration)
+    return _declare_like(call("Loop", count, scalar(True), state, body=graph), [state])[0]
+
+
 def scan(count: Array, body: Callable[[Array, Array], tuple[Array, Array]], state: Array) -> Array:
     """Run `state, result = body(index, state)` `count` times, and return the results stacked.
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import INT64, Array
-from onnxbake.graphs.core.control import Arrays, cond, while_loop
+from onnxbake.graphs.core.control import Arrays, cond, for_loop
 from onnxbake.graphs.core.functions import arange, concat, maximum, pad, scalar, where
 from onnxbake.graphs.core.hashing import MASK_32, hash_32
 
@@ -110,10 +110,7 @@ class Automaton:
         columns, length = self._offsets[data].transpose(1, 0), data.size(1)
 
         def read_all(step: Read) -> Array:
-            def read_column(index: Array, states: Array) -> list[Array]:
-                return [index + 1, step(states, columns[index])]
-
-            return while_loop(lambda index, _: index < length, read_column, [scalar(0), states])[1]
+            return for_loop(length, lambda index, states: step(states, columns[index]), states)
 
         return self._with_step(read_all)
 

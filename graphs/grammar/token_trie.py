@@ -47,7 +47,7 @@ class TokenTrie:
         def descend(origins: Array, nodes: Array, states: Array, *found: Array) -> list[Array]:
             parents, nodes = self._children(nodes)
             states = read(states[parents], self._bytes[nodes])
-            alive = nonzero(states != DEAD)
+            alive = nonzero(states > DEAD)
             origins, nodes, states = origins[parents[alive]], nodes[alive], states[alive]
             tokens = self._tokens[nodes]
             return [origins, nodes, states, *append(found, (origins, tokens), nonzero(tokens >= 0))]
@@ -82,5 +82,7 @@ class TokenTrie:
 
     def _children(self, nodes: Array) -> tuple[Array, Array]:
         """Return the children of all `nodes`, after the index of each one's parent."""
-        parents, offsets = repeat(self._child_counts[nodes])
-        return parents, self._first_children[nodes][parents] + offsets
+        counts = self._child_counts[nodes]
+        parents, _ = repeat(counts)
+        shifts = self._first_children[nodes] - (counts.cumsum() - counts)
+        return parents, arange(parents.size()) + shifts[parents]
