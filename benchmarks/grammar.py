@@ -2,7 +2,8 @@
 
 A call with the schema is compared with a call of a plain `loop` bundle that generates as many
 tokens. Without speculation, that shows the cost of the grammar alone. With it, which is the
-default, the text that the grammar forces is drafted.
+default, the text that the grammar forces is drafted. The rows "with counters" have the same schema
+with a bound so large that it is counted.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -33,6 +35,7 @@ _FIELDS = {
     "summary": {"type": "string", "maxLength": 120},
 }
 _SCHEMA = {"type": "object", "properties": _FIELDS, "required": list(_FIELDS)}
+_COUNTED = _SCHEMA | {"properties": _FIELDS | {"customer": {"type": "string", "maxLength": 65535}}}
 _SEARCHES: dict[str, dict[str, Any]] = {
     "greedy": {},
     "sampling": {"temperature": 0.8, "top_k": 50, "seed": 1},
@@ -46,14 +49,16 @@ _PAUSE_SECONDS = 0.1
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--compile-only", action="store_true", help="time only the compiler")
 
 
 def execute(options: argparse.Namespace) -> None:
     print(describe_processor(options.threads))
-    start = time.perf_counter()
-    grammar = onnxbake.Grammar.from_json_schema(_SCHEMA)
-    seconds, kilobytes = time.perf_counter() - start, grammar.tensor.nbytes / 1e3
-    print(f"The schema compiled in {seconds:.2f} s, with its imports, to {kilobytes:.0f} kB.")
+    onnxbake.Grammar.from_json_schema({"type": "null"})  # This imports the compiler.
+    grammars = {"": _compiled("The schema", _SCHEMA)}
+    grammars[", with counters"] = _compiled("With counters, it", _COUNTED)
+    if options.compile_only:
+        return
     print_head("Vocabulary", "Speculation", "Search", "Tokens", "Free, ms", "Held, ms", "Ratio")
     with tempfile.TemporaryDirectory() as folder:
         large = with_vocabulary(SMOL, _LARGE_VOCABULARY, Path(folder, "large"))
@@ -64,9 +69,17 @@ def execute(options: argparse.Namespace) -> None:
                 )
                 paths = bake(Path(folder, "free")), bake(Path(folder, "held"), features="grammar")
                 free, held = (onnxbake.Bundle(path, threads=options.threads) for path in paths)
-                for name, search in _SEARCHES.items():
+                for (name, search), (kind, grammar) in product(_SEARCHES.items(), grammars.items()):
                     cells = _compare(free, held, grammar, search, options.repeats)
-                    print_row(vocabulary, "on" if speculation else "off", name, *cells)
+                    print_row(vocabulary, "on" if speculation else "off", name + kind, *cells)
+
+
+def _compiled(name: str, schema: Mapping[str, Any]) -> onnxbake.Grammar:
+    start = time.perf_counter()
+    grammar = onnxbake.Grammar.from_json_schema(schema)
+    milliseconds, kilobytes = (time.perf_counter() - start) * 1e3, grammar.tensor.nbytes / 1e3
+    print(f"{name} compiled in {milliseconds:.0f} ms, to {kilobytes:.0f} kB.")
+    return grammar
 
 
 def _compare(

@@ -8,6 +8,9 @@ from onnxbake.grammar.dfa import Dfa
 from onnxbake.grammar.nfa import UNCOUNTED, Rule
 from onnxbake.grammar.size import MAX_STATES
 
+_MAX_TARGETS = 2**20
+"""This bounds the time of `unrolled`. If that gives up, the grammar keeps its counters."""
+
 
 def with_room_to_finish(dfa: Dfa) -> Dfa:
     """Lowers the limit of each state by the steps that it takes to leave its counter from there.
@@ -68,6 +71,6 @@ def unrolled(
             new_targets.append(number := numbers.setdefault(pair, len(pairs)))
             if number == len(pairs):
                 pairs.append(pair)
-        if len(pairs) > MAX_STATES:
+        if len(pairs) > MAX_STATES or len(new_targets) > _MAX_TARGETS:
             return None
     return [state for state, _ in pairs], new_targets

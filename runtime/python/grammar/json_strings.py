@@ -67,7 +67,7 @@ def string_other_than(texts: list[str]) -> Language:
     return string_in(without=either(*map(literal, texts)) if texts else NOTHING)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=32)
 def _contents(languages: tuple[Language, ...], without: Language, fewest: int) -> Dfa:
     """It is cached because schemas use the same few formats again and again."""
     if fewest:

@@ -56,17 +56,18 @@ class Bounded:
         return Dfa.of(self.endless).at_most(self.most)
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=32)
 def regex_language(pattern: str) -> Language:
     """Returns the texts that the pattern matches in full, in every dialect."""
     return _Translator(pattern, widest=False).from_start(_parsed(pattern), to_end=True)
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=32)
 def pattern_language(pattern: str, *, widest: bool = False) -> Language:
     """Returns the texts in which every dialect finds the pattern, or with `widest`, any does."""
     nodes, translator = _parsed(pattern), _Translator(pattern, widest)
-    if nodes[:1] == [_START]:
+    # A leading lookahead can be held only at the start, which leaves out some texts that fit.
+    if nodes and (nodes[0] == _START or (isinstance(nodes[0], Lookahead) and not widest)):
         return translator.from_start(nodes, to_end=False)
     return sequence(ANY_TEXT, translator.all_of(nodes), ANY_TEXT)
 
@@ -133,4 +134,4 @@ class _Translator:
                 return text_start
             case Anchor():  # In most dialects, `$` also matches before a line break at the end.
                 return sequence(optional(literal("\n")), text_end) if self._widest else text_end
-        raise unsupported(self._pattern, "a lookahead that does not follow a ^ at its start")
+        raise unsupported(self._pattern, "a lookahead that is not right after a leading ^")

@@ -118,6 +118,11 @@ def test_random_patterns_are_found_where_re_finds_them():
             assert narrow == widest or is_disputed(text), (pattern, text)
 
 
+def test_leading_lookaheads_are_conditions_on_the_whole_text():
+    grammar = compiled(pattern_language, r"(?=.*\d)(?=.*[a-z])(?!.*\.\.).{4,}")
+    assert list(filter(grammar.matches, ["a.1.", "a1..", "abcd", "1234", "a1"])) == ["a.1."]
+
+
 def test_a_pattern_that_makes_re_backtrack_is_matched_at_once():
     with limited_work("regex", 0):
         assert not pattern_matches("^([A-Za-z]+ ?)+$", "word " * 200 + ".")
@@ -127,7 +132,7 @@ def test_a_pattern_that_makes_re_backtrack_is_matched_at_once():
 @pytest.mark.parametrize(
     ("pattern", "message"),
     [
-        ("a(?=a)a", "a lookahead that does not follow a"),
+        ("a(?=a)a", "a lookahead that is not right after a leading"),
         ("(?<!a)b", "a lookbehind"),
         (r"(a)\1", "a backreference"),
         (r"\ba", r"has \\b"),
