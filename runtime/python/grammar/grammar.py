@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from onnxbake.errors import InputError
-from onnxbake.grammar.dfa import Dfa
 from onnxbake.grammar.language import Language, either, literal
 from onnxbake.grammar.regex import regex_language
 from onnxbake.grammar.size import MAX_STATES, limited_work
-from onnxbake.grammar.tensor import SIGNATURE, GrammarTensor, accepts, to_tensor
+from onnxbake.grammar.tensor import SIGNATURE, GrammarTensor, accepts, compile_language
 
 DEFAULT_MAX_DEPTH = 4
 
@@ -45,10 +44,13 @@ class Grammar:
     def from_json_schema(schema: Any, *, max_depth: int = DEFAULT_MAX_DEPTH) -> "Grammar":
         """Returns the grammar of a schema, which is a dict or a Pydantic class.
 
-        Recursive schemas, and values of any type, may be nested to `max_depth` levels.
+        Recursive schemas, and values of any type, may be nested to `max_depth` levels, or to fewer
+        with a warning if the grammar would be too large.
         """
         if hasattr(schema, "model_json_schema"):
-            from onnxbake.grammar.pydantic_class import schema_of  # Pydantic is the caller's.
+            from onnxbake.grammar.schema.pydantic_class import (
+                schema_of,  # Pydantic is the caller's.
+            )
 
             schema = schema_of(schema)
         if not isinstance(schema, dict | bool):
@@ -103,7 +105,7 @@ def _of_regex(pattern: str) -> Grammar:
 def _of_schema(text: str, max_depth: int) -> Grammar:
     from onnxbake.grammar.json_schema import json_schema_language  # It needs the extra.
 
-    cure = ", or raise max_depth if a required key is recursive"
+    cure = ", or for branches of oneOf that overlap, or raise max_depth if it is recursive"
     language = partial(json_schema_language, json.loads(text), max_depth)
     return _compiled("JSON schema", text, language, cure)
 
@@ -111,11 +113,10 @@ def _of_schema(text: str, max_depth: int) -> Grammar:
 def _compiled(what: str, source: str, language: Callable[[], Language], cure: str = "") -> Grammar:
     try:
         with limited_work(what, len(source)):
-            dfa = Dfa.of(language())
+            tensor = compile_language(language())
     except RecursionError:
         raise InputError(f"the {what} is nested too deeply: flatten it") from None
-    if not dfa.edges:
+    if tensor is None:
         raise InputError(f"no text fits the {what}: look for a contradiction in it{cure}")
-    tensor = to_tensor(dfa)
     tensor.flags.writeable = False  # Calls share it through the caches.
     return Grammar(tensor)

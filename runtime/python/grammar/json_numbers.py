@@ -1,72 +1,89 @@
-"""The `Language` of a JSON number within bounds.
+"""The `Language` of a JSON number within bounds, or that is a multiple of a step.
 
 The digits are limited, so that a model cannot go on with one number for ever.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
+from fractions import Fraction
+from itertools import count
 
-from onnxbake.errors import InputError
 from onnxbake.grammar.dfa import Dfa
-from onnxbake.grammar.language import NOTHING, Language, either, literal, sequence
+from onnxbake.grammar.language import NOTHING, Language, either, literal, optional, sequence
+from onnxbake.grammar.paths import Move, paths
 from onnxbake.grammar.regex import regex_language
-
-NUMBER_KEYWORDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"})
+from onnxbake.grammar.schema.scalars import MultipleOf
+from onnxbake.grammar.schema.values import Edge, Shape
 
 _MAX_DIGITS = 20
 _BEYOND_ALL = 10 ** (_MAX_DIGITS + 1)
-_BITS = {"int32": 32, "int64": 64, "double": None}
-"""OpenAPI's formats of numbers."""
 
 _INTEGER = f"-?(?:0|[1-9][0-9]{{0,{_MAX_DIGITS - 1}}})"
 _DECIMAL = rf"{_INTEGER}(?:\.[0-9]{{1,{_MAX_DIGITS}}})?"
 _EXPONENT = "(?:[eE][+-]?[0-9]{1,2})?"
 _ANY_FRACTION = r"(?:\.[0-9]+)?"
+_DIGITS = [literal(digit) for digit in "0123456789"]
+
+_EXACT_AS_FLOAT = r"-?(?:[0-9]\.?){1,15}"
+"""With more digits, a parser might round a multiple to a number that is none, or the reverse."""
 
 
-def number(schema: Mapping[str, Any], *, is_integer: bool) -> Language:
-    """An integer has no fraction, and only a number without bounds may have an exponent."""
-    bits = _bits(schema)
-    if not bits and not NUMBER_KEYWORDS & schema.keys():
-        return regex_language(_INTEGER if is_integer else _DECIMAL + _EXPONENT)
-    lowest = list(_inclusive(schema, "minimum", "exclusiveMinimum", 1, is_integer))
-    highest = list(_inclusive(schema, "maximum", "exclusiveMaximum", -1, is_integer))
-    if bits:
-        is_integer = True
-        lowest.append(Decimal(-(2 ** (bits - 1))))
-        highest.append(Decimal(2 ** (bits - 1) - 1))
-    numbers = regex_language(_INTEGER if is_integer else _DECIMAL)
-    high_enough = [_above(bound, or_equal=True) for bound in lowest]
-    too_high = [_above(bound, or_equal=False) for bound in highest]
-    minus_zero = regex_language(r"-0(?:\.0+)?")
-    return Dfa.of(numbers, *high_enough, without=either(minus_zero, *too_high)).language()
+def number(shape: Shape) -> Language:
+    """An integer has no fraction, and only a number without limits may have an exponent."""
+    form, steps = _INTEGER if shape.is_integer else _DECIMAL, shape.limits_of(MultipleOf)
+    if not steps and shape.low == shape.negated_high == Edge():
+        return regex_language(form if shape.is_integer else form + _EXPONENT)
+    inside, outside = [regex_language(form)], [regex_language(r"-0(?:\.0+)?")]
+    if shape.low != Edge():
+        inside.append(_above(_inclusive(shape.low, shape.is_integer), or_equal=True))
+    if shape.negated_high != Edge():
+        highest = _inclusive(shape.negated_high, shape.is_integer).copy_negate()
+        outside.append(_above(highest, or_equal=False))
+    for limit in steps:
+        inside.append(regex_language(_EXACT_AS_FLOAT))
+        (outside if limit.is_negated else inside).append(_multiples(limit.step))
+    return Dfa.of(*inside, without=either(*outside)).language()
 
 
-def _bits(schema: Mapping[str, Any]) -> int | None:
-    """Returns the size of an integer's format. If strings are allowed too, any other is theirs."""
-    name = schema.get("format", "double")
-    if name not in _BITS and "string" not in schema.get("type", "string"):
-        raise InputError(f"the format {name} cannot be enforced on a number: remove it")
-    return _BITS.get(name)
+def _inclusive(edge: Edge, is_integer: bool) -> Decimal:
+    """Returns the lowest value that the edge allows.
 
-
-def _inclusive(
-    schema: Mapping[str, Any], inclusive: str, exclusive: str, inwards: int, is_integer: bool
-) -> Iterator[Decimal]:
-    """Yields the bounds of one side. An exclusive one moves `inwards`, to the next value.
-
-    A number with a fraction is parsed as a float, which must not round it past the bound.
+    A number with a fraction is parsed as a float, which must not round it past the edge.
     """
-    for keyword in filter(schema.__contains__, (inclusive, exclusive)):
-        bound = min(max(schema[keyword], -_BEYOND_ALL), _BEYOND_ALL)
-        if is_integer and keyword == exclusive:
-            yield Decimal(inwards * (math.floor(inwards * bound) + 1))
-        elif not is_integer and (keyword == exclusive or float(bound) != bound):
-            yield Decimal(repr(math.nextafter(bound, inwards * math.inf)))
-        else:
-            yield Decimal(repr(bound))
+    bound = min(max(edge.value, -_BEYOND_ALL), _BEYOND_ALL)
+    if is_integer:
+        return Decimal(math.floor(bound) + 1 if edge.is_exclusive else math.ceil(bound))
+    if edge.is_exclusive or float(bound) != bound:
+        return Decimal(repr(math.nextafter(bound, math.inf)))
+    return Decimal(repr(bound))
+
+
+def _multiples(step: Fraction) -> Language:
+    """Divides as by hand: a state is the remainder so far, and the digits read after the point."""
+    places = next(places for places in count() if (step * 10**places).denominator == 1)
+    scaled = str(step * 10**places)
+    zeros = "" if places else scaled.removeprefix(scaled.rstrip("0"))
+    divisor = int(scaled.removesuffix(zeros))
+
+    def moves(state: tuple[int, int | None]) -> Iterator[Move[tuple[int, int | None]]]:
+        remainder, place = state
+        if remainder * 10 ** (places - (place or 0)) % divisor == 0:
+            yield Move(None)
+        if place is None and places:
+            yield Move((remainder, 0), literal("."))
+        if place != places:
+            after = None if place is None else place + 1
+            for value, digit in enumerate(_DIGITS):
+                yield Move(((remainder * 10 + value) % divisor, after), digit)
+        elif remainder == 0:
+            yield Move(state, _DIGITS[0])
+
+    magnitudes = paths((0, None), moves)
+    if not places:
+        whole = either(sequence(magnitudes, literal(zeros)), _DIGITS[0])
+        magnitudes = sequence(whole, regex_language(r"(?:\.0+)?"))
+    return sequence(optional(literal("-")), magnitudes)
 
 
 def _above(bound: Decimal, *, or_equal: bool) -> Language:

@@ -2,13 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
 
 from onnxbake.grammar.characters import ANY_CHARACTER, Characters, characters_of, common
 from onnxbake.grammar.dfa import Dfa
-from onnxbake.grammar.formats import format_pattern
 from onnxbake.grammar.language import (
     ANY_TEXT,
     NO_BOUND,
@@ -20,10 +17,8 @@ from onnxbake.grammar.language import (
     repeat,
     sequence,
 )
-from onnxbake.grammar.regex import Bounded, pattern_language, regex_language
+from onnxbake.grammar.regex import Bounded, regex_language
 from onnxbake.grammar.size import spend
-
-STRING_KEYWORDS = frozenset({"minLength", "maxLength", "pattern", "format"})
 
 _UNESCAPED: Characters = ((0x20, 0x22), (0x23, 0x5C), (0x5D, 0x110000))
 _ESCAPED = characters_of(['"', "\\", *map(chr, range(0x20))])
@@ -50,21 +45,6 @@ def string_in(
         return regex_language(_ANY_STRING)
     endless = tuple(it.endless if isinstance(it, Bounded) else it for it in languages)
     return sequence(_QUOTE, _contents(endless, without, fewest).at_most(most, _spelled), _QUOTE)
-
-
-def string(schema: Mapping[str, Any]) -> Language:
-    most = schema.get("maxLength")
-    fewest, most = int(schema.get("minLength", 0)), None if most is None else int(most)
-    contents = []
-    if "format" in schema:
-        contents.append(regex_language(format_pattern(schema["format"], most)))
-    if "pattern" in schema:
-        contents.append(pattern_language(schema["pattern"]))
-    return string_in(*contents, fewest=fewest, most=most)
-
-
-def string_other_than(texts: list[str]) -> Language:
-    return string_in(without=either(*map(literal, texts)) if texts else NOTHING)
 
 
 @lru_cache(maxsize=32)

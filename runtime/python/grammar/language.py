@@ -4,7 +4,7 @@ A language is a function that adds its states to a nondeterministic automaton. I
 that follows it, and returns the state at which it begins. So it can be used any number of times.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeAlias
 
 from onnxbake.grammar.characters import ANY_CHARACTER, Characters, common
@@ -116,21 +116,6 @@ def tick(nfa: Nfa, then: int) -> int:
     state = nfa.add_state(then)
     nfa.ticks.add(state)
     return state
-
-
-def in_order(members: Sequence[tuple[Language, bool]], separator: Language) -> Language:
-    """Returns the members in their order, with separators. A flag says whether each is required."""
-
-    def add(nfa: Nfa, then: int) -> int:
-        # These are where the rest begins, if no member came before it and if one did.
-        as_first = as_later = then
-        for member, is_required in reversed(members):
-            entry = member(nfa, as_later)
-            as_first = nfa.add_state(entry, None if is_required else as_first)
-            as_later = nfa.add_state(separator(nfa, entry), None if is_required else as_later)
-        return as_first
-
-    return add
 
 
 def text_start(nfa: Nfa, then: int) -> int:

@@ -14,9 +14,6 @@ MAX_COUNT = 2**36
 
 MAX_NFA_STATES = 2**18
 
-MAX_SUBSCHEMAS = 2**14
-"""The parts of a JSON schema, where a `$ref` counts again each time that it is used."""
-
 _MAX_SOURCE_CHARACTERS = 2**18
 
 _MAX_STEPS = 5_000_000

@@ -1,12 +1,12 @@
 """A compiled JSON schema accepts only what `jsonschema` does, and all that is written plainly."""
 
 import datetime
-import decimal
-import enum
+import ipaddress
 import json
 import random
+import re
 import uuid
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import jsonschema
 import pydantic
@@ -20,10 +20,6 @@ pytestmark = pytest.mark.oldest
 
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
-
-
-def model(kind):
-    return pydantic.create_model("Model", value=(kind, ...))
 
 
 def is_valid(schema, text):
@@ -71,6 +67,8 @@ def test_a_number_that_is_parsed_as_an_exclusive_bound_is_left_out():
 def test_a_format_gives_values_that_parse(name):
     kinds = {"date": datetime.date, "time": datetime.time, "date-time": datetime.datetime}
     kinds |= {"duration": datetime.timedelta, "uri": pydantic.AnyUrl, "uuid": uuid.UUID}
+    kinds |= {"ipv6": ipaddress.IPv6Address, "regex": re.Pattern, "byte": pydantic.Base64Bytes}
+    kinds |= {"time-local": datetime.time, "url": pydantic.AnyUrl, "uuid5": pydantic.UUID5}
     schema = {"type": "string", "format": name}
     grammar = Grammar.from_json_schema(schema)
     for text in random_walks(grammar, random.Random(0), 40):
@@ -78,58 +76,8 @@ def test_a_format_gives_values_that_parse(name):
         pydantic.TypeAdapter(kinds.get(name, str)).validate_json(text)
 
 
-class Priority(enum.Enum):
-    LOW = "low"
-    HIGH = "high"
-
-
-class Refund(pydantic.BaseModel):
-    kind: Literal["refund"]
-    amount: float = pydantic.Field(gt=0, le=500)
-
-
-class Bug(pydantic.BaseModel):
-    kind: Literal["bug"]
-    steps: list[str] = pydantic.Field(max_length=3)
-
-
-class Ticket(pydantic.BaseModel):
-    """A support ticket."""
-
-    id: str = pydantic.Field(pattern=r"^T-\d{4}$", description="Its number.")
-    priority: Priority = Priority.LOW
-    opened: datetime.date | None = None
-    issue: Annotated[Refund | Bug, pydantic.Field(discriminator="kind")]
-    place: tuple[int, int]
-    counts: dict[str, int] = {}
-
-
 class Node(pydantic.BaseModel):
     children: list["Node"]
-
-
-def test_a_pydantic_class_gives_what_it_parses():
-    grammar = Grammar.from_json_schema(Ticket)
-    for text in random_walks(grammar, random.Random(0), 40):
-        assert grammar.matches(Ticket.model_validate_json(text).model_dump_json())
-    assert not grammar.matches('{"id":"T-١٢٣٤","issue":{"kind":"bug","steps":[]},"place":[1,2]}')
-
-
-@pytest.mark.parametrize(
-    "kind",
-    [
-        decimal.Decimal,
-        pydantic.condecimal(gt=0, le=5),
-        pydantic.HttpUrl,
-        pydantic.NaiveDatetime,
-        pydantic.UUID4,
-    ],
-    ids=lambda kind: str(kind)[:40],
-)
-def test_a_field_gives_what_its_type_parses(kind):
-    grammar = Grammar.from_json_schema(model(kind))
-    for text in random_walks(grammar, random.Random(0), 20):
-        assert model(kind).model_validate_json(text).value is not None
 
 
 def test_schemas_that_hold_each_other_share_the_depth():
@@ -151,12 +99,20 @@ def test_schemas_that_hold_each_other_share_the_depth():
     [
         (Node, '{"children":[', "]}"),
         ({"type": "array", "items": {"$ref": "#"}}, "[", "]"),
+        ({"anyOf": [{"type": "null"}, {"items": {"$ref": "#"}}]}, "[", "]"),
         ({}, "[", "]"),
     ],
 )
 def test_recursion_goes_to_the_stated_depth(schema, opening, closing, depth):
     grammar = Grammar.from_json_schema(schema, max_depth=depth)
     assert [grammar.matches(opening * n + closing * n) for n in (depth, depth + 1)] == [True, False]
+
+
+def test_levels_are_dropped_with_a_warning_if_the_grammar_would_be_too_large():
+    schema = {"properties": {f"key{n}": {} for n in range(16)}}
+    with pytest.warns(UserWarning, match="too large for a max_depth of 4, so it is 3"):
+        grammar = Grammar.from_json_schema(schema)
+    assert [grammar.matches(f'{{"key0":{"[" * n}{"]" * n}}}') for n in (3, 4)] == [True, False]
 
 
 def test_the_empty_schema_is_any_json_value():
@@ -208,32 +164,31 @@ def _doubling(levels):
 @pytest.mark.parametrize(
     ("schema", "message"),
     [
-        ({"properties": {"a": {"multipleOf": 2}}}, "at #/properties/a, multipleOf cannot be"),
-        ({"type": "array", "uniqueItems": True}, "uniqueItems cannot be enforced"),
-        ({"$ref": "#/$defs/a", "$defs": {"a": {"not": {}}}}, r"at #/\$defs/a, not cannot be"),
-        ({"type": "object", "propertes": {}}, "propertes cannot be enforced"),
-        ({"type": "string", "format": "ipv6"}, "the format ipv6 cannot be enforced: use date"),
-        ({"type": ["integer", "null"], "format": "int8"}, "int8 cannot be enforced on a number"),
-        ({"enum": ["x"], "format": "bogus"}, "the format bogus cannot be enforced"),
-        ({"$schema": 5}, r"not valid at #/\$schema"),
-        ({"$schema": DRAFT_7, "$defs": 5}, r"not valid at #/\$defs"),
-        ({"$schema": DRAFT_7, "items": [{}]}, "not valid at #/items, in draft 2020-12"),
-        ({"$schema": DRAFT_7, "prefixItems": [{}]}, "prefixItems is from draft 2020-12"),
-        ({"pattern": "a{99999999999999999999}"}, "not valid in Python"),
-        ({"enum": list(range(100_000))}, "over 262144 characters"),
-        ({"oneOf": [{"const": n} for n in range(1000)]}, "over 32768 states"),
-        (model(pydantic.condecimal(decimal_places=2)), "decimal_places of a Decimal"),
-        (model(dict[int, str]), "keys of a dict cannot be held to the type int"),
-        ({"type": "string", "pattern": "(?!a)"}, "at #, the regex .* has a lookahead"),
-        ({"oneOf": [{"type": "number"}, {"type": "integer"}]}, "oneOf cannot be .*: use anyOf"),
-        ({"allOf": [{"minimum": 1}, {"minimum": 2}]}, "minimum cannot be enforced across allOf"),
+        ({"properties": {"a": {"contains": {}}}}, "at #/properties/a, contains cannot be"),
+        ({"not": {"unevaluatedProperties": False}}, "at #/not, unevaluatedProperties cannot be"),
+        ({"minProperties": 2}, "minProperties of 2 cannot be enforced, as a key might repeat"),
+        ({"$schema": "http://json-schema.org/draft-03/schema#"}, "draft 3 cannot be read"),
         (
-            {"allOf": [{"additionalProperties": False}, {"properties": {"a": {}}}]},
-            "properties cannot be enforced across",
+            {"properties": {"a": {"required": True}}},
+            "at #/properties/a/required: it must be a list",
         ),
+        ({"type": "array", "uniqueItems": True}, "uniqueItems cannot be enforced"),
+        ({"$ref": "#/$defs/a", "$defs": {"a": {"$dynamicRef": "#"}}}, r"at #/\$defs/a, \$dyn"),
+        ({"$schema": 5}, r"not valid at #/\$schema"),
+        ({"$schema": DRAFT_7, "prefixItems": [{}]}, "prefixItems is from draft 2020-12"),
+        ({"enum": list(range(100_000))}, "over 262144 characters"),
+        ({"oneOf": [{"const": n} for n in range(3000)]}, "over 32768 states"),
+        ({"type": "integer", "multipleOf": 123456789}, "over 32768 states"),
+        (
+            {"allOf": [{"anyOf": [{"pattern": f"a{n}"}, {"pattern": f"b{n}"}]} for n in range(40)]},
+            "over",
+        ),
+        ({"anyOf": [{"$ref": "#"}, {"type": "null"}]}, "nested too deeply"),
+        ({"type": "string", "pattern": "(?!a)"}, "at #, the regex .* has a lookahead"),
+        ({"oneOf": [{"type": "null"}, {"type": "null"}]}, "branches of oneOf that overlap"),
+        ({"pattern": "a("}, "at #, the regex .* is not valid"),
         ({"$ref": "other.json"}, r"\$ref other.json is no schema in this document"),
         ({"$ref": "#/title", "title": "a"}, "is no schema in this document"),
-        ({"items": {"$id": "inner"}}, r"\$id inside a JSON schema"),
         ({"type": "text"}, "not valid at #/type"),
         ({"type": "integer", "minimum": 2, "maximum": 1}, "no text fits the JSON schema"),
         ({"required": ["a"], "properties": {"a": {"$ref": "#"}}}, "raise max_depth"),
