@@ -34,7 +34,7 @@ from onnxbake.grammar.regex_syntax import (
 )
 from onnxbake.grammar.size import spend
 
-_STEPS_A_CHARACTER = 20
+_STEPS_A_CHARACTER = 30
 _START, _END = Anchor(is_start=True), Anchor(is_start=False)
 
 _LONG_RUN = 100
@@ -58,8 +58,9 @@ class Bounded:
 
 @lru_cache(maxsize=32)
 def regex_language(pattern: str) -> Language:
-    """Returns the texts that the pattern matches in full, in every dialect."""
-    return _Translator(pattern, widest=False).from_start(_parsed(pattern), to_end=True)
+    """Returns the texts that the pattern matches in full, in every dialect. `.` is Python's."""
+    translator = _Translator(pattern, widest=False, has_widest_dot=True)
+    return translator.from_start(_parsed(pattern), to_end=True)
 
 
 @lru_cache(maxsize=32)
@@ -83,8 +84,8 @@ def _parsed(pattern: str) -> list[Node]:
 
 
 class _Translator:
-    def __init__(self, pattern: str, widest: bool) -> None:
-        self._pattern, self._widest = pattern, widest
+    def __init__(self, pattern: str, widest: bool, has_widest_dot: bool = False) -> None:
+        self._pattern, self._widest, self._has_widest_dot = pattern, widest, has_widest_dot
 
     def from_start(self, nodes: Sequence[Node], *, to_end: bool) -> Language:
         """Returns the texts that begin with a match, or that are one.
@@ -94,7 +95,7 @@ class _Translator:
         required, excluded, first = [], [], 0
         for node in nodes:
             if isinstance(node, Lookahead) and node.is_negated:
-                opposite = _Translator(self._pattern, not self._widest)
+                opposite = _Translator(self._pattern, not self._widest, self._has_widest_dot)
                 excluded.append(opposite.from_start(node.nodes, to_end=False))
             elif isinstance(node, Lookahead):
                 required.append(self.from_start(node.nodes, to_end=False))
@@ -123,7 +124,8 @@ class _Translator:
     def _node(self, node: Node) -> Language:
         match node:
             case Class():
-                characters = members(node, widest=self._widest)
+                widest = self._widest or (self._has_widest_dot and "." in node.escapes)
+                characters = members(node, widest=widest)
                 spend(4 * len(characters))
                 return one_of(characters)
             case Choice(options):

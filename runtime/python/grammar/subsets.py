@@ -86,10 +86,10 @@ class Subsets:
             return [((readers[0],), characters)] if characters else []
         readers.sort()
         sets = tuple([reads[state][0] for state in readers])
-        spend(len(sets) + sum(map(len, sets)) // 8)
+        spend((len(sets) + sum(map(len, sets))) // 4)
         if (parts := self._parts.get(sets)) is None:
             parts = self._parts[sets] = _parts(sets)
-        spend(sum(3 + len(indices) // 4 for indices, _ in parts))
+        spend(sum(3 + len(indices) // 8 for indices, _ in parts))
         return [(tuple([readers[it] for it in indices]), ranges) for indices, ranges in parts]
 
     def _follow(self, readers: tuple[int, ...]) -> int | None:
@@ -116,7 +116,7 @@ class Subsets:
         links, pending = self._nfa.links, list(states)
         seen, steps = set(pending), 5
         for state in pending:
-            steps += 1 + len(links[state]) // 2
+            steps += 1 + len(links[state]) // 4
             for linked in [more_links[state]] if state in more_links else links[state]:
                 if linked not in seen:
                     seen.add(linked)
@@ -173,7 +173,7 @@ def _first_to_give_up(counters: Iterable[Counter | None]) -> Counter:
 def _parts(sets: Sequence[Characters]) -> _Parts:
     toggled: dict[int, set[int]] = defaultdict(set)
     for index, characters in enumerate(sets):
-        spend(3 * len(characters))
+        spend(2 * len(characters))
         for start, stop in characters:
             toggled[start] ^= {index}
             toggled[stop] ^= {index}

@@ -71,7 +71,7 @@ def test_corners_of_the_syntax_equal_re(pattern):
         (r"[\d\D]", "a0٣", ""),
         (r"[\w\W]", "aé-", ""),
         (r"[\s\S]", "\v\xa0", ""),
-        (".", "a\té", "\n\r\u2028"),
+        (".", "a\r\u2028", "\n"),
         ("(?i)k", "kK", "\u212a"),
         ("(?i)[^k]", "a", "kK\u212a"),
         (r"\p{L}", "aé明", "1 😀"),
@@ -116,6 +116,11 @@ def test_random_patterns_are_found_where_re_finds_them():
                 narrow, widest = (pattern_matches(pattern, text, widest=it) for it in (False, True))
             assert narrow <= bool(re.search(pattern, text)) <= widest, (pattern, text)
             assert narrow == widest or is_disputed(text), (pattern, text)
+
+
+def test_the_dot_of_a_pattern_leaves_out_the_line_ends_of_every_dialect():
+    grammar = compiled(pattern_language, "^.$")
+    assert list(filter(grammar.matches, "a\té\n\r\x85\u2028\u2029")) == ["a", "\t", "é"]
 
 
 def test_leading_lookaheads_are_conditions_on_the_whole_text():
