@@ -74,16 +74,6 @@ class Dfa:
         rules = self.rules and [self.rules[state] for state in numbers]
         return Dfa(kept, [self.accepting[state] for state in numbers], rules)
 
-    def matches(self, text: str) -> bool:
-        if not self.edges:
-            return False
-        state: int | None = 0
-        for code in map(ord, text):
-            edges = [] if state is None else self.edges[state]
-            spend(3 + len(edges) // 4)
-            state = next((to for start, stop, to in edges if start <= code < stop), None)
-        return state is not None and self.accepting[state]
-
     def language(self, spell: Spelling = one_of) -> Language:
         """Returns its language, in which `spell` says how a character of a set is written."""
         spelled = {characters: spell(characters) for characters in self._character_sets}

@@ -77,11 +77,6 @@ def parse(pattern: str) -> list[Node]:
     return _Parser(pattern).nodes
 
 
-def longest(pattern: str) -> int:
-    """Returns the most characters that a regex in Python's syntax can match, or a huge number."""
-    return int(_parser.parse(pattern).getwidth()[1])
-
-
 def unsupported(pattern: str, what: str) -> InputError:
     problem = f"the regex {pattern!r:.80} has {what}"
     return InputError(f"{problem}, which a grammar cannot enforce: write it without")

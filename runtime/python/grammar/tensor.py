@@ -14,7 +14,7 @@ from onnxbake.grammar import counters
 from onnxbake.grammar.dfa import Dfa
 from onnxbake.grammar.language import Language
 from onnxbake.grammar.nfa import UNCOUNTED, Rule
-from onnxbake.grammar.size import MAX_STATES, TooLargeError, limited_work
+from onnxbake.grammar.size import MAX_STATES, TooLargeError
 from onnxbake.grammar.utf8 import over_bytes
 
 GrammarTensor: TypeAlias = npt.NDArray[np.int32]
@@ -93,20 +93,15 @@ class Tables(NamedTuple):
 
 
 def compile_language(language: Language) -> GrammarTensor | None:
-    """Returns None if no text fits. The tensor has counters only if it would be too large without.
+    """Returns the tensor of the language, or None if no text fits.
 
-    So every bundle takes it if possible.
+    It has counters only if it would be too large without, because older bundles cannot count.
     """
     dfa = Dfa.with_counters(language)
     if not dfa.edges:
         return None
     tables = Tables.of(dfa)
     return (tables.without_counters() or tables).tensor()
-
-
-def to_tensor(dfa: Dfa) -> GrammarTensor:
-    with limited_work("automaton", 0):
-        return Tables.of(dfa).tensor()
 
 
 def accepts(tensor: GrammarTensor, data: bytes) -> bool:

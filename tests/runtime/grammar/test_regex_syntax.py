@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from onnxbake.grammar.regex_syntax import Anchor, Choice, Class, Lookahead, Repeat, longest, parse
+from onnxbake.grammar.regex_syntax import Anchor, Choice, Class, Lookahead, Repeat, parse
 
 CHANGED = "re._parser has changed in this Python: adapt runtime/python/grammar/regex_syntax.py"
 
@@ -28,7 +28,3 @@ def letter(character, flags=re.UNICODE, *, is_negated=False):
 )
 def test_the_private_parser_gives_each_kind_of_node(pattern, nodes):
     assert repr(parse(pattern)) == repr(nodes), CHANGED
-
-
-def test_the_private_parser_measures_a_pattern():
-    assert longest("a{2,5}|b") == 5 and longest("a*") > 2**30, CHANGED
