@@ -83,10 +83,6 @@ def padded(rows: Sequence[bytes]) -> Tensor:
     return np.frombuffer(joined, np.uint8).reshape(len(rows), width)
 
 
-def from_utf8(row: Tensor) -> str:
-    return from_utf8_rows(row)[0]
-
-
 def from_utf8_rows(rows: Tensor) -> list[str]:
     """Returns the text along the last axis, for each place in the other axes."""
     data, width = rows.tobytes(), rows.shape[-1]

@@ -87,7 +87,10 @@ for (const [call, message] of REFUSED) {
 }
 
 test("the wrong method names the right one", async () => {
-  await assert.rejects(embedder.generate("a"), { name: "BundleError", message: /call Bundle\.embed,/ });
+  await assert.rejects(embedder.generate("a"), {
+    name: "BundleError",
+    message: /call Bundle\.embed,/,
+  });
   await assert.rejects(classifier.entities("a"), { message: /call Bundle\.classify,/ });
   await assert.rejects(finder.embed("a"), { message: /call Bundle\.entities,/ });
 });

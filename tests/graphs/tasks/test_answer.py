@@ -229,7 +229,7 @@ def test_a_raw_session(readers, bundle):
         ["answer", "answer_utf8", "scores", "start", "end"], nothing | mixed
     )
     assert Answer(text[0], *(column[0] for column in rest)) == bundle.answer("Who?", CONTEXT)
-    assert tensors.from_utf8(data[0]) == text[0]
+    assert tensors.from_utf8_rows(data)[0] == text[0]
 
 
 def test_portable_has_standard_operators_and_the_model_one_level_in(readers):

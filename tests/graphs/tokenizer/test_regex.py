@@ -50,7 +50,7 @@ def test_replacing_equals_oniguruma(pattern):
     texts = ["".join(rng.choices("aaabb  \n1.]Sſé", k=rng.randint(0, 14))) for _ in range(500)]
     (rows,) = traced(replace_in, ("UINT8", 2))(tensors.to_utf8("text", texts))
     reference = tokenizers.normalizers.Replace(tokenizers.Regex(pattern), "<>")
-    assert [tensors.from_utf8(row) for row in rows] == [reference.normalize_str(t) for t in texts]
+    assert tensors.from_utf8_rows(rows) == [reference.normalize_str(t) for t in texts]
 
 
 @pytest.mark.parametrize(

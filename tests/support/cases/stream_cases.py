@@ -17,8 +17,9 @@ Each call but "conversation" and "abandon" then has one of these outcomes:
 - `output` is the whole text. A stream also has its `result`, with the fields of `Result`. It has
   its `pieces` only if `chunk_tokens` is given, since they otherwise depend on the machine's speed.
 - `error` is the graph's message, which is the same in every wrapper.
-- `refusal` is a part of the message of an error that the wrapper raises by itself. A stream raises
-  it when it is made. A conversation that cannot be made has a `refusal` and no turns.
+- `refusal` is the message of an error that the wrapper raises by itself, or a part of it in a
+  released case. A stream raises it when it is made. A conversation that cannot be made has a
+  `refusal` and no turns.
 """
 
 import contextlib
@@ -37,6 +38,9 @@ BUNDLES = {
     "stream-t5": ("t5", {"features": "stream"}),
     "messages-only": ("qwen2", {"features": "messages"}),
 }
+_ONE_ANSWER = "a stream or a conversation has one answer: set num_return_sequences to 1"
+_NO_CHUNKS = "chunk_tokens is only for a stream: leave it out, or call stream"
+_LACKS = "this bundle lacks the feature {0}: bake it with --with {0}"
 
 
 def at_random(characters, tokenizer):
@@ -93,8 +97,8 @@ def _streams(search, tokenizer):
     yield "bad top_p", stream({"top_p": 1.5})
     yield "bad chunk_tokens", stream({"chunk_tokens": 0})
     several = {"num_beams": 2, "num_return_sequences": 2}
-    yield "bad sequences", stream(several, refusal="num_return_sequences")
-    yield "bad generate", _call("generate", {"chunk_tokens": 1}, text="a", refusal="chunk_tokens")
+    yield "bad sequences", stream(several, refusal=_ONE_ANSWER)
+    yield "bad generate", _call("generate", {"chunk_tokens": 1}, text="a", refusal=_NO_CHUNKS)
 
 
 def _chats(search):
@@ -107,7 +111,7 @@ def _chats(search):
     turns = [_call("send", text=text) for text in ("Hi", "And?", "")]
     yield "sent turns", _conversation(brief, *turns, system="Be brief.")
     several = _conversation({"num_beams": 2, "num_return_sequences": 2})
-    yield "bad conversation", several | {"refusal": "num_return_sequences"}
+    yield "bad conversation", several | {"refusal": _ONE_ANSWER}
 
 
 def _streamed_chats(search):
@@ -163,15 +167,16 @@ def calls(name, tokenizer):
     elif name == "chat-portable":
         yield from _constraints()
     elif name == "stream-t5":
-        yield "bad choices", _call("stream", {"choices": ["a"]}, text="a", refusal="--with grammar")
+        refusal = _LACKS.format("grammar")
+        yield "bad choices", _call("stream", {"choices": ["a"]}, text="a", refusal=refusal)
         beams = {"num_beams": 3, "max_new_tokens": 12, "chunk_tokens": 1}
         yield "beams", _call("stream", beams, text=PROSE[0])
-        lacking = {"refusal": "--with messages"}
+        lacking = {"refusal": _LACKS.format("messages")}
         yield "bad chat", _call("chat", messages=_messages("Hi"), **lacking)
         yield "bad messages", _call("stream", messages=_messages("Hi"), **lacking)
         yield "bad conversation", _conversation({}) | lacking
     elif name == "messages-only":
-        lacking = {"text": "Hi", "refusal": "--with stream"}
+        lacking = {"text": "Hi", "refusal": _LACKS.format("stream")}
         yield "bad stream", _call("stream", **lacking)
         turns = _call("stream", **lacking), _call("send", text="Hi")
         yield "a refused turn", _conversation(_exactly(4), *turns)

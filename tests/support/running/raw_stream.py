@@ -33,7 +33,7 @@ class RawStream:
     def call(self, text=(), state=None, **parameters):
         """Returns the first result of one call."""
         outputs = self.run(text, state, **parameters)
-        text = tensors.from_utf8(outputs["output_utf8"][0, 0])  # This fails inside a character.
+        text = tensors.from_utf8_rows(outputs["output_utf8"])[0]  # It fails inside a character.
         ids = tensors.from_ids(outputs["output_ids"][0, 0])
         return Piece(text, ids, outputs["finish_reason"][0, 0], outputs)
 

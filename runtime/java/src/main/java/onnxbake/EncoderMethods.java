@@ -121,7 +121,8 @@ public abstract class EncoderMethods {
       BatchedCall call, EncoderOptions options, Function<Outputs, List<T>> read) {
     List<T> results = new ArrayList<>();
     List<Integer> truncated = new ArrayList<>();
-    for (Row<T> row : call.run(options.arguments, outputs -> rows(read.apply(outputs), outputs))) {
+    for (RowResult<T> row :
+        call.run(options.arguments, outputs -> rows(read.apply(outputs), outputs))) {
       if (row.isTruncated) {
         truncated.add(results.size());
       }
@@ -133,10 +134,10 @@ public abstract class EncoderMethods {
     return results;
   }
 
-  private static <T> List<Row<T>> rows(List<T> results, Outputs outputs) {
-    List<Row<T>> rows = new ArrayList<>();
+  private static <T> List<RowResult<T>> rows(List<T> results, Outputs outputs) {
+    List<RowResult<T>> rows = new ArrayList<>();
     for (byte truncated : outputs.bytes("truncated")) {
-      rows.add(new Row<>(results.get(rows.size()), truncated != 0));
+      rows.add(new RowResult<>(results.get(rows.size()), truncated != 0));
     }
     return rows;
   }
@@ -149,11 +150,11 @@ public abstract class EncoderMethods {
     return list;
   }
 
-  private static final class Row<T> {
+  private static final class RowResult<T> {
     final T result;
     final boolean isTruncated;
 
-    Row(T result, boolean isTruncated) {
+    RowResult(T result, boolean isTruncated) {
       this.result = result;
       this.isTruncated = isTruncated;
     }
