@@ -5,35 +5,47 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
 
-/** The parameters and the cancellation of a call. It is immutable. */
+/** The parameters of a call, and how it is run. It is immutable. */
 final class Arguments {
-  static final Arguments NONE = new Arguments(Collections.emptyMap(), new Cancellation());
+  static final Arguments NONE = new Arguments(Collections.emptyMap(), new Cancellation(), null);
 
   /** The parameters by their input names. Each is an array of String, long, int or float. */
   final Map<String, Object> parameters;
 
   final Cancellation cancellation;
 
-  private Arguments(Map<String, Object> parameters, Cancellation cancellation) {
+  /** The scope of the {@link PromptCache} that the call may use, or null. */
+  final String cacheScope;
+
+  private Arguments(Map<String, Object> parameters, Cancellation cancellation, String cacheScope) {
     this.parameters = parameters;
     this.cancellation = cancellation;
+    this.cacheScope = cacheScope;
   }
 
   Arguments with(String name, Object values) {
     Map<String, Object> more = new HashMap<>(parameters);
     more.put(name, values);
-    return new Arguments(more, cancellation);
+    return new Arguments(more, cancellation, cacheScope);
   }
 
   Arguments with(Cancellation cancellation) {
-    return new Arguments(parameters, Objects.requireNonNull(cancellation, "cancellation"));
+    Objects.requireNonNull(cancellation, "cancellation");
+    return new Arguments(parameters, cancellation, cacheScope);
+  }
+
+  Arguments withCacheScope(String scope) {
+    return new Arguments(parameters, cancellation, Objects.requireNonNull(scope, "scope"));
   }
 
   /** Returns these arguments, and those of {@code defaults} where these have none. */
   Arguments over(Arguments defaults) {
     Map<String, Object> both = new HashMap<>(defaults.parameters);
     both.putAll(parameters);
-    return new Arguments(both, isCancellable() ? cancellation : defaults.cancellation);
+    return new Arguments(
+        both,
+        isCancellable() ? cancellation : defaults.cancellation,
+        cacheScope == null ? defaults.cacheScope : cacheScope);
   }
 
   /** Whether the caller gave a cancellation. */

@@ -189,6 +189,12 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
   /** Returns, for each text, its {@code num_return_sequences} results. */
   public List<List<Result>> run(List<String> texts, GenerateOptions options) {
     Signature.refuseChunks(options.arguments);
+    boolean isAlone =
+        texts != null && texts.size() == 1 && !session.gatherer.gathers(1, options.arguments);
+    if (isAlone && usesPromptCache(options)) {
+      return singletonList(
+          runFromCache(singletonMap("text", texts.toArray(new String[0])), options));
+    }
     return call("generate", texts).run(options.arguments, Result::read);
   }
 
@@ -211,6 +217,9 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
   public List<Result> runChat(List<Message> messages, GenerateOptions options) {
     Map<String, Object> prompt = signature.prompt(messages);
     Signature.refuseChunks(options.arguments);
+    if (usesPromptCache(options)) {
+      return runFromCache(prompt, options);
+    }
     Map<String, Object> values = signature.parameterValues(options.arguments);
     values.putAll(prompt);
     return session.whileOpen(
@@ -319,6 +328,20 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
   @Override
   public void close() {
     session.close();
+  }
+
+  private boolean usesPromptCache(GenerateOptions options) {
+    return options.arguments.cacheScope != null && !signature.hasSeveralResults(options.arguments);
+  }
+
+  private List<Result> runFromCache(Map<String, Object> prompt, GenerateOptions options) {
+    Request request = new Request(signature, prompt, options.arguments, false);
+    CallChain chain = CallChain.open(session, this);
+    try {
+      return singletonList(session.whileOpen(() -> chain.call(request, prompt)));
+    } finally {
+      chain.free();
+    }
   }
 
   private Pieces begin(Map<String, Object> prompt, GenerateOptions options) {

@@ -8,7 +8,8 @@ import java.util.Map;
 
 /**
  * A series of calls, each of which gets the state that the one before it returned. A stream has one
- * chain, and a conversation has one for all its turns.
+ * chain, and a conversation has one for all its turns. The first call may start from a state of the
+ * {@link PromptCache}.
  *
  * <p>Between calls it holds native tensors: the state, and the parameters of the current request. A
  * call holds the chain's monitor, so no thread can free tensors that ONNX Runtime is reading.
@@ -16,11 +17,11 @@ import java.util.Map;
 final class CallChain {
   private final Session session;
   private final Inputs parameters = new Inputs();
-  private final Map<String, OnnxTensor> state = new HashMap<>();
   private Map<String, Object> parameterValues;
-  private OrtSession.Result lastOutputs;
   private boolean isFreed;
-  private volatile long stateBytes;
+
+  /** It is null before the first call. */
+  private volatile ModelState state;
 
   private CallChain(Session session) {
     this.session = session;
@@ -45,28 +46,46 @@ final class CallChain {
     if (isFreed) {
       throw new CancelledException("the answer was cancelled, because its state was freed");
     }
-    try (Inputs own = new Inputs()) {
-      Map<String, OnnxTensor> feeds = new HashMap<>(state);
-      feeds.putAll(parameterTensors(request));
-      feeds.putAll(own.fill(session.inputs, values).tensors);
-      keep(session.runWithState(feeds, request.cancellation, request.dropped));
-      return Result.read(new Outputs(lastOutputs, values)).get(0).get(0);
-    } catch (OrtException error) {
-      request.checkNotCancelled();
-      throw session.failure(error);
+    if (request.cacheScope == null || !values.containsKey("text")) {
+      return run(request, values);
     }
+    String text = PromptCache.textOf(values);
+    if (state == null) {
+      hold(session.prompts.closest(request.cacheScope, text));
+    }
+    Result result = run(request, values);
+    session.prompts.put(request.cacheScope, text, result.inputIds(), state);
+    return result;
   }
 
   long stateBytes() {
-    return stateBytes;
+    ModelState held = state;
+    return held == null ? 0 : held.bytes;
   }
 
   /** Waits for a running call, and frees the tensors. It may be called again. */
   synchronized void free() {
     isFreed = true;
     parameters.close();
-    freeState();
+    hold(null);
     session.chains.remove(this);
+  }
+
+  private Result run(Request request, Map<String, Object> values) {
+    try (Inputs own = new Inputs()) {
+      Map<String, OnnxTensor> feeds = new HashMap<>(parameterTensors(request));
+      feeds.putAll(own.fill(session.inputs, values).tensors);
+      if (state != null) {
+        feeds.putAll(state.feeds);
+      }
+      OrtSession.Result outputs =
+          session.runWithState(feeds, request.cancellation, request.dropped);
+      hold(new ModelState(outputs, session.stateInputs));
+      return Result.read(new Outputs(outputs, values)).get(0).get(0);
+    } catch (OrtException error) {
+      request.checkNotCancelled();
+      throw session.failure(error);
+    }
   }
 
   private Map<String, OnnxTensor> parameterTensors(Request request) throws OrtException {
@@ -79,24 +98,11 @@ final class CallChain {
     return parameters.tensors;
   }
 
-  private void keep(OrtSession.Result outputs) {
-    freeState();
-    lastOutputs = outputs;
-    long bytes = 0;
-    for (Map.Entry<String, String> names : session.stateInputs.entrySet()) {
-      OnnxTensor tensor = (OnnxTensor) outputs.get(names.getKey()).get();
-      state.put(names.getValue(), tensor);
-      bytes += tensor.getInfo().getNumElements() * tensor.getInfo().type.size;
+  /** Replaces the chain's state with {@code next}, which may be null. */
+  private void hold(ModelState next) {
+    if (state != null) {
+      state.release();
     }
-    stateBytes = bytes;
-  }
-
-  private void freeState() {
-    if (lastOutputs != null) {
-      lastOutputs.close();
-      lastOutputs = null;
-    }
-    state.clear();
-    stateBytes = 0;
+    state = next;
   }
 }

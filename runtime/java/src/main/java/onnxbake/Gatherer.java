@@ -46,6 +46,11 @@ final class Gatherer {
     this.hasOneSeed = hasOneSeed;
   }
 
+  /** Whether a call with so many rows may run together with others. */
+  boolean gathers(int count, Arguments arguments) {
+    return count > 0 && count < mostRows && !arguments.isCancellable();
+  }
+
   /**
    * Returns one result for each of the rows. {@code runner} may be given the rows of several calls.
    * If that fails, each call is repeated alone, so that an error reaches only the call that caused
@@ -53,7 +58,7 @@ final class Gatherer {
    */
   @SuppressWarnings("unchecked") // Calls of one bundle have one task, and so one type of result.
   <T> List<T> run(Rows rows, Function<Rows, List<T>> runner) {
-    if (rows.count() == 0 || rows.count() >= mostRows || rows.arguments.isCancellable()) {
+    if (!gathers(rows.count(), rows.arguments)) {
       return runner.apply(rows);
     }
     Ticket ticket = new Ticket(rows);

@@ -159,6 +159,17 @@ public final class GenerateOptions {
     return integer("chunk_tokens", tokens);
   }
 
+  /**
+   * Starts from what the model has read in an earlier call with the same {@code scope}, such as a
+   * system prompt. The result stays the same. It needs a bundle baked {@code --with stream}.
+   *
+   * <p>A call's speed can show whether another of its scope began alike, so give each tenant its
+   * own. A list of texts, and a call for several results, always read their whole prompts.
+   */
+  public GenerateOptions withPromptCache(String scope) {
+    return new GenerateOptions(arguments.withCacheScope(scope));
+  }
+
   /** Lets another thread end the call. */
   public GenerateOptions withCancellation(Cancellation cancellation) {
     return new GenerateOptions(arguments.with(cancellation));

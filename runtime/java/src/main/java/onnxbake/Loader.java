@@ -181,7 +181,8 @@ final class Loader implements AutoCloseable {
       metadata = new Metadata(name, json, part.length);
       refuseKnownFaults(metadata);
     }
-    return new Session(loaded, metadata, this, options.gatheredTexts);
+    PromptCache prompts = new PromptCache(options.promptCacheBytes(metadata.bytes));
+    return new Session(loaded, metadata, this, options.gatheredTexts, prompts);
   }
 
   private void refuseKnownFaults(Metadata metadata) {

@@ -15,6 +15,9 @@ final class Metadata {
   final Map<Object, Object> facts;
   final String task;
 
+  /** The size of the bundle, with its data file. */
+  final long bytes;
+
   /** About how many parameters the model has, going by its size and its precision. */
   final double parameterCount;
 
@@ -40,7 +43,7 @@ final class Metadata {
     this.facts = stored.containsKey("method") ? new HashMap<>() : releasedFacts(stored);
     facts.putAll(stored);
     Number dataBytes = (Number) facts.get("external_data_bytes");
-    long bytes = fileBytes + (dataBytes == null ? 0 : dataBytes.longValue());
+    this.bytes = fileBytes + (dataBytes == null ? 0 : dataBytes.longValue());
     this.parameterCount = bytes * 8.0 / bits(String.valueOf(facts.get("precision")));
   }
 

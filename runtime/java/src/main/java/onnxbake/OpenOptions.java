@@ -40,6 +40,7 @@ public final class OpenOptions {
 
   private static final int MAX_THREADS = 1024;
   private static final int MAX_GATHERED_TEXTS = 1024;
+  private static final long LEAST_DEFAULT_CACHE_BYTES = 256L << 20;
   private static final SessionSetup NO_SETUP = options -> {};
 
   final Weights weights;
@@ -55,9 +56,12 @@ public final class OpenOptions {
 
   private final SessionSetup setup;
 
+  /** It is null if the size of the bundle decides. */
+  private final Long promptCacheBytes;
+
   /** Every core, mapped weights, a checked file, no telemetry, and no gathering of calls. */
   public OpenOptions() {
-    this(0, Weights.MAPPED, 1, NO_SETUP, true, false);
+    this(0, Weights.MAPPED, 1, NO_SETUP, true, false, null);
   }
 
   private OpenOptions(
@@ -66,7 +70,9 @@ public final class OpenOptions {
       int gatheredTexts,
       SessionSetup setup,
       boolean checksContent,
-      boolean keepsTelemetry) {
+      boolean keepsTelemetry,
+      Long promptCacheBytes) {
+    this.promptCacheBytes = promptCacheBytes;
     this.threads = threads;
     this.weights = weights;
     this.gatheredTexts = gatheredTexts;
@@ -78,13 +84,15 @@ public final class OpenOptions {
   /** A call may use this many cores. */
   public OpenOptions withThreads(int threads) {
     checkRange("threads", threads, MAX_THREADS);
-    return new OpenOptions(threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry);
+    return new OpenOptions(
+        threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry, promptCacheBytes);
   }
 
   /** Where the weights are kept, which trades memory for speed. */
   public OpenOptions withWeights(Weights weights) {
     Objects.requireNonNull(weights, "weights");
-    return new OpenOptions(threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry);
+    return new OpenOptions(
+        threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry, promptCacheBytes);
   }
 
   /**
@@ -94,7 +102,20 @@ public final class OpenOptions {
    */
   public OpenOptions withBatching(int texts) {
     checkRange("batching", texts, MAX_GATHERED_TEXTS);
-    return new OpenOptions(threads, weights, texts, setup, checksContent, keepsTelemetry);
+    return new OpenOptions(
+        threads, weights, texts, setup, checksContent, keepsTelemetry, promptCacheBytes);
+  }
+
+  /**
+   * The most native memory that is kept for {@link GenerateOptions#withPromptCache}. With 0, no
+   * prompt is kept. The default is the size of the bundle, and at least 256 MiB.
+   */
+  public OpenOptions withPromptCacheBytes(long bytes) {
+    if (bytes < 0) {
+      throw new InputException("the prompt cache must have 0 bytes or more, not " + bytes);
+    }
+    return new OpenOptions(
+        threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry, bytes);
   }
 
   /**
@@ -102,7 +123,8 @@ public final class OpenOptions {
    * was cut short is still refused.
    */
   public OpenOptions withChecksum(boolean checksContent) {
-    return new OpenOptions(threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry);
+    return new OpenOptions(
+        threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry, promptCacheBytes);
   }
 
   /**
@@ -110,7 +132,8 @@ public final class OpenOptions {
    * the whole process, so it stays on only if every bundle is opened so.
    */
   public OpenOptions withTelemetry(boolean keepsTelemetry) {
-    return new OpenOptions(threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry);
+    return new OpenOptions(
+        threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry, promptCacheBytes);
   }
 
   /**
@@ -119,7 +142,14 @@ public final class OpenOptions {
    */
   public OpenOptions withSessionOptions(SessionSetup setup) {
     Objects.requireNonNull(setup, "setup");
-    return new OpenOptions(threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry);
+    return new OpenOptions(
+        threads, weights, gatheredTexts, setup, checksContent, keepsTelemetry, promptCacheBytes);
+  }
+
+  long promptCacheBytes(long bundleBytes) {
+    return promptCacheBytes != null
+        ? promptCacheBytes
+        : Math.max(bundleBytes, LEAST_DEFAULT_CACHE_BYTES);
   }
 
   boolean hasSetup() {

@@ -19,9 +19,13 @@ final class Request {
   /** Whether {@link Pace} chooses {@code chunk_tokens}, as it does if a stream is given none. */
   final boolean isPaced;
 
+  /** The scope of the {@link PromptCache} that the prompt may use, or null. */
+  final String cacheScope;
+
   /** The answer comes in pieces if it {@code isStream}, and otherwise from one call. */
   Request(Signature signature, Map<String, Object> prompt, Arguments arguments, boolean isStream) {
-    if (isStream) {
+    this.cacheScope = arguments.cacheScope;
+    if (isStream || cacheScope != null) {
       signature.checkFeature("stream");
     }
     this.prompt = prompt;

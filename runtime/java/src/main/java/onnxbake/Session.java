@@ -27,6 +27,7 @@ final class Session {
   final Map<String, NodeInfo> inputs;
   final Signature signature;
   final Gatherer gatherer;
+  final PromptCache prompts;
   final OpenChains chains = new OpenChains(FIRST_STATE_LIMIT_BYTES);
 
   /** For each output that is part of the state, the input that takes it in the next call. */
@@ -48,10 +49,12 @@ final class Session {
   private boolean closed;
 
   /** {@code loader} owns {@code session}, and closes it. */
-  Session(OrtSession session, Metadata metadata, Loader loader, int gatheredTexts)
+  Session(
+      OrtSession session, Metadata metadata, Loader loader, int gatheredTexts, PromptCache prompts)
       throws OrtException {
     this.session = session;
     this.loader = loader;
+    this.prompts = prompts;
     this.gatherer = new Gatherer(gatheredTexts, metadata.batch("seeds") == 1);
     this.metadata = metadata;
     this.inputs = session.getInputInfo();
@@ -156,6 +159,7 @@ final class Session {
       if (!closed) {
         closed = true;
         chains.freeAll();
+        prompts.clear();
         notGiven.close();
         loader.close();
       }

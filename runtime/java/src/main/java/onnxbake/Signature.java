@@ -101,11 +101,15 @@ final class Signature {
 
   /** Throws if several results are asked for, or baked. The error begins with {@code problem}. */
   void checkOneResult(Arguments arguments, String problem) {
-    long[] given = (long[]) arguments.parameters.get("num_return_sequences");
-    Number baked = (Number) metadata.object("defaults").get("num_return_sequences");
-    if (given != null ? given[0] > 1 : baked != null && baked.longValue() > 1) {
+    if (hasSeveralResults(arguments)) {
       throw new InputException(problem + "set num_return_sequences to 1");
     }
+  }
+
+  boolean hasSeveralResults(Arguments arguments) {
+    long[] given = (long[]) arguments.parameters.get("num_return_sequences");
+    Number baked = (Number) metadata.object("defaults").get("num_return_sequences");
+    return given != null ? given[0] > 1 : baked != null && baked.longValue() > 1;
   }
 
   /** Checks the arguments of a method that returns its answer whole. */
