@@ -62,7 +62,7 @@ class Probe:
         return [result for result in results if result.found != result.expected]
 
     def decoding_differences(self, ids: Sequence[list[int]]) -> list[Difference]:
-        found = map(tensors.from_utf8, self._run([""], ids)[1])
+        found = tensors.from_utf8_rows(self._run([""], ids)[1])
         results = map(Difference, ids, found, map(self._source.decode, ids))
         return [result for result in results if result.found != result.expected]
 

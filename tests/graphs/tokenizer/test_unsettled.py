@@ -43,7 +43,7 @@ def graph_of(source):
     """Returns a function from rows of ids, and whether they are unfinished, to their texts."""
     tokenizer = source.compile()
     run = traced(lambda ids, flag: [tokenizer.decode(ids, flag[0])], ("INT64", 2), ("BOOL", 1))
-    return lambda ids, flag: list(map(tensors.from_utf8, run(ids, np.array([flag]))[0]))
+    return lambda ids, flag: tensors.from_utf8_rows(run(ids, np.array([flag]))[0])
 
 
 @pytest.mark.parametrize("cleans_up", [False, True])
