@@ -134,12 +134,9 @@ class _ToolCompiler(Compiler):
         sequences = [asked, [*asked, *self._round()]]
         found = [find_messages(self.render(roles))[0] for roles in sequences]
         for first, moves, loses in itertools.product([False, True], repeat=3):
-            flags = {
-                "definitions_first": first,
-                "moves_definitions": moves,
-                "loses_preamble": loses,
-            }
-            rules = replace(self._rules, **flags)
+            rules = replace(
+                self._rules, definitions_first=first, moves_definitions=moves, loses_preamble=loses
+            )
             if list(map(replace(self._table, tools=rules).order, sequences)) == found:
                 return rules
         raise Mismatch("does not write each tool, call and result once and in order")

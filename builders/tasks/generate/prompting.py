@@ -66,5 +66,5 @@ def _guarding(tokenizer: Tokenizer, markers: Collection[str]) -> Tokenizer:
         for token in tokenizer.description["added_tokens"]
     ]
     guarding = copy.copy(tokenizer)
-    guarding.description = tokenizer.description | {"added_tokens": tokens}
+    guarding.description = {**tokenizer.description, "added_tokens": tokens}
     return guarding

@@ -79,7 +79,8 @@ def _multiples(step: Fraction) -> Language:
         elif remainder == 0:
             yield Move(state, _DIGITS[0])
 
-    magnitudes = paths((0, None), moves)
+    start: tuple[int, int | None] = (0, None)
+    magnitudes = paths(start, moves)
     if not places:
         whole = either(sequence(magnitudes, literal(zeros)), _DIGITS[0])
         magnitudes = sequence(whole, regex_language(r"(?:\.0+)?"))

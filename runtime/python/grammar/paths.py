@@ -3,7 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
-from onnxbake.grammar.language import EMPTY_TEXT, Language, Nfa
+from onnxbake.grammar.language import EMPTY_TEXT, Language
+from onnxbake.grammar.nfa import Nfa
 from onnxbake.grammar.size import spend
 
 _State = TypeVar("_State", bound=Hashable)

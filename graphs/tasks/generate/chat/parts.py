@@ -92,8 +92,8 @@ def split_into_parts(template: CompiledTemplate, messages: Messages, tools: Arra
     plain = _own_text(messages, ~(is_call | is_result | is_remark))
     groups = [plain, *_remarks(template, messages, is_remark)]
     texts = _names_and_arguments(_codes_of(messages, is_call), rules.arguments_spelling)
-    for is_row, kinds in ((is_call, rules.call_parts), (is_result, rules.result_parts)):
-        for kind in kinds:
+    for is_row, parts in ((is_call, rules.call_parts), (is_result, rules.result_parts)):
+        for kind in parts:
             if kind in (CALL_ID, RESULT_ID):
                 texts[kind] = _ids(is_row.sum())
             elif kind == RESULT and rules.escapes_results:

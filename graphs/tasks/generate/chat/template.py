@@ -16,7 +16,7 @@ With tools, the table also has places for the parts of a definition, a call and 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.tasks.generate.chat.tool_rules import ToolRules
@@ -49,7 +49,7 @@ class Place(NamedTuple, Generic[Integer]):
     is_last_turn: Integer
     has_tools: Integer
 
-    def number(self) -> Integer:
+    def number(self: "Place[Any]") -> Any:
         """Return a number below `PLACE_COUNT` that no other place has."""
         number = self.previous_kind * len(KINDS) + self.kind
         for flag in self[2:]:
@@ -134,7 +134,7 @@ class CompiledTemplate:
         return (USER, RESULT) if self.tools else (USER,)
 
     def in_order(
-        self, preamble: Rows, definitions: Rows, turns: Rows, last_user: "int | Array"
+        self, preamble: Rows, definitions: Rows, turns: Rows, last_user: Any
     ) -> list[Rows]:
         """Return the runs of rows in the order of writing. `turns[last_user]` is the user's last.
 
@@ -144,10 +144,13 @@ class CompiledTemplate:
         if self.tools:
             at = 0 if self.tools.definitions_first else 1
             heads.insert(at, (definitions, self.tools.moves_definitions))
-        staying = [rows for rows, moves in heads if not moves]
-        if moving := [rows for rows, moves in heads if moves]:
-            return [*staying, turns[:last_user], *moving, turns[last_user:]]
-        return [*staying, turns]
+        runs = [rows for rows, moves in heads if not moves]
+        if any(moves for _, moves in heads):
+            runs.append(turns[:last_user])
+            runs += [rows for rows, moves in heads if moves]
+            turns = turns[last_user:]
+        runs.append(turns)
+        return runs
 
     def order(self, roles: Sequence[int]) -> list[int]:
         """Return the rows of a conversation in the order in which they are written."""

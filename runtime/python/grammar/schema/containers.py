@@ -178,8 +178,10 @@ class _Close(Condition):
             patterns = [regex for rule in rules for regex in rule.patterns]
             is_open = any(rule.others is not None for rule in rules)
             is_open |= not patterns and len(shape.keys) < max(shape.fewest, 1)
-            closing = (dict.fromkeys(it, CLOSE) for it in (shape.keys, patterns))
-            limits.append(_CLOSE_MEMBERS if is_open else Members(*closing, others=NEVER))
+            closed = Members(
+                dict.fromkeys(shape.keys, CLOSE), dict.fromkeys(patterns, CLOSE), NEVER
+            )
+            limits.append(_CLOSE_MEMBERS if is_open else closed)
         return meeting(waiting, [shape.but(limits=tuple(limits), is_closed=True)])
 
 

@@ -73,7 +73,7 @@ class Document:
         try:
             registry = registry.crawl()
         except _MALFORMED:  # JSON pointers still work without the ids of the subschemas.
-            registry = Registry({base: resource})
+            registry = Registry({base: resource})  # type: ignore[call-arg]  # mypy misreads attrs.
         self.root = _Reference(self.at(schema, "#", draft, registry.resolver(base)))
 
     def at(self, contents: Any, pointer: str, draft: int, resolver: Any) -> Condition:
@@ -166,9 +166,12 @@ class _Subschema(Condition):
                 yield Types(frozenset([value] if isinstance(value, str) else value))
             case "enum" | "const":
                 yield equal_to_any(value if name == "enum" else [value])
-            case "allOf" | "anyOf" | "oneOf":
-                combination = {"allOf": AllOf, "anyOf": AnyOf, "oneOf": OneOf}[name]
-                yield combination(self._each(name))
+            case "allOf":
+                yield AllOf(self._each(name))
+            case "anyOf":
+                yield AnyOf(self._each(name))
+            case "oneOf":
+                yield OneOf(self._each(name))
             case "not":
                 yield Not(self._at(name))
             case "if" if self._given.keys() & {"then", "else"}:
