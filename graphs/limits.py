@@ -64,3 +64,7 @@ GRAMMAR_COUNT = 2**36
 CHOICES = 4096
 CHOICE_BYTES = 1024
 """The number of choices, and the bytes of each."""
+
+TOOLS = 256
+TOOL_NAME_BYTES = 128
+"""The number of tools on offer, and the bytes of each one's name."""

@@ -2,7 +2,7 @@
 
 from onnxbake.bundle import Bundle
 from onnxbake.calling.incomplete import end_of_model_cure, incomplete_message, is_constrained
-from onnxbake.calling.outputs import Result
+from onnxbake.calling.outputs import Response
 from onnxbake.calling.truncation import truncation_cure
 from onnxbake.scripts.records.row import CutAnswer, Fields, Outcome, Row
 from onnxbake.scripts.reporting import report
@@ -41,7 +41,7 @@ class Tally:
     def _judged(self, row: Row, result: Fields) -> Outcome:
         reason = result.get("finish_reason", "eos")  # Only the task `generate` has one.
         if self._is_constrained and reason != "eos":
-            cut = Result(**result)
+            cut = Response(**result)
             error = incomplete_message(self._bundle.metadata, self._parameters, cut)
             error = error.replace("give a higher max_new_tokens", self._higher_limit())
             self._fail(row, f"{error} (the partial answer is {cut.output!r})")
@@ -50,7 +50,7 @@ class Tally:
         if reason == "length":
             self._at_limit += 1
             if not self._first_at_limit:
-                cure = end_of_model_cure(self._bundle.metadata, Result(**result))
+                cure = end_of_model_cure(self._bundle.metadata, Response(**result))
                 cure = cure or self._higher_limit()
                 self._first_at_limit = f"{row.place}: for longer ones, {cure}"
         return result

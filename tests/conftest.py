@@ -17,6 +17,7 @@ import onnxbake
 from tests.support.checkpoints.tiny import bake_untried, make_checkpoint
 from tests.support.checkpoints.tiny_encoders import make_encoder
 from tests.support.checkpoints.tiny_readers import make_reader
+from tests.support.checkpoints.tool_models import make_tool_model
 from tests.support.oracle import Oracle
 
 torch.set_num_threads(1)  # The tests run in several processes.
@@ -43,6 +44,18 @@ class Shelf:
         """A checkpoint for one of the tasks that read a text with an encoder."""
         make = functools.partial(make_encoder, family=family, task=task)
         return self._once(f"encoder-{family}-{task}", "encoder", make)
+
+    def tool_model(self, kind):
+        """A checkpoint whose template has one kind of markup for reasoning and calls."""
+        return self._once(f"tools-{kind}", "model", lambda folder: make_tool_model(folder, kind))
+
+    def tool_path(self, kind, **options):
+        options = {"features": "stream,tools"} | options
+        key = hashlib.sha256(json.dumps([kind, options], sort_keys=True).encode())
+        return self._baked(key.hexdigest(), self.tool_model(kind), **options)
+
+    def tool_bundle(self, kind, **options):
+        return self._opened(self.tool_path(kind, **options))
 
     def encoder_path(self, family, task, **options):
         key = hashlib.sha256(json.dumps([family, task, options], sort_keys=True).encode())

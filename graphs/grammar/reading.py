@@ -22,21 +22,21 @@ EMPTY_TEXT_ONLY = [_SIGNATURE, _PLAIN, 2, 1, *[0] * 256, 0, 1, DEAD, DEAD]
 
 
 @scope("grammar")
-def from_tensor(tensor: Array) -> Transitions:
+def from_tensor(tensor: Array, name: str = "grammar") -> Transitions:
     """Read the int32 vector that the compiler writes. `docs/grammars.md` has its layout."""
     header = pad(tensor[:_HEADER], 0, _HEADER, 0).astype(INT64)
     signature, version, states, classes = (header[index] for index in range(_HEADER))
     table_start = _HEADER + 256 + states
     table_end, counted_states = table_start + states * classes, where(version == _PLAIN, 0, states)
     checks = {
-        f"grammar is no compiled grammar: {_AGAIN}": signature == _SIGNATURE,
-        f"grammar has another version than 1 or 2: {_AGAIN}, and bake, with one release": (
+        f"{name} is no compiled grammar: {_AGAIN}": signature == _SIGNATURE,
+        f"{name} has another version than 1 or 2: {_AGAIN}, and bake, with one release": (
             (version >= _PLAIN) & (version <= limits.GRAMMAR_VERSION)
         ),
-        f"grammar must have 2 to {limits.GRAMMAR_STATES} states and 1 to 256 classes: {_AGAIN}": (
+        f"{name} must have 2 to {limits.GRAMMAR_STATES} states and 1 to 256 classes: {_AGAIN}": (
             (states >= 2) & (states <= limits.GRAMMAR_STATES) & (classes >= 1) & (classes <= 256)
         ),
-        f"grammar has another length than its header says: {_AGAIN}": (
+        f"{name} has another length than its header says: {_AGAIN}": (
             tensor.size() == table_end + 3 * counted_states
         ),
     }
@@ -50,17 +50,17 @@ def from_tensor(tensor: Array) -> Transitions:
     rules = tensor[table_end:].astype(INT64).reshape(3, counted_states)
     is_sound = (tensor.min() >= 0) & (class_of_byte.max() < classes) & (table.max() < states)
     is_sound = is_sound & (accepting.max() <= 1) & (accepting[DEAD] + table[DEAD].max() == 0)
-    message = f"grammar has a value that is out of range: {_AGAIN}"
+    message = f"{name} has a value that is out of range: {_AGAIN}"
     parts = (class_of_byte, accepting.astype(BOOL), table)
     class_of_byte, accepting, table = (require(part, is_sound, message) for part in parts)
-    return Transitions(class_of_byte, accepting, table, _checked_rules(after(rules, table)))
+    return Transitions(class_of_byte, accepting, table, _checked_rules(after(rules, table), name))
 
 
-def _checked_rules(rules: Array) -> Array:
+def _checked_rules(rules: Array, name: str) -> Array:
     unit, step, limit = rules[0], rules[1], rules[2]
     is_sound = (unit >= 1) & (step <= 1) & (unit * limit <= limits.GRAMMAR_COUNT)
     is_sound = is_sound & ((step == 0) | (limit > 0))
-    return require(rules, is_sound.all(), f"grammar has a counter that is out of range: {_AGAIN}")
+    return require(rules, is_sound.all(), f"{name} has a counter that is out of range: {_AGAIN}")
 
 
 @scope("choices")
@@ -75,7 +75,12 @@ def from_choices(choices: Array) -> Transitions:
     data = choices.astype(INT64)
     is_byte = data != utf8.PADDING
     data = require(data, is_byte.sum() <= limits.GRAMMAR_STATES, message)
-    data = after(data, utf8.decode(data, "choices"))
+    return trie_of(after(data, utf8.decode(data, "choices")))[0]
+
+
+def trie_of(data: Array) -> tuple[Transitions, Array]:
+    """Return the trie of the padded bytes `data` [count, width], and the state after each row."""
+    count, width = data.size(0), data.size(1)
 
     def read_column(column: Array, used: Array, states: Array, edges: Array) -> list[Array]:
         """Choices that are in one state and read one byte get the same new state."""
@@ -96,5 +101,5 @@ def from_choices(choices: Array) -> Transitions:
     classes, class_count = where(is_used, is_used.cumsum(), 0), is_used.sum() + 1
     places = edges // 256 * class_count + classes[edges % 256]
     table = scatter(full([used * class_count], DEAD), places, targets)
-    no_rules = full([3, 0], 0)
-    return Transitions(classes, mask_at(ends, used), table.reshape(used, class_count), no_rules)
+    table, no_rules = table.reshape(used, class_count), full([3, 0], 0)
+    return Transitions(classes, mask_at(ends, used), table, no_rules), ends

@@ -42,8 +42,11 @@ class TokenBytes:
         """Return the bytes of `tokens` [rows, length] as padded UTF-8, like `Tokenizer.decode`.
 
         The tokenizer's own decoding may tidy spaces, and its text would then not fit the grammar.
-        A character that is cut off becomes U+FFFD, or is held back if the text is `unfinished`.
         """
+        return as_text(self.joined(tokens), unfinished)
+
+    def joined(self, tokens: Array) -> Array:
+        """Return the bytes of `tokens` [rows, length] as one vector, with `ROW` markers."""
         is_marker = pad(pad(tokens * 0, 1, 0, 1).reshape(-1), 0, 1, 1) == 1
         flat = pad(pad(tokens, 1, 0, -1).reshape(-1), 0, 1, -1)
         sources, offsets = repeat(where(is_marker, 1, self.lengths[flat]))
@@ -51,8 +54,16 @@ class TokenBytes:
         data = where(is_marker[sources], utf8.ROW, self._bytes[places].astype(INT64))
         if self._skips_first_space:
             data = data[(data != SPACE) | (previous(data, 0) != utf8.ROW)]
-        _, codes = utf8.from_bytes(data)
-        if unfinished is not None:
-            is_cut_off = (codes == utf8.INVALID) & (following(codes, 0) == utf8.ROW)
-            codes = codes[~(is_cut_off & unfinished)]
-        return utf8.encode(where(codes == utf8.INVALID, REPLACEMENT, codes))
+        return data
+
+
+def as_text(data: Array, unfinished: Array | None) -> Array:
+    """Return a vector of bytes with `ROW` markers as padded rows of valid UTF-8.
+
+    A character that is cut off becomes U+FFFD, or is held back if the text is `unfinished`.
+    """
+    _, codes = utf8.from_bytes(data)
+    if unfinished is not None:
+        is_cut_off = (codes == utf8.INVALID) & (following(codes, 0) == utf8.ROW)
+        codes = codes[~(is_cut_off & unfinished)]
+    return utf8.encode(where(codes == utf8.INVALID, REPLACEMENT, codes))

@@ -17,6 +17,7 @@ from onnxbake.graphs.core.functions import (
     minimum,
     nonzero,
     scatter,
+    table,
     take_along,
     top_k_of_many,
     where,
@@ -27,6 +28,7 @@ from onnxbake.graphs.grammar.automaton import DEAD, NO_BYTE, Automaton, Transiti
 from onnxbake.graphs.grammar.token_trie import TokenTrie
 from onnxbake.graphs.grammar.vocabulary import GrammarVocabulary, TokenBytes
 from onnxbake.graphs.search.scores import BANNED
+from onnxbake.graphs.text.utf8 import PADDING
 
 NO_TOKEN_FITS = (
     "no token can continue the output as choices or grammar demand: use only characters that this"
@@ -38,7 +40,11 @@ _MAX_SHORTLIST = 256
 
 
 class Constraint:
-    """The grammar of one call. Unless the scalar `is_active` is true, it allows everything."""
+    """The grammar of one call. Unless the scalar `is_active` is true, it allows everything.
+
+    If it `has_free_text`, a state that takes a byte which is no UTF-8 stands for text of any form,
+    such as reasoning. There the model may also write the tokens that have no bytes.
+    """
 
     @scope("grammar")
     def __init__(
@@ -47,11 +53,17 @@ class Constraint:
         is_active: Array,
         vocabulary: GrammarVocabulary,
         eos_token_ids: Array,
+        *,
+        has_free_text: bool = False,
     ) -> None:
         self.is_active = is_active
         self.automaton = Automaton(transitions, vocabulary.skips_first_space)
         self.token_bytes, self.trie = TokenBytes(vocabulary), TokenTrie(vocabulary.tokens)
         self._vocab_size, self._eos = len(vocabulary.tokens), eos_token_ids
+        self._silent_tokens = [n for n, data in enumerate(vocabulary.tokens) if not data]
+        self._is_free = None
+        if has_free_text:
+            self._is_free = self.automaton.table[:, self.automaton.classes[PADDING]] != DEAD
 
     @scope("grammar")
     def advance(self, states: Array, tokens: Array) -> Array:
@@ -108,11 +120,11 @@ class Constraint:
         return where(self.is_active, self.automaton.room, 0)
 
     @scope("grammar")
-    def is_whole(self, tokens: Array, wanted: Array) -> Array:
+    def is_whole(self, first_states: Array, tokens: Array, wanted: Array) -> Array:
         """Return which rows of `tokens` only an EOS can follow, among those that are `wanted`."""
 
         def read() -> Array:
-            states = self.advance(full([tokens.size(0)], self.automaton.start), tokens)
+            states = self.advance(full([tokens.size(0)], first_states), tokens)
             return wanted & self.automaton.is_finished(states)
 
         return cond(self.is_active & wanted.any(), read, lambda: full([tokens.size(0)], False))
@@ -128,6 +140,8 @@ class Constraint:
         starts = states[:, None].expand(1, tokens.size(1)).reshape(-1)
         ends = self.automaton.read_rows(starts, self.token_bytes.padded(flat))
         counts = (self.token_bytes.lengths[flat] > 0) | (tokens == forced[:, None]).reshape(-1)
+        if self._is_free is not None:
+            counts = counts | self._is_free[self.automaton.row(starts)]
         fits = where(isin(flat, self._eos), self.automaton.accepts(ends), counts & (ends != DEAD))
         return fits.reshape(tokens.size(0), tokens.size(1))
 
@@ -136,6 +150,11 @@ class Constraint:
     ) -> "_Allowed":
         """Add to the `places` all other tokens that the `states` allow."""
         rows, tokens = self.trie.fitting(self.automaton, states)
+        if self._is_free is not None:
+            free_rows = nonzero(self._is_free[self.automaton.row(states)])[:, None]
+            silent = table(self._silent_tokens).expand(free_rows.size(0), 1)
+            rows = concat([rows, free_rows.expand(1, silent.size(1)).reshape(-1)])
+            tokens = concat([tokens, silent.reshape(-1)])
         is_text = nonzero(~isin(tokens, self._eos))
         places = concat([places, (rows * self._vocab_size + tokens)[is_text]])
         rows, values = places // self._vocab_size, scores.reshape(-1)[places]

@@ -17,7 +17,6 @@ from onnxbake.graphs.core.functions import (
     isin,
     minimum,
     pad,
-    scalar,
     take_along,
     where,
 )
@@ -84,9 +83,8 @@ class Search:
     constraint: Constraint | None
     """None if the bundle takes no grammar. An engine that takes one carries each row's state."""
 
-    @property
-    def first_grammar_state(self) -> Array:
-        return scalar(0) if self.constraint is None else self.constraint.automaton.start
+    first_grammar_state: Array
+    """A scalar, or [texts * sequences_per_text] if it depends on the prompt."""
 
     def advance(self, grammar_states: Array, tokens: Array) -> Array:
         """Return the states [rows] of the grammar after `tokens` [rows, count]."""

@@ -14,7 +14,7 @@ from onnxbake import telemetry  # noqa: F401 (it must come before ONNX Runtime i
 from onnxbake.bundle import Bundle
 from onnxbake.calling.cancellation import Cancellation
 from onnxbake.calling.encoder_outputs import Classification, Entity
-from onnxbake.calling.outputs import Answer, Result
+from onnxbake.calling.outputs import Answer, Response, Result, ToolCall
 from onnxbake.chat.conversation import Conversation
 from onnxbake.chat.stream import Stream
 from onnxbake.errors import (
@@ -45,8 +45,10 @@ __all__ = [
     "IncompleteAnswerError",
     "InputError",
     "OnnxbakeError",
+    "Response",
     "Result",
     "Stream",
+    "ToolCall",
     "TruncationWarning",
     "bake",
 ]

@@ -10,7 +10,8 @@ from onnxbake.calling.batched_call import call_in_batches
 from onnxbake.calling.caller import Caller
 from onnxbake.calling.cancellation import Cancellation
 from onnxbake.calling.incomplete import answer_check, raise_if_incomplete
-from onnxbake.calling.outputs import Answer, Result, read_answers, read_ids, read_results
+from onnxbake.calling.outputs import Answer, Response, Result, read_answers, read_ids, read_results
+from onnxbake.calling.tool_feeds import refuse_tools
 from onnxbake.calling.truncation import CONVERSATION, TEXT, warn_if_truncated
 from onnxbake.chat.conversation import Conversation
 from onnxbake.chat.messages import Message, message_feeds
@@ -122,14 +123,42 @@ class Bundle(EncoderMethods):
         A message is a dict such as `{"role": "user", "content": "Hello"}`. The bundle must be baked
         `--with messages`.
         """
+        self._caller.require("generate", "messages")
+        feeds = self._caller.parameter_feeds(parameters)
+        refuse_tools(feeds, "chat")
+        return cast("str", _outputs(self._answers(messages, feeds, parameters, cancellation)))
+
+    def respond(
+        self,
+        messages: Iterable[Message],
+        *,
+        cancellation: Cancellation | None = None,
+        **parameters: Any,
+    ) -> Response:
+        """Returns the model's turn after the `messages`: its text, its reasoning and its calls.
+
+        If the bundle was baked `--with tools`, this takes `tools`, as transformers does, and a
+        `tool_choice` of "auto", "none", "required" or a tool's name. So do streams and
+        conversations. A call that is cut short raises `IncompleteAnswerError`.
+        """
+        self._caller.require("generate", "messages")
+        feeds = self._caller.parameter_feeds(parameters)
+        require_one_sequence(self._caller, feeds)
+        return Response.of(self._answers(messages, feeds, parameters, cancellation)[0])
+
+    def _answers(
+        self,
+        messages: Iterable[Message],
+        feeds: tensors.Tensors,
+        parameters: Mapping[str, Any],
+        cancellation: Cancellation | None,
+    ) -> list[Result]:
         caller = self._caller
-        caller.require("generate", "messages")
-        feeds = caller.with_seed(caller.parameter_feeds(parameters))
-        feeds |= message_feeds(caller, messages)
+        feeds = caller.with_seed(feeds) | message_feeds(caller, messages)
         (results,) = read_results(caller.run(feeds, cancellation))
         warn_if_truncated(caller, [results[0].truncated], CONVERSATION)
         raise_if_incomplete(self._metadata, parameters, [results])
-        return cast("str", _outputs(results))
+        return results
 
     def stream(
         self,

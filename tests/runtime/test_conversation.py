@@ -124,7 +124,7 @@ def test_chat_returns_a_list_for_several_sequences(bundle):
         (HI, "messages must be a list"),
         (["Hi"], r"messages\[0\] must be a dict"),
         ([HI, {"role": "user"}], r"messages\[1\] has no content"),
-        ([HI | {"role": "tool"}], "must be system, user or assistant, not 'tool'"),
+        ([HI | {"role": "bot"}], "must be system, user, assistant or tool, not 'bot'"),
         ([HI | {"tool_calls": []}], "has tool_calls, which a bundle cannot read"),
         ([HI | {"content": [{"type": "text"}]}], "content of .* must be a str, not list"),
     ],
@@ -138,7 +138,7 @@ def test_bad_arguments_of_a_conversation_are_named(shelf, bundle, talk):
     calls = {
         "system must be a str": lambda: bundle.conversation(system=["a"]),
         "beams is not a parameter": lambda: bundle.conversation(beams=2),
-        "text must be a str": lambda: talk.stream([HI]),
+        "text must be a str": lambda: talk.stream(HI),
         "chunk_tokens is only for a stream": lambda: talk.send("a", chunk_tokens=1),
         "has one answer": lambda: talk.send("a", num_beams=2, num_return_sequences=2),
         "--with stream": lambda: bundle_of(shelf, "messages-only").conversation(chunk_tokens=1),

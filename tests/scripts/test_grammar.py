@@ -96,6 +96,13 @@ def test_a_schema_is_read_as_windows_saves_it(command, encoding):
     assert Grammar.read("a.grammar").matches('{"kind": "café", "late": true}')
 
 
+def test_tools_compile_to_the_grammar_of_their_calls(command):
+    Path("tools.json").write_text(json.dumps([{"name": "sort", "parameters": SCHEMA}]))
+    assert command("grammar", "--tools", "tools.json", "-o", "a")[0] == 0
+    call = '{"name": "sort", "arguments": {"kind": "café", "late": true}}'
+    assert Grammar.read("a").matches(call)
+
+
 def test_max_depth_limits_recursion(command):
     Path("tree.json").write_text(json.dumps(TREE))
     assert command("grammar", "--json-schema", "tree.json", "--max-depth", 2, "-o", "a")[0] == 0

@@ -8,7 +8,7 @@ from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.chat import chat_metadata, read_chat
 from onnxbake.builders.tasks.generate.defaults import Defaults, read_defaults
-from onnxbake.builders.tasks.generate.grammar import default_grammar, grammar_vocabulary
+from onnxbake.builders.tasks.generate.grammar import default_grammar, grammar_feature
 from onnxbake.builders.tasks.generate.model import load_model
 from onnxbake.builders.tasks.generate.prompting import prompter_for
 from onnxbake.builders.tasks.generate.speculation import load_speculation, refuse_conflicts
@@ -23,7 +23,6 @@ from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 from onnxbake.graphs.search.contrib.engine import ContribEngine
 from onnxbake.graphs.search.engine import Engine
 from onnxbake.graphs.search.loop.engine import LoopEngine
-from onnxbake.graphs.tasks.generate.grammar_inputs import GrammarFeature
 from onnxbake.graphs.tasks.generate.graph import Generation, trace
 from onnxbake.graphs.tasks.generate.stream.graph import trace_stream
 
@@ -55,12 +54,12 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     speculation, speculation_metadata = load_speculation(loaded, source, options, search)
     engine: Engine = LoopEngine(speculation) if search == "loop" else ContribEngine()
     may_stop = "stop" in exposed or defaults.parameters["stop"]
-    grammar = None
+    grammar, grammar_metadata = None, dict[str, Any]()
     if takes_grammar:
-        vocabulary = grammar_vocabulary(source, model.vocab_size)
         has_own_limit = any(map(defaults.chosen.get, ("max_length", "max_new_tokens")))
-        tensor = None if default is None else default.tensor
-        grammar = GrammarFeature(vocabulary, tensor, gets_room=not has_own_limit)
+        grammar, grammar_metadata = grammar_feature(
+            source, prompter.template, options, model.vocab_size, default, has_own_limit
+        )
     generation = Generation(
         model,
         prompter,
@@ -76,7 +75,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
         "engine": search,
         **loaded.metadata,
         **speculation_metadata,
-        **({"has_default_grammar": default is not None} if takes_grammar else {}),
+        **grammar_metadata,
         "prefix": defaults.prefix,
         "chat": chat and chat_metadata(chat, options),
         "target_lang": options.target_lang,

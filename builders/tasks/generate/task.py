@@ -19,7 +19,7 @@ class Generate(Task):
     name = "generate"
     method = "generate"
     text_inputs: ClassVar = {"text": "translate English to German: How are you?"}
-    other_data_inputs = ("role",)
+    other_data_inputs = ("role", "tools")
     main_output = "output"
     verifier_class = "GenerationVerifier"
     options = (

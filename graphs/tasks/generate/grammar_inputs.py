@@ -1,10 +1,11 @@
-"""The inputs of `--with grammar`, and the constraint that they put on a call."""
+"""The inputs of `--with grammar`, and the constraint that they and any tools put on a call."""
 
 from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
+from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import INT32, UINT8, Array, constant
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.control import cond
@@ -13,6 +14,9 @@ from onnxbake.graphs.grammar.automaton import Transitions
 from onnxbake.graphs.grammar.reading import EMPTY_TEXT_ONLY, from_choices, from_tensor
 from onnxbake.graphs.grammar.vocabulary import GrammarVocabulary
 from onnxbake.graphs.search.constraint import Constraint
+from onnxbake.graphs.tasks.generate.turn.gate import Gate
+from onnxbake.graphs.tasks.generate.turn.markup import Markup
+from onnxbake.graphs.tasks.generate.turn.offer import add_offer
 
 _CHOICES_DOC = (
     "The output is exactly one of these texts. As UTF-8, padded with 0xFF. No rows for the default."
@@ -30,9 +34,34 @@ class GrammarFeature(NamedTuple):
     gets_room: bool
     """Whether a grammar raises the baked length limit. It does unless the user chose that limit."""
 
+    markup: Markup | None = None
+    """None if a turn is only its text, with no reasoning and no calls."""
 
-def add_constraint(feature: GrammarFeature, eos_token_ids: Array) -> Constraint:
-    """Add the inputs `choices` and `grammar`. Either of them replaces a baked grammar."""
+    any_call: npt.NDArray[np.int32] | None = None
+    """The default of `tool_grammar`, which takes any arguments. None if there are no tools."""
+
+
+def add_constraint(
+    feature: GrammarFeature, eos_token_ids: Array, tools: Array | None, arguments: Arguments
+) -> tuple[Constraint, Gate | None]:
+    """Add the inputs of the grammars. `tools` is that input, if the bundle has it."""
+    answer, has_answer = _add_answer(feature.default)
+    if (markup := feature.markup) is None:
+        return Constraint(answer, has_answer, feature.vocabulary, eos_token_ids), None
+    offer = None
+    if tools is not None and feature.any_call is not None:
+        offer = add_offer(tools, arguments, feature.any_call)
+    gate = Gate(markup, answer, has_answer, offer)
+    joined = Transitions(*cond(gate.is_active, gate.transitions, lambda: answer))
+    vocabulary = feature.vocabulary
+    return Constraint(joined, gate.is_active, vocabulary, eos_token_ids, has_free_text=True), gate
+
+
+def _add_answer(default: npt.NDArray[np.int32] | None) -> tuple[Transitions, Array]:
+    """Add the inputs `choices` and `grammar`. Either of them replaces the baked `default`.
+
+    Returns the automaton of the answer, and whether the call has one.
+    """
     choices = add_input("choices", UINT8, ["count", "width"], _CHOICES_DOC)
     grammar = add_input("grammar", INT32, ["count"], _GRAMMAR_DOC)
     is_given = grammar.size() > 0
@@ -41,8 +70,7 @@ def add_constraint(feature: GrammarFeature, eos_token_ids: Array) -> Constraint:
     message = "choices and grammar cannot be combined: give one of them"
     has_choices = require(choices.size(0) > 0, (choices.size(0) == 0) | ~is_own, message)
 
-    baked = constant(EMPTY_TEXT_ONLY if feature.default is None else feature.default, INT32)
+    baked = constant(EMPTY_TEXT_ONLY if default is None else default, INT32)
     tensor = cond(is_own, lambda: grammar, lambda: baked)
     transitions = cond(has_choices, lambda: from_choices(choices), lambda: from_tensor(tensor))
-    is_active = has_choices | is_own | (~is_given & (feature.default is not None))
-    return Constraint(Transitions(*transitions), is_active, feature.vocabulary, eos_token_ids)
+    return Transitions(*transitions), has_choices | is_own | (~is_given & (default is not None))

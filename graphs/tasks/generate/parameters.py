@@ -30,3 +30,8 @@ PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
 
 CHUNK_TOKENS = Parameter("chunk_tokens", "integer", None, "Pause after about this many tokens.", 1)
 """Every bundle that streams has this input, and no other bundle does."""
+
+PARALLEL_TOOL_CALLS = Parameter(
+    "parallel_tool_calls", "integer", None, "0 allows a turn only one call of a tool.", 0, 1
+)
+"""Every bundle that takes tools has this input, and no other bundle does."""

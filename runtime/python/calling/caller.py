@@ -9,6 +9,7 @@ import onnxruntime
 
 from onnxbake import out_of_memory, tensors
 from onnxbake.calling.cancellation import Cancellation, raise_if_cancelled
+from onnxbake.calling.tool_feeds import TOOL_PARAMETERS, tool_feeds
 from onnxbake.errors import BundleError, InputError, one_line
 from onnxbake.grammar.feeds import CONSTRAINTS, constraint_feeds
 from onnxbake.opening.open_file import OpenFile
@@ -61,6 +62,9 @@ class Caller:
         if constraints := {name: given.pop(name) for name in CONSTRAINTS if name in given}:
             self.require("generate", "grammar")
             feeds = constraint_feeds(constraints)
+        if tools := {name: given.pop(name) for name in TOOL_PARAMETERS if name in given}:
+            self.require("generate", "tools")
+            feeds |= tool_feeds(tools)
         for name, value in given.items():
             if name not in self.parameters:
                 takes = f"it takes {', '.join(self.parameters) or 'none'}"

@@ -1,10 +1,10 @@
-"""Tells a constrained answer that was cut short from a whole one."""
+"""Tells a constrained answer or a call of a tool that was cut short from a whole one."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from onnxbake import tensors
-from onnxbake.calling.outputs import Result
+from onnxbake.calling.outputs import CUT_CALLS, Result
 from onnxbake.errors import IncompleteAnswerError
 from onnxbake.grammar.feeds import CONSTRAINTS, lifts_the_grammar
 
@@ -19,12 +19,11 @@ def is_constrained(metadata: Mapping[str, Any], parameters: Mapping[str, Any]) -
 def raise_if_incomplete(
     metadata: Mapping[str, Any], parameters: Mapping[str, Any], rows: Sequence[Sequence[Result]]
 ) -> None:
-    """Raises if the call is constrained, and a limit or a stop string has ended a result."""
-    if not is_constrained(metadata, parameters):
-        return
+    """Raises if a limit or a stop string has ended a constrained result, or a call of a tool."""
+    cut = (*CUT_CALLS, "length", "stop") if is_constrained(metadata, parameters) else CUT_CALLS
     for row, results in enumerate(rows):
         for result in results:
-            if result.finish_reason != "eos":
+            if result.finish_reason in cut:
                 which = f"the answer to the text at {row}" if len(rows) > 1 else "the answer"
                 message = incomplete_message(metadata, parameters, result, which)
                 raise IncompleteAnswerError(message, result.output, [list(it) for it in rows])
@@ -51,16 +50,24 @@ def incomplete_message(
     result: Result,
     which: str = "the answer",
 ) -> str:
-    """Returns the cause and the cure for a constrained result whose finish reason is not EOS."""
-    if result.finish_reason == "stop":
+    """Returns the cause and the cure for a result that was cut short."""
+    reason = result.finish_reason
+    # Whatever a model writes after its reasoning is in the output, or else is a call.
+    was_reasoning = "reasoning" in metadata and not result.output and reason not in CUT_CALLS
+    where = " while the model was still reasoning" * was_reasoning
+    where += " before a call of a tool was whole" * (reason in CUT_CALLS)
+    if reason.startswith("stop"):
         given = parameters.get("stop")
         stops = tensors.as_list(metadata["defaults"]["stop"] if given is None else given)
-        cause = f"the stop string {' or '.join(map(repr, stops))} ended it"
+        cause = f"the stop string {' or '.join(map(repr, stops))} ended it{where}"
         return f"{which} is incomplete, as {cause}: give no stop string that the answer may hold"
     count = len(result.output_ids)
-    cause = f"it reached the limit of {count} token{'s' * (count != 1)}"
+    cause = f"it reached the limit of {count} token{'s' * (count != 1)}{where}"
     cure = end_of_model_cure(metadata, result) or "give a higher max_new_tokens"
-    cure += ", or bound a schema with maxLength and maxItems"
+    if was_reasoning:
+        cure += ", or bake with the --template-option that turns reasoning off"
+    else:
+        cure += ", or bound a schema with maxLength and maxItems"
     return f"{which} is incomplete, as {cause}: {cure}"
 
 

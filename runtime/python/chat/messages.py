@@ -1,34 +1,39 @@
 """Checks messages, which are dicts as in transformers, and converts them to input tensors."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
+from typing import Any
 
 import numpy as np
 
 from onnxbake import tensors
 from onnxbake.calling.caller import Caller
+from onnxbake.chat.tool_messages import TOOL_KEYS, call_rows, with_results_in_order
 from onnxbake.errors import InputError
 
-Message = Mapping[str, str]
-"""A `role`, which is one of `ROLES`, and a `content`."""
+Message = Mapping[str, Any]
+"""A `role`, which is one of `ROLES`, and a `content`. With tools there are a few more keys."""
 
-ROLES = ("system", "user", "assistant")
-"""The graph's input `role` holds indices of this."""
+ROLES = ("system", "user", "assistant", "tool")
+"""The graph's input `role` holds indices of this, and `_CALL`."""
 
-_KEYS = ("role", "content")
+_CALL = len(ROLES)
 _EXAMPLE = '{"role": "user", "content": "Hello"}'
 
 
 def message_feeds(caller: Caller, messages: object) -> dict[str, tensors.Tensor]:
-    """Returns the tensors of a conversation: a row of `text` and a `role` for each message."""
+    """Returns the tensors of a conversation: rows of `text`, and a `role` for each row."""
     checked = checked_messages(messages)
     if not checked:  # The graph would take this for an empty batch.
         raise InputError("there are no messages: give at least one of the user's")
-    roles = [ROLES.index(message["role"]) for message in checked]
-    texts = tensors.encoded("text", [message["content"] for message in checked])
-    return caller.text_feeds("text", texts) | {"role": np.array(roles, np.int64)}
+    if any(message["role"] == "tool" or message.get("tool_calls") for message in checked):
+        caller.require("generate", "tools")
+    roles, texts = zip(*_rows(checked), strict=True)
+    feeds = caller.text_feeds("text", tensors.encoded("text", texts))
+    return feeds | {"role": np.array(roles, np.int64)}
 
 
-def checked_messages(messages: object) -> list[dict[str, str]]:
+def checked_messages(messages: object) -> list[dict[str, Any]]:
     """Returns a copy of the messages, or raises if a bundle could not read all of one.
 
     The order of the roles is left to the graph, since that depends on the chat template.
@@ -39,17 +44,30 @@ def checked_messages(messages: object) -> list[dict[str, str]]:
     return [_checked(message, f"messages[{index}]") for index, message in enumerate(messages)]
 
 
-def _checked(message: object, name: str) -> dict[str, str]:
+def _rows(messages: list[dict[str, Any]]) -> Iterator[tuple[int, str]]:
+    """Yields the role and the text of each row. Each call of a tool has a row of its own."""
+    for message in with_results_in_order(messages):
+        calls = call_rows(message, "a message")
+        if message.get("content") or not calls:
+            yield ROLES.index(message["role"]), message["content"]
+        yield from ((_CALL, call) for call in calls)
+
+
+def _checked(message: object, name: str) -> dict[str, Any]:
     if not isinstance(message, Mapping):
         raise InputError(f"{name} must be a dict such as {_EXAMPLE}, not {type(message).__name__}")
-    if others := [str(key) for key in message if key not in _KEYS]:
-        cure = "keep only role and content"
+    role, content = message.get("role"), message.get("content")
+    if "role" in message and role not in ROLES:
+        roles = "system, user, assistant or tool"
+        raise InputError(f"the role of {name} must be {roles}, not {role!r}")
+    keys = ("role", "content", *TOOL_KEYS.get(str(role), ()))
+    if others := [str(key) for key in message if key not in keys]:
+        cure = f"keep only {' and '.join(keys)}"
         raise InputError(f"{name} has {' and '.join(others)}, which a bundle cannot read: {cure}")
-    if missing := [key for key in _KEYS if key not in message]:
+    if call_rows(message, name) and content is None:  # Calls need no text beside them.
+        return deepcopy(dict(message))
+    if missing := [key for key in ("role", "content") if key not in message]:
         raise InputError(f"{name} has no {' and no '.join(missing)}: write it as {_EXAMPLE}")
-    role, content = message["role"], message["content"]
-    if role not in ROLES:
-        raise InputError(f"the role of {name} must be system, user or assistant, not {role!r}")
     if not isinstance(content, str):
         raise InputError(f"the content of {name} must be a str, not {type(content).__name__}")
-    return {"role": role, "content": content}
+    return deepcopy(dict(message))

@@ -44,8 +44,8 @@ class PausedSearch:
     def resume(self, cancellation: Cancellation) -> str:
         """Makes the next call, and returns its new text, which may be empty."""
         new, old = self._call(self.state, cancellation), self.so_far
-        output, output_ids = old.output + new.output, old.output_ids + new.output_ids
-        self.so_far = replace(new, output=output, output_ids=output_ids)
+        growing = [name for name in ("output", "output_ids", "reasoning") if hasattr(new, name)]
+        self.so_far = replace(new, **{it: getattr(old, it) + getattr(new, it) for it in growing})
         return new.output
 
     def _call(self, inputs: Tensors, cancellation: Cancellation) -> Result:

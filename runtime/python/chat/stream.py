@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Protocol, Self
 
 from onnxbake.calling.cancellation import Cancellation, raise_if_cancelled
-from onnxbake.calling.outputs import Result
+from onnxbake.calling.outputs import Response, Result
 from onnxbake.chat.paused_search import PausedSearch
 from onnxbake.errors import CancelledError, OnnxbakeError
 from onnxbake.tensors import Tensors
@@ -50,6 +50,11 @@ class Stream(Iterator[str]):
         if self._result is None:
             raise OnnxbakeError("the stream has no result, as it was not read to its end")
         return self._result
+
+    @property
+    def response(self) -> Response:
+        """As `result`, with the reasoning and the calls of tools, which are in no piece."""
+        return Response.of(self.result)
 
     def __next__(self) -> str:
         try:

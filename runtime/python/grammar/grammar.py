@@ -14,6 +14,7 @@ from onnxbake.grammar.language import Language, either, literal
 from onnxbake.grammar.regex import regex_language
 from onnxbake.grammar.size import MAX_STATES, limited_work
 from onnxbake.grammar.tensor import SIGNATURE, GrammarTensor, accepts, compile_language
+from onnxbake.grammar.tools import calls_language, tools_as_json
 
 DEFAULT_MAX_DEPTH = 4
 
@@ -65,6 +66,13 @@ class Grammar:
         return _of_schema(text, max_depth)
 
     @staticmethod
+    def from_tools(tools: Iterable[Any], *, max_depth: int = DEFAULT_MAX_DEPTH) -> "Grammar":
+        """Returns the grammar of one call of any of the `tools`, for a call's `tool_grammar`."""
+        if not (as_json := tools_as_json(tools)):
+            raise InputError("tools must have at least one tool")
+        return _of_tools(as_json, max_depth)
+
+    @staticmethod
     def from_choices(choices: Iterable[str]) -> "Grammar":
         """Returns the grammar of exactly these texts. A call can also take them as `choices=`."""
         is_several = isinstance(choices, Iterable) and not isinstance(choices, str)
@@ -108,6 +116,11 @@ def _of_schema(text: str, max_depth: int) -> Grammar:
     cure = ", or for branches of oneOf that overlap, or raise max_depth if it is recursive"
     language = partial(json_schema_language, json.loads(text), max_depth)
     return _compiled("JSON schema", text, language, cure)
+
+
+@lru_cache(maxsize=16)
+def _of_tools(tools: tuple[str, ...], max_depth: int) -> Grammar:
+    return _compiled("list of tools", "".join(tools), partial(calls_language, tools, max_depth))
 
 
 def _compiled(what: str, source: str, language: Callable[[], Language], cure: str = "") -> Grammar:

@@ -24,7 +24,7 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model, ReusesPrompts
 from onnxbake.graphs.search.engine import Pause, PausingEngine, Search
 from onnxbake.graphs.state import State
-from onnxbake.graphs.tasks.generate.graph import Generation, GenerationCall
+from onnxbake.graphs.tasks.generate.graph import Completions, Generation, GenerationCall
 from onnxbake.graphs.tasks.generate.parameters import CHUNK_TOKENS
 from onnxbake.graphs.tasks.generate.stream.checksums import Summary
 from onnxbake.graphs.tasks.generate.stream.saved_state import SavedState
@@ -57,9 +57,8 @@ def trace_stream(generation: Generation, io: Io, exposed: Collection[str]) -> No
 
     with scope("piece"):
         sent_bytes = where(resumes, saved.sent_bytes, 0)
-        piece = whole._replace(
-            text=whole.text[:, sent_bytes:], tokens=whole.tokens[:, :, generated.size() :]
-        )
+        piece, whole_bytes = _without_sent(whole, sent_bytes)
+        piece = piece._replace(tokens=whole.tokens[:, :, generated.size() :])
     call.add_outputs(piece, ids, truncated)
     with scope("state"):  # A search never changes the prompt part of a state.
         summary = cond(
@@ -70,12 +69,25 @@ def trace_stream(generation: Generation, io: Io, exposed: Collection[str]) -> No
         generated=progress.result.tokens[0, 0],
         paused=progress.paused,
         truncated=truncated.any(),
-        sent_bytes=maximum(sent_bytes, whole.text.size(1)),
+        sent_bytes=maximum(sent_bytes, whole_bytes),
         grammar_checksum=grammar_checksum,
         pause=progress.pause,
         model_state=progress.state,
         prompt_summary=Summary(*summary),
     ).to_outputs(bundle_id)
+
+
+def _without_sent(whole: Completions, sent_bytes: Array) -> tuple[Completions, Array]:
+    """Drop the bytes that earlier pieces have held. Also returns how many there are in all.
+
+    The reasoning is complete before the text begins, so one count serves both.
+    """
+    if whole.reasoning is None:
+        return whole._replace(text=whole.text[:, sent_bytes:]), whole.text.size(1)
+    before_text = whole.reasoning.size(1)
+    text = whole.text[:, maximum(sent_bytes - before_text, 0) :]
+    piece = whole._replace(text=text, reasoning=whole.reasoning[:, sent_bytes:])
+    return piece, before_text + whole.text.size(1)
 
 
 @scope("stream")
@@ -142,7 +154,10 @@ def _grammar_state(search: Search, saved: SavedState, resumes: Array) -> tuple[A
         return search.first_grammar_state, scalar(0)
     checksum = cond(constraint.is_active, constraint.automaton.checksum, lambda: scalar(-1))
     state = where(resumes, saved.pause.grammar_state, search.first_grammar_state)
-    message = "a paused search keeps its choices or grammar: repeat those of the call that began it"
+    message = (
+        "a paused search keeps its choices or grammar, and any tools: repeat those of the call that"
+        " began it"
+    )
     return require(state, ~resumes | (checksum == saved.grammar_checksum), message), checksum
 
 

@@ -34,7 +34,7 @@ class SavedState:
     paused: Array
     truncated: Array
     sent_bytes: Array
-    """How much of the text the earlier pieces have held."""
+    """How much of the reasoning and the text the earlier pieces have held."""
 
     grammar_checksum: Array
     """Which grammar the search has. These last four are scalars."""
