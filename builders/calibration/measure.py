@@ -95,7 +95,10 @@ def _trace(
     tokenizer = SourceTokenizer.load(checkpoint, options.source_lang)
     passages = _passages(tokenizer, min(model.max_positions or _PASSAGE_TOKENS, _PASSAGE_TOKENS))
     if isinstance(model, Encoder):
-        reader(passages).run(model.stack, model.is_causal)
+        encoded = reader(passages).run(model.stack, model.is_causal)
+        if decoder := model.decoder:
+            shifted = [[decoder.start_token_id, *ids[:-1]] for ids in passages]
+            reader(shifted).run(decoder.stack, is_causal=True, encoded=encoded)
     elif model.encoder is None:
         reader(passages).run(model.decoder, is_causal=True)
     else:

@@ -1,6 +1,7 @@
 """BART, and its variants mBART, Pegasus, Marian and NLLB.
 
 They have the same weight names, and differ in their position embeddings and in where the norms go.
+BART can also classify, with a head on its decoder's last state.
 """
 
 import math
@@ -11,8 +12,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from onnxbake.builders.checkpoint.config import from_json, head_size
+from onnxbake.builders.checkpoint.config import from_json, head_size, refuse_unless
 from onnxbake.builders.checkpoint.weights import Weights
+from onnxbake.graphs.description.encoder import Activation, Decoder, Encoder, Pooler
 from onnxbake.graphs.description.transformer import (
     Attention,
     Block,
@@ -56,6 +58,14 @@ class Config:
     tie_word_embeddings: bool = True
     share_encoder_decoder_embeddings: bool = True
     pad_token_id: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierConfig:
+    """The further keys that `BartForSequenceClassification` reads."""
+
+    decoder_start_token_id: int = 2
+    eos_token_id: int = 2
 
 
 @dataclass(frozen=True)
@@ -198,3 +208,23 @@ def nllb(config_json: Mapping[str, Any], weights: Weights) -> Transformer:
         _fairseq_sinusoidal, pre_norm=True, has_embedding_norm=False, has_logits_bias=False
     )
     return variant({"activation_function": "relu", "scale_embedding": True, **config_json}, weights)
+
+
+def classifier(config_json: Mapping[str, Any], weights: Weights) -> Encoder:
+    """Describe BART without its output layer. Taken as tied, that need not have weights."""
+    refuse_unless(config_json, is_causal=None, tie_encoder_decoder=False)
+    config = from_json(ClassifierConfig, config_json)
+    model = BART({**config_json, "tie_word_embeddings": True}, weights)
+    assert model.encoder is not None and model.max_positions is not None
+    return Encoder(
+        stack=model.encoder,
+        decoder=Decoder(stack=model.decoder, start_token_id=config.decoder_start_token_id),
+        max_positions=model.max_positions,
+        last_token_id=config.eos_token_id,
+    )
+
+
+def sequence_head(_config: Mapping[str, Any], weights: Weights, width: int, labels: int) -> Pooler:
+    dense = weights.linear("classification_head.dense", width, width)
+    output = weights.linear("classification_head.out_proj", width, labels)
+    return Pooler(["lasttoken"], [dense, Activation("tanh"), output])

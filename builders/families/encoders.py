@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from onnxbake.builders.checkpoint.weights import Weights
-from onnxbake.builders.families import FAMILIES, bert, modernbert, mpnet
+from onnxbake.builders.families import FAMILIES, bart, bert, modernbert, mpnet
 from onnxbake.graphs.description.encoder import Encoder, Head, Pooler
 
 _Json: TypeAlias = Mapping[str, Any]
@@ -25,6 +25,15 @@ class EncoderFamily:
     encoder: Callable[[_Json, Weights], Encoder]
     sequence_head: Callable[[_Json, Weights, int, int], Pooler] | None = None
     token_head: Callable[[_Json, Weights, int, int], Head] | None = None
+    embeds: bool = True
+    """Whether it also serves without a head."""
+
+    def has_class(self, ending: str | None) -> bool:
+        """Whether onnxbake has the class whose name ends so, or with None, the bare model."""
+        if ending is None:
+            return self.embeds
+        is_for_texts = ending == "ForSequenceClassification"
+        return bool(self.sequence_head if is_for_texts else self.token_head)
 
 
 def _causal(config_json: _Json, weights: Weights) -> Encoder:
@@ -44,6 +53,7 @@ ENCODER_FAMILIES = {
     "modernbert": EncoderFamily(
         "ModernBert", modernbert.describe, modernbert.sequence_head, modernbert.token_head
     ),
+    "bart": EncoderFamily("Bart", bart.classifier, bart.sequence_head, embeds=False),
     "llama": EncoderFamily("Llama", _causal),
     "mistral": EncoderFamily("Mistral", _causal),
     "qwen2": EncoderFamily("Qwen2", _causal),

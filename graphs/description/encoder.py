@@ -13,6 +13,15 @@ PoolingMode: TypeAlias = Literal[
 
 
 @dataclass(frozen=True, kw_only=True)
+class Decoder:
+    """A second stack that reads the same text, one token late, and attends to the first stack."""
+
+    stack: Stack
+    start_token_id: int
+    """What it reads in the first place. It never reads the text's last token."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Encoder:
     """A stack that gives each token of a text a hidden state."""
 
@@ -20,6 +29,12 @@ class Encoder:
     max_positions: int
     is_causal: bool = False
     """Whether a token sees only earlier ones, as in a decoder that serves as an encoder."""
+
+    decoder: Decoder | None = None
+    """If there is one, as in BART, the model's hidden states are the decoder's."""
+
+    last_token_id: int | None = None
+    """The token with which the tokenizer must end each text, if the head looks for that one."""
 
     @property
     def vocab_size(self) -> int:

@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 
 from onnxbake.graphs.core.array import Array, call, op
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.core.functions import keeping_reshape
+from onnxbake.graphs.core.functions import concat, keeping_reshape
 from onnxbake.graphs.description.transformer import (
     Attention,
     FeedForward,
@@ -157,6 +157,15 @@ class Layers:
     ) -> Array:
         query = self.linear(x, part.query.scaled(part.heads.scale))
         result = context.attend_to_encoder(self.attention_operators, block, query, part)
+        return self.linear(result, part.output)
+
+    def parallel_cross_attention(
+        self, x: Array, encoded: Array, part: Attention, context: Context, block: int
+    ) -> Array:
+        """Return the cross-attention of tokens that lie just as the encoder's did in `context`."""
+        query = self.linear(x, part.query.scaled(part.heads.scale))
+        plain = concat([query, self.linear(encoded, Linear.stacked(part.key, part.value))], axis=2)
+        result = context.attend(self.attention_operators, block, Projections(plain, plain), part)
         return self.linear(result, part.output)
 
     def encoder_key_and_value(self, encoded: Array, part: Attention) -> list[Array]:

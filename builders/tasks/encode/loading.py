@@ -54,7 +54,7 @@ class EncoderBake:
         families = {
             model_type: family
             for model_type, family in ENCODER_FAMILIES.items()
-            if (class_ending is None or family.sequence_head)
+            if family.has_class(class_ending)
             and (not classes or f"{family.class_prefix}{class_ending}" in classes)
         }
         family = families.get(str(config.get("model_type")))
@@ -117,6 +117,9 @@ class EncoderBake:
         options, task, reference = self._options, self._task, self.source.reference
         chosen = chosen_defaults(task.parameters, options.defaults or {}, defaults)
         self._weights.check()
+        if (last := self.encoder.last_token_id) not in (None, *self.source.encode("a")[-1:]):
+            problem = f"the model's head reads the token {last}, and the tokenizer ends in another"
+            raise BakeError(f"{problem}: correct eos_token_id in config.json")
         options.report("Compiling and checking the tokenizer")
         tokenizer = baked_tokenizer(self.source, options, decodes=False)
         assert isinstance(tokenizer, GraphTokenizer)

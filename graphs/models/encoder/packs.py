@@ -6,6 +6,7 @@ matmuls, and small enough that its hidden states stay in the processor's cache.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from onnxbake.graphs.core.array import Array, op
@@ -16,17 +17,19 @@ from onnxbake.graphs.core.functions import (
     full,
     maximum,
     pad,
+    previous,
     scalar,
     scatter,
     top_k,
+    where,
 )
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.description.encoder import Encoder, Head, Pooler
+from onnxbake.graphs.description.encoder import Encoder, Head, Pooler, PoolingMode
 from onnxbake.graphs.description.transformer import Linear
 from onnxbake.graphs.layers.attention.packed import PackedContext
 from onnxbake.graphs.layers.standard import Layers
 from onnxbake.graphs.models.encoder.head import apply_head
-from onnxbake.graphs.models.encoder.pooling import pool
+from onnxbake.graphs.models.encoder.pooling import lone_tokens, pool
 from onnxbake.graphs.models.transformer.stack import StackRunner
 
 PACK_TOKENS = 1024
@@ -53,6 +56,9 @@ class _Pack(NamedTuple):
     hidden: Array
     """[1, tokens, width]"""
 
+    is_pooled: bool
+    """Whether `hidden` has only the one token of each sequence that pooling would take."""
+
     lengths: Array
     """[the pack's sequences]"""
 
@@ -72,10 +78,14 @@ class EncoderRunner:
         """Return a vector for each sequence. Pooling leaves out its first `skipped` tokens."""
 
         def read(pack: _Pack) -> list[Array]:
+            if pack.is_pooled:
+                return [pack.sequences, op.Squeeze(pack.hidden, [0])]
             return [pack.sequences, pool(pack.hidden, pack.lengths, pooler.modes, skipped)]
 
         none = full([0, self.encoder.width * len(pooler.modes)], 0.0)
-        (vectors,) = self._in_packs(sequences, read, [none])
+        (vectors,) = self._in_packs(
+            sequences, read, [none], pooler.modes if skipped is None else ()
+        )
         if not any(isinstance(layer, Linear) for layer in pooler.head):
             return op.Squeeze(apply_head(vectors[None], pooler.head, self.layers), [0])
         # A matmul of one row sums in another order, so it always gets two more.
@@ -100,21 +110,25 @@ class EncoderRunner:
 
     @scope("encoder")
     def _in_packs(
-        self, sequences: Sequences, read: Callable[[_Pack], Sequence[Array]], none: Sequence[Array]
+        self,
+        sequences: Sequences,
+        read: Callable[[_Pack], Sequence[Array]],
+        none: Sequence[Array],
+        modes: Sequence[PoolingMode] = (),
     ) -> list[Array]:
         """Return the results of all sequences, or of all tokens, in their order.
 
         `read` returns the indices of a pack's sequences or tokens, and then their results. `none`
-        holds the results for no sequences, which give the types and ranks.
+        holds the results for no sequences, which give the types and ranks. If `read` only pools,
+        its `modes` may save work.
         """
-        runner = StackRunner(self.encoder.stack, self.layers)
         lengths, order = top_k(sequences.lengths, sequences.lengths.size())
         starts = sequences.lengths.cumsum(exclusive=True)[order]
 
         def run_pack(first: Array, *done: Array) -> list[Array]:
             stop = first + maximum(PACK_TOKENS // lengths[first], 1)
             chosen = (x[first:stop] for x in (order, starts, lengths))
-            results = read(self._read_pack(runner, sequences, *chosen))
+            results = read(self._read_pack(sequences, modes, *chosen))
             return [stop, *(concat(list(pair)) for pair in zip(done, results, strict=True))]
 
         count, carried = order.size(), [scalar(0), full([0], 0), *none]
@@ -124,29 +138,47 @@ class EncoderRunner:
 
     def _read_pack(
         self,
-        runner: StackRunner,
         sequences: Sequences,
+        modes: Sequence[PoolingMode],
         chosen: Array,
         starts: Array,
         lengths: Array,
     ) -> _Pack:
         """Run the `chosen` sequences, and any fillers that the matmuls need."""
-
-        def run(starts: Array, lengths: Array) -> tuple[Array, Array]:
-            context = PackedContext(lengths, self.encoder.is_causal)
-            tokens = starts[context.texts] + context.positions
-            # One 0 serves all tokens. As a constant, it would leave the runtime a node to fold.
-            types = sequences.type_ids
-            type_ids = tokens[:, :1] * 0 if types is None else types[tokens]
-            return runner.run(sequences.ids[tokens], context, type_ids=type_ids), tokens[0]
-
-        count = lengths.sum()
+        count, lone = lengths.sum(), lone_tokens(lengths, modes)
         # A matmul of one row sums in another order.
         filled = self.layers.filled_count(count if sequences.shortest > 1 else maximum(count, 2))
-        if filled is count:
-            hidden, tokens = run(starts, lengths)
-            return _Pack(hidden, lengths, chosen, tokens)
-        # Each filler is a text of one token, a copy of the call's first.
-        fillers = filled - count
-        hidden, tokens = run(pad(starts, 0, fillers, 0), pad(lengths, 0, fillers, 1))
-        return _Pack(hidden[:, :count], lengths, chosen, tokens[:count])
+        with_fillers = starts, lengths
+        if filled is not count:  # Each filler is a text of one token, a copy of the call's first.
+            with_fillers = pad(starts, 0, filled - count, 0), pad(lengths, 0, filled - count, 1)
+
+        def unfilled(x: Array) -> Array:
+            return x if filled is count else x[:, :count]
+
+        if lone is None:
+            hidden, tokens = self._run(sequences, *with_fillers, None)
+            return _Pack(unfilled(hidden), False, lengths, chosen, unfilled(tokens)[0])
+        texts = lone.size()
+        wanted = pad(lone, 0, self.layers.filled_count(maximum(texts, 2)) - texts, 0)
+        hidden, tokens = self._run(sequences, *with_fillers, wanted)
+        return _Pack(hidden[:, :texts], True, lengths, chosen, tokens[0][lone])
+
+    def _run(
+        self, sequences: Sequences, starts: Array, lengths: Array, wanted: Array | None
+    ) -> tuple[Array, Array]:
+        """Return the states of a pack's `wanted` tokens, and where all its tokens came from."""
+        encoder, decoder, layers = self.encoder, self.encoder.decoder, self.layers
+        context = PackedContext(lengths, encoder.is_causal)
+        tokens = starts[context.texts] + context.positions  # [1, tokens]
+        ids, types = sequences.ids[tokens], sequences.type_ids
+        # One 0 serves all tokens. As a constant, it would leave the runtime a node to fold.
+        type_ids = tokens[:, :1] * 0 if types is None else types[tokens]
+        encode = partial(StackRunner(encoder.stack, layers).run, ids, context, type_ids=type_ids)
+        if decoder is None:
+            return encode(wanted=wanted), tokens
+        attend = partial(layers.parallel_cross_attention, encoded=encode(), context=context)
+        shifted = where(context.positions == 0, decoder.start_token_id, previous(ids, 0))
+        causal = PackedContext(lengths, is_causal=True)
+        return StackRunner(decoder.stack, layers).run(
+            shifted, causal, attend, wanted=wanted
+        ), tokens

@@ -8,6 +8,16 @@ from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.encoder import PoolingMode
 
 
+def lone_tokens(lengths: Array, modes: Sequence[PoolingMode]) -> Array | None:
+    """Return the one token of each text whose state is its vector, or None if `modes` need more."""
+    match modes:
+        case ["cls"]:
+            return lengths.cumsum(exclusive=True)
+        case ["lasttoken"]:
+            return lengths.cumsum() - 1
+    return None
+
+
 @scope("pooling")
 def pool(
     hidden: Array, lengths: Array, modes: Sequence[PoolingMode], skipped: Array | None

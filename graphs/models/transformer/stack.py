@@ -54,10 +54,14 @@ class StackRunner:
         context: Context,
         cross_attention: CrossAttention | None = None,
         type_ids: Array | None = None,
+        wanted: Array | None = None,
     ) -> Array:
-        """Return the last hidden states for `ids` [batch, time], which are read in `context`."""
+        """Return the last hidden states for `ids` [batch, time], which are read in `context`.
+
+        If only some places in time are `wanted`, the last feed-forward skips the others.
+        """
         x, blocks = self.embed(ids, context, type_ids), range(len(self.stack.blocks))
-        x, update = self._apply(x, self._sublayers(blocks, context, cross_attention))
+        x, update = self._apply(x, self._sublayers(blocks, context, cross_attention), wanted)
         return self.layers.norm(x, update, self.stack.final_norm)[1]
 
     def run_blocks(self, x: Array, blocks: range, context: Context) -> Array:
@@ -77,16 +81,24 @@ class StackRunner:
             x = x + lookup(_table_rows(stack.positions, ids, context), stack.positions.table)
         return self.layers.norm(x, None, stack.embedding_norm)[1] if stack.embedding_norm else x
 
-    def _apply(self, x: Array, sublayers: _Sublayers) -> tuple[Array, Array | None]:
+    def _apply(
+        self, x: Array, sublayers: _Sublayers, wanted: Array | None = None
+    ) -> tuple[Array, Array | None]:
         """Return the residual stream, and any last update that is still to be added to it."""
+
+        def needed(x: Array, part: Sublayer) -> Array:
+            is_last = part is self.stack.blocks[-1].feed_forward
+            return x[:, wanted] if is_last and wanted is not None else x
+
         if self.stack.final_norm is None:  # Post-norm, as in BERT.
             for part, sublayer in sublayers:
+                x = needed(x, part)
                 _, x = self.layers.norm(x, sublayer(x), part.norm)
             return x, None
         # Pre-norm. Each norm first adds the previous sublayer's update, so that the two can fuse.
         update = None
         for part, sublayer in sublayers:
-            x, normed = self.layers.norm(x, update, part.norm)
+            x, normed = (needed(it, part) for it in self.layers.norm(x, update, part.norm))
             _, update = self.layers.norm(sublayer(normed), None, part.output_norm)
         return x, update
 

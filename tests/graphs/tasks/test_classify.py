@@ -82,7 +82,8 @@ def assert_as_the_pipeline(bundle, folder, pairs=None, **limit):
 
 
 @pytest.mark.parametrize(
-    ("family", "options"), grid(WITH_HEADS, [("bert", {}), ("roberta", {"portable": True})])
+    ("family", "options"),
+    grid([*WITH_HEADS, "bart"], [("bert", {}), ("roberta", {"portable": True})]),
 )
 @pytest.mark.oldest
 def test_labels_are_those_of_the_pipeline(shelf, family, options):
@@ -91,6 +92,17 @@ def test_labels_are_those_of_the_pipeline(shelf, family, options):
     assert_as_the_pipeline(bundle, folder)
     assert_as_the_pipeline(bundle, folder, OTHERS)
     assert_as_the_pipeline(bundle, folder, OTHERS, max_length=10)
+
+
+def test_bart_is_only_a_classifier_of_texts_that_end_as_its_head_expects(shelf, tmp_path):
+    folder = shutil.copytree(shelf.encoder("bart", TASK), tmp_path / "model")
+    for task in ("embed", "token-classification"):
+        with pytest.raises(BakeError, match=f"is not supported for the task {task}") as refusal:
+            baked(folder, task=task, **({"pooling": "mean"} if task == "embed" else {}))
+        assert "Bart" not in str(refusal.value).partition("use a checkpoint")[2]
+    edit_json(folder / "config.json", eos_token_id=0)
+    with pytest.raises(BakeError, match="reads the token 0, and the tokenizer ends in another"):
+        baked(folder)
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ GRID = [
         for task in [*CALLS][1:]
         for form in FORMS
     ),
+    *(("bart", "text-classification", form) for form in FORMS),
 ]
 
 

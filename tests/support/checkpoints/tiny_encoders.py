@@ -16,6 +16,7 @@ LONG = 600
 
 WIDTH = 32
 LABELS = ["bug", "billing", "Übriges 😀"]
+NLI_LABELS = ["contradiction", "Entailment", "neutral"]
 TOKEN_LABELS = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC", "MISC", "E-MISC"]
 PROMPTS = {"query": "Find this: ", "passage": "明天 ", "none": ""}
 
@@ -24,6 +25,9 @@ _MODERN = _BERT | {"num_hidden_layers": 3, "max_position_embeddings": LONG, "loc
 _MODERN |= {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}
 _MODERN |= {"global_attn_every_n_layers": 2, "classifier_pooling": "mean", "local_rope_theta": 50.0}
 _QWEN = _BERT | {"num_key_value_heads": 2, "head_dim": 16, "max_position_embeddings": LONG}
+_BART = {"d_model": WIDTH, "max_position_embeddings": LONG, "decoder_start_token_id": 3}
+_BART |= {"encoder_layers": 2, "encoder_attention_heads": 4, "encoder_ffn_dim": 48}
+_BART |= {"decoder_layers": 2, "decoder_attention_heads": 2, "decoder_ffn_dim": 40}
 
 
 def _mpnet_pieces(folder):
@@ -57,17 +61,20 @@ FAMILIES = {name: (*recipe, WINDOW) for name, recipe in tiny_readers.FAMILIES.it
     "qwen3": (_QWEN, _qwen_pairs, LONG),
 }
 WITH_HEADS = [name for name in FAMILIES if name != "qwen3"]
+CLASSIFIERS = FAMILIES | {"bart": (_BART, FAMILIES["roberta"][1], LONG)}
+"""With the families that have only the head for whole texts."""
 
 _HEADS = {
     "embed": ("AutoModel", None),
     "rerank": ("AutoModelForSequenceClassification", ["LABEL_0"]),
     "text-classification": ("AutoModelForSequenceClassification", LABELS),
+    "zero-shot-classification": ("AutoModelForSequenceClassification", NLI_LABELS),
     "token-classification": ("AutoModelForTokenClassification", TOKEN_LABELS),
 }
 
 
 def make_encoder(folder, family, task):
-    sizes, write_tokenizer, max_length = FAMILIES[family]
+    sizes, write_tokenizer, max_length = CLASSIFIERS[family]
     auto_class, labels = _HEADS[task]
     if labels:
         sizes = sizes | {"id2label": dict(enumerate(labels))}
@@ -75,7 +82,7 @@ def make_encoder(folder, family, task):
     with torch.no_grad():
         for name, weight in model.named_parameters():
             # Sharper attention and bolder heads, so that a fault in either shows.
-            weight *= 4 if "classifier" in name or "relative_attention" in name else 1
+            weight *= 4 if "classifi" in name or "relative_attention" in name else 1
             weight *= 3 if any(part in name for part in ("query", "Wqkv", ".q.", "q_lin")) else 1
     model.save_pretrained(folder)
     if task == "embed":
