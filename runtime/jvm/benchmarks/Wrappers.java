@@ -77,6 +77,7 @@ final class Wrappers {
   private static GenerateOptions options(Map<String, Integer> parameters) {
     var options =
         new GenerateOptions()
+            .withoutPromptCache() // The raw call reads its whole prompt too.
             .withMinNewTokens(parameters.get("min_new_tokens"))
             .withMaxNewTokens(parameters.get("max_new_tokens"));
     Integer chunkTokens = parameters.get("chunk_tokens");

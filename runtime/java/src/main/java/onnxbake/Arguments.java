@@ -4,6 +4,7 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 
 /** The parameters of a call, and how it is run. It is immutable. */
 final class Arguments {
@@ -14,10 +15,11 @@ final class Arguments {
 
   final Cancellation cancellation;
 
-  /** The scope of the {@link PromptCache} that the call may use, or null. */
-  final String cacheScope;
+  /** It is null if the caller has not chosen, and empty if the caller wants no prompt cache. */
+  private final Optional<String> cacheScope;
 
-  private Arguments(Map<String, Object> parameters, Cancellation cancellation, String cacheScope) {
+  private Arguments(
+      Map<String, Object> parameters, Cancellation cancellation, Optional<String> cacheScope) {
     this.parameters = parameters;
     this.cancellation = cancellation;
     this.cacheScope = cacheScope;
@@ -34,8 +36,13 @@ final class Arguments {
     return new Arguments(parameters, cancellation, cacheScope);
   }
 
-  Arguments withCacheScope(String scope) {
-    return new Arguments(parameters, cancellation, Objects.requireNonNull(scope, "scope"));
+  Arguments withCacheScope(Optional<String> scope) {
+    return new Arguments(parameters, cancellation, scope);
+  }
+
+  /** The scope of the {@link PromptCache} that the call may use, or null. */
+  String cacheScope() {
+    return cacheScope == null ? null : cacheScope.orElse(null);
   }
 
   /** Returns these arguments, and those of {@code defaults} where these have none. */

@@ -135,6 +135,14 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
     return session.metadata.list("features").contains(name);
   }
 
+  /**
+   * Whether {@link GenerateOptions#withPromptCache} can save time. That takes {@code --with
+   * stream}, a model with no encoder, and a cache that was not opened with 0 bytes.
+   */
+  public boolean reusesPrompts() {
+    return hasFeature("stream") && !session.metadata.hasEncoder() && session.prompts.mostBytes > 0;
+  }
+
   /** Returns JSON with the source model, the task, the baked defaults and the limits. */
   public String metadata() {
     return session.metadata.json;
@@ -331,7 +339,8 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
   }
 
   private boolean usesPromptCache(GenerateOptions options) {
-    return options.arguments.cacheScope != null && !signature.hasSeveralResults(options.arguments);
+    return options.arguments.cacheScope() != null
+        && !signature.hasSeveralResults(options.arguments);
   }
 
   private List<Result> runFromCache(Map<String, Object> prompt, GenerateOptions options) {

@@ -1,6 +1,7 @@
 package onnxbake;
 
 import java.util.Collection;
+import java.util.Optional;
 
 /**
  * The parameters of generation, named as in transformers. What is not set keeps its baked default.
@@ -167,7 +168,12 @@ public final class GenerateOptions {
    * own. A list of texts, and a call for several results, always read their whole prompts.
    */
   public GenerateOptions withPromptCache(String scope) {
-    return new GenerateOptions(arguments.withCacheScope(scope));
+    return new GenerateOptions(arguments.withCacheScope(Optional.of(scope)));
+  }
+
+  /** Reads the whole prompt and keeps none of it, even if the defaults have a prompt cache. */
+  public GenerateOptions withoutPromptCache() {
+    return new GenerateOptions(arguments.withCacheScope(Optional.empty()));
   }
 
   /** Lets another thread end the call. */

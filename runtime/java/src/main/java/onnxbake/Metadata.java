@@ -55,6 +55,11 @@ final class Metadata {
     return (List<?>) facts.get(key);
   }
 
+  /** Whether a model that generates reads its prompt with an encoder, as T5 does. */
+  boolean hasEncoder() {
+    return object("defaults").get("decoder_start_token_id") != null;
+  }
+
   /** Returns a whole number of the object {@code batch}. */
   long batch(String key) {
     return ((Number) object("batch").get(key)).longValue();

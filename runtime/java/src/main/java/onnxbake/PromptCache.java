@@ -13,8 +13,10 @@ import java.util.function.Predicate;
  * differs. So the choice of a state decides only how long a call takes, and never its result.
  */
 final class PromptCache {
-  /** A new state replaces an old one if it starts with at least this share of its tokens. */
-  private static final double REPLACED_SHARE = 0.75;
+  // A new state replaces an old one if it starts with all of its tokens but a few. They are few if
+  // they are within both this number and this share.
+  private static final int FEW_TOKENS = 256;
+  private static final double FEW_TOKENS_SHARE = 0.25;
 
   private static final class Entry {
     final String scope;
@@ -22,15 +24,19 @@ final class PromptCache {
     final long[] ids;
     final ModelState state;
 
+    /** The text counts too, since a long one may have been cut to a small state. */
+    final long bytes;
+
     Entry(String scope, String text, long[] ids, ModelState state) {
       this.scope = scope;
       this.text = text;
       this.ids = ids;
       this.state = state;
+      this.bytes = state.bytes + 2L * (scope.length() + text.length()) + 8L * ids.length;
     }
   }
 
-  private final long mostBytes;
+  final long mostBytes;
 
   /** The most recently used entry is the first. */
   private final Deque<Entry> entries = new ArrayDeque<>();
@@ -76,13 +82,15 @@ final class PromptCache {
 
   /** Keeps the state of a prompt if it fits, and drops those that were used longest ago. */
   synchronized void put(String scope, String text, long[] ids, ModelState state) {
-    if (state.bytes > mostBytes) {
+    Entry entry = new Entry(scope, text, ids, state);
+    if (entry.bytes > mostBytes) {
       return;
     }
     drop(old -> old.scope.equals(scope) && startsWithMostOf(ids, old.ids));
-    drop(old -> bytes + state.bytes > mostBytes);
-    entries.addFirst(new Entry(scope, text, ids, state.retain()));
-    bytes += state.bytes;
+    drop(old -> bytes + entry.bytes > mostBytes);
+    state.retain();
+    entries.addFirst(entry);
+    bytes += entry.bytes;
   }
 
   synchronized void clear() {
@@ -99,7 +107,7 @@ final class PromptCache {
       Entry entry = oldest.next();
       if (isUnwanted.test(entry)) {
         oldest.remove();
-        bytes -= entry.state.bytes;
+        bytes -= entry.bytes;
         entry.state.release();
       }
     }
@@ -115,7 +123,8 @@ final class PromptCache {
   }
 
   private static boolean startsWithMostOf(long[] ids, long[] old) {
-    for (int at = 0; at < old.length * REPLACED_SHARE; at++) {
+    double few = Math.min(FEW_TOKENS, old.length * FEW_TOKENS_SHARE);
+    for (int at = 0; at < old.length - few; at++) {
       if (at == ids.length || ids[at] != old[at]) {
         return false;
       }

@@ -24,7 +24,7 @@ final class Request {
 
   /** The answer comes in pieces if it {@code isStream}, and otherwise from one call. */
   Request(Signature signature, Map<String, Object> prompt, Arguments arguments, boolean isStream) {
-    this.cacheScope = arguments.cacheScope;
+    this.cacheScope = arguments.cacheScope();
     if (isStream || cacheScope != null) {
       signature.checkFeature("stream");
     }

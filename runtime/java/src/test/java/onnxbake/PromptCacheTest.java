@@ -4,6 +4,7 @@ import static onnxbake.Fixtures.BRIEF;
 import static onnxbake.Fixtures.assertFails;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNotSame;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertSame;
@@ -117,7 +118,30 @@ class PromptCacheTest {
     try (Bundle bundle = open(0)) {
       assertEquals(CHAT.generate(SHOP, BRIEF), bundle.generate(SHOP, CACHED));
       assertEquals(0, bundle.session.prompts.bytes());
+      assertFalse(bundle.reusesPrompts());
     }
+  }
+
+  @Test
+  void aCallCanLeaveTheCacheOfItsDefaults() {
+    CHAT.chat(asking(SHOP, "Hi"), new GenerateOptions().withoutPromptCache().over(CACHED));
+    assertEquals(0, CACHE.bytes());
+  }
+
+  @Test
+  void theTextOfAPromptThatWasCutCountsTowardsTheLimit() {
+    CHAT.run("a ".repeat(10), CACHED.withMaxInputLength(60));
+    long small = CACHE.bytes();
+    CACHE.clear();
+    CHAT.run("a ".repeat((int) MOST_BYTES / 4), CACHED.withMaxInputLength(60));
+    assertTrue(small > 0);
+    assertEquals(0, CACHE.bytes());
+  }
+
+  @Test
+  void aModelWithAnEncoderHasNothingToReuse() {
+    assertTrue(CHAT.reusesPrompts());
+    assertFalse(Fixtures.bundle("stream-t5.onnx").reusesPrompts());
   }
 
   @Test

@@ -7,6 +7,7 @@ import dev.langchain4j.model.chat.request.DefaultChatRequestParameters;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.Executor;
 import java.util.function.Function;
 import onnxbake.Bundle;
@@ -51,7 +52,8 @@ public final class ChatModelBuilder<M> {
 
   /**
    * Sets the defaults in the bundle's own terms, which include beams, a seed and a grammar.
-   * LangChain4j's parameters override them.
+   * LangChain4j's parameters override them. Unless they choose another prompt cache or none, the
+   * model reuses the prompts of its own requests.
    */
   public ChatModelBuilder<M> defaultOptions(GenerateOptions options) {
     this.options = Objects.requireNonNull(options, "options");
@@ -85,6 +87,9 @@ public final class ChatModelBuilder<M> {
   public M build() {
     Needs.modelName(bundle, parameters.modelName());
     GenerateOptions merged = Parameters.over(options, parameters);
+    if (bundle.reusesPrompts()) {
+      merged = merged.over(new GenerateOptions().withPromptCache(UUID.randomUUID().toString()));
+    }
     Parameters.json(bundle, parameters, limits);
     var named = ChatRequestParameters.builder().modelName(bundle.model()).build();
     return constructor.apply(

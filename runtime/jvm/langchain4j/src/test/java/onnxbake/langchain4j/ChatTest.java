@@ -28,6 +28,7 @@ import onnxbake.BundleException;
 import onnxbake.GenerateOptions;
 import onnxbake.IncompleteAnswerException;
 import onnxbake.InputException;
+import onnxbake.KeptPrompts;
 import org.junit.jupiter.api.Test;
 
 class ChatTest {
@@ -91,6 +92,23 @@ class ChatTest {
     assertThat(limited.chat(hi().build()).tokenUsage().outputTokenCount()).isEqualTo(6);
     var later = limited.chatAsync(hi().maxOutputTokens(5).build());
     assertThat(later.get(60, SECONDS).tokenUsage().outputTokenCount()).isEqualTo(5);
+  }
+
+  @Test
+  void aModelReusesOnlyItsOwnPromptsUnlessItsOptionsSayOtherwise() {
+    long one = KeptPrompts.after(bundle, () -> model.chat("Hi"));
+    assertThat(one).isPositive();
+    assertThat(KeptPrompts.after(bundle, () -> model.chat("Hi"), () -> model.chat("Hi")))
+        .isEqualTo(one);
+    assertThat(KeptPrompts.after(bundle, newModel(SAMPLING), newModel(SAMPLING)))
+        .isEqualTo(2 * one);
+    var shared = SAMPLING.withPromptCache("a tenant");
+    assertThat(KeptPrompts.after(bundle, newModel(shared), newModel(shared))).isBetween(1L, one);
+    assertThat(KeptPrompts.after(bundle, newModel(SAMPLING.withoutPromptCache()))).isZero();
+  }
+
+  private Runnable newModel(GenerateOptions options) {
+    return () -> OnnxbakeChatModel.builder(bundle).defaultOptions(options).build().chat("Hi");
   }
 
   @Test

@@ -6,6 +6,7 @@ import io.micrometer.observation.Observation;
 import io.micrometer.observation.ObservationRegistry;
 import io.micrometer.observation.contextpropagation.ObservationThreadLocalAccessor;
 import java.util.Objects;
+import java.util.UUID;
 import onnxbake.Bundle;
 import onnxbake.GenerateOptions;
 import org.springframework.ai.chat.model.ChatModel;
@@ -19,6 +20,9 @@ import reactor.core.publisher.Flux;
 /**
  * Answers with a bundle that generates text. To stream, it must be baked {@code --with stream}. For
  * anything but a single message from the user, it must be baked {@code --with messages}.
+ *
+ * <p>Unless its {@link GenerateOptions} choose another prompt cache or none, a model reuses the
+ * prompts of its own calls.
  */
 public final class OnnxbakeChatModel implements ChatModel {
   private final Bundle bundle;
@@ -48,6 +52,9 @@ public final class OnnxbakeChatModel implements ChatModel {
     GenerateOptions base =
         Objects.requireNonNullElseGet(defaults.getGenerateOptions(), GenerateOptions::new);
     GenerateOptions merged = Parameters.over(base, defaults);
+    if (bundle.reusesPrompts()) {
+      merged = merged.over(new GenerateOptions().withPromptCache(UUID.randomUUID().toString()));
+    }
     this.bundle = bundle;
     this.defaults = defaults.mutate().model(bundle.model()).generateOptions(merged).build();
     this.observations = Objects.requireNonNull(observations, "observations");

@@ -11,6 +11,7 @@ import onnxbake.JsonLimits;
 import onnxbake.OpenOptions;
 import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.bind.DefaultValue;
+import org.springframework.util.unit.DataSize;
 
 /**
  * The properties under {@code spring.ai.onnxbake}. One that is not set keeps its baked default, and
@@ -45,6 +46,8 @@ public record OnnxbakeProperties(
    * @param jsonMaxLength Most characters in a string of an entity. By default, 2,000.
    * @param jsonMaxItems Most items in a list of an entity. By default, 50.
    * @param jsonMaxDepth Most levels of a recursive entity. By default, 4.
+   * @param promptCacheSize Most memory for the prompts that are reused. With 0, none is. By
+   *     default, the size of the bundle, and at least 256MB.
    */
   public record Chat(
       String bundle,
@@ -65,10 +68,14 @@ public record OnnxbakeProperties(
       Integer maxInputLength,
       Integer jsonMaxLength,
       Integer jsonMaxItems,
-      Integer jsonMaxDepth) {
+      Integer jsonMaxDepth,
+      DataSize promptCacheSize) {
 
     Bundle open() {
-      return OnnxbakeProperties.open(bundle, threads, weights, batching, checksum, telemetry);
+      OpenOptions options = opening(threads, weights, batching, checksum, telemetry);
+      options =
+          ifSet(options, promptCacheSize, (it, size) -> it.withPromptCacheBytes(size.toBytes()));
+      return OnnxbakeProperties.open(bundle, options);
     }
 
     /** Returns the model's defaults, which are {@code base} where no property is set. */
@@ -118,7 +125,8 @@ public record OnnxbakeProperties(
       Integer maxInputLength) {
 
     Bundle open() {
-      return OnnxbakeProperties.open(bundle, threads, weights, batching, checksum, telemetry);
+      return OnnxbakeProperties.open(
+          bundle, opening(threads, weights, batching, checksum, telemetry));
     }
 
     EncoderOptions withPrompt(String prompt) {
@@ -150,7 +158,8 @@ public record OnnxbakeProperties(
       Integer maxInputLength) {
 
     Bundle open() {
-      return OnnxbakeProperties.open(bundle, threads, weights, batching, checksum, telemetry);
+      return OnnxbakeProperties.open(
+          bundle, opening(threads, weights, batching, checksum, telemetry));
     }
 
     OnnxbakeReranker reranker(Bundle opened) {
@@ -160,8 +169,7 @@ public record OnnxbakeProperties(
     }
   }
 
-  private static Bundle open(
-      String location,
+  private static OpenOptions opening(
       Integer threads,
       OpenOptions.Weights weights,
       Integer batching,
@@ -171,7 +179,10 @@ public record OnnxbakeProperties(
     options = ifSet(options, weights, OpenOptions::withWeights);
     options = ifSet(options, batching, OpenOptions::withBatching);
     options = ifSet(options, checksum, OpenOptions::withChecksum);
-    options = ifSet(options, telemetry, OpenOptions::withTelemetry);
+    return ifSet(options, telemetry, OpenOptions::withTelemetry);
+  }
+
+  private static Bundle open(String location, OpenOptions options) {
     return location.startsWith("classpath:")
         ? Bundle.openResource(location.substring("classpath:".length()), options)
         : Bundle.open(location.replaceFirst("^file:", ""), options);

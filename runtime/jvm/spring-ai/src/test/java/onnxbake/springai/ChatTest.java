@@ -11,6 +11,7 @@ import java.util.Map;
 import onnxbake.GenerateOptions;
 import onnxbake.IncompleteAnswerException;
 import onnxbake.InputException;
+import onnxbake.KeptPrompts;
 import onnxbake.Message;
 import onnxbake.Result;
 import org.junit.jupiter.api.Test;
@@ -138,6 +139,26 @@ class ChatTest {
     assertThat(new OnnxbakeChatModel(CHAT, several).call(new Prompt("Hi")).getResults())
         .extracting(generation -> generation.getOutput().getText())
         .isEqualTo(CHAT.run("Hi", several).stream().map(Result::output).toList());
+  }
+
+  @Test
+  void aModelReusesOnlyItsOwnPromptsUnlessACallSaysOtherwise() {
+    Runnable usual = () -> client.prompt("Hi").call().content();
+    long one = KeptPrompts.after(CHAT, usual);
+    assertThat(one).isPositive();
+    assertThat(KeptPrompts.after(CHAT, usual, () -> model.call("Hi"))).isEqualTo(one);
+    assertThat(KeptPrompts.after(CHAT, () -> model.stream("Hi").blockLast())).isPositive();
+    Runnable other = () -> new OnnxbakeChatModel(CHAT, SAMPLING).call("Hi");
+    assertThat(KeptPrompts.after(CHAT, usual, other)).isEqualTo(2 * one);
+    var own = new GenerateOptions();
+    assertThat(KeptPrompts.after(CHAT, usual, asking(own.withPromptCache("a tenant"))))
+        .isGreaterThan(one);
+    assertThat(KeptPrompts.after(CHAT, asking(own.withoutPromptCache()))).isZero();
+  }
+
+  private Runnable asking(GenerateOptions own) {
+    var options = OnnxbakeChatOptions.builder().generateOptions(own);
+    return () -> client.prompt("Hi").options(options).call().content();
   }
 
   @Test

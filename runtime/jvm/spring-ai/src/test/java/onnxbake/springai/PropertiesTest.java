@@ -68,6 +68,7 @@ class PropertiesTest {
             "json-max-length=7",
             "json-max-items=8",
             "json-max-depth=9",
+            "prompt-cache-size=0",
             "repetition-penalty=3",
             "max-input-length=60",
             "stop-sequences=§,¶")
@@ -77,6 +78,7 @@ class PropertiesTest {
             context -> {
               ChatModel model = context.getBean(ChatModel.class);
               Bundle bundle = context.getBean("onnxbakeChatBundle", Bundle.class);
+              assertThat(bundle.reusesPrompts()).isFalse();
               String expected = bundle.generate(text, options);
               assertThat(model.call(text)).isEqualTo(expected);
               assertThat(String.join("", model.stream(text).toIterable())).isEqualTo(expected);
