@@ -20,7 +20,7 @@ def verifier_for(
     metadata, task = bundle.metadata, task_of(bundle)
     baked = Source(metadata["model"], metadata["revision"])
     tuned, base, tokenizer = (
-        Source(**metadata[key]) if metadata.get(key) else None
+        Source(**metadata[key]) if metadata[key] else None
         for key in ("adapter", "base", "tokenizer_from")
     )
 

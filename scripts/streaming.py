@@ -17,7 +17,7 @@ from onnxbake.scripts.rows import PLAIN_FORMATS, Input
 
 
 def can_stream(bundle: Bundle) -> bool:
-    return "stream" in bundle.metadata.get("features", ())
+    return "stream" in bundle.metadata["features"]
 
 
 def check_run(

@@ -28,6 +28,6 @@ def describe(
         "source_lang": options.source_lang,
         "portable": options.portable,
         **task_metadata,
-        "limits": _TEXT_LIMITS | task_metadata.get("limits", {}),
+        "limits": _TEXT_LIMITS | task_metadata["limits"],
         "versions": {library: version(library) for library in _LIBRARIES},
     }

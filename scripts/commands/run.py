@@ -54,7 +54,7 @@ def execute(options: argparse.Namespace) -> int:
     runner = Runner(call, options.batch_size or task.batch_size, _example(task))
     runner.run([])  # An empty batch checks the parameters once, so that not every row fails.
     tally = Tally(bundle, given)
-    results_per_row = (bundle.metadata.get("defaults", {}) | given).get("num_return_sequences", 1)
+    results_per_row = (bundle.metadata["defaults"] | given).get("num_return_sequences", 1)
     with results.opened(options, source.files) as output:
         if options.stream:
             escape = results.escapes(options, inputs.parts)

@@ -25,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
+    from importlib.metadata import version
+
     from tqdm import tqdm
 
     from onnxbake.builders.tasks.comparison import Sample
@@ -57,6 +59,8 @@ def execute(options: argparse.Namespace) -> int:
     equal = sum(not (each.differences or each.drift) for each in comparisons)
     print(f"{equal} of {total} results equal {task.source_library} ({', '.join(cases)}).")
     is_sound = _report_agreement(task, [it for each in comparisons for it in each.agreements])
+    if (baked_by := bundle.metadata["versions"]["onnxbake"]) != version("onnxbake"):
+        print(f"onnxbake {baked_by} baked this bundle. Bake it again for all fixes and checks.")
     return int(not is_sound or any(each.differences for each in comparisons))
 
 

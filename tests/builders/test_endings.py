@@ -10,10 +10,7 @@ import torch
 import transformers
 
 import onnxbake
-from onnxbake.builders.bake import checkpoint_to_bake
-from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.endings import plain_end_of_turn, unlisted_endings
-from onnxbake.builders.tasks.generate.oracle import GenerationOracle
 from onnxbake.builders.tokenizers.chat.source import SourceChat
 from tests.builders.test_verify import differences
 from tests.support.checkpoints.adapters import CAUSAL, load_base, save_adapter
@@ -112,11 +109,6 @@ def test_a_chat_stops_at_the_end_of_its_turn_and_verify_knows_that(chatty, tmp_p
     assert bundle.generate("Hello") == "OK"
     assert bundle.generate("Hello", eos_token_id=EOS) == "OKmore"
     assert differences(bundle, chatty) == []
-
-    checkpoint = checkpoint_to_bake(Options(chatty, "unused.onnx"))
-    released = GenerationOracle(checkpoint, {**bundle.metadata, "versions": {"onnxbake": "0.2.0"}})
-    assert released.generate(released.input_ids("Hello"), {})[0].output_ids[-1] == EOS
-    assert "does not stop at <close>" in released.caveats[0]
 
 
 def test_a_chat_stops_at_a_turn_that_only_text_opens(chatty, tmp_path):

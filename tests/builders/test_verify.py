@@ -9,6 +9,7 @@ import transformers
 import onnxbake
 from onnxbake.builders import verify
 from onnxbake.builders.verify import verifier_for
+from onnxbake.scripts import cli
 from tests.graphs.tasks.test_parameters import LISTS, SAMPLING
 from tests.support import RELEASED
 from tests.support.checkpoints.tiny import edit_json
@@ -66,12 +67,23 @@ def test_an_adapter_that_the_bake_missed_is_a_difference(shelf, tmp_path):
     assert differences(shelf.bundle("qwen2"), folder)
 
 
-def test_a_bundle_of_the_first_release_is_verified_with_a_caveat(shelf):
-    released = RELEASED / "format_1" / "released-portable.onnx"
-    bundle = onnxbake.Bundle(released, threads=1)
-    verifier = verifier_for(bundle, str(shelf.checkpoint("gpt2")))
-    assert "does not record what was set" in verifier.caveats()[0]
-    assert differences(bundle, shelf.checkpoint("gpt2")) == []
+@pytest.mark.parametrize(
+    ("file", "task"),
+    [
+        ("format_1/released-portable", "generate"),
+        ("v0.2.0/released-0.2-entities", "token-classification"),
+        ("v0.2.0/released-0.2-answers", "question-answering"),
+    ],
+)
+def test_a_released_bundle_is_verified_with_a_note(shelf, capsys, monkeypatch, file, task):
+    monkeypatch.setattr(cli, "_prepare_process", lambda: None)
+    models = {
+        "generate": lambda: shelf.checkpoint("gpt2"),
+        "token-classification": lambda: shelf.encoder("bert", task),
+        "question-answering": lambda: shelf.reader("bert"),
+    }
+    assert cli.main(["verify", f"{RELEASED / file}.onnx", "--model", str(models[task]())]) == 0
+    assert "baked this bundle" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -106,7 +118,8 @@ def sources(shelf, tmp_path, monkeypatch):
     monkeypatch.setattr(type(verify.task_of(bundle)), "verifier", lambda *_: None)
 
     def read(name, revision=None, given=None, **parts):
-        metadata = {part: {"model": it, "revision": None} for part, it in parts.items()}
+        metadata = dict.fromkeys(["adapter", "base", "tokenizer_from"])
+        metadata |= {part: {"model": it, "revision": None} for part, it in parts.items()}
         metadata |= {"task": "generate", "model": name, "revision": revision}
         monkeypatch.setattr(bundle, "_metadata", metadata)
         verifier_for(bundle, **given or {})

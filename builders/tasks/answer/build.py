@@ -48,7 +48,6 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
         "precision": options.precision,
         "window": windowing.length,
         "overlap": windowing.overlap,
-        "whole_characters": True,
         "defaults": reader.defaults,
         "limits": {
             "rows_text_bytes": limits.PAIR_BYTES,

@@ -22,15 +22,9 @@ _MAX_SEQ_LEN, _DOC_STRIDE, _MAX_ANSWER_LEN, _SPANS = 384, 128, 15, 12
 
 
 class AnswerOracle:
-    """Nothing here comes from the bake. A setting that is not given has the pipeline's default.
+    """Nothing here comes from the bake. A setting that is not given has the pipeline's default."""
 
-    `whole_characters` is false for bundles from before 0.3.0, whose answers are not widened.
-    """
-
-    def __init__(
-        self, checkpoint: Checkpoint, source_lang: str | None = None, whole_characters: bool = True
-    ) -> None:
-        self._whole_characters = whole_characters
+    def __init__(self, checkpoint: Checkpoint, source_lang: str | None = None) -> None:
         model, self.caveats = users_model(checkpoint, "AutoModelForQuestionAnswering")
         import torch
         import transformers
@@ -60,7 +54,7 @@ class AnswerOracle:
         if "max_answer_length" in settings:
             settings["max_answer_len"] = settings.pop("max_answer_length")
         found = self._pipeline(question=question, context=context, **settings)
-        return self._widened(Answer(**found), context) if found else _NO_ANSWER
+        return _widened(Answer(**found), context) if found else _NO_ANSWER
 
     def by_rules(
         self,
@@ -81,13 +75,7 @@ class AnswerOracle:
                 by_text[text.lower()] = replace(first, score=first.score + score)
         none = replace(_NO_ANSWER, score=min(no_answer) * handle_impossible_answer)
         best = max([*by_text.values(), none], key=lambda answer: answer.score)
-        return self._widened(best, context)
-
-    def _widened(self, answer: Answer, context: str) -> Answer:
-        if not self._whole_characters:
-            return answer
-        start, end = ReferenceSegments(context).widen(answer.start, answer.end)
-        return Answer(context[start:end], answer.score, start, end)
+        return _widened(best, context)
 
     def _windows(self, question: str, context: str) -> list[Any]:
         length = min(self.tokenizer.model_max_length, _MAX_SEQ_LEN)
@@ -108,6 +96,11 @@ class AnswerOracle:
         masked = tensor([text != 1 and token != cls for token, text in tokens])
         both = output.start_logits[0], output.end_logits[0]
         return [logits.masked_fill(masked, -1e4).softmax(0).tolist() for logits in both]
+
+
+def _widened(answer: Answer, context: str) -> Answer:
+    start, end = ReferenceSegments(context).widen(answer.start, answer.end)
+    return Answer(context[start:end], answer.score, start, end)
 
 
 def _best_spans(

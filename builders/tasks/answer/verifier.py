@@ -30,8 +30,7 @@ class AnswerVerifier(EncoderVerifier):
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         super().__init__(bundle)
-        is_whole = bundle.metadata.get("whole_characters", False)
-        self._oracle = AnswerOracle(checkpoint, bundle.metadata.get("source_lang"), is_whole)
+        self._oracle = AnswerOracle(checkpoint, bundle.metadata["source_lang"])
         self._changed_defaults = {
             name: value
             for name, value in bundle.metadata["defaults"].items()

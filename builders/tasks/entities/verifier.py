@@ -5,7 +5,7 @@ from typing import Any
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.comparison import Sample, differ, scores_differ
 from onnxbake.builders.tasks.encode.verifier import EncoderVerifier, users_pipeline
-from onnxbake.builders.tasks.entities.oracle import pipeline_entities, whole_entities
+from onnxbake.builders.tasks.entities.oracle import whole_entities
 from onnxbake.bundle import Bundle
 from onnxbake.calling.encoder_outputs import Entity
 from onnxbake.errors import OnnxbakeError
@@ -24,20 +24,17 @@ class EntityVerifier(EncoderVerifier):
         if self.set_by_user.get("max_input_length"):
             cause = "the pipeline cannot both cut a text and read it in windows"
             raise OnnxbakeError(f"{cause}: verify a bake without --set max_input_length")
-        # A bundle of 0.2.0 lacks this key. It gives the spans of "simple", uncorrected.
-        self._aggregation: str | None = bundle.metadata.get("aggregation")
         auto_class = "AutoModelForTokenClassification"
         self._pipeline = users_pipeline(checkpoint, "token-classification", auto_class)
         self.limit_length(self._pipeline.tokenizer, self._pipeline.model)
 
     def caveats(self) -> list[str]:
-        return [*super().caveats(), *([_CORRECTED] if self._aggregation else [])]
+        return [*super().caveats(), _CORRECTED]
 
     def differences(self, sample: Sample, **parameters: Any) -> tuple[list[str], bool]:
         found = self.bundle.entities(sample.text)
-        oracle = whole_entities if self._aggregation else pipeline_entities
-        stride = self.bundle.metadata["overlap"]
-        expected = oracle(self._pipeline, sample.text, self._aggregation or "simple", stride)
+        aggregation, stride = self.bundle.metadata["aggregation"], self.bundle.metadata["overlap"]
+        expected = whole_entities(self._pipeline, sample.text, aggregation, stride)
         differences = list(differ("entities", _spans(found), _spans(expected)))
         if differences:
             return differences, False

@@ -16,16 +16,12 @@ from onnxbake.builders.tasks.generate.endings import plain_end_of_turn, unlisted
 from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
 from onnxbake.builders.tokenizers.chat.source import Messages, SourceChat
 from onnxbake.errors import OnnxbakeError, one_line
-from onnxbake.graphs.limits import INPUT_TOKENS
 from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
 from onnxbake.tensors import as_list
 
 _NOT_FOR_GENERATE = ("seed", "max_input_length", "apply_template", "prefix")
 _TOKEN_SETTINGS = ("eos_token_id", "suppress_tokens", "forced_bos_token_id")
 """In these, -1 is a bundle's way to say "none"."""
-
-_WITH_LISTED_EOS_ONLY = ("0.1.", "0.2.")
-"""The releases whose bundles stop only where transformers does."""
 
 
 @dataclass(frozen=True)
@@ -45,18 +41,18 @@ class GenerationOracle:
         import torch
 
         self._torch, config = torch, self.model.config
-        self.tokenizer = users_tokenizer(checkpoint, metadata.get("source_lang"))
+        self.tokenizer = users_tokenizer(checkpoint, metadata["source_lang"])
         self._decoder_only = not config.is_encoder_decoder
         positions = metadata["limits"]["positions"]  # T5 has no last position, whatever it says.
         positions = positions and max(getattr(config, "max_position_embeddings", 0), positions)
         self._positions: int = positions or sys.maxsize
-        self._input_limit: int = metadata["limits"].get("input_tokens", INPUT_TOKENS)
-        self._max_new_tokens: int = metadata["limits"].get("new_tokens", sys.maxsize)
+        self._input_limit: int = metadata["limits"]["input_tokens"]
+        self._max_new_tokens: int = metadata["limits"]["new_tokens"]
 
-        options = metadata.get("options") or self._guess_options(metadata)
+        options = metadata["options"]
         has_chat = options["chat"] and self.tokenizer.chat_template
         system = (metadata["chat"] or {}).get("system")
-        variables = options.get("template_options", {})
+        variables = options["template_options"]
         self._chat = SourceChat(self.tokenizer, system, variables) if has_chat else None
         preset = config.task_specific_params[options["preset"]] if options["preset"] else {}
         own = self.model.generation_config.to_diff_dict()
@@ -65,9 +61,9 @@ class GenerationOracle:
         self._settings = _over(_over(own, preset), options["set"])
         self._chosen = {*preset, *options["set"]}
         if "eos_token_id" not in self._chosen:
-            self._add_endings(checkpoint, metadata["versions"]["onnxbake"])
+            self._add_endings(checkpoint)
 
-    def _add_endings(self, checkpoint: Checkpoint, baked_by: str) -> None:
+    def _add_endings(self, checkpoint: Checkpoint) -> None:
         """Stop also at what ends an answer, where the generation settings lack it."""
         own = self._settings.get("eos_token_id")
         listed = [token for token in as_list(own) if isinstance(token, int)]
@@ -75,29 +71,13 @@ class GenerationOracle:
             listed, self.tokenizer, checkpoint.json("config.json"), self._chat
         )
         others = [n for n in others if n < self.model.config.get_text_config().vocab_size]
-        if others and baked_by.startswith(_WITH_LISTED_EOS_ONLY):
-            tokens = " or ".join(self.tokenizer.convert_ids_to_tokens(others))
-            self.caveats.append(
-                f"Like transformers, this bundle does not stop at {tokens}, so an answer can run"
-                " past its end. Bake it again to have it stop there."
-            )
-        elif others:
+        if others:
             self._settings["eos_token_id"] = [*listed, *others]
             self._chosen.add("eos_token_id")
-        is_new = not baked_by.startswith(_WITH_LISTED_EOS_ONLY)
-        if is_new and self._chat and "stop" not in self._chosen:
+        if self._chat and "stop" not in self._chosen:
             stops = as_list(self._settings.get("stop_strings") or [])
             text = plain_end_of_turn(self._chat)
             self._settings["stop_strings"] = [*stops, text] if text else stops
-
-    def _guess_options(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
-        """For a bundle of format 1 that has no `options`: treat every baked default as chosen."""
-        self.caveats.append(
-            "This bundle does not record what was set at its bake, so transformers was given all"
-            " its defaults. Bake it again to have those checked too."
-        )
-        chosen = {**metadata["defaults"], "prefix": metadata["prefix"]}
-        return {"preset": None, "chat": bool(metadata["chat"]), "set": chosen}
 
     def settings(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """The checkpoint's settings, under the preset's, the user's and those of the call."""

@@ -68,7 +68,7 @@ class GenerationVerifier(Verifier):
             changes = {key: value for key, value in wanted.items() if value != defaults[key]}
             if changes and set(changes) <= exposed:
                 cases[name] = changes
-        changes, features = cases.get("greedy", {}), self._bundle.metadata.get("features", ())
+        changes, features = cases.get("greedy", {}), self._bundle.metadata["features"]
         if {**defaults, **changes}["num_return_sequences"] == 1:
             by_feature = {"stream": _STREAMED, "messages": _SECOND_TURN}
             cases |= {name: changes for feature, name in by_feature.items() if feature in features}

@@ -14,7 +14,7 @@ class TokenizerVerifier(Verifier):
 
     def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
         self._bundle = bundle
-        self._tokenizer = users_tokenizer(checkpoint, bundle.metadata.get("source_lang"))
+        self._tokenizer = users_tokenizer(checkpoint, bundle.metadata["source_lang"])
 
     def cases(self) -> dict[str, dict[str, int]]:
         return {"tokens": {}}

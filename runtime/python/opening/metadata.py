@@ -57,4 +57,9 @@ def _with_released_facts(stored: dict[str, Any]) -> dict[str, Any]:
     chat = stored.get("chat") or {}
     template = stored.get("prefix", "") + chat.get("before", "") + chat.get("after", "")
     metadata["batch"]["template_bytes"] = len(template.encode())
+    if stored["task"] == "generate" and "options" not in stored:
+        # 0.1.0 did not record which defaults the user had set, so all count as set.
+        chosen = {**stored["defaults"], "prefix": stored["prefix"]}
+        options = {"preset": None, "chat": bool(chat), "set": chosen, "template_options": {}}
+        metadata |= {"options": options, "limits": {"new_tokens": 2**30, **stored["limits"]}}
     return metadata
