@@ -1,16 +1,24 @@
 """The tracer shares equal nodes, and moves those that do not change out of a loop."""
 
+import re
 from functools import partial
+from inspect import signature
+from unittest import mock
 
 import numpy as np
 import onnx_ir as ir
+import pytest
+from onnxscript import GraphBuilder
 
 from onnxbake.graphs.core.array import FLOAT, Array, op
+from onnxbake.graphs.core.builder import Builder
 from onnxbake.graphs.core.control import while_loop
 from onnxbake.graphs.core.functions import scalar
 from onnxbake.graphs.core.signature import add_input
 from onnxbake.graphs.core.trace import builder, model_graph
 from tests.support.running.traced import traced
+
+PRIVATE = [name for name, it in vars(Builder).items() if re.match("_[a-z]", name) and callable(it)]
 
 
 def test_only_equal_nodes_are_shared():
@@ -52,3 +60,14 @@ def test_tracing_reads_at_most_the_first_of_many_small_weights():
             unit = builder().initializer(tensor, f"unit_{n}")
             assert (x * Array(unit)).ndim == 1
     assert set(reads) <= {0}
+
+
+@pytest.mark.parametrize("name", PRIVATE)
+def test_onnxscript_calls_each_private_method_that_the_builder_overrides(name):
+    changed = f"onnxscript's GraphBuilder.{name} has changed: adapt graphs/core/builder.py"
+    ours, theirs = getattr(Builder, name), getattr(GraphBuilder, name, None)
+    assert theirs, changed
+    assert list(signature(ours).parameters) == list(signature(theirs).parameters), changed
+    with mock.patch.object(Builder, name, autospec=True, side_effect=ours) as spy, model_graph("x"):
+        op.Exp(add_input("x", FLOAT, ["a"], ""))
+    assert spy.called, changed
