@@ -1,7 +1,8 @@
 """Reads a checkpoint's chat template, and refuses one that cannot be baked for a lone prompt.
 
 A graph cannot run Jinja. So a template may do nothing to a message but trim it, and must write the
-same text whatever the message says. `chat_compiler.py` then reduces it to a table.
+same text whatever the message says. `chat_compiler.py` then reduces it to a table, and
+`chat_check.py` compares the graph that reads the table with the real template.
 """
 
 from collections.abc import Iterator
@@ -66,7 +67,7 @@ def chat_metadata(template: CompiledTemplate, options: Options) -> dict[str, Any
         "after": end.before,
         "trims_start": markup.trims_start != Trim.NOTHING,
         "trims_end": markup.trims_end != Trim.NOTHING,
-        "lead": markup.gap,
+        "lead": markup.gap,  # Released bundles have it under this key.
     }
 
 

@@ -5,6 +5,10 @@ roles. Every bake compiles the sequence that is one message of the user. `--with
 that table with every short sequence, and checks that they agree wherever they share a place. The
 graph refuses a conversation that has a place with no markup. So if the template rejects a sequence,
 or writes it in a way that contradicts the table, one of its places is left out.
+
+A template may also search a message for a fixed text, or treat a blank one differently. The table
+then holds what it writes for other messages, and a `Guard` has the graph refuse those.
+`builders/tokenizers/chat/` has the placeholders, and the sandbox that notices such searches.
 """
 
 import itertools
@@ -48,6 +52,7 @@ _LONG = 511
 """The exchanges of the one long conversation that is tried."""
 
 _BLANKS = ("", "\n", any_spaces())
+"""The three kinds of blank message, which a template may tell apart by how it trims."""
 
 
 Sequences: TypeAlias = Sequence[Sequence[int]]
@@ -123,7 +128,7 @@ def _extend(chat: SourceChat, one_turn: CompiledTemplate) -> CompiledTemplate:
     So each text that it searches an answer for is tried as that end.
     """
     survey = Compiler(chat)
-    survey.render(alternating(2))
+    survey.render(alternating(2))  # Rendering is what finds the guards.
     for role, test, end in survey.guards:
         # Where two occurrences overlap, as "==" in "===", the graph and `str.split` would differ.
         cannot_overlap = end[:1] not in end[1:]
@@ -263,7 +268,7 @@ class Compiler:
     def _answers_with_reasoning(self) -> Iterator[str]:
         """Yield each form that an answer with reasoning can have, made of placeholders."""
         if (end := self._reasoning_end) is not None:
-            thought, answer = any_text(100), any_text(101)
+            thought, answer = any_text(100), any_text(101)  # No row has these numbers.
             yield from (thought + end + answer, end + answer, end + thought + end + answer)
             if Guard(ASSISTANT, "is blank") not in self.guards:
                 yield from (thought + end + blank for blank in _BLANKS)

@@ -3,7 +3,8 @@
 It computes no logits. Its result is the `State` that the search starts from, which has the prompt's
 keys and values for each block with attention, and the state of each recurrent block. The search's
 first step reads each prompt's last token again, and gets the first logits from it. So that token
-does not count in the prompt's length here, and the steps mask its key.
+does not count in the prompt's length here, and the steps mask its key. `State.inputs[0]` holds
+that length for each text, which is also the position of its last token.
 
 One pass over whole prompts would give the same result. To save memory, it is divided in two ways:
 
@@ -90,8 +91,8 @@ class Prefill:
         `ids`. Each block's state is rewound to the end of the part that can be reused.
         """
         texts = ids.size(0)
-        # The sum turns the one earlier length into a scalar, which is 0 in a first turn. A state of
-        # several texts shares no tokens, so its sum does not matter.
+        # `earlier` has no text in a first turn, and otherwise one, so the sum gives 0 or its last
+        # position. A state of several texts shares no tokens, so its sum does not matter.
         old_last = earlier.inputs[0].sum()
         reused = self._reusable_length(shared, old_last, ids.size(1) - 1)
 
@@ -186,8 +187,8 @@ def _keeps_every_token(mixer: Mixer) -> bool:
 def _stages(stack: Stack) -> list[range]:
     """Divide the blocks into stages, at the shares of the cache that `_STAGE_ENDS` names.
 
-    Only the blocks whose cache grows with the prompt count. One with a short window or a recurrence
-    joins the stage of the block before it, so a model with only those has one stage.
+    A block has a share only if its cache grows with the prompt. One with a short window or a
+    recurrence joins the stage of the block before it, so a model with only those has one stage.
     """
 
     def floats_per_token(mixer: Mixer) -> int:

@@ -87,12 +87,12 @@ class Conversation:
         if self._tools is not None:
             messages = self._as_parts(messages, self._tools)
             first_turn = first_turn + self._tools.size(0)
-        roles = messages.roles
+        roles = messages.roles  # With tools, these are the kinds of the parts.
 
         def attempt(first_turn: Array, was_too_long: Array, _: Array) -> list[Array]:
             """Tokenize the turns from the row `first_turn` on, and choose the next attempt's."""
-            rows, places = self._arrange(roles, first_turn)
-            written = write(self._template, messages.take(rows), places, self._templated)
+            rows, indices = self._arrange(roles, first_turn)
+            written = write(self._template, messages.take(rows), indices, self._templated)
             tokens = tokenizer.encode_with_offsets(written.rows, "text", written.is_message)
             excess = tokens.ids.size(1) - max_length
 

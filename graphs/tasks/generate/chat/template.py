@@ -138,7 +138,8 @@ class CompiledTemplate:
     ) -> list[Rows]:
         """Return the runs of rows in the order of writing. `turns[last_user]` is the user's last.
 
-        The rows are lists at bake time, and arrays in a graph.
+        `last_user` is negative, so it holds when old turns are dropped. The rows are lists at bake
+        time, and arrays in a graph.
         """
         heads = [(preamble, self.moves_preamble)]
         if self.tools:

@@ -30,15 +30,15 @@ class Written(NamedTuple):
 
 
 def write(
-    template: CompiledTemplate, messages: Messages, places: Array, templated: Array
+    template: CompiledTemplate, messages: Messages, indices: Array, templated: Array
 ) -> Written:
     """Write the `messages` of each prompt, or leave them as they are if `templated` is false.
 
-    `places` [messages + 1] has an index into `template.markup` for each message, and for the end.
+    `indices` [messages + 1] picks an entry of `template.markup` for each message, and for the end.
     """
     markups = [*template.markup.values(), Markup()]
-    places = where(templated, places, len(markups) - 1)
-    messages = _shortened(messages, template, markups, places[:-1])
+    indices = where(templated, indices, len(markups) - 1)
+    messages = _shortened(messages, template, markups, indices[:-1])
 
     # All prompts are gathered from one `source`, which holds the messages and then the markup. Each
     # place gives two pieces: its markup and its message. The end of a prompt has no message, and
@@ -47,10 +47,10 @@ def write(
     message_lengths = pad(maximum(messages.ends - messages.starts, 0), 0, 1, 1)
     texts = [(markup.before + markup.gap).encode() for markup in markups]
     lengths = np.array([len(text) for text in texts])
-    markup_starts = table(lengths.cumsum() - lengths)[places] + messages.data.size()
-    markup_lengths = table(lengths)[places]
+    markup_starts = table(lengths.cumsum() - lengths)[indices] + messages.data.size()
+    markup_lengths = table(lengths)[indices]
     if any(gaps := [len(markup.gap.encode()) for markup in markups]):
-        markup_lengths = markup_lengths - where(message_lengths == 0, table(gaps)[places], 0)
+        markup_lengths = markup_lengths - where(message_lengths == 0, table(gaps)[indices], 0)
 
     source = concat([messages.data, table(list(b"".join(texts)))])
     piece_lengths = _alternate(markup_lengths, message_lengths)
@@ -72,11 +72,11 @@ def write(
 
 
 def _shortened(
-    messages: Messages, template: CompiledTemplate, markups: list[Markup], places: Array
+    messages: Messages, template: CompiledTemplate, markups: list[Markup], indices: Array
 ) -> Messages:
     """Drop the reasoning of answers, and trim each message as the markup of its place says."""
-    start_trims = table([markup.trims_start for markup in markups])[places]
-    end_trims = table([markup.trims_end for markup in markups])[places]
+    start_trims = table([markup.trims_start for markup in markups])[indices]
+    end_trims = table([markup.trims_end for markup in markups])[indices]
     used = {trim for markup in markups for trim in (markup.trims_start, markup.trims_end)}
     if reasoning := template.reasoning:
         messages, has_reasoning = messages.without_reasoning(reasoning)
