@@ -10,7 +10,7 @@ import numpy as np
 from onnxbake import tensors
 from onnxbake.builders.tasks.generate.chat import NO_CHAT, render
 from onnxbake.builders.tasks.generate.chat_compiler import NO_MESSAGES, render_conversation
-from onnxbake.builders.tasks.generate.chat_samples import Sample, samples
+from onnxbake.builders.tasks.generate.chat_samples import ChatSample, samples
 from onnxbake.builders.tasks.generate.chat_tool_forms import NO_TOOLS
 from onnxbake.builders.tokenizers.chat.source import SourceChat
 from onnxbake.builders.tokenizers.chat.tools import as_messages
@@ -44,7 +44,7 @@ class PromptSession:
             add_output("ids", ids, ["batch", "length"], "")
         self._session = load(to_proto(graph).SerializeToString(), threads=1)
 
-    def run(self, sample: Sample) -> list[list[int]]:
+    def run(self, sample: ChatSample) -> list[list[int]]:
         """Return the ids of each prompt, or no prompts if the graph has no markup for them."""
         feeds = {"text_utf8": tensors.to_utf8("text", sample.texts)}
         if self._prompter.takes_role:
@@ -63,7 +63,7 @@ class PromptSession:
 def check_chat(prompter: Prompter, chat: SourceChat, texts: Sequence[str]) -> None:
     """Refuse a prompter that differs from the template on `texts`, alone or in conversations."""
     session = PromptSession(prompter)
-    for text, found in zip(texts, session.run(Sample([], texts)), strict=True):
+    for text, found in zip(texts, session.run(ChatSample([], texts)), strict=True):
         render(chat, prompter.prefix + text)  # Raises a clear error if the template fails.
         if found != (expected := chat.encode(prompter.prefix + text)):
             same = len(common_start([found, expected]))
@@ -77,7 +77,7 @@ def check_chat(prompter: Prompter, chat: SourceChat, texts: Sequence[str]) -> No
             _compare(found, sample, chat, prompter.prefix)
 
 
-def _compare(found: list[int], sample: Sample, chat: SourceChat, prefix: str) -> None:
+def _compare(found: list[int], sample: ChatSample, chat: SourceChat, prefix: str) -> None:
     """Refuse the template unless it gives the ids that were `found` for this conversation."""
     roles, texts, tools = sample
     texts = [prefix * (role == USER) + text for role, text in zip(roles, texts, strict=True)]

@@ -22,7 +22,7 @@ _SPACES = ("", " ", "\n")
 _LITERALS = (0, -12, 2.5, 1e-07, 1e21, True, False, None)
 
 
-class Sample(NamedTuple):
+class ChatSample(NamedTuple):
     """The inputs `role`, `text` and `tools` of one conversation."""
 
     roles: Sequence[int]
@@ -32,7 +32,7 @@ class Sample(NamedTuple):
 
 def samples(
     template: CompiledTemplate, texts: Sequence[str], count: int = _COUNT, seed: int = 0
-) -> Iterator[Sample]:
+) -> Iterator[ChatSample]:
     """Yield conversations made of `texts`. The template may refuse the order of some."""
     writer = _Writer(template, texts, random.Random(seed))
     yield from map(writer.plain, range(count))
@@ -45,15 +45,15 @@ class _Writer:
         self._template, self._texts, self._rng = template, texts, rng
         self._preambles = [[], [SYSTEM]] if template.takes([SYSTEM, USER]) else [[]]
 
-    def plain(self, number: int) -> Sample:
+    def plain(self, number: int) -> ChatSample:
         """Return turns that alternate. Every third conversation has one more, of any role."""
         roles = [*self._preambles[number % len(self._preambles)], *alternating(number % 5)]
         if number % 3 == 0:
             at = self._rng.randrange(len(roles))
             roles.insert(at, self._rng.randrange(at == 0, ASSISTANT + 1))
-        return Sample(roles, list(map(self._text, roles)))
+        return ChatSample(roles, list(map(self._text, roles)))
 
-    def with_tools(self, number: int) -> Sample:
+    def with_tools(self, number: int) -> ChatSample:
         """Return questions, each followed by up to two rounds of calls. The first is long."""
         rng, rules = self._rng, self._template.tools
         most_calls = 3 if rules and rules.call_syntax.separator is not None else 1
@@ -67,7 +67,7 @@ class _Writer:
         while roles[-1] == ASSISTANT:
             roles.pop()
         tools = [self._json(self._tool()) for _ in range(rng.randrange(4))]
-        return Sample(roles, list(map(self._text, roles)), tools)
+        return ChatSample(roles, list(map(self._text, roles)), tools)
 
     def _text(self, role: int) -> str:
         rng, reasoning, rules = self._rng, self._template.reasoning, self._template.tools

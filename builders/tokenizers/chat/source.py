@@ -42,7 +42,7 @@ class SourceChat:
         tokens are replaced by aliases, and the text is encoded by a copy of the tokenizer that
         knows the aliases and does not extract the originals.
         """
-        messages = _as_messages(messages)
+        messages = _as_list(messages)
         hidden, hidden_tools = self._hidden(messages), self._hidden(self.tools)
         if (hidden, hidden_tools) == (list(messages), list(self.tools)):
             return list(self._apply(messages, tokenize=True, return_dict=False))
@@ -55,7 +55,7 @@ class SourceChat:
 
     def conversation(self, messages: str | Messages) -> Messages:
         """The messages that the template gets, with the system message put in if it is needed."""
-        messages = _as_messages(messages)
+        messages = _as_list(messages)
         if self.system is None or messages[0]["role"] == "system":
             return messages
         return [{"role": "system", "content": self.system}, *messages]
@@ -104,7 +104,7 @@ class SourceChat:
         return backend, {backend.token_to_id(_alias(n, "own")): n for n in self._specials}
 
 
-def _as_messages(messages: str | Messages) -> Messages:
+def _as_list(messages: str | Messages) -> Messages:
     return [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
 
 

@@ -12,7 +12,7 @@ from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.generate.chat import read_chat, source_chat
 from onnxbake.builders.tasks.generate.chat_check import PromptSession
 from onnxbake.builders.tasks.generate.chat_compiler import compile_conversations
-from onnxbake.builders.tasks.generate.chat_samples import Sample
+from onnxbake.builders.tasks.generate.chat_samples import ChatSample
 from onnxbake.builders.tasks.generate.chat_tools import compile_tools
 from onnxbake.builders.tasks.generate.prompting import prompter_for
 from onnxbake.builders.tokenizers.source import SourceTokenizer
@@ -56,7 +56,7 @@ class Prompts:
     def read(self, roles, texts, tools=TOOLS):
         rows = [it if isinstance(it, str) else json.dumps(it) for it in tools]
         try:
-            (ids,) = self._session.run(Sample(roles, texts, rows))
+            (ids,) = self._session.run(ChatSample(roles, texts, rows))
         except Exception as error:
             raise failed_check(error) or error from None
         return ids
