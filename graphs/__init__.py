@@ -6,7 +6,8 @@ from `tasks`. Each entry of this list imports only from those above it:
 - `core` traces NumPy-style Python into ONNX nodes, and `limits` has a bundle's size limits.
 - `text` converts between strings and UTF-8, and `parameters` declares the run-time parameters.
 - `arguments` turns those parameters into graph inputs, with their defaults and checks.
-- `tokenizer` compiles a Hugging Face tokenizer to ONNX operators.
+- `tokenizer` compiles a Hugging Face tokenizer to ONNX operators, and `audio` computes the
+  features of a recording.
 - `description` has the dataclasses that say what a transformer is made of, and `model` has the
   interface through which a search runs a model.
 - `layers` builds linear layers, norms and attention, and quantizes their weights.

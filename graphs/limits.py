@@ -68,3 +68,16 @@ CHOICE_BYTES = 1024
 TOOLS = 256
 TOOL_NAME_BYTES = 128
 """The number of tools on offer, and the bytes of each one's name."""
+
+SAMPLING_RATES = 4000, 192_000
+CHANNELS = 32
+"""The least and the greatest sampling rate of a recording, and its channels."""
+
+AUDIO_HOURS = 8
+AUDIO_SAMPLES = 500_000_000
+"""The length of a recording, and the samples of all its channels, which must fit a Java buffer."""
+
+TOO_MUCH_AUDIO = (
+    f"audio must last at most {AUDIO_HOURS} hours and have at most {AUDIO_SAMPLES} samples: split"
+    " it with `ffmpeg -i INPUT -ac 1 -ar 16000 -f segment -segment_time 3600 part%d.wav`"
+)
