@@ -19,6 +19,7 @@ from onnxbake.builders.checkpoint.weights import Weights
 from onnxbake.builders.families import bart, gpt2, t5
 from onnxbake.builders.families.gemma import Gemma2, Gemma3
 from onnxbake.builders.families.granite import Granite
+from onnxbake.builders.families.granite4 import Granite4
 from onnxbake.builders.families.lfm2 import Lfm2
 from onnxbake.builders.families.llama import Llama
 from onnxbake.builders.families.mistral import Mistral
@@ -72,6 +73,7 @@ FAMILIES = {
     "gpt2": Family(gpt2.describe, ("GPT2LMHeadModel",)),
     "llama": Family(Llama.describe, ("LlamaForCausalLM",)),
     "granite": Family(Granite.describe, ("GraniteForCausalLM",)),
+    "granitemoehybrid": _with_layer_types(Granite4, "GraniteMoeHybrid"),
     "qwen2": _with_layer_types(Qwen2, "Qwen2"),
     "qwen3": _with_layer_types(Qwen3, "Qwen3"),
     "qwen3_5_text": _with_layer_types(Qwen35, "Qwen3_5"),

@@ -117,6 +117,7 @@ def describe(
     names: WeightNames,
     padding_id: int | None = None,
     has_token_types: bool = True,
+    has_positions: bool = True,
 ) -> Encoder:
     weights.rename(_modern_name)
     weights.ignore("pooler.*", "embeddings.position_ids", "embeddings.token_type_ids")
@@ -148,11 +149,14 @@ def describe(
         return weights.take(f"embeddings.{kind}_embeddings.weight", rows, width)
 
     offset = 0 if padding_id is None else padding_id + 1
-    positions = embeddings("position", config.max_position_embeddings)
+    positions = None
+    if has_positions:
+        table = embeddings("position", config.max_position_embeddings)
+        positions = PositionTable(table, offset, padding_id)
     stack = Stack(
         embedding=embeddings("word", config.vocab_size),
         token_types=embeddings("token_type", config.type_vocab_size) if has_token_types else None,
-        positions=PositionTable(positions, offset, padding_id),
+        positions=positions,
         embedding_norm=norm("embeddings.LayerNorm"),
         blocks=[block(f"{names.block}.{number}") for number in range(config.num_hidden_layers)],
         final_norm=None,
@@ -182,5 +186,5 @@ def token_head(_config: Mapping[str, Any], weights: Weights, width: int, labels:
 
 def _modern_name(name: str) -> str:
     """Drop the model's prefix, and rename the `gamma` and `beta` of old checkpoints' norms."""
-    name = re.sub(r"^(bert|roberta|distilbert|mpnet)\.", "", name)
+    name = re.sub(r"^(bert|roberta|distilbert|mpnet|deberta)\.", "", name)
     return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
+from onnxbake.builders.checkpoint.config import refuse_unless
 from onnxbake.builders.checkpoint.weights import Weights
-from onnxbake.builders.families import FAMILIES, bart, bert, modernbert, mpnet
+from onnxbake.builders.families import FAMILIES, bart, bert, deberta, gte, modernbert, mpnet
+from onnxbake.builders.families.gemma import EmbeddingGemma
 from onnxbake.graphs.description.encoder import Encoder, Head, Pooler
 
 _Json: TypeAlias = Mapping[str, Any]
@@ -28,12 +31,22 @@ class EncoderFamily:
     embeds: bool = True
     """Whether it also serves without a head."""
 
+    answers: bool = False
+    """Whether it has a class that answers questions, whose head is one layer, `qa_outputs`."""
+
+    is_for_generation: bool = False
+    """Whether it was made to generate text, so that a bare model of it need not be an embedder."""
+
     def has_class(self, ending: str | None) -> bool:
         """Whether onnxbake has the class whose name ends so, or with None, the bare model."""
         if ending is None:
             return self.embeds
-        is_for_texts = ending == "ForSequenceClassification"
-        return bool(self.sequence_head if is_for_texts else self.token_head)
+        heads = {
+            "ForSequenceClassification": self.sequence_head,
+            "ForTokenClassification": self.token_head,
+            "ForQuestionAnswering": self.answers,
+        }
+        return bool(heads[ending])
 
 
 def _causal(config_json: _Json, weights: Weights) -> Encoder:
@@ -44,18 +57,40 @@ def _causal(config_json: _Json, weights: Weights) -> Encoder:
     return Encoder(stack=model.decoder, max_positions=model.max_positions, is_causal=True)
 
 
+def _gemma3(config_json: _Json, weights: Weights) -> Encoder:
+    if not config_json.get("use_bidirectional_attention"):
+        return _causal(config_json, weights)
+    refuse_unless(config_json, is_causal=False)
+    model = EmbeddingGemma({**config_json, "tie_word_embeddings": True}, weights)
+    return Encoder(stack=model.transformer().decoder, max_positions=model.max_positions)
+
+
+_like_bert = partial(EncoderFamily, token_head=bert.token_head, answers=True)
+_decoder = partial(EncoderFamily, encoder=_causal, is_for_generation=True)
+
 ENCODER_FAMILIES = {
-    "bert": EncoderFamily("Bert", bert.bert, bert.bert_head, bert.token_head),
-    "distilbert": EncoderFamily("DistilBert", bert.distilbert, bert.distil_head, bert.token_head),
-    "roberta": EncoderFamily("Roberta", bert.roberta, bert.roberta_head, bert.token_head),
-    "xlm-roberta": EncoderFamily("XLMRoberta", bert.roberta, bert.roberta_head, bert.token_head),
+    "bert": _like_bert("Bert", bert.bert, bert.bert_head),
+    "distilbert": _like_bert("DistilBert", bert.distilbert, bert.distil_head),
+    "roberta": _like_bert("Roberta", bert.roberta, bert.roberta_head),
+    "xlm-roberta": _like_bert("XLMRoberta", bert.roberta, bert.roberta_head),
+    "deberta-v2": _like_bert("DebertaV2", deberta.Deberta.describe, deberta.sequence_head),
+    "gte": EncoderFamily("Gte", gte.gte, bert.bert_head, bert.token_head),
+    "nomic_bert": EncoderFamily("NomicBert", gte.nomic, bert.bert_head, bert.token_head),
     "mpnet": EncoderFamily("MPNet", mpnet.describe, bert.roberta_head, bert.token_head),
     "modernbert": EncoderFamily(
         "ModernBert", modernbert.describe, modernbert.sequence_head, modernbert.token_head
     ),
     "bart": EncoderFamily("Bart", bart.classifier, bart.sequence_head, embeds=False),
-    "llama": EncoderFamily("Llama", _causal),
-    "mistral": EncoderFamily("Mistral", _causal),
-    "qwen2": EncoderFamily("Qwen2", _causal),
-    "qwen3": EncoderFamily("Qwen3", _causal),
+    "llama": _decoder("Llama"),
+    "mistral": _decoder("Mistral"),
+    "qwen2": _decoder("Qwen2"),
+    "qwen3": _decoder("Qwen3"),
+    "gemma3_text": _decoder("Gemma3Text", encoder=_gemma3),
 }
+
+BARE_ENCODERS = {
+    f"{family.class_prefix}Model"
+    for family in ENCODER_FAMILIES.values()
+    if family.embeds and not family.is_for_generation
+}
+"""The classes that can be meant only for embedding."""

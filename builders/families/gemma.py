@@ -1,4 +1,7 @@
-"""Gemma 2 and Gemma 3, which mix local and global layers, and normalize each sublayer twice."""
+"""Gemma 2 and Gemma 3, which mix local and global layers, and normalize each sublayer twice.
+
+EmbeddingGemma is Gemma 3 with `use_bidirectional_attention`.
+"""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -87,7 +90,7 @@ class Gemma3(_Gemma):
         "rope_theta": 1e6,
         "rope_local_base_freq": 1e4,
     }
-    ignored_keys = ("mlp_bias", "attn_logit_softcapping")
+    ignored_keys: ClassVar[tuple[str, ...]] = ("mlp_bias", "attn_logit_softcapping")
 
     def attention(self, name: str, number: int) -> Attention:
         return self.with_head_norms(super().attention(name, number), f"{name}.self_attn.{{}}_norm")
@@ -98,3 +101,14 @@ class Gemma3(_Gemma):
             given = given | {"rope_theta": given["rope_local_base_freq"], "rope_scaling": None}
         sizes = self.config.heads.size, self.config.max_position_embeddings
         return read_rotary(of_layer_type(given, kind), *sizes)
+
+
+class EmbeddingGemma(Gemma3):
+    """A token sees both ways, so half of a window lies on each side of it."""
+
+    ignored_keys = (*Gemma3.ignored_keys, "use_bidirectional_attention")
+
+    def window(self, number: int) -> int | None:
+        if (width := self.config.sliding_window) and self.layer_types()[number] == SLIDING:
+            return width // 2 + 1
+        return super().window(number)

@@ -168,6 +168,12 @@ def read_rotary(
     return rope.rotary(1 / periods)
 
 
+def rope_setting(config: Mapping[str, Any], key: str) -> object:
+    """Return one of the RoPE settings, from wherever config.json has it."""
+    own = _as_object(config.get("rope_scaling") or config.get("rope_parameters"))
+    return own.get(key, config.get(key))
+
+
 def of_layer_type(config: Mapping[str, Any], kind: str) -> dict[str, Any]:
     """Return what `read_rotary` takes, for a family whose `rope_parameters` are by layer type."""
     own = _as_object(_as_object(config.get("rope_parameters")).get(kind))

@@ -31,11 +31,13 @@ def refuse_altered(config: Mapping[str, Any]) -> None:
         if config.get(key):
             raise BakeError(f"{key} in config.json is not supported: {cure}")
     if config.get("auto_map"):
-        from transformers import CONFIG_MAPPING  # Slow to import.
+        from transformers import CONFIG_MAPPING, __version__  # Slow to import.
 
         cause = "auto_map in config.json names the checkpoint's own code, which is never run"
-        if config.get("model_type") not in CONFIG_MAPPING:
-            raise BakeError(f"{cause}: use a model of a type that transformers has")
+        if (model_type := str(config.get("model_type"))) not in CONFIG_MAPPING:
+            lack = f"transformers {__version__} has no class for the model_type {model_type}"
+            cure = "upgrade transformers, or use a model of a type that transformers has"
+            raise BakeError(f"{cause}, and {lack}: {cure}")
         warn(f"{cause}: the model is baked as transformers has it")
 
 

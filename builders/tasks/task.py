@@ -41,7 +41,7 @@ class Traits(NamedTuple):
 
     label_count: int = 0
     is_embedder: bool = False
-    """Whether sentence-transformers saved it, and not as a reranker. That alone then decides."""
+    """Whether it is a bare encoder, or a `SentenceTransformer`. That alone then decides."""
 
     def has_class(self, ending: str) -> bool:
         return any(ending in name for name in self.architectures)

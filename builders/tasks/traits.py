@@ -3,6 +3,7 @@
 from onnxbake.builders.checkpoint.adapters.fine_tune import FineTune
 from onnxbake.builders.checkpoint.config import architectures, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.families.encoders import BARE_ENCODERS
 from onnxbake.builders.tasks.encode.library_files import library_class, refuse_other_classes
 from onnxbake.builders.tasks.task import Traits
 from onnxbake.errors import BakeError
@@ -21,6 +22,8 @@ def traits_of(checkpoint: Checkpoint) -> Traits:
     if saved_as == "SentenceTransformer" or extracts_features:
         return Traits((), is_embedder=True)  # It need not have a config.json.
     config = read_config(checkpoint)
+    if BARE_ENCODERS.intersection(architectures(config)):
+        return Traits((), is_embedder=True)
     labels = config.get("id2label")
     label_count = len(labels) if isinstance(labels, dict) else config.get("num_labels", 2)
     return Traits(architectures(config), label_count)

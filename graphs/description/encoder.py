@@ -27,6 +27,9 @@ class Encoder:
 
     stack: Stack
     max_positions: int
+    extrapolates: bool = False
+    """Whether it can read more than `max_positions` tokens, which is then only its default."""
+
     is_causal: bool = False
     """Whether a token sees only earlier ones, as in a decoder that serves as an encoder."""
 

@@ -164,6 +164,22 @@ class Rotary:
     """The positions that YaRN makes of the original ones, which may be more than the config's."""
 
 
+@dataclass(frozen=True, eq=False)
+class RelativePositions:
+    """DeBERTa's disentangled attention, in which a distance has a key and a query of its own.
+
+    A score gets two more terms: its query times the key of its distance, and its key times the
+    query of its distance. Only an encoder may have this.
+    """
+
+    rows: npt.NDArray[np.int64]
+    """The row of the tables for each `key position - query position`, as in `relative_bias`."""
+
+    keys: Weight | None
+    queries: Weight | None
+    """The tables, both [heads, rows, head size]. At most one is left out."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Sublayer:
     """A part of a block, whose result is added to the residual stream."""
@@ -196,6 +212,8 @@ class Attention(Sublayer):
     The rows run from `-max_distance` to `max_distance`. A key that is farther away gets the first
     or the last row.
     """
+
+    relative_positions: RelativePositions | None = None
 
     window: int | None = None
     """With a sliding window, a token sees only the keys that are fewer positions away than this."""
@@ -274,6 +292,16 @@ class FeedForward(Sublayer):
     gate: Linear | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Bypass(Sublayer):
+    """A convolution that reads the input of a stack's first block, and is added to its output."""
+
+    linear: Linear
+    """Its input is a token between equally many neighbours, which are 0 outside of the text."""
+
+    activation: str
+
+
 @dataclass(frozen=True)
 class Block:
     """One layer of a stack: the mixer, then any cross-attention, then the feed-forward."""
@@ -311,6 +339,9 @@ class Stack:
     embedding_norm: Norm | None = None
     token_types: Weight | None = None
     """BERT's token type embeddings, [types, width]."""
+
+    bypass: Bypass | None = None
+    """Only a post-norm encoder may have one, as DeBERTa-v2 does."""
 
     @property
     def short_context(self) -> int | None:

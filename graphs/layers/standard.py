@@ -8,11 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
-from onnxbake.graphs.core.array import Array, call, op
+from onnxbake.graphs.core.array import INT64, Array, call, constant, op
 from onnxbake.graphs.core.errors import UnsupportedError
-from onnxbake.graphs.core.functions import concat, keeping_reshape
+from onnxbake.graphs.core.functions import arange, concat, keeping_reshape, pad, where
 from onnxbake.graphs.description.transformer import (
     Attention,
+    Bypass,
     FeedForward,
     Linear,
     Mixer,
@@ -122,6 +123,18 @@ class Layers:
             gate, up = _halves(self.linear(x, Linear.stacked(part.gate, part.up), fixed_scale=True))
             hidden = self.activation(gate, part.activation) * up
         return self.linear(hidden, part.down)
+
+    def bypass(self, x: Array, part: Bypass, context: Context) -> Array:
+        """Return the convolution of `x` [1, tokens, width], whose texts lie end to end."""
+        width, inputs = part.linear.weight.shape
+        reach = inputs // width // 2
+        steps = constant(range(-reach, reach + 1), INT64)
+        positions = context.positions[:, :, None] + steps  # [1, tokens, neighbours]
+        is_inside = (positions >= 0) & (positions < context.input_lengths[:, :, None])
+        # The last row is an added one of zeros.
+        tokens = where(is_inside, arange(x.size(1))[:, None] + steps, -1)
+        neighbours = keeping_reshape(pad(x[0], 0, 1, 0.0, axis=0)[tokens], 0, 0, inputs)
+        return self.activation(self.linear(neighbours, part.linear), part.activation)
 
     def mixer(self, x: Array, part: Mixer, context: Context, block: int) -> Array:
         """Return the result of the mixer of block number `block`."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
+from onnxbake.builders.families.encoders import ENCODER_FAMILIES
 from onnxbake.builders.options import Options
 from onnxbake.builders.tasks.encode.loading import EncoderBake
 from onnxbake.builders.tasks.task import Task
@@ -16,7 +17,7 @@ from onnxbake.graphs.tasks.answer.spans import SpanFinder
 from onnxbake.graphs.tasks.encode.windows import Windowing
 
 _CLASS_ENDING = "ForQuestionAnswering"
-_CLASSES = [prefix + _CLASS_ENDING for prefix in ("Bert", "DistilBert", "Roberta", "XLMRoberta")]
+_CLASSES = [it.class_prefix + _CLASS_ENDING for it in ENCODER_FAMILIES.values() if it.answers]
 
 _WINDOW, _OVERLAP = 384, 128
 """The pipeline's `max_seq_len` and `doc_stride`."""

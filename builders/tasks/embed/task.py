@@ -8,11 +8,6 @@ from onnxbake.bundle import Bundle
 from onnxbake.graphs.tasks.encode.parameters import EMBED_PARAMETERS
 from onnxbake.tensors import Tensor
 
-_BARE_ENCODERS = {
-    f"{name}Model"
-    for name in ("Bert", "DistilBert", "Roberta", "XLMRoberta", "MPNet", "ModernBert")
-}
-
 
 class Embed(EncoderTask):
     name = "embed"
@@ -26,7 +21,7 @@ class Embed(EncoderTask):
     exposed_by_default = ("max_input_length", "prompt")
 
     def fits(self, traits: Traits) -> bool:
-        return traits.is_embedder or not _BARE_ENCODERS.isdisjoint(traits.architectures)
+        return traits.is_embedder
 
     def outputs(self, result: Tensor) -> Outputs:
         return {"embedding": result}

@@ -51,6 +51,7 @@ class EncoderBake:
         if options.tokenizer != "graph":
             raise BakeError(f"the task {task.name} has no --tokenizer {options.tokenizer}: drop it")
         self.config = config = read_config(checkpoint)
+        refuse_altered(config)
         families = {
             model_type: family
             for model_type, family in ENCODER_FAMILIES.items()
@@ -64,7 +65,6 @@ class EncoderBake:
             wanted = ", ".join(it.class_prefix + (class_ending or "") for it in families.values())
             problem = f"{name_architecture(config)} is not supported for the task {task.name}"
             raise BakeError(f"{problem}: use a checkpoint of {wanted}")
-        refuse_altered(config)
         if not weight_files(checkpoint) and checkpoint.onnx_files():
             problem = f"{checkpoint.name} is an export, which the task {task.name} cannot use"
             raise BakeError(f"{problem}: bake the checkpoint that it was exported from")
@@ -101,11 +101,14 @@ class EncoderBake:
 
     @property
     def max_positions(self) -> int:
-        return min(self.encoder.max_positions, self._options.input_limit or limits.INPUT_TOKENS)
+        """The most tokens that a call can have the model read of one text."""
+        limit = self._options.input_limit or limits.INPUT_TOKENS
+        return limit if self.encoder.extrapolates else min(self.encoder.max_positions, limit)
 
     def max_length(self, stated: int | None = None) -> int:
-        """Return the `stated` limit, or else the tokenizer's, as far as the model can read."""
-        return min(stated or self.source.max_length, self.max_positions)
+        """Return the `stated` limit, or else the usual one, as far as the model can read."""
+        usual = min(self.source.max_length, self.encoder.max_positions)
+        return min(stated or usual, self.max_positions)
 
     def reader(
         self, defaults: Mapping[str, Value | None], *, allows_fixed_scales: bool = False

@@ -71,7 +71,9 @@ class EncoderVerifier(Verifier):
     def limit_length(self, tokenizer: Any, model: Any) -> None:
         """Make the library's tokenizer cut where the bundle was asked to, or where it must."""
         wanted = self.set_by_user.get("max_input_length") or tokenizer.model_max_length
-        tokenizer.model_max_length = min(wanted, readable_positions(model), 8192)
+        # A model without a table of positions may be baked to read more than its config says.
+        baked = self.bundle.metadata["defaults"].get("max_input_length", 0)
+        tokenizer.model_max_length = min(wanted, max(min(readable_positions(model), 8192), baked))
 
 
 def users_pipeline(checkpoint: Checkpoint, task: str, auto_class: str) -> Any:

@@ -42,6 +42,6 @@ def _other_task(config: Mapping[str, Any]) -> str | None:
     ending = names[0].removeprefix(family.class_prefix)
     if ending in _WITHOUT_TASK:
         return "to have its embeddings, bake it with --task embed"
-    if ending in _HEADS and family.sequence_head:
+    if ending in _HEADS and family.has_class(ending):
         return "drop --task, and its head will pick one"
     return None

@@ -5,7 +5,7 @@ embedding, and hands the result to a *context*, which knows what keys the tokens
 computes its masks and indices anew, but the tracer shares equal nodes, so a graph has them once.
 
 - `context` has the interface, and the masks and biases that follow from a block's description.
-- `packed` is the context of an encoder, which sees whole texts.
+- `packed` is the context of an encoder, which sees whole texts. `distances` adds DeBERTa's terms.
 - `prompt` is that of a chunk of a prompt, which has many queries and extends a cache.
 - `step` is that of a step of a decoder-only model, and `layout` arranges its few queries.
 - `encoder_decoder` is that of a step of a model with an encoder, and has its cross-attention too.

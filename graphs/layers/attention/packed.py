@@ -9,9 +9,11 @@ same tensors either way, so the result has the same bits.
 
 An additive bias, such as T5's relative bias, must not be quadratic either. It depends only on the
 offset from query to key. So it is built once as a strip, one block of queries high and twice the
-longest text wide, and each tile slices its own window out of that.
+longest text wide, and each tile slices its own window out of that. The rows of DeBERTa's
+tables of distances come from such a strip too.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +35,7 @@ from onnxbake.graphs.core.functions import (
 from onnxbake.graphs.core.ragged import repeat
 from onnxbake.graphs.description.transformer import Attention, Heads
 from onnxbake.graphs.layers.attention.context import Projections, causal_bias, position_bias
+from onnxbake.graphs.layers.attention.distances import distance_rows, distance_scores
 from onnxbake.graphs.layers.attention.operators import AttentionOperators
 
 QUERY_BLOCK = 256
@@ -102,14 +105,24 @@ class PackedContext:
         offsets = arange(2 * longest + 1) - longest
         bias = causal_bias(offsets, part) if self._is_causal else position_bias(offsets, part)
         strip = None if bias is None else _bias_strip(bias, longest)
+        distances = None
+        if (relative := part.relative_positions) is not None:
+            distances = _bias_strip(distance_rows(offsets, relative)[:, None], longest)
         # Every block has the same indices for a lone tile, so they are computed outside its `If`.
         whole = _head_rows(arange(longest * self._rows).reshape(self._rows, 1, -1), heads)
 
+        def attend_to(query: Array, rows: list[Array], window: Callable[[Array], Array]) -> Array:
+            """`window` cuts the part for these queries and keys out of a strip."""
+            key, value = _gathered(projections, rows, heads)
+            bias = None if strip is None else window(strip)
+            if distances is not None:
+                scores = distance_scores(operators, query, key, window(distances), part)
+                bias = scores if bias is None else scores + bias
+            return operators.attend(query, key, value, part, visible=visible, bias=bias)
+
         def attend_whole() -> Array:
             query = projections.with_rotary[:, :, :width]
-            window = None if strip is None else strip[:, :, :, longest:]
-            key, value = _gathered(projections, whole, heads)
-            return operators.attend(query, key, value, part, visible=visible, bias=window)
+            return attend_to(query, whole, lambda it: it[:, :, :, longest:])
 
         def attend_tile(number: Array, done: Array) -> list[Array]:
             tile = _Tile(*call("Split", tiles[number], _COLUMNS, outputs=len(_COLUMNS)))
@@ -121,12 +134,11 @@ class PackedContext:
             if visible is None:
                 keys = op.Range(tile.keys[0], tile.keys[1], 1).declare(INT64, 1)
                 rows = _head_rows(op.Reshape(keys, tile.key_shape).declare(INT64, 3), heads)
-            window = None
-            if strip is not None:
-                window = _slice_between(strip, tile.bias_start, tile.bias_stop, [2, 3])
-            key, value = _gathered(projections, rows, heads)
-            query = query.declare(FLOAT, 3)
-            result = operators.attend(query, key, value, part, visible=visible, bias=window)
+            result = attend_to(
+                query.declare(FLOAT, 3),
+                rows,
+                lambda it: _slice_between(it, tile.bias_start, tile.bias_stop, [2, 3]),
+            )
             return [number + 1, concat([done, result.reshape(self._rows, -1, width)], axis=1)]
 
         def attend_tiles() -> Array:
@@ -220,4 +232,4 @@ def _slice_between(x: Array, starts: Array, stops: Array, axes: list[int]) -> Ar
 
     `x[start:stop]` would add several nodes to each layer, which slows short inputs down.
     """
-    return op.Slice(x, starts, stops, axes).declare(FLOAT, x.ndim)
+    return op.Slice(x, starts, stops, axes).declare(x.dtype, x.ndim)

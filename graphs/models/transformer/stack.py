@@ -61,6 +61,11 @@ class StackRunner:
         If only some places in time are `wanted`, the last feed-forward skips the others.
         """
         x, blocks = self.embed(ids, context, type_ids), range(len(self.stack.blocks))
+        if (bypass := self.stack.bypass) is not None:
+            first, blocks = self.run_blocks(x, blocks[:1], context), blocks[1:]
+            _, x = self.layers.norm(first, self.layers.bypass(x, bypass, context), bypass.norm)
+        if not blocks and wanted is not None:
+            x = x[:, wanted]
         x, update = self._apply(x, self._sublayers(blocks, context, cross_attention), wanted)
         return self.layers.norm(x, update, self.stack.final_norm)[1]
 

@@ -16,9 +16,12 @@ import onnxbake
 from onnxbake.builders.families import (
     bart,
     bert,
+    deberta,
     gemma,
     gpt2,
     granite,
+    granite4,
+    gte,
     lfm2,
     llama,
     modernbert,
@@ -62,6 +65,17 @@ REFUSED = [
     ("modernbert", {"head_dim": 2}),
     ("modernbert", {"rope_theta": 5.0}),
     ("modernbert", {"sliding_window": 2}),
+    ("deberta-v2", {"embedding_size": 16}),
+    ("deberta-v2", {"attention_head_size": 2}),
+    ("deberta-v2", {"conv_groups": 2}),
+    ("deberta-v2", {"conv_kernel_size": 2}),
+    ("deberta-v2", {"position_buckets": 7}),
+    ("gte", {"logn_attention_scale": True}),
+    ("nomic_bert", {"moe_every_n_layers": 2}),
+    ("nomic_bert", {"rotary_emb_base": 10000}),
+    ("granite4", {"layer_types": ["attention", "mamba"]}),
+    ("granite4", {"num_local_experts": 4}),
+    ("granite4", {"layers_block_type": ["mamba"] * 2}),
     ("bert", {"pruned_heads": {"0": [1]}}),
     ("qwen3", {"quantization_config": {"bits": 4}}),
     ("llama", {"fusion_config": {"patch_embeddings": True}}),
@@ -69,6 +83,7 @@ REFUSED = [
     ("llama", {"configuration_files": ["config.4.0.0.json"]}),
 ]
 HONOURED_ELSEWHERE = {
+    *("pos_att_type", "pooler_hidden_size"),
     *("rope_parameters", "rope_scaling", "rope_theta", "transformers_weights"),
     *("original_max_position_embeddings", "architectures", "auto_map", "no_rope_layers"),
 }
@@ -78,6 +93,8 @@ WITHOUT_EFFECT = {
     *("embd_pdrop", "resid_pdrop", "encoder_layerdrop", "decoder_layerdrop", "qa_dropout"),
     *("hidden_dropout_prob", "attention_probs_dropout_prob", "gradient_checkpointing"),
     *("classifier_dropout", "seq_classif_dropout", "embedding_dropout", "mlp_dropout"),
+    *("cls_dropout", "pooler_dropout", "router_aux_loss_coef", "output_router_logits"),
+    "num_experts_per_tok",  # No family has experts.
     *("initializer_cutoff_factor", "deterministic_flash_attn", "reference_compile"),
     *("initializer_range", "initializer_factor", "init_std", "sinusoidal_pos_embds"),
     # How the same numbers are computed, and what is returned beside them.
@@ -102,7 +119,8 @@ CONFIGS |= dict.fromkeys(["llama", "mistral", "ministral", "phi3"], llama.Config
 CONFIGS |= dict.fromkeys(["qwen2", "qwen3"], qwen.Config)
 CONFIGS |= dict.fromkeys(["gemma2", "gemma3_text"], gemma.Config)
 CONFIGS |= {"granite": granite.Config, "lfm2": lfm2.Config, "smollm3": smollm3.Config}
-CONFIGS |= {"qwen3_5_text": qwen3_5.Config}
+CONFIGS |= {"qwen3_5_text": qwen3_5.Config, "granitemoehybrid": granite4.Config}
+CONFIGS |= {"deberta-v2": deberta.Config, "gte": gte.Config, "nomic_bert": gte.Config}
 CONFIGS |= dict.fromkeys(["bert", "roberta", "xlm-roberta", "mpnet"], bert.Config)
 
 
@@ -171,9 +189,9 @@ def test_a_classifier_reads_no_key_that_is_unknown_here(shelf, family):
 def assert_known(keys, model):
     ours = CONFIGS[model.config.model_type]
     aliases = getattr(ours, "attribute_map", {})
-    refused = {
-        key for name, changes in REFUSED if name == model.config.model_type for key in changes
-    }
+    types = {name: variant.model_type for name, variant in DERIVED.items()}
+    own = (changes for name, changes in REFUSED if types.get(name, name) == model.config.model_type)
+    refused = {key for changes in own for key in changes}
     assert {alias for alias, _ in model.config.attribute_map.items() - aliases.items()} <= refused
     known = {*(field.name for field in dataclasses.fields(ours)), *aliases}
     known |= {key for _, changes in REFUSED for key in changes}

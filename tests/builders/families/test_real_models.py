@@ -15,6 +15,7 @@ from tests.support.running.raw_session import in_one_batch
 
 T5, FLAN, GPT2 = "google-t5/t5-small", "google/flan-t5-small", "distilbert/distilgpt2"
 BART, SMOL = "facebook/bart-large-cnn", "HuggingFaceTB/SmolLM2-135M-Instruct"
+GRANITE = "ibm-granite/granite-4.0-350m"
 
 TASKS = real_prompts()
 SPEECH = (DATA / "article.txt").read_text()
@@ -43,6 +44,7 @@ def slow(*values):
         slow(FLAN, TASKS, [(1, 12), (1, 64), (4, 12), (4, 64)]),
         slow(GPT2, OPENINGS, [(1, 32), (4, 16)]),
         slow(SMOL, QUESTIONS, [(1, 32), (3, 12)]),
+        slow(GRANITE, QUESTIONS[12:], [(1, 16), (3, 8)]),
         slow(BART, ARTICLES, [()]),
     ],
     ids=lambda value: value.split("/")[1] if isinstance(value, str) else len(value),

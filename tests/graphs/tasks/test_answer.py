@@ -49,9 +49,11 @@ OPTIONS = {
     "roberta": {"portable": True},
     "distilbert": {"io": "text", "expose": "max_answer_length"},
     "xlm-roberta": {"io": "bytes"},
+    "deberta-v2": {},
 }
 OPTIONS["distilbert"]["defaults"] = {"handle_impossible_answer": True, "max_answer_length": 4}
-FAMILIES = ["bert", "roberta", "distilbert", pytest.param("xlm-roberta", marks=pytest.mark.slow)]
+FAMILIES = ["bert", "roberta", "distilbert"]
+FAMILIES += [pytest.param(name, marks=pytest.mark.slow) for name in ("xlm-roberta", "deberta-v2")]
 CONTEXT = "😀 The café by the bridge opens at nine.\r\nМост is closed, 明天 too. " * 4
 
 

@@ -19,17 +19,14 @@ from tests.support.checkpoints.tiny_encoders import (
 )
 from tests.support.checkpoints.trained import write_json
 from tests.support.running.raw_session import run_raw
-from tests.support.sentence_models import sentence_transformer
+from tests.support.sentence_models import assert_close, sentence_transformer
 
 pytestmark = pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")
 
 SAMPLE = mixed_texts()
 QUICK = [("bert", {}), ("mpnet", {"portable": True}), ("modernbert", {}), ("qwen3", {})]
+QUICK += [("deberta-v2", {}), ("gte", {}), ("gemma3_text", {})]
 MODES = ["weightedmean", "cls", "max", "mean", "mean_sqrt_len_tokens", "lasttoken"]
-
-
-def assert_close(found, expected):
-    np.testing.assert_allclose(found, expected, rtol=0, atol=2e-5 * max(abs(expected).max(), 1))
 
 
 @pytest.fixture

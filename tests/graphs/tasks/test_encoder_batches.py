@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import onnxbake
-from tests.support.checkpoints.tiny_encoders import FAMILIES, WITH_HEADS, mixed_texts
+from tests.support.checkpoints.tiny_encoders import FAMILIES, mixed_texts
 
 pytestmark = pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")
 
@@ -31,7 +31,7 @@ GRID = [
     *((family, "embed", form) for family in FAMILIES for form in FORMS),
     *(
         (family, task, form)
-        for family in WITH_HEADS[::5]
+        for family in ("bert", "modernbert", "deberta-v2")
         for task in [*CALLS][1:]
         for form in FORMS
     ),

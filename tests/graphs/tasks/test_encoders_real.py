@@ -77,3 +77,27 @@ def test_entities(tmp_path):
         ]
     assert len(pipeline.tokenizer(SAMPLE[-1]).input_ids) > 1000
     assert (found[-1][-1].label, found[-1][-1].text) == ("LOC", "Kraków")
+
+
+def test_labels_of_pairs_by_deberta(tmp_path):
+    model, others = "cross-encoder/nli-deberta-v3-xsmall", SAMPLE[::-1]
+    pipeline = transformers.pipeline(model=model, task="text-classification", device="cpu")
+    pairs = [{"text": text, "text_pair": it} for text, it in zip(SAMPLE, others, strict=True)]
+    ranked = pipeline(pairs, top_k=None, truncation=True)
+    bundle = baked(model, tmp_path)
+    labels = bundle.metadata["labels"]
+    by_label = ({it["label"]: it["score"] for it in row} for row in ranked)
+    expected = np.array([[row[label] for label in labels] for row in by_label])
+
+    def scores(bundle):
+        return np.array([[it.scores[k] for k in labels] for it in bundle.classify(SAMPLE, others)])
+
+    error, quantized = (
+        abs(scores(bundle) - expected).max(),
+        scores(baked(model, tmp_path, precision="int8")),
+    )
+    same, errors = quantized.argmax(1) == expected.argmax(1), abs(quantized - expected).max(1)
+    print(f"{model}: {len(pairs)} pairs within {error:.0e}, and at int8 {same.sum()} same labels,")
+    print(f"with errors of {errors.mean():.4f} on average and {errors.max():.3f} at most")
+    assert error < 1e-4
+    assert same.mean() > 0.95

@@ -131,6 +131,8 @@ def _derived(model_type, **config):
 _GEMMA = {"sliding_window": 10, "head_dim": 16, "query_pre_attn_scalar": 24}
 _LONG_ROPE = {"type": "longrope", "short_factor": [1, 1.2, 1.5], "long_factor": [1.5, 3, 7]}
 _YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": LONG // 4}
+_GRANITE = {"embedding_multiplier": 2.0, "attention_multiplier": 0.2}
+_GRANITE |= {"residual_multiplier": 0.7, "logits_scaling": 1.5}
 _LINEAR = {"linear_num_key_heads": 2, "linear_num_value_heads": 4, "linear_key_head_dim": 8}
 
 DERIVED = {
@@ -159,12 +161,13 @@ DERIVED = {
     "smollm3": _derived(
         "smollm3", no_rope_layer_interval=2, rope_scaling=_YARN, max_position_embeddings=LONG // 4
     ),
-    "granite": _derived(
-        "granite",
-        embedding_multiplier=2.0,
-        attention_multiplier=0.2,
-        residual_multiplier=0.7,
-        logits_scaling=1.5,
+    "granite": _derived("granite", **_GRANITE),
+    "granite4": _derived(
+        "granitemoehybrid",
+        **_GRANITE | {"num_local_experts": 0, "num_experts_per_tok": 0, "mamba_n_heads": 4},
+        layer_types=["attention"] * 2,
+        position_embedding_type="rope",
+        shared_intermediate_size=40,
     ),
     "lfm2": _derived(
         "lfm2", num_hidden_layers=3, full_attn_idxs=[1], block_multiple_of=24, conv_bias=True

@@ -5,6 +5,7 @@ import random
 import pytest
 import tokenizers
 import torch
+import transformers
 
 from tests.support.checkpoints import tiny_readers, trained
 from tests.support.checkpoints.tiny_readers import WINDOW, random_model
@@ -25,6 +26,12 @@ _MODERN = _BERT | {"num_hidden_layers": 3, "max_position_embeddings": LONG, "loc
 _MODERN |= {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}
 _MODERN |= {"global_attn_every_n_layers": 2, "classifier_pooling": "mean", "local_rope_theta": 50.0}
 _QWEN = _BERT | {"num_key_value_heads": 2, "head_dim": 16, "max_position_embeddings": LONG}
+_ROTARY = _BERT | {"max_position_embeddings": LONG, "pad_token_id": 0}
+_GTE = _ROTARY | {"rope_parameters": {"rope_type": "linear", "factor": 1.5, "rope_theta": 90.0}}
+_GEMMA = _QWEN | {"head_dim": 160, "use_bidirectional_attention": True, "sliding_window": 12}
+_GEMMA |= {"layer_types": ["sliding_attention", "full_attention"], "query_pre_attn_scalar": 900}
+_DEBERTA = tiny_readers.DEBERTA | {"max_position_embeddings": LONG, "position_buckets": 32}
+_DEBERTA |= {"max_relative_positions": 200, "conv_kernel_size": 3, "conv_act": "gelu"}
 _BART = {"d_model": WIDTH, "max_position_embeddings": LONG, "decoder_start_token_id": 3}
 _BART |= {"encoder_layers": 2, "encoder_attention_heads": 4, "encoder_ffn_dim": 48}
 _BART |= {"decoder_layers": 2, "decoder_attention_heads": 2, "decoder_ffn_dim": 40}
@@ -58,9 +65,16 @@ def _qwen_pairs(folder):
 FAMILIES = {name: (*recipe, WINDOW) for name, recipe in tiny_readers.FAMILIES.items()} | {
     "mpnet": (_BERT | {"max_position_embeddings": LONG + 2}, _mpnet_pieces, LONG),
     "modernbert": (_MODERN, _modern_pieces, LONG),
+    "deberta-v2": (_DEBERTA, tiny_readers.FAMILIES["deberta-v2"][1], LONG),
+    "gte": (_GTE, _modern_pieces, LONG),
+    "nomic_bert": (_ROTARY, _WORD_PIECES, LONG),
     "qwen3": (_QWEN, _qwen_pairs, LONG),
+    "gemma3_text": (_GEMMA, _modern_pieces, LONG),
 }
-WITH_HEADS = [name for name in FAMILIES if name != "qwen3"]
+FAMILIES = {name: it for name, it in FAMILIES.items() if name in transformers.CONFIG_MAPPING}
+"""transformers 4 has no class for some."""
+
+WITH_HEADS = [name for name in FAMILIES if name not in ("qwen3", "gemma3_text")]
 CLASSIFIERS = FAMILIES | {"bart": (_BART, FAMILIES["roberta"][1], LONG)}
 """With the families that have only the head for whole texts."""
 
@@ -79,11 +93,12 @@ def make_encoder(folder, family, task):
     if labels:
         sizes = sizes | {"id2label": dict(enumerate(labels))}
     model, _ = random_model(folder, auto_class, family, sizes, write_tokenizer, max_length)
+    queries = ("query", "Wqkv", ".q.", "q_lin", *["q_proj"] * (family in ("gte", "nomic_bert")))
     with torch.no_grad():
         for name, weight in model.named_parameters():
             # Sharper attention and bolder heads, so that a fault in either shows.
             weight *= 4 if "classifi" in name or "relative_attention" in name else 1
-            weight *= 3 if any(part in name for part in ("query", "Wqkv", ".q.", "q_lin")) else 1
+            weight *= 3 if any(part in name for part in queries) else 1
     model.save_pretrained(folder)
     if task == "embed":
         pooling = {"pooling_mode_lasttoken" if family == "qwen3" else "pooling_mode_mean_tokens": 1}

@@ -18,6 +18,8 @@ _SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
 _BERT = _SIZES | {"intermediate_size": 40, "max_position_embeddings": WINDOW}
 _ROBERTA = _BERT | {"max_position_embeddings": WINDOW + 2, "type_vocab_size": 1}
 _DISTIL = _SIZES | {"hidden_dim": 40, "max_position_embeddings": WINDOW, "activation": "relu"}
+DEBERTA = _BERT | {"relative_attention": True, "pos_att_type": "p2c|c2p", "position_buckets": 8}
+DEBERTA |= {"position_biased_input": False, "share_att_key": True, "norm_rel_ebd": "layer_norm"}
 _WORDS = " ".join(PROSE).split()
 _CASES = ["café", "CAFÉ", "Café", "мост", "Мост", "МОСТ", "the", "The", "THE", "😀", "明天"]
 
@@ -45,11 +47,25 @@ def _unigrams(folder):
     return {}
 
 
+def _deberta_pieces(folder):
+    specials = {
+        "pad_id": 0,
+        "bos_id": 1,
+        "eos_id": 2,
+        "unk_id": 3,
+        "user_defined_symbols": "[MASK]",
+    }
+    specials |= {"pad_piece": "[PAD]", "bos_piece": "[CLS]", "eos_piece": "[SEP]"}
+    (folder / "spm.model").write_bytes(train_sentencepiece(unk_piece="[UNK]", **specials))
+    return {}
+
+
 FAMILIES = {
     "bert": (_BERT, lambda folder: _word_pieces(folder, lowercase=False)),
     "distilbert": (_DISTIL, lambda folder: _word_pieces(folder, lowercase=True)),
     "roberta": (_ROBERTA, _byte_pairs),
     "xlm-roberta": (_ROBERTA, _unigrams),
+    "deberta-v2": (DEBERTA, _deberta_pieces),
 }
 
 
