@@ -48,6 +48,10 @@ PAIR_BYTES = 2**24
 WINDOWS = 8192
 """The windows of all the texts of a batch together."""
 
+LABELS = 512
+LABEL_PAIRS = 8192
+"""The labels of a zero-shot call, and its rows times those."""
+
 STOP_STRINGS = 64
 STOP_BYTES = 256
 """The number of stop strings, and the bytes of each."""

@@ -35,7 +35,7 @@ def given(options: argparse.Namespace) -> dict[str, Any]:
     return {} if options.grammar is None else {"grammar": Grammar.read(options.grammar)}
 
 
-def parse_choices(text: str) -> list[str]:
+def parse_choices(text: str, name: str = "choices") -> list[str]:
     """Splits at commas and drops the spaces around them, unless the text is a JSON list."""
     if text.lstrip().startswith("["):
         with suppress(ValueError):
@@ -43,9 +43,9 @@ def parse_choices(text: str) -> list[str]:
             if all(isinstance(choice, str) for choice in listed):
                 return listed
         cure = 'put each in double quotes, as in ["a", "b"]'
-        raise InputError(f"the choices {text:.80} are no JSON list of texts: {cure}")
+        raise InputError(f"the {name} {text:.80} are no JSON list of texts: {cure}")
     choices = [choice.strip() for choice in text.split(",")]
     if not all(choices):
         cure = 'remove it, or write a JSON list, as in ["a", ""]'
-        raise InputError(f"the choices {text!r:.80} have an empty one: {cure}")
+        raise InputError(f"the {name} {text!r:.80} have an empty one: {cure}")
     return choices

@@ -4,10 +4,13 @@ import argparse
 from collections.abc import Iterable
 from typing import Any
 
-from onnxbake.builders.tasks.registry import PARAMETERS
+from onnxbake.builders.tasks.registry import PARAMETERS, TASKS
 from onnxbake.builders.tasks.task import Task
 from onnxbake.graphs.parameters import Parameter
 from onnxbake.scripts import grammar_flags
+
+_LISTS = [name for task in TASKS.values() for name in task.required_lists]
+_LIST_HELP = 'Required. For texts with commas, write a JSON list: ["a, b", "c"].'
 
 
 def add_arguments(parser: argparse.ArgumentParser, tasks: Iterable[Task]) -> None:
@@ -18,6 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser, tasks: Iterable[Task]) -> Non
         added.update(names)
         note = "The default of each is the one that was baked." if names else None
         group = parser.add_argument_group(f"parameters of {task.name}", note)
+        for name in task.required_lists:
+            group.add_argument(f"--{name}", action="append", metavar="A,B", help=_LIST_HELP)
         for name in names:
             parameter, flag = PARAMETERS[name], f"--{name.replace('_', '-')}"
             settings = _argparse_settings(parameter)
@@ -30,6 +35,9 @@ def given(options: argparse.Namespace) -> dict[str, Any]:
     """Returns the parameters whose flags were used."""
     values = {name: getattr(options, name, None) for name in PARAMETERS}
     used = {name: value for name, value in values.items() if value is not None}
+    for name in _LISTS:
+        if texts := getattr(options, name):
+            used[name] = [it for text in texts for it in grammar_flags.parse_choices(text, name)]
     return used | grammar_flags.given(options)
 
 

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 import onnxbake
 from tests.support.checkpoints.tiny import bake_untried, make_checkpoint
-from tests.support.checkpoints.tiny_encoders import make_encoder
+from tests.support.checkpoints.tiny_encoders import bake_options, make_encoder
 from tests.support.checkpoints.tiny_readers import make_reader
 from tests.support.checkpoints.tool_models import make_tool_model
 from tests.support.oracle import Oracle
@@ -58,6 +58,7 @@ class Shelf:
         return self._opened(self.tool_path(kind, **options))
 
     def encoder_path(self, family, task, **options):
+        options = bake_options(task) | options
         key = hashlib.sha256(json.dumps([family, task, options], sort_keys=True).encode())
         return self._baked(key.hexdigest(), self.encoder(family, task), **options)
 

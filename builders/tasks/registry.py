@@ -8,6 +8,7 @@ from onnxbake.builders.tasks.generate.task import Generate
 from onnxbake.builders.tasks.rerank.task import Rerank
 from onnxbake.builders.tasks.task import Task, Traits
 from onnxbake.builders.tasks.tokenize.task import Tokenize
+from onnxbake.builders.tasks.zero_shot.task import ZeroShotClassification
 from onnxbake.bundle import Bundle
 from onnxbake.errors import BakeError, BundleError
 
@@ -18,6 +19,7 @@ TASKS: dict[str, Task] = {
         Embed(),
         Rerank(),
         TextClassification(),
+        ZeroShotClassification(),
         TokenClassification(),
         QuestionAnswering(),
         Tokenize(),

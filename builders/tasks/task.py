@@ -66,6 +66,9 @@ class Task(ABC):
     other_data_inputs: ClassVar[Sequence[str]] = ()
     """The inputs beside the texts that a wrapper fills from a method's own arguments."""
 
+    required_lists: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """The lists of texts that each call must give for all its rows, each with an example."""
+
     is_second_optional: ClassVar[bool] = False
     """Whether a row may lack the second text input, which is then empty."""
 
@@ -177,7 +180,9 @@ class Task(ABC):
 
     def try_out(self, bundle: Bundle) -> None:
         """Call a bundle that was just written. If this raises, the bundle is not kept."""
-        self.call(bundle, *([example] for example in self.text_inputs.values()))
+        self.call(
+            bundle, *([example] for example in self.text_inputs.values()), **self.required_lists
+        )
 
     def check_options(self, options: Options) -> None:
         """Refuse an option or a parameter that this task does not have."""

@@ -11,7 +11,10 @@ from onnxbake.calling.caller import Caller
 from onnxbake.calling.cancellation import Cancellation
 from onnxbake.calling.encoder_outputs import READERS, Classification, Entity, RowResult
 from onnxbake.calling.truncation import TEXT, warn_if_truncated
+from onnxbake.errors import InputError
 from onnxbake.tensors import Tensor
+
+ZERO_SHOT = "zero-shot-classification"
 
 
 class EncoderMethods:
@@ -72,9 +75,16 @@ class EncoderMethods:
         """Returns each text's best label, and the scores of all labels.
 
         For a model of pairs, `text_pair` is the second text: one for all, or one for each.
+
+        A zero-shot bundle needs a list of `labels` instead, and also takes `hypothesis_template`
+        and `multi_label`.
         """
         others = {} if text_pair is None else {"text_pair": text_pair}
-        return self._results("text-classification", texts, others, parameters)
+        if self._caller.metadata["task"] != ZERO_SHOT:
+            return self._results("text-classification", texts, others, parameters)
+        if others:
+            raise InputError("this bundle takes labels=[...], and no pairs: leave text_pair out")
+        return self._results(ZERO_SHOT, texts, {}, parameters)
 
     @overload
     def entities(self, texts: str, **parameters: Any) -> list[Entity]: ...
@@ -113,12 +123,12 @@ def encode(
     **parameters: Any,
 ) -> list[RowResult]:
     """Returns each row's result, and whether it was truncated. `columns` are by input name."""
-    caller = bundle._caller
+    caller, metadata = bundle._caller, bundle._caller.metadata
+    if isinstance(labels := parameters.get("labels"), str):
+        raise InputError('labels must be a list, such as ["billing", "shipping"], not one string')
+    if labels is not None:
+        parameters["labels"] = tensors.as_list(labels)
+        metadata = {**metadata, "labels": parameters["labels"]}
     return call_in_batches(
-        caller,
-        task,
-        columns,
-        parameters,
-        cancellation,
-        lambda it: READERS[task](it, caller.metadata),
+        caller, task, columns, parameters, cancellation, lambda it: READERS[task](it, metadata)
     )

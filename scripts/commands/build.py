@@ -84,6 +84,7 @@ def _example_arguments(options: argparse.Namespace) -> str:
     task = task_to_bake(checkpoint, options.task)
     (_, text), *others = task.example.items()
     flags = [f'{SecondInput(name).flag} "{example}"' for name, example in others]
+    flags += [f"--{name} {','.join(items)}" for name, items in task.required_lists.items()]
     return " ".join([f'"{text}"', *flags]) if flags else '"some text"'
 
 

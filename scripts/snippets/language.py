@@ -71,7 +71,8 @@ class Language:
         outputs = {value.name: value for value in graph.outputs}
         is_chat = "role" in inputs
         texts = {"text": _MESSAGES} if is_chat else {key: [it] for key, it in task.example.items()}
-        prompt = [_Feed(*self._form(name, inputs), rows) for name, rows in texts.items()]
+        lists = {**texts, **task.required_lists}
+        prompt = [_Feed(*self._form(name, inputs), rows) for name, rows in lists.items()]
         prompt += [_Feed("role", "INT64", _ROLES)] if is_chat else []
         streams = "chunk_tokens" in inputs
         parameters = [_Feed("chunk_tokens", "INT64", [_CHUNK_TOKENS])] if streams else []

@@ -254,6 +254,17 @@ def test_labels_of_texts_and_of_pairs(added, shelf):
     ]
 
 
+@pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")
+def test_labels_that_the_call_gives(added, shelf):
+    task, given = "zero-shot-classification", {"labels": ["a", "明天"], "multi_label": True}
+    expected = shelf.encoder_bundle("bert", task).classify(ENCODED, **given)
+    assert [row[:3] for row in added("classify", task, **given)] == [
+        (it.label, pytest.approx(it.score), pytest.approx(it.scores)) for it in expected
+    ]
+    with pytest.raises(onnxbake.BundleError, match="or call classify with labels"):
+        added("classify", task)
+
+
 def test_entities(added, shelf):
     expected = shelf.encoder_bundle("bert", "token-classification").entities(ENCODED)
     found = [[it.asDict() for it in row[0]] for row in added("entities", "token-classification")]

@@ -17,11 +17,13 @@ from onnxbake.builders.tasks.registry import task_named
 from onnxbake.builders.tasks.rerank.task import Rerank
 from onnxbake.scripts.records.formulas import as_text
 from tests.scripts.formats import cells, records
+from tests.support.checkpoints.tiny_encoders import bake_options
 
-EMBED, RERANK, CLASSIFY, ENTITIES = TASKS = [
+EMBED, RERANK, CLASSIFY, ZERO_SHOT, ENTITIES = TASKS = [
     "embed",
     "rerank",
     "text-classification",
+    "zero-shot-classification",
     "token-classification",
 ]
 TEXTS = ["The parcel came late.", "Café 😀 明天", "Who won?"]
@@ -51,6 +53,19 @@ def bundle(shelf):
 def saved(name, text):
     Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
     return name
+
+
+def test_labels_of_the_call_are_added_to_a_table(run, bundle):
+    labels, table = ["a", "the, the", "😀"], saved("in.csv", "\n".join(["text", *TEXTS]))
+    expected = bundle(ZERO_SHOT).classify(TEXTS, labels=labels, multi_label=True)
+    flags = "--labels", "a", "--labels", '["the, the", "😀"]', "--multi-label", "true"
+    header, *rows = cells(run(ZERO_SHOT, "-i", table, *flags)[1])
+    assert header[:3] == ["text", "label", "score"]
+    assert [(row[1], float(row[2])) for row in rows] == [
+        (it.label, pytest.approx(it.score)) for it in expected
+    ]
+    printed = records(run(ZERO_SHOT, *TEXTS, "--json", *flags)[1])
+    assert [it["scores"] for it in printed] == [pytest.approx(it.scores) for it in expected]
 
 
 def test_an_embedding_is_exact_in_every_format(run, bundle):
@@ -172,6 +187,7 @@ def test_entities_in_a_table_take_room_in_proportion_to_the_text(run, monkeypatc
 def test_each_run_on_an_earlier_output_keeps_every_field(run, task, flags):
     names = ["label", "score", "scores", "error", "embedding", "entities", "truncated"]
     before = {"text": "one", "query": "Why?"} | dict.fromkeys(names, "mine")
+    flags = [*flags, "--labels", "a,b"] if task == ZERO_SHOT else flags
     for _ in range(2):
         code, output, _ = run(task, "-i", saved("in.jsonl", json.dumps(before)), *flags)
         (after,) = records(output)
@@ -203,6 +219,10 @@ def test_a_truncated_text_gets_a_warning(run):
         (RERANK, "--query q --query-file f", "there is a --query and a --query-file"),
         (RERANK, "--query q --prompt query", "prompt is not a parameter of this bundle"),
         (CLASSIFY, "--text-pair-field b", "a text needs a text_pair: give --text-pair"),
+        (CLASSIFY, "--labels a,b", "leave them out, or bake with --task zero-shot-classification"),
+        (ZERO_SHOT, "", "labels must have at least one text"),
+        (ZERO_SHOT, "--labels a,,b", "the labels 'a,,b' have an empty one"),
+        (ZERO_SHOT, "--labels a,b --hypothesis-template c", "must have {} once"),
         (CLASSIFY, "-o out.npy", "holds embeddings, and this bundle's task is text-classification"),
     ],
 )
@@ -224,6 +244,7 @@ def test_inspect_prints_a_call_that_runs(command, bundle, capsys, task, io):
         EMBED: lambda: f"{own.embed(text).tolist()}\n",
         RERANK: lambda: f"{own.rerank(names['query'], text)}\n",
         CLASSIFY: lambda: f"{own.classify(text).label}\n",
+        ZERO_SHOT: lambda: f"{own.classify(text, **task_named(task).required_lists).label}\n",
         ENTITIES: lambda: "".join(f"{it.label}\t{it.text}\n" for it in own.entities(text)),
     }
     assert capsys.readouterr().out == expected[task]() != ""
@@ -232,7 +253,8 @@ def test_inspect_prints_a_call_that_runs(command, bundle, capsys, task, io):
 @pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_build_suggests_a_command_that_runs(cli, shelf, tmp_path, task):
-    printed = cli("build", shelf.encoder("bert", task), "-o", tmp_path / "my bundle.onnx")[1]
+    flags = [f"--{name}={value}" for name, value in bake_options(task).items()]
+    printed = cli("build", shelf.encoder("bert", task), "-o", tmp_path / "my b.onnx", *flags)[1]
     code, output, errors = cli(*shlex.split(printed.split("`")[1])[1:])
     assert (code, output.count("\n"), errors) == (0, 1, "")
 
@@ -243,6 +265,7 @@ def test_build_suggests_a_command_that_runs(cli, shelf, tmp_path, task):
         pytest.param(EMBED, [], "3 of 3 results equal sentence-transformers", marks=SLOW),
         pytest.param(RERANK, ["--query", "Why?"], "1 of 1 results equal sentence-", marks=SLOW),
         (CLASSIFY, ["--text-pair", "Why?"], "1 of 1 results equal transformers"),
+        (ZERO_SHOT, [], "2 of 2 results equal transformers (single-label, multi-label)"),
         (ENTITIES, [], "rules for those.\n1 of 1 results equal transformers"),
     ],
 )
@@ -259,8 +282,10 @@ def test_verify_tells_its_own_model_from_another(command, shelf, tmp_path, task,
     assert code == 0 and ("results are close to those of fp32" in output) == bool(options)
     other = shutil.copytree(shelf.encoder("bert", task), tmp_path / "other")
     weights = load_file(other / "model.safetensors")
-    for name in weights:
-        weights[name] *= -1 if "LayerNorm.weight" in name or "classifier" in name else 1
+    for name in weights:  # Negating the norms and the head together would partly cancel.
+        weights[name] *= (
+            -1 if ("LayerNorm.weight" if task == EMBED else "classifier") in name else 1
+        )
     save_file(weights, other / "model.safetensors", {"format": "pt"})
     code, output, _ = command("verify", task, "--model", other, **options)
     assert code == 1 and ("That is too few" if options else "DIFFERENT") in output

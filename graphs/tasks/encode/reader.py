@@ -13,7 +13,7 @@ from onnxbake.graphs import limits
 from onnxbake.graphs.arguments import Arguments
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import after, require
-from onnxbake.graphs.core.control import in_groups
+from onnxbake.graphs.core.control import cond, in_groups
 from onnxbake.graphs.core.functions import arange, full, maximum, minimum, pad, where
 from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import scope
@@ -154,6 +154,37 @@ class CallInputs:
         truncated, ids, lengths, *types = self.read(read, empty)
         add_truncated(truncated)
         return self.reader.sequences(ids, types[0] if has_types else None, lengths)
+
+    @scope("tokens")
+    def paired_with_each(self, seconds: Array, no_room: str) -> Sequences:
+        """Pair the first text with each row of the UTF-8 `seconds`, then the next text, and so on.
+
+        Everything is tokenized only once. Only the texts are cut, so a call fails with the message
+        `no_room` if a row of `seconds` would leave nothing of them.
+        """
+        tokenizer, size, count = self.reader.tokenizer, self._group_size, seconds.size(0)
+        room = self._room(tokenizer.pair_special_count())
+
+        def tokenize(rows: slice) -> list[Array]:
+            """`seconds` is a group before the texts, so that one copy of the tokenizer serves."""
+            own = slice(rows.start - size, rows.stop - size)
+            texts = cond(rows.start == 0, lambda: seconds, lambda: self._texts.read(own))
+            ids = tokenizer.encode(texts, "text")
+            return [self._cut(ids, room).ids, token_counts(ids)]
+
+        ids, lengths = in_groups(self.count + size, size, tokenize, [full([0, 0], 0), full([0], 0)])
+        longest = require(lengths[:count].max(), lengths[:count].max() < room, no_room)
+        add_truncated(lengths[count:] > room - longest)
+        text_ids, second_ids, text_room = ids[count:], ids[:count, :longest], room - lengths[:count]
+
+        def join(rows: slice) -> list[Array]:
+            pairs = rows.start + arange(rows.stop - rows.start)
+            first = self._cut(text_ids[pairs // count], text_room[pairs % count])
+            second = Encoding(*[second_ids[pairs % count]] * 4)
+            return flattened(tokenizer.apply_template(first, second))
+
+        pairs = after(self.count * count, longest)
+        return self.reader.sequences(*in_groups(pairs, limits.ROWS, join, [full([0], 0)] * 3))
 
     def _room(self, special_count: int) -> Array:
         """Return how many tokens a sequence may have beside its special ones, in this call."""

@@ -7,7 +7,7 @@ import type { Metadata } from "../src/index.js";
 
 type Values = Readonly<Record<string, unknown>>;
 
-export const FLAGS = ["do_sample", "apply_template", "handle_impossible_answer"];
+export const FLAGS = ["do_sample", "apply_template", "handle_impossible_answer", "multi_label"];
 export const ID_LISTS = ["suppress_tokens", "eos_token_id"];
 
 const SAMPLING = ["temperature", "top_p", "top_k", "min_p"];

@@ -12,7 +12,7 @@ export type Encoded = { truncated: number[] } & (
 
 export async function encode(
   bundle: Bundle,
-  { text = "", pair = "", query = "", lines: typed = "" }: Record<string, string>,
+  { text = "", pair = "", query = "", lines: typed = "", labels = "" }: Record<string, string>,
   parameters: object,
 ): Promise<Encoded> {
   const truncated: number[] = [];
@@ -23,11 +23,19 @@ export async function encode(
     const classification = await bundle.classify(text, { ...options, text_pair: pair });
     return { classification, truncated };
   }
+  if (task === "zero-shot-classification") {
+    const given = { ...options, labels: linesOf(labels).map((label) => label.trim()) };
+    return { classification: await bundle.classify(text, given), truncated };
+  }
   if (task === "token-classification") {
     return { text, entities: await bundle.entities(text, options), truncated };
   }
-  const lines = typed.split("\n").filter((line) => line.trim());
+  const lines = linesOf(typed);
   return task === "embed"
     ? { lines, vectors: await bundle.embed(lines, options), truncated }
     : { lines, scores: await bundle.rerank(query, lines, options), truncated };
+}
+
+function linesOf(typed: string): string[] {
+  return typed.split("\n").filter((line) => line.trim());
 }

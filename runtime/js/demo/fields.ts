@@ -20,6 +20,7 @@ const FIELDS_BY_TASK: Partial<Record<Metadata["task"], HTMLElement[]>> = {
   embed: [LINES],
   rerank: [textField("query", "Query", 1), LINES],
   "text-classification": [TEXT, textField("pair", "Second text, if the model takes pairs", 1)],
+  "zero-shot-classification": [TEXT, textField("labels", "Labels, one a line", 4)],
 };
 
 export function isChat(metadata: Metadata): boolean {
@@ -27,7 +28,8 @@ export function isChat(metadata: Metadata): boolean {
 }
 
 export function showFields({ metadata, parameters: all }: Opened): void {
-  const parameters = all.filter((name) => name !== "grammar"); // It is compiled, and not typed.
+  // A grammar is compiled and not typed, and the labels are among the texts.
+  const parameters = all.filter((name) => name !== "grammar" && name !== "labels");
   const texts = FIELDS_BY_TASK[metadata.task] ?? [isChat(metadata) ? MESSAGE : TEXT];
   const isFew = parameters.length <= COMMON.length;
   const usual = isFew ? parameters : COMMON.filter((name) => parameters.includes(name));
@@ -94,6 +96,7 @@ function control(id: string, { prompts = {} }: Metadata): Control {
 function parsed(name: string, typed: string): unknown {
   const number = (text: string) => (text.trim() && !Number.isNaN(+text) ? +text : text);
   if (name === "prompt") return JSON.parse(typed);
+  if (name === "hypothesis_template") return typed;
   if (ONE_A_LINE.includes(name)) return typed.split("\n").filter(Boolean);
   if (name === "seed" && /^\s*-?\d+\s*$/.test(typed)) return BigInt(typed);
   return ID_LISTS.includes(name)

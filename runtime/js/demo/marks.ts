@@ -8,6 +8,7 @@ const PROMPTS: Record<string, string> = {
   question: "Type a question first.",
   context: "Type the context that holds the answer.",
   query: "Type a query first.",
+  labels: "Type a label on each line first.",
   lines: "Type a text on each line first.",
 };
 

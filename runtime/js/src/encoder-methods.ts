@@ -45,14 +45,23 @@ export class EncoderMethods {
     return this.#encode("rerank", text, { query }, checked(options), toScores);
   }
 
-  /** Returns each text's best label, with the scores of all labels. */
+  /** Returns each text's best label, with the scores of all labels. Zero-shot needs `labels`. */
   classify(text: string, options?: ClassifyOptions): Promise<Classification>;
   classify(texts: readonly string[], options?: ClassifyOptions): Promise<Classification[]>;
   async classify(text: Texts, options: ClassifyOptions = {}): Promise<unknown> {
     const { text_pair, ...rest } = checked(options, "{ text_pair: text }");
     const others = text_pair == null ? {} : { text_pair };
-    return this.#encode("text-classification", text, others, rest, (outputs) =>
-      toClassifications(outputs, this.#runner.metadata.labels ?? []),
+    const { task, labels: baked = [] } = this.#runner.metadata;
+    const isZeroShot = task === "zero-shot-classification";
+    if (isZeroShot && text_pair != null) {
+      throw new InputError("this bundle takes labels, and no pairs: leave text_pair out");
+    }
+    if (!Array.isArray(rest.labels ?? [])) {
+      throw new InputError(`labels must be an array of strings, not ${shown(rest.labels)}`);
+    }
+    const labels = [...(rest.labels ?? baked)];
+    return this.#encode(isZeroShot ? task : "text-classification", text, others, rest, (outputs) =>
+      toClassifications(outputs, labels),
     );
   }
 

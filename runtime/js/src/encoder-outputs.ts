@@ -12,7 +12,7 @@ export function toScores({ scores }: Outputs): number[] {
   return Array.from(scores?.data as Float32Array);
 }
 
-/** `labels` are those of the metadata, which name the columns of the scores. */
+/** `labels` are the metadata's or the call's, and name the columns of the scores. */
 export function toClassifications(outputs: Outputs, labels: readonly string[]): Classification[] {
   return times(outputs.scores?.dims[0] ?? 0, (row) => {
     const scores = vector(outputs.scores as Tensor, row) as Float32Array;

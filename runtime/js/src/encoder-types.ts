@@ -21,6 +21,12 @@ export interface EmbedOptions extends EncoderOptions {
 export interface ClassifyOptions extends EncoderOptions {
   /** For a model of pairs, the second text: one for all, or one for each. */
   text_pair?: string | readonly string[] | undefined;
+  /** For a zero-shot bundle, which needs them: the labels to choose from. */
+  labels?: readonly string[] | undefined;
+  /** The sentence that a text is tested for, with `{}` in the place of the label. */
+  hypothesis_template?: string | undefined;
+  /** Whether to score each label alone, as several may be true. Else the scores add up to 1. */
+  multi_label?: boolean | undefined;
 }
 
 /** The label that scores best, with its score. `scores` has that of every label. */

@@ -34,7 +34,8 @@ export class Runner {
     this.#session = session;
     this.metadata = metadata;
     const named = [...metadata.inputs.parameter, ...metadata.inputs.list];
-    this.parameters = session.inputNames.filter((name) => named.includes(name));
+    const inputs = new Set(session.inputNames.map((name) => name.replace(/_utf8$/, "")));
+    this.parameters = [...inputs].filter((name) => named.includes(name));
   }
 
   /** Throws unless the bundle is open, and was baked for this task and with these features. */
@@ -58,6 +59,10 @@ export class Runner {
     const given: Values = Object.fromEntries(entries.map(([name, value]) => [name, copied(value)]));
     if ("chunk_tokens" in given) this.require("generate", "stream");
     if (CONSTRAINTS.some((name) => name in given)) this.require("generate", "grammar");
+    if ("labels" in given && !this.parameters.includes("labels")) {
+      const cure = "leave them out, or bake with --task zero-shot-classification";
+      throw new BundleError(`this bundle takes no labels: ${cure}`);
+    }
     const unknown = Object.keys(given).find((name) => !this.parameters.includes(name));
     if (unknown !== undefined) {
       const takes = `it takes ${this.parameters.join(", ") || "none"}`;

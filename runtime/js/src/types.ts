@@ -44,6 +44,7 @@ export interface Metadata {
     | "embed"
     | "rerank"
     | "text-classification"
+    | "zero-shot-classification"
     | "token-classification";
   readonly defaults: Readonly<Record<string, unknown>>;
   readonly limits: Readonly<Record<string, number | null>>;

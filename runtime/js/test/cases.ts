@@ -56,7 +56,7 @@ async function encoded(bundle: Bundle, { task, texts }: Case, options: object): 
   const { text, query, text_pair } = texts;
   if (task === "embed") return (await bundle.embed(text, options)).map((row) => Array.from(row));
   if (task === "rerank") return bundle.rerank(query, text, options);
-  if (task === "text-classification") return bundle.classify(text, { ...options, text_pair });
+  if (task !== "token-classification") return bundle.classify(text, { ...options, text_pair });
   const rows = await bundle.entities(text, options);
   return rows.map((entities, row) => entities.map((found) => inCodePoints(found, text[row])));
 }

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
 import type { Page } from "playwright-core";
-import type { Classification, Entity } from "../src/index.js";
+import type { Classification, ClassifyOptions, Entity } from "../src/index.js";
 import { alert, click, field, fill, load, marked, outputs } from "./demo-page.js";
 import { CASES, caseNamed } from "./expected.js";
 
@@ -69,6 +69,26 @@ export async function checkEncoderViews(t: TestContext, page: Page): Promise<voi
     };
     assert.deepEqual(
       await run(typed),
+      expected.map(([label]) => label),
+    );
+    assert.deepEqual(
+      await figures(),
+      expected.map(([, score]) => score.toFixed(3)),
+    );
+  });
+
+  await t.test("scores the labels that are typed, each alone if asked", async () => {
+    const { texts, parameters, results } = caseNamed("classify-zero-shot: several may be true");
+    const { labels, hypothesis_template } = parameters as ClassifyOptions;
+    const { scores } = (results as Classification[])[0] as Classification;
+    const expected = Object.entries(scores).sort((a, b) => b[1] - a[1]);
+    await load(page, join(CASES, "classify-zero-shot.onnx"));
+    await fill(page, { Text: texts.text[0] });
+    await click(page, "Run");
+    await alert(page, "Type a label on each line");
+    await field(page, "multi_label").selectOption("yes");
+    assert.deepEqual(
+      await run({ "Labels, one a line": labels?.join(" \n\n"), hypothesis_template }),
       expected.map(([label]) => label),
     );
     assert.deepEqual(

@@ -37,8 +37,9 @@ class Caller:
         # A text is read from its twin of bytes, so ONNX Runtime need not convert the strings.
         self._outputs = [name for name in names if f"{name}_utf8" not in names]
         self._uncancelled = run_options()
+        plain_names = dict.fromkeys(name.removesuffix("_utf8") for name in self._types)
         named = {*metadata["inputs"]["parameter"], *metadata["inputs"]["list"]}
-        self.parameters = [name for name in self._types if name in named]
+        self.parameters = [name for name in plain_names if name in named]
 
     def require(self, task: str, *features: str) -> None:
         """Raises unless the bundle was baked for this task, and with these features."""
@@ -65,6 +66,8 @@ class Caller:
         if tools := {name: given.pop(name) for name in TOOL_PARAMETERS if name in given}:
             self.require("generate", "tools")
             feeds |= tool_feeds(tools)
+        if "labels" in given:
+            feeds |= self._label_feeds(given.pop("labels"))
         for name, value in given.items():
             if name not in self.parameters:
                 takes = f"it takes {', '.join(self.parameters) or 'none'}"
@@ -117,6 +120,12 @@ class Caller:
     def next_state(self, outputs: Tensors) -> Tensors:
         """Returns the state among `outputs` as the next call's inputs. No array is copied."""
         return {name: outputs[output] for output, name in self._state.items()}
+
+    def _label_feeds(self, labels: Sequence[object]) -> dict[str, Tensor]:
+        if "labels" not in self.parameters:
+            cure = "leave them out, or bake with --task zero-shot-classification"
+            raise BundleError(f"this bundle takes no labels: {cure}")
+        return self.text_feeds("labels", tensors.encoded("labels", labels))
 
     def _check_weights(self) -> None:
         if self._mapped:

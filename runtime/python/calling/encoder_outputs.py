@@ -59,6 +59,7 @@ READERS: dict[str, Callable[[Tensors, _Metadata], list[RowResult]]] = {
     "embed": lambda outputs, _: _rows(outputs["embedding"], outputs),
     "rerank": lambda outputs, _: _rows(outputs["scores"].tolist(), outputs),
     "text-classification": _read_classifications,
+    "zero-shot-classification": _read_classifications,
     "token-classification": _read_entities,
 }
-"""By task."""
+"""By task. The metadata's `labels` are the call's own, if it gave any."""

@@ -13,7 +13,8 @@ from typing import Any
 from onnxbake.bundle import Bundle
 from onnxbake.calling.incomplete import incomplete_message, is_constrained
 from onnxbake.calling.outputs import Result
-from onnxbake.encoder_methods import encode
+from onnxbake.encoder_methods import ZERO_SHOT, encode
+from onnxbake.errors import InputError
 
 try:
     import pandas  # noqa: F401
@@ -91,11 +92,15 @@ def classify(
     """Adds each text's best label, its `<output>_score`, and the map `<output>_scores` of all.
 
     `text_pair` is the column of second texts. Where it is null or empty, a text is read alone.
+    A zero-shot bundle needs a list of `labels` instead, which all rows share.
     """
     types = {"": "string", "_score": "float", "_scores": "map<string, float>"}
-    job = _encoder_job("text-classification", types, lambda it: (it.label, it.score, it.scores))
+    task = ZERO_SHOT if "labels" in parameters else "text-classification"
+    job = _encoder_job(task, types, lambda it: (it.label, it.score, it.scores))
     inputs = {"text": text_column(frame, column)}
     if text_pair is not None:
+        if task == ZERO_SHOT:
+            raise InputError("labels and text_pair cannot be combined: give one of them")
         pairs = text_column(frame, text_pair, _OR_A_LITERAL)
         inputs["text_pair"] = functions.coalesce(pairs, functions.lit(""))
     return with_results(frame, bundle, job, inputs, output, batch_size, parameters)

@@ -106,7 +106,9 @@ def _trial_call(
             raise InputError(f"{name} cannot be a column: give one value for all rows")
     bundle = Bundle(path)
     if (task := bundle.metadata["task"]) != job.task:
-        raise BundleError(f"the task of {path} is {task}: give a bundle of the task {job.task}")
+        other_cure = ", or call classify with labels" if "labels" in bundle.parameters else ""
+        cure = f"give a bundle of the task {job.task}{other_cure}"
+        raise BundleError(f"the task of {path} is {task}: {cure}")
     return job.call(bundle, {name: ["a"] for name in inputs}, parameters)[0]
 
 

@@ -10,14 +10,16 @@ import numpy as np
 
 import onnxbake
 from onnxbake.encoder_methods import encode
-from tests.support.checkpoints.tiny_encoders import make_encoder
+from tests.support.checkpoints.tiny_encoders import bake_options, make_encoder
 from tests.support.inputs.spans import CLUSTERS, GLUED
 from tests.support.inputs.texts import PROSE
 
+_ZERO_SHOT = "zero-shot-classification"
 BUNDLES = {
     "embed": ("embed", {"portable": True, "defaults": {"prompt": "query"}}),
     "rerank-int8": ("rerank", {"precision": "int8"}),
     "classify": ("text-classification", {}),
+    "classify-zero-shot": (_ZERO_SHOT, {"io": "bytes"}),
     "entities": ("token-classification", {}),
     "entities-max": ("token-classification", {"aggregation": "max"}),
     "entities-average": ("token-classification", {"aggregation": "average", "portable": True}),
@@ -36,6 +38,9 @@ def calls(name):
     def texts(rows):
         return {"text": rows} | ({"query": ["Who 😀?"] * len(rows)} if "rerank" in name else {})
 
+    if name == "classify-zero-shot":
+        yield from _zero_shot_calls()
+        return
     yield "texts", texts(_TEXTS), {}
     yield "no text", texts([]), {}
     if name.startswith("entities"):
@@ -57,6 +62,20 @@ def calls(name):
         yield "bad pairs", {"text": _TEXTS, other: _OTHERS[:2]}, {}
 
 
+def _zero_shot_calls():
+    texts, given = {"text": _TEXTS}, {"labels": ["the café", "明天 😀", "<b>a</b>"]}
+    several = {"multi_label": True, "hypothesis_template": "{} 😀"}
+    yield "texts", texts, given
+    yield "no text", {"text": []}, given
+    yield "two batches", {"text": _TEXTS * 3}, {"labels": ["b", "__proto__", "nul\0"]}
+    yield "several may be true", texts, given | several
+    yield "cut input", texts, given | several | {"max_input_length": 20}
+    yield "a bad template", texts, given | {"hypothesis_template": ""}
+    yield "bad labels, missing", texts, {}
+    yield "bad labels, none", texts, {"labels": []}
+    yield "bad labels, repeated", texts, {"labels": ["a", "a"]}
+
+
 def outcome(bundle, texts, parameters):
     try:
         rows = encode(bundle, bundle.metadata["task"], texts, **parameters)
@@ -72,7 +91,7 @@ def baked_cases(bundles):
     """Bakes with a `CaseBundles`, and returns the cases."""
     cases = []
     for name, (task, options) in BUNDLES.items():
-        bundle = bundles.bake(name, (make_encoder, "bert", task), options)
+        bundle = bundles.bake(name, (make_encoder, "bert", task), bake_options(task) | options)
         # Quantization magnifies the small differences between runtimes.
         tolerance = 1e-3 if "int8" in name else 1e-4
         about = {"bundle": f"{name}.onnx", "task": task, "tolerance": tolerance}

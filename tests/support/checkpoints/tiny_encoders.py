@@ -91,7 +91,8 @@ def make_encoder(folder, family, task):
     sizes, write_tokenizer, max_length = CLASSIFIERS[family]
     auto_class, labels = _HEADS[task]
     if labels:
-        sizes = sizes | {"id2label": dict(enumerate(labels))}
+        label2id = {label: number for number, label in enumerate(labels)}
+        sizes = sizes | {"id2label": dict(enumerate(labels)), "label2id": label2id}
     model, _ = random_model(folder, auto_class, family, sizes, write_tokenizer, max_length)
     queries = ("query", "Wqkv", ".q.", "q_lin", *["q_proj"] * (family in ("gte", "nomic_bert")))
     with torch.no_grad():
@@ -104,6 +105,11 @@ def make_encoder(folder, family, task):
         pooling = {"pooling_mode_lasttoken" if family == "qwen3" else "pooling_mode_mean_tokens": 1}
         write_modules(folder, pooling, "Normalize")
         write_json(folder / "config_sentence_transformers.json", {"prompts": PROMPTS})
+
+
+def bake_options(task):
+    """Returns what a bake needs to be told. The other tasks follow from their checkpoints."""
+    return {"task": task} if task == "zero-shot-classification" else {}
 
 
 def write_modules(folder, pooling, *later, **transformer):

@@ -18,7 +18,7 @@ public final class Classification {
     this.scores = Collections.unmodifiableMap(scores);
   }
 
-  /** {@code labels} are those of the metadata, which name the columns of the scores. */
+  /** {@code labels} are the metadata's or the call's, and name the columns of the scores. */
   static List<Classification> read(Outputs outputs, List<?> labels) {
     List<String> best = outputs.texts("label");
     List<Classification> rows = new ArrayList<>();
@@ -42,7 +42,7 @@ public final class Classification {
     return score;
   }
 
-  /** The score of every label, in the model's order. The map cannot be changed. */
+  /** The score of every label, in their own order. The map cannot be changed. */
   public Map<String, Float> scores() {
     return scores;
   }

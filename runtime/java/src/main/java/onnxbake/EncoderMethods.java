@@ -4,6 +4,7 @@ import static java.util.Collections.nCopies;
 import static java.util.Collections.singletonList;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.Function;
 
@@ -14,6 +15,8 @@ import java.util.function.Function;
  * the options have a {@link EncoderOptions#withTruncationHandler handler}.
  */
 public abstract class EncoderMethods {
+  private static final String ZERO_SHOT = "zero-shot-classification";
+
   final Session session;
 
   EncoderMethods(Session session) {
@@ -69,9 +72,12 @@ public abstract class EncoderMethods {
     return classify(texts, new EncoderOptions());
   }
 
-  /** Returns each text's best label, with the scores of all labels. */
+  /**
+   * Returns each text's best label, with the scores of all labels. A zero-shot bundle takes them
+   * from {@link EncoderOptions#withLabels(List)}.
+   */
   public List<Classification> classify(List<String> texts, EncoderOptions options) {
-    return classify(call("text-classification", texts), options);
+    return classify(call(isZeroShot() ? ZERO_SHOT : "text-classification", texts), options);
   }
 
   public Classification classify(String text, String textPair) {
@@ -86,6 +92,9 @@ public abstract class EncoderMethods {
   /** Labels each text together with the one at the same index, or alone if that one is empty. */
   public List<Classification> classify(
       List<String> texts, List<String> textPairs, EncoderOptions options) {
+    if (isZeroShot()) {
+      throw new InputException("this bundle takes labels, and no pairs: leave the second text out");
+    }
     return classify(call("text-classification", texts).with("text_pair", textPairs), options);
   }
 
@@ -112,8 +121,17 @@ public abstract class EncoderMethods {
   }
 
   private List<Classification> classify(BatchedCall call, EncoderOptions options) {
+    String[] given = (String[]) options.arguments.parameters.get("labels");
     return encode(
-        call, options, outputs -> Classification.read(outputs, session.metadata.list("labels")));
+        call,
+        options,
+        outputs ->
+            Classification.read(
+                outputs, given == null ? session.metadata.list("labels") : Arrays.asList(given)));
+  }
+
+  private boolean isZeroShot() {
+    return session.metadata.task.equals(ZERO_SHOT);
   }
 
   /** Returns each row's result, after it has reported the rows that were truncated. */

@@ -1,5 +1,6 @@
 package onnxbake;
 
+import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Consumer;
@@ -30,6 +31,29 @@ public final class EncoderOptions {
    */
   public EncoderOptions withPrompt(String name) {
     return with(arguments.with("prompt", new String[] {name}));
+  }
+
+  /** For {@code classify} with a zero-shot bundle, which needs them: the labels to choose from. */
+  public EncoderOptions withLabels(List<String> labels) {
+    if (labels == null) {
+      throw new InputException("labels must not be null: give a list of strings");
+    }
+    return with(arguments.with("labels", labels.toArray(new String[0])));
+  }
+
+  /** See {@link #withLabels(List)}. */
+  public EncoderOptions withLabels(String... labels) {
+    return withLabels(labels == null ? null : Arrays.asList(labels));
+  }
+
+  /** The sentence that a text is tested for, with <code>{}</code> in the place of the label. */
+  public EncoderOptions withHypothesisTemplate(String template) {
+    return with(arguments.with("hypothesis_template", new String[] {template}));
+  }
+
+  /** Whether to score each label alone, as several may be true. Else the scores add up to 1. */
+  public EncoderOptions withMultiLabel(boolean multiLabel) {
+    return with(arguments.with("multi_label", new long[] {multiLabel ? 1 : 0}));
   }
 
   /** A longer text, or pair of texts, is cut to this many tokens. */

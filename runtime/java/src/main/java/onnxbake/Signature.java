@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.stream.Stream;
 
 /**
  * What a bundle takes: its task, its features and its inputs. It refuses a call that does not fit
@@ -28,7 +29,8 @@ final class Signature {
     this.drawsSeeds = inputs.contains("seed") && !metadata.object("defaults").containsKey("seed");
     List<Object> named = new ArrayList<>((List<?>) metadata.object("inputs").get("parameter"));
     named.addAll((List<?>) metadata.object("inputs").get("list"));
-    this.parameters = unmodifiableList(inputs.stream().filter(named::contains).collect(toList()));
+    Stream<String> names = inputs.stream().map(name -> name.replace("_utf8", "")).distinct();
+    this.parameters = unmodifiableList(names.filter(named::contains).collect(toList()));
   }
 
   void checkTask(String task) {
@@ -125,6 +127,10 @@ final class Signature {
     }
     if (name.equals("choices") || name.equals("grammar")) {
       checkFeature("grammar");
+    }
+    if (name.equals("labels") && !parameters.contains(name)) {
+      String cure = "leave them out, or bake with --task zero-shot-classification";
+      throw new BundleException("this bundle takes no labels: " + cure);
     }
     if (!parameters.contains(name)) {
       String takes = parameters.isEmpty() ? "none" : parameters.stream().collect(joining(", "));

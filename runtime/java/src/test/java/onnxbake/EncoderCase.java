@@ -2,6 +2,7 @@ package onnxbake;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
+import com.google.gson.Gson;
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import java.util.ArrayList;
@@ -18,7 +19,7 @@ record EncoderCase(Case entry) {
       case "embed" -> Case.each(entry.results(), bundle.embed(texts, options), this::same);
       case "rerank" ->
           same(entry.results(), bundle.rerank(entry.texts().get("query"), texts, options));
-      case "text-classification" -> {
+      case "text-classification", "zero-shot-classification" -> {
         List<String> pairs = entry.texts().get("text_pair");
         var found =
             pairs == null
@@ -45,6 +46,9 @@ record EncoderCase(Case entry) {
       options =
           switch (parameter.getKey()) {
             case "prompt" -> options.withPrompt(value.getAsString());
+            case "labels" -> options.withLabels(new Gson().fromJson(value, String[].class));
+            case "hypothesis_template" -> options.withHypothesisTemplate(value.getAsString());
+            case "multi_label" -> options.withMultiLabel(value.getAsBoolean());
             case "max_input_length" -> options.withMaxInputLength(value.getAsInt());
             default -> throw new AssertionError("add " + parameter + " to EncoderCase.java");
           };
