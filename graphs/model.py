@@ -1,10 +1,11 @@
 """The interface between a model and a search engine. A model knows nothing of search or text.
 
-An engine is given the `State` that `start` made of the inputs. It then calls `forward` repeatedly,
-and carries the state from one call to the next.
+An engine is given the `State` that `start` made of the *source*: a prompt, or an encoder's input.
+It then calls `forward` repeatedly, and carries the state from one call to the next. A decoder that
+follows an encoder has a prompt of its own, often just a start token, and `forward` reads that.
 
-An engine must call the model in the main graph or in a direct subgraph of it. ONNX Runtime
-prepacks a weight for fast matmuls only that far in, and a beam step is half as fast without that.
+An engine should call the model in the main graph or in a direct subgraph of it. ONNX Runtime
+prepacks a weight for fast matmuls only that far in, and any deeper one must be copied at load time.
 """
 
 from collections.abc import Callable
@@ -44,8 +45,11 @@ class LogitsNeeded(NamedTuple):
     uses_tail: Array
     """A scalar: whether the other logits affect the result too, as through a softmax."""
 
-    only_last: bool = False
-    """Whether to give only the logits of the last token. Only a draft model is asked for that."""
+    tokens: Array | None = None
+    """If set, the indices of the only tokens whose logits to give, and -1 is the last.
+
+    Only a model that `supports_drafts` is asked for that.
+    """
 
 
 Logits: TypeAlias = Callable[[LogitsNeeded], Array]
@@ -76,11 +80,11 @@ class Model(Protocol):
     supports_drafts: bool
     """Whether `forward` can take several tokens a row, and the state can forget tokens."""
 
-    def start(self, ids: Array) -> State[Any]:
-        """Read `ids` [texts, length], and return a state with one row for each text.
+    def start(self, source: Array, /) -> State[Any]:
+        """Read the `source` of at least one text, and return a state with one row for each.
 
-        There is at least one text, and each has at least one token. They are padded on the right
-        with -1.
+        That is ids [texts, length], of which each row has at least one, padded on the right with
+        -1. A model that hears speech takes features [texts, frames, bins] instead.
         """
 
     def forward(self, tokens: Array, state: State[Any], rows: Rows) -> tuple[Logits, State[Any]]:

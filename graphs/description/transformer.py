@@ -350,6 +350,18 @@ class Stack:
         return min((it.long.threshold for it in rotaries if it and it.long), default=None)
 
 
+@dataclass(frozen=True)
+class FrameConvolution:
+    """`torch.nn.Conv1d` over the frames of speech, padded by half its kernel, and an activation."""
+
+    kernel: Weight
+    """[outputs, inputs, size]"""
+
+    bias: Weight
+    stride: int
+    activation: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Transformer:
     """A model that generates text: an encoder-decoder, or a decoder alone."""
@@ -365,6 +377,12 @@ class Transformer:
 
     logits_soft_cap: float | None = None
     """If set, the logits become `logits_soft_cap * tanh(logits / logits_soft_cap)`."""
+
+    frame_convolutions: Sequence[FrameConvolution] = ()
+    """If there are any, the encoder reads the features of speech through them, and no tokens.
+
+    Its `embedding` then has a row for each position of their result, and is added to that.
+    """
 
 
 def with_name_prefix(model: Transformer, prefix: str) -> Transformer:

@@ -23,3 +23,8 @@ def encoder_layers_for(precision: str, *, portable: bool) -> Layers:
     layers = layers_for(precision, portable=portable)
     matmuls = replace(layers.matmuls, widest_block=min(BLOCK_SIZES), many_tokens=True)
     return replace(layers, precision=replace(layers.precision, attention=8), matmuls=matmuls)
+
+
+def speech_layers_for(precision: str, *, portable: bool, shortlist: bool) -> Layers:
+    """As `layers_for`, for a model whose encoder reads long windows of speech."""
+    return layers_for(precision, portable=portable, shortlist=shortlist)

@@ -15,6 +15,7 @@ from onnxbake.graphs.description.transformer import (
     Attention,
     Bypass,
     FeedForward,
+    FrameConvolution,
     Linear,
     Mixer,
     Norm,
@@ -115,6 +116,13 @@ class Layers:
         if norm.bias is not None:
             return x, op.LayerNormalization(x, weight, stored(norm.bias), epsilon=norm.epsilon)
         return x, x / op.Sqrt(op.ReduceMean(x**2.0, [-1]) + norm.epsilon) * weight
+
+    def convolve(self, x: Array, part: FrameConvolution) -> Array:
+        """The kernel stays fp32, as it is a small share of a model's weights and of its time."""
+        margin = part.kernel.shape[2] // 2
+        weights = stored(part.kernel), stored(part.bias)
+        x = op.Conv(x.transpose(0, 2, 1), *weights, pads=[margin, margin], strides=[part.stride])
+        return self.activation(x.transpose(0, 2, 1), part.activation)
 
     def feed_forward(self, x: Array, part: FeedForward) -> Array:
         if part.gate is None:

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from onnxbake.graphs import limits
-from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.functions import (
     arange,
     concat,
     isin,
     minimum,
+    nonzero,
     pad,
     take_along,
     where,
@@ -23,7 +24,7 @@ from onnxbake.graphs.core.functions import (
 from onnxbake.graphs.core.ragged import last_in_row
 from onnxbake.graphs.model import Logits, Model, Rows
 from onnxbake.graphs.search.constraint import Constraint
-from onnxbake.graphs.search.logits_processors import Constrained, LogitsProcessors
+from onnxbake.graphs.search.logits_processors import Constrained, LogitsProcessors, Rules
 from onnxbake.graphs.search.plan import Plan
 from onnxbake.graphs.search.sampling import RIVALS, Draws, guess, pick
 from onnxbake.graphs.search.settings import Settings
@@ -64,7 +65,10 @@ class Search:
 
     model: Model
     input_ids: Array
-    """[texts, length]: the tokens that the model has read into the `initial_state`."""
+    """[texts, length]: the tokens that a result follows, and that it may copy from."""
+
+    source: Array
+    """What `Model.start` made the `initial_state` of: the `input_ids`, or features of speech."""
 
     initial_state: State[Any]
     settings: Settings
@@ -85,6 +89,20 @@ class Search:
 
     first_grammar_state: Array
     """A scalar, or [texts * sequences_per_text] if it depends on the prompt."""
+
+    rules: Rules | None = None
+    """The task's own logits processor, if it has one."""
+
+    reads_history: bool = False
+    """Whether the plan's history is a prompt for the decoder, of which the first step reads all
+    that the `initial_state` has not. Otherwise that step reads the history's last token alone.
+    """
+
+    scores_picks: bool = False
+    """Whether a result without beams has a score too: the sum of its log-probabilities.
+
+    Only the loop engine takes these last two.
+    """
 
     def advance(self, grammar_states: Array, tokens: Array) -> Array:
         """Return the states [rows] of the grammar after `tokens` [rows, count]."""
@@ -107,16 +125,33 @@ class Search:
     def forward(self, sequences: Array, state: State[Any], rows: Rows) -> tuple[Logits, State[Any]]:
         """Run the model once, on what it has not read of the `sequences` [rows, time].
 
-        Those are padded with -1, and follow the start token or the prompt's last token.
+        Those are padded with -1, and follow the plan's history. The tokens of that history have no
+        logits, but for its last.
         """
+        history = self.plan.history
         # ONNX Runtime logs a warning at load time if a loop reads both a tensor and its `Slice`.
-        first = self.plan.history[:, -1][rows.texts][:, None]
-        count = ((sequences >= 0).sum(1) - state.lengths).max() + 1
-        columns = minimum(state.lengths[:, None] + arange(count), sequences.size(1) + 1)
+        first = history[rows.texts] if self.reads_history else history[:, -1][rows.texts][:, None]
+        first_count = history.size(1) if self.reads_history else 1
+        count = ((sequences >= 0).sum(1) - state.lengths).max() + first_count
+        columns = minimum(state.lengths[:, None] + arange(count), sequences.size(1) + first_count)
         tokens = take_along(pad(concat([first, sequences], axis=1), 0, 1, -1), columns, axis=1)
         if self.max_steps is not None:
             tokens = require(tokens, state.lengths.max() <= self.max_steps, limits.TOO_MUCH_WORK)
-        return self.model.forward(tokens, state, rows)
+        logits, state = self.model.forward(tokens, state, rows)
+        if not self.reads_history:
+            return logits, state
+        predicting = nonzero(columns.reshape(-1)[tokens.reshape(-1) >= 0] >= first_count - 1)
+        return lambda needed: logits(needed._replace(tokens=predicting)), state
+
+    def keep(self, state: State[Any], rows: Array, generated: Array) -> State[Any]:
+        """Keep these `rows` of `state`, each of which has so many `generated` tokens accepted.
+
+        The model has not read the last of those, and forgets any drafted tokens after them.
+        """
+        if not self.reads_history:
+            return state.keep(rows, generated)
+        before_last = generated + (self.plan.history.size(1) - 1)
+        return state.keep(rows, minimum(state.lengths[rows], before_last))
 
     def predict(self, logits: Logits, positions: Positions) -> Prediction:
         """Compute the `logits`, which a model has for the `positions`, as the search needs them."""
@@ -124,7 +159,7 @@ class Search:
         grammar = None
         if self.constraint is not None:
             grammar = Constrained(self.constraint, positions.grammar_states)
-        processors = LogitsProcessors(plan, self.settings, grammar)
+        processors = LogitsProcessors(plan, self.settings, grammar, self.rules)
         return Prediction(logits(processors.logits_needed()), positions, processors)
 
     def top_tokens(self, prediction: Prediction, count: Array) -> tuple[Array, Array]:
@@ -133,8 +168,14 @@ class Search:
 
     def pick(self, prediction: Prediction) -> Array:
         """Return a greedy or sampled token for each position, or -1 if a grammar has none."""
+        return self.scored_pick(prediction)[0]
+
+    def scored_pick(self, prediction: Prediction) -> tuple[Array, Array]:
+        """As `pick`. Also returns each token's log-probability among those that were allowed."""
         scores, draws = self._scores_and_draws(prediction)
-        return self._unless_banned(pick(scores, draws, self.settings), scores)
+        tokens = pick(scores, draws, self.settings)
+        log_probs = take_along(op.LogSoftmax(scores), tokens[:, None], axis=1)[:, 0]
+        return self._unless_banned(tokens, scores), log_probs
 
     def guess(self, prediction: Prediction) -> tuple[Array, Array]:
         """As `pick`, for a draft model. Also returns how likely a better model is to agree."""
@@ -167,7 +208,10 @@ class SearchResult(NamedTuple):
     """[texts, num_return_sequences, length]: the generated tokens, with EOS, padded with -1."""
 
     scores: Array
-    """[texts, num_return_sequences]: transformers' `sequences_scores` with beams, and else 0."""
+    """[texts, num_return_sequences]: transformers' `sequences_scores` with beams.
+
+    Without beams it is 0, unless the search `scores_picks`.
+    """
 
 
 class Engine(Protocol):

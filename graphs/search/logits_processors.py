@@ -6,7 +6,7 @@ copies the scores of the whole vocabulary. The repetition penalty and the forced
 in `If` branches, which run only when they apply. A grammar comes last, in `constraint.py`.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from onnxbake.graphs.core.array import INT64, Array, constant, op
 from onnxbake.graphs.core.control import cond
@@ -35,7 +35,7 @@ _MAX_CANDIDATES = 32
 """Up to this many candidates, comparing each with the bans is faster than processing all tokens."""
 
 
-class _Bans(NamedTuple):
+class Bans(NamedTuple):
     """Token `ids[r, n]` is banned in row `r` if `applies[r, n]`. Both are [rows, count]."""
 
     ids: Array
@@ -49,24 +49,41 @@ class Constrained(NamedTuple):
     states: Array
 
 
+class Rules(Protocol):
+    """A task's own processor, which follows the others. `history` is as in a `Plan`."""
+
+    @property
+    def is_active(self) -> Array:
+        """A scalar: whether `apply` changes any score. It may then depend on all of them."""
+
+    def bans(self, history: Array) -> list[Bans]:
+        """Return the tokens to ban beside those of the settings."""
+
+    def apply(self, scores: Array, history: Array) -> Array:
+        """Return the `scores` [rows, vocab], with any further tokens banned."""
+
+
 class LogitsProcessors:
     """The processors for the next token of each row of `plan`, given that row's history."""
 
     @scope("logits_processors")
-    def __init__(self, plan: Plan, settings: Settings, grammar: Constrained | None) -> None:
+    def __init__(
+        self, plan: Plan, settings: Settings, grammar: Constrained | None, rules: Rules | None
+    ) -> None:
         self._history = history = plan.history
-        self._settings, self._grammar = settings, grammar
+        self._settings, self._grammar, self._rules = settings, grammar, rules
         is_too_short = (plan.min_new_tokens > 0)[:, None]
         bans = [
             _no_repeat_ngram(history, settings.no_repeat_ngram_size),
-            _in_every_row(history, settings.eos_token_ids, is_too_short),
-            _in_every_row(history, settings.suppress_tokens, full([1], True)),
+            in_every_row(history, settings.eos_token_ids, is_too_short),
+            in_every_row(history, settings.suppress_tokens, full([1], True)),
+            *(rules.bans(history) if rules else ()),
         ]
         if settings.fixed.bad_words_ids:
             bans.append(_bad_words(history, settings))
         ids = concat([ban.ids for ban in bans], axis=1)
         applies = concat([ban.applies for ban in bans], axis=1)
-        self._bans = _Bans(ids, applies & (ids >= 0))
+        self._bans = Bans(ids, applies & (ids >= 0))
         self._lengths = (history >= 0).sum(1)
         self._forces_bos = (self._lengths == 1) & (settings.forced_bos_token_id >= 0)
         self._forces_eos = (plan.max_new_tokens == 1) & bool(settings.fixed.forced_eos_token_id)
@@ -92,6 +109,8 @@ class LogitsProcessors:
         uses_tail = (settings.num_beams > 1) | (wanted == 0) | (penalty < 1.0)
         if self._grammar is not None:  # So can a grammar.
             uses_tail = uses_tail | self._grammar.constraint.is_active
+        if self._rules is not None:
+            uses_tail = uses_tail | self._rules.is_active
         return LogitsNeeded(top_count, uses_tail)
 
     @scope("logits_processors")
@@ -124,6 +143,8 @@ class LogitsProcessors:
         few_suffice = self._only_bans & (candidates <= min(_MAX_CANDIDATES, vocab_size))
         if self._grammar is not None:
             few_suffice = few_suffice & ~self._grammar.constraint.is_active
+        if self._rules is not None:
+            few_suffice = few_suffice & ~self._rules.is_active
         scores, tokens = cond(few_suffice, process_candidates, process_all)
         return scores, tokens
 
@@ -134,6 +155,8 @@ class LogitsProcessors:
         Only the `wanted` best of each row need be right, and the others may be banned. 0 means all.
         """
         processed = self._without_grammar(scores)
+        if self._rules is not None:
+            processed = self._rules.apply(processed, self._history)
         if self._grammar is None:
             return processed
         constraint, states = self._grammar
@@ -172,23 +195,23 @@ def _repetition_penalty(scores: Array, history: Array, penalty: Array) -> Array:
     return scatter(scores, tokens, where(seen < 0, seen * penalty, seen / penalty), axis=1)
 
 
-def _no_repeat_ngram(history: Array, size: Array) -> _Bans:
+def _no_repeat_ngram(history: Array, size: Array) -> Bans:
     """Ban the last token of each earlier n-gram that begins as the history ends."""
     time = history.size(1)
 
-    def repeats() -> _Bans:
+    def repeats() -> Bans:
         windows = arange(time - size + 1)[:, None] + arange(maximum(size, 1))
         ngrams = history[:, windows]  # [rows, windows, size]
         same_prefix = (ngrams[:, :, :-1] == history[:, None, time - size + 1 :]).all(2)
-        return _Bans(ngrams[:, :, -1], same_prefix)
+        return Bans(ngrams[:, :, -1], same_prefix)
 
-    def none() -> _Bans:
-        return _Bans(history[:, :0], full([history.size(0), 0], False))
+    def none() -> Bans:
+        return Bans(history[:, :0], full([history.size(0), 0], False))
 
-    return _Bans(*cond((size > 0) & (size <= time), repeats, none))
+    return Bans(*cond((size > 0) & (size <= time), repeats, none))
 
 
-def _bad_words(history: Array, settings: Settings) -> _Bans:
+def _bad_words(history: Array, settings: Settings) -> Bans:
     """Ban the last token of a bad word when the history ends in its other tokens.
 
     As in transformers, a bad word that is only an EOS is ignored.
@@ -200,10 +223,10 @@ def _bad_words(history: Array, settings: Settings) -> _Bans:
     recent = pad(history, width, 0, -1)[:, None, 1 - width :]
     is_only_eos = (prefixes[:, -1] < 0) & isin(last, settings.eos_token_ids)
     follows_prefix = ((prefixes == recent) | (prefixes < 0)).all(2)  # [rows, words]
-    return _in_every_row(history, last, follows_prefix & ~is_only_eos)
+    return in_every_row(history, last, follows_prefix & ~is_only_eos)
 
 
-def _in_every_row(history: Array, ids: Array, applies: Array) -> _Bans:
+def in_every_row(history: Array, ids: Array, applies: Array) -> Bans:
     """Ban the same `ids` [count] in all rows, where `applies`, which is broadcast, is true."""
     rows, count = history.size(0), ids.size()
-    return _Bans(ids.expand(rows, count), applies.expand(rows, count))
+    return Bans(ids.expand(rows, count), applies.expand(rows, count))

@@ -103,6 +103,11 @@ class AttentionOperators:
             result = weights @ value
         return keeping_reshape(result.transpose(0, 2, 1, 3), 0, 0, -1)
 
+    def attend_to_all(self, query: Array, key: Array, value: Array, part: Attention) -> Array:
+        """As `attend` with every key visible, for a `key` and a `value` in the query's shape."""
+        key, value = (split_heads(x, part.heads) for x in (key, value))
+        return self.attend(query, key, value, part)
+
 
 class FusedAttentionOperators(AttentionOperators):
     """Builds attention from ONNX Runtime's operators. The base class documents each method."""
@@ -155,6 +160,16 @@ class FusedAttentionOperators(AttentionOperators):
             num_heads=part.heads.count,
             scale=1.0,
             mask_filter_value=MASKED,
+        )
+        return result.declare(FLOAT, 3)
+
+    def attend_to_all(self, query: Array, key: Array, value: Array, part: Attention) -> Array:
+        """In this form the operator works on blocks that fit the cache, as FlashAttention does."""
+        if not _fits_operator(part):
+            return super().attend_to_all(query, key, value, part)
+        heads = part.heads.count
+        (result,) = call_contrib(
+            "MultiHeadAttention", query, key, value, num_heads=heads, scale=1.0
         )
         return result.declare(FLOAT, 3)
 

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from onnxbake.graphs.core.array import Array
+from onnxbake.graphs.core.functions import full
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.transformer import Attention, Transformer
 from onnxbake.graphs.layers.attention.drafting import DraftingContext, fits_operator
@@ -65,7 +66,7 @@ class _TransformerModel:
         head = self._layers.head(model.head)
 
         def compute(needed: LogitsNeeded) -> Array:
-            wanted = x[count - 1 : count] if needed.only_last else x[:count]
+            wanted = x[:count] if needed.tokens is None else x[:count][needed.tokens]
             logits = head.rough(wanted) if self._only_drafts else head(wanted, needed)
             return soft_capped(logits, model.logits_soft_cap)
 
@@ -73,7 +74,7 @@ class _TransformerModel:
 
 
 class _EncoderDecoder(_TransformerModel):
-    """A model such as T5, whose caches have the cross-attention's keys as their prompt part."""
+    """T5, Whisper and their like, whose caches have the encoder's keys as their prompt part."""
 
     def __init__(self, transformer: Transformer, layers: Layers, only_drafts: bool) -> None:
         super().__init__(transformer, layers, only_drafts)
@@ -82,15 +83,19 @@ class _EncoderDecoder(_TransformerModel):
         self._encoder = StackRunner(transformer.encoder, layers.with_bits(8))
 
     @scope("encoder")
-    def start(self, ids: Array) -> State[Any]:
-        encoded = self._encoder.encode(padded_ids(ids))
+    def start(self, source: Array) -> State[Any]:
+        if convolutions := self._transformer.frame_convolutions:
+            encoded = self._encoder.encode_frames(source, convolutions)
+            lengths = full([source.size(0)], encoded.size(1))
+        else:
+            encoded, lengths = self._encoder.encode(padded_ids(source)), (source >= 0).sum(1)
         parts = filter(None, (block.cross_attention for block in self._decoder.stack.blocks))
-        empty = self._decoder.empty_state(ids.size(0))
+        empty = self._decoder.empty_state(source.size(0))
         layers = [
             cache.with_prompt(self._encoder.layers.encoder_key_and_value(encoded, part))
             for cache, part in zip(empty.layers, parts, strict=True)
         ]
-        return replace(empty, layers=layers, inputs=[(ids >= 0).sum(1)])
+        return replace(empty, layers=layers, inputs=[lengths])
 
     @scope("decoder")
     def forward(self, tokens: Array, state: State[Any], rows: Rows) -> tuple[Logits, State[Any]]:

@@ -1,16 +1,24 @@
 """Runs the embeddings and blocks of an encoder or a decoder, on [batch, time, width]."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
 from onnxbake.graphs.core.array import Array
-from onnxbake.graphs.core.functions import full, maximum, minimum, pad, where
+from onnxbake.graphs.core.functions import arange, full, maximum, minimum, pad, where
 from onnxbake.graphs.core.trace import scope
-from onnxbake.graphs.description.transformer import Attention, Mixer, PositionTable, Stack, Sublayer
+from onnxbake.graphs.description.transformer import (
+    Attention,
+    FrameConvolution,
+    Mixer,
+    PositionTable,
+    Stack,
+    Sublayer,
+)
 from onnxbake.graphs.kv_cache import KEY_MULTIPLE, CacheShape, KVCache
 from onnxbake.graphs.layers.attention.context import Context
 from onnxbake.graphs.layers.attention.packed import PackedContext
+from onnxbake.graphs.layers.attention.whole import WholeContext
 from onnxbake.graphs.layers.quantization.folding import folded
 from onnxbake.graphs.layers.recurrent import state_shapes
 from onnxbake.graphs.layers.standard import Layers
@@ -47,6 +55,15 @@ class StackRunner:
         """Return an encoder's hidden states for `ids` [texts, length], padded with -1."""
         context = PackedContext(ids.size(1)[None], is_causal=False, visible=ids >= 0)
         return self.run(maximum(ids, 0), context)
+
+    def encode_frames(self, features: Array, convolutions: Sequence[FrameConvolution]) -> Array:
+        """Return an encoder's hidden states for the `features` [texts, frames, bins] of speech."""
+        x = features
+        for convolution in convolutions:
+            x = self.layers.convolve(x, convolution)
+        x = x + self.layers.lookup(arange(x.size(1)), self.stack.embedding)
+        x = self.run_blocks(x, range(len(self.stack.blocks)), WholeContext(x.size(1)))
+        return self.layers.norm(x, None, self.stack.final_norm)[1]
 
     def run(
         self,

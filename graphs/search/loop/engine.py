@@ -20,8 +20,17 @@ from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.control import cond, while_loop
-from onnxbake.graphs.core.functions import arange, concat, full, minimum, nonzero, pad, where
-from onnxbake.graphs.core.ragged import appended
+from onnxbake.graphs.core.functions import (
+    arange,
+    concat,
+    full,
+    minimum,
+    nonzero,
+    pad,
+    scatter,
+    where,
+)
+from onnxbake.graphs.core.ragged import appended, repeat
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.search.constraint import NO_TOKEN_FITS
 from onnxbake.graphs.search.engine import Pause, Positions, Progress, Search, SearchResult
@@ -81,7 +90,7 @@ class LoopEngine:
             draft = None
             if self.speculation:
                 draft, memory = _draft(search, drafter, active, rows, memory)
-            state = state.keep(parent_rows, active.lengths)
+            state = search.keep(state, parent_rows, active.lengths)
             outcome, state = _step(search, state, rows, active, results, draft)
             memory = drafter.hear(outcome, memory)
             return [*outcome.flatten(), state.lengths, *state.tensors, *memory]
@@ -138,13 +147,20 @@ def _step(
     prediction = search.predict(logits, positions)
 
     def without_beams() -> list[Array]:
-        picks = search.pick(prediction)
+        picks, log_probs = search.scored_pick(prediction)
         tokens, counts = picks[:, None], full([picks.size()], 1)
         if draft is not None:
             tokens, counts = accepted_tokens(search, picks, positions, draft)
         if search.constraint is not None:
             tokens = require(tokens, (tokens >= 0).sum() == counts.sum(), NO_TOKEN_FITS)
-        return _append_tokens(search, tokens, rows, active, results).flatten()
+        scored = results
+        if search.scores_picks:
+            if draft is not None:
+                of_rows, drafted = repeat((draft >= 0).sum(1) + 1)
+                log_probs = where(drafted < counts[of_rows], log_probs, 0.0)
+            scores = scatter(results.scores, positions.indices, log_probs, reduction="add")
+            scored = results._replace(scores=scores)
+        return _append_tokens(search, tokens, rows, active, scored).flatten()
 
     def with_beams() -> list[Array]:
         return beam_search_step(search, prediction, rows, active, results).flatten()

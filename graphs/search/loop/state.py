@@ -51,7 +51,7 @@ class ActiveRows(NamedTuple):
 class Results(NamedTuple):
     """What the search would return if it ended now. There is an entry for each sequence index.
 
-    Without beams, an entry holds that sequence's tokens so far, and the score 0. With beams, a
+    Without beams, an entry holds that sequence's tokens so far, and their score. With beams, a
     text's entries are its best finished hypotheses, best first, and an empty one scores -inf.
     """
 

@@ -162,7 +162,17 @@ class GenerationCall:
         per_text = settings.sequences_per_text
         first = self._first_grammar_state(plan, arange(ids.size(0) * per_text) // per_text)
         return Search(
-            model, ids, start(ids), settings, plan, keys, stops, max_steps, self.constraint, first
+            model,
+            ids,
+            ids,
+            start(ids),
+            settings,
+            plan,
+            keys,
+            stops,
+            max_steps,
+            self.constraint,
+            first,
         )
 
     def _in_reasoning(self, plan: Plan) -> Array | None:

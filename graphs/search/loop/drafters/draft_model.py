@@ -8,13 +8,23 @@ chance is its confidence in the tokens so far, times the hit rate of its earlier
 call of one sequence: in a batch, the rows already share the reading of the large model's weights.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from onnxbake.graphs.core.array import FLOAT, Array
 from onnxbake.graphs.core.control import cond, while_loop
-from onnxbake.graphs.core.functions import clip, concat, full, maximum, minimum, pad, scalar, where
+from onnxbake.graphs.core.functions import (
+    clip,
+    concat,
+    full,
+    maximum,
+    minimum,
+    pad,
+    scalar,
+    table,
+    where,
+)
 from onnxbake.graphs.core.packing import packed, unpacked
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Logits, LogitsNeeded, Model
@@ -46,6 +56,14 @@ _PRIOR = 4.0
 """The record starts as if so many tokens had been checked, with the usual hit rate."""
 
 
+def start_on_opening(model: Model, ids: Array, is_used: Array) -> State[Any]:
+    """Have `model` start on the first text. Only an encoder that `is_used` gets over one token."""
+    length = scalar(1)
+    if not model.decoder_only:
+        length = where(is_used, min(_ENCODER_TOKENS, model.max_positions or _ENCODER_TOKENS), 1)
+    return model.start(_known(ids[:1, :length], model.input_vocab_size))
+
+
 @dataclass(frozen=True)
 class Draft:
     """The smaller model that `--draft` names."""
@@ -53,6 +71,9 @@ class Draft:
     model: Model
     step_cost: float
     """The time of its step, as a share of the large model's."""
+
+    start: Callable[[Model, Array, Array], State[Any]] = start_on_opening
+    """Makes its state of a search's source. The scalar says whether that state will be used."""
 
     def can_pay(self, costs: Costs) -> bool:
         return TOKENS_A_STEP * (costs.token + self.step_cost) < _HIT_RATE
@@ -86,7 +107,7 @@ class DraftModel(Drafter):
     """Its state is a `_Record`, and then the lengths and tensors of the small model's state."""
 
     def __init__(self, search: Search, draft: Draft, costs: Costs) -> None:
-        self._search, self._model = search, draft.model
+        self._search, self._model, self._start = search, draft.model, draft.start
         self._step_cost, self._costs = draft.step_cost, costs
         self._is_enabled = search.text_count * search.settings.sequences_per_text == 1
         self._history = search.plan.history[0][None]
@@ -94,11 +115,8 @@ class DraftModel(Drafter):
 
     @scope("draft")
     def start(self, saved: Array | None) -> list[Array]:
-        model, length = self._model, scalar(1)
-        if not model.decoder_only:  # An encoder whose results are not needed gets one token.
-            reads = self._is_enabled if saved is None else self._is_enabled & (saved.size() == 0)
-            length = where(reads, min(_ENCODER_TOKENS, model.max_positions or _ENCODER_TOKENS), 1)
-        state = model.start(_known(self._search.input_ids[:1, :length], model.input_vocab_size))
+        is_used = self._is_enabled if saved is None else self._is_enabled & (saved.size() == 0)
+        state = self._start(self._model, self._search.source, is_used)
         zero, none = full([1], 0), full([1], 0.0)
         arrays = fresh = [*_Record(zero, zero, zero, zero, none, none), *state.flatten()]
         if saved is not None:
@@ -181,7 +199,7 @@ class DraftModel(Drafter):
         missing = self._search.model.vocab_size - self._model.vocab_size
 
         def compute(needed: LogitsNeeded) -> Array:
-            found = logits(needed._replace(only_last=True))
+            found = logits(needed._replace(tokens=table([-1])))
             return pad(found, 0, missing, BANNED) if missing else found
 
         return compute
