@@ -17,6 +17,7 @@ import onnxbake
 from tests.support.checkpoints.tiny import bake_untried, make_checkpoint
 from tests.support.checkpoints.tiny_encoders import bake_options, make_encoder
 from tests.support.checkpoints.tiny_readers import make_reader
+from tests.support.checkpoints.tiny_whisper import make_whisper
 from tests.support.checkpoints.tool_models import make_tool_model
 from tests.support.oracle import Oracle
 
@@ -44,6 +45,17 @@ class Shelf:
         """A checkpoint for one of the tasks that read a text with an encoder."""
         make = functools.partial(make_encoder, family=family, task=task)
         return self._once(f"encoder-{family}-{task}", "encoder", make)
+
+    def whisper(self, variant="whisper"):
+        """A checkpoint that hears speech."""
+        return self._once(variant, variant, lambda folder: make_whisper(folder, variant))
+
+    def whisper_path(self, variant="whisper", **options):
+        key = hashlib.sha256(json.dumps([variant, options], sort_keys=True).encode())
+        return self._baked(key.hexdigest(), self.whisper(variant), **options)
+
+    def whisper_bundle(self, variant="whisper", **options):
+        return self._opened(self.whisper_path(variant, **options))
 
     def tool_model(self, kind):
         """A checkpoint whose template has one kind of markup for reasoning and calls."""

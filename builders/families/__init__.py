@@ -6,6 +6,7 @@ from which the newer decoders derive.
 
 `FAMILIES` lists the families that generate text, by their `model_type`. `encoders` lists those
 that only read it, and `multimodal` the checkpoints that hold a family's model beside others.
+`whisper` is the one that hears speech.
 `rotary` and `layer_types` read those settings, and `shared_keys` refuses unsupported config keys
 that transformers applies to every model.
 """

@@ -30,7 +30,7 @@ from onnxbake.graphs.description.transformer import (
 
 _HEAD, _BIAS = "lm_head.weight", "final_logits_bias"
 _EMBEDDINGS = ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
-_EPSILON = 1e-5
+EPSILON = 1e-5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,41 +102,48 @@ class Variant:
     def _stack(self, side: str, embedding: Weight, config: Config, weights: Weights) -> Stack:
         """Describe the encoder or the decoder. `side` is "encoder" or "decoder"."""
         width = config.d_model
-        layers = getattr(config, f"{side}_layers")
-        head_count = getattr(config, f"{side}_attention_heads")
-        inner = getattr(config, f"{side}_ffn_dim")
-        size = head_size(width, head_count)
-        norm = partial(weights.layer_norm, width=width, epsilon=_EPSILON)
-        projection = partial(weights.linear, inputs=width, outputs=width)
-
-        def attention(name: str) -> Attention:
-            return Attention(
-                norm=norm(f"{name}_layer_norm"),
-                heads=Heads(head_count, head_count, size, scale=size**-0.5),
-                query=projection(f"{name}.q_proj"),
-                key=projection(f"{name}.k_proj"),
-                value=projection(f"{name}.v_proj"),
-                output=projection(f"{name}.out_proj"),
-            )
-
-        def block(name: str) -> Block:
-            feed_forward = FeedForward(
-                norm=norm(f"{name}.final_layer_norm"),
-                activation=config.activation_function,
-                up=weights.linear(f"{name}.fc1", width, inner),
-                down=weights.linear(f"{name}.fc2", inner, width),
-            )
-            cross_attention = attention(f"{name}.encoder_attn") if side == "decoder" else None
-            return Block(attention(f"{name}.self_attn"), feed_forward, cross_attention)
-
+        norm = partial(weights.layer_norm, width=width, epsilon=EPSILON)
         return Stack(
             embedding=embedding,
             embedding_scale=math.sqrt(width) if config.scale_embedding else 1.0,
             embedding_norm=norm(f"{side}.layernorm_embedding") if self.has_embedding_norm else None,
             positions=self.positions(f"{side}.embed_positions.weight", config, weights),
-            blocks=[block(f"{side}.layers.{number}") for number in range(layers)],
+            blocks=blocks(side, config, weights),
             final_norm=norm(f"{side}.layer_norm") if self.pre_norm else None,
         )
+
+
+def blocks(side: str, config: Config, weights: Weights, has_key_bias: bool = True) -> list[Block]:
+    """Describe the blocks of the encoder or the decoder. `side` is "encoder" or "decoder"."""
+    width = config.d_model
+    layers = getattr(config, f"{side}_layers")
+    head_count = getattr(config, f"{side}_attention_heads")
+    inner = getattr(config, f"{side}_ffn_dim")
+    size = head_size(width, head_count)
+    norm = partial(weights.layer_norm, width=width, epsilon=EPSILON)
+    projection = partial(weights.linear, inputs=width, outputs=width)
+
+    def attention(name: str) -> Attention:
+        return Attention(
+            norm=norm(f"{name}_layer_norm"),
+            heads=Heads(head_count, head_count, size, scale=size**-0.5),
+            query=projection(f"{name}.q_proj"),
+            key=projection(f"{name}.k_proj", bias=has_key_bias),
+            value=projection(f"{name}.v_proj"),
+            output=projection(f"{name}.out_proj"),
+        )
+
+    def block(name: str) -> Block:
+        feed_forward = FeedForward(
+            norm=norm(f"{name}.final_layer_norm"),
+            activation=config.activation_function,
+            up=weights.linear(f"{name}.fc1", width, inner),
+            down=weights.linear(f"{name}.fc2", inner, width),
+        )
+        cross_attention = attention(f"{name}.encoder_attn") if side == "decoder" else None
+        return Block(attention(f"{name}.self_attn"), feed_forward, cross_attention)
+
+    return [block(f"{side}.layers.{number}") for number in range(layers)]
 
 
 def _embeddings(config: Config, weights: Weights) -> tuple[Weight, Weight]:

@@ -8,6 +8,7 @@ from onnxbake.builders.tasks.generate.task import Generate
 from onnxbake.builders.tasks.rerank.task import Rerank
 from onnxbake.builders.tasks.task import Task, Traits
 from onnxbake.builders.tasks.tokenize.task import Tokenize
+from onnxbake.builders.tasks.transcribe.task import Transcribe
 from onnxbake.builders.tasks.zero_shot.task import ZeroShotClassification
 from onnxbake.bundle import Bundle
 from onnxbake.errors import BakeError, BundleError
@@ -15,6 +16,7 @@ from onnxbake.errors import BakeError, BundleError
 TASKS: dict[str, Task] = {
     task.name: task
     for task in (
+        Transcribe(),  # Its class would fit the next one too.
         Generate(),
         Embed(),
         Rerank(),

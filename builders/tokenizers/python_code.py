@@ -35,7 +35,10 @@ _ENCODE_PLUS = ("_encode_plus", "_batch_encode_plus")
 _REVIEWED: dict[str, tuple[str, ...]] = {
     # Under 4.57, they only check the argument `is_split_into_words`.
     **dict.fromkeys(["Bart", "Blenderbot", "Bloom", "Cohere", "Deberta", "GPT2"], _ENCODE_PLUS),
-    **dict.fromkeys(["LED", "Longformer", "Mvp", "Roberta", "Whisper"], _ENCODE_PLUS),
+    **dict.fromkeys(["LED", "Longformer", "Mvp", "Roberta"], _ENCODE_PLUS),
+    # The same. `decode` drops the timestamps, which `source.py` describes, and an earlier text that
+    # `<|startofprev|>` opens. A bundle never decodes its prompt.
+    "Whisper": (*_ENCODE_PLUS, "decode", "_decode"),
     # The same, and `decode` differs only with the argument `truncate_before_pattern`.
     "CodeGen": (*_ENCODE_PLUS, "decode"),
     # It sets the template for the source language again, which the description already has.

@@ -5,6 +5,7 @@ some steps as it loads them.
 """
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,7 +89,7 @@ class SourceTokenizer:
         """The steps in the form of a `tokenizer.json`, and the vocabulary for decoding."""
         reference = self.reference
         if hasattr(reference, "backend_tokenizer"):
-            return _describe(reference.backend_tokenizer)
+            return _describe(reference.backend_tokenizer, getattr(reference, "timestamp_pat", None))
         if is_m2m_100(reference):
             logits = settings_in(self.checkpoint, "config.json").get("vocab_size")
             return describe_m2m_100(reference, logits or 0)
@@ -114,12 +115,19 @@ class SourceTokenizer:
         return bool(self.reference.clean_up_tokenization_spaces and applies)
 
 
-def _describe(backend: Any) -> tuple[dict[str, Any], Vocabulary]:
-    """The description and the decoding vocabulary of a `tokenizers.Tokenizer`."""
+def _describe(backend: Any, dropped: re.Pattern[str] | None) -> tuple[dict[str, Any], Vocabulary]:
+    """The description and the decoding vocabulary of a `tokenizers.Tokenizer`.
+
+    Decoding skips the special tokens, and added ones that match `dropped`: Whisper's timestamps.
+    """
     if backend.get_vocab_size() == 0:
         raise UnsupportedError("an empty vocabulary")
     description = json.loads(backend.to_str())
-    special = {token["content"] for token in description["added_tokens"] if token["special"]}
+    special = {
+        token["content"]
+        for token in description["added_tokens"]
+        if token["special"] or (dropped and dropped.fullmatch(token["content"]))
+    }
     tokens = [backend.id_to_token(n) for n in range(max(backend.get_vocab().values()) + 1)]
     skipped = frozenset(n for n, token in enumerate(tokens) if token is None or token in special)
     return description, Vocabulary([token or "" for token in tokens], skipped)

@@ -86,7 +86,12 @@ def test_a_chat_model_embeds_only_without_its_template(shelf, tmp_path):
 @pytest.mark.parametrize(
     ("model_type", "name", "more", "cause"),
     [
-        ("whisper", "WhisperForConditionalGeneration", {"num_mel_bins": 80}, "reads speech"),
+        (
+            "speech_to_text",
+            "Speech2TextForConditionalGeneration",
+            {"input_feat_per_channel": 80},
+            "reads speech",
+        ),
         ("llava", "LlavaForConditionalGeneration", {"vision_config": {}}, "reads images"),
         ("trocr", "VisionEncoderDecoderModel", {"encoder": {"image_size": 9}}, "reads images"),
         ("mamba", "MambaForCausalLM", {}, "and Optimum no export"),

@@ -20,6 +20,7 @@ _TEXT_PREFIXES = ("model.language_model.", "language_model.model.")
 def plain(name: str) -> str:
     """The spelling that all classes and versions share: no outer modules, and no old norm names."""
     name = _WRAPPERS.sub("", name)
+    name = re.sub(r"^proj_out\b", "lm_head", name)  # As Whisper calls it.
     return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
 
 

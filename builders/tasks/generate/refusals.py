@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from onnxbake.builders.checkpoint.config import architectures, name_architecture
-from onnxbake.builders.families import FAMILIES
+from onnxbake.builders.families import FAMILIES, whisper
 from onnxbake.builders.families.encoders import ENCODER_FAMILIES
 from onnxbake.builders.tasks.task import Task, Traits
 from onnxbake.errors import BakeError
@@ -23,6 +23,8 @@ _WITHOUT_TASK = ("Model", "ForMaskedLM", "ForPreTraining")
 
 def refuse_other_models(config: Mapping[str, Any], task: Task) -> None:
     """A masked language model's export looks like a decoder with no cache, so names must tell."""
+    if architectures(config) == [whisper.ARCHITECTURE]:
+        raise BakeError(f"{name_architecture(config)} reads speech: bake it with --task transcribe")
     encoder = config.get("encoder")
     keys = {*config, *(encoder if isinstance(encoder, dict) else ())}
     for medium, signs in _OTHER_INPUTS.items():

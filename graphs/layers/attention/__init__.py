@@ -6,7 +6,6 @@ computes its masks and indices anew, but the tracer shares equal nodes, so a gra
 
 - `context` has the interface, and the masks and biases that follow from a block's description.
 - `packed` is the context of an encoder, which sees whole texts. `distances` adds DeBERTa's terms.
-- `packed` is the context of an encoder, which sees whole texts.
 - `whole` is that of an encoder of speech, whose windows all have one length.
 - `prompt` is that of a chunk of a prompt, which has many queries and extends a cache.
 - `step` is that of a step of a decoder-only model, and `layout` arranges its few queries.

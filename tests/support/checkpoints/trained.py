@@ -38,7 +38,7 @@ def train_sentencepiece(corpus=CORPUS, **options):
     return model.getvalue()
 
 
-def _byte_level(pattern, specials, size=1500):
+def byte_level(pattern, specials, size=1500):
     tokenizer = tokenizers.Tokenizer(models.BPE())
     words = pre_tokenizers.Split(Regex(pattern), "isolated")
     as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
@@ -53,7 +53,7 @@ def _byte_level(pattern, specials, size=1500):
 
 def qwen2(folder):
     """vocab.json and merges.txt alone. transformers adds NFC and the pattern."""
-    _byte_level(QWEN2, []).model.save(str(folder))
+    byte_level(QWEN2, []).model.save(str(folder))
     chat = ["<|im_start|>", "<|im_end|>"]
     config = {"tokenizer_class": "Qwen2Tokenizer", "additional_special_tokens": chat}
     write_json(folder / "tokenizer_config.json", config)
@@ -61,7 +61,7 @@ def qwen2(folder):
 
 def llama3(folder):
     """As converted from tiktoken: a merge for every way to split a token, and ignore_merges."""
-    description = json.loads(_byte_level(LLAMA3, []).to_str())
+    description = json.loads(byte_level(LLAMA3, []).to_str())
     vocab = description["model"]["vocab"]
     vocab |= {word: len(vocab) + n for n, word in enumerate(["Ġneighbourly", "zzq", "9871"])}
     splits = [(t[:n], t[n:]) for t in sorted(vocab, key=vocab.get) for n in range(1, len(t))]
@@ -162,7 +162,7 @@ def t5(folder):
 
 
 def vocab_and_merges(folder, kind, first=(), last=()):
-    _byte_level(QWEN2, [], 600).model.save(str(folder))
+    byte_level(QWEN2, [], 600).model.save(str(folder))
     tokens = [*first, *json.loads((folder / "vocab.json").read_text()), *last]
     write_json(folder / "vocab.json", {token: n for n, token in enumerate(tokens)})
     write_json(folder / "tokenizer_config.json", {"tokenizer_class": kind})

@@ -1,0 +1,45 @@
+"""The task `transcribe`: speech goes in, and its text comes out, in segments with their times."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from onnxbake import tensors
+from onnxbake.builders.tasks.task import Outputs, Task, Traits
+from onnxbake.bundle import Bundle
+from onnxbake.errors import InputError
+from onnxbake.graphs.audio.parameters import RATE
+from onnxbake.graphs.tasks.transcribe.parameters import PARAMETERS
+from onnxbake.opening.session import open_session
+
+
+class Transcribe(Task):
+    name = "transcribe"
+    method = "transcribe"
+    text_inputs: ClassVar = {}
+    other_data_inputs = ("audio",)
+    main_output = "output"
+    verifier_class = "TranscriptionVerifier"
+    options = ("search", "precision", "shortlist", "defaults", "features", "draft")
+    parameters = PARAMETERS
+    exposed_by_default = (
+        *("sampling_rate", "channels", "language", "translate", "timestamps", "silence_threshold"),
+        *("no_speech_threshold", "logprob_threshold", "max_new_tokens", "num_beams"),
+        *("length_penalty", "repetition_penalty", "no_repeat_ngram_size", "suppress_tokens"),
+        *("do_sample", "temperature", "top_k", "top_p", "min_p", "seed"),
+    )
+
+    def fits(self, traits: Traits) -> bool:
+        return traits.has_class("WhisperForConditionalGeneration")
+
+    def call(self, bundle: Bundle, *texts: Sequence[str], **keywords: Any) -> list[list[Outputs]]:
+        raise InputError("a bundle of the task transcribe takes audio, and no text")
+
+    def try_out(self, bundle: Bundle) -> None:
+        """A beep is no silence, and so runs the model."""
+        beep = np.pad(np.sin(np.arange(RATE // 4, dtype=np.float32) / 4), RATE // 4)
+        session, _ = open_session(bundle._path, threads=None)
+        feeds = {it.name: tensors.empty(it.type, len(it.shape)) for it in session.get_inputs()}
+        brief = {"max_new_tokens": np.array([4])} if "max_new_tokens" in feeds else {}
+        session.run(None, feeds | brief | {"audio": beep})
