@@ -82,6 +82,8 @@ def _example_arguments(options: argparse.Namespace) -> str:
     given = {option.name: getattr(options, option.name) for option in DECLARED}
     checkpoint = checkpoint_to_bake(Options(options.model, options.output, **given))
     task = task_to_bake(checkpoint, options.task)
+    if not task.text_inputs:
+        return "speech.wav"
     (_, text), *others = task.example.items()
     flags = [f'{SecondInput(name).flag} "{example}"' for name, example in others]
     flags += [f"--{name} {','.join(items)}" for name, items in task.required_lists.items()]

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import onnxbake
-from onnxbake.builders.tasks import drafting
 from tests.support.checkpoints import tiny, tiny_encoders
 from tests.support.inputs.texts import PROSE
 from tests.support.oracle import outcomes, repeating
@@ -37,7 +36,7 @@ def wide_models():
     }
     with (
         mock.patch.dict(tiny.ODD_ONES, variants),
-        mock.patch.object(drafting, "step_cost", lambda *_: 0.05),
+        mock.patch("onnxbake.builders.tasks.drafting.step_cost", lambda *_: 0.05),
     ):
         yield
 

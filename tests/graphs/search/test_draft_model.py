@@ -9,7 +9,6 @@ import onnxruntime
 import pytest
 
 import onnxbake
-from onnxbake.builders.tasks import drafting
 from tests.support.checkpoints import tiny
 from tests.support.inputs.texts import PROSE
 from tests.support.oracle import check
@@ -41,7 +40,7 @@ each_variant = pytest.mark.parametrize(
 def cheap_drafts(request, monkeypatch):
     """The tiny models are all of one size, so none could pay for drafting for another."""
     if "too_large" not in request.node.name:
-        monkeypatch.setattr(drafting, "step_cost", lambda *_: 0.05)
+        monkeypatch.setattr("onnxbake.builders.tasks.drafting.step_cost", lambda *_: 0.05)
 
 
 def drafting(shelf, variant, **options):
