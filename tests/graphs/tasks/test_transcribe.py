@@ -2,13 +2,11 @@
 
 import functools
 
-import numpy as np
 import pytest
 
-import onnxbake
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.transcribe.oracle import TranscriptionOracle
-from tests.support.inputs.sounds import RATE, tones
+from tests.support.inputs.sounds import tones
 from tests.support.running.raw_transcription import AS_TRANSFORMERS, hear
 
 STREAM = {"features": "stream"}
