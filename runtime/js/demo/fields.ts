@@ -7,6 +7,8 @@ import { showInForce } from "./in-force.js";
 import type { Call, Opened } from "./worker.js";
 
 const COMMON = ["choices", "max_new_tokens", "num_beams", "temperature", "top_p", "top_k", "seed"];
+/** A grammar is compiled, the labels are among the texts, and the page has no tools to offer. */
+const NOT_TYPED = ["grammar", "labels", "tool_grammar", "tool_choice", "parallel_tool_calls"];
 const ONE_A_LINE = ["stop", "choices"];
 
 /** These are made once, so that what was typed into them is still there with the next bundle. */
@@ -28,8 +30,7 @@ export function isChat(metadata: Metadata): boolean {
 }
 
 export function showFields({ metadata, parameters: all }: Opened): void {
-  // A grammar is compiled and not typed, and the labels are among the texts.
-  const parameters = all.filter((name) => name !== "grammar" && name !== "labels");
+  const parameters = all.filter((name) => !NOT_TYPED.includes(name));
   const texts = FIELDS_BY_TASK[metadata.task] ?? [isChat(metadata) ? MESSAGE : TEXT];
   const isFew = parameters.length <= COMMON.length;
   const usual = isFew ? parameters : COMMON.filter((name) => parameters.includes(name));

@@ -51,7 +51,7 @@ function generated(result: Result, digits: number): HTMLElement {
   const facts = [
     `${result.input_ids.length} tokens in${result.truncated ? " (the text was cut)" : ""}`,
     `${result.output_ids.length} out`,
-    ENDINGS[result.finish_reason],
+    ENDINGS[result.finish_reason as keyof typeof ENDINGS], // The page offers no tools.
     ...(result.score ? [`score ${result.score.toPrecision(digits)}`] : []),
   ];
   return card(result.output, [facts.join(" · ")]);

@@ -8,10 +8,12 @@ import { asList } from "./feeds.js";
 import { throwIfIncomplete } from "./incomplete.js";
 import { toPrompt } from "./messages.js";
 import { toAnswers, toResults, toTokens } from "./outputs.js";
-import { replyInPieces, toRequest } from "./reply.js";
+import { replyInPieces, toRequest, wholeReply } from "./reply.js";
 import { Runner } from "./runner.js";
 import { openSession } from "./session.js";
 import { TextStream } from "./text-stream.js";
+import type { ChatResponse } from "./tool-types.js";
+import { refuseTools, toResponse } from "./tools.js";
 import { CONVERSATION, TEXT, warnIfTruncated } from "./truncation.js";
 import type {
   Answer,
@@ -22,6 +24,7 @@ import type {
   Message,
   Metadata,
   OpenOptions,
+  RespondOptions,
   Result,
   Runtime,
   Source,
@@ -96,7 +99,7 @@ export class Bundle extends EncoderMethods {
       const cure = "for several texts, call generate";
       throw new InputError(`stream takes one string, or an array of { role, content }: ${cure}`);
     }
-    const prompt = isChat ? toPrompt(input) : { text: input };
+    const prompt = isChat ? toPrompt(this.#runner, input) : { text: input };
     return new TextStream(toRequest(this.#runner, prompt, options), (request) =>
       replyInPieces(this.#runner, request, {}),
     );
@@ -113,9 +116,22 @@ export class Bundle extends EncoderMethods {
     this.#runner.require("generate", "messages");
     refuseStreamOptions(options);
     const asked = { ...options };
-    const values = { ...toPrompt(messages), ...this.#runner.seeded(this.#runner.given(asked), 1) };
+    const given = this.#runner.given(asked);
+    refuseTools(given, "chat");
+    const values = { ...toPrompt(this.#runner, messages), ...this.#runner.seeded(given, 1) };
     const rows = toResults(await this.#runner.queue((run) => run(values)));
     return this.#outputs(rows, asked, CONVERSATION)[0] as Generated<N>;
+  }
+
+  /**
+   * Returns the model's turn after the messages: its text, its reasoning and its calls of `tools`.
+   * A call that is cut short throws an `IncompleteAnswerError`.
+   */
+  async respond(messages: readonly Message[], options: RespondOptions = {}): Promise<ChatResponse> {
+    this.#runner.require("generate", "messages");
+    refuseStreamOptions(options);
+    const request = toRequest(this.#runner, toPrompt(this.#runner, messages), options);
+    return toResponse((await wholeReply(this.#runner, request)).result);
   }
 
   /** Begins a conversation. The bundle must be baked `--with messages`. */

@@ -5,7 +5,14 @@ import { type Reply, type Request, replyInPieces, toRequest, wholeReply } from "
 import type { Runner } from "./runner.js";
 import { isUsable } from "./state.js";
 import { TextStream } from "./text-stream.js";
+import type { ChatResponse } from "./tool-types.js";
+import { refuseTools, toResponse } from "./tools.js";
 import type { ConversationOptions, Message, Result, StreamOptions } from "./types.js";
+
+/** New messages that await their answer. */
+interface Turn extends Request {
+  messages: Message[];
+}
 
 /**
  * A chat that keeps its messages. On a bundle baked `--with stream` it also keeps the model's
@@ -42,34 +49,50 @@ export class Conversation {
 
   /** Returns the answer to a message of the user. */
   async send(text: string, options: StreamOptions = {}): Promise<string> {
-    const request = this.#begin(text, options);
+    refuseTools({ tools: options.tools ?? this.#defaults.tools }, "send");
+    return (await this.respond(checkedText("text", text), options)).content;
+  }
+
+  /**
+   * As `send`, but returns the whole turn, with any calls of tools. In place of the user's text it
+   * takes an array of messages, such as the results of those calls.
+   */
+  async respond(
+    input: string | readonly Message[],
+    options: StreamOptions = {},
+  ): Promise<ChatResponse> {
+    const turn = this.#begin(input, options);
     const streams = this.#runner.metadata.features.includes("stream");
     // Pauses cost time, so there are none unless the caller may abort or has asked for them.
-    const pauses = (options.signal ?? this.#defaults.signal) || request.parameters.chunk_tokens;
+    const pauses = (options.signal ?? this.#defaults.signal) || turn.parameters.chunk_tokens;
     const state = streams ? this.#usableState() : undefined;
     const reply = await (state && pauses
-      ? returnValue(replyInPieces(this.#runner, request, state))
-      : wholeReply(this.#runner, request, state));
-    this.#commit(text, request, reply);
-    return reply.result.output;
+      ? returnValue(replyInPieces(this.#runner, turn, state))
+      : wholeReply(this.#runner, turn, state));
+    this.#commit(turn, reply);
+    return toResponse(reply.result);
   }
 
-  /** Returns the answer to a message of the user in pieces. The turn ends when the stream does. */
-  stream(text: string, options: StreamOptions = {}): TextStream {
+  /** As `respond`, but in pieces. The turn ends when the stream does. */
+  stream(input: string | readonly Message[], options: StreamOptions = {}): TextStream {
     this.#runner.require("generate", "stream");
-    return new TextStream(this.#begin(text, options), (request) => this.#pieces(text, request));
+    const turn = this.#begin(input, options);
+    return new TextStream(turn, (request) => this.#pieces({ ...turn, ...request }));
   }
 
-  async *#pieces(text: string, request: Request): AsyncGenerator<string, Reply, undefined> {
-    const reply = yield* replyInPieces(this.#runner, request, this.#usableState());
-    this.#commit(text, request, reply);
+  async *#pieces(turn: Turn): AsyncGenerator<string, Reply, undefined> {
+    const reply = yield* replyInPieces(this.#runner, turn, this.#usableState());
+    this.#commit(turn, reply);
     return reply;
   }
 
   /** The arguments are checked first, so that a turn which is refused does not end another. */
-  #begin(text: string, options: StreamOptions): Request {
-    const message = { role: "user", content: checkedText("text", text) } as const;
-    const prompt = toPrompt([...checkedList(this.messages), message]);
+  #begin(input: string | readonly Message[], options: StreamOptions): Turn {
+    const given = Array.isArray(input)
+      ? input
+      : [{ role: "user", content: checkedText("text", input) }];
+    const prompt = toPrompt(this.#runner, [...checkedList(this.messages), ...given]);
+    const messages = JSON.parse(JSON.stringify(given)); // The caller may change them meanwhile.
     const request = toRequest(this.#runner, prompt, overDefaults(this.#defaults, options));
 
     const [turn, history] = [++this.#turnsBegun, JSON.stringify(this.messages)];
@@ -78,15 +101,12 @@ export class Conversation {
       if (turn !== this.#turnsBegun) throw aborted("a later one has begun");
       if (history !== JSON.stringify(this.messages)) throw aborted("the messages were changed");
     };
-    return { ...request, throwIfAborted };
+    return { ...request, throwIfAborted, messages };
   }
 
-  #commit(text: string, request: Request, { result, state }: Reply): void {
-    request.throwIfAborted();
-    this.messages.push(
-      { role: "user", content: text },
-      { role: "assistant", content: result.output },
-    );
+  #commit(turn: Turn, { result, state }: Reply): void {
+    turn.throwIfAborted();
+    this.messages.push(...turn.messages, toResponse(result).message);
     this.#lastResult = result;
     this.#state = state;
   }

@@ -15,7 +15,7 @@ export class InputError extends OnnxbakeError {
   override name = "InputError";
 }
 
-/** A limit or a stop string ended an answer before it met its choices or its grammar. */
+/** A limit or a stop string ended an answer before it met its choices or its grammar, or in a call of a tool. */
 export class IncompleteAnswerError extends OnnxbakeError {
   override name = "IncompleteAnswerError";
   /** The text of the first answer that is incomplete. */

@@ -51,8 +51,8 @@ export class Inputs {
       const input = this.#byKey.get(key);
       if (!input) continue;
       feeds[input.name] =
-        key === "grammar"
-          ? grammar(this.#ort, value)
+        input.type === "int32"
+          ? grammar(this.#ort, key, value)
           : toTensor(this.#ort, key, input.type, this.#listed(input, value));
     }
     return feeds;
@@ -83,12 +83,17 @@ export class Inputs {
   }
 }
 
-/** An empty array lifts a baked grammar. */
-function grammar(ort: Runtime, value: unknown): Tensor {
+/** An empty array lifts a baked `grammar`. No `tool_grammar` is ever baked. */
+function grammar(ort: Runtime, name: string, value: unknown): Tensor {
+  const isOfTools = name === "tool_grammar";
   if (value instanceof Int32Array && value.length) return new ort.Tensor("int32", value.slice());
-  if (Array.isArray(value) && !value.length) return new ort.Tensor("int32", Int32Array.of(-1));
-  const cure = "compile a regex or a schema with `onnxbake grammar`, and read that file";
-  throw new InputError(`grammar must be what readGrammar returns: ${cure}`);
+  if (Array.isArray(value) && !value.length) return new ort.Tensor("int32", isOfTools ? [] : [-1]);
+  const how = isOfTools
+    ? "the tools with `onnxbake grammar --tools`"
+    : "a regex or a schema with `onnxbake grammar`";
+  throw new InputError(
+    `${name} must be what readGrammar returns: compile ${how}, and read that file`,
+  );
 }
 
 /** Returns the total bytes of each row's texts. It also checks them, before any batch is run. */

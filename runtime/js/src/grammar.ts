@@ -6,6 +6,12 @@ import type { Source } from "./types.js";
 
 export const CONSTRAINTS = ["choices", "grammar"];
 
+const REPLACES: Record<string, string> = {
+  choices: "grammar",
+  grammar: "choices",
+  tools: "tool_grammar",
+};
+
 /** A file starts with the bytes `OBGR`. */
 const SIGNATURE = 0x5247424f;
 /** No automaton that a bundle takes is longer. The graph refuses one that was cut off here. */
@@ -20,12 +26,13 @@ export async function readGrammar(source: Source): Promise<Int32Array> {
   throw new InputError(`${file.name} is no compiled grammar: make one with \`onnxbake grammar\``);
 }
 
-/** Returns the options of a turn over those of its conversation. A constraint replaces the other too. */
+/**
+ * Returns the options of a turn over those of its conversation. A constraint replaces the other too,
+ * and tools replace the grammar of the earlier ones.
+ */
 export function overDefaults<T extends object>(defaults: T, options: T): T {
   const given = Object.entries(options).filter(([, value]) => value != null);
-  const constrains = given.some(([name]) => CONSTRAINTS.includes(name));
-  const kept = Object.entries(defaults).filter(
-    ([name]) => !(constrains && CONSTRAINTS.includes(name)),
-  );
+  const replaced = given.flatMap(([name]) => REPLACES[name] ?? []);
+  const kept = Object.entries(defaults).filter(([name]) => !replaced.includes(name));
   return Object.fromEntries([...kept, ...given]) as T;
 }

@@ -6,4 +6,5 @@ export type * from "./encoder-types.js";
 export { BundleError, IncompleteAnswerError, InputError, OnnxbakeError } from "./errors.js";
 export { readGrammar } from "./grammar.js";
 export type { TextStream } from "./text-stream.js";
+export type * from "./tool-types.js";
 export type * from "./types.js";

@@ -2,20 +2,30 @@
 
 import { InputError } from "./errors.js";
 import { shown, type Values } from "./feeds.js";
+import type { Runner } from "./runner.js";
+import { callRows } from "./tools.js";
 import type { Message } from "./types.js";
 
-/** The index of a role is its number in the graph. */
-const ROLES = ["system", "user", "assistant"];
+/** The index of a role is its number in the graph. Each call of a tool has a row of its own. */
+const ROLES = ["system", "user", "assistant", "tool"];
+const [RESULT, CALL] = [ROLES.indexOf("tool"), ROLES.length];
 
-export function toPrompt(messages: readonly Message[]): Values {
+/** The keys that a message of each role may have beside `role` and `content`. */
+const TOOL_KEYS: Record<string, string[]> = {
+  assistant: ["tool_calls"],
+  tool: ["tool_call_id", "name"],
+};
+
+type Row = [role: number, text: string];
+
+export function toPrompt(runner: Runner, messages: readonly Message[]): Values {
   if (!checkedList(messages).length) {
     throw new InputError("there are no messages: give at least one of the user's");
   }
-  for (const [index, message] of messages.entries()) check(message, `messages[${index}]`);
-  return {
-    text: messages.map(({ content }) => content),
-    role: messages.map(({ role }) => ROLES.indexOf(role)),
-  };
+  const rowsOfEach = Array.from(messages, (each, index) => toRows(each, `messages[${index}]`));
+  const rows = withResultsInOrder(messages).flatMap((index) => rowsOfEach[index] as Row[]);
+  if (rows.some(([role]) => role >= RESULT)) runner.require("generate", "tools");
+  return { text: rows.map(([, text]) => text), role: rows.map(([role]) => role) };
 }
 
 export function checkedList(messages: readonly Message[]): readonly Message[] {
@@ -28,17 +38,48 @@ export function checkedText(name: string, text: unknown): string {
   throw new InputError(`${name} must be a string, not ${shown(text)}`);
 }
 
-function check(message: Message, name: string): void {
+function toRows(message: Message, name: string): Row[] {
   if (typeof message !== "object" || message === null) {
     throw new InputError(`${name} must be { role, content }, not ${shown(message)}`);
   }
   if (!ROLES.includes(message.role)) {
-    const roles = "system, user or assistant";
+    const roles = "system, user, assistant or tool";
     throw new InputError(`${name}.role must be ${roles}, not ${shown(message.role)}`);
   }
-  const other = Object.keys(message).find((key) => key !== "role" && key !== "content");
+  const keys = ["role", "content", ...(TOOL_KEYS[message.role] ?? [])];
+  const other = Object.keys(message).find((key) => !keys.includes(key));
   if (other !== undefined) {
-    throw new InputError(`${name} has ${other}, which a bundle cannot read: give role and content`);
+    const cure = `give ${keys.join(" and ")}`;
+    throw new InputError(`${name} has ${other}, which a bundle cannot read: ${cure}`);
   }
-  checkedText(`${name}.content`, message.content);
+  const calls = callRows(message, name).map((call): Row => [CALL, call]);
+  if (calls.length && (message.content ?? "") === "") return calls;
+  return [[ROLES.indexOf(message.role), checkedText(`${name}.content`, message.content)], ...calls];
+}
+
+/**
+ * Returns the indices of the messages, with results that have ids in the order of their calls. The
+ * graph has no ids, and pairs the results with the calls by their order.
+ */
+function withResultsInOrder(messages: readonly Message[]): number[] {
+  const turns: { message: Message; index: number }[][] = []; // Each has a message and its results.
+  for (const [index, message] of messages.entries()) {
+    if (message.role !== "tool" || !turns.length) turns.push([]);
+    turns.at(-1)?.push({ message, index });
+  }
+  return turns.flatMap((turn) => {
+    const results = turn.splice(1);
+    const ids = turn[0]?.message.tool_calls?.map(({ id }) => id) ?? [];
+    if (ids.some(Boolean) && results.some(({ message }) => message.tool_call_id)) {
+      const places = new Map(results.map((each) => [each, placeOf(each.message, ids)]));
+      results.sort((one, other) => Number(places.get(one)) - Number(places.get(other)));
+    }
+    return [...turn, ...results].map(({ index }) => index);
+  });
+}
+
+function placeOf({ tool_call_id }: Message, ids: unknown[]): number {
+  if (ids.includes(tool_call_id)) return ids.indexOf(tool_call_id);
+  const cure = "give each result the id of a call in the assistant's message before it";
+  throw new InputError(`no call has the tool_call_id ${shown(tool_call_id)}: ${cure}`);
 }

@@ -1,6 +1,7 @@
 /** Converts a bundle's output tensors to plain values. */
 
 import type { InferenceSession, Tensor } from "onnxruntime-common";
+import { toToolCall } from "./tools.js";
 import type { Answer, Result } from "./types.js";
 
 export type Outputs = InferenceSession.ReturnType;
@@ -8,7 +9,9 @@ export type Outputs = InferenceSession.ReturnType;
 const PADDING = 0xff;
 const DECODER = new TextDecoder("utf-8", { ignoreBOM: true }); // It keeps a leading U+FEFF.
 const SURROGATE = /[\ud800-\udfff]/;
-const FINISH_REASONS = ["eos", "length", "stop"] as const;
+/** The finish reasons of a turn that was cut short in its calls, or before a required one. */
+export const CUT_CALLS = ["length_in_tool_calls", "stop_in_tool_calls"];
+const FINISH_REASONS = ["eos", "length", "stop", undefined, "tool_calls", ...CUT_CALLS];
 const PAUSED = 3;
 
 export function toResults(outputs: Outputs): Result[][] {
@@ -20,12 +23,21 @@ export function toResults(outputs: Outputs): Result[][] {
         output: text(outputs, "output", at),
         output_ids: ids(outputs.output_ids, at),
         score: scalar(outputs.scores, at),
-        finish_reason: FINISH_REASONS[scalar(outputs.finish_reason, at) as 0 | 1 | 2],
+        finish_reason: FINISH_REASONS[scalar(outputs.finish_reason, at)] as Result["finish_reason"],
         input_ids: ids(outputs.input_ids, row),
         truncated: scalar(outputs.truncated, row) !== 0,
+        ...((outputs.reasoning_utf8 ?? outputs.reasoning) && parts(outputs, at)),
       };
     }),
   );
+}
+
+/** A row of `tool_calls_utf8` that is only padding is no call. */
+function parts(outputs: Outputs, at: number): Pick<Result, "reasoning" | "tool_calls"> {
+  const most = outputs.tool_calls_utf8?.dims.at(-2) ?? 0;
+  const rows = times(most, (call) => text(outputs, "tool_calls", at * most + call));
+  const tool_calls = rows.filter(Boolean).map(toToolCall);
+  return { reasoning: text(outputs, "reasoning", at), tool_calls };
 }
 
 /** Returns whether the call has paused. Its result then has no `finish_reason` yet. */

@@ -53,17 +53,18 @@ export async function* replyInPieces(
   state: Feeds,
 ): AsyncGenerator<string, Reply, undefined> {
   let values: Values = { ...request.prompt, chunk_tokens: FIRST_CHUNK_TOKENS };
-  let output = "";
+  let [output, reasoning] = ["", ""];
   const output_ids: number[] = [];
   for (;;) {
     const { outputs, result: piece, milliseconds } = await call(runner, request, values, state);
     state = runner.nextState(outputs);
     output += piece.output;
+    reasoning += piece.reasoning ?? "";
     for (const id of piece.output_ids) output_ids.push(id);
     if (piece.output) yield piece.output;
     if (!isPaused(outputs)) {
       request.throwIfAborted();
-      const result = { ...piece, output, output_ids };
+      const result = { ...piece, output, output_ids, ...(reasoning && { reasoning }) };
       throwIfIncomplete(runner.metadata, request.parameters, [[result]]);
       return { result, state };
     }

@@ -2,12 +2,13 @@
 
 import type { InferenceSession } from "onnxruntime-common";
 import { BundleError, failedCheck, InputError, oneLine } from "./errors.js";
-import { copied, type Feeds, Inputs, type Values } from "./feeds.js";
+import { copied, type Feeds, Inputs, shown, type Values } from "./feeds.js";
 import { CONSTRAINTS } from "./grammar.js";
 import { outOfMemoryInCall } from "./out-of-memory.js";
 import type { Outputs } from "./outputs.js";
 import { inTurn, QUIET } from "./session.js";
 import { isNextState, stateReader } from "./state.js";
+import { TOOL_OPTIONS, toolRows } from "./tools.js";
 import type { Metadata, Runtime } from "./types.js";
 
 /** Runs the session once. The outputs hold `next_state.*` only if a `state` is given, even `{}`. */
@@ -63,7 +64,10 @@ export class Runner {
       const cure = "leave them out, or bake with --task zero-shot-classification";
       throw new BundleError(`this bundle takes no labels: ${cure}`);
     }
-    const unknown = Object.keys(given).find((name) => !this.parameters.includes(name));
+    if (TOOL_OPTIONS.some((name) => name in given)) this.require("generate", "tools");
+    if ("tools" in given) given.tools = toolRows(Reflect.get(options, "tools"));
+    const known = [...this.parameters, "tools"]; // The tools are a part of the prompt.
+    const unknown = Object.keys(given).find((name) => !known.includes(name));
     if (unknown !== undefined) {
       const takes = `it takes ${this.parameters.join(", ") || "none"}`;
       const cure = "check the name, or bake with --expose";
@@ -72,6 +76,11 @@ export class Runner {
     const seed: unknown = Reflect.get(options, "seed");
     if (Array.isArray(seed) || ArrayBuffer.isView(seed)) {
       throw new InputError("seed takes one value: leave it out, and each row draws by itself");
+    }
+    const choice: unknown = Reflect.get(options, "tool_choice");
+    if (choice != null && typeof choice !== "string") {
+      const cure = 'give "auto", "none", "required" or the name of a tool';
+      throw new InputError(`tool_choice must be a string, not ${shown(choice)}: ${cure}`);
     }
     this.feeds(given);
     return given;

@@ -1,5 +1,7 @@
 import { IncompleteAnswerError } from "./errors.js";
 import type { Reply, Request } from "./reply.js";
+import type { ChatResponse } from "./tool-types.js";
+import { toResponse } from "./tools.js";
 import type { Result } from "./types.js";
 
 type ReplyInPieces = (request: Request) => AsyncGenerator<string, Reply, undefined>;
@@ -21,6 +23,11 @@ export class TextStream implements AsyncIterableIterator<string> {
   /** The answer, once the stream has been read to its end. Until then it is undefined. */
   get result(): Result | undefined {
     return this.#result;
+  }
+
+  /** As `result`, with the reasoning and the calls of tools, which are in no piece. */
+  get response(): ChatResponse | undefined {
+    return this.#result && toResponse(this.#result);
   }
 
   next(): Promise<IteratorResult<string, void>> {

@@ -5,6 +5,7 @@ import type {
   InferenceSessionFactory,
   TensorConstructor,
 } from "onnxruntime-common";
+import type { MessageToolCall, ToolCall, ToolOptions } from "./tool-types.js";
 
 /** The module `onnxruntime-node`, or an entry point of `onnxruntime-web`. */
 export interface Runtime {
@@ -116,7 +117,9 @@ export interface GenerateOptions<N extends number = number> {
   grammar?: Int32Array | readonly [] | undefined;
 }
 
-export interface StreamOptions extends GenerateOptions {
+export interface RespondOptions extends GenerateOptions, ToolOptions {}
+
+export interface StreamOptions extends RespondOptions {
   /** Tokens to generate for each piece. By default it is from 1 to 16, by the model's speed. */
   chunk_tokens?: number | undefined;
   /** Stops the answer at its next pause. The signal's reason is then thrown. */
@@ -130,8 +133,15 @@ export interface ConversationOptions extends StreamOptions {
 }
 
 export interface Message {
-  role: "system" | "user" | "assistant";
+  /** The role `tool` is that of a call's result. */
+  role: "system" | "user" | "assistant" | "tool";
   content: string;
+  /** The calls that the assistant made after its `content`. */
+  tool_calls?: readonly MessageToolCall[] | undefined;
+  /** The call that a result answers. Without it, results are in the order of their calls. */
+  tool_call_id?: string | undefined;
+  /** The tool that gave a result. It is not needed, as the call names it. */
+  name?: string | undefined;
 }
 
 export interface AnswerOptions {
@@ -146,9 +156,19 @@ export interface Result {
   output: string;
   output_ids: number[];
   score: number;
-  finish_reason: "eos" | "length" | "stop";
+  /** The last two mean that the turn was cut short in its calls, or before a required one. */
+  finish_reason:
+    | "eos"
+    | "length"
+    | "stop"
+    | "tool_calls"
+    | "length_in_tool_calls"
+    | "stop_in_tool_calls";
   input_ids: number[];
   truncated: boolean;
+  /** A result has these if its bundle was baked `--with reasoning` or `--with tools`. */
+  reasoning?: string;
+  tool_calls?: ToolCall[];
 }
 
 /** `answer` is `context.slice(start, end)`. No answer is the empty string, with both offsets 0. */

@@ -15,6 +15,8 @@ import {
   STREAM_BUNDLES,
   streamCasesOf,
   TOO_MUCH,
+  TOOL_BUNDLES,
+  toolCasesOf,
 } from "./expected.js";
 import { passesOrIsListed } from "./faults.js";
 
@@ -40,9 +42,11 @@ async function checkStreams(
   bundle: string,
   proxy = false,
 ): Promise<void> {
-  const cases = streamCasesOf(bundle);
+  const [cases, shared] = TOOL_BUNDLES.includes(bundle)
+    ? [toolCasesOf(bundle), "/build/test/tool-cases.js"]
+    : [streamCasesOf(bundle), "/build/test/stream-cases.js"];
   // The cases travel as JSON, since Playwright is slow to pass long lists.
-  const call = { entry, proxy, json: JSON.stringify(cases), shared: "/build/test/stream-cases.js" };
+  const call = { entry, proxy, json: JSON.stringify(cases), shared };
   const found = await page.evaluate(async ({ entry, proxy, json, shared }) => {
     const { replayed }: typeof import("./stream-cases.js") = await import(shared);
     const [ort, cases] = [await import(entry), JSON.parse(json)];
@@ -107,6 +111,7 @@ test("onnxruntime-web", async (t) => {
   for (const bundle of STREAM_BUNDLES.filter((each) => each !== ON_WEBGPU && each !== ON_PROXY)) {
     await passesOrIsListed(bundle, "wasm", () => checkStreams(t, page, DEFAULT, bundle));
   }
+  for (const bundle of TOOL_BUNDLES) await checkStreams(t, page, DEFAULT, bundle);
   await t.test("lets a timer abort a stream", async () =>
     assert.equal(await endingWithTimer(page), "AbortError"),
   );

@@ -119,6 +119,6 @@ test("bad defaults are refused at once, and bad edits at the next turn", async (
   assert.throws(() => bundle.conversation("Be brief." as never), /give \{ system/);
   assert.throws(() => plain.conversation({ chunk_tokens: 1 }), /--with stream$/);
   const talk = bundle.conversation();
-  talk.messages.push({ role: "tool" as never, content: "" });
+  talk.messages.push({ role: "bot" as never, content: "" });
   await assert.rejects(talk.send("a"), /messages\[0\]\.role must be/);
 });

@@ -7,6 +7,7 @@ import type { TestContext } from "node:test";
 import { fileURLToPath } from "node:url";
 import type { Case, Outcome } from "./cases.js";
 import type { StreamCase } from "./stream-cases.js";
+import type { ToolCase } from "./tool-cases.js";
 
 export const CASES = resolve(process.env.ONNXBAKE_CASES ?? "");
 export const FIXTURES = fileURLToPath(new URL("../fixtures", import.meta.url));
@@ -33,6 +34,9 @@ export const BUNDLES = [...new Set(all.map(({ bundle }) => bundle))];
 const streams: StreamCase[] = JSON.parse(readFileSync(join(CASES, "streams.json"), "utf8"));
 export const STREAM_BUNDLES = [...new Set(streams.map(({ bundle }) => bundle))];
 
+const tools: ToolCase[] = JSON.parse(readFileSync(join(CASES, "tools.json"), "utf8"));
+export const TOOL_BUNDLES = [...new Set(tools.map(({ bundle }) => bundle))];
+
 const oldInt4 = new URL("../../../../tests/released/v0.1.0-int4/", import.meta.url);
 /** Some runtimes misread this bundle of 0.1.0, so its cases are not among the shared ones. */
 export const OLD_INT4 = {
@@ -44,6 +48,10 @@ export function streamCasesOf(bundle: string): StreamCase[] {
   const cases = streams.filter((each) => each.bundle === bundle);
   assert(cases.length, `no case has ${bundle}`);
   return cases;
+}
+
+export function toolCasesOf(bundle: string): ToolCase[] {
+  return tools.filter((each) => each.bundle === bundle);
 }
 
 export function streamCaseNamed(name: string): StreamCase {
@@ -71,7 +79,7 @@ export async function compare(t: TestContext, cases: Case[], found: Outcome[]): 
 
 export async function compareStreams(
   t: TestContext,
-  cases: StreamCase[],
+  cases: { name: string }[],
   found: object[],
 ): Promise<void> {
   for (const [index, expected] of cases.entries()) {

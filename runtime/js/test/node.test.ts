@@ -12,9 +12,12 @@ import {
   ONE_THREAD,
   STREAM_BUNDLES,
   streamCasesOf,
+  TOOL_BUNDLES,
+  toolCasesOf,
 } from "./expected.js";
 import { passesOrIsListed } from "./faults.js";
 import { replayed } from "./stream-cases.js";
+import * as tools from "./tool-cases.js";
 
 const PROCESSOR = process.arch === "x64" ? "x86" : process.arch;
 
@@ -40,5 +43,13 @@ for (const bundle of STREAM_BUNDLES) {
     const cases = streamCasesOf(bundle);
     const found = () => replayed(ort, join(CASES, bundle), cases, { session: ONE_THREAD });
     await passesOrIsListed(bundle, PROCESSOR, async () => compareStreams(t, cases, await found()));
+  });
+}
+
+for (const bundle of TOOL_BUNDLES) {
+  test(`onnxruntime-node runs ${bundle}`, async (t) => {
+    const cases = toolCasesOf(bundle);
+    const found = await tools.replayed(ort, join(CASES, bundle), cases, { session: ONE_THREAD });
+    await compareStreams(t, cases, found);
   });
 }

@@ -104,7 +104,7 @@ const REFUSED: [unknown, object, RegExp][] = [
   ["\ud83d", {}, /^text must be valid UTF-8/],
   [[], {}, /^there are no messages/],
   [[null], {}, /^messages\[0\] must be \{ role, content \}, not null$/],
-  [[HELLO, { role: "tool", content: "" }], {}, /^messages\[1\]\.role must be .*, not "tool"$/],
+  [[HELLO, { role: "bot", content: "" }], {}, /^messages\[1\]\.role must be .*, not "bot"$/],
   [[{ ...HELLO, tool_calls: [] }], {}, /^messages\[0\] has tool_calls, /],
   [[{ role: "user", content: [] }], {}, /^messages\[0\]\.content must be a string, not an object$/],
   ["a", { role: 1 }, /^role is not a parameter/],
