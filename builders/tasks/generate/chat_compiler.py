@@ -12,7 +12,7 @@ then holds what it writes for other messages, and a `Guard` has the graph refuse
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
@@ -88,12 +88,17 @@ def compile_conversations(chat: SourceChat, one_turn: CompiledTemplate) -> Compi
         if render_conversation(chat, roles, texts) != table.render(roles, texts):
             problem = "the chat template writes a long conversation differently from a short one"
             raise BakeError(f"{problem}, which a bundle cannot: {NO_MESSAGES}")
-    for guard in table.guards:
-        if guard.role == ASSISTANT:  # The model writes these messages, and not the caller.
+    warn_of_guarded_answers(table.guards)
+    return table
+
+
+def warn_of_guarded_answers(guards: Iterable[Guard]) -> None:
+    """Warn of each guard on answers, since the model writes those and the caller does not."""
+    for guard in guards:
+        if guard.role == ASSISTANT:
             answer = f"an answer that {guard.test} {guard.text and repr(guard.text)}".rstrip()
             problem = f"the chat template has a special case for {answer}, which a bundle refuses"
             warn(f"{problem}: edit such an answer before the next turn")
-    return table
 
 
 def render_conversation(

@@ -59,6 +59,8 @@ class _Writer:
         most_calls = 3 if rules and rules.call_syntax.separator is not None else 1
         roles = list(rng.choice(self._preambles))
         for _ in range(rng.randint(1, 3) if number else 12):
+            if rng.random() < 0.1:  # Not every conversation takes turns.
+                roles.append(rng.choice([USER, ASSISTANT, *[SYSTEM] * bool(roles)]))
             roles.append(USER)
             for _ in range(rng.randrange(3)):
                 calls = rng.randint(1, most_calls)

@@ -18,6 +18,7 @@ from onnxbake.builders.tasks.generate.chat_compiler import (
     all_sequences,
     alternating,
     placeholders,
+    warn_of_guarded_answers,
 )
 from onnxbake.builders.tasks.generate.chat_tool_forms import (
     NO_TOOLS,
@@ -63,6 +64,7 @@ def compile_tools(source: SourceChat, table: CompiledTemplate) -> tuple[ToolChat
         cause = "the checkpoint has a second chat template for tools, and a bundle holds only one"
         raise BakeError(f"{cause}: save tool_use as the only chat_template.jinja, or {NO_TOOLS}")
     chat, rules = find_forms(source)
+    known_guards = table.guards
     try:
         rules = _ToolCompiler(chat, table, rules).with_order()
         rules = _ToolCompiler(chat, table, rules).with_reasoning()
@@ -70,6 +72,7 @@ def compile_tools(source: SourceChat, table: CompiledTemplate) -> tuple[ToolChat
         rules = replace(rules, call_syntax=chat.calls_in_text or _call_syntax(chat, table, rules))
     except Mismatch as error:
         raise BakeError(f"with tools, the chat template {error}: {NO_TOOLS}") from error
+    warn_of_guarded_answers(it for it in table.guards if it not in known_guards)
     if rules.loses_preamble:
         problem = "the chat template leaves out the system message after a tool's result"
         warn(f"{problem}, and so will the bundle: put such instructions in the user's message")

@@ -72,18 +72,21 @@ class Items:
 
 def varies(*values: object) -> bool:
     """Whether any of the values, or anything in them, differs from one message to another."""
-    return any(
-        isinstance(value, Unknown) or is_message(value) or varies(*_parts(value))
-        for value in values
-    )
+    for value in values:  # A bake spends most of its time on a template here.
+        if isinstance(value, str):
+            if is_message(value):
+                return True
+        elif isinstance(value, Unknown) or varies(*_parts(value)):
+            return True
+    return False
 
 
 def _parts(value: object) -> Iterable[object]:
     if isinstance(value, Items):
         return value._all
     if isinstance(value, Mapping):
-        return value.items()
-    return value if isinstance(value, Collection) and not isinstance(value, str) else ()
+        return [*value, *value.values()]
+    return value if isinstance(value, Collection) else ()
 
 
 def may_be_equal(left: Any, right: Any) -> bool:

@@ -182,7 +182,7 @@ def test_strings_and_many_groups_of_rows(reasoner):
 @pytest.mark.parametrize(
     ("roles", "texts", "values", "message"),
     [
-        ([3, 1], "ab", {}, r"role must be 0 \(system\)"),
+        ([3, 1], "ab", {}, r"role must be 0 \(system\).* bake --with tools"),
         ([-(2**40), 1], "ab", {}, r"role must be 0 \(system\)"),
         ([1], "ab", {}, "one value for each row"),
         ([1], "", {}, "one value for each row"),
@@ -303,6 +303,7 @@ def test_a_template_that_forgets_old_turns_is_refused(shelf, tmp_path):
     [
         ("gpt2", {"features": "messages"}, "--with messages needs a chat template.*jinja"),
         ("qwen2", {"features": "messages", "chat": False}, "--with messages.*drop --no-chat"),
+        ("gpt2", {"features": "tools"}, "--with tools needs a chat template"),
         ("gpt2", {"template_options": {"a": 1}}, "--template-option needs a chat template"),
         ("qwen2", {"template_options": {"a": 1}}, "^the chat template never reads a"),
     ],

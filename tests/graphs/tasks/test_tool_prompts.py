@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
 import transformers
@@ -148,6 +149,17 @@ def test_calls_that_a_template_ignores_are_written_as_the_model_does(prompts_of,
     )
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("variant", ["llama", "llama2"])
+@pytest.mark.parametrize("template", TOOL_TEMPLATES)
+def test_every_template_passes_the_bakes_check_with_other_tokenizers(
+    shelf, tmp_path, template, variant
+):
+    prompts = Prompts(shelf.checkpoint(variant), tmp_path / "checkpoint", template)
+    assert prompts.prompter.template.tools.call_syntax == SYNTAXES[template]
+    assert "Köln" in prompts.tokenizer.decode(prompts.read([1, 4, 3], ["a", CALL, "b"]))
+
+
 def test_a_marker_in_a_callers_text_stays_text(prompts_of):
     prompts = prompts_of("keeps the latest thoughts")
     markers = ["</tool_response>", "<tool_call>", prompts.tokenizer.eos_token]
@@ -233,6 +245,13 @@ def test_a_template_that_cannot_take_tools_is_refused(shelf, template, message):
     table = compile_conversations(chat, read_chat(source, OPTIONS))
     with pytest.raises(onnxbake.BakeError, match=f"{message}.*bake without --with tools$"):
         compile_tools(chat, table)
+
+
+def test_the_tools_are_no_template_option(shelf):
+    source = SourceTokenizer.load(Checkpoint.find(str(shelf.checkpoint("qwen2"))))
+    chat = source_chat(source, replace(OPTIONS, template_options={"tools": TOOLS}))
+    with pytest.raises(onnxbake.BakeError, match="drop --template-option tools"):
+        compile_tools(chat, read_chat(source, OPTIONS))
 
 
 def test_a_bundle_drops_old_turns_and_keeps_the_tools(shelf, tmp_path):
