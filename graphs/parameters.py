@@ -16,6 +16,9 @@ FLOAT_MAX = 3.4028234663852886e38
 FLOAT_TINY = 1.401298464324817e-45
 DEFAULT_NEW_TOKENS = 256
 
+REASONING_TOKENS = 4096
+"""What a turn gets beyond the default limit, if it may reason before its `output` begins."""
+
 
 @dataclass(frozen=True)
 class Parameter:

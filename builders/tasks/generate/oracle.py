@@ -5,18 +5,20 @@ Otherwise a file or a key that the bake misread would be misread here too. As do
 also stops at the end of a turn, which it finds with its own tokenizer.
 """
 
+import re
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.generate.chat_check import common_start
+from onnxbake.builders.tasks.generate.chat_tool_forms import find_forms
 from onnxbake.builders.tasks.generate.endings import plain_end_of_turn, unlisted_endings
 from onnxbake.builders.tasks.oracle_loading import users_model, users_tokenizer
 from onnxbake.builders.tokenizers.chat.source import Messages, SourceChat
 from onnxbake.errors import OnnxbakeError, one_line
-from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
+from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS, REASONING_TOKENS
 from onnxbake.tensors import as_list
 
 _NOT_FOR_GENERATE = ("seed", "max_input_length", "apply_template", "prefix")
@@ -28,6 +30,12 @@ _TOKEN_SETTINGS = ("eos_token_id", "suppress_tokens", "forced_bos_token_id")
 class Expected:
     output_ids: list[int]
     score: float
+
+
+def parted_reasoning(metadata: Mapping[str, Any]) -> Mapping[str, str] | None:
+    """The markers of the reasoning, if the bundle returns that apart from every `output`."""
+    is_parted = not {"reasoning", "tools"}.isdisjoint(metadata["features"])
+    return metadata.get("reasoning") if is_parted else None
 
 
 class GenerationOracle:
@@ -54,6 +62,9 @@ class GenerationOracle:
         system = (metadata["chat"] or {}).get("system")
         variables = options["template_options"]
         self._chat = SourceChat(self.tokenizer, system, variables) if has_chat else None
+        if self._chat and "tools" in metadata["features"]:
+            self._chat, _ = find_forms(self._chat)
+        self._reasoning = parted_reasoning(metadata)
         preset = config.task_specific_params[options["preset"]] if options["preset"] else {}
         own = self.model.generation_config.to_diff_dict()
         if metadata["defaults"].get("max_length") == self.model.generation_config.max_length:
@@ -108,11 +119,13 @@ class GenerationOracle:
         closing = common_start([frame[::-1] for frame in frames[:-1]])[::-1]
         return [*ids[: limit - len(closing)], *closing]
 
-    def conversation_ids(self, messages: Messages) -> list[int]:
+    def conversation_ids(
+        self, messages: Messages, tools: Sequence[Mapping[str, Any]] = ()
+    ) -> list[int]:
         """The ids of a whole conversation, with any prefix before each of the user's messages."""
         assert self._chat is not None
         prefixes = {"user": self._settings.get("prefix") or ""}
-        return self._chat.encode(
+        return replace(self._chat, tools=tools).encode(
             [{**it, "content": prefixes.get(it["role"], "") + it["content"]} for it in messages]
         )
 
@@ -125,6 +138,18 @@ class GenerationOracle:
 
     def decode(self, ids: list[int]) -> str:
         return str(self.tokenizer.decode(ids, skip_special_tokens=True))
+
+    def answer(self, ids: list[int], tokens: list[int]) -> str:
+        """The decoding of the `tokens` that follow `ids`, less any reasoning that is parted."""
+        if self._reasoning:
+            opening, closing = self._reasoning["opening"], self._reasoning["closing"]
+            prompt, text = self.tokenizer.decode(ids), self.tokenizer.decode(tokens)
+            if prompt.rstrip().endswith(opening) or text.startswith(opening):
+                text = re.sub(r"^\n{1,3}", "", text.partition(closing)[2])
+                for token in self.tokenizer.added_tokens_decoder.values():
+                    text = text.replace(token.content, "") if token.special else text
+                return text
+        return self.decode(tokens)
 
     def agreements(
         self, ids: list[int], tokens: list[int], changes: Mapping[str, Any]
@@ -144,9 +169,12 @@ class GenerationOracle:
 
     def generate(self, ids: list[int], changes: Mapping[str, Any], **more: Any) -> list[Expected]:
         settings, used = self.settings(changes), len(ids) if self._decoder_only else 1
-        arguments = self._arguments(settings, {*self._chosen, *changes})
+        chosen = {*self._chosen, *changes}
+        arguments = self._arguments(settings, chosen)
+        gets_room = self._reasoning and chosen.isdisjoint(["max_length", "max_new_tokens"])
         has_beams = (settings.get("num_beams") or 1) > 1
-        arguments |= self._lengths(settings, used) | {"do_sample": False} | more
+        arguments |= self._lengths(settings, used, REASONING_TOKENS if gets_room else 0)
+        arguments |= {"do_sample": False} | more
         arguments |= self._stopping(settings)
         try:
             found = self.model.generate(
@@ -186,11 +214,12 @@ class GenerationOracle:
         criteria = [StopStringCriteria(self.tokenizer, stops)] if stops else []
         return {"stop_strings": None, "stopping_criteria": criteria}
 
-    def _lengths(self, settings: Mapping[str, Any], used: int) -> dict[str, Any]:
+    def _lengths(self, settings: Mapping[str, Any], used: int, room: int) -> dict[str, Any]:
         """The length limits to pass, in new tokens.
 
         They differ from transformers' own as documented: the default is 256 tokens, a result ends
-        at the model's last position, and a minimum that the user set raises the maximum.
+        at the model's last position, and a minimum that the user set raises the maximum. The
+        `room` is for reasoning.
         """
 
         def new_tokens(side: str, used: int) -> int:
@@ -204,7 +233,7 @@ class GenerationOracle:
         may_raise = not has_maximum or not self._chosen.isdisjoint(["min_length", "min_new_tokens"])
         if may_raise and new_tokens("min", 1) > (new_tokens("max", 1) or DEFAULT_NEW_TOKENS):
             most = new_tokens("min", 1)
-        most = min(most, self._positions - used, self._max_new_tokens)
+        most = min(most + room, self._positions - used, self._max_new_tokens)
         lengths = {"max_new_tokens": most, "min_new_tokens": max(fewest, 0)}
         return lengths | {"max_length": None, "min_length": 0}
 

@@ -15,10 +15,13 @@ from onnxbake.builders.tasks.comparison import (
     scores_differ,
 )
 from onnxbake.builders.tasks.generate.lengths import leaves_room
-from onnxbake.builders.tasks.generate.oracle import GenerationOracle
+from onnxbake.builders.tasks.generate.oracle import GenerationOracle, parted_reasoning
+from onnxbake.builders.tokenizers.chat.source import Messages
 from onnxbake.bundle import Bundle
 from onnxbake.calling.outputs import Result
-from onnxbake.errors import InputError, TruncationWarning
+from onnxbake.errors import IncompleteAnswerError, InputError, TruncationWarning
+from onnxbake.graphs.parameters import DEFAULT_NEW_TOKENS
+from onnxbake.graphs.tasks.generate.chat.parts import ID_DIGITS, ID_START
 from onnxbake.tensors import as_list
 
 _PROMPTS = (
@@ -33,9 +36,19 @@ _PROMPTS = (
 
 _BATCH = 8
 
-_STREAMED, _SECOND_TURN = "streamed", "second turn"
+_STREAMED, _SECOND_TURN, _WITH_TOOLS = "streamed", "second turn", "with tools"
 _OPENING = "Hello"
 """The first message of the conversation in which a text is the second turn."""
+
+_SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+_TOOL = {"name": "weather", "description": "Says if it rains.", "parameters": _SCHEMA}
+_CALL = {"name": "weather", "arguments": {"city": "Köln"}}
+_FIRST_ID = f"{ID_START}{1:0{ID_DIGITS}}"
+_BEFORE_RESULT: Messages = [
+    {"role": "user", "content": _OPENING},
+    {"role": "assistant", "content": "", "tool_calls": [{"id": _FIRST_ID, "function": _CALL}]},
+]
+"""The conversation in which a text is the result of a call."""
 
 
 class GenerationVerifier(Verifier):
@@ -54,7 +67,8 @@ class GenerationVerifier(Verifier):
     def cases(self) -> dict[str, dict[str, int]]:
         """The baked defaults, then greedy and beam search where the bundle lets a caller choose.
 
-        A stream and a conversation are compared too, if the bundle has those features.
+        A stream, a conversation and a prompt with tools are compared too, if the bundle has those
+        features. Reasoning would make the default length take long, so that is lowered.
         """
         defaults, exposed = self._bundle.metadata["defaults"], set(self._bundle.parameters)
         sampling = defaults["do_sample"]
@@ -70,20 +84,31 @@ class GenerationVerifier(Verifier):
                 cases[name] = changes
         changes, features = cases.get("greedy", {}), self._bundle.metadata["features"]
         if {**defaults, **changes}["num_return_sequences"] == 1:
-            by_feature = {"stream": _STREAMED, "messages": _SECOND_TURN}
+            by_feature = {"stream": _STREAMED, "messages": _SECOND_TURN, "tools": _WITH_TOOLS}
             cases |= {name: changes for feature, name in by_feature.items() if feature in features}
+        if parted_reasoning(self._bundle.metadata) and "max_new_tokens" in exposed:
+            limit = {"max_new_tokens": defaults.get("max_new_tokens", DEFAULT_NEW_TOKENS)}
+            return {name: changes | limit for name, changes in cases.items()}
         return cases
 
     def caveats(self) -> list[str]:
-        caveat = "Samples are random: for those, only the input ids and the decoding are compared."
-        return (
-            self._oracle.caveats + self._left_out + ([caveat] if "sampled" in self.cases() else [])
-        )
+        by_case = {
+            "sampled": "Samples are random: for those, only the input ids and the decoding"
+            " are compared.",
+            _WITH_TOOLS: "transformers does not constrain a call: with tools, only the input ids"
+            " are compared.",
+        }
+        caveats = [caveat for case, caveat in by_case.items() if case in self.cases()]
+        return self._oracle.caveats + self._left_out + caveats
 
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
         """The bundle gets the texts in batches, and transformers gets each alone."""
         texts = [sample.text for sample in samples]
-        one_by_one = {_STREAMED: self._compare_streamed, _SECOND_TURN: self._compare_second_turn}
+        one_by_one = {
+            _STREAMED: self._compare_streamed,
+            _SECOND_TURN: self._compare_second_turn,
+            _WITH_TOOLS: self._compare_with_tools,
+        }
         for case, changes in self.cases().items():
             if case in one_by_one:
                 with warnings.catch_warnings(action="ignore", category=TruncationWarning):
@@ -123,6 +148,26 @@ class GenerationVerifier(Verifier):
         ids = self._oracle.conversation_ids([{"role": r, "content": it} for r, it in turns])
         return self._compare(text, _SECOND_TURN, ids, [talk.last_result], changes)
 
+    def _compare_with_tools(self, text: str, changes: Mapping[str, int]) -> Comparison | None:
+        """The text is the result of a call. As for a second turn, it may have to be left out."""
+        tools = [{"type": "function", "function": _TOOL}]
+        messages = [*_BEFORE_RESULT, {"role": "tool", "content": text, "tool_call_id": _FIRST_ID}]
+        brief = {"max_new_tokens": 1} if "max_new_tokens" in self._bundle.parameters else {}
+        parameters = {**changes, **brief, **self._unconstrained, "tools": tools}
+        left_out = f"{text[:40]!r} was not compared {_WITH_TOOLS}"
+        try:
+            result: Result = self._bundle.respond(messages, **parameters)
+        except IncompleteAnswerError as error:
+            ((result,),) = error.results
+        except InputError as error:
+            self._left_out.append(f"{left_out} ({error}).")
+            return None
+        if result.truncated:
+            self._left_out.append(f"{left_out}, as the conversation was truncated.")
+            return None
+        ids = self._oracle.conversation_ids(messages, tools)
+        return Comparison(text, _WITH_TOOLS, [*differ("input_ids", result.input_ids, ids)])
+
     def _run(self, texts: Sequence[str], changes: Mapping[str, int]) -> list[list[Result]]:
         parameters = {**changes, **self._unconstrained}
         try:
@@ -154,7 +199,7 @@ class GenerationVerifier(Verifier):
         faults += differ("num_return_sequences", len(results), len(expected))
         for result, other in zip(results, expected, strict=False):
             if result.output_ids != other.output_ids:
-                divergences += differ("output", result.output, oracle.decode(other.output_ids))
+                divergences += differ("output", result.output, oracle.answer(ids, other.output_ids))
                 divergences += differ("output_ids", result.output_ids, other.output_ids)
             divergences += () if quantized else scores_differ(result.score, other.score)
         if not quantized:
@@ -166,7 +211,7 @@ class GenerationVerifier(Verifier):
 
     def _decoded(self, result: Result, changes: Mapping[str, int]) -> str:
         """The text that a result should have: transformers' decoding, cut at the stop string."""
-        text = self._oracle.decode(result.output_ids)
+        text = self._oracle.answer(result.input_ids, result.output_ids)
         if result.finish_reason != "stop":
             return text
         stops = as_list(self._oracle.settings(changes).get("stop_strings") or [])

@@ -14,7 +14,7 @@ from onnxbake.graphs.core.functions import arange, full, maximum, pad, scalar, w
 from onnxbake.graphs.core.signature import add_output
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.model import Model
-from onnxbake.graphs.parameters import FLOAT_MAX, Parameter, Value
+from onnxbake.graphs.parameters import FLOAT_MAX, REASONING_TOKENS, Parameter, Value
 from onnxbake.graphs.search.constraint import NO_TOKEN_FITS, Constraint
 from onnxbake.graphs.search.engine import Engine, Search, SearchResult, ends_in_eos
 from onnxbake.graphs.search.plan import Plan, make_plan, under_ceiling, with_room
@@ -36,9 +36,6 @@ _EOS, _LENGTH, _STOP, _PAUSED = range(4)
 
 _WITH_CALLS = 4
 """It is added to those if a turn has begun its calls of tools, or had to."""
-
-_REASONING_ROOM = 4096
-"""The tokens that a constrained turn gets beyond the default limit, if it may reason."""
 
 
 @dataclass(frozen=True)
@@ -191,11 +188,12 @@ class GenerationCall:
         return where(is_held, REASONING, constraint.automaton.start)
 
     def _room(self, constraint: Constraint, plan: Plan) -> Array:
-        """Return how many tokens a grammar adds to the default length limit."""
+        """Return how many tokens a grammar and the reasoning add to the default length limit."""
         if self._gate is None or (in_reasoning := self._in_reasoning(plan)) is None:
             return constraint.room
-        may_reason = in_reasoning | bool(self._gate.markup.own_opening)
-        return constraint.room + where(may_reason & constraint.is_active, _REASONING_ROOM, 0)
+        if self._gate.markup.own_opening:
+            return constraint.room + REASONING_TOKENS
+        return constraint.room + where(in_reasoning & constraint.is_active, REASONING_TOKENS, 0)
 
     @scope("outputs")
     def completions(

@@ -386,6 +386,14 @@ def test_the_feature_reasoning_returns_it_apart(model):
     assert result.output == "yes"
 
 
+def test_reasoning_that_is_returned_apart_has_room_beyond_the_default_limit(model):
+    it = model("open reasoning", features="reasoning")
+    ((result,),) = it.bundle.run("Hi", eos_token_id=[])
+    assert (
+        len(result.input_ids) + len(result.output_ids) == it.bundle.metadata["limits"]["positions"]
+    )
+
+
 def test_the_feature_reasoning_needs_its_markers(shelf, tmp_path):
     with pytest.raises(onnxbake.BakeError, match="a marker such as </think>"):
         onnxbake.bake(shelf.tool_model("bare"), tmp_path / "a.onnx", features="reasoning")
