@@ -14,20 +14,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from onnxbake.grammar.formats import FORMATS, LOCAL_DATE_TIME
+from onnxbake.grammar.formats import FORMATS, LOCAL_DATE_TIME, LOCAL_TIME
 from onnxbake.grammar.grammar import Grammar
 
 _QUOTE = ord('"')
 
-_LOCAL_TIME = LOCAL_DATE_TIME.partition("T")[2]
 _OFFSET = "(?:Z|[+-](?:0[0-9]|1[0-7]):[0-5][0-9])"
 _COUNT = "[0-9]{1,6}"
 _SECONDS = rf"{_COUNT}(?:\.[0-9]{{1,9}})?S"
 _HOURS = f"T(?:{_COUNT}H(?:{_COUNT}M)?(?:{_SECONDS})?|{_COUNT}M(?:{_SECONDS})?|{_SECONDS})"
 
 _JAVA_FORMATS = {
-    "LocalTime": _LOCAL_TIME,
-    "OffsetTime": _LOCAL_TIME + _OFFSET,
+    "LocalTime": LOCAL_TIME,
+    "OffsetTime": LOCAL_TIME + _OFFSET,
     "LocalDateTime": LOCAL_DATE_TIME,
     "OffsetDateTime": LOCAL_DATE_TIME + _OFFSET,
     "Duration": f"P(?:{_COUNT}D(?:{_HOURS})?|{_HOURS})",

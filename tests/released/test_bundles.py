@@ -52,6 +52,13 @@ def test_a_released_bundle_streams_and_converses_as_recorded(case, monkeypatch):
     assert as_recorded(stream_cases.with_outcome(opened(case["bundle"]), case)) == case
 
 
+def test_a_released_bundle_takes_a_short_bound_and_refuses_counters():
+    run = functools.partial(opened("released-0.2-chat.onnx").run, "a", max_new_tokens=3)
+    assert run(json_schema={"type": "string", "maxLength": 100})[0][0].output.startswith('"')
+    with pytest.raises(onnxbake.InputError, match=r"another version than 1: .* and bake"):
+        run(json_schema={"type": "string", "maxLength": 4000})
+
+
 def test_every_released_bundle_has_cases():
     assert {case["bundle"] for case in CASES} == {name for name in FILES if name.endswith(".onnx")}
 

@@ -126,7 +126,8 @@ class Dfa:
         """Returns the length of the shortest text."""
         pending, lengths = [0], {0: 0}
         for state in pending:
-            for target in self._moves[state].keys() - lengths.keys():
-                lengths[target] = lengths[state] + 1
-                pending.append(target)
+            for target in self._moves[state]:
+                if target not in lengths:
+                    lengths[target] = lengths[state] + 1
+                    pending.append(target)
         return min(length for state, length in lengths.items() if self.accepting[state])

@@ -49,9 +49,8 @@ class Grammar:
         with a warning if the grammar would be too large.
         """
         if hasattr(schema, "model_json_schema"):
-            from onnxbake.grammar.schema.pydantic_class import (
-                schema_of,  # Pydantic is the caller's.
-            )
+            # Only a caller who has such a class has Pydantic.
+            from onnxbake.grammar.schema.pydantic_class import schema_of
 
             schema = schema_of(schema)
         if not isinstance(schema, dict | bool):

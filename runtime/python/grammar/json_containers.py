@@ -44,6 +44,14 @@ class _Progress(NamedTuple):
     unmet: frozenset[Clause]
 
 
+class _Unused(NamedTuple):
+    """The values that a set may still get."""
+
+    indices: Sequence[int]
+    items: int
+    """How many have been written, counted only as far as it matters."""
+
+
 def scalar(value: object) -> Language:
     text = json.dumps(value, ensure_ascii=False)
     spend(3 * len(text))
@@ -107,19 +115,21 @@ def set_of(values: Sequence[Language], fewest: int, most: float) -> Language:
     """Returns the arrays that have none of the values twice."""
     enough = max(fewest, 1) if most >= len(values) else most
 
-    def moves(state: tuple[frozenset[int], int]) -> Iterator[Move[tuple[frozenset[int], int]]]:
-        left, count = state
-        if count >= fewest:
+    def moves(at: _Unused) -> Iterator[Move[_Unused]]:
+        if at.items >= fewest:
             yield Move(None)
-        is_ordered = len(values) > _MAX_UNORDERED
-        spend(len(left) // 8)
-        for index in sorted(left)[: 1 if is_ordered else None] if count < most else ():
-            after = left - {index}, int(min(count + 1, enough))
-            yield Move(after, values[index], _COMMA if count else EMPTY_TEXT)
-            if is_ordered:
-                yield Move((left - {index}, count))
+        if not at.indices or at.items >= most:
+            return
+        items, comma = int(min(at.items + 1, enough)), _COMMA if at.items else EMPTY_TEXT
+        if len(values) > _MAX_UNORDERED:
+            yield Move(_Unused(at.indices[1:], items), values[at.indices[0]], comma)
+            yield Move(_Unused(at.indices[1:], at.items))
+        else:
+            for index in at.indices:
+                others = tuple(it for it in at.indices if it != index)
+                yield Move(_Unused(others, items), values[index], comma)
 
-    return sequence(literal("["), paths((frozenset(range(len(values))), 0), moves), literal("]"))
+    return sequence(literal("["), paths(_Unused(range(len(values)), 0), moves), literal("]"))
 
 
 def _list_of(item: Language, fewest: int, most: int | None) -> Language:

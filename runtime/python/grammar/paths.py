@@ -8,7 +8,7 @@ from onnxbake.grammar.nfa import Nfa
 from onnxbake.grammar.size import spend
 
 _State = TypeVar("_State", bound=Hashable)
-_STEPS_A_MOVE = 5
+_STEPS_A_MOVE = 15
 
 
 class Move(NamedTuple, Generic[_State]):

@@ -29,6 +29,7 @@ from onnxbake.grammar.regex_syntax import (
     Lookahead,
     Node,
     Repeat,
+    check_brackets,
     parse,
     unsupported,
 )
@@ -66,6 +67,7 @@ def regex_language(pattern: str) -> Language:
 @lru_cache(maxsize=32)
 def pattern_language(pattern: str, *, widest: bool = False) -> Language:
     """Returns the texts in which every dialect finds the pattern, or with `widest`, any does."""
+    check_brackets(pattern)
     nodes, translator = _parsed(pattern), _Translator(pattern, widest)
     # A leading lookahead can be held only at the start, which leaves out some texts that fit.
     if nodes and (nodes[0] == _START or (isinstance(nodes[0], Lookahead) and not widest)):

@@ -77,6 +77,13 @@ def parse(pattern: str) -> list[Node]:
     return _Parser(pattern).nodes
 
 
+def check_brackets(pattern: str) -> None:
+    """Refuses `[]` and `[^]`. JavaScript takes each for a whole class, and Python does not."""
+    if any(part[0].startswith(("[]", "[^]")) for part in _PARTS.finditer(pattern)):
+        problem = f"the regex {pattern!r:.80} has [] or [^], which validators read in two ways"
+        raise InputError(rf"{problem}: write \] for a bracket, or [\s\S] for any character")
+
+
 def unsupported(pattern: str, what: str) -> InputError:
     problem = f"the regex {pattern!r:.80} has {what}"
     return InputError(f"{problem}, which a grammar cannot enforce: write it without")

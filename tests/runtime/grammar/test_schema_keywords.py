@@ -205,3 +205,13 @@ def test_multiples_are_exact_in_decimal(step, is_negated):
 def test_what_is_passed_over_and_looks_like_a_mistake_is_warned_of(schema, message):
     with pytest.warns(UserWarning, match=message):
         assert Grammar.from_json_schema(schema).matches('["long"]')
+
+
+@pytest.mark.parametrize("count", [7, 8])
+def test_a_set_from_a_long_enum_keeps_its_order(count):
+    schema = {"items": {"enum": list(range(count))}, "uniqueItems": True, "maxItems": 3}
+    matches = Grammar.from_json_schema(schema | {"minItems": 2}).matches
+    assert matches("[0,6]")
+    assert matches("[1,2,5]")
+    assert not any(map(matches, ["[]", "[1]", "[1,1]", "[1,2,1]", "[0,1,2,3]"]))
+    assert matches("[6,0]") == (count == 7)

@@ -68,6 +68,7 @@ class Shape(NamedTuple):
         return [limit for limit in self.limits if isinstance(limit, kind)]
 
     def with_limit(self, limit: "Condition") -> "Shape":
+        spend(len(self.limits))
         return self if limit in self.limits else self.but(limits=(*self.limits, limit))
 
     def but(self, **changes: Any) -> "Shape":
