@@ -11,6 +11,9 @@ final class Json {
   private static final String ESCAPED = "\"\\\b\f\n\r\t";
   private static final String ESCAPES = "\"\\bfnrt";
 
+  /** The time that BigDecimal takes to read a number grows with the square of its length. */
+  private static final int MAX_WORD = 1000;
+
   private final String text;
   private final boolean isExact;
   private int at;
@@ -174,6 +177,9 @@ final class Json {
       at++;
     }
     String word = text.substring(start, at).trim();
+    if (word.length() > MAX_WORD) {
+      throw new IllegalArgumentException("a number has over " + MAX_WORD + " characters");
+    }
     switch (word) {
       case "null":
         return null;

@@ -15,7 +15,7 @@ import java.util.Map;
 /** The keywords of one part of a JSON schema that limit its values, and where that part is. */
 final class Schema {
   /** The work of reading one, for {@link Nfa#spend}. */
-  static final int STEPS = 40;
+  private static final int STEPS = 20;
 
   private static final List<String> TYPES =
       words("object array string number integer boolean null");
@@ -41,11 +41,14 @@ final class Schema {
               + " maxItems minLength maxLength format minimum maximum");
 
   final String pointer;
+  private final Nfa budget;
   private final Map<String, Object> keywords = new HashMap<>();
 
   /** Keys that limit no value, such as {@code description} or an unknown one, are dropped. */
-  Schema(Object json, String pointer) {
+  Schema(Object json, String pointer, Nfa budget) {
     this.pointer = pointer;
+    this.budget = budget;
+    budget.spend(STEPS + pointer.length() / 8);
     if (json instanceof Map) {
       keep((Map<?, ?>) json, OF_ANY_TYPE);
       for (List<String> names : OF_TYPE) {
@@ -123,7 +126,7 @@ final class Schema {
     if (keywords.get(keyword) instanceof List) {
       throw refusal("a list of " + keyword);
     }
-    return new Schema(keywords.getOrDefault(keyword, true), pointer + "/" + keyword);
+    return new Schema(keywords.getOrDefault(keyword, true), pointer + "/" + keyword, budget);
   }
 
   Map<String, Schema> properties() {
@@ -132,7 +135,7 @@ final class Schema {
     for (Map.Entry<?, ?> each : listed.entrySet()) {
       String key = (String) each.getKey();
       String step = key.replace("~", "~0").replace("/", "~1").replace("%", "%25");
-      properties.put(key, new Schema(each.getValue(), pointer + "/properties/" + step));
+      properties.put(key, new Schema(each.getValue(), pointer + "/properties/" + step, budget));
     }
     return properties;
   }
@@ -140,7 +143,7 @@ final class Schema {
   List<Schema> branches(String keyword) {
     List<Schema> branches = new ArrayList<>();
     for (Object branch : list(keyword)) {
-      branches.add(new Schema(branch, pointer + "/" + keyword + "/" + branches.size()));
+      branches.add(new Schema(branch, pointer + "/" + keyword + "/" + branches.size(), budget));
     }
     return branches;
   }
@@ -150,19 +153,19 @@ final class Schema {
   }
 
   Schema without(String keyword) {
-    Schema rest = new Schema(keywords, pointer);
+    Schema rest = new Schema(keywords, pointer, budget);
     rest.keywords.remove(keyword);
     return rest;
   }
 
   /** Returns this schema with the keywords that stand beside it, as beside its {@code $ref}. */
   Schema with(Schema beside) {
-    Schema both = new Schema(keywords, pointer);
+    Schema both = new Schema(keywords, pointer, budget);
     for (Map.Entry<String, Object> each : beside.keywords.entrySet()) {
       String name = each.getKey();
       // additionalProperties means "all but the properties" of its own schema.
       boolean clashes =
-          has(name) && !singletonList(keywords.get(name)).contains(each.getValue())
+          has(name) && !text(keywords.get(name)).equals(text(each.getValue()))
               || name.equals("properties") && has("additionalProperties")
               || name.equals("additionalProperties") && has("properties");
       if (clashes) {
@@ -185,6 +188,13 @@ final class Schema {
     }
   }
 
+  /** Returns one of its values or keys as JSON. That counts as work, since it may be long. */
+  String text(Object value) {
+    String text = Json.write(value);
+    budget.spend(text.length());
+    return text;
+  }
+
   InputException refusal(String what) {
     return error("Java cannot enforce " + what, "compile the schema with `onnxbake grammar`");
   }
@@ -198,7 +208,9 @@ final class Schema {
   }
 
   private List<?> list(String keyword) {
-    return get(keyword, List.class, emptyList());
+    List<?> list = get(keyword, List.class, emptyList());
+    budget.spend(list.size());
+    return list;
   }
 
   private void keep(Map<?, ?> json, List<String> names) {

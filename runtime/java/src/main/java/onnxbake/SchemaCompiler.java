@@ -6,8 +6,10 @@ import static onnxbake.Nfa.NOWHERE;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * Adds the JSON texts that a schema allows to an {@link Nfa}, which several schemas may share.
@@ -61,7 +63,6 @@ final class SchemaCompiler {
   }
 
   private int value(Schema schema, Place place, int then) {
-    nfa.spend(Schema.STEPS);
     schema.checkKeywords(null);
     if (schema.has("$ref")) {
       Schema target = document.target(schema);
@@ -134,7 +135,8 @@ final class SchemaCompiler {
     }
     int start = NOWHERE;
     for (Object value : schema.listed()) {
-      if (allowed == null || Dfa.accepts(allowed, Json.write(value))) {
+      String text = schema.text(value);
+      if (allowed == null || Dfa.accepts(allowed, text)) {
         start = nfa.either(start, written(value, place.counter, then));
       }
     }
@@ -169,7 +171,7 @@ final class SchemaCompiler {
     for (long value = (long) lowest; value <= highest; value++) {
       values.add(value);
     }
-    Schema range = new Schema(Collections.singletonMap("enum", values), schema.pointer);
+    Schema range = new Schema(Collections.singletonMap("enum", values), schema.pointer, nfa);
     Schema whole = range.with(schema.without("minimum").without("maximum"));
     return listed(whole, new Place(0, 0, counter), then);
   }
@@ -223,7 +225,7 @@ final class SchemaCompiler {
   private int object(Schema schema, Place place, int then) {
     Counter counter = place.counter;
     Schema others = schema.part("additionalProperties");
-    List<String> required = schema.strings("required");
+    Set<String> required = new LinkedHashSet<>(schema.strings("required"));
     Map<String, Schema> listed = schema.properties();
     for (String key : required) {
       listed.putIfAbsent(key, others);
@@ -245,7 +247,7 @@ final class SchemaCompiler {
     Collections.reverse(keys);
     for (String key : keys) {
       int value = value(listed.get(key), place, asLater);
-      int member = nfa.text(Json.write(key) + ":", counter, space(counter, value));
+      int member = nfa.text(schema.text(key) + ":", counter, space(counter, value));
       boolean isRequired = required.contains(key);
       asFirst = nfa.either(member, isRequired ? NOWHERE : asFirst);
       asLater = nfa.either(comma(counter, counter, member), isRequired ? NOWHERE : asLater);
@@ -258,7 +260,7 @@ final class SchemaCompiler {
     Counter counter = place.counter;
     int rest = nfa.text(":", counter, space(counter, value(values, place, then)));
     if (listed.isEmpty() || rest == NOWHERE) {
-      return ofType("string", new Schema(true, values.pointer), place, rest);
+      return ofType("string", new Schema(true, values.pointer, nfa), place, rest);
     }
     List<String> taken = new ArrayList<>();
     for (String key : listed) {

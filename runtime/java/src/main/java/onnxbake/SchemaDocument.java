@@ -15,19 +15,20 @@ import java.util.Set;
 final class SchemaDocument {
   private final Object root;
   private final Nfa budget;
+  private final String idKeyword;
   private final Map<String, Boolean> levels = new HashMap<>();
 
   SchemaDocument(Object root, Nfa budget) {
     this.root = root;
     this.budget = budget;
+    this.idKeyword = String.valueOf(child(root, "$schema")).contains("draft-04") ? "id" : "$id";
   }
 
   /** Returns the schema that the {@code $ref} of {@code holder} names. */
   Schema target(Schema holder) {
     String reference = holder.get("$ref", String.class, null);
     for (Object outer : path(holder.pointer)) {
-      Object id = outer != root && outer instanceof Map ? ((Map<?, ?>) outer).get("$id") : null;
-      if (id instanceof String && !((String) id).startsWith("#")) {
+      if (outer != root && isOwnDocument(outer)) {
         throw holder.refusal("a $ref under an inner $id");
       }
     }
@@ -37,11 +38,11 @@ final class SchemaDocument {
           "$ref " + reference + " is no schema in this document",
           "put its schema under $defs, and refer to it as #/$defs/NAME");
     }
-    return new Schema(path.get(path.size() - 1), reference);
+    return new Schema(path.get(path.size() - 1), reference, budget);
   }
 
   Schema root() {
-    return new Schema(root, "#");
+    return new Schema(root, "#", budget);
   }
 
   /** Whether the schema can hold itself. A mere choice among other $refs leaves that to them. */
@@ -60,7 +61,6 @@ final class SchemaDocument {
   }
 
   private void follow(Schema schema, Set<String> reached) {
-    budget.spend(Schema.STEPS);
     if (schema.has("$ref") && reached.add(schema.get("$ref", String.class, null))) {
       follow(target(schema), reached);
     }
@@ -86,6 +86,12 @@ final class SchemaDocument {
       }
     }
     return path;
+  }
+
+  /** Whether an id makes this part the base of the $refs in it. */
+  private boolean isOwnDocument(Object part) {
+    Object id = child(part, idKeyword);
+    return id instanceof String && !((String) id).startsWith("#");
   }
 
   private static Object child(Object parent, String key) {

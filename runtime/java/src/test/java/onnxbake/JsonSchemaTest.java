@@ -60,6 +60,8 @@ class JsonSchemaTest {
               assertRefused("at #/properties/a, Java cannot enforce " + keyword, whole);
               assertRefused("`onnxbake grammar`", whole);
             });
+    String inner = "'properties':{'a':{'id':'other','items':{'$ref':'#'}}}}";
+    assertRefused("under an inner $id", "{'$schema':'draft-04'," + inner);
     assertRefused("branch of anyOf", "{'anyOf':[{'maxLength':2},{'const':'abc'}]}");
   }
 
@@ -98,6 +100,18 @@ class JsonSchemaTest {
     assertRefused("nested too deeply", "{'$ref':'#'}");
     assertRefused("cut it down", " ".repeat(2_000_000));
     assertRefused("so deep in lists", "{'maxItems':99999,'items':{'maxItems':99999}}");
+  }
+
+  @Test
+  void aLongPartCountsEachTimeThatItIsReferredTo() {
+    String twice = "{'anyOf':[{'$ref':'#/$defs/%d'},{'$ref':'#/$defs/%<d'}]},";
+    String chain = "{'$ref':'#/$defs/0','$defs':[";
+    for (int level = 1; level <= 10; level++) {
+      chain += twice.formatted(level);
+    }
+    assertRefused("too large", chain + "{'type':[" + "'null',".repeat(9999) + "'null']}]}");
+    assertRefused("too large", chain + "{'type':'null','enum':['" + "a".repeat(9999) + "']}]}");
+    assertRefused("the JSON is damaged", "{'const':" + "7".repeat(1001) + "}");
   }
 
   @Test
