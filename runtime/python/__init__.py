@@ -2,7 +2,8 @@
 
 The modules in this folder are the Python wrapper, which needs only onnxruntime and numpy. Start
 with `bundle`. `opening` checks and loads a file, `calling` runs its graph, and `chat` has streams
-and conversations. `spark` runs a bundle on a DataFrame, and `grammar` compiles a regex or a schema.
+and conversations. `speech` transcribes, `spark` runs a bundle on a DataFrame, and `grammar`
+compiles a regex or a schema.
 
 The other subpackages make bundles: `builders` reads checkpoints and writes files, `graphs` builds
 the ONNX graphs, and `scripts` is the command line.
@@ -27,6 +28,8 @@ from onnxbake.errors import (
     TruncationWarning,
 )
 from onnxbake.grammar.grammar import Grammar
+from onnxbake.speech.segment_stream import SegmentStream
+from onnxbake.speech.transcript import Segment, Transcript
 
 if TYPE_CHECKING:
     from onnxbake.builders.bake import bake
@@ -47,8 +50,11 @@ __all__ = [
     "OnnxbakeError",
     "Response",
     "Result",
+    "Segment",
+    "SegmentStream",
     "Stream",
     "ToolCall",
+    "Transcript",
     "TruncationWarning",
     "bake",
 ]

@@ -21,9 +21,10 @@ from onnxbake.encoder_methods import EncoderMethods
 from onnxbake.errors import InputError
 from onnxbake.opening.bundle_file import BundleFile
 from onnxbake.opening.session import open_session
+from onnxbake.speech.methods import SpeechMethods
 
 
-class Bundle(EncoderMethods):
+class Bundle(EncoderMethods, SpeechMethods):
     """A baked model. Any number of threads may share one.
 
     A list may have any length: it is run in batches, and its results keep their order.

@@ -1,17 +1,16 @@
 """The task `transcribe`: speech goes in, and its text comes out, in segments with their times."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from onnxbake import tensors
 from onnxbake.builders.tasks.task import Outputs, Task, Traits
 from onnxbake.bundle import Bundle
-from onnxbake.errors import InputError
+from onnxbake.errors import InputError, TruncationWarning
 from onnxbake.graphs.audio.parameters import RATE
 from onnxbake.graphs.tasks.transcribe.parameters import PARAMETERS
-from onnxbake.opening.session import open_session
 
 
 class Transcribe(Task):
@@ -39,7 +38,8 @@ class Transcribe(Task):
     def try_out(self, bundle: Bundle) -> None:
         """A beep is no silence, and so runs the model."""
         beep = np.pad(np.sin(np.arange(RATE // 4, dtype=np.float32) / 4), RATE // 4)
-        session, _ = open_session(bundle._path, threads=None)
-        feeds = {it.name: tensors.empty(it.type, len(it.shape)) for it in session.get_inputs()}
-        brief = {"max_new_tokens": np.array([4])} if "max_new_tokens" in feeds else {}
-        session.run(None, feeds | brief | {"audio": beep})
+        brief: dict[str, Any] = (
+            {"max_new_tokens": 4} if "max_new_tokens" in bundle.parameters else {}
+        )
+        with warnings.catch_warnings(action="ignore", category=TruncationWarning):
+            bundle.transcribe(beep, **brief)

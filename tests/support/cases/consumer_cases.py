@@ -9,7 +9,8 @@ is an `InputError`'s message, or "BundleError: " and the message of one of those
 The bundles of earlier releases, from tests/released, are copied in with their recorded cases.
 
 FOLDER also gets streams.json, with the cases of `--with stream` and `--with messages`.
-`stream_cases.py` explains its format, and `tool_cases.py` that of tools.json.
+`stream_cases.py` explains its format, `tool_cases.py` that of tools.json, and `speech_cases.py`
+that of speech.json.
 """
 
 import dataclasses
@@ -22,7 +23,13 @@ from pathlib import Path
 import torch
 
 import onnxbake
-from tests.support.cases import encoder_cases, released_cases, stream_cases, tool_cases
+from tests.support.cases import (
+    encoder_cases,
+    released_cases,
+    speech_cases,
+    stream_cases,
+    tool_cases,
+)
 from tests.support.cases.case_bundles import CaseBundles
 from tests.support.checkpoints.tiny import make_checkpoint
 from tests.support.checkpoints.tiny_readers import make_reader
@@ -156,6 +163,7 @@ def main(folder):
         bundles = CaseBundles(folder, Path(scratch))
         stream_cases.write(bundles)
         tool_cases.write(bundles)
+        speech_cases.write(bundles)
         write(bundles)  # This comes last, since make takes cases.json to mean that all is done.
 
 
