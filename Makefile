@@ -95,8 +95,9 @@ $(VENV)/.tools: pyproject.toml | $(VENV)/.linked
 	$(UV) --group test --group lint
 	touch $@
 
+# whisper.cpp is compiled here, so that it uses all the instructions of this processor.
 $(VENV)/.spark $(VENV)/.benchmark: $(VENV)/.%: $(VENV)/.tools
-	$(UV) --group $*
+	$(UV) --group $* --no-binary pywhispercpp
 	touch $@
 
 # This folder goes in front of .venv, whose torch it uses: a second one would take gigabytes.

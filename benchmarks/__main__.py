@@ -12,6 +12,7 @@ BENCHMARKS = {
     "optimizations": "benchmarks.optimizations",
     "streaming": "benchmarks.streaming",
     "embedding": "benchmarks.embedding",
+    "speech": "benchmarks.speech",
     "grammar": "benchmarks.grammar",
     "interfaces": "benchmarks.interfaces",
     "java": "benchmarks.java",

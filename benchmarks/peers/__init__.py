@@ -1,9 +1,9 @@
 """The backends that the benchmarks compare: our bundles, and their peers.
 
 The peers are transformers, CTranslate2, onnxruntime-genai and llama.cpp. Start with `backend`,
-which has the interface. `embedders` implements it for the libraries that embed texts, `logits` for
-those whose logits are compared, and most other modules for one library. `javascript` only makes
-files, which are run in Node or Chromium.
+which has the interface. `embedders` implements it for the libraries that embed texts,
+`transcribers` for those that transcribe speech, `logits` for those whose logits are compared, and
+most other modules for one library. `javascript` only makes files, which run in Node or Chromium.
 """
 
 from benchmarks.data.workloads import SMOL
@@ -16,6 +16,7 @@ from benchmarks.peers.llama_server import LlamaServer
 from benchmarks.peers.llamacpp import LlamaCpp
 from benchmarks.peers.logits import BakedLogits, LlamaCppLogits
 from benchmarks.peers.pytorch import Transformers
+from benchmarks.peers.transcribers import SPEECH_PEERS, BakedWhisper
 
 OURS: dict[str, Backend] = {
     "default": BundleBackend(),
@@ -29,6 +30,7 @@ OURS: dict[str, Backend] = {
     "no-speculation": BundleBackend(search="loop", speculation=False),
     "stream": StreamBackend(),
     "logits": BakedLogits(),
+    "whisper": BakedWhisper(),
 }
 _PEERS: dict[str, Backend] = {
     "transformers": Transformers(),
@@ -40,11 +42,12 @@ _PEERS: dict[str, Backend] = {
     "llama.cpp-draft": LlamaServer(draft_model=SMOL),
     "llama.cpp-logits": LlamaCppLogits(flash_attention=True),
 }
-BACKENDS = OURS | _PEERS | EMBEDDERS
+BACKENDS = OURS | _PEERS | EMBEDDERS | SPEECH_PEERS
 
 SAME_FILES = dict.fromkeys(
     ["llama.cpp-no-flash", "llama.cpp-ngram", "llama.cpp-logits"], "llama.cpp"
 ) | dict.fromkeys(["fastembed", "plain"], "st-onnx")
+SAME_FILES["whisper.cpp-no-flash"] = "whisper.cpp"
 """The backends that run the converted model of another."""
 
 OTHER_BUNDLES = ["contrib", "portable", "no-shortlist", "no-speculation"]
