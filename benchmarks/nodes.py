@@ -18,6 +18,7 @@ import onnxbake
 from benchmarks.data.workloads import SMOL
 from benchmarks.harness.tables import print_head, print_row
 from onnxbake import tensors
+from onnxbake.opening.mapping import referring_to
 
 _QUESTION = "What is the capital of France?"
 
@@ -28,8 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    from onnxbake.builders.optimum.skim import skim  # Slow to import.
-
     with tempfile.TemporaryDirectory() as name:
         folder, features = Path(name), "messages,stream,grammar"
         paths = options.bundles or [
@@ -37,7 +36,8 @@ def execute(options: argparse.Namespace) -> None:
         ]
         print_head("Bundle", "In the file", "Run for the first piece", "Run for the second")
         for path in paths:
-            print_row(path.name, _nodes_in(skim(path).graph), *_nodes_run(path, folder))
+            graph = onnx.load_from_string(referring_to(path)).graph
+            print_row(path.name, _nodes_in(graph), *_nodes_run(path, folder))
 
 
 def _nodes_in(graph: onnx.GraphProto) -> int:

@@ -8,8 +8,10 @@ def nodes_per_step(bundle: Path) -> int:
 
     The step is the largest subgraph of any node of the search.
     """
-    from onnxbake.builders.optimum.skim import skim  # Slow to import.
+    import onnx  # Slow to import.
 
-    graph = skim(bundle).graph
+    from onnxbake.opening.mapping import referring_to
+
+    graph = onnx.load_from_string(referring_to(bundle)).graph
     searches = (node for node in graph.node if node.name.startswith("search/"))
     return max(len(attribute.g.node) for node in searches for attribute in node.attribute)

@@ -7,6 +7,5 @@ a bundle. The modules, in the order of a bake:
 - `architectures` lists the models for which that works.
 - `variants` chooses which of a folder's ONNX files to read.
 - `source` turns those files into a `Model`. Start reading there.
-- `reader` reads and checks one file, using `skim` to leave its weights on disk and `operators` to
-  convert it to the bundle's opset.
+- `reader` reads and checks one file, and has `operators` convert it to the bundle's opset.
 """

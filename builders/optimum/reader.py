@@ -4,15 +4,16 @@ import functools
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
+import onnx
 import onnx_ir as ir
 from google.protobuf.message import DecodeError
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.weights import finite
 from onnxbake.builders.optimum.operators import at_our_opset
-from onnxbake.builders.optimum.skim import skim
 from onnxbake.errors import BakeError, one_line
 from onnxbake.graphs.models.exported.inline import release
+from onnxbake.opening.mapping import referring_to
 
 _FLOATS = (ir.DataType.FLOAT, ir.DataType.FLOAT16)
 _Locate = Callable[[str], Path]
@@ -24,7 +25,7 @@ def read_graph(checkpoint: Checkpoint, file: str, *, portable: bool) -> ir.Graph
     checkpoint.fetch([file])
     path = checkpoint.path(file)
     try:
-        proto = skim(path)
+        proto = onnx.load_from_string(referring_to(path, alignment=1))
         if not proto.graph.node:
             raise ValueError("it holds no graph")
         graph = ir.serde.deserialize_model(at_our_opset(proto, file, portable=portable)).graph

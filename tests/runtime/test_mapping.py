@@ -34,6 +34,16 @@ def test_large_tensors_become_references_to_the_file(path):
     assert_gives_the_values(path)
 
 
+def test_a_reference_overrides_a_stated_data_location(path):
+    """`onnx.load` states it, after the data, for each tensor that it has read from a data file."""
+    model = onnx.load(path)
+    for tensor in model.graph.initializer:
+        tensor.data_location = tensor.DEFAULT
+    onnx.save(model, path)
+    tensors = onnx.load_from_string(referring_to(path, alignment=1)).graph.initializer
+    assert sum(tensor.data_location == tensor.EXTERNAL for tensor in tensors) == 2
+
+
 def test_a_link_from_another_folder_opens(path, tmp_path):
     (tmp_path / "links").mkdir()
     (tmp_path / "links" / "other.onnx").symlink_to(path)

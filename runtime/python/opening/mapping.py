@@ -28,30 +28,27 @@ _KEY, _VALUE = 1, 2  # In StringStringEntryProto.
 _IS_EXTERNAL = bytes([_DATA_LOCATION << 3, 1])  # The encoding of `data_location = EXTERNAL`.
 
 
-def referring_to(path: Path) -> bytes:
+def referring_to(path: Path, alignment: int = ALIGNMENT) -> bytes:
     """Returns the serialized model, with references to `path` in place of its large tensors.
 
     It must be loaded with `path`'s folder as the folder of external data. Raises ValueError if the
     file is not an ONNX model.
     """
-    field_path = [_GRAPH, _INITIALIZER, _RAW_DATA]
-    return b"".join(_replace_raw_data(Field.of_file(path), field_path, path.name))
 
+    def rewritten(message: Field, number: int, *deeper: int) -> bytes:
+        """The numbers lead from `message` to a tensor's data, one for each level of nesting."""
+        kept, reference = [], b""
+        for field in message.fields():
+            is_on_the_path = field.number == number and field.size >= SMALL
+            if is_on_the_path and deeper:
+                kept.append(length_delimited(number, rewritten(field, *deeper)))
+            elif is_on_the_path and field.content % alignment == 0:
+                reference = b"".join(_external_reference(path.name, field))
+            else:
+                kept.append(field.whole())
+        return b"".join([*kept, reference])  # Last, to override the tensor's own `data_location`.
 
-def _replace_raw_data(message: Field, field_path: list[int], location: str) -> Iterator[bytes]:
-    """Yields the fields of `message`, with the large data at `field_path` made a reference.
-
-    `field_path` has one field number for each level of nesting. `location` is the file's name.
-    """
-    number, *deeper = field_path
-    for field in message.fields():
-        is_on_the_path = field.number == number and field.size >= SMALL
-        if is_on_the_path and deeper:
-            yield length_delimited(number, b"".join(_replace_raw_data(field, deeper, location)))
-        elif is_on_the_path and field.content % ALIGNMENT == 0:
-            yield from _external_reference(location, field)
-        else:
-            yield field.whole()
+    return rewritten(Field.of_file(path), _GRAPH, _INITIALIZER, _RAW_DATA)
 
 
 def _external_reference(location: str, data: Field) -> Iterator[bytes]:
