@@ -6,7 +6,7 @@ forms a bundle has. Either way, the rest of the graph sees only padded UTF-8.
 """
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import INT64, STRING, UINT8, Array
@@ -19,33 +19,24 @@ from onnxbake.graphs.text import strings, utf8
 Io = Literal["both", "text", "bytes"]
 
 
-class Texts(Protocol):
-    """A text input. It is converted to UTF-8 a few rows at a time, to bound the memory used."""
-
-    @property
-    def count(self) -> Array:
-        """The number of texts, as a scalar."""
-
-    @property
-    def width(self) -> Array:
-        """Roughly the length of the longest text, in bytes or for strings in characters."""
-
-    def read(self, rows: slice) -> Array:
-        """These rows as padded UTF-8 [rows, width]. The call fails if one is too long."""
-
-
 @dataclass
-class _Input:
-    """`Texts` in either form or in both. If in both, the caller gives one of them no rows."""
+class Texts:
+    """A text input. It is converted to UTF-8 a few rows at a time, to bound the memory used."""
 
     strings: Array | None
     data: Array | None
+    """The two forms. If a bundle has both, the caller gives one of them no rows."""
     name: str
     count: Array
+    """The number of texts, as a scalar."""
     width: Array
+    """Roughly the length of the longest text, in bytes or for strings in characters."""
 
     def read(self, rows: slice) -> Array:
-        """Both forms are read through `width`, and so after the checks."""
+        """These rows as padded UTF-8 [rows, width]. The call fails if one is too long.
+
+        Both forms are read through `width`, and so after the checks.
+        """
 
         def from_strings(texts: Array) -> Array:
             data = strings.to_utf8(after(texts, self.width)[rows])
@@ -68,7 +59,7 @@ def text_input(name: str, io: Io, doc: str, most_rows: int = limits.ROWS) -> Tex
     texts = None if io == "bytes" else add_input(name, STRING, ["batch"], doc)
     if io == "text":
         assert texts is not None
-        return _Input(texts, None, name, *_checked_sizes_of_strings(texts, name, most_rows))
+        return Texts(texts, None, name, *_checked_sizes_of_strings(texts, name, most_rows))
     data = add_input(
         f"{name}_utf8", UINT8, ["batch", "width"], f"{doc} As UTF-8, padded with 0xFF."
     )
@@ -87,7 +78,7 @@ def text_input(name: str, io: Io, doc: str, most_rows: int = limits.ROWS) -> Tex
     needs_checks = width > limits.TEXT_BYTES
     if texts is not None:
         needs_checks = needs_checks | (texts.size() > 0)
-    return _Input(texts, data, name, *cond(needs_checks, checked_sizes, lambda: (rows, width)))
+    return Texts(texts, data, name, *cond(needs_checks, checked_sizes, lambda: (rows, width)))
 
 
 def _checked_sizes_of_strings(texts: Array, name: str, most_rows: int) -> tuple[Array, Array]:
