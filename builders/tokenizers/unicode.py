@@ -24,11 +24,21 @@ _BLOCK = 256
 class TokenizersUnicode:
     """Implements the `Unicode` protocol of `graphs/tokenizer/description.py`."""
 
-    def in_class(self, char_class: str) -> CodeMask:
-        return _in_class(char_class)
+    @staticmethod
+    @cache
+    def in_class(char_class: str) -> CodeMask:
+        """The members of a class, found by having the library delete all other characters."""
+        try:
+            others = tokenizers.Regex(f"(?:(?!{char_class})[\\s\\S])+")
+        except Exception as error:  # The library raises no narrower one.
+            raise UnsupportedError(f"the tokenizer's character class {char_class}") from error
+        keep_members = tokenizers.normalizers.Replace(others, "").normalize_str
+        return _mask("".join(map(keep_members, _blocks())))
 
-    def with_property(self, prop: str) -> CodeMask:
-        return _with_property(prop)
+    @staticmethod
+    @cache
+    def with_property(prop: str) -> CodeMask:
+        return _mask(regex.sub(rf"\P{{{prop}}}+", "", _every_character()))
 
     def isolated_by(self, pre_tokenizer: Step, neighbour: str) -> CodeMask:
         return _isolated_by(json.dumps(pre_tokenizer), neighbour)
@@ -67,22 +77,6 @@ def _character_map(normalizer: str) -> Mapping[int, str]:
 def _blocks() -> Iterator[str]:
     characters = _every_character()
     return (characters[start : start + _BLOCK] for start in range(0, len(characters), _BLOCK))
-
-
-@cache
-def _in_class(char_class: str) -> CodeMask:
-    """The members of a class, found by having the library delete all other characters."""
-    try:
-        others = tokenizers.Regex(f"(?:(?!{char_class})[\\s\\S])+")
-    except Exception as error:  # The library raises no narrower one.
-        raise UnsupportedError(f"the tokenizer's character class {char_class}") from error
-    keep_members = tokenizers.normalizers.Replace(others, "").normalize_str
-    return _mask("".join(map(keep_members, _blocks())))
-
-
-@cache
-def _with_property(prop: str) -> CodeMask:
-    return _mask(regex.sub(rf"\P{{{prop}}}+", "", _every_character()))
 
 
 @cache

@@ -13,29 +13,18 @@ from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.functions import previous, where
 from onnxbake.graphs.core.ragged import covered, mask_at
 from onnxbake.graphs.tokenizer.description import CodeMask, Step, Unicode
-from onnxbake.graphs.tokenizer.regex import syntax
 from onnxbake.graphs.tokenizer.regex.matching import match_ends, pattern_of
 from onnxbake.graphs.tokenizer.tables.lookup import member
 from onnxbake.graphs.tokenizer.tape import SPLIT, Tape, leftmost_matches
 
 
 def pre_tokenize(tape: Tape, step: Step, unicode: Unicode) -> Tape:
-    return split_on_pattern(tape, pattern_of(step), unicode, step["behavior"], step["invert"])
-
-
-def split_on_pattern(
-    tape: Tape,
-    pattern: syntax.Node,
-    unicode: Unicode,
-    behavior: str,
-    invert: bool = False,
-) -> Tape:
     """Split on the matches of a pattern or, with `invert`, on the text between them."""
-    spans = leftmost_matches(match_ends(tape.codes, pattern, unicode))
+    spans = leftmost_matches(match_ends(tape.codes, pattern_of(step), unicode))
     matched = covered(*spans, tape.length)
     edges = mask_at(spans.starts, tape.length) | (matched != previous(matched, False))
-    is_delimiter = tape.is_text & ~matched if invert else matched
-    return _apply_behavior(tape, is_delimiter, edges, behavior)
+    is_delimiter = tape.is_text & ~matched if step["invert"] else matched
+    return _apply_behavior(tape, is_delimiter, edges, step["behavior"])
 
 
 def split_on_characters(tape: Tape, delimiters: CodeMask, behavior: str) -> Tape:
