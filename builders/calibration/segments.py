@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy.typing as npt
 import onnx_ir as ir
 
+from onnxbake.graphs.core import flow
 from onnxbake.graphs.core.export import to_proto
 from onnxbake.opening.session import load
 
@@ -20,7 +21,7 @@ def run_in_segments(
     graph: ir.Graph, feeds: Feeds, wanted: Collection[ir.Value]
 ) -> Iterator[tuple[ir.Value, Tensor]]:
     """Yield each `wanted` value with its content. `feeds` reads each input when it is needed."""
-    reads = {node: _reads(node) for node in graph}
+    reads = {node: list(flow.reads(node)) for node in graph}
     last_reader = {value: node for node, values in reads.items() for value in values}
     known: dict[ir.Value, Tensor] = {}
     live: dict[ir.Value, None] = {}  # The results of this segment that are still needed, in order.
@@ -39,13 +40,6 @@ def run_in_segments(
             done = set(graph[: list(graph).index(node) + 1])
             known = {it: x for it, x in known.items() if last_reader.get(it, node) not in done}
             live, fed_bytes = {}, 0
-
-
-def _reads(node: ir.Node) -> list[ir.Value]:
-    """Return the inputs of `node`, and of all nodes in its subgraphs."""
-    inner = (it.as_graph() for it in node.attributes.values() if it.type == ir.AttributeType.GRAPH)
-    nodes = [node, *(each for graph in inner for each in graph.all_nodes())]
-    return [value for each in nodes for value in each.inputs if value is not None]
 
 
 def _run(

@@ -15,6 +15,7 @@ Start with `array`.
 - `control` has branches and loops, and `checks` has assertions that run inside the graph.
 - `trace` holds the graph that is being traced, and `builder` makes tracing fast.
 - `signature` declares the graph's inputs and outputs, and `export` makes the `ModelProto`.
+- `flow` finds which values of a finished graph depend on which.
 - `optimizer` spares the runtime the changes that it would make to the graph at every load.
 - `errors` has the exception for a feature that no graph implements.
 """

@@ -1,12 +1,12 @@
 """Converts a traced graph to a `ModelProto` that is small and that ONNX Runtime 1.23 can load."""
 
 import itertools
-from collections.abc import Iterator
 
 import onnx
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
+from onnxbake.graphs.core.flow import subgraphs
 from onnxbake.graphs.core.optimizer.constants import is_small
 from onnxbake.graphs.core.optimizer.simplify import simplify
 
@@ -78,9 +78,8 @@ def _bring_weights_within_reach(graph: ir.Graph, parent: ir.Graph | None = None)
     """
     copies: dict[ir.Value, ir.Value] = {}
     for node in graph:
-        for attribute in node.attributes.values():
-            if attribute.type == ir.AttributeType.GRAPH:
-                _bring_weights_within_reach(attribute.as_graph(), graph)
+        for inner in subgraphs(node):
+            _bring_weights_within_reach(inner, graph)
         if (first := _PREPACKED_INPUT.get(node.op_type)) is None:
             continue
         count = 3 if node.op_type == "MatMulNBits" else 1
@@ -162,7 +161,7 @@ def _declare_captures(graph: onnx.GraphProto, types: _Types) -> set[str]:
     reads: set[str] = set()
     for node in graph.node:
         reads.update(node.input)
-        for inner in _subgraphs(node):
+        for inner in (item.g for item in node.attribute if item.type == item.GRAPH):
             captured = _declare_captures(inner, types)
             reads |= captured
             if node.domain == "com.microsoft":
@@ -172,7 +171,3 @@ def _declare_captures(graph: onnx.GraphProto, types: _Types) -> set[str]:
     made = {output for node in graph.node for output in node.output}
     given = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
     return reads - made - given - {""}
-
-
-def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
-    return (item.g for item in node.attribute if item.type == onnx.AttributeProto.GRAPH)

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
+from onnxbake.graphs.core.flow import subgraphs
 from onnxbake.graphs.core.optimizer.constants import Constants, content_of
 from onnxbake.graphs.core.optimizer.folding import MAX_COPIED_BYTES, fold
 from onnxbake.graphs.core.optimizer.rules import rewrite
@@ -46,9 +47,8 @@ def _visit(graph: ir.Graph, constants: Constants, in_subgraph: bool) -> None:
     """
     earlier: dict[Hashable, ir.Node] = {}
     for node in graph:
-        for attribute in node.attributes.values():
-            if attribute.type == ir.AttributeType.GRAPH:
-                _visit(attribute.as_graph(), constants, in_subgraph=True)
+        for inner in subgraphs(node):
+            _visit(inner, constants, in_subgraph=True)
         if (same := rewrite(node)) is not None:
             _replace(node, [same], in_subgraph)
         elif (content := fold(node)) is not None:

@@ -6,8 +6,8 @@ import onnx_ir as ir
 
 from onnxbake.graphs.core import trace
 from onnxbake.graphs.core.array import FLOAT, Array
+from onnxbake.graphs.core.flow import downstream, upstream
 from onnxbake.graphs.models.exported import rewrites
-from onnxbake.graphs.models.exported.flow import downstream, upstream
 from onnxbake.graphs.models.exported.inline import Inliner
 
 _PAST, _PRESENT = "past_key_values.", "present."

@@ -7,7 +7,7 @@ and the position embedding are copied, and only the copies read the new input.
 
 import onnx_ir as ir
 
-from onnxbake.graphs.models.exported.flow import downstream, upstream
+from onnxbake.graphs.core.flow import downstream, upstream
 
 _NAME = "position_ids"
 _POSITION_USES = {("Cos", 0), ("Sin", 0), ("RotaryEmbedding", 1), ("Gather", 1)}
