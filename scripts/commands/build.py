@@ -8,8 +8,9 @@ import sys
 import time
 from typing import Any
 
-from onnxbake.builders.options import DECLARED, Option, Options
+from onnxbake.builders.options import DECLARED, Option
 from onnxbake.builders.tasks.registry import PARAMETERS, TASKS
+from onnxbake.builders.tasks.task import Task
 from onnxbake.errors import InputError
 from onnxbake.grammar.feeds import CONSTRAINTS
 from onnxbake.opening import data_file
@@ -70,18 +71,14 @@ def execute(options: argparse.Namespace) -> int:
     print(f"Baked {options.model} into {names}: {size:.1f} MB, in {seconds:.0f} s.")
     if options.precision == "int4" and not options.portable:
         print(_SLOW_IN_BROWSERS)
-    print(f"Try it with `onnxbake run {shlex.quote(str(path))} {_example_arguments(options)}`.")
+    arguments = _example_arguments(TASKS[data_file.peek(path)["task"]])
+    print(f"Try it with `onnxbake run {shlex.quote(str(path))} {arguments}`.")
     gc.freeze()  # This spares Python a last collection over all those objects on exit.
     return 0
 
 
-def _example_arguments(options: argparse.Namespace) -> str:
-    """Returns example texts to type after `onnxbake run FILE`, which depend on the task."""
-    from onnxbake.builders.bake import checkpoint_to_bake, task_to_bake
-
-    given = {option.name: getattr(options, option.name) for option in DECLARED}
-    checkpoint = checkpoint_to_bake(Options(options.model, options.output, **given))
-    task = task_to_bake(checkpoint, options.task)
+def _example_arguments(task: Task) -> str:
+    """Returns example texts to type after `onnxbake run FILE`."""
     if not task.text_inputs:
         return "speech.wav"
     (_, text), *others = task.example.items()
