@@ -15,13 +15,12 @@ from onnxbake.errors import InputError, OnnxbakeError
 from onnxbake.opening.data_file import files
 from onnxbake.scripts.records.added_fields import AddedFields
 from onnxbake.scripts.records.columns import Columns
-from onnxbake.scripts.records.formulas import as_inert_json
 from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.json_array import JsonArrayWriter, JsonFile
 from onnxbake.scripts.records.json_lines import JsonLinesWriter
 from onnxbake.scripts.records.output import Output, OutputFile, StandardOutput
-from onnxbake.scripts.records.plain_text import LineWriter, json_line
-from onnxbake.scripts.records.row import Fields, Writer
+from onnxbake.scripts.records.plain_text import LineWriter
+from onnxbake.scripts.records.row import Writer
 from onnxbake.scripts.records.table import SEPARATORS, Table
 from onnxbake.scripts.records.table_writer import ColumnWriter, TableWriter
 from onnxbake.scripts.reporting import report
@@ -80,23 +79,18 @@ def choose_writer(
     is_mixed = len(inputs) not in (len(tables), len(arrays), len(plain))
     raw = options.raw_cells
 
-    def encode(record: Fields) -> str:
-        """A spreadsheet opens a file that is named as a table, even if it holds JSON."""
-        is_guarded = suffix_format in SEPARATORS and not raw
-        return as_inert_json(json_line(record)) if is_guarded else json_line(record)
-
     def added_fields() -> AddedFields:
-        return AddedFields(
-            columns, {key for it in inputs for key in it.field_names()}, options.json
-        )
+        """A spreadsheet opens a file that is named as a table, even if it holds JSON."""
+        keys = {key for it in inputs for key in it.field_names()}
+        return AddedFields(columns, keys, options.json, suffix_format in SEPARATORS and not raw)
 
     writer: Writer
     if options.json or is_mixed:
-        writer = JsonLinesWriter(output, added_fields(), results_per_row, encode)
+        writer = JsonLinesWriter(output, added_fields(), results_per_row)
     elif tables:
         writer = TableWriter(output, tables, Columns.of_table(task, options.output_field), raw)
     elif arrays:
-        writer = JsonArrayWriter(output, added_fields(), encode)
+        writer = JsonArrayWriter(output, added_fields())
     elif suffix_format in SEPARATORS:
         writer = ColumnWriter(output, columns, results_per_row, SEPARATORS[suffix_format][0], raw)
     else:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from onnxbake.errors import InputError
@@ -12,7 +12,7 @@ from onnxbake.scripts.records.json_lines import row_of_value
 from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, fault
 from onnxbake.scripts.records.names import FieldNames, listed, positions
 from onnxbake.scripts.records.output import Output
-from onnxbake.scripts.records.row import Fields, Outcome, Row, Writer
+from onnxbake.scripts.records.row import Outcome, Row, Writer
 
 _NOT_WHITESPACE = re.compile(r"[^ \t\r\n]")
 
@@ -74,8 +74,8 @@ class JsonArrayWriter(Writer):
 
     formats = ("json",)
 
-    def __init__(self, output: Output, added: AddedFields, encode: Callable[[Fields], str]) -> None:
-        self._output, self._added, self._encode = output, added, encode
+    def __init__(self, output: Output, added: AddedFields) -> None:
+        self._output, self._added = output, added
         self._has_begun = False
 
     def write(self, row: Row, outcomes: Sequence[Outcome]) -> None:
@@ -89,4 +89,4 @@ class JsonArrayWriter(Writer):
     def _element(self, row: Row, outcome: Outcome | None) -> str:
         before = "," if self._has_begun else "["
         self._has_begun = True
-        return f"{before}\n  {self._encode(self._added.record(row, outcome))}"
+        return f"{before}\n  {self._added.record(row, outcome)}"

@@ -1,7 +1,7 @@
 """Reads and writes JSON Lines, which has one object on each line."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from onnxbake.scripts.records.added_fields import AddedFields
@@ -10,7 +10,7 @@ from onnxbake.scripts.records.json_values import DECODER, RepeatedKeyError, faul
 from onnxbake.scripts.records.names import FieldNames, SecondField, listed, positions
 from onnxbake.scripts.records.output import Output
 from onnxbake.scripts.records.plain_text import rows_of_texts
-from onnxbake.scripts.records.row import Fields, Outcome, Row, Writer
+from onnxbake.scripts.records.row import Outcome, Row, Writer
 
 _CURE = "put one object on each line, or give --format json for an array"
 _UNREAD = "input"
@@ -86,19 +86,13 @@ class JsonLinesWriter(Writer):
 
     formats = ("jsonl", "json")
 
-    def __init__(
-        self,
-        output: Output,
-        added: AddedFields,
-        results_per_row: int,
-        encode: Callable[[Fields], str],
-    ) -> None:
-        self._output, self._added, self._encode = output, added, encode
+    def __init__(self, output: Output, added: AddedFields, results_per_row: int) -> None:
+        self._output, self._added = output, added
         self._no_outcomes = [None] * results_per_row
 
     def write(self, row: Row, outcomes: Sequence[Outcome]) -> None:
         if row.record or not row.is_skipped:
             records = (self._added.record(row, it) for it in outcomes or self._no_outcomes)
-            self._output.add(f"{self._encode(record)}\n" for record in records)
+            self._output.add(f"{record}\n" for record in records)
         elif row.table_row is None:  # A blank line of JSON Lines is copied.
             self._output.add("\n" for _ in self._no_outcomes)
