@@ -7,6 +7,7 @@ from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.checkpoint.newer_config import is_saved_by_newer, load_config
 from onnxbake.builders.checkpoint.weight_files import lists_weights
 from onnxbake.builders.tasks.peft_oracle import tuned_by_peft
+from onnxbake.builders.tokenizers.declared import settings_in
 from onnxbake.builders.tokenizers.newer_files import needs_generic_class, renamed_arguments
 from onnxbake.errors import OnnxbakeError, one_line
 
@@ -26,10 +27,8 @@ def users_tokenizer(checkpoint: Checkpoint, source_lang: str | None) -> Any:
     import transformers
 
     checkpoint = checkpoint.tokenizer_source
-    has_config = checkpoint.has("config.json") or (
-        checkpoint.has("tokenizer_config.json")
-        and "tokenizer_class" in checkpoint.json("tokenizer_config.json")
-    )
+    settings = settings_in(checkpoint, "tokenizer_config.json")
+    has_config = checkpoint.has("config.json") or "tokenizer_class" in settings
     is_generic = not has_config or needs_generic_class(checkpoint)
     kind = transformers.PreTrainedTokenizerFast if is_generic else transformers.AutoTokenizer
     options = renamed_arguments(checkpoint) | ({"src_lang": source_lang} if source_lang else {})
