@@ -10,7 +10,7 @@ import java.util.Optional;
 final class Arguments {
   static final Arguments NONE = new Arguments(Collections.emptyMap(), new Cancellation(), null);
 
-  /** The parameters by their input names. Each is an array of String, long, int or float. */
+  /** The parameters by their input names. Each is an array of String, long, int, float or Tool. */
   final Map<String, Object> parameters;
 
   final Cancellation cancellation;

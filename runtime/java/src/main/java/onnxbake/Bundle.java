@@ -173,6 +173,7 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
    */
   public List<String> generate(List<String> texts, GenerateOptions options) {
     signature.checkOneResult(options.arguments, "generate gives one result: call Bundle.run, or ");
+    Signature.refuseTools(options.arguments, "generate", "respond");
     List<String> outputs = new ArrayList<>();
     List<Integer> truncated = new ArrayList<>();
     List<List<Result>> rows = run(texts, options);
@@ -212,13 +213,33 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
 
   /** Returns the assistant's next message. It needs a bundle baked with {@code --with messages}. */
   public String chat(List<Message> messages, GenerateOptions options) {
-    signature.checkOneResult(options.arguments, "chat gives one result: call Bundle.runChat, or ");
+    Signature.refuseTools(options.arguments, "chat", "respond");
+    return onlyResult("chat", messages, options).output();
+  }
+
+  public Result respond(List<Message> messages) {
+    return respond(messages, new GenerateOptions());
+  }
+
+  /**
+   * Returns the assistant's next turn: its text, its reasoning, and its calls of the {@link
+   * GenerateOptions#withTools(List) tools} on offer.
+   *
+   * @throws IncompleteAnswerException if a call or a constrained answer was cut short
+   */
+  public Result respond(List<Message> messages, GenerateOptions options) {
+    return onlyResult("respond", messages, options);
+  }
+
+  private Result onlyResult(String method, List<Message> messages, GenerateOptions options) {
+    signature.checkOneResult(
+        options.arguments, method + " gives one result: call Bundle.runChat, or ");
     List<Result> results = runChat(messages, options);
     if (results.get(0).truncated()) {
       Truncation.warnOf("the conversation");
     }
     checkComplete(results, options);
-    return results.get(0).output();
+    return results.get(0);
   }
 
   /** Like {@link #chat}, but returns {@code num_return_sequences} results with their details. */
@@ -238,7 +259,8 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
    * Checks results of {@code run} or {@code runChat} as {@code generate} checks its own. {@code
    * options} are those of that call.
    *
-   * @throws IncompleteAnswerException if a result was ended before it met its choices or grammar
+   * @throws IncompleteAnswerException if a result was ended before it met its choices or grammar,
+   *     or in a call of a tool
    */
   public void checkComplete(List<Result> results, GenerateOptions options) {
     Completeness.check(session.metadata, options.arguments.parameters, singletonList(results));
@@ -264,6 +286,7 @@ public final class Bundle extends EncoderMethods implements AutoCloseable {
 
   /** Returns the pieces of the assistant's next message as a lazy stream. */
   public Stream<String> stream(List<Message> messages, GenerateOptions options) {
+    Signature.refuseTools(options.arguments, "a Stream", "pieces");
     return pieces(messages, options).stream();
   }
 

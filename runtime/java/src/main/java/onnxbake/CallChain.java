@@ -49,7 +49,7 @@ final class CallChain {
     if (request.cacheScope == null || !values.containsKey("text")) {
       return run(request, values);
     }
-    String text = PromptCache.textOf(values);
+    String text = PromptCache.textOf(values, request.parameters);
     if (state == null) {
       hold(session.prompts.closest(request.cacheScope, text));
     }

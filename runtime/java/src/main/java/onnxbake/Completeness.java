@@ -1,23 +1,27 @@
 package onnxbake;
 
 import static java.util.stream.Collectors.joining;
+import static onnxbake.Result.FinishReason.LENGTH;
+import static onnxbake.Result.FinishReason.LENGTH_IN_TOOL_CALLS;
+import static onnxbake.Result.FinishReason.STOP;
+import static onnxbake.Result.FinishReason.STOP_IN_TOOL_CALLS;
 
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import onnxbake.Result.FinishReason;
 
-/** Tells a constrained answer that was cut short from a whole one. */
+/** Tells a constrained answer or a call of a tool that was cut short from a whole one. */
 final class Completeness {
   private Completeness() {}
 
-  /** Throws if the call is constrained, and a limit or a stop string has ended a result. */
+  /** Throws if a limit or a stop string has ended a constrained result, or a call of a tool. */
   static void check(Metadata metadata, Map<String, Object> parameters, List<List<Result>> rows) {
-    if (!isConstrained(metadata, parameters)) {
-      return;
-    }
+    boolean isConstrained = isConstrained(metadata, parameters);
     for (int row = 0; row < rows.size(); row++) {
       for (Result result : rows.get(row)) {
-        if (result.finishReason() != Result.FinishReason.EOS) {
+        FinishReason reason = result.finishReason();
+        if (isInCalls(reason) || isConstrained && (reason == LENGTH || reason == STOP)) {
           String which = rows.size() > 1 ? "the answer to the text at " + row : "the answer";
           String message = which + " is incomplete, as " + cause(metadata, parameters, result);
           throw new IncompleteAnswerException(message, result.output(), rows);
@@ -34,12 +38,25 @@ final class Completeness {
         : !Arrays.equals(grammar, Grammar.NONE.tensor);
   }
 
+  private static boolean isInCalls(FinishReason reason) {
+    return reason == LENGTH_IN_TOOL_CALLS || reason == STOP_IN_TOOL_CALLS;
+  }
+
   private static String cause(Metadata metadata, Map<String, Object> parameters, Result result) {
-    if (result.finishReason() == Result.FinishReason.STOP) {
+    FinishReason reason = result.finishReason();
+    // Whatever a model writes after its reasoning is in the output, or else is a call.
+    boolean wasReasoning =
+        metadata.facts.containsKey("reasoning") && result.output().isEmpty() && !isInCalls(reason);
+    String where =
+        wasReasoning
+            ? " while the model was still reasoning"
+            : isInCalls(reason) ? " before a call of a tool was whole" : "";
+    if (reason == STOP || reason == STOP_IN_TOOL_CALLS) {
       String stops =
           stops(metadata, parameters).stream().map(it -> "'" + it + "'").collect(joining(" or "));
       String line = stops.replace("\n", "\\n").replace("\r", "\\r");
-      return "the stop string " + line + " ended it: give no stop string that the answer may hold";
+      String cure = "give no stop string that the answer may hold";
+      return "the stop string " + line + " ended it" + where + ": " + cure;
     }
     int count = result.outputIds().length;
     int total = result.inputIds().length + count;
@@ -47,8 +64,12 @@ final class Completeness {
         isAtEnd(metadata, total)
             ? "shorten the text, which with its answer ends at " + total + " tokens"
             : "give a higher max_new_tokens";
-    String cure = first + ", or bound a schema with maxLength and maxItems";
-    return "it reached the limit of " + count + (count == 1 ? " token: " : " tokens: ") + cure;
+    String second =
+        wasReasoning
+            ? "bake with the --template-option that turns reasoning off"
+            : "bound a schema with maxLength and maxItems";
+    String limit = count + (count == 1 ? " token" : " tokens");
+    return "it reached the limit of " + limit + where + ": " + first + ", or " + second;
   }
 
   /** No limit takes an answer past the model's last position, or LongRoPE's switch. */

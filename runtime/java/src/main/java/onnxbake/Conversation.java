@@ -1,5 +1,6 @@
 package onnxbake;
 
+import static java.util.Collections.singletonList;
 import static java.util.Collections.unmodifiableList;
 
 import java.util.ArrayList;
@@ -18,7 +19,7 @@ import java.util.stream.Stream;
  * }
  * }</pre>
  *
- * <p>A turn adds its two messages only when its answer has been read to the end. One that fails, is
+ * <p>A turn adds its messages only when its answer has been read to the end. One that fails, is
  * cancelled, is abandoned or is {@link IncompleteAnswerException incomplete} leaves the messages as
  * they were.
  *
@@ -57,8 +58,27 @@ public final class Conversation implements AutoCloseable {
 
   /** Returns the answer to a user's message. The options override those of the conversation. */
   public String send(String text, GenerateOptions options) {
+    Signature.refuseTools(options.arguments.over(defaults), "send", "respond");
+    return respond(text, options).output();
+  }
+
+  public Result respond(String text) {
+    return respond(text, new GenerateOptions());
+  }
+
+  /** Like {@link #send}, but returns the whole turn, with any calls of tools. */
+  public Result respond(String text, GenerateOptions options) {
+    return respond(fromUser(text), options);
+  }
+
+  public Result respond(List<Message> more) {
+    return respond(more, new GenerateOptions());
+  }
+
+  /** Returns the turn that follows these new messages, such as the results of the last calls. */
+  public Result respond(List<Message> more, GenerateOptions options) {
     Signature.refuseChunks(options.arguments);
-    return newTurn(text, options, false).start().drain(piece -> {}).output();
+    return newTurn(more, options, false).start().drain(piece -> {});
   }
 
   public Stream<String> stream(String text) {
@@ -67,6 +87,7 @@ public final class Conversation implements AutoCloseable {
 
   /** Returns the answer to a user's message as a lazy stream of pieces. */
   public Stream<String> stream(String text, GenerateOptions options) {
+    Signature.refuseTools(options.arguments.over(defaults), "a Stream", "pieces");
     return pieces(text, options).stream();
   }
 
@@ -77,7 +98,12 @@ public final class Conversation implements AutoCloseable {
 
   /** Begins the answer to a user's message, as {@link Bundle#pieces(String, GenerateOptions)}. */
   public Pieces pieces(String text, GenerateOptions options) {
-    return newTurn(text, options, true).start();
+    return pieces(fromUser(text), options);
+  }
+
+  /** Begins the turn that follows these new messages, such as the results of the last calls. */
+  public Pieces pieces(List<Message> more, GenerateOptions options) {
+    return newTurn(more, options, true).start();
   }
 
   /** Returns the messages so far. The list cannot be changed, and later turns do not change it. */
@@ -88,7 +114,7 @@ public final class Conversation implements AutoCloseable {
   /** Replaces the messages. The next turn reads them from the first token that differs. */
   public synchronized void setMessages(List<Message> messages) {
     checkOpen();
-    this.messages = Signature.checkedCopy(messages);
+    this.messages = Signature.checkedCopy("messages", messages);
     currentTurn.cancel();
   }
 
@@ -107,10 +133,10 @@ public final class Conversation implements AutoCloseable {
     chain.free();
   }
 
-  private synchronized Pieces newTurn(String text, GenerateOptions options, boolean isStream) {
+  private synchronized Pieces newTurn(
+      List<Message> more, GenerateOptions options, boolean isStream) {
     checkOpen();
-    Inputs.check("text", text);
-    List<Message> asked = followedBy(messages, Message.user(text));
+    List<Message> asked = followedBy(messages, Signature.checkedCopy("messages", more));
     Arguments arguments = options.arguments.over(defaults);
     Request request = new Request(signature, signature.prompt(asked), arguments, isStream);
     currentTurn.cancel();
@@ -120,7 +146,7 @@ public final class Conversation implements AutoCloseable {
 
   private synchronized void commit(Request request, List<Message> asked, Result answer) {
     request.checkNotCancelled();
-    messages = followedBy(asked, Message.assistant(answer.output()));
+    messages = followedBy(asked, singletonList(answer.message()));
     lastResult = answer;
   }
 
@@ -130,9 +156,14 @@ public final class Conversation implements AutoCloseable {
     }
   }
 
-  private static List<Message> followedBy(List<Message> messages, Message last) {
+  private static List<Message> fromUser(String text) {
+    Inputs.check("text", text);
+    return singletonList(Message.user(text));
+  }
+
+  private static List<Message> followedBy(List<Message> messages, List<Message> more) {
     List<Message> longer = new ArrayList<>(messages);
-    longer.add(last);
+    longer.addAll(more);
     return longer;
   }
 }

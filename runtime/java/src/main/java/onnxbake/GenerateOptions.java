@@ -1,6 +1,8 @@
 package onnxbake;
 
+import java.util.Arrays;
 import java.util.Collection;
+import java.util.List;
 import java.util.Optional;
 
 /**
@@ -153,6 +155,39 @@ public final class GenerateOptions {
    */
   public GenerateOptions withGrammar(Grammar grammar) {
     return constraint(new String[0], grammar.tensor);
+  }
+
+  /**
+   * Offers these tools to the model, in place of any others. It needs a bundle baked {@code --with
+   * tools}. {@link Bundle#respond} returns the calls, whose arguments fit their tools' schemas.
+   */
+  public GenerateOptions withTools(List<Tool> tools) {
+    Tool[] offered = Signature.checkedCopy("tools", tools).toArray(new Tool[0]);
+    return new GenerateOptions(arguments.with(Signature.TOOLS, offered));
+  }
+
+  public GenerateOptions withTools(Tool... tools) {
+    return withTools(Arrays.asList(tools));
+  }
+
+  /** It is {@code auto}, {@code none}, {@code required}, or the name of the one tool to call. */
+  public GenerateOptions withToolChoice(String choice) {
+    return new GenerateOptions(arguments.with("tool_choice", new String[] {choice}));
+  }
+
+  /** Whether a turn may have several calls. By default, it may. */
+  public GenerateOptions withParallelToolCalls(boolean several) {
+    return integer("parallel_tool_calls", several ? 1 : 0);
+  }
+
+  /**
+   * Holds the calls to a grammar from {@code onnxbake grammar --tools}, which can enforce keywords
+   * that Java cannot. It must have each tool that is offered. With {@link Grammar#NONE}, the
+   * arguments are any JSON object.
+   */
+  public GenerateOptions withToolGrammar(Grammar grammar) {
+    int[] tensor = grammar == Grammar.NONE ? new int[0] : grammar.tensor;
+    return new GenerateOptions(arguments.with(Signature.TOOL_GRAMMAR, tensor));
   }
 
   /** Makes a stream pause after about this many tokens. If it is not set, the pace decides. */

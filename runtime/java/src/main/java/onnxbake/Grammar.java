@@ -18,12 +18,11 @@ public final class Grammar {
   /** No automaton that a bundle takes is longer. The graph refuses one that was cut off here. */
   private static final int MAX_BYTES = (Dfa.MAX_STATES + 2) * 257 * Integer.BYTES;
 
-  private static final int MAX_SCHEMA_CHARACTERS = 1 << 20;
   private static final GrammarCache CACHE = new GrammarCache(16 << 20);
 
   final int[] tensor;
 
-  private Grammar(int[] tensor) {
+  Grammar(int[] tensor) {
     this.tensor = tensor;
   }
 
@@ -45,27 +44,13 @@ public final class Grammar {
     Grammar grammar = CACHE.get(json, limits);
     if (grammar == null) {
       try {
-        grammar = compile(parse(json), limits);
+        grammar = compile(JsonInput.parse("the JSON schema", json), limits);
       } catch (StackOverflowError error) {
         throw new InputException("the JSON schema is nested too deeply: flatten it");
       }
       CACHE.put(json, limits, grammar);
     }
     return grammar;
-  }
-
-  private static Object parse(String json) {
-    if (json.length() > MAX_SCHEMA_CHARACTERS) {
-      throw new InputException(
-          "the JSON schema has over " + MAX_SCHEMA_CHARACTERS + " characters: cut it down");
-    }
-    try {
-      Object schema = Json.exact(json);
-      Inputs.check("the JSON schema", Json.write(schema));
-      return schema;
-    } catch (IllegalArgumentException error) {
-      throw new InputException("in the schema, " + error.getMessage() + ": correct it", error);
-    }
   }
 
   private static Grammar compile(Object schema, JsonLimits limits) {

@@ -2,7 +2,10 @@ package onnxbake;
 
 import java.util.List;
 
-/** A limit or a stop string ended an answer before it met its choices or its grammar. */
+/**
+ * A limit or a stop string ended an answer before it met its choices or its grammar, or before a
+ * call of a tool was whole.
+ */
 public final class IncompleteAnswerException extends OnnxbakeException {
   private static final long serialVersionUID = 1;
 

@@ -31,6 +31,11 @@ final class Outputs {
     return (String[]) given.get(name);
   }
 
+  /** Whether the bundle has this output, or its {@code _utf8} twin. */
+  boolean has(String name) {
+    return result.get(name).isPresent() || result.get(name + "_utf8").isPresent();
+  }
+
   long[] longs(String name) {
     return isEmpty(name) ? new long[0] : tensor(name).getLongBuffer().array();
   }

@@ -10,6 +10,8 @@ import java.util.HashMap;
 import java.util.Iterator;
 import java.util.Map;
 import java.util.NoSuchElementException;
+import java.util.Optional;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
@@ -37,6 +39,7 @@ public final class Pieces implements Iterator<String>, AutoCloseable {
 
   private long pacedTokens = Pace.FIRST_TOKENS;
   private String unread = "";
+  private int readReasoning;
 
   /** All that has been generated, whether or not it has been read. */
   private Result soFar;
@@ -79,7 +82,7 @@ public final class Pieces implements Iterator<String>, AutoCloseable {
    *
    * @throws CancelledException if the answer was cancelled or closed before its end
    * @throws IncompleteAnswerException after the last piece, if the answer was ended before it met
-   *     its choices or grammar
+   *     its choices or grammar, or in a call of a tool
    */
   @Override
   public boolean hasNext() {
@@ -102,6 +105,25 @@ public final class Pieces implements Iterator<String>, AutoCloseable {
     return piece;
   }
 
+  /**
+   * Generates until there is more {@link Result#reasoning reasoning}, and returns what is new. It
+   * is empty once the reasoning has ended. To see the reasoning as it comes, read it all before the
+   * first piece.
+   *
+   * @throws CancelledException if the answer was cancelled or closed before its end
+   */
+  public Optional<String> nextReasoning() {
+    if (result == null) {
+      closingOnFailure(
+          () ->
+              generateWhile(
+                  () -> soFar.output().isEmpty() && soFar.reasoning().length() == readReasoning));
+    }
+    String piece = soFar.reasoning().substring(readReasoning);
+    readReasoning += piece.length();
+    return piece.isEmpty() ? Optional.empty() : Optional.of(piece);
+  }
+
   /** Passes each remaining piece to {@code onPiece}. If that throws, the answer is closed. */
   @Override
   public void forEachRemaining(Consumer<? super String> onPiece) {
@@ -115,7 +137,7 @@ public final class Pieces implements Iterator<String>, AutoCloseable {
   }
 
   /**
-   * Returns the whole answer, with its ids and the reason why it ended.
+   * Returns the whole answer, with its ids, its calls of tools and the reason why it ended.
    *
    * @throws IllegalStateException if the pieces have not been read to their end
    */
@@ -140,12 +162,16 @@ public final class Pieces implements Iterator<String>, AutoCloseable {
   }
 
   private void advance() {
-    request.checkNotCancelled();
-    while (unread.isEmpty() && soFar.isPaused()) {
-      take(session.whileStillOpen(() -> call(emptyMap())));
-    }
+    generateWhile(() -> unread.isEmpty());
     if (unread.isEmpty()) {
       end();
+    }
+  }
+
+  private void generateWhile(BooleanSupplier wantsMore) {
+    request.checkNotCancelled();
+    while (wantsMore.getAsBoolean() && soFar.isPaused()) {
+      take(session.whileStillOpen(() -> call(emptyMap())));
     }
   }
 

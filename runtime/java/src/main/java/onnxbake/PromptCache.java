@@ -1,6 +1,7 @@
 package onnxbake;
 
 import java.util.ArrayDeque;
+import java.util.Arrays;
 import java.util.Deque;
 import java.util.Iterator;
 import java.util.Map;
@@ -47,12 +48,20 @@ final class PromptCache {
     this.mostBytes = mostBytes;
   }
 
-  /** Returns one text for the inputs of a call. It starts alike where their prompts start alike. */
-  static String textOf(Map<String, Object> prompt) {
+  /**
+   * Returns one text for the inputs of a call. It starts alike where their prompts start alike. The
+   * tools follow any system message, as in most templates.
+   */
+  static String textOf(Map<String, Object> prompt, Map<String, Object> parameters) {
     String[] rows = (String[]) prompt.get("text");
     long[] roles = (long[]) prompt.getOrDefault("role", new long[] {Message.Role.USER.ordinal()});
+    String[] tools = (String[]) parameters.getOrDefault(Signature.TOOLS, new String[0]);
+    int afterSystem = roles[0] == Message.Role.SYSTEM.ordinal() ? 1 : 0;
     StringBuilder text = new StringBuilder();
     for (int row = 0; row < rows.length; row++) {
+      if (row == afterSystem) {
+        Arrays.stream(tools).forEach(text::append);
+      }
       text.append((char) roles[row]).append(rows[row]);
     }
     return text.toString();

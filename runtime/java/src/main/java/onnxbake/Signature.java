@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toList;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -18,6 +19,11 @@ import java.util.stream.Stream;
  */
 final class Signature {
   static final String CHUNK_TOKENS = "chunk_tokens";
+  static final String TOOLS = "tools";
+  static final String TOOL_GRAMMAR = "tool_grammar";
+
+  private static final List<String> ABOUT_TOOLS =
+      Arrays.asList(TOOLS, TOOL_GRAMMAR, "tool_choice", "parallel_tool_calls");
 
   final List<String> parameters;
 
@@ -53,20 +59,20 @@ final class Signature {
   /** Returns the values of the inputs that hold a conversation. */
   Map<String, Object> prompt(List<Message> messages) {
     checkFeature("messages");
-    List<Message> rows = checkedCopy(messages);
-    if (rows.isEmpty()) {
+    List<Message> copy = checkedCopy("messages", messages);
+    if (copy.isEmpty()) {
       throw new InputException("there are no messages: give at least one of the user's");
     }
-    Map<String, Object> values = new HashMap<>();
-    values.put("text", rows.stream().map(Message::content).toArray(String[]::new));
-    values.put("role", rows.stream().mapToLong(message -> message.role().ordinal()).toArray());
-    return values;
+    if (copy.stream().anyMatch(it -> it.role() == Message.Role.TOOL || !it.toolCalls().isEmpty())) {
+      checkFeature("tools");
+    }
+    return MessageRows.of(copy);
   }
 
-  static List<Message> checkedCopy(List<Message> messages) {
-    List<Message> copy = messages == null ? null : new ArrayList<>(messages);
+  static <T> List<T> checkedCopy(String name, List<T> list) {
+    List<T> copy = list == null ? null : new ArrayList<>(list);
     if (copy == null || copy.contains(null)) {
-      throw new InputException("messages must not be null or hold null: give a list of Message");
+      throw new InputException(name + " must not be null or hold null: give a list without it");
     }
     return copy;
   }
@@ -76,6 +82,11 @@ final class Signature {
     Map<String, Object> values = new HashMap<>(arguments.parameters);
     for (String name : values.keySet()) {
       checkExposed(name);
+    }
+    Tool[] tools = (Tool[]) values.remove(TOOLS);
+    if (tools != null && tools.length > 0) {
+      values.put(TOOLS, Arrays.stream(tools).map(tool -> tool.json).toArray(String[]::new));
+      values.computeIfAbsent(TOOL_GRAMMAR, name -> ToolGrammar.of(Arrays.asList(tools)).tensor);
     }
     drawSeeds(arguments, 1, values);
     return values;
@@ -121,7 +132,20 @@ final class Signature {
     }
   }
 
+  /** Checks the arguments of a {@code method} that returns only text. */
+  static void refuseTools(Arguments arguments, String method, String other) {
+    Tool[] tools = (Tool[]) arguments.parameters.get(TOOLS);
+    if (tools != null && tools.length > 0) {
+      throw new InputException(
+          method + " returns only text, and would lose the calls: call " + other);
+    }
+  }
+
   private void checkExposed(String name) {
+    if (ABOUT_TOOLS.contains(name)) {
+      checkFeature(TOOLS);
+      return;
+    }
     if (name.equals(CHUNK_TOKENS)) {
       checkFeature("stream");
     }

@@ -127,6 +127,13 @@ record Case(
             case "stop" -> options.withStop(GSON.fromJson(value, String[].class));
             case "choices" -> options.withChoices(GSON.fromJson(value, String[].class));
             case "grammar" -> options.withGrammar(grammar(value));
+            case "tools" ->
+                options.withTools(
+                    ToolCase.each(value.getAsJsonArray(), it -> Tool.fromJson(it.toString())));
+            case "tool_choice" -> options.withToolChoice(value.getAsString());
+            case "tool_grammar" -> options.withToolGrammar(grammar(value));
+            case "parallel_tool_calls" -> options.withParallelToolCalls(value.getAsInt() == 1);
+            case "do_sample" -> options.withDoSample(value.getAsInt() == 1);
             case "max_input_length" -> options.withMaxInputLength(value.getAsInt());
             case "apply_template" -> options.withApplyTemplate(value.getAsInt() == 1);
             default -> throw new AssertionError("add " + parameter + " to Case.java");

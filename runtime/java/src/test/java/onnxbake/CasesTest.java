@@ -37,6 +37,15 @@ class CasesTest {
         .map(it -> test(it.name(), Fixtures.shared(it.bundle()), it::check));
   }
 
+  @TestFactory
+  Stream<DynamicTest> toolsAndReasoningAreTheSameAsPython() throws IOException {
+    List<ToolCase> cases = ToolCase.all();
+    assertFalse(cases.isEmpty());
+    return cases.stream()
+        .filter(entry -> entry.name().startsWith(PREFIX))
+        .map(it -> test(it.name(), Fixtures.shared(it.bundle()), it::check));
+  }
+
   /** This bundle is not among the shared cases, as the oldest runtimes misread it. */
   @TestFactory
   Stream<DynamicTest> theFirstReleasesInt4IsRightOrRefused() throws IOException {

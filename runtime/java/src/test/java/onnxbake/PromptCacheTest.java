@@ -11,6 +11,7 @@ import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
@@ -154,7 +155,7 @@ class PromptCacheTest {
   /** Only the identity of the result may be used, unless the cache still holds it. */
   private static ModelState closest(String scope, String system) {
     var prompt = CHAT.session.signature.prompt(asking(system, "Anything"));
-    ModelState state = CACHE.closest(scope, PromptCache.textOf(prompt));
+    ModelState state = CACHE.closest(scope, PromptCache.textOf(prompt, Map.of()));
     if (state != null) {
       state.release();
     }
