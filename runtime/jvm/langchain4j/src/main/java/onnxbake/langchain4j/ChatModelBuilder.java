@@ -91,6 +91,7 @@ public final class ChatModelBuilder<M> {
       merged = merged.over(new GenerateOptions().withPromptCache(UUID.randomUUID().toString()));
     }
     Parameters.json(bundle, parameters, limits);
+    Tools.offered(bundle, merged, parameters);
     var named = ChatRequestParameters.builder().modelName(bundle.model()).build();
     return constructor.apply(
         new Settings(bundle, merged, parameters.overrideWith(named), limits, listeners, executor));

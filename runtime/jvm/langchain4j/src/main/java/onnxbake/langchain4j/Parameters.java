@@ -5,7 +5,6 @@ import static onnxbake.langchain4j.Needs.unsupported;
 import dev.langchain4j.model.chat.request.ChatRequestParameters;
 import dev.langchain4j.model.chat.request.ResponseFormat;
 import dev.langchain4j.model.chat.request.ResponseFormatType;
-import dev.langchain4j.model.chat.request.ToolChoice;
 import onnxbake.Bundle;
 import onnxbake.GenerateOptions;
 import onnxbake.JsonAnswer;
@@ -45,12 +44,6 @@ final class Parameters {
   }
 
   private static void refuseUnsupported(ChatRequestParameters given) {
-    if (given.toolChoice() == ToolChoice.REQUIRED) {
-      throw unsupported("tools, or ToolChoice.REQUIRED", "leave them out");
-    }
-    if (given.toolSpecifications() != null && !given.toolSpecifications().isEmpty()) {
-      throw unsupported("tools", "leave them out");
-    }
     refusePenalty("frequencyPenalty", given.frequencyPenalty());
     refusePenalty("presencePenalty", given.presencePenalty());
   }

@@ -3,9 +3,13 @@ package onnxbake.langchain4j;
 import dev.langchain4j.model.chat.response.ChatModelStreamingEvent;
 import dev.langchain4j.model.chat.response.ChatResponse;
 import dev.langchain4j.model.chat.response.CompleteResponse;
+import dev.langchain4j.model.chat.response.CompleteToolCall;
 import dev.langchain4j.model.chat.response.PartialResponse;
 import dev.langchain4j.model.chat.response.PartialResponseContext;
+import dev.langchain4j.model.chat.response.PartialThinking;
+import dev.langchain4j.model.chat.response.PartialThinkingContext;
 import dev.langchain4j.model.chat.response.StreamingChatResponseHandler;
+import dev.langchain4j.model.chat.response.StreamingHandle;
 import java.util.concurrent.Flow;
 import java.util.concurrent.SubmissionPublisher;
 import java.util.function.Consumer;
@@ -35,10 +39,17 @@ final class PublishingHandler implements StreamingChatResponseHandler {
 
   @Override
   public void onPartialResponse(PartialResponse piece, PartialResponseContext context) {
-    events.submit(piece);
-    if (!events.hasSubscribers()) {
-      context.streamingHandle().cancel();
-    }
+    publish(piece, context.streamingHandle());
+  }
+
+  @Override
+  public void onPartialThinking(PartialThinking piece, PartialThinkingContext context) {
+    publish(piece, context.streamingHandle());
+  }
+
+  @Override
+  public void onCompleteToolCall(CompleteToolCall call) {
+    events.submit(call);
   }
 
   @Override
@@ -50,5 +61,12 @@ final class PublishingHandler implements StreamingChatResponseHandler {
   @Override
   public void onError(Throwable error) {
     events.closeExceptionally(error);
+  }
+
+  private void publish(ChatModelStreamingEvent piece, StreamingHandle answer) {
+    events.submit(piece);
+    if (!events.hasSubscribers()) {
+      answer.cancel();
+    }
   }
 }

@@ -30,14 +30,22 @@ final class Schemas {
   /** The definitions of all levels. A list's are in its item, but are referred to at the root. */
   private final Map<String, Object> definitions = new LinkedHashMap<>();
 
-  private Schemas() {}
+  /** A schema of tools says truly which fields are required, and that of an answer does not. */
+  private final boolean trustsRequired;
+
+  private Schemas(boolean trustsRequired) {
+    this.trustsRequired = trustsRequired;
+  }
 
   /** Returns the schema that the model reads. */
   static String told(ResponseFormat format) {
     if (format.jsonSchema() == null) {
       return JsonAnswer.ANY_OBJECT;
     }
-    JsonSchemaElement root = format.jsonSchema().rootElement();
+    return told(format.jsonSchema().rootElement());
+  }
+
+  static String told(JsonSchemaElement root) {
     return root instanceof JsonRawSchema raw
         ? raw.schema()
         : Json.toJson(JsonSchemaElementUtils.toMap(root)).replace(",\"required\":[]", "");
@@ -48,9 +56,19 @@ final class Schemas {
     if (format.jsonSchema() == null || format.jsonSchema().rootElement() instanceof JsonRawSchema) {
       return told(format);
     }
-    Schemas schemas = new Schemas();
-    var root = new LinkedHashMap<>(schemas.narrowed(format.jsonSchema().rootElement()));
-    root.put("$defs", schemas.definitions);
+    Schemas schemas = new Schemas(false);
+    return schemas.withDefinitions(schemas.narrowed(format.jsonSchema().rootElement()));
+  }
+
+  /** Returns the schema that a tool's arguments are held to. They are never a date themselves. */
+  static String enforced(JsonObjectSchema parameters) {
+    Schemas schemas = new Schemas(true);
+    return schemas.withDefinitions(schemas.fields(parameters));
+  }
+
+  private String withDefinitions(Map<String, Object> schema) {
+    var root = new LinkedHashMap<>(schema);
+    root.put("$defs", definitions);
     return Json.toJson(root);
   }
 
@@ -73,16 +91,21 @@ final class Schemas {
   }
 
   private Map<String, Object> object(JsonObjectSchema object) {
-    object.definitions().forEach((name, it) -> definitions.put(name, narrowed(it)));
     if (hasOnlyIntegers(object, "year", "month", "day")) {
       return localDate(object);
     }
     if (hasOnlyIntegers(object, "hour", "minute", "second", "nano")) {
       return filled(object, List.of(range(0, 23), range(0, 59), range(0, 59), range(0, 0)));
     }
+    return fields(object);
+  }
+
+  private Map<String, Object> fields(JsonObjectSchema object) {
+    object.definitions().forEach((name, it) -> definitions.put(name, narrowed(it)));
     Map<String, Object> properties = new LinkedHashMap<>();
     object.properties().forEach((name, it) -> properties.put(name, narrowed(it)));
-    Map<String, Object> schema = new LinkedHashMap<>(object(properties, required(object)));
+    List<String> required = trustsRequired ? object.required() : required(object);
+    Map<String, Object> schema = new LinkedHashMap<>(object(properties, required));
     if (object.additionalProperties() != null) {
       schema.put("additionalProperties", object.additionalProperties());
     }

@@ -1,9 +1,15 @@
 package onnxbake.langchain4j;
 
+import dev.langchain4j.agent.tool.ToolExecutionRequest;
+import dev.langchain4j.model.chat.response.ChatResponse;
+import dev.langchain4j.model.chat.response.CompleteToolCall;
 import dev.langchain4j.model.chat.response.PartialResponse;
 import dev.langchain4j.model.chat.response.PartialResponseContext;
+import dev.langchain4j.model.chat.response.PartialThinking;
+import dev.langchain4j.model.chat.response.PartialThinkingContext;
 import dev.langchain4j.model.chat.response.StreamingChatResponseHandler;
 import dev.langchain4j.model.chat.response.StreamingHandle;
+import java.util.List;
 import java.util.logging.Level;
 import java.util.logging.Logger;
 import onnxbake.Pieces;
@@ -17,6 +23,9 @@ final class StreamedAnswer implements Runnable, StreamingHandle {
   private final StreamingChatResponseHandler handler;
   private volatile boolean isCancelled;
 
+  /** It is set before the handler is given a way to cancel. */
+  private volatile Pieces pieces;
+
   StreamedAnswer(ChatCall call, StreamingChatResponseHandler handler) {
     this.call = call;
     this.handler = handler;
@@ -24,27 +33,52 @@ final class StreamedAnswer implements Runnable, StreamingHandle {
 
   @Override
   public void run() {
-    PartialResponseContext context = new PartialResponseContext(this);
-    try (Pieces pieces = call.pieces()) {
-      while (!isCancelled && pieces.hasNext()) {
-        PartialResponse piece = new PartialResponse(pieces.next());
-        tell(() -> handler.onPartialResponse(piece, context));
-      }
-      tell(() -> handler.onCompleteResponse(call.response(pieces.result())));
+    try (Pieces opened = call.pieces()) {
+      pieces = opened;
+      tellReasoning();
+      tellText();
+      tellEnd(call.response(opened.result()));
     } catch (RuntimeException | Error error) { // Unless it is told, the caller waits for ever.
-      report(error);
+      if (!isCancelled) {
+        report(error);
+      }
     }
   }
 
-  /** The model stops when it has finished the piece that it is generating. */
+  /** The model stops at once, even within a call of a tool, of which no piece is told. */
   @Override
   public void cancel() {
     isCancelled = true;
+    pieces.close();
   }
 
   @Override
   public boolean isCancelled() {
     return isCancelled;
+  }
+
+  private void tellReasoning() {
+    var context = new PartialThinkingContext(this);
+    for (var next = pieces.nextReasoning(); next.isPresent(); next = pieces.nextReasoning()) {
+      var piece = new PartialThinking(next.get());
+      tell(() -> handler.onPartialThinking(piece, context));
+    }
+  }
+
+  private void tellText() {
+    var context = new PartialResponseContext(this);
+    pieces.forEachRemaining(
+        piece -> tell(() -> handler.onPartialResponse(new PartialResponse(piece), context)));
+  }
+
+  /** The calls are told only now that all are whole, since the handler may run them. */
+  private void tellEnd(ChatResponse response) {
+    List<ToolExecutionRequest> requests = response.aiMessage().toolExecutionRequests();
+    for (int index = 0; index < requests.size(); index++) {
+      var whole = new CompleteToolCall(index, requests.get(index));
+      tell(() -> handler.onCompleteToolCall(whole));
+    }
+    tell(() -> handler.onCompleteResponse(response));
   }
 
   private void tell(Runnable callback) {

@@ -35,12 +35,12 @@ class ChatKitTest extends AbstractChatModelIT {
 
   @Override
   protected boolean supportsTools() {
-    return false;
+    return KitBundle.get().hasFeature("tools");
   }
 
   @Override
   protected boolean supportsToolChoiceRequired() {
-    return false;
+    return supportsTools();
   }
 
   @Override

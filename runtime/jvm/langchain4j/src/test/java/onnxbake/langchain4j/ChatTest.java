@@ -6,11 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.langchain4j.agent.tool.Tool;
-import dev.langchain4j.agent.tool.ToolExecutionRequest;
-import dev.langchain4j.data.message.AiMessage;
-import dev.langchain4j.data.message.ChatMessage;
 import dev.langchain4j.data.message.SystemMessage;
-import dev.langchain4j.data.message.ToolExecutionResultMessage;
 import dev.langchain4j.data.message.UserMessage;
 import dev.langchain4j.exception.UnsupportedFeatureException;
 import dev.langchain4j.memory.chat.MessageWindowChatMemory;
@@ -151,14 +147,10 @@ class ChatTest {
   void whatNoBundleCanDoIsRefusedByName() {
     Assistant withTools =
         AiServices.builder(Assistant.class).chatModel(model).tools(new Clock()).build();
-    assertRefused("tools", () -> withTools.answer("When?"));
+    assertRefused("--with tools", () -> withTools.answer("When?"));
     assertRefused("frequencyPenalty", () -> model.chat(hi().frequencyPenalty(0.5).build()));
     assertRefused("presencePenalty", () -> model.chat(hi().presencePenalty(0.5).build()));
     assertRefused("the name of a user", () -> model.chat(UserMessage.from("Ann", "Hi")));
-    var call = ToolExecutionRequest.builder().name("time").build();
-    ChatMessage result = ToolExecutionResultMessage.from(call, "noon");
-    assertRefused("tool calls", () -> model.chat(AiMessage.from(call), UserMessage.from("Hi")));
-    assertRefused("TOOL_EXECUTION_RESULT", () -> model.chat(result));
     ChatModel several =
         OnnxbakeChatModel.builder(bundle)
             .defaultOptions(SAMPLING.withNumReturnSequences(2))

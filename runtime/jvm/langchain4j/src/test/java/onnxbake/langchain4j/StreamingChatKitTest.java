@@ -41,12 +41,18 @@ class StreamingChatKitTest extends AbstractStreamingChatModelIT {
 
   @Override
   protected boolean supportsTools() {
+    return KitBundle.get().hasFeature("tools");
+  }
+
+  /** A call is told only when it is whole. */
+  @Override
+  protected boolean supportsPartialToolStreaming(StreamingChatModel model) {
     return false;
   }
 
   @Override
   protected boolean supportsToolChoiceRequired() {
-    return false;
+    return supportsTools();
   }
 
   @Override

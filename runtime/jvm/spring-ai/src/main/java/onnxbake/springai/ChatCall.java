@@ -1,7 +1,10 @@
 package onnxbake.springai;
 
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.logging.Logger;
@@ -12,6 +15,8 @@ import onnxbake.JsonLimits;
 import onnxbake.Message;
 import onnxbake.Pieces;
 import onnxbake.Result;
+import onnxbake.Tool;
+import onnxbake.ToolCall;
 import org.springframework.ai.chat.messages.AssistantMessage;
 import org.springframework.ai.chat.metadata.ChatGenerationMetadata;
 import org.springframework.ai.chat.metadata.ChatResponseMetadata;
@@ -31,11 +36,15 @@ final class ChatCall {
 
   private static final AtomicLong LOW_BITS = new AtomicLong(FIRST_ID.getLeastSignificantBits());
 
+  /** The key of a message's reasoning, as in Spring AI's model for OpenAI. */
+  private static final String REASONING = "reasoningContent";
+
   private final String id =
       new UUID(FIRST_ID.getMostSignificantBits(), LOW_BITS.getAndIncrement()).toString();
   private final Bundle bundle;
   private final List<Message> messages;
   private final GenerateOptions options;
+  private final boolean hasTools;
 
   /** This is null unless the prompt asks for JSON. */
   private final JsonAnswer json;
@@ -46,7 +55,10 @@ final class ChatCall {
     Refusals.checkModel(bundle, given.getModel());
     OnnxbakeChatOptions own = defaults.mutate().withOwnOptionsOf(given).build();
     GenerateOptions free = Parameters.over(own.getGenerateOptions(), given, defaults);
-    List<Message> asked = prompt.getInstructions().stream().map(Messages::of).toList();
+    List<Message> asked = prompt.getInstructions().stream().flatMap(Messages::of).toList();
+    List<Tool> tools = Tools.of(bundle, given, defaults);
+    this.hasTools = !tools.isEmpty();
+    free = Tools.chosen(hasTools ? free.withTools(tools) : free, own.getToolChoice(), asked);
 
     // An output schema is not in the prompt yet. One that is there yields to the caller's grammar.
     String schema = own.getOutputSchema();
@@ -75,11 +87,14 @@ final class ChatCall {
   }
 
   /**
-   * Returns a response for each piece, and then one with no text that has the finish reason and the
-   * usage. The model runs only as far as there is demand, and never on the subscriber's thread.
+   * Returns a response for each piece, and then one with no text that has the calls of tools, the
+   * finish reason and the usage. The model runs only as far as there is demand, and never on the
+   * subscriber's thread.
    */
   Flux<ChatResponse> stream() {
-    return Flux.generate(this::pieces, this::emitNext, Pieces::close)
+    StringBuilder reasoning = new StringBuilder();
+    return Flux.<ChatResponse, Pieces>generate(
+            this::pieces, (pieces, sink) -> emitNext(pieces, reasoning, sink), Pieces::close)
         .subscribeOn(Schedulers.boundedElastic());
   }
 
@@ -87,9 +102,16 @@ final class ChatCall {
     return isSingleText() ? bundle.pieces(firstText(), options) : bundle.pieces(messages, options);
   }
 
-  private Pieces emitNext(Pieces pieces, SynchronousSink<ChatResponse> sink) {
-    if (pieces.hasNext()) {
-      Generation piece = new Generation(new AssistantMessage(pieces.next()));
+  /** A piece of reasoning has no text, and all the reasoning so far: Spring AI keeps the last. */
+  private Pieces emitNext(
+      Pieces pieces, StringBuilder reasoning, SynchronousSink<ChatResponse> sink) {
+    Optional<String> thought = pieces.nextReasoning();
+    if (thought.isPresent() || pieces.hasNext()) {
+      Generation piece =
+          new Generation(
+              thought.isPresent()
+                  ? message("", reasoning.append(thought.get()).toString(), List.of())
+                  : new AssistantMessage(pieces.next()));
       sink.next(new ChatResponse(List.of(piece), metadata().build()));
     } else {
       Result whole = pieces.result();
@@ -102,7 +124,7 @@ final class ChatCall {
 
   /** A bundle takes this without {@code --with messages}, and can gather it into a batch. */
   private boolean isSingleText() {
-    return messages.size() == 1 && messages.get(0).role() == Message.Role.USER;
+    return !hasTools && messages.size() == 1 && messages.get(0).role() == Message.Role.USER;
   }
 
   private String firstText() {
@@ -117,9 +139,27 @@ final class ChatCall {
     if (json != null) {
       json.warnIfCut(result);
     }
-    String reason = result.finishReason() == Result.FinishReason.LENGTH ? "LENGTH" : "STOP";
+    String reason =
+        result.finishReason() == Result.FinishReason.EOS ? "STOP" : result.finishReason().name();
     return new Generation(
-        new AssistantMessage(text), ChatGenerationMetadata.builder().finishReason(reason).build());
+        message(text, result.reasoning(), result.toolCalls()),
+        ChatGenerationMetadata.builder().finishReason(reason).build());
+  }
+
+  /** Each call gets the response's id and its own number. */
+  private AssistantMessage message(String text, String reasoning, List<ToolCall> calls) {
+    List<AssistantMessage.ToolCall> numbered = new ArrayList<>();
+    for (ToolCall call : calls) {
+      numbered.add(
+          new AssistantMessage.ToolCall(
+              id + "-" + numbered.size(), "function", call.name(), call.arguments()));
+    }
+    Map<String, Object> properties = reasoning.isEmpty() ? Map.of() : Map.of(REASONING, reasoning);
+    return AssistantMessage.builder()
+        .content(text)
+        .properties(properties)
+        .toolCalls(numbered)
+        .build();
   }
 
   private static DefaultUsage usage(List<Result> results) {

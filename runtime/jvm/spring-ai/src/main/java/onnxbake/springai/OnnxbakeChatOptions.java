@@ -10,17 +10,13 @@ import org.springframework.ai.model.tool.DefaultToolCallingChatOptions;
 import org.springframework.ai.model.tool.StructuredOutputChatOptions;
 import org.springframework.ai.tool.ToolCallback;
 
-/**
- * Spring AI's portable options, and the bundle's own {@link GenerateOptions} beneath them.
- *
- * <p>It can hold tools only so that the model can refuse them. {@code ChatClient} silently drops
- * what a model's options cannot hold.
- */
+/** Spring AI's portable options, and the bundle's own {@link GenerateOptions} beneath them. */
 public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
     implements StructuredOutputChatOptions {
   private final GenerateOptions generateOptions;
   private final String outputSchema;
   private final JsonLimits jsonLimits;
+  private final String toolChoice;
 
   private OnnxbakeChatOptions(
       Builder builder,
@@ -41,6 +37,7 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
     this.generateOptions = builder.generateOptions;
     this.outputSchema = builder.outputSchema;
     this.jsonLimits = builder.jsonLimits;
+    this.toolChoice = builder.toolChoice;
   }
 
   public static Builder builder() {
@@ -55,6 +52,11 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
   /** Returns the limits of an answer in JSON, or null if none were set. */
   public JsonLimits getJsonLimits() {
     return jsonLimits;
+  }
+
+  /** Returns the tool choice, or null if none was set. */
+  public String getToolChoice() {
+    return toolChoice;
   }
 
   @Override
@@ -73,12 +75,13 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
         && super.equals(that)
         && Objects.equals(generateOptions, that.generateOptions)
         && Objects.equals(outputSchema, that.outputSchema)
-        && Objects.equals(jsonLimits, that.jsonLimits);
+        && Objects.equals(jsonLimits, that.jsonLimits)
+        && Objects.equals(toolChoice, that.toolChoice);
   }
 
   @Override
   public int hashCode() {
-    return Objects.hash(super.hashCode(), generateOptions, outputSchema, jsonLimits);
+    return Objects.hash(super.hashCode(), generateOptions, outputSchema, jsonLimits, toolChoice);
   }
 
   /** Builds the options of a model, or of one request. */
@@ -87,6 +90,7 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
     private GenerateOptions generateOptions;
     private String outputSchema;
     private JsonLimits jsonLimits;
+    private String toolChoice;
 
     private Builder() {}
 
@@ -102,6 +106,15 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
     /** Sets how long the strings and lists of an entity, or of any answer in JSON, may be. */
     public Builder jsonLimits(JsonLimits limits) {
       this.jsonLimits = limits;
+      return this;
+    }
+
+    /**
+     * Sets {@code auto}, {@code none}, {@code required}, or the name of the one tool to call. The
+     * last two do not hold for a turn that follows results, so that the model can answer.
+     */
+    public Builder toolChoice(String choice) {
+      this.toolChoice = choice;
       return this;
     }
 
@@ -121,6 +134,9 @@ public final class OnnxbakeChatOptions extends DefaultToolCallingChatOptions
     Builder withOwnOptionsOf(ChatOptions built) {
       if (built instanceof OnnxbakeChatOptions own && own.jsonLimits != null) {
         jsonLimits = own.jsonLimits;
+      }
+      if (built instanceof OnnxbakeChatOptions own && own.toolChoice != null) {
+        toolChoice = own.toolChoice;
       }
       if (built instanceof OnnxbakeChatOptions own && own.generateOptions != null) {
         generateOptions =

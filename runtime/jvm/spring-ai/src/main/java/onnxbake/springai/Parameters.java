@@ -7,8 +7,6 @@ import java.util.function.BiFunction;
 import java.util.function.Function;
 import onnxbake.GenerateOptions;
 import org.springframework.ai.chat.prompt.ChatOptions;
-import org.springframework.ai.model.tool.ToolCallingChatOptions;
-import org.springframework.util.CollectionUtils;
 
 /** Converts Spring AI's chat options to ours. Each one takes effect, or is refused. */
 final class Parameters {
@@ -52,10 +50,6 @@ final class Parameters {
   }
 
   private static void refuseUnsupported(ChatOptions given) {
-    if (given instanceof ToolCallingChatOptions tools
-        && !CollectionUtils.isEmpty(tools.getToolCallbacks())) {
-      throw unsupported("tools", "leave them out");
-    }
     refuseUnlessZero("frequencyPenalty", given.getFrequencyPenalty());
     refuseUnlessZero("presencePenalty", given.getPresencePenalty());
   }

@@ -20,8 +20,6 @@ import org.springframework.ai.chat.client.ChatClient;
 import org.springframework.ai.chat.client.advisor.MessageChatMemoryAdvisor;
 import org.springframework.ai.chat.memory.ChatMemory;
 import org.springframework.ai.chat.memory.MessageWindowChatMemory;
-import org.springframework.ai.chat.messages.AssistantMessage;
-import org.springframework.ai.chat.messages.ToolResponseMessage;
 import org.springframework.ai.chat.model.ChatResponse;
 import org.springframework.ai.chat.prompt.ChatOptions;
 import org.springframework.ai.chat.prompt.Prompt;
@@ -163,7 +161,7 @@ class ChatTest {
 
   @Test
   void whatNoBundleCanDoIsRefusedByName() {
-    assertRefused("tools", () -> client.prompt("Hi").tools(new Clock()).call().content());
+    assertRefused("--with tools", () -> client.prompt("Hi").tools(new Clock()).call().content());
     assertRefused(
         "tools", () -> client.prompt("Hi").tools(new Clock()).stream().content().blockLast());
     var picture = new ByteArrayResource(new byte[] {1});
@@ -172,11 +170,6 @@ class ChatTest {
     assertRefused("frequencyPenalty", ChatOptions.builder().frequencyPenalty(0.5));
     assertRefused("presencePenalty", ChatOptions.builder().presencePenalty(0.5));
     assertRefused("the model other", ChatOptions.builder().model("other"));
-    var call = new AssistantMessage.ToolCall("1", "function", "time", "{}");
-    assertRefused(
-        "tool calls",
-        () -> model.call(AssistantMessage.builder().toolCalls(List.of(call)).build()));
-    assertRefused("their responses", () -> model.call(ToolResponseMessage.builder().build()));
     assertRefused("--task generate", () -> new OnnxbakeChatModel(Tiny.EMBEDDER));
   }
 
