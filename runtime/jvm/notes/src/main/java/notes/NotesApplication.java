@@ -3,7 +3,10 @@ package notes;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 
-/** Answers questions about a folder of notes. Its properties make the three models. */
+/**
+ * Answers questions about a folder of notes, and about orders. Its properties make the three
+ * models.
+ */
 @SpringBootApplication(proxyBeanMethods = false)
 public class NotesApplication {
   public static void main(String[] args) {

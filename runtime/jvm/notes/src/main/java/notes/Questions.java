@@ -3,14 +3,10 @@ package notes;
 import static java.util.stream.Collectors.joining;
 
 import java.util.List;
-import onnxbake.InputException;
 import org.springframework.ai.chat.client.ChatClient;
 import org.springframework.ai.document.Document;
-import org.springframework.http.HttpStatus;
-import org.springframework.web.bind.annotation.ExceptionHandler;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RequestParam;
-import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.bind.annotation.RestController;
 import reactor.core.publisher.Flux;
 
@@ -37,11 +33,5 @@ class Questions {
     return chat.prompt().user("Notes:\n" + context + "\n\nQuestion: " + question).stream()
         .content()
         .concatWithValues("\n\nFrom " + files + "\n");
-  }
-
-  @ExceptionHandler
-  @ResponseStatus(HttpStatus.BAD_REQUEST)
-  String refuse(InputException error) {
-    return error.getMessage() + "\n";
   }
 }

@@ -18,6 +18,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
+import org.springframework.ai.support.ToolCallbacks;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
@@ -48,6 +49,9 @@ class NotesApplicationTest {
             "--notes.folder=" + folder)) {
       assertFalse(log.getOut().contains("WARN"), log.getOut());
       assertTrue(application.getBean(ServerProperties.class).getAddress().isLoopbackAddress());
+
+      var lookUp = ToolCallbacks.from(application.getBean(Orders.class))[0];
+      assertTrue(lookUp.call("{\"number\": 1042}").contains("Thursday"));
 
       var texts = List.of("a", "the café", "Who is it?");
       float[] scores =
