@@ -17,7 +17,8 @@ CLASSES := target/classes:target/dependency/*
 EXAMPLE := java -cp "$(CLASSES)"
 SEARCH_BUNDLES := target/real/embedder.onnx target/real/reranker.onnx
 
-.PHONY: test python fixtures lint format dist publish classpath soak soak-streams interfaces benchmark real kit notes tickets
+.PHONY: test python fixtures lint format dist publish classpath soak soak-streams benchmark real kit kit-tools notes tickets
+.PHONY: adapter-benchmarks interfaces reuse
 
 test:
 	$(MAKE) -j2 fixtures lint
@@ -56,13 +57,21 @@ soak-streams: $(BUNDLE)
 	$(MVN) test -Dtest=StreamSoak -Dbundle=$(abspath $(BUNDLE)) \
 	  -DargLine="-Xms1g -Xmx1g -Xmn900m -XX:+UseSerialGC -XX:+AlwaysPreTouch -XX:TieredStopAtLevel=1 $(JVM_FLAGS)"
 
-# The program of `python -m benchmarks interfaces`, which talks to it on stdin and stdout.
 ADAPTERS := ../jvm/langchain4j/target/classes:../jvm/spring-ai/target/classes:../jvm/target/dependency/*
-interfaces:
+WITH_ADAPTERS := java -cp "target/classes:$(ADAPTERS):target/benchmarks"
+adapter-benchmarks:
 	$(MVN) $(ALL_MODULES) --projects ../java,langchain4j,spring-ai compile $(COPY_DEPENDENCIES) \
 	  -DincludeScope=runtime -DexcludeArtifactIds=onnxbake -DoutputDirectory=$(abspath ../jvm/target/dependency) >&2 </dev/null
 	javac -proc:none -nowarn -cp "target/classes:$(ADAPTERS)" -d target/benchmarks ../jvm/benchmarks/*.java
-	java -cp "target/classes:$(ADAPTERS):target/benchmarks" Interfaces
+
+# The program of `python -m benchmarks interfaces`, which talks to it on stdin and stdout.
+interfaces: adapter-benchmarks
+	$(WITH_ADAPTERS) Interfaces
+
+# `python -m benchmarks java reuse`. The heap is resident from the start, so any growth is native.
+reuse: adapter-benchmarks
+	$(WITH_ADAPTERS) Reuse time $(BUNDLES)
+	$(WITH_ADAPTERS) -Xms128m -Xmx128m -XX:+AlwaysPreTouch Reuse memory $(BUNDLES)
 
 # PROGRAM is Loading, Batching or Schemas, and BUNDLES are full paths. Loading starts its own class again.
 benchmark: classpath
@@ -90,8 +99,13 @@ kit: target/real/large.onnx $(CASES)
 	$(MVN) $(ALL_MODULES) --projects ../java,langchain4j test -Dtest='*ChatKitTest' \
 	  -Dsurefire.failIfNoSpecifiedTests=false -Dchat.bundle=$(abspath $<)
 
-# Starts the Spring Boot example with real bundles, and asks it a question.
-notes: target/real/large.onnx $(SEARCH_BUNDLES) $(CASES)
+# The kit's tests of tools, with a model that was trained to call them. It is a download of 5.1 GB.
+kit-tools: target/real/agent.onnx $(CASES)
+	$(MVN) $(ALL_MODULES) --projects ../java,langchain4j test -Dtest='*ChatKitTest#*_tool*' \
+	  -Dsurefire.failIfNoSpecifiedTests=false -Dchat.bundle=$(abspath $<)
+
+# Starts the Spring Boot example with real bundles, and asks it about a note and about an order.
+notes: target/real/agent.onnx $(SEARCH_BUNDLES) $(CASES)
 	$(MVN) $(ALL_MODULES) --projects ../java,spring-ai,notes test -Dtest=RealNotes \
 	  -Dsurefire.failIfNoSpecifiedTests=false -Dbundles=$(abspath target/real)
 
@@ -102,6 +116,7 @@ tickets: $(BUNDLE)
 
 target/real/chat.onnx: BAKE := HuggingFaceTB/SmolLM2-135M-Instruct --precision int8 --with messages,stream,grammar
 target/real/large.onnx: BAKE := HuggingFaceTB/SmolLM2-1.7B-Instruct --precision int4 --with messages,stream,grammar
+target/real/agent.onnx: BAKE := ibm-granite/granite-3.3-2b-instruct --precision int8 --with tools,stream
 target/real/embedder.onnx: BAKE := sentence-transformers/all-MiniLM-L6-v2
 target/real/reranker.onnx: BAKE := cross-encoder/ms-marco-MiniLM-L6-v2
 target/real/summary.onnx: BAKE := google-t5/t5-small --preset summarization

@@ -86,11 +86,16 @@ final class Wrappers {
 
   private static CompletableFuture<ChatResponse> streamed(StreamingChatModel model, String text) {
     var whole = new CompletableFuture<ChatResponse>();
-    model.chat(
-        text,
-        new StreamingChatResponseHandler() {
+    model.chat(text, handler(() -> {}, whole));
+    return whole;
+  }
+
+  static StreamingChatResponseHandler handler(Runnable onPiece, CompletableFuture<ChatResponse> whole) {
+    return new StreamingChatResponseHandler() {
           @Override
-          public void onPartialResponse(String piece) {}
+          public void onPartialResponse(String piece) {
+onPiece.run();
+}
 
           @Override
           public void onCompleteResponse(ChatResponse response) {
@@ -101,7 +106,6 @@ final class Wrappers {
           public void onError(Throwable error) {
             whole.completeExceptionally(error);
           }
-        });
-    return whole;
+        };
   }
 }
