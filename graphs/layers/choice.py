@@ -26,5 +26,11 @@ def encoder_layers_for(precision: str, *, portable: bool) -> Layers:
 
 
 def speech_layers_for(precision: str, *, portable: bool, shortlist: bool) -> Layers:
-    """As `layers_for`, for a model whose encoder reads long windows of speech."""
-    return layers_for(precision, portable=portable, shortlist=shortlist)
+    """As `layers_for`, for a model whose encoder reads long windows of speech.
+
+    If it is quantized, so are the keys that its cross-attention reads.
+    """
+    layers = layers_for(precision, portable=portable, shortlist=shortlist)
+    if layers.precision.matrices == 32:
+        return layers
+    return replace(layers, precision=replace(layers.precision, encoder_keys=8))

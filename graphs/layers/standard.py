@@ -24,6 +24,7 @@ from onnxbake.graphs.description.transformer import (
 from onnxbake.graphs.layers.attention.context import Context, DecoderContext, Projections
 from onnxbake.graphs.layers.attention.encoder_decoder import EncoderDecoderContext
 from onnxbake.graphs.layers.attention.operators import AttentionOperators, rotary_turns, split_heads
+from onnxbake.graphs.layers.attention.quantized_keys import QuantizedKeys
 from onnxbake.graphs.layers.head import LMHead
 from onnxbake.graphs.layers.initializers import stored
 from onnxbake.graphs.layers.quantization.embedding import QuantizedTable
@@ -64,6 +65,12 @@ class Layers:
         matrices = max(self.precision.matrices, least)
         return replace(self, precision=replace(self.precision, matrices=matrices))
 
+    def with_shared_scale(self, shares: bool) -> Self:
+        """Return these layers, with `MatMuls.shares_scale` set so."""
+        if shares == self.matmuls.shares_scale:
+            return self
+        return replace(self, matmuls=replace(self.matmuls, shares_scale=shares, many_tokens=True))
+
     def filled_count(self, count: Array) -> Array:
         """Return how many tokens a pass of `count` must have: see `MatMuls.filled_count`."""
         return self.matmuls.filled_count(count) if self.precision.matrices == 4 else count
@@ -87,6 +94,8 @@ class Layers:
             return self.matmuls.int8_with_fixed_scale(x, linear)
         if bits < 32 and linear.input_form == "plain":
             x, weight = rotate(x, weight.shape[1]), with_rotated_inputs(weight)
+        if bits == 8 and self.matmuls.shares_scale:
+            return self.matmuls.int8_with_shared_scale(x, weight, linear.bias)
         if bits == 8 and linear.input_form == "normalized" and fixed_scale:
             x = self.matmuls.int8_of_normalized(x, weight)
         else:
@@ -130,7 +139,8 @@ class Layers:
         else:
             gate, up = _halves(self.linear(x, Linear.stacked(part.gate, part.up), fixed_scale=True))
             hidden = self.activation(gate, part.activation) * up
-        return self.linear(hidden, part.down)
+        # A few tokens have far larger activations here than the others.
+        return self.with_shared_scale(False).linear(hidden, part.down)
 
     def bypass(self, x: Array, part: Bypass, context: Context) -> Array:
         """Return the convolution of `x` [1, tokens, width], whose texts lie end to end."""
@@ -177,7 +187,10 @@ class Layers:
         self, x: Array, part: Attention, context: EncoderDecoderContext, block: int
     ) -> Array:
         query = self.linear(x, part.query.scaled(part.heads.scale))
-        result = context.attend_to_encoder(self.attention_operators, block, query, part)
+        if self.precision.encoder_keys == 8:
+            result = context.attend_to_quantized(self.matmuls, block, query, part)
+        else:
+            result = context.attend_to_encoder(self.attention_operators, block, query, part)
         return self.linear(result, part.output)
 
     def parallel_cross_attention(
@@ -192,6 +205,8 @@ class Layers:
     def encoder_key_and_value(self, encoded: Array, part: Attention) -> list[Array]:
         """Return what a cross-attention reads of an encoder's output, with `split_heads`."""
         both = self.linear(encoded, Linear.stacked(part.key, part.value))
+        if self.precision.encoder_keys == 8:
+            return list(QuantizedKeys.of(both, part.heads))
         return [split_heads(x, part.heads) for x in _halves(both)]
 
     def _norm_heads(self, x: Array, part: Attention) -> Array:

@@ -10,6 +10,7 @@ computes its masks and indices anew, but the tracer shares equal nodes, so a gra
 - `prompt` is that of a chunk of a prompt, which has many queries and extends a cache.
 - `step` is that of a step of a decoder-only model, and `layout` arranges its few queries.
 - `encoder_decoder` is that of a step of a model with an encoder, and has its cross-attention too.
+- `quantized_keys` is that cross-attention at 8 bits, for the many keys of a window of speech.
 - `drafting` is that of a decoder alone that only drafts, and so may be less exact.
 - `operators` has the standard and the fused form of what the contexts compute.
 """

@@ -4,7 +4,9 @@ Self-attention reads only generated tokens, and cross-attention only the encoder
 one kind of key, so each is a single fused operator.
 """
 
-from onnxbake.graphs.core.array import FLOAT, Array, op
+from collections.abc import Callable
+
+from onnxbake.graphs.core.array import FLOAT, Array, Size, op
 from onnxbake.graphs.core.functions import (
     arange,
     concat,
@@ -19,6 +21,8 @@ from onnxbake.graphs.kv_cache import KVCache
 from onnxbake.graphs.layers.attention.context import Projections, causal_bias
 from onnxbake.graphs.layers.attention.layout import StepTokens, min_queries
 from onnxbake.graphs.layers.attention.operators import AttentionOperators
+from onnxbake.graphs.layers.attention.quantized_keys import QuantizedKeys
+from onnxbake.graphs.layers.quantization.matmul import MatMuls
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.state import State
 
@@ -55,12 +59,29 @@ class EncoderDecoderContext:
     def attend_to_encoder(
         self, operators: AttentionOperators, block: int, query: Array, part: Attention
     ) -> Array:
-        """Return a block's cross-attention for the packed tokens' `query`.
+        """Return a block's cross-attention for the packed tokens' `query`."""
+        visible = arange(self.layers[0].prompt[0].size(2)) < self._text_lengths[:, None]
+        key, value = self.layers[block].prompt
 
-        The queries of all the rows of a text are put side by side, so that its keys are read once.
+        def attend(queries: Array) -> Array:
+            return operators.attend(queries, key, value, part, visible=visible, few_queries=True)
+
+        return self._by_text(query, attend, min_queries(self._rows))
+
+    def attend_to_quantized(
+        self, matmuls: MatMuls, block: int, query: Array, part: Attention
+    ) -> Array:
+        """As `attend_to_encoder`, where the block's prompt part is `QuantizedKeys`."""
+        keys = QuantizedKeys(*self.layers[block].prompt)
+        return self._by_text(query, lambda it: keys.attend(it, part.heads, matmuls), least=1)
+
+    def _by_text(self, query: Array, attend: Callable[[Array], Array], least: Size) -> Array:
+        """Put the queries of all the rows of a text side by side, so that its keys are read once.
+
+        `attend` gets [texts, queries, width], with at `least` so many queries.
         """
         rows, tokens = self._rows, self._tokens
-        per_text = maximum(rows.sequences_per_text * tokens.count, min_queries(rows))
+        per_text = maximum(rows.sequences_per_text * tokens.count, least)
         texts = rows.texts[tokens.rows]
         columns = (rows.indices % rows.sequences_per_text * tokens.count)[tokens.rows]
         columns = columns + tokens.columns
@@ -68,12 +89,7 @@ class EncoderDecoderContext:
         blank = full([rows.text_count * per_text], 0)
         numbers = scatter(blank, texts * per_text + columns, arange(texts.size()))
         queries = op.GatherND(query, pad(numbers.reshape(-1, per_text, 1), 0, 1, 0))
-        visible = arange(self.layers[0].prompt[0].size(2)) < self._text_lengths[:, None]
-        key, value = self.layers[block].prompt
-        result = operators.attend(
-            queries.declare(FLOAT, 3), key, value, part, visible=visible, few_queries=True
-        )
-        return _take_tokens(result, texts, columns)
+        return _take_tokens(attend(queries.declare(FLOAT, 3)), texts, columns)
 
 
 def _take_tokens(x: Array, rows: Array, columns: Array) -> Array:

@@ -55,7 +55,7 @@ class FusedMatMuls(MatMuls):
 
     def integer_matmul(self, x: Quantized, weight: Quantized, bias: Array | None = None) -> Array:
         inputs = (x.codes, weight.codes, x.scales, weight.scales, x.zero_point, weight.zero_point)
-        return call_contrib("MatMulIntegerToFloat", *inputs, bias)[0].declare(FLOAT, 3)
+        return call_contrib("MatMulIntegerToFloat", *inputs, bias)[0].declare(FLOAT, x.codes.ndim)
 
     def integer_matmul_with_rows(self, x: Quantized, rows: Array, scales: Array) -> Array:
         """`QGemm` prepacks the rows as they are stored, so the runtime has nothing to fold.

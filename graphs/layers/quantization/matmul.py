@@ -22,7 +22,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import numpy.typing as npt
 
-from onnxbake.graphs.core.array import FLOAT, INT8, UINT8, Array, constant, op
+from onnxbake.graphs.core.array import FLOAT, INT8, UINT8, Array, call, constant, op
 from onnxbake.graphs.core.functions import concat, keeping_reshape
 from onnxbake.graphs.description.transformer import Floats, Linear, Weight
 from onnxbake.graphs.layers.initializers import at_load, encoded, stored
@@ -84,6 +84,9 @@ class MatMuls:
     many_tokens: bool = field(default=False, kw_only=True)
     """Whether each pass reads whole texts. One more node then saves a pass over the tokens."""
 
+    shares_scale: bool = field(default=False, kw_only=True)
+    """Whether the tokens of a pass may share a scale, as it holds one window of speech alone."""
+
     def __call__(self, x: Array, weight: Weight, bits: int) -> Array:
         return {32: self.fp32, 8: self.int8, 4: self.int4}[bits](x, weight)
 
@@ -113,6 +116,13 @@ class MatMuls:
         moments, absmax = self.measured[weight.name]
         codes = _quantized_up_to(x, absmax * _FIXED_RANGE)
         return self.integer_matmul(codes, _int8_weight(weight, moments))
+
+    def int8_with_shared_scale(self, x: Array, weight: Weight, bias: Weight | None) -> Array:
+        """As `int8` with a bias, for tokens of about one size. It takes fewer passes over them."""
+        codes, scale, zero_point = call("DynamicQuantizeLinear", x, outputs=3)
+        weights = _int8_weight(weight, self.moments_of(weight))
+        tokens = Quantized(codes, scale * float(INT8_MAX), zero_point)
+        return self.integer_matmul(tokens, weights, bias and stored(bias))
 
     def int8_with_fixed_scale(self, x: Array, linear: Linear) -> Array:
         """Apply a whole linear layer that is among the `fixed` ones."""
@@ -188,7 +198,7 @@ def quantized(x: Array) -> Quantized:
     are divided by 127 at bake time instead, which saves a node in every matmul.
     """
     zero_point = constant(_UINT8_ZERO_POINT, UINT8)
-    absmax = op.ReduceMax(op.Abs(x), [2])  # [batch, time, 1]
+    absmax = op.ReduceMax(op.Abs(x), [x.ndim - 1])  # [batch, time, 1]
     # A token of all zeros divides 0 by 0. Its codes are then arbitrary, but its scale is 0.
     codes = op.QuantizeLinear(x / absmax, 1 / INT8_MAX, zero_point)
     return Quantized(codes, absmax, zero_point)

@@ -29,6 +29,9 @@ class Precision:
     attention: int = 0
     """The projections of self-attention get at least this many bits."""
 
+    encoder_keys: int = 32
+    """The keys and values that cross-attention reads. 8 is only for an encoder with no padding."""
+
     rotates_residual: bool = False
     """Whether `folding` may keep the residual stream rotated. This needs measured inputs."""
 

@@ -80,7 +80,8 @@ class _EncoderDecoder(_TransformerModel):
         super().__init__(transformer, layers, only_drafts)
         assert transformer.encoder is not None
         # It runs once, on many tokens. At 4 bits it would be slower, and cause most of the error.
-        self._encoder = StackRunner(transformer.encoder, layers.with_bits(8))
+        layers = layers.with_bits(8).with_shared_scale(bool(transformer.frame_convolutions))
+        self._encoder = StackRunner(transformer.encoder, layers)
 
     @scope("encoder")
     def start(self, source: Array) -> State[Any]:
