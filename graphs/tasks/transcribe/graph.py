@@ -73,28 +73,28 @@ def trace(parts: Transcription, io: Io, exposed: Collection[str], streams: bool)
         prompt = Prompt(parts.tokens, parts.language_names, arguments, timed)
 
     def start() -> Place:
-        return Place(scalar(0), prompt.given_language, log_mel.peak())
+        return Place(scalar(0), prompt.given_language, scalar(False), log_mel.peak())
 
     saved = SavedPlace(audio, concat([rate[None], channels[None]])) if streams else None
-    seek, language, peak = saved.place_or(start) if saved else start()
+    place = saved.place_or(start) if saved else start()
     # A recording without speech runs no search, and its parameters are to be checked all the same.
-    seek = after(seek, settings.sequences_per_text, settings.sampling, prompt.given_language)
+    seek = after(place.seek, settings.sequences_per_text, settings.sampling, prompt.given_language)
     windows = Windows(
         log_mel,
-        peak,
+        place.peak,
         parts.window_frames,
         parts.bins,
         recorded_frames=recording.length // HOP_LENGTH,
         threshold=arguments.single("silence_threshold"),
     )
     listener = Listener(parts, arguments, settings, prompt, timed)
-    last = _hear_windows(listener, windows, seek, language)
+    last = _hear_windows(listener, windows, place._replace(seek=seek))
 
     duration = recording.length.astype(FLOAT) / float(RATE)
     _add_text(parts, io, last.segments, duration)
     _add_status(io, last, prompt, last.window.seek < log_mel.frames, duration)
     if saved:
-        saved.add_outputs(Place(last.window.seek, last.language, peak))
+        saved.add_outputs(Place(last.window.seek, last.language, last.has_lost_text, place.peak))
 
 
 def _add_arguments(parts: Transcription, exposed: Collection[str]) -> Arguments:
@@ -106,8 +106,8 @@ def _add_arguments(parts: Transcription, exposed: Collection[str]) -> Arguments:
     return Arguments(parameters, exposed, defaults, parts.model.vocab_size, rows=scalar(1))
 
 
-def _hear_windows(listener: Listener, windows: Windows, seek: Array, language: Array) -> _Progress:
-    """Go on from the frame `seek`, to the end of the recording or until a stream is to pause."""
+def _hear_windows(listener: Listener, windows: Windows, place: Place) -> _Progress:
+    """Go on from `place`, to the end of the recording or until a stream is to pause."""
     frames, first_timestamp = windows.log_mel.frames, listener.parts.tokens.first_timestamp
     most_windows = listener.arguments.single(CHUNK_WINDOWS.name, _NEVER)
 
@@ -128,8 +128,8 @@ def _hear_windows(listener: Listener, windows: Windows, seek: Array, language: A
             has_lost_text | (~heard.has_ended & (advance == present)),
         ).flatten()
 
-    window = windows.first_sounding(seek)
-    first = _Progress(window, Segments.none(), language, scalar(0), scalar(False))
+    window = windows.first_sounding(place.seek)
+    first = _Progress(window, Segments.none(), place.language, scalar(0), place.has_lost_text)
     return _Progress.unflatten(while_loop(continues, iteration, first.flatten()))
 
 

@@ -28,6 +28,7 @@ class Place(NamedTuple):
     """The frame at which the next window starts."""
 
     language: Array
+    has_lost_text: Array
     peak: Array
     """What `LogMel.peak` found, which would otherwise take each call a pass over the recording."""
 
@@ -57,15 +58,16 @@ class SavedPlace:
                 " and feed each next_state.X of one call back as state.X, or leave them all empty"
             )
             is_valid = self._checksums(place, peak).matches(Checksums(*claimed))
-            checked = require(pad(place, 0, 2, 0), is_valid, message)
-            return Place(checked[0], checked[1], pad(peak, 0, 1, 0.0)[0])
+            checked = require(pad(place, 0, 3, 0), is_valid, message)
+            return Place(checked[0], checked[1], checked[2] > 0, pad(peak, 0, 1, 0.0)[0])
 
         is_given = concat([x.size()[None] for x in self._inputs]).max() > 0
         return Place(*cond(is_given, saved, start))
 
     @scope("state")
     def add_outputs(self, reached: Place) -> None:
-        place, peak = concat([reached.seek[None], reached.language[None]]), reached.peak[None]
+        *integers, peak = (x[None] for x in reached)
+        place = concat([x.astype(INT64) for x in integers])
         for name, x in zip(_TYPES, [place, peak, *self._checksums(place, peak)], strict=True):
             doc = f"Opaque. Feed it to the next call as state.{name}."
             add_output(f"next_state.{name}", x, ["0"], doc)

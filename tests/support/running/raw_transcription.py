@@ -7,6 +7,7 @@ import numpy as np
 
 from onnxbake import tensors
 from onnxbake.opening.session import open_session
+from onnxbake.speech.transcript import read_seconds
 from tests.support.running.raw_session import run_session
 
 AS_TRANSFORMERS = {"silence_threshold": 0.0, "no_speech_threshold": 1.0}
@@ -34,7 +35,7 @@ def hear(path, audio, state=None, **parameters):
     ready = {"audio": np.asarray(audio, np.float32), **(state or {})}
     outputs = run_session(_session(path), ready, **parameters)
     texts = tensors.from_utf8_rows(outputs["segment_utf8"])
-    starts, ends = (outputs[name].astype(float).round(2).tolist() for name in ("start", "end"))
+    starts, ends = (read_seconds(outputs, name) for name in ("start", "end"))
     return Heard(
         outputs["output_ids"][0, 0].tolist(),
         list(zip(texts, starts, ends, strict=True)),
