@@ -13,6 +13,7 @@ BENCHMARKS = {
     "streaming": "benchmarks.streaming",
     "embedding": "benchmarks.embedding",
     "speech": "benchmarks.speech",
+    "zero-shot": "benchmarks.zero_shot",
     "grammar": "benchmarks.grammar",
     "interfaces": "benchmarks.interfaces",
     "java": "benchmarks.java",
