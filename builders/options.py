@@ -17,10 +17,14 @@ from onnxbake.graphs.tasks.encode.parameters import Aggregation
 
 Io: TypeAlias = Literal["both", "text", "bytes"]
 
-FEATURES = ("grammar", "messages", "reasoning", "stream", "tools")
+FEATURES = ("grammar", "messages", "reasoning", "scores", "stream", "tools")
 """What `--with` can add to a bundle. Each adds inputs, so none is in a default bake."""
 
-_IMPLIED_FEATURES = {"reasoning": ("grammar",), "tools": ("grammar", "messages")}
+_IMPLIED_FEATURES = {
+    "reasoning": ("grammar",),
+    "scores": ("grammar",),
+    "tools": ("grammar", "messages"),
+}
 
 _PORTABLE = {"search": "loop", "io": "bytes", "tokenizer": "graph"}
 """What `portable` implies."""

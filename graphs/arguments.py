@@ -67,6 +67,11 @@ class Arguments:
             zip((it.name for it in lists), values[len(self._singles) :], strict=True)
         )
 
+    @property
+    def names(self) -> list[str]:
+        """The parameters that a caller can give."""
+        return list(self._inputs)
+
     def given(self, name: str) -> Array:
         """A boolean scalar: whether the caller gave this parameter."""
         return self._given[list(self._parameters).index(name)]

@@ -25,6 +25,9 @@ PROMPT_TOKENS = 32768
 BATCH_TOKENS = 2**17
 """Rows times the tokens of the longest input."""
 
+COUNTED_TOKENS = 2**22
+"""The same in a call that only tokenizes, with `max_new_tokens` 0."""
+
 WORK = 2**18
 """Rows times beams (or samples) times new tokens, the last counted as at least `LEAST_LENGTH`."""
 

@@ -11,9 +11,11 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 from onnxbake.graphs import limits
 from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.checks import require
+from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import (
     arange,
     concat,
+    full,
     isin,
     minimum,
     nonzero,
@@ -27,6 +29,7 @@ from onnxbake.graphs.search.constraint import Constraint
 from onnxbake.graphs.search.logits_processors import Constrained, LogitsProcessors, Rules
 from onnxbake.graphs.search.plan import Plan
 from onnxbake.graphs.search.sampling import RIVALS, Draws, guess, pick
+from onnxbake.graphs.search.script import Script
 from onnxbake.graphs.search.settings import Settings
 from onnxbake.graphs.state import State
 from onnxbake.graphs.text.stop import StopStrings
@@ -101,8 +104,11 @@ class Search:
     scores_picks: bool = False
     """Whether a result without beams has a score too: the sum of its log-probabilities.
 
-    Only the loop engine takes these last two.
+    Only the loop engine takes this, the one before it and the one after it.
     """
+
+    script: Script | None = None
+    """While it is active, the search follows it. With one, no other search has a score."""
 
     def advance(self, grammar_states: Array, tokens: Array) -> Array:
         """Return the states [rows] of the grammar after `tokens` [rows, count]."""
@@ -160,7 +166,10 @@ class Search:
         if self.constraint is not None:
             grammar = Constrained(self.constraint, positions.grammar_states)
         processors = LogitsProcessors(plan, self.settings, grammar, self.rules)
-        return Prediction(logits(processors.logits_needed()), positions, processors)
+        needed = processors.logits_needed()
+        if self.script is not None:
+            needed = needed._replace(uses_tail=needed.uses_tail | self.script.is_active)
+        return Prediction(logits(needed), positions, processors)
 
     def top_tokens(self, prediction: Prediction, count: Array) -> tuple[Array, Array]:
         """Return each beam's best log-probabilities and their tokens, both [rows, count]."""
@@ -172,6 +181,20 @@ class Search:
 
     def scored_pick(self, prediction: Prediction) -> tuple[Array, Array]:
         """As `pick`. Also returns each token's log-probability among those that were allowed."""
+        if (script := self.script) is None:
+            return self._own_pick(prediction)
+        indices, _, generated, _ = prediction.positions
+
+        def follow() -> tuple[Array, Array]:
+            steps = (generated >= 0).sum(1)
+            return script.pick(prediction.logits, indices, steps, self.settings.eos_token_ids)
+
+        def choose() -> tuple[Array, Array]:
+            return self._own_pick(prediction)[0], full([indices.size()], 0.0)
+
+        return cond(script.is_active, follow, choose)
+
+    def _own_pick(self, prediction: Prediction) -> tuple[Array, Array]:
         scores, draws = self._scores_and_draws(prediction)
         tokens = pick(scores, draws, self.settings)
         log_probs = take_along(op.LogSoftmax(scores), tokens[:, None], axis=1)[:, 0]
@@ -224,7 +247,8 @@ class Engine(Protocol):
     def check(self, settings: Settings, new_tokens: Array) -> Array:
         """Return `new_tokens`, behind checks that refuse what this engine cannot do."""
 
-    def run(self, search: Search) -> SearchResult: ...
+    def run(self, search: Search) -> SearchResult:
+        """If the plan allows no text a token, do as little as possible. The result is not used."""
 
 
 class Pause(NamedTuple):

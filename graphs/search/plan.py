@@ -55,18 +55,18 @@ def make_plan(ids: Array, arguments: Arguments, start_token: int | None, model: 
         message = (
             "max_length must be above the prompt's length, which it counts: use max_new_tokens"
         )
-    max_new = require(max_new, (max_new >= 1).all(), message)
+    max_new = require(max_new, (max_new >= 1).all() | arguments.given("max_new_tokens"), message)
     message = "min_length or min_new_tokens must not be above max_length or max_new_tokens"
     max_new = require(max_new, ~(max_given & min_given) | (min_new <= max_new).all(), message)
     # A minimum that the caller gave raises a default maximum.
     max_new = where(min_given, maximum(max_new, min_new), max_new)
-    return _within_context(Plan(history, max_new, min_new), model)
+    return within_context(Plan(history, max_new, min_new), model)
 
 
 def with_room(plan: Plan, arguments: Arguments, tokens: Array, model: Model) -> Plan:
     """Raise a default length limit by so many `tokens`. A limit that the caller gave stays."""
     more = where(_has_requested_limit(arguments), 0, tokens)
-    return _within_context(plan._replace(max_new_tokens=plan.max_new_tokens + more), model)
+    return within_context(plan._replace(max_new_tokens=plan.max_new_tokens + more), model)
 
 
 def under_ceiling(plan: Plan, arguments: Arguments, engine_limit: int) -> tuple[Plan, Array]:
@@ -90,7 +90,7 @@ def _has_requested_limit(arguments: Arguments) -> Array:
     return arguments.given("max_length") | arguments.given("max_new_tokens")
 
 
-def _within_context(plan: Plan, model: Model) -> Plan:
+def within_context(plan: Plan, model: Model) -> Plan:
     """Lower each row's limit to the positions that the model has left."""
     max_new, used = plan.max_new_tokens, (plan.history >= 0).sum(1)
     if model.max_positions is not None:

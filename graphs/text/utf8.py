@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onnxbake.graphs.core.array import INT64, UINT8, Array
+from onnxbake.graphs.core.array import INT64, UINT8, Array, call
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.control import cond
 from onnxbake.graphs.core.functions import (
@@ -158,6 +158,12 @@ def occurrences(data: Array, wanted: Sequence[int]) -> Array:
 def has_text(rows: Array) -> Array:
     """Which of the padded rows are not empty."""
     return (rows.astype(INT64) != PADDING).any(1)
+
+
+def are_distinct(rows: Array) -> Array:
+    """Whether no two of the padded rows are equal. There must be at least one."""
+    distinct = call("Unique", pad(rows.astype(INT64), 0, 1, PADDING), axis=0)[0]
+    return distinct.declare(INT64, 2).size(0) == rows.size(0)
 
 
 def prefixed(rows: Array, prefix: Array) -> Array:

@@ -9,16 +9,25 @@ from onnxbake import tensors
 from onnxbake.calling.batched_call import call_in_batches
 from onnxbake.calling.caller import Caller
 from onnxbake.calling.cancellation import Cancellation
+from onnxbake.calling.encoder_outputs import Classification
 from onnxbake.calling.incomplete import answer_check, raise_if_incomplete
-from onnxbake.calling.outputs import Answer, Response, Result, read_answers, read_ids, read_results
+from onnxbake.calling.outputs import (
+    Answer,
+    Response,
+    Result,
+    read_answers,
+    read_ids,
+    read_results,
+    read_texts,
+)
 from onnxbake.calling.tool_feeds import refuse_tools
 from onnxbake.calling.truncation import CONVERSATION, TEXT, warn_if_truncated
 from onnxbake.chat.conversation import Conversation
-from onnxbake.chat.messages import Message, message_feeds
+from onnxbake.chat.messages import Message, checked_messages, message_feeds
 from onnxbake.chat.paused_search import PausedSearch, require_one_sequence
 from onnxbake.chat.stream import Stream
 from onnxbake.encoder_methods import EncoderMethods
-from onnxbake.errors import InputError
+from onnxbake.errors import BundleError, InputError
 from onnxbake.opening.bundle_file import BundleFile
 from onnxbake.opening.session import open_session
 from onnxbake.speech.methods import SpeechMethods
@@ -199,6 +208,56 @@ class Bundle(EncoderMethods, SpeechMethods):
         it has `stream` too, a turn reads only the last answer and the new message.
         """
         return Conversation(self._caller, system, parameters)
+
+    def choose(
+        self,
+        prompt: str | Iterable[Message],
+        choices: Iterable[str],
+        *,
+        cancellation: Cancellation | None = None,
+        **parameters: Any,
+    ) -> Classification:
+        """Returns the likeliest of the `choices` as the whole answer to a text or to messages.
+
+        Its `scores` are the model's probabilities of the choices, scaled to add up to 1. The bundle
+        must be baked `--with scores`.
+        """
+        self._caller.require("generate", "scores")
+        if isinstance(choices, str):
+            raise InputError('choices must be a list, such as ["yes", "no"], not one string')
+        choices = list(choices)
+        given = parameters | {"choices": choices, "score_choices": True}
+        outputs = self._run_one(prompt, given, cancellation)
+        which = TEXT if isinstance(prompt, str) else CONVERSATION
+        warn_if_truncated(self._caller, outputs["truncated"].tolist(), which)
+        (best,), (scores,) = read_texts(outputs, "output"), outputs["choice_scores"].tolist()
+        return Classification(best, max(scores), dict(zip(choices, scores, strict=True)))
+
+    def count_tokens(self, prompt: str | Iterable[Message], **parameters: Any) -> int:
+        """Returns the length of a text or of messages as a prompt, even if that is too long to run.
+
+        It counts the chat template, unless `apply_template` is false, and any `tools`.
+        """
+        self._caller.require("generate")
+        if "counted_tokens" not in self._metadata["limits"]:
+            cure = "bake it again, and leave max_new_tokens exposed"
+            raise BundleError(f"this bundle cannot count tokens: {cure}")
+        return len(read_ids(self._run_one(prompt, parameters | {"max_new_tokens": 0}, None))[0])
+
+    def _run_one(
+        self,
+        prompt: str | Iterable[Message],
+        parameters: Mapping[str, Any],
+        cancellation: Cancellation | None,
+    ) -> tensors.Tensors:
+        caller = self._caller
+        if isinstance(prompt, str):
+            feeds = caller.text_feeds("text", tensors.encoded("text", [prompt]))
+        else:
+            messages = checked_messages(prompt)
+            caller.require("generate", "messages")
+            feeds = message_feeds(caller, messages)
+        return caller.run(feeds | caller.parameter_feeds(parameters), cancellation)
 
     @overload
     def answer(

@@ -90,6 +90,7 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
             "new_tokens": engine.max_new_tokens,
             **({"expected_new_tokens": DEFAULT_NEW_TOKENS} if defaults.length_is_ceiling else {}),
             "seeds": limits.ROWS,
+            **({"counted_tokens": limits.COUNTED_TOKENS} if "max_new_tokens" in exposed else {}),
             **({"messages": limits.MESSAGES} if prompter.takes_role else {}),
             **({"grammar_version": limits.GRAMMAR_VERSION} if takes_grammar else {}),
             "positions": model.max_positions,

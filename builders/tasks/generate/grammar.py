@@ -53,6 +53,7 @@ def grammar_feature(
     vocabulary = grammar_vocabulary(source, vocab_size)
     tensor = None if default is None else default.tensor
     feature = GrammarFeature(vocabulary, tensor, gets_room=not has_own_limit)
+    feature = feature._replace(scores_choices="scores" in options.feature_names)
     metadata: dict[str, Any] = {"has_default_grammar": default is not None}
     reasoning = reasoning_markers(source, template, options)
     syntax = template.tools.call_syntax if template and template.tools else None

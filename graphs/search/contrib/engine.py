@@ -5,10 +5,11 @@ offers the operator no other.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from onnxbake.graphs.core.array import Array
 from onnxbake.graphs.core.checks import require
-from onnxbake.graphs.core.functions import arange, full, minimum
+from onnxbake.graphs.core.functions import arange, full, maximum, minimum
 from onnxbake.graphs.model import Rows
 from onnxbake.graphs.search.contrib.beams import BeamSearch
 from onnxbake.graphs.search.contrib.cache_slots import CacheSlots
@@ -44,6 +45,9 @@ class ContribEngine:
         return new_tokens
 
     def run(self, search: Search) -> SearchResult:
+        """The operators cannot take no step, so they take one where the plan allows none."""
+        plan = search.plan._replace(max_new_tokens=maximum(search.plan.max_new_tokens, 1))
+        search = replace(search, plan=plan)
         if search.settings.may_have_beams:
             return BeamSearch(search).run()
         return _run_without_beams(search)

@@ -77,9 +77,12 @@ class LoopEngine:
             count = len(initial.tensors)
             return outcome, initial.restore(rest[:count], lengths), rest[count:]
 
+        def has_work(outcome: StepOutcome) -> Array:
+            return (outcome.parent_rows.size() > 0) & (search.plan.max_new_tokens.max() > 0)
+
         def continues(*carried: Array) -> Array:
-            (parent_rows, active, _), _ = StepOutcome.unflatten(carried)
-            has_rows = parent_rows.size() > 0
+            outcome, _ = StepOutcome.unflatten(carried)
+            has_rows, active = has_work(outcome), outcome.active
             return (
                 has_rows if pause_at is None else has_rows & (active.generated.size(1) < pause_at)
             )
@@ -104,7 +107,7 @@ class LoopEngine:
         result = SearchResult(last.results.tokens[returned], last.results.scores[returned])
         drafting = concat(drafter.save(memory) or [full([0], 0.0)])
         pause = Pause(last.active.grammar_states[:1].sum(), drafting)
-        return Progress(result, last.parent_rows.size() > 0, state, pause)
+        return Progress(result, has_work(last), state, pause)
 
 
 def _first_outcome(search: Search, generated: Array, grammar_state: Array) -> StepOutcome:

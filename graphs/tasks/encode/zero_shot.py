@@ -5,7 +5,7 @@ of natural language inference then says how surely each text entails each hypoth
 """
 
 from onnxbake.graphs import limits
-from onnxbake.graphs.core.array import INT64, UINT8, Array, call, op
+from onnxbake.graphs.core.array import INT64, UINT8, Array, op
 from onnxbake.graphs.core.checks import after, require
 from onnxbake.graphs.core.functions import concat, following, pad, table, where
 from onnxbake.graphs.core.ragged import compact
@@ -61,8 +61,7 @@ def _add_labels(io: Io, texts: Array) -> Array:
     labels = after(labels, utf8.decode(labels, "labels"))
     labels = require(labels, utf8.has_text(labels).all(), "labels has an empty one: remove it")
     # Equal labels would share their probability, and so could lose to a worse one.
-    distinct = call("Unique", labels.astype(INT64), axis=0)[0].declare(INT64, 2)
-    return require(labels, distinct.size(0) == count, "labels has one twice: remove the second")
+    return require(labels, utf8.are_distinct(labels), "labels has one twice: remove the second")
 
 
 @scope("hypotheses")

@@ -40,12 +40,23 @@ class GrammarFeature(NamedTuple):
     any_call: npt.NDArray[np.int32] | None = None
     """The default of `tool_grammar`, which takes any arguments. None if there are no tools."""
 
+    scores_choices: bool = False
+    """Whether the bundle has the feature `scores`."""
+
+
+def add_choices() -> Array:
+    return add_input("choices", UINT8, ["count", "width"], _CHOICES_DOC)
+
 
 def add_constraint(
-    feature: GrammarFeature, eos_token_ids: Array, tools: Array | None, arguments: Arguments
+    feature: GrammarFeature,
+    choices: Array,
+    eos_token_ids: Array,
+    tools: Array | None,
+    arguments: Arguments,
 ) -> tuple[Constraint, Gate | None]:
-    """Add the inputs of the grammars. `tools` is that input, if the bundle has it."""
-    answer, has_answer = _add_answer(feature.default)
+    """Add the inputs of the grammars. `choices` and any `tools` are those inputs."""
+    answer, has_answer = _add_answer(choices, feature.default)
     if (markup := feature.markup) is None:
         return Constraint(answer, has_answer, feature.vocabulary, eos_token_ids), None
     offer = None
@@ -57,12 +68,11 @@ def add_constraint(
     return Constraint(joined, gate.is_active, vocabulary, eos_token_ids, has_free_text=True), gate
 
 
-def _add_answer(default: npt.NDArray[np.int32] | None) -> tuple[Transitions, Array]:
-    """Add the inputs `choices` and `grammar`. Either of them replaces the baked `default`.
+def _add_answer(choices: Array, default: npt.NDArray[np.int32] | None) -> tuple[Transitions, Array]:
+    """Add the input `grammar`. Either it or `choices` replaces the baked `default`.
 
     Returns the automaton of the answer, and whether the call has one.
     """
-    choices = add_input("choices", UINT8, ["count", "width"], _CHOICES_DOC)
     grammar = add_input("grammar", INT32, ["count"], _GRAMMAR_DOC)
     is_given = grammar.size() > 0
     is_lifted = (grammar.size() == 1) & (grammar[:1] == -1).all()

@@ -21,9 +21,18 @@ from onnxbake.graphs.search.plan import Plan, make_plan, under_ceiling, with_roo
 from onnxbake.graphs.search.sampling import sampling_keys
 from onnxbake.graphs.search.settings import FixedSettings, resolve_settings
 from onnxbake.graphs.state import State
-from onnxbake.graphs.tasks.generate.grammar_inputs import GrammarFeature, add_constraint
-from onnxbake.graphs.tasks.generate.inputs import PromptInputs
-from onnxbake.graphs.tasks.generate.parameters import PARALLEL_TOOL_CALLS, PARAMETERS
+from onnxbake.graphs.tasks.generate.choice_scores import ChoiceScores
+from onnxbake.graphs.tasks.generate.grammar_inputs import (
+    GrammarFeature,
+    add_choices,
+    add_constraint,
+)
+from onnxbake.graphs.tasks.generate.inputs import PromptInputs, only_tokenizes
+from onnxbake.graphs.tasks.generate.parameters import (
+    CALL_PARAMETERS,
+    PARALLEL_TOOL_CALLS,
+    SCORE_CHOICES,
+)
 from onnxbake.graphs.tasks.generate.prompt import Prompter
 from onnxbake.graphs.tasks.generate.turn.frame import REASONING
 from onnxbake.graphs.tasks.generate.turn.gate import Gate
@@ -104,19 +113,27 @@ class GenerationCall:
         self.prompts = PromptInputs(generation.prompter, io)
         if self.prompts.tools is not None:
             more_parameters = [*more_parameters, PARALLEL_TOOL_CALLS]
+        if generation.grammar and generation.grammar.scores_choices:
+            more_parameters = [*more_parameters, SCORE_CHOICES]
         more = {parameter.name: parameter for parameter in more_parameters}
         defaults, vocab_size = generation.defaults, generation.model.vocab_size
         self.arguments = Arguments(
-            PARAMETERS | more, [*exposed, *more], defaults, vocab_size, self.prompts.count
+            CALL_PARAMETERS | more, [*exposed, *more], defaults, vocab_size, self.prompts.count
         )
         may_have_beams = "num_beams" in exposed or defaults["num_beams"] != 1
         self.settings = resolve_settings(self.arguments, generation.fixed, may_have_beams)
         self.constraint: Constraint | None = None
         self._gate: Gate | None = None
-        if generation.grammar:
+        self._choice_scores: ChoiceScores | None = None
+        if grammar := generation.grammar:
+            choices, eos, tools = add_choices(), self.settings.eos_token_ids, self.prompts.tools
             self.constraint, self._gate = add_constraint(
-                generation.grammar, self.settings.eos_token_ids, self.prompts.tools, self.arguments
+                grammar, choices, eos, tools, self.arguments
             )
+            if grammar.scores_choices:
+                choices = after(choices, self.constraint.automaton.table)  # That checks their size.
+                self._choice_scores = ChoiceScores(choices, self.arguments, self.prompts.count)
+                self.settings = self._choice_scores.settings(self.settings)
 
     def input_ids(self) -> tuple[Array, Array]:
         """Return the ids [texts, length] that the model reads, and which texts were truncated."""
@@ -132,10 +149,11 @@ class GenerationCall:
         generation, arguments, settings = self._generation, self.arguments, self.settings
         model, engine = generation.model, generation.engine
         # An engine needs at least one text. So an empty batch gets a stand-in of one token, which
-        # runs for one step and is dropped from the answer.
+        # is dropped from the answer. So does each text of a call that only tokenizes.
         count = ids.size(0)
-        missing = (count == 0).astype(INT64)
-        ids = pad(pad(ids, 0, missing, 0), 0, missing, 0, axis=0)
+        is_idle = (count == 0) | only_tokenizes(arguments)
+        ids = pad(ids[:, : where(is_idle, 0, ids.size(1))], 0, is_idle.astype(INT64), 0)
+        ids = pad(ids, 0, (count == 0).astype(INT64), 0, axis=0)
         sequence_count = count * settings.sequences_per_text
         start_token = generation.fixed.decoder_start_token_id
         plan = make_plan(ids, arguments, start_token, model)
@@ -147,9 +165,15 @@ class GenerationCall:
         max_steps = None
         if plan.max_new_tokens is not expected_tokens:
             max_steps = limits.WORK // maximum(sequence_count, 1)
+        script = None
+        if (scores := self._choice_scores) and self.constraint:
+            tokenizer, token_bytes = generation.prompter.tokenizer, self.constraint.token_bytes
+            script = scores.script(tokenizer, token_bytes, settings, model)
+            plan = scores.plan(plan, script, model, self._in_reasoning(plan))
+            expected_tokens = where(script.is_active, plan.max_new_tokens, expected_tokens)
         expected_tokens = after(expected_tokens, engine.check(settings, plan.max_new_tokens.max()))
         ids = after(ids, _require_within_work_limit(sequence_count, expected_tokens.max()))
-        plan = plan._replace(max_new_tokens=where(count == 0, 1, plan.max_new_tokens))
+        plan = plan._replace(max_new_tokens=where(is_idle, 0, plan.max_new_tokens))
 
         no_keys = partial(full, [ids.size(0) * settings.sequences_per_text], 0)
         keys = cond(settings.sampling, partial(sampling_keys, ids, settings), no_keys)
@@ -170,6 +194,8 @@ class GenerationCall:
             max_steps,
             self.constraint,
             first,
+            scores_picks=script is not None,
+            script=script,
         )
 
     def _in_reasoning(self, plan: Plan) -> Array | None:
@@ -203,9 +229,11 @@ class GenerationCall:
 
         If the search has `paused`, the text leaves out what later tokens could still change.
         """
-        tokens, scores = (part[:count] for part in result)
-        tokens = tokens[:, :, : pad((tokens >= 0).sum(2).reshape(-1), 0, 1, 0).max()]
-        per_text = self.settings.num_return_sequences
+        result = SearchResult(*(part[:count] for part in result))
+        tokens, scores = self._choice_scores.best(result) if self._choice_scores else result
+        longest = pad((tokens >= 0).sum(2).reshape(-1), 0, 1, 0).max()
+        tokens = tokens[:, :, : where(only_tokenizes(self.arguments), 0, longest)]
+        scores, per_text = where(only_tokenizes(self.arguments), 0.0, scores), scores.size(1)
         rows = tokens.reshape(count * per_text, tokens.size(2))
         texts = arange(rows.size(0)) // per_text
         parts = self._parts(search, rows, texts, paused)
@@ -269,7 +297,7 @@ class GenerationCall:
 
     @scope("outputs")
     def add_outputs(self, completions: Completions, ids: Array, truncated: Array) -> None:
-        axes = {"batch": ids.size(0), "n": self.settings.num_return_sequences}
+        axes = {"batch": ids.size(0), "n": completions.scores.size(1)}
         text_output("output", self._io, completions.text, axes, "The generated text.")
         doc = "Its tokens, with EOS, padded with -1."
         add_output("output_ids", completions.tokens, [*axes, "length"], doc)

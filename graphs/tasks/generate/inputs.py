@@ -22,6 +22,11 @@ _TOOL_ROLES_DOC = " Also 3 for a tool's result, and 4 for a call, as JSON with n
 _TOOLS_DOC = "The tools on offer, each as JSON. As UTF-8, padded with 0xFF."
 
 
+def only_tokenizes(arguments: Arguments) -> Array:
+    """Return whether the call wants no new tokens, and so only its `input_ids`."""
+    return arguments.given("max_new_tokens") & (arguments.single("max_new_tokens", 1) == 0)
+
+
 class PromptInputs:
     """Adds the input `text` to the graph, and `role` and `tools` if the prompter takes them.
 
@@ -50,27 +55,31 @@ class PromptInputs:
         """Return the ids [count, length] that the model reads, and which prompts were truncated.
 
         Tokenizing waits for `checked`, so that a call with a bad argument fails before that work.
+        A call that `only_tokenizes` is held to none of the model's limits, since its caller may
+        want to learn by how much a prompt exceeds them.
         """
+        is_read = ~only_tokenizes(arguments)
         # A decoder-only model needs at least one position for what it generates.
         room = (model.max_positions or _NO_LIMIT) - model.decoder_only
-        may_truncate = arguments.given("max_input_length") | (
-            "max_input_length" in arguments.defaults
-        )
+        has_baked_limit = is_read & ("max_input_length" in arguments.defaults)
+        may_truncate = arguments.given("max_input_length") | has_baked_limit
         max_input_length = minimum(arguments.single("max_input_length", 1), room)
         limit = where(may_truncate, max_input_length, _NO_LIMIT)
         templated = arguments.single("apply_template") == 1
         limit = after(limit, checked, self.count)  # Reading `count` checks the batch's size.
-        ids, truncated = self._prompter(self._texts, self._role, self.tools, templated, limit)
+        ids, truncated = self._prompter(
+            self._texts, self._role, self.tools, templated, limit, is_read
+        )
         message = (
             f"a prompt must leave room to generate, so at most {room} tokens: give"
             " max_input_length to cut it"
         )
-        ids = require(ids, ids.size(1) <= room, message)
+        ids = require(ids, (ids.size(1) <= room) | ~is_read, message)
 
         if bos_token_id is not None:  # An empty prompt starts from BOS.
             first = pad(ids, 0, minimum(ids.size(0), 1), NO_TOKEN)[:, :1]
             ids = concat([where(first == NO_TOKEN, bos_token_id, first), ids[:, 1:]], axis=1)
         message = "a text must have at least one token, as this model has no BOS to start from"
-        ids = require(ids, (ids != NO_TOKEN).any(1).all(), message)
+        ids = require(ids, (ids != NO_TOKEN).any(1).all() | ~is_read, message)
         message = "a text has a token that the model has no embedding for: resize the embeddings"
         return require(ids, (ids < model.input_vocab_size).all(), message), truncated

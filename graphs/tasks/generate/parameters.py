@@ -1,5 +1,7 @@
 """The parameters of a call that generates text. Names mean what they mean in transformers."""
 
+from dataclasses import replace
+
 from onnxbake.graphs.parameters import FLOAT_TINY, MAX_INPUT_LENGTH, Parameter
 
 _TABLE = (
@@ -28,6 +30,9 @@ _TABLE = (
 
 PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
 
+CALL_PARAMETERS = PARAMETERS | {"max_new_tokens": replace(PARAMETERS["max_new_tokens"], low=0)}
+"""A call may also ask for no tokens, to have its prompt only tokenized. A bake may not."""
+
 CHUNK_TOKENS = Parameter("chunk_tokens", "integer", None, "Pause after about this many tokens.", 1)
 """Every bundle that streams has this input, and no other bundle does."""
 
@@ -35,3 +40,8 @@ PARALLEL_TOOL_CALLS = Parameter(
     "parallel_tool_calls", "integer", None, "0 allows a turn only one call of a tool.", 0, 1
 )
 """Every bundle that takes tools has this input, and no other bundle does."""
+
+SCORE_CHOICES = Parameter(
+    "score_choices", "integer", None, "1 scores each of the choices, and gives the best.", 0, 1
+)
+"""Every bundle with the feature `scores` has this input, and no other bundle does."""

@@ -65,11 +65,12 @@ class Prompter:
         tools: Array | None,
         templated: Array,
         max_length: Array,
+        is_read: Array,
     ) -> tuple[Array, Array]:
         """Return the ids [prompts, length], padded with -1, and which prompts were truncated.
 
         `role` and `tools` are those inputs, if the bundle has them. `templated` is the caller's
-        `apply_template`.
+        `apply_template`. Unless the model will read them, as `is_read` says, prompts may be longer.
         """
         count, roles, conversation = texts.count, table([USER]), None
         if self.template and role is not None:
@@ -83,7 +84,8 @@ class Prompter:
                 rows = utf8.prefixed(rows, prefix[:, : where(templated, prefix.size(1), 0)])
             room = max_length - self.tokenizer.special_count
             ids, truncated = self._truncate(self.tokenizer.encode(rows, "text"), templated, room)
-            return self._within_limits(self.tokenizer.add_special_tokens(ids), count), truncated
+            ids = self.tokenizer.add_special_tokens(ids)
+            return self._within_limits(ids, count, is_read), truncated
 
         def encode_chat(prompts: slice) -> tuple[Array, Array]:
             assert self.template and isinstance(self.tokenizer, GraphTokenizer)
@@ -92,14 +94,15 @@ class Prompter:
                 left, limit = self.truncates_left, self.input_limit
                 ids, was_too_long = conversation.encode(self.tokenizer, messages, max_length, left)
                 message = f"a conversation must have at most {limit} tokens: {_CURE}"
-                ids = require(ids, (ids.size(1) <= limit) | ~conversation.is_given, message)
+                is_limited = conversation.is_given & is_read
+                ids = require(ids, (ids.size(1) <= limit) | ~is_limited, message)
             else:
                 places = table(self.template.indices([USER]))
                 written = write(self.template, messages, places, templated)
                 ids = self.tokenizer.encode(written.rows, "text", written.is_message)
             ids, truncated = self._truncate(ids, templated, max_length)
             truncated = truncated | was_too_long if conversation else truncated
-            return self._within_limits(ids, count), truncated
+            return self._within_limits(ids, count, is_read), truncated
 
         encode = encode_chat if self.template else encode_plain
         return in_groups(count, group_size(texts), encode, (full([0, 0], 0), full([0], False)))
@@ -126,9 +129,12 @@ class Prompter:
 
         return cond(ids.size(1) > max_length, cut, lambda: ids), lengths > max_length
 
-    def _within_limits(self, ids: Array, count: Array) -> Array:
+    def _within_limits(self, ids: Array, count: Array, is_read: Array) -> Array:
         """Check the width of `ids`. All `count` prompts are padded to it, so it decides memory."""
-        limit, length = self.input_limit, ids.size(1)
+        most = limits.COUNTED_TOKENS
+        message = f"rows x input tokens must be at most {most} to be counted: split the batch"
+        ids = require(ids, (count * ids.size(1) <= most) | is_read, message)
+        limit, length = self.input_limit, where(is_read, ids.size(1), 0)
         message = f"a text must have at most {limit} tokens: {_CURE}"
         length = require(length, length <= limit, message)
         tokens, batch_limit = count * length, max(limits.BATCH_TOKENS, limit)

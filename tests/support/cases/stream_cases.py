@@ -36,6 +36,7 @@ BUNDLES = {
     "chat-int8": ("qwen2", {"features": "grammar,messages,stream", "precision": "int8"}),
     "chat-portable": ("llama", {"features": "grammar,messages,stream", "portable": True}),
     "stream-t5": ("t5", {"features": "stream"}),
+    "chooses": ("qwen2", {"features": "messages,scores,stream"}),
     "messages-only": ("qwen2", {"features": "messages"}),
 }
 _ONE_ANSWER = "a stream or a conversation has one answer: set num_return_sequences to 1"

@@ -26,7 +26,7 @@ def as_bytes(*texts):
 
 _RANGES = {
     "max_length must be at least 1": [0, -1, -(2**63)],
-    "max_new_tokens must be at least 1": [0, -5],
+    "max_new_tokens must be at least 0": [-1, -5],
     "min_length must be at least 0": [-1],
     "min_new_tokens must be at least 0": [-1],
     "num_beams must be from 1 to 64": [0, 65, 2**32 + 1, -1],

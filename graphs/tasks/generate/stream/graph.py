@@ -170,4 +170,6 @@ def _pause_at(call: GenerationCall, search: Search, generated: Array) -> Array:
         "max_new_tokens and max_length count all the pieces of an answer: repeat the parameters of"
         " the call that began it"
     )
-    return require(pause_at, (generated.size() < search.plan.max_new_tokens).all(), message)
+    return require(
+        pause_at, (generated.size() < maximum(search.plan.max_new_tokens, 1)).all(), message
+    )
