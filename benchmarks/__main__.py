@@ -14,6 +14,7 @@ BENCHMARKS = {
     "embedding": "benchmarks.embedding",
     "speech": "benchmarks.speech",
     "zero-shot": "benchmarks.zero_shot",
+    "static-embedding": "benchmarks.static_embedding",
     "grammar": "benchmarks.grammar",
     "interfaces": "benchmarks.interfaces",
     "java": "benchmarks.java",

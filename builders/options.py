@@ -163,7 +163,7 @@ class Options:
     prompts: Annotated[
         Mapping[str, str] | None,
         Flag(
-            "Text that a call can put before what it embeds, by name. May be repeated.",
+            "Text that a call can put before a text or a query, by name. May be repeated.",
             "NAME=TEXT",
             name="--prompt",
         ),

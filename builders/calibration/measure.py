@@ -70,6 +70,8 @@ def calibrated(
     where they equalize the inputs of the 8-bit matmuls, and offer a fixed scale for each.
     """
     stacks = [model.stack] if isinstance(model, Encoder) else [model.encoder, model.decoder]
+    if not any(stack and stack.blocks for stack in stacks):
+        return layers  # Static embeddings have no matmul.
     fixes_scales = layers.precision.matrices < 32 and isinstance(model, Encoder)
     precisions = [layers.precision] if layers.precision.matrices == 4 or fixes_scales else []
     if layers.precision.matrices < 32 and all(map(can_rotate_residual, filter(None, stacks))):

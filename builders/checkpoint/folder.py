@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import huggingface_hub
@@ -133,9 +133,11 @@ class Checkpoint:
         return self.has(file)
 
     def subfolder(self, name: str) -> "Checkpoint":
-        """A folder of this checkpoint that has weights of its own, which are downloaded."""
-        any(self.fetched(f"{name}/{file}") for file in ("model.safetensors", "pytorch_model.bin"))
-        return Checkpoint(f"{self.name}/{name}", self.folder / name, None)
+        """A folder of this checkpoint that holds a model, or a module with weights of its own."""
+        place = f"{self.name}/{name}", self.folder / name, None
+        inner = _Subfolder(*place, whole=self, tokenizer_from=self.tokenizer_from)
+        inner.fetch([it for it in inner.files() if any(map(PurePath(it).match, _SMALL_FILES))])
+        return inner
 
     def path(self, file: str) -> Path:
         """The path of a file that must be there. An empty file or a Git LFS pointer is refused."""
@@ -170,6 +172,20 @@ class Checkpoint:
 
     def close(self) -> None:
         self._temporary.close()
+
+
+@dataclass(frozen=True)
+class _Subfolder(Checkpoint):
+    """Its files are listed and downloaded by the `whole` checkpoint."""
+
+    whole: Checkpoint = field(kw_only=True)
+
+    def files(self) -> list[str]:
+        prefix = f"{self.folder.name}/"
+        return [it.removeprefix(prefix) for it in self.whole.files() if it.startswith(prefix)]
+
+    def fetch(self, files: Sequence[str]) -> None:
+        self.whole.fetch([f"{self.folder.name}/{file}" for file in files])
 
 
 def _download(

@@ -34,8 +34,12 @@ class EncoderFamily:
     answers: bool = False
     """Whether it has a class that answers questions, whose head is one layer, `qa_outputs`."""
 
-    is_for_generation: bool = False
-    """Whether it was made to generate text, so that a bare model of it need not be an embedder."""
+    generating_class: str | None = None
+    """Its class that generates text, if it is a decoder. A bare one need not be an embedder."""
+
+    def class_name(self, ending: str | None) -> str:
+        own = self.generating_class if ending == "ForCausalLM" else None
+        return own or self.class_prefix + (ending or "")
 
     def has_class(self, ending: str | None) -> bool:
         """Whether onnxbake has the class whose name ends so, or with None, the bare model."""
@@ -45,6 +49,7 @@ class EncoderFamily:
             "ForSequenceClassification": self.sequence_head,
             "ForTokenClassification": self.token_head,
             "ForQuestionAnswering": self.answers,
+            "ForCausalLM": self.generating_class,
         }
         return bool(heads[ending])
 
@@ -65,8 +70,18 @@ def _gemma3(config_json: _Json, weights: Weights) -> Encoder:
     return Encoder(stack=model.transformer().decoder, max_positions=model.max_positions)
 
 
+def _last_token_head(config_json: _Json, weights: Weights, width: int, labels: int) -> Pooler:
+    """The head that transformers has for every decoder reads the last token that is no padding."""
+    padding_id = config_json.get("pad_token_id")
+    head = [weights.linear("score", width, labels, bias=False)]
+    return Pooler(["lasttoken"], head, padding_id if isinstance(padding_id, int) else None)
+
+
+def _decoder(prefix: str) -> EncoderFamily:
+    return EncoderFamily(prefix, _causal, _last_token_head, generating_class=f"{prefix}ForCausalLM")
+
+
 _like_bert = partial(EncoderFamily, token_head=bert.token_head, answers=True)
-_decoder = partial(EncoderFamily, encoder=_causal, is_for_generation=True)
 
 ENCODER_FAMILIES = {
     "bert": _like_bert("Bert", bert.bert, bert.bert_head),
@@ -85,12 +100,12 @@ ENCODER_FAMILIES = {
     "mistral": _decoder("Mistral"),
     "qwen2": _decoder("Qwen2"),
     "qwen3": _decoder("Qwen3"),
-    "gemma3_text": _decoder("Gemma3Text", encoder=_gemma3),
+    "gemma3_text": EncoderFamily("Gemma3Text", _gemma3, generating_class="Gemma3ForCausalLM"),
 }
 
 BARE_ENCODERS = {
     f"{family.class_prefix}Model"
     for family in ENCODER_FAMILIES.values()
-    if family.embeds and not family.is_for_generation
+    if family.embeds and not family.generating_class
 }
 """The classes that can be meant only for embedding."""

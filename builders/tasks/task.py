@@ -43,6 +43,9 @@ class Traits(NamedTuple):
     is_embedder: bool = False
     """Whether it is a bare encoder, or a `SentenceTransformer`. That alone then decides."""
 
+    is_reranker: bool = False
+    """Whether it is a `CrossEncoder` without a classifier's head. That too decides alone."""
+
     def has_class(self, ending: str) -> bool:
         return any(ending in name for name in self.architectures)
 

@@ -4,7 +4,11 @@ from onnxbake.builders.checkpoint.adapters.fine_tune import FineTune
 from onnxbake.builders.checkpoint.config import architectures, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.families.encoders import BARE_ENCODERS
-from onnxbake.builders.tasks.encode.library_files import library_class, refuse_other_classes
+from onnxbake.builders.tasks.encode.library_files import (
+    LibraryFiles,
+    library_class,
+    refuse_other_classes,
+)
 from onnxbake.builders.tasks.task import Traits
 from onnxbake.errors import BakeError
 
@@ -21,9 +25,15 @@ def traits_of(checkpoint: Checkpoint) -> Traits:
     extracts_features = isinstance(checkpoint, FineTune) and checkpoint.extracts_features
     if saved_as == "SentenceTransformer" or extracts_features:
         return Traits((), is_embedder=True)  # It need not have a config.json.
-    config = read_config(checkpoint)
-    if BARE_ENCODERS.intersection(architectures(config)):
+    is_cross_encoder = saved_as == "CrossEncoder"
+    config = read_config(
+        LibraryFiles(checkpoint, "CrossEncoder").model if is_cross_encoder else checkpoint
+    )
+    names = architectures(config)
+    if is_cross_encoder and not Traits(names).has_class("ForSequenceClassification"):
+        return Traits((), is_reranker=True)
+    if BARE_ENCODERS.intersection(names):
         return Traits((), is_embedder=True)
     labels = config.get("id2label")
     label_count = len(labels) if isinstance(labels, dict) else config.get("num_labels", 2)
-    return Traits(architectures(config), label_count)
+    return Traits(names, label_count)

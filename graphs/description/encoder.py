@@ -1,7 +1,7 @@
 """What a model that only reads text is made of: an encoder, and the layers that follow it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from onnxbake.graphs.description.transformer import Linear, Norm, Stack
@@ -81,7 +81,9 @@ class Pooler:
 
     modes: Sequence[PoolingMode]
     head: Head
+    padding_id: int | None = None
+    """If set, a text ends before any run of this token at its end. The model must be causal."""
 
     def then(self, head: Head) -> "Pooler":
         """Return this pooler with more layers at its end."""
-        return Pooler(self.modes, [*self.head, *head])
+        return replace(self, head=[*self.head, *head])

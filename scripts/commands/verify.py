@@ -57,7 +57,8 @@ def execute(options: argparse.Namespace) -> int:
     for caveat in verifier.caveats():
         print(caveat)
     equal = sum(not (each.differences or each.drift) for each in comparisons)
-    print(f"{equal} of {total} results equal {task.source_library} ({', '.join(cases)}).")
+    library = bundle.metadata.get("static_library") or task.source_library
+    print(f"{equal} of {total} results equal {library} ({', '.join(cases)}).")
     is_sound = _report_agreement(task, [it for each in comparisons for it in each.agreements])
     if (baked_by := bundle.metadata["versions"]["onnxbake"]) != version("onnxbake"):
         print(f"onnxbake {baked_by} baked this bundle. Bake it again for all fixes and checks.")

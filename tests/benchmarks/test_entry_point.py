@@ -18,6 +18,7 @@ from benchmarks.data.workloads import PRECISIONS, T5
         ("streaming --repeats 2", {"repeats": 2}),
         ("embedding --repeats 3", {"repeats": 3}),
         ("zero-shot --routing", {"routing": True, "tickets": 20}),
+        ("static-embedding --repeats 3", {"repeats": 3}),
         ("grammar --repeats 3", {"repeats": 3}),
         ("interfaces --parts node --methods open", {"parts": ["node"], "methods": ["open"]}),
         ("java loading", {"table": "loading"}),
@@ -36,7 +37,9 @@ def test_a_benchmark_gets_its_own_arguments(monkeypatch, arguments, expected):
     assert {name: received[name] for name in expected} == expected
 
 
-@pytest.mark.parametrize(("failing", "count", "status"), [(None, None, 0), ("quality", 2, 3)])
+@pytest.mark.parametrize(
+    ("failing", "count", "status"), [(None, len(BENCHMARKS), 0), ("quality", 2, 3)]
+)
 def test_without_a_name_all_run_until_one_fails(monkeypatch, failing, count, status):
     started = []
 

@@ -35,10 +35,10 @@ def saved_as(source, folder, kind):
     return folder
 
 
-@pytest.mark.parametrize("options", [{}, {"chat": False}, {"task": "rerank"}, {"task": "embed"}])
-def test_a_decoder_that_was_saved_as_a_reranker_is_no_generator(shelf, tmp_path, options):
-    message = refusal(saved_as(shelf.checkpoint("qwen2"), tmp_path, "CrossEncoder"), **options)
-    assert "is a reranker, a CrossEncoder" in message and "--" not in message
+def test_a_decoder_that_was_saved_as_a_reranker_is_no_generator(shelf, tmp_path):
+    folder = saved_as(shelf.checkpoint("qwen2"), tmp_path, "CrossEncoder")
+    assert default_task(folder) == "rerank"
+    assert refusal(folder, task="embed").endswith("drop --task")
 
 
 @pytest.mark.parametrize("options", [{}, {"task": "embed"}])
@@ -75,10 +75,11 @@ def test_a_classifier_picks_its_task_as_advised(shelf, tmp_path):
     assert default_task(folder) == "text-classification"
 
 
-def test_a_chat_model_embeds_only_without_its_template(shelf, tmp_path):
+def test_a_model_whose_template_cannot_be_baked_embeds_without_it(shelf, tmp_path):
     folder = shutil.copytree(shelf.checkpoint("qwen2"), tmp_path / "model")
+    (folder / "chat_template.jinja").write_text("{{ messages[0].content | upper }}")
     options = {"task": "embed", "pooling": "lasttoken", **SMALL}
-    assert refusal(folder, **options).endswith("bake with --no-chat")
+    assert "bake with --no-chat" in refusal(folder, **options)
     assert bake_untried(folder, tmp_path / "b.onnx", chat=False, **options).exists()
 
 
@@ -97,7 +98,7 @@ def test_a_chat_model_embeds_only_without_its_template(shelf, tmp_path):
         ("mamba", "MambaForCausalLM", {}, "and Optimum no export"),
         ("deberta", "DebertaForMaskedLM", {}, "not supported for the task generate"),
         ("bert", "HF_ColBERT", {}, "not supported for the task generate"),
-        ("qwen3", "Qwen3ForSequenceClassification", {"num_labels": 1}, "for the task rerank"),
+        ("phi3", "Phi3ForSequenceClassification", {"num_labels": 1}, "for the task rerank"),
     ],
 )
 def test_no_step_is_advised_that_cannot_work(

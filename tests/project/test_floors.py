@@ -16,7 +16,8 @@ REQUIREMENTS = [
     for line in lines
 ]
 TOO_LARGE_TO_INSTALL_TWICE = {"pyspark", "torch"}
-NOT_INSTALLED = TOO_LARGE_TO_INSTALL_TWICE | {"sentence-transformers"}  # It needs transformers 5.
+NOT_INSTALLED = TOO_LARGE_TO_INSTALL_TWICE | {"sentence-transformers", "model2vec"}
+"""These two need transformers 5, or the client of the hub that only it works with."""
 
 
 def floors(requirement):

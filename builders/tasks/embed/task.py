@@ -5,7 +5,7 @@ from typing import ClassVar
 from onnxbake.builders.tasks.encode.task import EncoderTask
 from onnxbake.builders.tasks.task import Outputs, Traits
 from onnxbake.bundle import Bundle
-from onnxbake.graphs.tasks.encode.parameters import EMBED_PARAMETERS
+from onnxbake.graphs.tasks.encode.parameters import PROMPTED_PARAMETERS
 from onnxbake.tensors import Tensor
 
 
@@ -16,7 +16,7 @@ class Embed(EncoderTask):
     verifier_class = "EmbeddingVerifier"
     source_library = "sentence-transformers"
     options = (*EncoderTask.options, "pooling", "normalize", "dimensions", "prompts", "chat")
-    parameters = EMBED_PARAMETERS
+    parameters = PROMPTED_PARAMETERS
     metavars: ClassVar = {"prompt": "NAME"}
     exposed_by_default = ("max_input_length", "prompt")
 

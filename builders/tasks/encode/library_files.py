@@ -11,7 +11,7 @@ from typing import Any
 
 from tokenizers import normalizers
 
-from onnxbake.builders.checkpoint.config import architectures, name_architecture, read_config
+from onnxbake.builders.checkpoint.config import architectures, read_config
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.values import is_text
 from onnxbake.builders.tokenizers.source import SourceTokenizer
@@ -25,13 +25,21 @@ _TRANSFORMER_CONFIGS = tuple(
     f"sentence_{name}_config.json"
     for name in ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
 )
-_USUAL_OUTPUTS = {
-    "SentenceTransformer": ("feature-extraction", "last_hidden_state", "token_embeddings"),
-    "CrossEncoder": ("sequence-classification", "logits", "scores"),
+_OUTPUTS = {
+    "sequence-classification": ("logits", "scores"),
+    "text-generation": ("logits", "causal_logits"),
+    "feature-extraction": ("last_hidden_state", "token_embeddings"),
 }
-"""The transformer's task, the output that is taken from it, and the name that this is given."""
+"""By a transformer's task: the output that is taken from it, and the name that this is given."""
 
-_FOLDER_NAME = re.compile(r"(\w[\w.-]*)?")
+_TASKS = {"SentenceTransformer": ["feature-extraction"], "CrossEncoder": list(_OUTPUTS)}
+"""The tasks that the transformer of each class may have. The first is the usual one."""
+
+_SIGNS_OF_PARTS = ("content[0]", ".type", "'type'", '"type"', "message.content[")
+"""The library gives a template a message's content as a list of parts if it holds one of these."""
+
+_SIZE_OPTIONS = ("padding", "truncation", "max_length", "return_tensors")
+_FOLDER_NAME = re.compile(r"(\w[\w.-]*|\.)?")
 _ACTIVATIONS = {
     "Identity": "linear",
     "Tanh": "tanh",
@@ -53,23 +61,13 @@ class Module:
 def library_class(checkpoint: Checkpoint) -> str | None:
     """Return the class that saved the checkpoint, such as "CrossEncoder", if the library did."""
     if not checkpoint.fetched(MODULES):
-        return None
+        return "SentenceTransformer" if _is_early_model2vec(checkpoint) else None
     return str(_settings(checkpoint).get("model_type", "SentenceTransformer"))
 
 
 def refuse_other_classes(checkpoint: Checkpoint) -> None:
     """Refuse what the library saved as a kind of model that no task takes."""
-    found = library_class(checkpoint)
-    if found == "CrossEncoder":
-        config = read_config(checkpoint)
-        names = architectures(config)
-        if not names or not all(name.endswith("ForSequenceClassification") for name in names):
-            raise BakeError(
-                f"{checkpoint.name} is a reranker, a CrossEncoder with {name_architecture(config)},"
-                " and one that scores without a classification head is not supported: use a"
-                " reranker that has one, such as cross-encoder/ms-marco-MiniLM-L6-v2"
-            )
-    elif found not in (None, "SentenceTransformer"):
+    if (found := library_class(checkpoint)) not in (None, *_TASKS):
         raise BakeError(
             f"{checkpoint.name} was saved as a {found} of sentence-transformers, which is not"
             " supported: use a SentenceTransformer or a CrossEncoder"
@@ -80,12 +78,16 @@ class LibraryFiles:
     """What the files say about a checkpoint of the class `expected`, if it has any."""
 
     def __init__(self, checkpoint: Checkpoint, expected: str) -> None:
+        self.model = checkpoint
+        """The files of the first module: the transformer, or the static embeddings."""
+
+        self.is_static = False
         self.modules: list[Module] = []
-        """Those after the first, which is the transformer."""
+        """Those after the first."""
 
         self.settings: Mapping[str, Any] = {}
         self._transformer: Mapping[str, Any] = {}
-        found = library_class(checkpoint)
+        self._expected, found = expected, library_class(checkpoint)
         self.exist = found is not None
         if found is None:
             return
@@ -94,15 +96,44 @@ class LibraryFiles:
             problem = f"{checkpoint.name} was saved as a {found} of sentence-transformers"
             raise BakeError(f"{problem}, and this task takes a {expected}: drop --task")
         first, *self.modules = _read_modules(checkpoint)
-        if first != Module("Transformer", ""):
-            cure = "use a checkpoint whose first module is a Transformer, saved at its top level"
-            raise UnsupportedError(
-                f"the first module in {MODULES}, {first.kind} {first.path}", cure
-            )
+        self.is_static = first.kind == "StaticEmbedding" and expected == "SentenceTransformer"
+        if first.kind != "Transformer" and not self.is_static:
+            cure = "use a checkpoint whose first module is a Transformer or a StaticEmbedding"
+            raise UnsupportedError(f"the first module in {MODULES}, {first.kind},", cure)
+        if first.path not in ("", "."):
+            self.model = checkpoint.subfolder(first.path)
         self.settings = _settings(checkpoint)
-        if file := next(filter(checkpoint.fetched, _TRANSFORMER_CONFIGS), None):
-            self._transformer = config = checkpoint.json(file)
-            _refuse_other_outputs(config, expected, file)
+        if file := next(filter(self.model.fetched, _TRANSFORMER_CONFIGS), None):
+            self._transformer = config = self.model.json(file)
+            _refuse_other_outputs(config, _TASKS[expected], file)
+
+    @property
+    def transformer_task(self) -> str:
+        """What the library loads the transformer for. A plain decoder reranks by "yes" and "no"."""
+        tasks = _TASKS[self._expected]
+        if not self.exist and "text-generation" in tasks:
+            names = architectures(read_config(self.model))
+            return "text-generation" if names and names[0].endswith("ForCausalLM") else tasks[0]
+        return str(self._transformer.get("transformer_task") or tasks[0])
+
+    def message_format(self, source: SourceTokenizer) -> str | None:
+        """The form in which the library gives texts to the chat template, or None if it does not.
+
+        It does if it saved that, or if it did not save the checkpoint and finds a template there.
+        """
+        template = source.reference.chat_template
+        saved = (self._transformer.get("modality_config") or {}).get("message")
+        if saved is None and (self.exist or not template):
+            return None
+        if (named := (saved or {}).get("format", "auto")) != "auto":
+            return str(named)
+        is_flat = isinstance(template, str) and not any(it in template for it in _SIGNS_OF_PARTS)
+        return "flat" if is_flat else "structured"
+
+    @property
+    def template_options(self) -> Mapping[str, Any]:
+        """What the library passes to `apply_chat_template`, such as `add_generation_prompt`."""
+        return (self._transformer.get("processing_kwargs") or {}).get("chat_template") or {}
 
     @property
     def max_seq_length(self) -> int | None:
@@ -131,18 +162,26 @@ class LibraryFiles:
                 backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *steps])
 
 
-def _refuse_other_outputs(config: Mapping[str, Any], library_class: str, file: str) -> None:
+def _refuse_other_outputs(config: Mapping[str, Any], tasks: list[str], file: str) -> None:
     """Refuse a transformer module that takes other inputs than text, or gives another output."""
-    task, output, name = _USUAL_OUTPUTS[library_class]
-    usual = {
-        "transformer_task": task,
-        "modality_config": {"text": {"method": "forward", "method_output_name": output}},
-        "module_output_name": name,
-    }
-    refuse_other_keys(config, (*usual, "max_seq_length", "do_lower_case", "unpad_inputs"), file)
-    for key, value in usual.items():
-        if config.get(key) not in (None, value):
+    task = config.get("transformer_task") or tasks[0]
+    if task not in tasks:
+        raise UnsupportedError(f"transformer_task={task} in {file}")
+    output, name = _OUTPUTS[task]
+    text = {"method": "forward", "method_output_name": output}
+    messages = [text, *(text | {"format": it} for it in ("auto", "flat", "structured"))]
+    modalities = [{"text": text}, *({"text": text, "message": it} for it in messages)]
+    allowed: dict[str, list[Any]] = {"modality_config": modalities, "module_output_name": [name]}
+    for key, values in allowed.items():
+        if config.get(key) not in (None, *values):
             raise UnsupportedError(f"{key}={config[key]} in {file}")
+    others = "transformer_task", "max_seq_length", "do_lower_case", "unpad_inputs"
+    refuse_other_keys(config, (*allowed, *others, "processing_kwargs"), file)
+    processing = config.get("processing_kwargs") or {}
+    options = (processing.get("chat_template") or {}) if isinstance(processing, dict) else None
+    if not isinstance(options, dict) or any(key in options for key in _SIZE_OPTIONS):
+        raise UnsupportedError(f"processing_kwargs={processing} in {file}")
+    refuse_other_keys(processing, ["chat_template"], f"processing_kwargs in {file}")
 
 
 def torch_activation(class_path: object, file: str) -> Activation:
@@ -163,7 +202,15 @@ def _settings(checkpoint: Checkpoint) -> dict[str, Any]:
     return checkpoint.json(SETTINGS) if checkpoint.fetched(SETTINGS) else {}
 
 
+def _is_early_model2vec(checkpoint: Checkpoint) -> bool:
+    """Its first versions wrote no list of modules."""
+    has_only_config = checkpoint.has("config.json") and not checkpoint.has(MODULES)
+    return has_only_config and checkpoint.json("config.json").get("model_type") == "model2vec"
+
+
 def _read_modules(checkpoint: Checkpoint) -> list[Module]:
+    if _is_early_model2vec(checkpoint):
+        return [Module("StaticEmbedding", "")]
     path = checkpoint.path(MODULES)
     try:
         entries = [(str(it["type"]), str(it["path"])) for it in json.loads(path.read_bytes())]

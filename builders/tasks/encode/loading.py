@@ -23,7 +23,7 @@ from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
 from onnxbake.errors import BakeError
 from onnxbake.graphs import limits
-from onnxbake.graphs.description.encoder import Head, Pooler
+from onnxbake.graphs.description.encoder import Encoder, Head, Pooler
 from onnxbake.graphs.description.transformer import Linear
 from onnxbake.graphs.layers.choice import encoder_layers_for
 from onnxbake.graphs.models.encoder.packs import EncoderRunner
@@ -32,67 +32,19 @@ from onnxbake.graphs.tasks.encode.reader import Reader
 from onnxbake.graphs.tokenizer.compiler import GraphTokenizer
 
 
-class EncoderBake:
-    """One bake of a task with an encoder. Take any head first, and then call `reader`.
+class ReaderBake:
+    """One bake of a task that reads texts. A subclass loads the `encoder` and the tokenizer."""
 
-    `class_ending` is that of the transformers classes which have the task's head. If it is None,
-    any class will do, and its own head is left out. If `classes` are listed, no other will.
-    """
+    encoder: Encoder
+    source: SourceTokenizer
 
-    def __init__(
-        self,
-        checkpoint: Checkpoint,
-        options: Options,
-        task: Task,
-        class_ending: str | None,
-        classes: Collection[str] = (),
-    ) -> None:
+    def __init__(self, checkpoint: Checkpoint, options: Options, task: Task) -> None:
         self._checkpoint, self._options, self._task = checkpoint, options, task
         if options.tokenizer != "graph":
             raise BakeError(f"the task {task.name} has no --tokenizer {options.tokenizer}: drop it")
-        self.config = config = read_config(checkpoint)
-        refuse_altered(config)
-        families = {
-            model_type: family
-            for model_type, family in ENCODER_FAMILIES.items()
-            if family.has_class(class_ending)
-            and (not classes or f"{family.class_prefix}{class_ending}" in classes)
-        }
-        family = families.get(str(config.get("model_type")))
-        names = architectures(config)
-        fit = (it in classes if classes else it.endswith(class_ending or "") for it in names)
-        if family is None or not all(fit):
-            wanted = ", ".join(it.class_prefix + (class_ending or "") for it in families.values())
-            problem = f"{name_architecture(config)} is not supported for the task {task.name}"
-            raise BakeError(f"{problem}: use a checkpoint of {wanted}")
-        if not weight_files(checkpoint) and checkpoint.onnx_files():
-            problem = f"{checkpoint.name} is an export, which the task {task.name} cannot use"
-            raise BakeError(f"{problem}: bake the checkpoint that it was exported from")
-        self._family, self._weights = family, Weights(checkpoint)
-        self.encoder = family.encoder(config, self._weights)
-        if class_ending is None:
-            self._weights.ignore("*classifier.*", "qa_outputs.*", "score.*")
-        self.source = SourceTokenizer.load(checkpoint, options.source_lang)
 
-    @property
-    def labels(self) -> list[str]:
-        return label_names(self.config)
-
-    def sequence_head(self) -> Pooler:
-        """Return the layers that give a text a logit for each label."""
-        assert self._family.sequence_head is not None
-        sizes = self.encoder.width, len(self.labels)
-        return self._family.sequence_head(self.config, self._weights, *sizes)
-
-    def token_head(self) -> Head:
-        """Return the layers that give each token a logit for each label."""
-        assert self._family.token_head is not None
-        sizes = self.encoder.width, len(self.labels)
-        return self._family.token_head(self.config, self._weights, *sizes)
-
-    def span_head(self) -> Linear:
-        """Return the layer that gives each token the logits of an answer's start and end."""
-        return self._weights.linear("qa_outputs", self.encoder.width, 2)
+    def _check(self) -> None:
+        """Refuse a checkpoint whose parts do not fit, once the task has taken all that it needs."""
 
     @property
     def has_token_types(self) -> bool:
@@ -119,10 +71,7 @@ class EncoderBake:
         """
         options, task, reference = self._options, self._task, self.source.reference
         chosen = chosen_defaults(task.parameters, options.defaults or {}, defaults)
-        self._weights.check()
-        if (last := self.encoder.last_token_id) not in (None, *self.source.encode("a")[-1:]):
-            problem = f"the model's head reads the token {last}, and the tokenizer ends in another"
-            raise BakeError(f"{problem}: correct eos_token_id in config.json")
+        self._check()
         options.report("Compiling and checking the tokenizer")
         tokenizer = baked_tokenizer(self.source, options, decodes=False)
         assert isinstance(tokenizer, GraphTokenizer)
@@ -155,3 +104,70 @@ class EncoderBake:
                 "set": {name: reader.defaults.get(name) for name in self._options.defaults or {}}
             },
         }
+
+
+class EncoderBake(ReaderBake):
+    """One bake of a family's encoder. Take any head first, and then call `reader`.
+
+    `class_ending` is that of the transformers classes which have the task's head. If it is None,
+    any class will do, and its own head is left out. If `classes` are listed, no other will.
+    """
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        options: Options,
+        task: Task,
+        class_ending: str | None,
+        classes: Collection[str] = (),
+    ) -> None:
+        super().__init__(checkpoint, options, task)
+        self.config = config = read_config(checkpoint)
+        refuse_altered(config)
+        families = {
+            model_type: family
+            for model_type, family in ENCODER_FAMILIES.items()
+            if family.has_class(class_ending)
+            and (not classes or family.class_name(class_ending) in classes)
+        }
+        family = families.get(str(config.get("model_type")))
+        names = architectures(config)
+        fit = (it in classes if classes else it.endswith(class_ending or "") for it in names)
+        if family is None or not all(fit):
+            wanted = ", ".join(it.class_name(class_ending) for it in families.values())
+            problem = f"{name_architecture(config)} is not supported for the task {task.name}"
+            raise BakeError(f"{problem}: use a checkpoint of {wanted}")
+        if not weight_files(checkpoint) and checkpoint.onnx_files():
+            problem = f"{checkpoint.name} is an export, which the task {task.name} cannot use"
+            raise BakeError(f"{problem}: bake the checkpoint that it was exported from")
+        self._family, self.weights = family, Weights(checkpoint)
+        self.encoder = family.encoder(config, self.weights)
+        if class_ending is None:
+            self.weights.ignore("*classifier.*", "qa_outputs.*", "score.*")
+        self.source = SourceTokenizer.load(checkpoint, options.source_lang)
+
+    @property
+    def labels(self) -> list[str]:
+        return label_names(self.config)
+
+    def sequence_head(self) -> Pooler:
+        """Return the layers that give a text a logit for each label."""
+        assert self._family.sequence_head is not None
+        sizes = self.encoder.width, len(self.labels)
+        return self._family.sequence_head(self.config, self.weights, *sizes)
+
+    def token_head(self) -> Head:
+        """Return the layers that give each token a logit for each label."""
+        assert self._family.token_head is not None
+        sizes = self.encoder.width, len(self.labels)
+        return self._family.token_head(self.config, self.weights, *sizes)
+
+    def span_head(self) -> Linear:
+        """Return the layer that gives each token the logits of an answer's start and end."""
+        return self.weights.linear("qa_outputs", self.encoder.width, 2)
+
+    def _check(self) -> None:
+        self.weights.check()
+        if (last := self.encoder.last_token_id) not in (None, *self.source.encode("a")[-1:]):
+            problem = f"the model's head reads the token {last}, and the tokenizer ends in another"
+            raise BakeError(f"{problem}: correct eos_token_id in config.json")

@@ -12,6 +12,7 @@ from typing import Any
 from onnxbake.builders.checkpoint.adapters.fine_tune import LIBRARY_FILE, FineTune
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.comparison import Comparison, Sample, Verifier, is_quantized
+from onnxbake.builders.tasks.encode.library_files import LibraryFiles
 from onnxbake.builders.tasks.oracle_loading import readable_positions, users_model, users_tokenizer
 from onnxbake.bundle import Bundle
 from onnxbake.errors import OnnxbakeError, TruncationWarning, one_line
@@ -31,6 +32,12 @@ TEXTS = (
     _BRIDGE * 20,
 )
 """With fewer than eight, `verify` would not judge a quantized bundle."""
+
+_AUTO_CLASSES = {
+    "feature-extraction": "AutoModel",
+    "sequence-classification": "AutoModelForSequenceClassification",
+    "text-generation": "AutoModelForCausalLM",
+}
 
 
 class EncoderVerifier(Verifier):
@@ -76,6 +83,36 @@ class EncoderVerifier(Verifier):
         tokenizer.model_max_length = min(wanted, max(min(readable_positions(model), 8192), baked))
 
 
+class PromptedVerifier(EncoderVerifier):
+    """Compares with a `model` of sentence-transformers, without a prompt's name and with each."""
+
+    model: Any
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """Those of the bake. An older bundle has fewer, and applies no chat template."""
+        return {"prompts": None, "chat": False, **self.bundle.metadata["options"]}
+
+    def configure_transformer(self) -> None:
+        """Have the model's first module read texts as the bake was told to."""
+        transformer = self.model[0]
+        self.limit_length(transformer.tokenizer, transformer.model)
+        if not self.options["chat"]:
+            transformer.modality_config.pop("message", None)
+
+    def cases(self) -> Mapping[str, Mapping[str, Any]]:
+        takes_prompt = "prompt" in self.bundle.parameters
+        names = [name for name, text in self.model.prompts.items() if text and takes_prompt]
+        return {"defaults": {}} | {f"prompt={name}": {"prompt": name} for name in names}
+
+    def prompt_arguments(self, parameters: Mapping[str, Any]) -> dict[str, str]:
+        """What makes the library take the prompt that a call with these `parameters` gets."""
+        names = [*parameters.values()] or self.set_by_user.get("prompt")
+        if names is None:
+            return {}
+        return {"prompt_name": names[0]} if any(names) else {"prompt": ""}
+
+
 def users_pipeline(checkpoint: Checkpoint, task: str, auto_class: str) -> Any:
     """Return transformers' pipeline for the checkpoint, at fp32."""
     model, _ = users_model(checkpoint, auto_class)
@@ -95,12 +132,10 @@ def users_library_model(checkpoint: Checkpoint, class_name: str, **options: Any)
         raise OnnxbakeError(f"this needs the extra sentence-transformers: {cure}") from None
     options |= {"device": "cpu", "model_kwargs": {"dtype": "float32"}, "trust_remote_code": False}
     kind = getattr(sentence_transformers, class_name)
-    auto_class = (
-        "AutoModelForSequenceClassification" if class_name == "CrossEncoder" else "AutoModel"
-    )
+    auto_class = _AUTO_CLASSES[LibraryFiles(checkpoint, class_name).transformer_task]
     with _in_one_place(checkpoint, auto_class) as whole:
         try:
-            return kind(whole.name, revision=whole.revision, **options)
+            return kind(whole.name, revision=whole.revision, **options).float()
         except Exception as error:  # The library and those under it raise many kinds.
             problem = f"{class_name} cannot load {checkpoint.name} ({one_line(error)})"
             raise OnnxbakeError(f"{problem}: name the bundle's checkpoint with --model") from error

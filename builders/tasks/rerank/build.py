@@ -5,37 +5,34 @@ from typing import Any
 
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.options import Options
-from onnxbake.builders.tasks.encode.library_files import (
-    MODULES,
-    SETTINGS,
-    LibraryFiles,
-    torch_activation,
-)
+from onnxbake.builders.tasks.encode.library_files import SETTINGS, LibraryFiles, torch_activation
 from onnxbake.builders.tasks.encode.loading import EncoderBake
+from onnxbake.builders.tasks.encode.prompts import Prompts
+from onnxbake.builders.tasks.rerank.scorers import SCORERS
 from onnxbake.builders.tasks.task import Task
-from onnxbake.errors import BakeError
-from onnxbake.graphs.core.errors import UnsupportedError
 from onnxbake.graphs.description.encoder import Activation
 from onnxbake.graphs.tasks.encode.rerank import trace_reranking
+
+_ROLES = {"query": "query", "text": "document"}
+"""The messages that a chat template gets."""
 
 
 def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any]:
     """Trace the graph, and return the task's part of the metadata."""
     files = LibraryFiles(checkpoint, "CrossEncoder")
-    if files.modules:
-        raise UnsupportedError(f"the module {files.modules[0].kind} in {MODULES}")
-    if files.prompts.get(files.settings.get("default_prompt_name", "")):
-        raise UnsupportedError(f"a reranker's default_prompt_name in {SETTINGS}")
-    bake = EncoderBake(checkpoint, options, task, "ForSequenceClassification")
-    if len(bake.labels) != 1:
-        problem = f"{checkpoint.name} has {len(bake.labels)} labels, and a reranker has one"
-        raise BakeError(f"{problem}: bake it with --task text-classification, which takes pairs")
+    class_ending, scorer = SCORERS[files.transformer_task]
+    bake = EncoderBake(files.model, options, task, class_ending)
     activation = _activation(files.settings, bake.config)
-    pooler = bake.sequence_head().then([activation])
+    pooler = scorer(checkpoint, files, bake).then([activation])
     files.configure(bake.source)
-    reader = bake.reader({"max_input_length": bake.max_length(files.max_seq_length)})
-    trace_reranking(reader, pooler)
-    return bake.metadata(reader) | {"activation": activation.name}
+    prompts = Prompts.read(files, options)
+    framing = prompts.framing(files, bake.source, options, _ROLES)
+    length = bake.max_length(files.max_seq_length)
+    reader = bake.reader({"max_input_length": length, "prompt": prompts.default})
+    trace_reranking(reader, pooler, list(prompts.by_name), framing)
+    metadata = bake.metadata(reader)
+    metadata["options"] |= {"prompts": options.prompts, "chat": options.chat}
+    return metadata | {"activation": activation.name, "prompts": prompts.by_name}
 
 
 def _activation(settings: Mapping[str, Any], config: Mapping[str, Any]) -> Activation:

@@ -66,4 +66,5 @@ def _encode(table: Floats, bits: int) -> list[npt.NDArray[Any]]:
     levels = remainders.clip(0, _LEVELS - 1, out=remainders).astype(np.uint8)
     # Byte i holds the columns i and i + width / 2, so that one Concat puts them back in order.
     low, high = np.split(np.pad(levels, [(0, 0), (0, table.shape[1] % 2)]), 2, axis=1)
+    scales[~codes.any(1)] = 0  # No level stands for 0, and a row of zeros must stay one.
     return [codes, scales, low | high << 4]

@@ -23,6 +23,7 @@ from onnxbake.graphs.core.functions import (
     top_k,
     where,
 )
+from onnxbake.graphs.core.ragged import last_true, repeat
 from onnxbake.graphs.core.trace import scope
 from onnxbake.graphs.description.encoder import Encoder, Head, Pooler, PoolingMode
 from onnxbake.graphs.description.transformer import Linear
@@ -51,6 +52,16 @@ class Sequences(NamedTuple):
     shortest: int
     """The fewest tokens that a sequence can have."""
 
+    def without_final(self, token: int) -> "Sequences":
+        """Drop any run of `token` from the end of each sequence, but keep its first token."""
+        starts = self.lengths.cumsum(exclusive=True)
+        lasts = last_true(self.ids != token)[starts + self.lengths - 1]
+        lengths = maximum(lasts - starts, 0) + 1
+        rows, positions = repeat(lengths)
+        kept = starts[rows] + positions
+        types = None if self.type_ids is None else self.type_ids[kept]
+        return Sequences(self.ids[kept], types, lengths, min(self.shortest, 1))
+
 
 class _Pack(NamedTuple):
     hidden: Array
@@ -76,6 +87,8 @@ class EncoderRunner:
 
     def pooled(self, sequences: Sequences, pooler: Pooler, skipped: Array | None = None) -> Array:
         """Return a vector for each sequence. Pooling leaves out its first `skipped` tokens."""
+        if pooler.padding_id is not None:
+            sequences = sequences.without_final(pooler.padding_id)
 
         def read(pack: _Pack) -> list[Array]:
             if pack.is_pooled:

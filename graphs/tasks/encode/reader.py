@@ -28,6 +28,12 @@ from onnxbake.graphs.tokenizer.protocol import NO_TOKEN, Encoding
 _Tokenized: TypeAlias = tuple[Array, PostProcessed]
 """Which of some texts were truncated, and their tokens."""
 
+_TokenizeUnwrapped: TypeAlias = Callable[[Mapping[str, Array], Array], tuple[Array, Array]]
+"""Takes some rows of each text input, by its name, and the most tokens that a row may have.
+
+Returns which rows were truncated, and their ids, among which `NO_TOKEN` may stand anywhere.
+"""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reader:
@@ -42,9 +48,15 @@ class Reader:
     exposed: Collection[str]
     defaults: Mapping[str, Value]
 
-    def sequences(self, ids: Array, type_ids: Array | None, lengths: Array) -> Sequences:
-        """Return the encoder's input. An empty sequence or an unknown token id fails a call."""
-        vocab_size, shortest = self.runner.encoder.vocab_size, self.tokenizer.special_count
+    def sequences(
+        self, ids: Array, type_ids: Array | None, lengths: Array, *, shortest: int | None = None
+    ) -> Sequences:
+        """Return the encoder's input. An empty sequence or an unknown token id fails a call.
+
+        `shortest` is the fewest tokens of a sequence, if those are not the special ones.
+        """
+        vocab_size = self.runner.encoder.vocab_size
+        shortest = self.tokenizer.special_count if shortest is None else shortest
         if len(self.tokenizer.vocabulary.tokens) > vocab_size:
             problem = "a text has a token that the model has no embedding for"
             ids = require(ids, (ids < vocab_size).all(), f"{problem}: resize the embeddings")
@@ -101,26 +113,30 @@ class CallInputs:
                 texts = utf8.prefixed(texts, prefix)
             ids = reader.tokenizer.encode(texts, "text")
             lengths = token_counts(ids)
-            tokens = reader.tokenizer.apply_template(self._cut(ids, room))
+            tokens = reader.tokenizer.apply_template(self.cut(ids, room))
             return lengths > room, tokens
 
         return self._tokenized(tokenize, pair=False)
 
     @scope("tokens")
-    def pairs(self, name: str, *, comes_first: bool, is_optional: bool) -> Sequences:
+    def pairs(
+        self, name: str, *, comes_first: bool, is_optional: bool, prefix: Array | None = None
+    ) -> Sequences:
         """Tokenize each text as a pair with its row of the input `name`.
 
         `comes_first` puts that input before the text, as a reranker wants its query. If it
-        `is_optional`, a text whose partner is empty or missing is tokenized as a single one.
+        `is_optional`, a text whose partner is empty or missing is tokenized as a single one. The
+        UTF-8 `prefix` [1, width] goes in front of that input.
         """
         tokenizer, others = self.reader.tokenizer, self.others[name]
         pair_room = self._room(tokenizer.pair_special_count())
         if not is_optional:
-            message = f"{name} must have one row, or as many as text"
-            pair_room = require(pair_room, (others.count > 0) | (self.count == 0), message)
+            pair_room = self._requiring(name, pair_room)
 
         def tokenize(texts: Array, rows: slice) -> _Tokenized:
             other = _rows_of(others, rows, texts.size(0))
+            if prefix is not None:
+                other = utf8.prefixed(other, prefix)
             both = utf8.interleaved(*((other, texts) if comes_first else (texts, other)))
             # Both sides are tokenized at once, which would blame invalid UTF-8 on `text`. So the
             # other side is checked first, under its own name.
@@ -128,17 +144,41 @@ class CallInputs:
             first, second = ids[0::2], ids[1::2]
             lengths = token_counts(first), token_counts(second)
             kept = _longest_first(*lengths, pair_room)
-            tokens = tokenizer.apply_template(*map(self._cut, (first, second), kept))
+            tokens = tokenizer.apply_template(*map(self.cut, (first, second), kept))
             truncated = lengths[0] + lengths[1] > pair_room
             if is_optional:
                 room = self._room(tokenizer.special_count)
-                alone = tokenizer.apply_template(self._cut(first, room))
+                alone = tokenizer.apply_template(self.cut(first, room))
                 is_pair = utf8.has_text(other)
                 tokens = PostProcessed(*map(lambda *two: _choose(is_pair, *two), tokens, alone))
                 truncated = where(is_pair, truncated, lengths[0] > room)
             return truncated, tokens
 
         return self._tokenized(tokenize, pair=True)
+
+    @scope("tokens")
+    def unwrapped(self, tokenize: _TokenizeUnwrapped, shortest: int) -> Sequences:
+        """Leave it to `tokenize` to make a sequence of each row. No special tokens are added.
+
+        `shortest` is 1 if no sequence can be empty, and else 0.
+        """
+        limit = self._room(0)
+        for name in self.others:
+            limit = self._requiring(name, limit)
+
+        def read(texts: Array, rows: slice) -> list[Array]:
+            others = {name: _rows_of(it, rows, texts.size(0)) for name, it in self.others.items()}
+            truncated, ids = tokenize({"text": texts, **others}, limit)
+            return [truncated, ids.reshape(-1)[(ids > NO_TOKEN).reshape(-1)], token_counts(ids)]
+
+        truncated, ids, lengths = self.read(read, [full([0], False), full([0], 0), full([0], 0)])
+        add_truncated(truncated)
+        return self.reader.sequences(ids, None, lengths, shortest=shortest)
+
+    def _requiring(self, name: str, x: Array) -> Array:
+        """Return `x`, or fail a call that has texts and no row of the input `name`."""
+        is_given = (self.others[name].count > 0) | (self.count == 0)
+        return require(x, is_given, f"{name} must have one row, or as many as text")
 
     def _tokenized(self, tokenize: Callable[[Array, slice], _Tokenized], pair: bool) -> Sequences:
         """Run `tokenize` on all the texts, and add the graph's output `truncated`."""
@@ -170,7 +210,7 @@ class CallInputs:
             own = slice(rows.start - size, rows.stop - size)
             texts = cond(rows.start == 0, lambda: seconds, lambda: self._texts.read(own))
             ids = tokenizer.encode(texts, "text")
-            return [self._cut(ids, room).ids, token_counts(ids)]
+            return [self.cut(ids, room).ids, token_counts(ids)]
 
         ids, lengths = in_groups(self.count + size, size, tokenize, [full([0, 0], 0), full([0], 0)])
         longest = require(lengths[:count].max(), lengths[:count].max() < room, no_room)
@@ -179,7 +219,7 @@ class CallInputs:
 
         def join(rows: slice) -> list[Array]:
             pairs = rows.start + arange(rows.stop - rows.start)
-            first = self._cut(text_ids[pairs // count], text_room[pairs % count])
+            first = self.cut(text_ids[pairs // count], text_room[pairs % count])
             second = Encoding(*[second_ids[pairs % count]] * 4)
             return flattened(tokenizer.apply_template(first, second))
 
@@ -199,7 +239,7 @@ class CallInputs:
         message = f"max_input_length must be above the {special_count} special tokens"
         return require(room, room > 0, message)
 
-    def _cut(self, ids: Array, most: Array) -> Encoding:
+    def cut(self, ids: Array, most: Array) -> Encoding:
         """Truncate each row of `ids` to `most` tokens, which is a scalar or [rows].
 
         `apply_template` takes an `Encoding`, so the ids stand in for its offsets, which go unused.

@@ -15,11 +15,12 @@ from tests.support.checkpoints.tiny_encoders import (
     WIDTH,
     grid,
     mixed_texts,
+    move_first_module,
     write_modules,
 )
 from tests.support.checkpoints.trained import write_json
 from tests.support.running.raw_session import run_raw
-from tests.support.sentence_models import assert_close, sentence_transformer
+from tests.support.sentence_models import assert_close, assert_verified, sentence_transformer
 
 pytestmark = pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")
 
@@ -83,6 +84,14 @@ def test_the_older_files_and_the_options(copy):
     expected = model.encode(texts, "my-own", normalize_embeddings=True, batch_size=1)
     assert_close(bundle.embed(texts), expected)
     assert bundle.parameters == []
+
+
+def test_a_transformer_in_a_folder_of_its_own(copy):
+    write_modules(folder := copy(), {"pooling_mode_mean_tokens": True}, max_seq_length=12)
+    move_first_module(folder, "0_Transformer")
+    bundle = baked(folder)
+    assert_close(bundle.embed(SAMPLE), sentence_transformer(folder).encode(SAMPLE, batch_size=1))
+    assert_verified(bundle, folder)
 
 
 def test_a_plain_encoder(shelf, copy):

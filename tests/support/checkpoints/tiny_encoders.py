@@ -1,5 +1,6 @@
 """Makes tiny random checkpoints for the tasks that embed, rerank, classify and find entities."""
 
+import json
 import random
 
 import pytest
@@ -124,6 +125,17 @@ def write_modules(folder, pooling, *later, **transformer):
     write_json(folder / "sentence_bert_config.json", {"do_lower_case": False} | transformer)
     (folder / "1_Pooling").mkdir(exist_ok=True)
     write_json(folder / "1_Pooling" / "config.json", {"word_embedding_dimension": WIDTH} | pooling)
+
+
+def move_first_module(folder, name):
+    """Gives the first module a folder of its own, as some versions of the library did."""
+    modules = json.loads((folder / "modules.json").read_text())
+    shared = ("modules.json", "config_sentence_transformers.json")
+    files = [it for it in folder.iterdir() if it.is_file() and it.name not in shared]
+    (folder / name).mkdir(exist_ok=True)
+    for file in files:
+        file.rename(folder / name / file.name)
+    write_json(folder / "modules.json", [modules[0] | {"path": name}, *modules[1:]])
 
 
 def mixed_texts(seed=0):

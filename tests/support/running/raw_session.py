@@ -10,9 +10,9 @@ in_one_batch = mock.patch.object(batch_rule, "split", lambda lengths, _: [range(
 """In a test with this decorator, `Bundle` gives each list to the graph whole."""
 
 
-def run_raw(path, **values):
+def run_raw(path, ready=None, **values):
     """Returns the outputs by name, given values by input name. A failed check raises its error."""
-    return run_session(open_session(path, threads=1)[0], {}, **values)
+    return run_session(open_session(path, threads=1)[0], ready or {}, **values)
 
 
 def run_session(session, ready, **values):
