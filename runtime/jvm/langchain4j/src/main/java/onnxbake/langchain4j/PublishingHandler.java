@@ -1,5 +1,7 @@
 package onnxbake.langchain4j;
 
+import dev.langchain4j.model.chat.response.PartialToolCall;
+import dev.langchain4j.model.chat.response.PartialToolCallContext;
 import dev.langchain4j.model.chat.response.ChatModelStreamingEvent;
 import dev.langchain4j.model.chat.response.ChatResponse;
 import dev.langchain4j.model.chat.response.CompleteResponse;
@@ -44,6 +46,11 @@ final class PublishingHandler implements StreamingChatResponseHandler {
 
   @Override
   public void onPartialThinking(PartialThinking piece, PartialThinkingContext context) {
+    publish(piece, context.streamingHandle());
+  }
+
+  @Override
+  public void onPartialToolCall(PartialToolCall piece, PartialToolCallContext context) {
     publish(piece, context.streamingHandle());
   }
 

@@ -1,5 +1,7 @@
 package onnxbake.langchain4j;
 
+import dev.langchain4j.model.chat.response.PartialToolCall;
+import dev.langchain4j.model.chat.response.PartialToolCallContext;
 import dev.langchain4j.agent.tool.ToolExecutionRequest;
 import dev.langchain4j.model.chat.response.ChatResponse;
 import dev.langchain4j.model.chat.response.CompleteToolCall;
@@ -45,7 +47,7 @@ final class StreamedAnswer implements Runnable, StreamingHandle {
     }
   }
 
-  /** The model stops at once, even within a call of a tool, of which no piece is told. */
+  /** The model stops at once, even while it writes a call of a tool. */
   @Override
   public void cancel() {
     isCancelled = true;
@@ -75,7 +77,10 @@ final class StreamedAnswer implements Runnable, StreamingHandle {
   private void tellEnd(ChatResponse response) {
     List<ToolExecutionRequest> requests = response.aiMessage().toolExecutionRequests();
     for (int index = 0; index < requests.size(); index++) {
-      var whole = new CompleteToolCall(index, requests.get(index));
+      ToolExecutionRequest request = requests.get(index);
+      var onlyPart = PartialToolCall.builder().index(index).id(request.id()).name(request.name()).partialArguments(request.arguments()).build();
+      var whole = new CompleteToolCall(index, request);
+      tell(() -> handler.onPartialToolCall(onlyPart, new PartialToolCallContext(this)));
       tell(() -> handler.onCompleteToolCall(whole));
     }
     tell(() -> handler.onCompleteResponse(response));

@@ -44,12 +44,6 @@ class StreamingChatKitTest extends AbstractStreamingChatModelIT {
     return KitBundle.get().hasFeature("tools");
   }
 
-  /** A call is told only when it is whole. */
-  @Override
-  protected boolean supportsPartialToolStreaming(StreamingChatModel model) {
-    return false;
-  }
-
   @Override
   protected boolean supportsToolChoiceRequired() {
     return supportsTools();

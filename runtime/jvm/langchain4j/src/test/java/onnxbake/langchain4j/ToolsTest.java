@@ -1,5 +1,6 @@
 package onnxbake.langchain4j;
 
+import dev.langchain4j.model.chat.response.PartialToolCall;
 import static onnxbake.ToolModel.BUNDLE;
 import static onnxbake.ToolModel.CALLING;
 import static onnxbake.ToolModel.seeded;
@@ -160,6 +161,8 @@ class ToolsTest {
     for (int index = requests.size() - 1; index >= 0; index--) {
       assertThat(events.remove(events.size() - 1))
           .isEqualTo(new CompleteToolCall(index, requests.get(index)));
+      var part = (PartialToolCall) events.remove(events.size() - 1);
+      assertThat(part.partialArguments()).isEqualTo(requests.get(index).arguments());
     }
     var pieces = events.stream().map(it -> ((PartialThinking) it).text()).toList();
     assertThat(pieces).hasSizeGreaterThan(1);
