@@ -27,8 +27,8 @@ final class Inputs implements AutoCloseable {
   private final OrtEnvironment env = OrtEnvironment.getEnvironment();
 
   /**
-   * Adds a tensor for each value that has an input. A value is an array of that input's type. A
-   * text goes into its twin of bytes if there is one.
+   * Adds a tensor for each value that has an input. A value is an array of that input's type, or a
+   * buffer of samples. A text goes into its twin of bytes if there is one.
    */
   Inputs fill(Map<String, NodeInfo> inputs, Map<String, Object> values) throws OrtException {
     for (Map.Entry<String, Object> value : values.entrySet()) {
@@ -90,6 +90,10 @@ final class Inputs implements AutoCloseable {
     if (type == OnnxJavaType.INT32) {
       int[] integers = (int[]) value;
       return createTensor(env, IntBuffer.wrap(integers), new long[] {integers.length});
+    }
+    if (value instanceof FloatBuffer) {
+      FloatBuffer samples = ((FloatBuffer) value).duplicate(); // Other threads may read it too.
+      return createTensor(env, samples, new long[] {samples.remaining()});
     }
     if (type == OnnxJavaType.FLOAT) {
       float[] floats = (float[]) value;

@@ -2,6 +2,7 @@ package onnxbake;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import ai.onnxruntime.OnnxJavaType;
 import ai.onnxruntime.OnnxTensor;
 import ai.onnxruntime.OrtException;
 import ai.onnxruntime.OrtSession;
@@ -42,6 +43,11 @@ final class Outputs {
 
   float[] floats(String name) {
     return isEmpty(name) ? new float[0] : tensor(name).getFloatBuffer().array();
+  }
+
+  /** Returns the array of a tensor of either floats or longs. */
+  Object numbers(String name) {
+    return tensor(name).getInfo().type == OnnxJavaType.FLOAT ? floats(name) : longs(name);
   }
 
   byte[] bytes(String name) {

@@ -99,9 +99,22 @@ final class Session {
    * {@code read} returns.
    */
   <T> T run(Map<String, Object> values, Cancellation cancellation, Function<Outputs, T> read) {
+    return runAndRead(values, resultNames, cancellation, read);
+  }
+
+  /** Like {@link #run}, but {@code read} gets the next state too. */
+  <T> T runAndReadState(
+      Map<String, Object> values, Cancellation cancellation, Function<Outputs, T> read) {
+    return runAndRead(values, namesWithState, cancellation, read);
+  }
+
+  private <T> T runAndRead(
+      Map<String, Object> values,
+      Set<String> names,
+      Cancellation cancellation,
+      Function<Outputs, T> read) {
     try (Inputs given = new Inputs();
-        OrtSession.Result outputs =
-            run(given.fill(inputs, values).tensors, resultNames, cancellation)) {
+        OrtSession.Result outputs = run(given.fill(inputs, values).tensors, names, cancellation)) {
       return read.apply(new Outputs(outputs, values));
     } catch (OrtException error) {
       throw cancellation.isCancelled()

@@ -49,7 +49,11 @@ final class Signature {
 
   /** Checks that the bundle generates text, and was baked with the feature. */
   void checkFeature(String feature) {
-    checkTask("generate");
+    checkFeature("generate", feature);
+  }
+
+  void checkFeature(String task, String feature) {
+    checkTask(task);
     if (!metadata.list("features").contains(feature)) {
       throw new BundleException(
           "this bundle lacks the feature " + feature + ": bake it with --with " + feature);

@@ -46,6 +46,15 @@ class CasesTest {
         .map(it -> test(it.name(), Fixtures.shared(it.bundle()), it::check));
   }
 
+  @TestFactory
+  Stream<DynamicTest> transcriptsAreTheSameAsPython() throws IOException {
+    List<SpeechCase> cases = SpeechCase.all();
+    assertFalse(cases.isEmpty());
+    return cases.stream()
+        .filter(entry -> entry.name().startsWith(PREFIX))
+        .map(it -> test(it.name(), Fixtures.shared(it.bundle()), it::check));
+  }
+
   /** This bundle is not among the shared cases, as the oldest runtimes misread it. */
   @TestFactory
   Stream<DynamicTest> theFirstReleasesInt4IsRightOrRefused() throws IOException {

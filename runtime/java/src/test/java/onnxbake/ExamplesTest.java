@@ -124,6 +124,18 @@ class ExamplesTest {
     assertTrue(Files.readAllLines(Path.of("examples", "Search.java")).size() < 40);
   }
 
+  @Test
+  void voicemail() throws Exception {
+    String wav = Fixtures.shared(SpeechCase.named("mu-law").wav()).toString();
+    Transcript expected =
+        Fixtures.bundle("whisper.onnx")
+            .transcribe(wav, new TranscribeOptions().withTimestamps(true));
+    List<String> lines = example("Voicemail", "whisper.onnx", wav).lines().toList();
+    assertTrue(lines.get(0).endsWith(" seconds, in the language " + expected.language()));
+    assertTrue(lines.get(1).endsWith(expected.segments().get(0).text()), lines.get(1));
+    assertTrue(Files.readAllLines(Path.of("examples", "Voicemail.java")).size() < 30);
+  }
+
   private static String generated(String name, String text, GenerateOptions options) {
     return Fixtures.bundle(name).generate(text, options) + "\n";
   }

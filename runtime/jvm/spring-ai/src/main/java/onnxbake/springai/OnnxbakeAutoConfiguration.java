@@ -92,4 +92,29 @@ public final class OnnxbakeAutoConfiguration {
       return properties.rerank().reranker(bundle);
     }
   }
+
+  @Configuration(proxyBeanMethods = false)
+  @ConditionalOnProperty("spring.ai.onnxbake.transcription.bundle")
+  @ConditionalOnProperty(
+      name = "spring.ai.model.audio.transcription",
+      havingValue = "onnxbake",
+      matchIfMissing = true)
+  @ConditionalOnMissingBean(OnnxbakeTranscriptionModel.class)
+  static class Transcription {
+    @Bean(defaultCandidate = false)
+    Bundle onnxbakeTranscriptionBundle(OnnxbakeProperties properties) {
+      return properties.transcription().open();
+    }
+
+    @Bean
+    OnnxbakeTranscriptionModel onnxbakeTranscriptionModel(
+        @Qualifier("onnxbakeTranscriptionBundle") Bundle bundle,
+        OnnxbakeProperties properties,
+        ObjectProvider<ObservationRegistry> observations) {
+      return new OnnxbakeTranscriptionModel(
+          bundle,
+          properties.transcription().options(),
+          observations.getIfUnique(() -> ObservationRegistry.NOOP));
+    }
+  }
 }

@@ -9,6 +9,7 @@ import onnxbake.EncoderOptions;
 import onnxbake.GenerateOptions;
 import onnxbake.JsonLimits;
 import onnxbake.OpenOptions;
+import onnxbake.TranscribeOptions;
 import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.bind.DefaultValue;
 import org.springframework.util.unit.DataSize;
@@ -20,10 +21,14 @@ import org.springframework.util.unit.DataSize;
  * @param chat the chat model, which exists if it has a bundle
  * @param embedding the embedding model, which exists if it has a bundle
  * @param rerank the reranker, which exists if it has a bundle
+ * @param transcription the transcription model, which exists if it has a bundle
  */
 @ConfigurationProperties(prefix = "spring.ai.onnxbake", ignoreUnknownFields = false)
 public record OnnxbakeProperties(
-    @DefaultValue Chat chat, @DefaultValue Embedding embedding, @DefaultValue Rerank rerank) {
+    @DefaultValue Chat chat,
+    @DefaultValue Embedding embedding,
+    @DefaultValue Rerank rerank,
+    @DefaultValue Transcription transcription) {
   /**
    * The chat model.
    *
@@ -166,6 +171,43 @@ public record OnnxbakeProperties(
       var options = ifSet(new EncoderOptions(), maxInputLength, EncoderOptions::withMaxInputLength);
       return new OnnxbakeReranker(
           opened, options, Objects.requireNonNullElse(topN, Integer.MAX_VALUE));
+    }
+  }
+
+  /**
+   * The transcription model.
+   *
+   * @param bundle The bundle's path, or classpath: and its name.
+   * @param threads Cores that a call may use. By default, all.
+   * @param weights Where the weights are kept.
+   * @param checksum Whether opening compares the file's checksum. By default, it does.
+   * @param telemetry Whether ONNX Runtime may keep its telemetry on. By default, it may not.
+   * @param language The spoken language. By default, it is detected.
+   * @param translate Whether to write English, whatever is spoken.
+   * @param timestamps Whether to divide a short clip into segments.
+   * @param numBeams Beams to search with.
+   */
+  public record Transcription(
+      String bundle,
+      Integer threads,
+      OpenOptions.Weights weights,
+      Boolean checksum,
+      Boolean telemetry,
+      String language,
+      Boolean translate,
+      Boolean timestamps,
+      Integer numBeams) {
+
+    Bundle open() {
+      return OnnxbakeProperties.open(bundle, opening(threads, weights, null, checksum, telemetry));
+    }
+
+    TranscribeOptions options() {
+      var options = ifSet(new TranscribeOptions(), language, TranscribeOptions::withLanguage);
+      options = ifSet(options, translate, TranscribeOptions::withTranslate);
+      options = ifSet(options, timestamps, TranscribeOptions::withTimestamps);
+      return options.withSearch(
+          ifSet(new GenerateOptions(), numBeams, GenerateOptions::withNumBeams));
     }
   }
 
