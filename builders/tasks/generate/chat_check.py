@@ -40,7 +40,7 @@ class PromptSession:
             role = add_input("role", INT64, ["rows"], "") if prompter.takes_role else None
             tools = add_input("tools", UINT8, ["n", "width"], "") if prompter.takes_tools else None
             inputs = text_input("text", "bytes", ""), role, tools, scalar(True), scalar(_NO_LIMIT)
-            ids, _ = replace(prompter, input_limit=_NO_LIMIT)(*inputs)
+            ids, _ = replace(prompter, input_limit=_NO_LIMIT)(*inputs, is_read=scalar(True))
             add_output("ids", ids, ["batch", "length"], "")
         self._session = load(to_proto(graph).SerializeToString(), threads=1)
 

@@ -109,7 +109,7 @@ class TranscriptionVerifier(Verifier):
 def _mono_at_16_khz(path: str) -> Samples:
     """transformers takes nothing else. Both sides get these samples, so a crude way will do."""
     samples, layout = read_audio(path)
-    mono = samples.reshape(-1, layout["channels"]).mean(1)
+    mono: Samples = samples.reshape(-1, layout["channels"]).mean(1)
     times = np.arange(0, len(mono), layout["sampling_rate"] / RATE)
     return np.interp(times, np.arange(len(mono)), mono).astype(np.float32) if len(mono) else mono
 

@@ -122,7 +122,7 @@ class MatMuls:
         codes, scale, zero_point = call("DynamicQuantizeLinear", x, outputs=3)
         weights = _int8_weight(weight, self.moments_of(weight))
         tokens = Quantized(codes, scale * float(INT8_MAX), zero_point)
-        return self.integer_matmul(tokens, weights, bias and stored(bias))
+        return self.integer_matmul(tokens, weights, None if bias is None else stored(bias))
 
     def int8_with_fixed_scale(self, x: Array, linear: Linear) -> Array:
         """Apply a whole linear layer that is among the `fixed` ones."""

@@ -2,7 +2,6 @@ import dev.langchain4j.data.message.SystemMessage;
 import dev.langchain4j.data.message.UserMessage;
 import dev.langchain4j.model.chat.StreamingChatModel;
 import dev.langchain4j.model.chat.response.ChatResponse;
-import dev.langchain4j.model.chat.response.StreamingChatResponseHandler;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -31,7 +30,8 @@ public class Reuse {
 
   private static final GenerateOptions BRIEF = new GenerateOptions().withMaxNewTokens(2);
   private static final String[] WORDS =
-      "the shop opens late and every order is sent by train unless a customer asks for help".split(" ");
+      "the shop opens late and every order is sent by train unless a customer asks for help"
+          .split(" ");
   private static final Random RANDOM = new Random(0);
 
   /** {@code stream} sends a request, and returns when its answer has ended. */
@@ -63,7 +63,8 @@ public class Reuse {
   private static void printTimes(Bundle bundle, List<Adapter> adapters) {
     var sample = List.of(Message.system(words(SYSTEM_TOKENS)), Message.user("When is it open?"));
     int tokens = bundle.respond(sample, BRIEF).inputIds().length;
-    System.out.printf("Milliseconds to the first piece, after %d tokens. Medians of %d:%n%n", tokens, PAIRS);
+    System.out.printf(
+        "Milliseconds to the first piece, after %d tokens. Medians of %d:%n%n", tokens, PAIRS);
     System.out.println("| Adapter | First request | Second request | Share |\n|---|---|---|---|");
     for (Adapter adapter : adapters) {
       adapter.millisecondsToFirstPiece(words(20), "Hello"); // This loads the framework's classes.
@@ -74,7 +75,9 @@ public class Reuse {
         first[pair] = adapter.millisecondsToFirstPiece(system, "When is it open?");
         second[pair] = adapter.millisecondsToFirstPiece(system, "How will you send my order?");
       }
-      System.out.printf("| %s | %.0f | %.0f | %.2f |%n", adapter.name, median(first), median(second), median(second) / median(first));
+      System.out.printf(
+          "| %s | %.0f | %.0f | %.2f |%n",
+          adapter.name, median(first), median(second), median(second) / median(first));
     }
   }
 
@@ -91,12 +94,15 @@ public class Reuse {
   }
 
   private static Adapter langChain4j(Bundle bundle) {
-    StreamingChatModel model = OnnxbakeStreamingChatModel.builder(bundle).defaultOptions(BRIEF).build();
+    StreamingChatModel model =
+        OnnxbakeStreamingChatModel.builder(bundle).defaultOptions(BRIEF).build();
     return new Adapter(
         "LangChain4j",
         (system, question, onPiece) -> {
           var end = new CompletableFuture<ChatResponse>();
-          model.chat(List.of(SystemMessage.from(system), UserMessage.from(question)), Wrappers.handler(onPiece, end));
+          model.chat(
+              List.of(SystemMessage.from(system), UserMessage.from(question)),
+              Wrappers.handler(onPiece, end));
           end.join();
         });
   }
@@ -106,12 +112,18 @@ public class Reuse {
     return new Adapter(
         "Spring AI",
         (system, question, onPiece) ->
-            client.prompt(question).system(system).stream().content().doOnNext(piece -> onPiece.run()).blockLast());
+            client.prompt(question).system(system).stream()
+                .content()
+                .doOnNext(piece -> onPiece.run())
+                .blockLast());
   }
 
   /** Each of these words is one token. */
   private static String words(int count) {
-    return RANDOM.ints(count, 0, WORDS.length).mapToObj(at -> WORDS[at]).collect(Collectors.joining(" "));
+    return RANDOM
+        .ints(count, 0, WORDS.length)
+        .mapToObj(at -> WORDS[at])
+        .collect(Collectors.joining(" "));
   }
 
   private static double median(double[] values) {

@@ -90,22 +90,23 @@ final class Wrappers {
     return whole;
   }
 
-  static StreamingChatResponseHandler handler(Runnable onPiece, CompletableFuture<ChatResponse> whole) {
+  static StreamingChatResponseHandler handler(
+      Runnable onPiece, CompletableFuture<ChatResponse> whole) {
     return new StreamingChatResponseHandler() {
-          @Override
-          public void onPartialResponse(String piece) {
-onPiece.run();
-}
+      @Override
+      public void onPartialResponse(String piece) {
+        onPiece.run();
+      }
 
-          @Override
-          public void onCompleteResponse(ChatResponse response) {
-            whole.complete(response);
-          }
+      @Override
+      public void onCompleteResponse(ChatResponse response) {
+        whole.complete(response);
+      }
 
-          @Override
-          public void onError(Throwable error) {
-            whole.completeExceptionally(error);
-          }
-        };
+      @Override
+      public void onError(Throwable error) {
+        whole.completeExceptionally(error);
+      }
+    };
   }
 }

@@ -21,8 +21,13 @@ public final class ToolModel {
   private ToolModel() {}
 
   /** Returns the options with the first seed under which they are as wanted. */
-  public static GenerateOptions seeded(GenerateOptions options, Predicate<GenerateOptions> isWanted) {
-    return IntStream.range(0, 200).mapToObj(options::withSeed).filter(isWanted).findFirst().orElseThrow();
+  public static GenerateOptions seeded(
+      GenerateOptions options, Predicate<GenerateOptions> isWanted) {
+    return IntStream.range(0, 200)
+        .mapToObj(options::withSeed)
+        .filter(isWanted)
+        .findFirst()
+        .orElseThrow();
   }
 
   private static GenerateOptions drawingAsIn(String name) {

@@ -1,7 +1,5 @@
 package onnxbake.langchain4j;
 
-import dev.langchain4j.model.chat.response.PartialToolCall;
-import dev.langchain4j.model.chat.response.PartialToolCallContext;
 import dev.langchain4j.agent.tool.ToolExecutionRequest;
 import dev.langchain4j.model.chat.response.ChatResponse;
 import dev.langchain4j.model.chat.response.CompleteToolCall;
@@ -9,6 +7,8 @@ import dev.langchain4j.model.chat.response.PartialResponse;
 import dev.langchain4j.model.chat.response.PartialResponseContext;
 import dev.langchain4j.model.chat.response.PartialThinking;
 import dev.langchain4j.model.chat.response.PartialThinkingContext;
+import dev.langchain4j.model.chat.response.PartialToolCall;
+import dev.langchain4j.model.chat.response.PartialToolCallContext;
 import dev.langchain4j.model.chat.response.StreamingChatResponseHandler;
 import dev.langchain4j.model.chat.response.StreamingHandle;
 import java.util.List;
@@ -78,7 +78,13 @@ final class StreamedAnswer implements Runnable, StreamingHandle {
     List<ToolExecutionRequest> requests = response.aiMessage().toolExecutionRequests();
     for (int index = 0; index < requests.size(); index++) {
       ToolExecutionRequest request = requests.get(index);
-      var onlyPart = PartialToolCall.builder().index(index).id(request.id()).name(request.name()).partialArguments(request.arguments()).build();
+      var onlyPart =
+          PartialToolCall.builder()
+              .index(index)
+              .id(request.id())
+              .name(request.name())
+              .partialArguments(request.arguments())
+              .build();
       var whole = new CompleteToolCall(index, request);
       tell(() -> handler.onPartialToolCall(onlyPart, new PartialToolCallContext(this)));
       tell(() -> handler.onCompleteToolCall(whole));

@@ -1,6 +1,5 @@
 package onnxbake.langchain4j;
 
-import dev.langchain4j.model.chat.response.PartialToolCall;
 import static onnxbake.ToolModel.BUNDLE;
 import static onnxbake.ToolModel.CALLING;
 import static onnxbake.ToolModel.seeded;
@@ -25,6 +24,7 @@ import dev.langchain4j.model.chat.response.ChatResponse;
 import dev.langchain4j.model.chat.response.CompleteResponse;
 import dev.langchain4j.model.chat.response.CompleteToolCall;
 import dev.langchain4j.model.chat.response.PartialThinking;
+import dev.langchain4j.model.chat.response.PartialToolCall;
 import dev.langchain4j.model.output.FinishReason;
 import dev.langchain4j.service.AiServices;
 import dev.langchain4j.service.Result;
