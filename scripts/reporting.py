@@ -4,8 +4,8 @@ tqdm is slow to import and to write through, so it is used only once there is a 
 """
 
 import sys
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TextIO, TypeVar
 
 _Item = TypeVar("_Item")
@@ -24,6 +24,18 @@ def with_progress(items: Iterable[_Item], unit: str) -> Iterable[_Item]:
     from tqdm import tqdm
 
     return tqdm(items, unit=unit, delay=1)
+
+
+@contextmanager
+def progress_bar(total: float, unit: str) -> Iterator[Callable[[float], object]]:
+    """Yields a function that moves a bar to a place. Only a terminal gets the bar."""
+    if not sys.stderr.isatty():
+        yield lambda place: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=round(total) or None, unit=unit, leave=False) as bar:
+        yield lambda place: bar.update(round(place) - bar.n)
 
 
 def clear_of_bars(stream: TextIO) -> AbstractContextManager[object]:

@@ -4,7 +4,7 @@ import argparse
 import os
 import stat
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from onnxbake.errors import InputError, OnnxbakeError
 from onnxbake.opening.data_file import files
 from onnxbake.scripts.records.added_fields import AddedFields
 from onnxbake.scripts.records.columns import Columns
-from onnxbake.scripts.records.input_file import InputFile
 from onnxbake.scripts.records.json_array import JsonArrayWriter, JsonFile
 from onnxbake.scripts.records.json_lines import JsonLinesWriter
 from onnxbake.scripts.records.output import Output, OutputFile, StandardOutput
@@ -102,8 +101,8 @@ def choose_writer(
 
 
 @contextmanager
-def opened(options: argparse.Namespace, inputs: Sequence[InputFile]) -> Iterator[Output]:
-    """Yields the place to write the results to.
+def opened(options: argparse.Namespace, inputs: Mapping[str, os.stat_result]) -> Iterator[Output]:
+    """Yields the place to write the results to. `inputs` are the files that are read, by name.
 
     A file is written under a temporary name, and renamed at the end. If the run fails, an existing
     file is left as it was, and the finished rows stay in the temporary one.
@@ -134,7 +133,10 @@ def opened(options: argparse.Namespace, inputs: Sequence[InputFile]) -> Iterator
 
 
 def _refuse_to_overwrite_input(
-    name: str, output: os.stat_result, options: argparse.Namespace, inputs: Sequence[InputFile]
+    name: str,
+    output: os.stat_result,
+    options: argparse.Namespace,
+    inputs: Mapping[str, os.stat_result],
 ) -> None:
     """Refuse to write a file that the command reads, under whatever name or link."""
     if not stat.S_ISREG(output.st_mode):
@@ -142,8 +144,8 @@ def _refuse_to_overwrite_input(
     cure = "name another file to write"
     if any(os.path.samestat(output, path.stat()) for path in files(Path(options.bundle))):
         raise OnnxbakeError(f"{name} is the bundle: {cure}")
-    for file in inputs:
-        if os.path.samestat(output, file.status):
-            raise OnnxbakeError(f"{name} is also an input ({file.name}): {cure}")
+    for input_name, status in inputs.items():
+        if os.path.samestat(output, status):
+            raise OnnxbakeError(f"{name} is also an input ({input_name}): {cure}")
     if options.output != "-" and options.output in options.texts:  # Its -i was likely forgotten.
         raise OnnxbakeError(f"{name} is also given as a text: {cure}")

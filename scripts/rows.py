@@ -32,7 +32,7 @@ _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("texts", metavar="TEXT", nargs="*")
+    add("texts", metavar="TEXT", nargs="*", help="or a WAV file, if the bundle transcribes")
     add("-i", "--input", metavar="FILE", action="append", default=[], help="- for standard input")
     add(
         "--format",
@@ -46,6 +46,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--separator", type=_separator, metavar="CHARACTER", help=r"between cells; \t is a tab")
     add("--header-line", type=positive, metavar="N", help="the line that names the columns")
     second_input.add_arguments(parser)
+
+
+def refuse_flags_for_texts(options: argparse.Namespace, *more: str) -> None:
+    """Refuse the flags that say how to read texts, and those named by `more`, if any were used."""
+    names = ("format", "field", "encoding", "separator", "header_line", *more)
+    flags = [f"--{name.replace('_', '-')}" for name in names if getattr(options, name, None)]
+    flags += [second.flag] if (second := second_input.given(options)) else []
+    if flags:
+        raise InputError(f"this bundle takes WAV files, and {flags[0]} is for texts: drop it")
 
 
 def format_by_name(path: str) -> str | None:

@@ -1,4 +1,4 @@
-"""Run a bundle on texts from arguments, files or standard input."""
+"""Run a bundle on texts from arguments, files or standard input, or on WAV files."""
 
 import argparse
 import os
@@ -13,7 +13,7 @@ from onnxbake.bundle import Bundle
 from onnxbake.calling.cancellation import Cancellation
 from onnxbake.calling.outputs import Result
 from onnxbake.errors import BundleError, IncompleteAnswerError, InputError
-from onnxbake.scripts import parameter_flags, results, rows, streaming
+from onnxbake.scripts import parameter_flags, recordings, results, rows, streaming
 from onnxbake.scripts.batching import Runner
 from onnxbake.scripts.records.columns import Columns
 from onnxbake.scripts.records.npy import NpyWriter
@@ -28,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("bundle", metavar="FILE")
     rows.add_arguments(parser)
     results.add_arguments(parser)
-    add("--stream", action="store_true", help="print each answer as it is written")
+    recordings.add_arguments(parser)
+    add("--stream", action="store_true", help="print each answer or segment as it is written")
     add("--batch-size", type=rows.positive, metavar="N", help="default: by the task")
     add("--threads", type=rows.positive, metavar="N", help="default: all cores")
     add("--no-checksum", action="store_true", help="open the bundle without checking its CRC-32")
@@ -36,14 +37,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    for text in options.texts:
-        if os.path.isfile(text):  # noqa: PTH113 (pathlib raises on a long text)
-            report(f"warning: {text} is taken as a text: to read that file, write -i {text}")
     if not options.texts and not options.input:
         options.input = ["-"]
     source = rows.InputSource(options)
     bundle = Bundle(options.bundle, threads=options.threads, checksum=not options.no_checksum)
+    if task_of(bundle).text_inputs:
+        return _run_on_texts(options, source, bundle)
+    for file in source.files:
+        file.close()
+    return recordings.run(options, bundle, parameter_flags.given(options))
+
+
+def _run_on_texts(options: argparse.Namespace, source: rows.InputSource, bundle: Bundle) -> int:
     task = task_of(bundle)
+    if options.subtitles:
+        raise InputError(f"this bundle's task is {task.name}, and has no times: drop --subtitles")
+    for text in options.texts:
+        if os.path.isfile(text):  # noqa: PTH113 (pathlib raises on a long text)
+            report(f"warning: {text} is taken as a text: to read that file, write -i {text}")
     if is_npy := results.is_npy(options):
         results.check_npy(options, task, bundle)
     inputs = source.read(task)
@@ -55,7 +66,7 @@ def execute(options: argparse.Namespace) -> int:
     runner.run([])  # An empty batch checks the parameters once, so that not every row fails.
     tally = Tally(bundle, given)
     results_per_row = (bundle.metadata["defaults"] | given).get("num_return_sequences", 1)
-    with results.opened(options, source.files) as output:
+    with results.opened(options, {file.name: file.status for file in source.files}) as output:
         if options.stream:
             escape = results.escapes(options, inputs.parts)
             for row in inputs:

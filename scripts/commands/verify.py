@@ -1,12 +1,15 @@
-"""Compare a bundle with its source library, on your texts or on some built-in ones."""
+"""Compare a bundle with its source library, on your texts or WAV files, or on built-in ones."""
 
 import argparse
+from pathlib import Path
 
 from onnxbake.builders.tasks.registry import task_of
 from onnxbake.builders.tasks.task import Task
 from onnxbake.bundle import Bundle
 from onnxbake.errors import InputError
-from onnxbake.scripts import rows
+from onnxbake.scripts import recordings, rows
+from onnxbake.scripts.records.row import Row
+from onnxbake.speech.audio import open_wav
 
 _MIN_AGREEMENT = 0.5
 """A quantized bundle fails if it agrees with fp32 on less than this share of its choices."""
@@ -35,14 +38,7 @@ def execute(options: argparse.Namespace) -> int:
     source = rows.InputSource(options)
     bundle = Bundle(options.bundle)
     task = task_of(bundle)
-    given = [row for row in source.read(task) if not row.is_skipped]
-    if bad := next((row for row in given if row.error), None):
-        raise InputError(f"{bad.place}: {bad.error}")
-    if options.input and not given:
-        raise InputError(f"there is no text in {', '.join(options.input)}: check the input")
-    if not given and source.second and source.second.is_shared:
-        first, second = task.text_inputs
-        raise InputError(f"there is a {second} but no {first}: give one")
+    given = _texts(options, source, task) if task.text_inputs else _recordings(options, source)
     verifier = verifier_for(bundle, options.model, options.adapter, options.tokenizer_from)
     samples = [Sample(row.text, row.second or "") for row in given] or verifier.samples
     cases = verifier.cases()
@@ -63,6 +59,28 @@ def execute(options: argparse.Namespace) -> int:
     if (baked_by := bundle.metadata["versions"]["onnxbake"]) != version("onnxbake"):
         print(f"onnxbake {baked_by} baked this bundle. Bake it again for all fixes and checks.")
     return int(not is_sound or any(each.differences for each in comparisons))
+
+
+def _texts(options: argparse.Namespace, source: rows.InputSource, task: Task) -> list[Row]:
+    given = [row for row in source.read(task) if not row.is_skipped]
+    if bad := next((row for row in given if row.error), None):
+        raise InputError(f"{bad.place}: {bad.error}")
+    if options.input and not given:
+        raise InputError(f"there is no text in {', '.join(options.input)}: check the input")
+    if not given and source.second and source.second.is_shared:
+        first, second = task.text_inputs
+        raise InputError(f"there is a {second} but no {first}: give one")
+    return given
+
+
+def _recordings(options: argparse.Namespace, source: rows.InputSource) -> list[Row]:
+    """Each row has a path. A bad file is refused here, before the source library is loaded."""
+    for file in source.files:
+        file.close()
+    paths = recordings.paths(options)
+    for path in paths:
+        open_wav(Path(path))
+    return [Row(path, path) for path in paths]
 
 
 def _report_agreement(task: Task, agreements: list[bool]) -> bool:

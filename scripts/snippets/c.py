@@ -204,6 +204,16 @@ static void feed_integers(Tensors inputs, const char *name, const int64_t *value
   OrtValue *tensor = new_input(inputs, name, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64, &count, 1);
   memcpy(data_of(tensor), values, count * sizeof *values);
 }"""
+_FEED_FLOATS = """\
+static void feed_floats_in(Tensors inputs, const char *name, const char *path) {
+  FILE *file = fopen(path, "rb");
+  require(file != NULL && fseek(file, 0, SEEK_END) == 0, "cannot read the samples");
+  int64_t count = ftell(file) / sizeof(float);
+  OrtValue *tensor = new_input(inputs, name, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, &count, 1);
+  rewind(file);
+  require(fread(data_of(tensor), sizeof(float), count, file) == (size_t)count, "a short read");
+  fclose(file);
+}"""
 
 _PRINT_UTF8 = """\
 // Prints the first text of a row, which ends at its padding.
@@ -248,8 +258,14 @@ call = Language(
         "UINT8": "feed_utf8(inputs, $name, (const char *[]){$values}, $count);",
         "STRING": "feed_strings(inputs, $name, (const char *[]){$values}, $count);",
         "INT64": "feed_integers(inputs, $name, (const int64_t[]){$values}, $count);",
+        "FLOAT": "feed_floats_in(inputs, $name, $values);",
     },
-    feeders={"UINT8": _FEED_UTF8, "STRING": _FEED_STRINGS, "INT64": _FEED_INTEGERS},
+    feeders={
+        "UINT8": _FEED_UTF8,
+        "STRING": _FEED_STRINGS,
+        "INT64": _FEED_INTEGERS,
+        "FLOAT": _FEED_FLOATS,
+    },
     printers={
         "UINT8": _PRINT_UTF8,
         "STRING": _PRINT_STRING,

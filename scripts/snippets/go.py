@@ -175,6 +175,12 @@ _INTEGER_TENSOR = """\
 func integerTensor(values ...int64) ort.Value {
 	return must(ort.NewTensor(ort.NewShape(int64(len(values))), values))
 }"""
+_FLOAT_TENSOR = """\
+func floatsIn(path string) ort.Value {
+	bytes := must(os.ReadFile(path))
+	shape := ort.NewShape(int64(len(bytes) / 4))
+	return must(ort.NewCustomDataTensor(shape, bytes, ort.TensorElementDataTypeFloat))
+}"""
 
 _UTF8_AT = """\
 // Returns the first text of a row, which ends at its padding.
@@ -214,8 +220,14 @@ call = Language(
         "UINT8": "inputs.set($name, utf8Tensor($values))",
         "STRING": "inputs.set($name, stringTensor($values))",
         "INT64": "inputs.set($name, integerTensor($values))",
+        "FLOAT": "inputs.set($name, floatsIn($values))",
     },
-    feeders={"UINT8": _UTF8_TENSOR, "STRING": _STRING_TENSOR, "INT64": _INTEGER_TENSOR},
+    feeders={
+        "UINT8": _UTF8_TENSOR,
+        "STRING": _STRING_TENSOR,
+        "INT64": _INTEGER_TENSOR,
+        "FLOAT": _FLOAT_TENSOR,
+    },
     printers={
         "UINT8": _UTF8_AT,
         "STRING": _STRING_AT,

@@ -17,7 +17,7 @@ import java.util.*;
 public class Call {
   static final OrtEnvironment env = OrtEnvironment.getEnvironment();
 
-  public static void main(String[] args) throws OrtException {
+  public static void main(String[] args) throws Exception {
     env.setTelemetry(false); // Only the variable above also stops what is sent at the start.
     var inputs = new HashMap<String, OnnxTensor>();
     try (var session = env.createSession($path)) {
@@ -87,6 +87,12 @@ _UTF8_TENSOR = """\
     long[] shape = {rows.length, width};
     return createTensor(env, ByteBuffer.wrap(padded), shape, OnnxJavaType.UINT8);
   }"""
+_FLOAT_TENSOR = """\
+  static OnnxTensor floatsIn(String path) throws Exception {
+    var bytes = ByteBuffer.wrap(java.nio.file.Files.readAllBytes(java.nio.file.Path.of(path)));
+    var floats = bytes.order(ByteOrder.LITTLE_ENDIAN).asFloatBuffer();
+    return createTensor(env, floats, new long[] {floats.remaining()});
+  }"""
 _UTF8_AT = """\
   // Returns the first text of a row, which ends at its padding.
   static String textAt(OnnxTensor output, int row) {
@@ -117,8 +123,9 @@ call = Language(
         "UINT8": "inputs.put($name, utf8($values)).close();",
         "STRING": "inputs.put($name, createTensor(env, new String[] {$values})).close();",
         "INT64": "inputs.put($name, createTensor(env, new long[] {$values})).close();",
+        "FLOAT": "inputs.put($name, floatsIn($values)).close();",
     },
-    feeders={"UINT8": _UTF8_TENSOR},
+    feeders={"UINT8": _UTF8_TENSOR, "FLOAT": _FLOAT_TENSOR},
     printers={
         "UINT8": _UTF8_AT,
         "STRING": _STRING_AT,

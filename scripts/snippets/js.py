@@ -54,6 +54,11 @@ function utf8(...texts) {
   rows.forEach((row, index) => padded.set(row, index * width));
   return new ort.Tensor("uint8", padded, [rows.length, width]);
 }"""
+_FLOAT_TENSOR = """\
+async function floatsIn(path) {
+  const { readFile } = await import("node:fs/promises");
+  return new ort.Tensor("float32", new Float32Array(new Uint8Array(await readFile(path)).buffer));
+}"""
 _UTF8_AT = """\
 // Returns the first text of a row, without its padding.
 function textAt({ data, dims }, row) {
@@ -77,8 +82,9 @@ call = Language(
         "UINT8": "inputs[$name] = utf8($values);",
         "STRING": 'inputs[$name] = new ort.Tensor("string", [$values]);',
         "INT64": 'inputs[$name] = new ort.Tensor("int64", [$values].map(BigInt));',
+        "FLOAT": "inputs[$name] = await floatsIn($values);",
     },
-    feeders={"UINT8": _UTF8_TENSOR},
+    feeders={"UINT8": _UTF8_TENSOR, "FLOAT": _FLOAT_TENSOR},
     printers={"UINT8": _UTF8_AT, "STRING": _STRING_AT},
     print_numbers='console.log("[" + outputs[$output].data.join(", ") + "]");',
     print_rows=_PRINT_ROWS,

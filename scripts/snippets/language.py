@@ -25,6 +25,7 @@ _NOTES = {
     "empty_note": 'Every input must be fed, and an empty one means "not given".',
 }
 _ROLES_NOTE = "Each row of text is a message. Its role is 0 (system), 1 (user) or 2 (assistant)."
+_SAMPLES_NOTE = "Make this file with: ffmpeg -i INPUT -ac 1 -ar 16000 -f f32le speech.f32"
 _MESSAGES, _ROLES = ["Hi", "Hello!", "What is tea?"], [1, 2, 1]
 _CHUNK_TOKENS = 4
 
@@ -51,7 +52,10 @@ class Language:
     """Fields: the `parameters` to feed in each call, and the name of the `output` to print."""
 
     feeds: Mapping[str, str]
-    """The statement that sets an input, by its type. Fields: its `name`, `values` and `count`."""
+    """The statement that sets an input, by its type. Fields: its `name`, `values` and `count`.
+
+    The one value of a `FLOAT` input is the path of a file that holds its bytes.
+    """
 
     feeders: Mapping[str, str]
     """The function that such a statement calls, if it needs one."""
@@ -74,12 +78,16 @@ class Language:
         lists = {**texts, **task.required_lists}
         prompt = [_Feed(*self._form(name, inputs), rows) for name, rows in lists.items()]
         prompt += [_Feed("role", "INT64", _ROLES)] if is_chat else []
+        has_audio = "audio" in inputs
+        samples_file = str(path.resolve().with_name("speech.f32"))
+        prompt += [_Feed("audio", "FLOAT", [samples_file])] if has_audio else []
         streams = "chunk_tokens" in inputs
         parameters = [_Feed("chunk_tokens", "INT64", [_CHUNK_TOKENS])] if streams else []
         shown = dict(self._form(it, outputs) for it in task.printed_tensors or [task.main_output])
         (shown_type,) = set(shown.values())
 
         body = [f"{self.comment} {_ROLES_NOTE}"] if is_chat else []
+        body += [f"{self.comment} {_SAMPLES_NOTE}"] if has_audio else []
         body += [*map(self._feeding, prompt), self._running([*shown], shown_type, parameters)]
         feeders = dict.fromkeys(self.feeders.get(it.dtype) for it in [*prompt, *parameters])
         return _filled(

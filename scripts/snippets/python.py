@@ -66,6 +66,7 @@ call = Language(
         "UINT8": "inputs[$name] = utf8($values)",
         "STRING": "inputs[$name] = np.array([$values], object)",
         "INT64": "inputs[$name] = np.array([$values], np.int64)",
+        "FLOAT": "inputs[$name] = np.fromfile($values, np.float32)",
     },
     feeders={"UINT8": _UTF8_TENSOR},
     printers={"UINT8": _UTF8_AT, "STRING": _STRING_AT},

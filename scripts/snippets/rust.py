@@ -93,6 +93,13 @@ _INTEGER_TENSOR = """\
 fn integers(values: &[i64]) -> Result<DynValue> {
     Ok(Tensor::from_array(([values.len()], values.to_vec()))?.into_dyn())
 }"""
+_FLOAT_TENSOR = """\
+fn floats_in(path: &str) -> Result<DynValue> {
+    let bytes = std::fs::read(path)?;
+    let float = |it: &[u8]| f32::from_le_bytes([it[0], it[1], it[2], it[3]]);
+    let floats: Vec<f32> = bytes.chunks_exact(4).map(float).collect();
+    Ok(Tensor::from_array(([floats.len()], floats))?.into_dyn())
+}"""
 
 _UTF8_AT = """\
 /// Returns the first text of a row, which ends at its padding.
@@ -125,8 +132,14 @@ call = Language(
         "UINT8": "inputs.insert($name.into(), utf8(&[$values])?);",
         "STRING": "inputs.insert($name.into(), strings(&[$values])?);",
         "INT64": "inputs.insert($name.into(), integers(&[$values])?);",
+        "FLOAT": "inputs.insert($name.into(), floats_in($values)?);",
     },
-    feeders={"UINT8": _UTF8_TENSOR, "STRING": _STRING_TENSOR, "INT64": _INTEGER_TENSOR},
+    feeders={
+        "UINT8": _UTF8_TENSOR,
+        "STRING": _STRING_TENSOR,
+        "INT64": _INTEGER_TENSOR,
+        "FLOAT": _FLOAT_TENSOR,
+    },
     printers={
         "UINT8": _UTF8_AT,
         "STRING": _STRING_AT,

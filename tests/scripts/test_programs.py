@@ -14,6 +14,7 @@ from onnxbake.builders.tasks.registry import TASKS, task_of
 from onnxbake.scripts.snippets import CALLS
 from tests.support.cases import stream_cases
 from tests.support.checkpoints.tiny import bake_untried
+from tests.support.inputs.sounds import tones
 from tests.support.inputs.spans import GLUED
 from tests.support.running.compilers import BUILDERS, ENVIRONMENT
 
@@ -120,6 +121,13 @@ def test_it_answers_a_question(shelf, printed, tmp_path):
     path = bake_untried(shelf.reader("bert"), tmp_path / "answers.onnx")
     bundle, texts = opened(path)
     assert printed(path) == f"{bundle.answer(*texts).answer}\n" != "\n"
+
+
+@pytest.mark.filterwarnings("ignore::onnxbake.TruncationWarning")
+def test_it_transcribes(shelf, printed, tmp_path):
+    path = shutil.copy(shelf.whisper_path(features="stream"), tmp_path)
+    tones(3).tofile(tmp_path / "speech.f32")
+    assert printed(path).strip(" \n") == opened(path)[0].transcribe(tones(3)).text.strip("\n") != ""
 
 
 @pytest.fixture

@@ -7,7 +7,15 @@ import type { Metadata } from "../src/index.js";
 
 type Values = Readonly<Record<string, unknown>>;
 
-export const FLAGS = ["do_sample", "apply_template", "handle_impossible_answer", "multi_label"];
+export const FLAGS = [
+  "do_sample",
+  "apply_template",
+  "handle_impossible_answer",
+  "multi_label",
+  "translate",
+  "timestamps",
+  "score_choices",
+];
 export const ID_LISTS = ["suppress_tokens", "eos_token_id"];
 
 const SAMPLING = ["temperature", "top_p", "top_k", "min_p"];
@@ -22,6 +30,8 @@ export function defaultInEffect(name: string, metadata: Metadata, given: Values)
   const beams = sampling ? 1 : Number(others.num_beams ?? baked.num_beams);
 
   if (name === "chunk_tokens") return beams > 1 ? "unused" : "1 to 16, by speed";
+  if (name === "chunk_windows") return "1";
+  if (name === "language") return String(baked.language ?? "") || "detected";
   if (name === "choices")
     return `${metadata.has_default_grammar ? "as baked" : "any"} (one a line)`;
   if (name === "do_sample") return sampling ? "yes" : "no";

@@ -4,11 +4,16 @@ import type { Metadata } from "../src/index.js";
 import { defaultInEffect, FLAGS, ID_LISTS } from "./defaults.js";
 import { byId, type Control, controls, element } from "./dom.js";
 import { showInForce } from "./in-force.js";
+import { RECORDING_FIELD } from "./recording.js";
 import type { Call, Opened } from "./worker.js";
 
 const COMMON = ["choices", "max_new_tokens", "num_beams", "temperature", "top_p", "top_k", "seed"];
+const COMMON_FOR_SPEECH = ["language", "translate", "timestamps", "num_beams"];
 /** A grammar is compiled, the labels are among the texts, and the page has no tools to offer. */
-const NOT_TYPED = ["grammar", "labels", "tool_grammar", "tool_choice", "parallel_tool_calls"];
+const NOT_TYPED = [
+  ...["grammar", "labels", "tool_grammar", "tool_choice", "parallel_tool_calls"],
+  ...["sampling_rate", "channels"], // A recording tells these.
+];
 const ONE_A_LINE = ["stop", "choices"];
 
 /** These are made once, so that what was typed into them is still there with the next bundle. */
@@ -23,6 +28,7 @@ const FIELDS_BY_TASK: Partial<Record<Metadata["task"], HTMLElement[]>> = {
   rerank: [textField("query", "Query", 1), LINES],
   "text-classification": [TEXT, textField("pair", "Second text, if the model takes pairs", 1)],
   "zero-shot-classification": [TEXT, textField("labels", "Labels, one a line", 4)],
+  transcribe: [RECORDING_FIELD],
 };
 
 export function isChat(metadata: Metadata): boolean {
@@ -33,7 +39,8 @@ export function showFields({ metadata, parameters: all }: Opened): void {
   const parameters = all.filter((name) => !NOT_TYPED.includes(name));
   const texts = FIELDS_BY_TASK[metadata.task] ?? [isChat(metadata) ? MESSAGE : TEXT];
   const isFew = parameters.length <= COMMON.length;
-  const usual = isFew ? parameters : COMMON.filter((name) => parameters.includes(name));
+  const favored = metadata.task === "transcribe" ? COMMON_FOR_SPEECH : COMMON;
+  const usual = isFew ? parameters : favored.filter((name) => parameters.includes(name));
   // A chat shows no parameters at first, so that its form stays close to the last answer.
   const common = isChat(metadata) ? [] : usual;
   const others = parameters.filter((name) => !common.includes(name));
@@ -97,7 +104,7 @@ function control(id: string, { prompts = {} }: Metadata): Control {
 function parsed(name: string, typed: string): unknown {
   const number = (text: string) => (text.trim() && !Number.isNaN(+text) ? +text : text);
   if (name === "prompt") return JSON.parse(typed);
-  if (name === "hypothesis_template") return typed;
+  if (["hypothesis_template", "language"].includes(name)) return typed;
   if (ONE_A_LINE.includes(name)) return typed.split("\n").filter(Boolean);
   if (name === "seed" && /^\s*-?\d+\s*$/.test(typed)) return BigInt(typed);
   return ID_LISTS.includes(name)

@@ -32,7 +32,7 @@ function sign(control: Control): HTMLElement {
 
 /** Returns why a bundle that can stream will give this answer at once, or else the empty string. */
 function whyNoStream(metadata: Metadata, options: Call["options"]): string {
-  if (!metadata.features.includes("stream")) return "";
+  if (!metadata.features.includes("stream") || metadata.task !== "generate") return "";
   const inEffect = (name: string) =>
     Number(options[name] ?? defaultInEffect(name, metadata, options));
   const several = ["num_beams", "num_return_sequences"].filter((name) => inEffect(name) > 1);

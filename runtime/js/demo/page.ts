@@ -5,6 +5,7 @@ import { byId } from "./dom.js";
 import { isChat, readFields, showFields } from "./fields.js";
 import { showAnswer } from "./live-card.js";
 import { clearMarks, markParameters, requireTexts } from "./marks.js";
+import { RECORDING_FIELD, readRecording, stopRecording } from "./recording.js";
 import { Remote } from "./remote.js";
 
 const chooser = byId<HTMLInputElement>("files");
@@ -31,6 +32,7 @@ async function open(files: File[]): Promise<void> {
   remote?.end();
   remote = next;
   clearChat();
+  stopRecording();
   byId("results").replaceChildren();
   const names = files.map(({ name }) => name).join(", ");
   const { model, task, precision, prefix } = opened.metadata;
@@ -50,6 +52,7 @@ async function run(): Promise<void> {
   try {
     if (!remote.isOpen) showReload();
     const call = readFields();
+    if (RECORDING_FIELD.isConnected) call.recording = await readRecording();
     if (chat.hidden) await showAnswer(remote, call, byId("results"));
     else await sendMessage(remote, call.options);
   } catch (error) {

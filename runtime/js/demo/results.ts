@@ -1,6 +1,6 @@
 /** Shows the results of a call as cards. */
 
-import type { Answer, Result } from "../src/index.js";
+import type { Answer, Result, Transcript } from "../src/index.js";
 import { widenerOf } from "./characters.js";
 import { element } from "./dom.js";
 import { encoderCard } from "./encoder-cards.js";
@@ -24,6 +24,7 @@ export function cards(found: CallResult): HTMLElement[] {
   }
   if ("answer" in found) return [answered(found.answer, found.context)];
   if ("ids" in found) return [card(found.ids.join(" "), [`${found.ids.length} tokens`])];
+  if ("transcript" in found) return [transcribed(found.transcript)];
   return [encoderCard(found)];
 }
 
@@ -67,6 +68,16 @@ function answered(found: Answer, context: string): HTMLElement {
   const before = (from ? "…" : "") + context.slice(from, start);
   const after = context.slice(end, to) + (to < context.length ? "…" : "");
   return card(answer, [before, element("mark", {}, answer), after], rated);
+}
+
+function transcribed({ text, language, segments, duration, truncated }: Transcript): HTMLElement {
+  const facts = [`${duration.toFixed(1)} s`, language, truncated && ENDINGS.length];
+  const timed = segments.map(({ start, end, text }) => [
+    `${start.toFixed(1)} to ${end.toFixed(1)} s: `,
+    element("bdi", {}, text),
+  ]);
+  const notes = segments.length > 1 ? timed : [];
+  return card(text || "No speech", [facts.filter(Boolean).join(" · ")], ...notes);
 }
 
 export function card(output: string, ...notes: (Node | string)[][]): HTMLElement {

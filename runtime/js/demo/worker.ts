@@ -10,14 +10,17 @@ import {
   type Runtime,
   type StreamOptions,
   type TextStream,
+  type Transcript,
 } from "../src/index.js";
 import { type Encoded, encode } from "./encoder-calls.js";
+import type { Recording } from "./recording.js";
 
 export type Call = {
   texts: Record<string, string>;
   options: Record<string, unknown>;
   /** In a chat, the messages before this one. */
   history?: Message[];
+  recording?: Recording;
 };
 export type Request = File[] | Call | "stop";
 /** Any number of pieces may come before the final reply. */
@@ -26,7 +29,11 @@ export type Opened = Pick<Bundle, "metadata" | "parameters">;
 /** `isConstrained` says whether the results had to keep to choices or a grammar. */
 export type Generated = { results: Result[]; isConstrained?: boolean };
 export type CallResult =
-  Generated | { answer: Answer; context: string } | { ids: number[] } | Encoded;
+  | Generated
+  | { answer: Answer; context: string }
+  | { ids: number[] }
+  | { transcript: Transcript }
+  | Encoded;
 
 /** With a bundler, this is `import * as ort from "onnxruntime-web/wasm"`. */
 const ORT = "/ort/ort.wasm.bundle.min.mjs";
@@ -44,7 +51,7 @@ async function open(files: File[]): Promise<Opened> {
   return { metadata: bundle.metadata, parameters: bundle.parameters };
 }
 
-async function run({ texts, options, history }: Call): Promise<CallResult> {
+async function run({ texts, options, history, recording }: Call): Promise<CallResult> {
   const { text = "", question = "", context = "" } = texts;
   switch (bundle.metadata.task) {
     case "generate": {
@@ -56,6 +63,8 @@ async function run({ texts, options, history }: Call): Promise<CallResult> {
       return { answer: await bundle.answer(question, context, options), context };
     case "tokenize":
       return { ids: await bundle.tokenize(text) };
+    case "transcribe":
+      return { transcript: await transcribe(recording as Recording, options) };
     default:
       return encode(bundle, texts, options);
   }
@@ -76,6 +85,13 @@ async function chat(history: Message[], text: string, options: StreamOptions): P
   return [conversation.lastResult as Result];
 }
 
+async function transcribe({ samples, ...layout }: Recording, options: object): Promise<Transcript> {
+  if (!canStream()) return bundle.transcribe(samples, { ...options, ...layout });
+  const stream = bundle.transcribeStream(samples, stoppable({ ...options, ...layout }));
+  for await (const { text } of stream) reply({ piece: `${text} ` });
+  return stream.result as Transcript;
+}
+
 /** The page shows an incomplete answer too, and marks it. */
 function incompleteResults(error: unknown): Result[] {
   if (error instanceof IncompleteAnswerError) return error.results.flat();
@@ -86,7 +102,7 @@ function canStream(): boolean {
   return bundle.metadata.features.includes("stream");
 }
 
-function stoppable(options: StreamOptions): StreamOptions {
+function stoppable<Options>(options: Options): Options & { signal: AbortSignal } {
   stopper = new AbortController();
   return { ...options, signal: stopper.signal };
 }

@@ -2,15 +2,17 @@
 
 import { callInBatches } from "./batched-call.js";
 import { Conversation } from "./conversation.js";
-import { EncoderMethods } from "./encoder-methods.js";
-import { InputError } from "./errors.js";
-import { asList } from "./feeds.js";
+import { toChoice } from "./encoder-outputs.js";
+import type { Classification } from "./encoder-types.js";
+import { BundleError, InputError } from "./errors.js";
+import { asList, shown } from "./feeds.js";
 import { throwIfIncomplete } from "./incomplete.js";
 import { toPrompt } from "./messages.js";
-import { toAnswers, toResults, toTokens } from "./outputs.js";
+import { type Outputs, scalar, toAnswers, toResults, toTokens } from "./outputs.js";
 import { replyInPieces, toRequest, wholeReply } from "./reply.js";
 import { Runner } from "./runner.js";
 import { openSession } from "./session.js";
+import { SpeechMethods } from "./speech-methods.js";
 import { TextStream } from "./text-stream.js";
 import type { ChatResponse } from "./tool-types.js";
 import { refuseTools, toResponse } from "./tools.js";
@@ -34,11 +36,11 @@ import type {
 
 /**
  * A baked model. Calls may overlap: they run one after another. `EncoderMethods` has `embed`,
- * `rerank`, `classify` and `entities`.
+ * `rerank`, `classify` and `entities`, and `SpeechMethods` has `transcribe`.
  *
  * An array may have any length: it is run in batches, and its results keep their order.
  */
-export class Bundle extends EncoderMethods {
+export class Bundle extends SpeechMethods {
   /** The source model, the task, the baked defaults and the limits. */
   readonly metadata: Metadata;
   /** The names of the options that this bundle takes. */
@@ -134,6 +136,44 @@ export class Bundle extends EncoderMethods {
     return toResponse((await wholeReply(this.#runner, request)).result);
   }
 
+  /**
+   * Returns the likeliest of the `choices` as the whole answer to a text or to messages. Its `scores`
+   * are the model's probabilities of the choices, scaled to add up to 1. The bundle must be baked
+   * `--with scores`.
+   */
+  async choose(
+    prompt: string | readonly Message[],
+    choices: readonly string[],
+    options: GenerateOptions = {},
+  ): Promise<Classification> {
+    this.#runner.require("generate", "scores");
+    if (!Array.isArray(choices)) {
+      throw new InputError(`choices must be an array of strings, not ${shown(choices)}`);
+    }
+    const copy = [...choices];
+    const outputs = await this.#runOne(prompt, { ...options, choices: copy, score_choices: true });
+    const which = typeof prompt === "string" ? TEXT : CONVERSATION;
+    warnIfTruncated([scalar(outputs.truncated, 0) !== 0], which);
+    return toChoice(outputs, copy);
+  }
+
+  /**
+   * Returns the length of a text or of messages as a prompt, even if that is too long to run. It
+   * counts the chat template, unless `apply_template` is false, and any `tools`.
+   */
+  async countTokens(
+    prompt: string | readonly Message[],
+    options: RespondOptions = {},
+  ): Promise<number> {
+    this.#runner.require("generate");
+    if (!("counted_tokens" in this.metadata.limits)) {
+      const cure = "bake it again, and leave max_new_tokens exposed";
+      throw new BundleError(`this bundle cannot count tokens: ${cure}`);
+    }
+    const [ids = []] = toTokens(await this.#runOne(prompt, { ...options, max_new_tokens: 0 }));
+    return ids.length;
+  }
+
   /** Begins a conversation. The bundle must be baked `--with messages`. */
   conversation(options: ConversationOptions = {}): Conversation {
     if (typeof options !== "object" || options === null) {
@@ -172,6 +212,13 @@ export class Bundle extends EncoderMethods {
   /** Frees the model's memory, once the calls already made have ended. */
   release(): Promise<void> {
     return this.#runner.release();
+  }
+
+  #runOne(prompt: string | readonly Message[], options: object): Promise<Outputs> {
+    if (typeof prompt !== "string") this.#runner.require("generate", "messages");
+    const texts = typeof prompt === "string" ? { text: prompt } : toPrompt(this.#runner, prompt);
+    const values = { ...texts, ...this.#runner.seeded(this.#runner.given(options), 1) };
+    return this.#runner.queue((run) => run(values));
   }
 
   /** Checks the results, and returns the text of each row's only one, or an array of several. */

@@ -39,9 +39,9 @@ export class EncoderMethods {
    * Returns each text's score, in the order of the texts. A higher one fits the query better.
    * There may also be a query for each text.
    */
-  rerank(query: string, text: string, options?: EncoderOptions): Promise<number>;
-  rerank(query: Texts, texts: readonly string[], options?: EncoderOptions): Promise<number[]>;
-  async rerank(query: Texts, text: Texts, options: EncoderOptions = {}): Promise<unknown> {
+  rerank(query: string, text: string, options?: EmbedOptions): Promise<number>;
+  rerank(query: Texts, texts: readonly string[], options?: EmbedOptions): Promise<number[]>;
+  async rerank(query: Texts, text: Texts, options: EmbedOptions = {}): Promise<unknown> {
     return this.#encode("rerank", text, { query }, checked(options), toScores);
   }
 
@@ -100,7 +100,7 @@ export class EncoderMethods {
 }
 
 /** Python takes a prompt or a pair where these methods take options, so `example` shows the cure. */
-function checked<Options extends EncoderOptions>(
+export function checked<Options extends EncoderOptions>(
   options: Options,
   example = "{ max_input_length: tokens }",
 ): Options {

@@ -14,14 +14,23 @@ export function toScores({ scores }: Outputs): number[] {
 
 /** `labels` are the metadata's or the call's, and name the columns of the scores. */
 export function toClassifications(outputs: Outputs, labels: readonly string[]): Classification[] {
-  return times(outputs.scores?.dims[0] ?? 0, (row) => {
-    const scores = vector(outputs.scores as Tensor, row) as Float32Array;
-    return {
-      label: text(outputs, "label", row),
-      score: scores.reduce((best, score) => Math.max(best, score)),
-      scores: Object.fromEntries(labels.map((label, at) => [label, scores[at] as number])),
-    };
-  });
+  return times(outputs.scores?.dims[0] ?? 0, (row) =>
+    scored(text(outputs, "label", row), vector(outputs.scores as Tensor, row), labels),
+  );
+}
+
+/** Reads the result of a call with `score_choices`, for one prompt. */
+export function toChoice(outputs: Outputs, choices: readonly string[]): Classification {
+  return scored(text(outputs, "output", 0), vector(outputs.choice_scores as Tensor, 0), choices);
+}
+
+function scored(label: string, row: Tensor.DataType, labels: readonly string[]): Classification {
+  const scores = row as Float32Array;
+  return {
+    label,
+    score: scores.reduce((best, score) => Math.max(best, score)),
+    scores: Object.fromEntries(labels.map((each, at) => [each, scores[at] as number])),
+  };
 }
 
 export function toEntities(outputs: Outputs, texts: readonly string[]): Entity[][] {

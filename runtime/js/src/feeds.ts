@@ -50,10 +50,7 @@ export class Inputs {
     for (const [key, value] of Object.entries(values)) {
       const input = this.#byKey.get(key);
       if (!input) continue;
-      feeds[input.name] =
-        input.type === "int32"
-          ? grammar(this.#ort, key, value)
-          : toTensor(this.#ort, key, input.type, this.#listed(input, value));
+      feeds[input.name] = this.#tensor(key, input, value);
     }
     return feeds;
   }
@@ -71,6 +68,16 @@ export class Inputs {
       this.#empty = Object.fromEntries(this.#all.map((input) => [input.name, tensor(input)]));
     }
     return this.#empty;
+  }
+
+  #tensor(key: string, input: Input, value: unknown): Tensor {
+    const ort = this.#ort;
+    if (input.type === "int32") return grammar(ort, key, value);
+    if (!(value instanceof Float32Array)) {
+      return toTensor(ort, key, input.type, this.#listed(input, value));
+    }
+    // Samples are many, and so are copied only where the call would take their memory away.
+    return new ort.Tensor("float32", mayUseProxy(ort) ? value.slice() : value);
   }
 
   #listed({ name, type }: Input, value: unknown): unknown[] {

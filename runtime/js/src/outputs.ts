@@ -68,7 +68,7 @@ export function text(outputs: Outputs, name: string, at: number): string {
 }
 
 /** Returns a row of token ids, up to its first negative value, which is padding. */
-function ids(tensor: Tensor | undefined, at: number): number[] {
+export function ids(tensor: Tensor | undefined, at: number): number[] {
   const { data, dims } = tensor as Tensor;
   const [width, found] = [dims.at(-1) ?? 0, [] as number[]];
   for (let index = at * width; index < (at + 1) * width; index++) {

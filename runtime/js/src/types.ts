@@ -46,7 +46,8 @@ export interface Metadata {
     | "rerank"
     | "text-classification"
     | "zero-shot-classification"
-    | "token-classification";
+    | "token-classification"
+    | "transcribe";
   readonly defaults: Readonly<Record<string, unknown>>;
   readonly limits: Readonly<Record<string, number | null>>;
   /** What the bundle was baked `--with`. */
@@ -60,7 +61,7 @@ export interface Metadata {
     Record<"input_tokens" | "sequences" | "new_tokens", (string | number)[][]>;
   /** The labels of a bundle that classifies texts or finds entities. */
   readonly labels?: readonly string[];
-  /** The text of each prompt of a bundle that embeds, by its name. */
+  /** The text of each prompt of a bundle that embeds or reranks, by its name. */
   readonly prompts?: Readonly<Record<string, string>>;
   /** The length of an embedding. */
   readonly dimensions?: number;

@@ -12,6 +12,7 @@ import {
   compareStreams,
   OLD_INT4,
   PAIR,
+  SPEECH_CASES,
   STREAM_BUNDLES,
   streamCasesOf,
   TOO_MUCH,
@@ -20,6 +21,7 @@ import {
 } from "./expected.js";
 import { passesOrIsListed } from "./faults.js";
 
+const WHISPER = "whisper.onnx";
 const DEFAULT = "/ort/ort.bundle.min.mjs";
 const WEBGPU = "/ort/ort.webgpu.bundle.min.mjs";
 /** Loading takes seconds, so each bundle with stream cases runs in only one of the setups. */
@@ -34,6 +36,12 @@ function outcomes(page: Page, entry: string, url: string, cases: Case[]): Promis
   }, call);
 }
 
+function casesAndReplayer(bundle: string): [{ name: string }[], string] {
+  if (bundle === WHISPER) return [SPEECH_CASES, "/build/test/speech-cases.js"];
+  if (TOOL_BUNDLES.includes(bundle)) return [toolCasesOf(bundle), "/build/test/tool-cases.js"];
+  return [streamCasesOf(bundle), "/build/test/stream-cases.js"];
+}
+
 /** Runs the cases of one bundle. With `proxy`, onnxruntime-web runs the graph in a worker of its own. */
 async function checkStreams(
   t: TestContext,
@@ -42,9 +50,7 @@ async function checkStreams(
   bundle: string,
   proxy = false,
 ): Promise<void> {
-  const [cases, shared] = TOOL_BUNDLES.includes(bundle)
-    ? [toolCasesOf(bundle), "/build/test/tool-cases.js"]
-    : [streamCasesOf(bundle), "/build/test/stream-cases.js"];
+  const [cases, shared] = casesAndReplayer(bundle);
   // The cases travel as JSON, since Playwright is slow to pass long lists.
   const call = { entry, proxy, json: JSON.stringify(cases), shared };
   const found = await page.evaluate(async ({ entry, proxy, json, shared }) => {
@@ -111,7 +117,7 @@ test("onnxruntime-web", async (t) => {
   for (const bundle of STREAM_BUNDLES.filter((each) => each !== ON_WEBGPU && each !== ON_PROXY)) {
     await passesOrIsListed(bundle, "wasm", () => checkStreams(t, page, DEFAULT, bundle));
   }
-  for (const bundle of TOOL_BUNDLES) await checkStreams(t, page, DEFAULT, bundle);
+  for (const bundle of [...TOOL_BUNDLES, WHISPER]) await checkStreams(t, page, DEFAULT, bundle);
   await t.test("lets a timer abort a stream", async () =>
     assert.equal(await endingWithTimer(page), "AbortError"),
   );
@@ -158,7 +164,8 @@ test("onnxruntime-web/webgpu, on its wasm provider", async (t) => {
 });
 
 test("onnxruntime-web with a proxy worker, which takes the memory of inputs away", async (t) => {
-  await checkStreams(t, await openPage(t), DEFAULT, ON_PROXY, true);
+  const page = await openPage(t);
+  for (const bundle of [ON_PROXY, WHISPER]) await checkStreams(t, page, DEFAULT, bundle, true);
 });
 
 test("onnxruntime-web says when its memory runs out", async (t) => {

@@ -16,8 +16,13 @@ assert(executablePath, "chromium is not on PATH: install it, as with `apt-get in
 
 const browser = await chromium.launch({
   executablePath,
-  // Optimizing the WebAssembly would take longer than the tiny bundles run.
-  args: ["--disable-gpu", "--disable-quic", "--js-flags=--liftoff-only"],
+  args: [
+    ...["--disable-gpu", "--disable-quic"],
+    // Optimizing the WebAssembly would take longer than the tiny bundles run.
+    "--js-flags=--liftoff-only",
+    // The microphone is then one that beeps, and nobody is asked before it is used.
+    ...["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"],
+  ],
 });
 const { server, url } = await serve(0, {
   "/cases/": CASES,

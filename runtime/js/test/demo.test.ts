@@ -9,6 +9,7 @@ import type { Answer, Result } from "../src/index.js";
 import { openPage } from "./chromium.js";
 import { checkEncoderViews } from "./demo-encoders.js";
 import { alert, click, field, fill, heightOf, load, marked, outputs, status } from "./demo-page.js";
+import { checkSpeechView } from "./demo-speech.js";
 import { CASES, caseNamed, FIXTURES, PAIR } from "./expected.js";
 
 /** Runs in the page, and returns WCAG's ratio. A canvas blends the mark with the card under it. */
@@ -100,6 +101,8 @@ test("the demo page", async (t) => {
 });
 
 test("the demo page with encoders", async (t) => checkEncoderViews(t, await openPage(t)));
+
+test("the demo page with speech", async (t) => checkSpeechView(t, await openPage(t)));
 
 /** What each of the named fields shows while it is empty. */
 async function shown(page: Page, ...names: string[]): Promise<string[]> {

@@ -6,6 +6,7 @@ import { join, resolve } from "node:path";
 import type { TestContext } from "node:test";
 import { fileURLToPath } from "node:url";
 import type { Case, Outcome } from "./cases.js";
+import type { SpeechCase } from "./speech-cases.js";
 import type { StreamCase } from "./stream-cases.js";
 import type { ToolCase } from "./tool-cases.js";
 
@@ -36,6 +37,10 @@ export const STREAM_BUNDLES = [...new Set(streams.map(({ bundle }) => bundle))];
 
 const tools: ToolCase[] = JSON.parse(readFileSync(join(CASES, "tools.json"), "utf8"));
 export const TOOL_BUNDLES = [...new Set(tools.map(({ bundle }) => bundle))];
+
+export const SPEECH_CASES: SpeechCase[] = JSON.parse(
+  readFileSync(join(CASES, "speech.json"), "utf8"),
+);
 
 const oldInt4 = new URL("../../../../tests/released/v0.1.0-int4/", import.meta.url);
 /** Some runtimes misread this bundle of 0.1.0, so its cases are not among the shared ones. */

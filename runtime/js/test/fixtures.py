@@ -77,7 +77,7 @@ def main(cases: Path, folder: Path) -> None:
     with_string_output(cases / "t5.onnx", folder / "strings.onnx")
     with_other_defaults(cases / "t5.onnx", folder / "defaults.onnx")
     enlarged(cases / "t5.onnx", folder / "large.onnx")
-    names = ("t5", "answers", "tokens", "chat-portable", "entities")
+    names = ("t5", "answers", "tokens", "chat-portable", "entities", "whisper")
     calls = [call_and_output(cases / f"{name}.onnx") for name in names]
     (folder / "printed.json").write_text(json.dumps(calls))
 

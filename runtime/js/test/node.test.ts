@@ -10,12 +10,14 @@ import {
   compareStreams,
   OLD_INT4,
   ONE_THREAD,
+  SPEECH_CASES,
   STREAM_BUNDLES,
   streamCasesOf,
   TOOL_BUNDLES,
   toolCasesOf,
 } from "./expected.js";
 import { passesOrIsListed } from "./faults.js";
+import * as speech from "./speech-cases.js";
 import { replayed } from "./stream-cases.js";
 import * as tools from "./tool-cases.js";
 
@@ -53,3 +55,10 @@ for (const bundle of TOOL_BUNDLES) {
     await compareStreams(t, cases, found);
   });
 }
+
+test("onnxruntime-node transcribes", async (t) => {
+  t.mock.method(console, "warn", () => {}); // Some cases are cut short on purpose.
+  const source = join(CASES, "whisper.onnx");
+  const found = await speech.replayed(ort, source, SPEECH_CASES, { session: ONE_THREAD });
+  await compareStreams(t, SPEECH_CASES, found);
+});

@@ -5,6 +5,7 @@
 
 import {
   Bundle,
+  type Classification,
   type Conversation,
   type Message,
   OnnxbakeError,
@@ -18,7 +19,15 @@ import {
 
 /** A case, or one turn of a conversation. */
 interface Step {
-  call: "generate" | "chat" | "stream" | "conversation" | "send" | "abandon";
+  call:
+    | "generate"
+    | "chat"
+    | "stream"
+    | "conversation"
+    | "send"
+    | "abandon"
+    | "choose"
+    | "count_tokens";
   parameters: StreamOptions;
   text?: string;
   messages?: Message[];
@@ -26,6 +35,9 @@ interface Step {
   edit?: Message[];
   turns?: Step[];
   messages_after?: Message[];
+  choices?: string[];
+  choice?: Classification;
+  count?: number;
   output?: string;
   pieces?: string[];
   result?: Result;
@@ -70,7 +82,8 @@ export async function piecesOf(stream: TextStream): Promise<string[]> {
 
 /** A refusal counts only if `begin` throws it at once, unless the method returns a promise. */
 async function replay(step: Step, begin: () => Promise<Partial<Step>>): Promise<Step> {
-  const { output, pieces, result, error, refusal, turns, messages_after, ...given } = step;
+  const { choice, count, output, pieces, result, error, refusal, turns, messages_after, ...given } =
+    step;
   let isEarly = true;
   try {
     const outcome = begin();
@@ -91,6 +104,13 @@ function ofBundle(bundle: Bundle, step: Step): Promise<Partial<Step>> {
   const { call, text = "", messages, system, turns = [] } = step;
   const parameters = optionsOf(step);
   if (call === "stream") return ofStream(bundle.stream(messages ?? text, parameters), step);
+  if (call === "choose") {
+    const choice = bundle.choose(messages ?? text, step.choices ?? [], parameters);
+    return choice.then((choice) => ({ choice }));
+  }
+  if (call === "count_tokens") {
+    return bundle.countTokens(messages ?? text, parameters).then((count) => ({ count }));
+  }
   if (call === "conversation") {
     return ofTurns(bundle.conversation({ ...parameters, system: system ?? undefined }), turns);
   }

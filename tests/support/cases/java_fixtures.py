@@ -68,7 +68,7 @@ def main(cases, folder):
     bake_short_vectors(folder / "short-vectors.onnx")
     bake_long_chat(folder / "long-chat.onnx")
     schema_cases.write(folder / "schemas")
-    shared = ("t5", "answers", "tokens", "chat-int8", "entities")
+    shared = ("t5", "answers", "tokens", "chat-int8", "entities", "whisper")
     for bundle in [unusual, *(cases / f"{name}.onnx" for name in shared)]:
         write_calls(bundle, folder / bundle.stem)
 

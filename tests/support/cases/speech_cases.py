@@ -47,6 +47,7 @@ def outcome(bundle, audio, parameters, streams):
 def write(bundles):
     bundle = bundles.bake("whisper", (make_whisper, "whisper"), {"features": "stream"})
     (bundles.folder / "speech").mkdir(exist_ok=True)
+    tones(3).tofile(bundles.folder / "speech.f32")  # The calls that `inspect` prints read this.
     cases = []
 
     def add(name, audio, files, parameters, streams=False):

@@ -3,7 +3,9 @@
 streams.json is a list. Each case has a `name`, a `bundle` file, a `call` and its `parameters`. A
 message is an object with a `role` and a `content`.
 
-- The `call` "generate" has a `text`, "chat" has `messages`, and "stream" has either.
+- The `call` "generate" has a `text`, "chat" has `messages`, and "stream" has either. So do
+  "count_tokens", whose outcome is a `count`, and "choose", which also has `choices`. Its outcome is
+  a `choice`, with the fields of `Classification`.
 - The `call` "conversation" has a `system` message, which may be null, and `turns`. Its `parameters`
   are the defaults of each turn. A turn has a `call`, a `text` and `parameters` of its own. That
   `call` is "send", "stream", or "abandon", which gives up a stream after its first piece. If the
@@ -146,6 +148,20 @@ def _constraints():
     yield "bad choices", _call("generate", {"choices": ["a" * 1025]}, text="a")
 
 
+def _choices_and_counts():
+    choices, messages = (
+        ["the bridge", "a", "😀 明"],
+        _messages("Hi", "Yes", "And?", system="Be brief."),
+    )
+    yield "a choice", _call("choose", text=PROSE[0], choices=choices)
+    yield "a choice after messages", _call("choose", messages=messages, choices=choices)
+    yield "bad choices", _call("choose", text="a", choices=["a", "a"])
+    yield "bad search", _call("choose", {"num_beams": 2}, text="a", choices=choices)
+    yield "a count", _call("count_tokens", text="😀 nul\0 明")
+    yield "a count past the model's limit", _call("count_tokens", text=" ".join(PROSE * 3))
+    yield "a count of messages", _call("count_tokens", messages=messages)
+
+
 def _write_grammars(folder):
     onnxbake.Grammar.from_regex("[0-9]{4}-[01][0-9]").write(folder / "date.grammar")
 
@@ -155,6 +171,9 @@ def calls(name, tokenizer):
     # Quantization magnifies the small differences between runtimes, so int8 is not searched.
     search = at_random("a b c d e", tokenizer) if name == "chat-int8" else {}
     features = BUNDLES[name][1]["features"]
+    if "scores" in features:
+        yield from _choices_and_counts()
+        return
     if "stream" in features:
         yield from _streams(search, tokenizer)
     if "messages" in features:
@@ -179,6 +198,8 @@ def calls(name, tokenizer):
     elif name == "messages-only":
         lacking = {"text": "Hi", "refusal": _LACKS.format("stream")}
         yield "bad stream", _call("stream", **lacking)
+        no_scores = _LACKS.format("scores")
+        yield "bad choice", _call("choose", text="Hi", choices=["a"], refusal=no_scores)
         turns = _call("stream", **lacking), _call("send", text="Hi")
         yield "a refused turn", _conversation(_exactly(4), *turns)
 
@@ -204,6 +225,10 @@ def _outcome(target, case):
         with target.stream(prompt, **parameters) as stream:
             next(stream)
         return {}
+    if call == "choose":
+        return {"choice": dataclasses.asdict(target.choose(prompt, case["choices"], **parameters))}
+    if call == "count_tokens":
+        return {"count": target.count_tokens(prompt, **parameters)}
     if call != "stream":
         return {"output": getattr(target, call)(prompt, **parameters)}
     stream = target.stream(prompt, **parameters)

@@ -23,13 +23,13 @@ import java.util.stream.Stream;
  * }</pre>
  *
  * <p>{@link EncoderMethods} has {@code embed}, {@code rerank}, {@code classify} and {@code
- * entities}. {@link SpeechMethods} has {@code transcribe}.
+ * entities}. {@link SpeechMethods} has {@code transcribe}, and {@link PromptMethods} has {@code choose} and {@code countTokens}.
  *
  * <p>A list may have any length: it is run in batches, and its results keep their order.
  *
  * <p>A bad file, text or parameter throws an {@link OnnxbakeException}.
  */
-public final class Bundle extends SpeechMethods implements AutoCloseable {
+public final class Bundle extends PromptMethods implements AutoCloseable {
   private static final Logger LOG = Logger.getLogger("onnxbake");
   private static final OpenOptions COPYING =
       new OpenOptions().withWeights(OpenOptions.Weights.COPIED);

@@ -6,7 +6,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** The label that scores best for a text, and the scores of all labels. */
+/** The label or the choice that scores best for a text, and the scores of all of them. */
 public final class Classification {
   private final String label;
   private final float score;
@@ -20,9 +20,17 @@ public final class Classification {
 
   /** {@code labels} are the metadata's or the call's, and name the columns of the scores. */
   static List<Classification> read(Outputs outputs, List<?> labels) {
-    List<String> best = outputs.texts("label");
+    return read(outputs.texts("label"), outputs.vectors("scores"), labels);
+  }
+
+  /** Reads the result of a call with {@code score_choices}, for one prompt. */
+  static Classification readChoice(Outputs outputs, List<String> choices) {
+    return read(outputs.texts("output"), outputs.vectors("choice_scores"), choices).get(0);
+  }
+
+  private static List<Classification> read(List<String> best, List<float[]> all, List<?> labels) {
     List<Classification> rows = new ArrayList<>();
-    for (float[] scores : outputs.vectors("scores")) {
+    for (float[] scores : all) {
       Map<String, Float> byLabel = new LinkedHashMap<>();
       for (int at = 0; at < scores.length; at++) {
         byLabel.put((String) labels.get(at), scores[at]);

@@ -26,7 +26,7 @@ public final class EncoderOptions {
   }
 
   /**
-   * For {@code embed}, the name of one of the bundle's prompts, such as {@code "query"}. The empty
+   * For {@code embed} and {@code rerank}, the name of one of the bundle's prompts, such as {@code "query"}. The empty
    * string is none, even if the bundle has a default.
    */
   public EncoderOptions withPrompt(String name) {

@@ -32,7 +32,7 @@ class ExamplesTest {
 
   @TestFactory
   Stream<DynamicTest> thePrintedCallGivesWhatPythonsGives() {
-    return Stream.of("t5", "answers", "tokens", "unusual", "chat-int8", "entities")
+    return Stream.of("t5", "answers", "tokens", "unusual", "chat-int8", "entities", "whisper")
         .map(
             name ->
                 dynamicTest(

@@ -28,6 +28,9 @@ record StreamCase(
     List<StreamCase> turns,
     List<Said> edit,
     @SerializedName("messages_after") List<Said> messagesAfter,
+    List<String> choices,
+    JsonObject choice,
+    Integer count,
     String output,
     JsonObject result,
     List<String> pieces,
@@ -56,6 +59,19 @@ record StreamCase(
                       ? opened.pieces(convert(messages), options)
                       : opened.pieces(text, options),
               this::samePieces);
+      case "choose" ->
+          expect(
+              () ->
+                  text == null
+                      ? opened.choose(convert(messages), choices, options)
+                      : opened.choose(text, choices, options),
+              this::sameChoice);
+      case "count_tokens" ->
+          assertEquals(
+              count,
+              text == null
+                  ? opened.countTokens(convert(messages), options)
+                  : opened.countTokens(text, options));
       case "conversation" ->
           expect(
               () ->
@@ -100,6 +116,14 @@ record StreamCase(
 
   private void sameOutput(String found) {
     assertEquals(output, found);
+  }
+
+  private void sameChoice(Classification found) {
+    assertEquals(choice.get("label").getAsString(), found.label());
+    assertEquals(choice.get("score").getAsDouble(), found.score(), 1e-4);
+    assertEquals(choices, List.copyOf(found.scores().keySet()));
+    JsonObject scores = choice.getAsJsonObject("scores");
+    found.scores().forEach((it, score) -> assertEquals(scores.get(it).getAsDouble(), score, 1e-4));
   }
 
   private void samePieces(Pieces answer) {
