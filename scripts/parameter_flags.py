@@ -36,7 +36,7 @@ def given(options: argparse.Namespace) -> dict[str, Any]:
     values = {name: getattr(options, name, None) for name in PARAMETERS}
     used = {name: value for name, value in values.items() if value is not None}
     for name in _LISTS:
-        if texts := getattr(options, name):
+        if texts := getattr(options, name, None):
             used[name] = [it for text in texts for it in grammar_flags.parse_choices(text, name)]
     return used | grammar_flags.given(options)
 

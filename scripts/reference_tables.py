@@ -6,14 +6,14 @@ its table.
 
 from onnxbake.builders.options import DECLARED
 from onnxbake.graphs.parameters import Parameter
-from onnxbake.graphs.tasks.generate.parameters import PARAMETERS
+from onnxbake.graphs.tasks.generate.parameters import PARAMETERS, WIDER_IN_A_CALL
 
 _TYPES = {"number": "float", "ids": "int64 `[n]`", "strings": "uint8 `[n, width]`"}
 
 
 def parameter_table() -> str:
     rows = ["| Name | Type | Range | Default | Meaning |", "|---|---|---|---|---|"]
-    return "\n".join(rows + [_row(parameter) for parameter in PARAMETERS.values()])
+    return "\n".join([*rows, *map(_row, (PARAMETERS | WIDER_IN_A_CALL).values())])
 
 
 def option_table() -> str:

@@ -18,7 +18,6 @@ from onnxbake.calling.outputs import (
     read_answers,
     read_ids,
     read_results,
-    read_texts,
 )
 from onnxbake.calling.tool_feeds import refuse_tools
 from onnxbake.calling.truncation import CONVERSATION, TEXT, warn_if_truncated
@@ -230,8 +229,8 @@ class Bundle(EncoderMethods, SpeechMethods):
         outputs = self._run_one(prompt, given, cancellation)
         which = TEXT if isinstance(prompt, str) else CONVERSATION
         warn_if_truncated(self._caller, outputs["truncated"].tolist(), which)
-        (best,), (scores,) = read_texts(outputs, "output"), outputs["choice_scores"].tolist()
-        return Classification(best, max(scores), dict(zip(choices, scores, strict=True)))
+        scores = dict(zip(choices, outputs["choice_scores"][0].tolist(), strict=True))
+        return Classification(*max(scores.items(), key=lambda item: item[1]), scores)
 
     def count_tokens(self, prompt: str | Iterable[Message], **parameters: Any) -> int:
         """Returns the length of a text or of messages as a prompt, even if that is too long to run.

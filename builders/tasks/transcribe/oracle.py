@@ -100,6 +100,8 @@ class TranscriptionOracle:
             input_features=features.input_features,
             generation_config=config,
             temperature=0.0,
+            # Only as an argument does this make `generate` keep the scores that it then reads.
+            logprob_threshold=getattr(config, "logprob_threshold", None),
             **options,
         )
 
@@ -119,8 +121,9 @@ class TranscriptionOracle:
             config.task = "transcribe"  # transformers would leave the task out of the prompt.
         if not config.is_multilingual:
             config.language = config.task = None
-        if getattr(config, "no_speech_threshold", None) is not None:
-            config.logprob_threshold = getattr(config, "logprob_threshold", None) or -1.0
+        judges_windows = getattr(config, "no_speech_threshold", None) is not None
+        if judges_windows and getattr(config, "logprob_threshold", None) is None:
+            config.logprob_threshold = -1.0
         if config.max_new_tokens:
             room = self.model.config.max_target_positions - _LONGEST_PROMPT
             if config.max_new_tokens > room:

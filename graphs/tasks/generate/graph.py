@@ -29,9 +29,10 @@ from onnxbake.graphs.tasks.generate.grammar_inputs import (
 )
 from onnxbake.graphs.tasks.generate.inputs import PromptInputs, only_tokenizes
 from onnxbake.graphs.tasks.generate.parameters import (
-    CALL_PARAMETERS,
     PARALLEL_TOOL_CALLS,
+    PARAMETERS,
     SCORE_CHOICES,
+    WIDER_IN_A_CALL,
 )
 from onnxbake.graphs.tasks.generate.prompt import Prompter
 from onnxbake.graphs.tasks.generate.turn.frame import REASONING
@@ -117,8 +118,9 @@ class GenerationCall:
             more_parameters = [*more_parameters, SCORE_CHOICES]
         more = {parameter.name: parameter for parameter in more_parameters}
         defaults, vocab_size = generation.defaults, generation.model.vocab_size
+        known = PARAMETERS | WIDER_IN_A_CALL | more
         self.arguments = Arguments(
-            CALL_PARAMETERS | more, [*exposed, *more], defaults, vocab_size, self.prompts.count
+            known, [*exposed, *more], defaults, vocab_size, self.prompts.count
         )
         may_have_beams = "num_beams" in exposed or defaults["num_beams"] != 1
         self.settings = resolve_settings(self.arguments, generation.fixed, may_have_beams)

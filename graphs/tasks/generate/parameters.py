@@ -30,7 +30,7 @@ _TABLE = (
 
 PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
 
-CALL_PARAMETERS = PARAMETERS | {"max_new_tokens": replace(PARAMETERS["max_new_tokens"], low=0)}
+WIDER_IN_A_CALL = {"max_new_tokens": replace(PARAMETERS["max_new_tokens"], low=0)}
 """A call may also ask for no tokens, to have its prompt only tokenized. A bake may not."""
 
 CHUNK_TOKENS = Parameter("chunk_tokens", "integer", None, "Pause after about this many tokens.", 1)

@@ -21,7 +21,8 @@ export function toClassifications(outputs: Outputs, labels: readonly string[]): 
 
 /** Reads the result of a call with `score_choices`, for one prompt. */
 export function toChoice(outputs: Outputs, choices: readonly string[]): Classification {
-  return scored(text(outputs, "output", 0), vector(outputs.choice_scores as Tensor, 0), choices);
+  const scores = vector(outputs.choice_scores as Tensor, 0) as Float32Array;
+  return scored(choices[scores.indexOf(Math.max(...scores))] as string, scores, choices);
 }
 
 function scored(label: string, row: Tensor.DataType, labels: readonly string[]): Classification {

@@ -149,12 +149,13 @@ def test_an_answer_never_cuts_a_character(readers, family):
     assert len(found & set(CLUSTERS)) > 2
 
 
-def test_a_released_bundle_is_verified_with_the_spans_that_it_cuts(readers):
+def test_verify_reports_the_spans_that_a_released_bundle_cuts(readers):
     released = onnxbake.Bundle(FILES["released-0.2-answers.onnx"], threads=1)
     samples = [Sample("Who?", context) for context in CLUSTERS]
-    assert [released.answer(*sample).answer for sample in samples] != CLUSTERS
+    is_cut = [released.answer(*it).answer != it[1] for it in samples]
     verifier = verifier_for(released, str(readers("bert").folder))
-    assert not any(it.differences for it in verifier.compare(samples))
+    found = [bool(it.differences) for it in verifier.compare(samples) if it.case == "defaults"]
+    assert found == is_cut and any(is_cut)
 
 
 @in_one_batch

@@ -115,7 +115,8 @@ def test_verify_knows_the_aggregation_of_new_and_released_bundles(shelf):
     assert len({str(bundle.entities(texts)) for bundle in bundles}) == len(bundles)
     for bundle in bundles:
         verifier = verifier_for(bundle, str(shelf.encoder("bert", TASK)))
-        assert not any(it.differences for it in verifier.compare(list(map(Sample, texts))))
+        differing = [it.text for it in verifier.compare(list(map(Sample, texts))) if it.differences]
+        assert differing == (texts[-1:] if bundle is released else [])
 
 
 @pytest.mark.parametrize(

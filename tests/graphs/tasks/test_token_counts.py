@@ -1,16 +1,14 @@
 """A call with `max_new_tokens` 0, which only tokenizes, and `count_tokens`, which makes one."""
 
-import json
 from pathlib import Path
 
-import onnxruntime
 import pytest
 
 import onnxbake
 from onnxbake import BakeError, BundleError, InputError
 from tests.support.cases.streaming_bundles import bundle_of, path_of
 from tests.support.inputs.texts import PROSE
-from tests.support.running.raw_session import run_session
+from tests.support.running.steps import node_runs
 
 LONG = " ".join(PROSE * 20)
 RELEASED = Path(__file__).parents[2] / "released/v0.2.0/released-0.2-chat.onnx"
@@ -41,16 +39,21 @@ def test_messages_and_bare_text(shelf, name):
         assert bundle.count_tokens(text, apply_template=False) == len(tokenizer(text).input_ids)
 
 
-def test_the_loop_engine_runs_no_block_of_the_model(shelf, tmp_path):
+def test_a_chat_that_streams_runs_no_block_of_its_model(shelf):
     def runs_blocks(max_new_tokens):
-        options = onnxruntime.SessionOptions()
-        options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
-        session = onnxruntime.InferenceSession(path_of(shelf, "messages-only"), options)
-        run_session(session, {}, text_utf8=PROSE[0], max_new_tokens=max_new_tokens)
-        events = json.loads(Path(session.end_profiling()).read_text())
-        return any("block_" in it["name"] and "MatMul" in it["name"] for it in events)
+        path = path_of(shelf, "chat-int8")
+        runs = node_runs(path, {}, text_utf8=PROSE[0], max_new_tokens=max_new_tokens)
+        return any("block_" in name and "MatMul" in name for name in runs)
 
     assert runs_blocks(1) and not runs_blocks(0)
+
+
+def test_a_conversation_goes_on_after_a_turn_without_tokens(shelf):
+    bundle, brief = bundle_of(shelf, "chat-int8"), {"max_new_tokens": 5}
+    talk = bundle.conversation(**brief)
+    talk.send(PROSE[0])
+    assert talk.send("And?", max_new_tokens=0) == ""
+    assert talk.send("So?") == bundle.chat(talk.messages[:-1], **brief)
 
 
 def test_what_cannot_be_counted_is_named(shelf, tmp_path):

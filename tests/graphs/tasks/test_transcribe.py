@@ -146,7 +146,7 @@ def test_a_sound_after_a_long_silence_is_heard_at_its_time(path, volume):
 
 def test_an_unsure_window_without_speech_is_dropped_as_in_transformers(shelf, path):
     counts = set()
-    for no_speech, logprob in [(0.0, -1.0), (0.0, -1.5), (1e-6, 0.0), (1e-7, -1.3), (0.0, -9.0)]:
+    for no_speech, logprob in [(0.0, -0.6), (0.0, -0.45), (1e-6, 0.0), (1e-7, -0.4), (0.0, -9.0)]:
         parameters = {"no_speech_threshold": no_speech, "logprob_threshold": logprob}
         assert_as_transformers(path, shelf.whisper(), [LONG], language="en", **parameters)
         counts.add(len(hear(path, LONG, language="en", **parameters).output_ids))
@@ -222,14 +222,13 @@ def test_a_draft_model_changes_no_result_and_saves_steps(shelf, options):
     plain = shelf.whisper_path(**options)
     with mock.patch("onnxbake.builders.tasks.drafting.step_cost", lambda *_: 0.05):
         drafted = shelf.whisper_path(**options, draft=str(shelf.whisper()))
-    unsure = {"no_speech_threshold": 0.0, "logprob_threshold": -1.3}
+    unsure = {"no_speech_threshold": 0.0, "logprob_threshold": -0.6}
     for parameters in (*SEARCHES, {"temperature": 1.0, "seed": 5}, unsure):
         for clip in (CLIPS[1], LONG):
             assert hear(drafted, clip, **parameters) == hear(plain, clip, **parameters)
 
-    def most_runs(path, *scopes):
+    def steps(path):
         runs = node_runs(path, {"audio": LONG})
-        return max((n for name, n in runs.items() if all(map(name.count, scopes))), default=0)
+        return max(n for name, n in runs.items() if "/decoder/" in name and "/draft/" not in name)
 
-    assert most_runs(drafted, "/beams/") == 0
-    assert most_runs(drafted, "/head/", "/search/") > 0
+    assert steps(drafted) < 0.7 * steps(plain)

@@ -25,6 +25,7 @@ from onnxbake.graphs.model import Model, ReusesPrompts
 from onnxbake.graphs.search.engine import Pause, PausingEngine, Search
 from onnxbake.graphs.state import State
 from onnxbake.graphs.tasks.generate.graph import Completions, Generation, GenerationCall
+from onnxbake.graphs.tasks.generate.inputs import only_tokenizes
 from onnxbake.graphs.tasks.generate.parameters import CHUNK_TOKENS
 from onnxbake.graphs.tasks.generate.stream.checksums import Summary
 from onnxbake.graphs.tasks.generate.stream.saved_state import SavedState
@@ -46,7 +47,9 @@ def trace_stream(generation: Generation, io: Io, exposed: Collection[str]) -> No
     resumes = _resumes(call, saved)
 
     ids, truncated = cond(resumes, lambda: (saved.input_ids, saved.truncated[None]), call.input_ids)
-    search = call.search(ids, partial(_start, model, saved, resumes))
+    search = call.search(
+        ids, partial(_start, model, saved, resumes, only_tokenizes(call.arguments))
+    )
     generated = saved.generated[: where(resumes, saved.generated.size(), 0)]
     grammar_state, grammar_checksum = _grammar_state(search, saved, resumes)
     with scope("search"):
@@ -114,14 +117,19 @@ def _resumes(call: GenerationCall, saved: SavedState) -> Array:
     return checked
 
 
-def _start(model: Model, saved: SavedState, resumes: Array, ids: Array) -> State[Any]:
-    """Return the state to search from: the saved one if the call `resumes`, or that of `ids`."""
+def _start(
+    model: Model, saved: SavedState, resumes: Array, is_idle: Array, ids: Array
+) -> State[Any]:
+    """Return the state to search from: the saved one if the call `resumes`, or that of `ids`.
+
+    If the search `is_idle`, it takes no step, and any state will do.
+    """
     old = saved.model_state
     if not isinstance(model, ReusesPrompts):
         return old.unflatten(cond(resumes, old.flatten, lambda: model.start(ids).flatten()))
     # Such a model has a loop, whose weights ONNX Runtime would not prepack inside an `If`. So it
     # runs in any case, and is given no tokens when it is not needed.
-    unread = ids[:, : where(resumes, 0, ids.size(1))]
+    unread = ids[:, : where(resumes | is_idle, 0, ids.size(1))]
     new = model.start_after(unread, old, _shared_length(unread, saved))
     return old.unflatten(_either(resumes, old.flatten(), new.flatten()))
 

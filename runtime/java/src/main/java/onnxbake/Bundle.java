@@ -23,7 +23,8 @@ import java.util.stream.Stream;
  * }</pre>
  *
  * <p>{@link EncoderMethods} has {@code embed}, {@code rerank}, {@code classify} and {@code
- * entities}. {@link SpeechMethods} has {@code transcribe}, and {@link PromptMethods} has {@code choose} and {@code countTokens}.
+ * entities}. {@link SpeechMethods} has {@code transcribe}, and {@link PromptMethods} has {@code
+ * choose} and {@code countTokens}.
  *
  * <p>A list may have any length: it is run in batches, and its results keep their order.
  *

@@ -25,7 +25,12 @@ public final class Classification {
 
   /** Reads the result of a call with {@code score_choices}, for one prompt. */
   static Classification readChoice(Outputs outputs, List<String> choices) {
-    return read(outputs.texts("output"), outputs.vectors("choice_scores"), choices).get(0);
+    float[] scores = outputs.floats("choice_scores");
+    int best = 0;
+    for (int at = 1; at < scores.length; at++) {
+      best = scores[at] > scores[best] ? at : best;
+    }
+    return read(choices.subList(best, best + 1), Collections.singletonList(scores), choices).get(0);
   }
 
   private static List<Classification> read(List<String> best, List<float[]> all, List<?> labels) {

@@ -26,8 +26,8 @@ public final class EncoderOptions {
   }
 
   /**
-   * For {@code embed} and {@code rerank}, the name of one of the bundle's prompts, such as {@code "query"}. The empty
-   * string is none, even if the bundle has a default.
+   * For {@code embed} and {@code rerank}, the name of one of the bundle's prompts, such as {@code
+   * "query"}. The empty string is none, even if the bundle has a default.
    */
   public EncoderOptions withPrompt(String name) {
     return with(arguments.with("prompt", new String[] {name}));

@@ -6,7 +6,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 
-/** The methods of {@link Bundle} that read a prompt of the task {@code generate}, and write none. */
+/**
+ * The methods of {@link Bundle} that read a prompt of the task {@code generate}, and write none.
+ */
 public abstract class PromptMethods extends SpeechMethods {
   PromptMethods(Session session) {
     super(session);
@@ -17,9 +19,9 @@ public abstract class PromptMethods extends SpeechMethods {
   }
 
   /**
-   * Returns the likeliest of the {@code choices} as the whole answer to the text. Its scores are the
-   * model's probabilities of the choices, scaled to add up to 1. It needs a bundle baked with {@code
-   * --with scores}.
+   * Returns the likeliest of the {@code choices} as the whole answer to the text. Its scores are
+   * the model's probabilities of the choices, scaled to add up to 1. It needs a bundle baked with
+   * {@code --with scores}.
    */
   public Classification choose(String text, List<String> choices, GenerateOptions options) {
     return choose(textPrompt(text), "the text", choices, options);
