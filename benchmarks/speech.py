@@ -13,18 +13,24 @@ from statistics import geometric_mean, median
 
 import numpy as np
 
+import onnxbake
 from benchmarks.data.prompts import ARTICLES
 from benchmarks.data.workloads import short_name
 from benchmarks.harness.comparison import Comparison
+from benchmarks.harness.process import in_new_process
 from benchmarks.harness.processor import describe_processor
+from benchmarks.harness.resident import added_peak
 from benchmarks.harness.tables import print_head, print_row
 from benchmarks.harness.timing import measure, median_and_range
+from benchmarks.peers.bundles import FILE_NAME
 from benchmarks.peers.transcribers import SPEECH_PEERS, Samples
 from onnxbake.speech.audio import read_audio
 
 _MODELS = ["openai/whisper-tiny", "openai/whisper-base", "openai/whisper-small"]
 _OURS = "whisper"
 _RATE = 16000
+_TABLES = ["speed", "errors", "memory"]
+_MINUTES = (1, 60)
 _PAUSE_SECONDS = 0.1
 _SHORT_SECONDS, _SHORT_REPEATS = 30, 3
 """A short clip takes little time and varies most, so it is repeated this many times as often."""
@@ -34,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     Comparison.add_arguments(parser, _MODELS, [_MODELS[0], _MODELS[2]])
     parser.add_argument("--seconds", type=int, nargs="+", default=[5, 180])
     parser.add_argument("--peers", nargs="+", choices=SPEECH_PEERS, default=list(SPEECH_PEERS))
-    parser.add_argument("--only", choices=["speed", "errors"], help="default: both tables")
+    parser.add_argument("--only", choices=_TABLES, nargs="+", default=_TABLES)
     parser.add_argument("--recording", type=Path, help="a WAV file, whose start is used")
     parser.add_argument("--repeats", type=int, default=3)
 
@@ -46,10 +52,12 @@ def execute(options: argparse.Namespace) -> None:
         raise SystemExit(f"the recording has only {len(samples) // _RATE} s: lower --seconds")
     clips = {seconds: samples[: seconds * _RATE] for seconds in options.seconds}
     with Comparison.from_options(options).keeping_peers() as comparison:
-        if options.only != "errors":
+        if "speed" in options.only:
             _print_speed(comparison, options.peers, clips, options.repeats)
-        if options.only != "speed":
+        if "errors" in options.only:
             _print_errors(comparison, options.peers, clips[max(clips)])
+        if "memory" in options.only:
+            _print_memory(comparison, clips[max(clips)])
 
 
 def _read_aloud(seconds: int) -> bytes:
@@ -102,3 +110,19 @@ def _print_errors(comparison: Comparison, peers: list[str], clip: Samples) -> No
             texts = [normalized(backend.call(clip)) for backend in backends.values()]
         cells = (f"{jiwer.wer(reference, text):.1%} ({len(text.split())})" for text in texts)
         print_row(short_name(model), len(reference.split()), *cells)
+
+
+def _print_memory(comparison: Comparison, clip: Samples) -> None:
+    """Only the first model is measured, since an hour of speech takes a larger one long."""
+    print("\nThe MB that a call adds at int8, beyond its samples:")
+    print_head("Model", *(f"{minutes} min" for minutes in _MINUTES))
+    model = comparison.models[0]
+    with comparison.open(model, "int8", _OURS) as backends:
+        path = backends[_OURS].folder / FILE_NAME
+    added = (in_new_process(_added_megabytes, path, clip, minutes) for minutes in _MINUTES)
+    print_row(short_name(model), *(f"{it:.0f}" for it in added))
+
+
+def _added_megabytes(path: Path, clip: Samples, minutes: int) -> float:
+    bundle, samples = onnxbake.Bundle(path), np.resize(clip, minutes * 60 * _RATE)
+    return added_peak(partial(bundle.transcribe, samples))

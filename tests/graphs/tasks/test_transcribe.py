@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import shutil
 from unittest import mock
 
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 import onnxbake
 from onnxbake.builders.checkpoint.folder import Checkpoint
 from onnxbake.builders.tasks.transcribe.oracle import TranscriptionOracle
+from tests.support.checkpoints import adapters
+from tests.support.checkpoints.tiny import bake_untried
 from tests.support.checkpoints.tiny_whisper import WINDOW_SECONDS
 from tests.support.inputs.sounds import RATE, tones
 from tests.support.running.raw_transcription import AS_TRANSFORMERS, hear
@@ -232,3 +235,15 @@ def test_a_draft_model_changes_no_result_and_saves_steps(shelf, options):
         return max(n for name, n in runs.items() if "/decoder/" in name and "/draft/" not in name)
 
     assert steps(drafted) < 0.7 * steps(plain)
+
+
+def test_a_lora_adapter_is_merged(shelf, path, tmp_path):
+    def base():
+        return adapters.load_base(shelf.whisper(), "AutoModelForSpeechSeq2Seq")
+
+    adapters.save_adapter(base(), tmp_path / "lora", target_modules=["q_proj", "v_proj", "fc1"])
+    merged = shutil.copytree(shelf.whisper(), tmp_path / "merged")
+    adapters.merged(base(), tmp_path / "lora").save_pretrained(merged)
+    tuned = bake_untried(shelf.whisper(), tmp_path / "b.onnx", adapter=str(tmp_path / "lora"))
+    assert_as_transformers(tuned, merged, CLIPS[3:5])
+    assert hear(tuned, CLIPS[4]).output_ids != hear(path, CLIPS[4]).output_ids
