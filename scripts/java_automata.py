@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from onnxbake.grammar.formats import FORMATS, LOCAL_DATE_TIME, LOCAL_TIME
+from onnxbake.grammar.formats import FORMATS, INTEGER_FORMATS, LOCAL_DATE_TIME, LOCAL_TIME
 from onnxbake.grammar.grammar import Grammar
 
 _QUOTE = ord('"')
@@ -37,6 +37,16 @@ _JAVA_FORMATS = {
 """The strings that the Java class of each name can read, where no standard format says that."""
 
 
+_COMMON_RANGES = {
+    "number": [{"minimum": 0}, *({"minimum": 0, "maximum": most} for most in (1, 5, 10, 100))],
+    **{
+        kind: [{"minimum": 0}, {"minimum": 1}]
+        for kind in ("integer", "integer int32", "integer int64")
+    },
+}
+"""Java lists the integers of a short range. These are the other ranges that fields often have."""
+
+
 class _Automaton(NamedTuple):
     table: npt.NDArray[np.int32]
     """The next state, [states, 256]. State 0 is dead."""
@@ -57,12 +67,12 @@ def _automata() -> Iterator[tuple[str, _Automaton]]:
     """The automata of strings leave out the quotes."""
     yield "character", _of_string(minLength=1, maxLength=1)
     yield "string", _of_string()
-    for name in ("integer", "number"):
-        yield name, _of(Grammar.from_json_schema({"type": name}))
-    for bits in (8, 16, 32, 64):
-        for name, lowest in {"int": -(2 ** (bits - 1)), "uint": 0}.items():
-            schema = {"type": "integer", "minimum": lowest, "maximum": lowest + 2**bits - 1}
-            yield f"integer {name}{bits}", _of(Grammar.from_json_schema(schema))
+    numbers = {name: {"type": name} for name in ("integer", "number")}
+    numbers |= {f"integer {it}": {"type": "integer", "format": it} for it in INTEGER_FORMATS}
+    for name, schema in numbers.items():
+        for bounds in ({}, *_COMMON_RANGES.get(name, [])):
+            words = "".join(f" {keyword} {bound:.1f}" for keyword, bound in bounds.items())
+            yield name + words, _of(Grammar.from_json_schema(schema | bounds))
     for name, pattern in _JAVA_FORMATS.items():
         yield f"string {name}", _of(Grammar.from_regex(pattern))
     for name in sorted(FORMATS):

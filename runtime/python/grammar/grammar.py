@@ -127,7 +127,8 @@ def _compiled(what: str, source: str, language: Callable[[], Language], cure: st
         with limited_work(what, len(source)):
             tensor = compile_language(language())
     except RecursionError:
-        raise InputError(f"the {what} is nested too deeply: flatten it") from None
+        problem = "is nested too deeply, or is defined by itself"
+        raise InputError(f"the {what} {problem}: flatten it") from None
     if tensor is None:
         raise InputError(f"no text fits the {what}: look for a contradiction in it{cure}")
     tensor.flags.writeable = False  # Calls share it through the caches.

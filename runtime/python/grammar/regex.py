@@ -38,7 +38,7 @@ from onnxbake.grammar.size import spend
 _STEPS_A_CHARACTER = 30
 _START, _END = Anchor(is_start=True), Anchor(is_start=False)
 
-_LONG_RUN = 100
+_LONG_RUN = 10
 """A repeated class with a higher bound than this is worth a counter."""
 
 

@@ -25,9 +25,10 @@ _steps_left: ContextVar[list[int]] = ContextVar("steps_left")
 class TooLargeError(InputError):
     def __init__(self) -> None:
         super().__init__(
-            f"the grammar needs an automaton of over {MAX_STATES} states: lower or drop its largest"
-            " counts (minLength, minItems, {m,n}, or a maxLength or maxItems that alternatives"
-            " disagree on), or lower max_depth, which `onnxbake grammar` and"
+            f"the grammar is too large, as it needs over {MAX_STATES} states or too much work: cut"
+            " its longest enum, or lower or drop its largest counts (minLength, minItems,"
+            " multipleOf, {m,n}, or a maxLength or maxItems that is deep in lists or that"
+            " alternatives disagree on), or lower max_depth, which `onnxbake grammar` and"
             " `Grammar.from_json_schema` take"
         )
 

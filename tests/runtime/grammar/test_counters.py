@@ -110,5 +110,5 @@ def test_a_grammar_that_released_bundles_took_has_no_counters():
 
 def test_bounds_that_multiply_beyond_a_count_are_refused():
     assert Grammar.from_json_schema(listed(listed(text(65535), 1000), 1000)).matches('[["a"]]')
-    with pytest.raises(InputError, match="over 32768 states: lower or drop"):
+    with pytest.raises(InputError, match="over 32768 states or too much work"):
         Grammar.from_json_schema(listed(listed(text(65535), 1000), 2000))

@@ -183,7 +183,7 @@ def _doubling(levels):
             {"allOf": [{"anyOf": [{"pattern": f"a{n}"}, {"pattern": f"b{n}"}]} for n in range(40)]},
             "over",
         ),
-        ({"anyOf": [{"$ref": "#"}, {"type": "null"}]}, "nested too deeply"),
+        ({"anyOf": [{"$ref": "#"}, {"type": "null"}]}, "or is defined by itself"),
         ({"type": "string", "pattern": "b(?!a)"}, "at #, the regex .* has a lookahead"),
         ({"oneOf": [{"type": "null"}, {"type": "null"}]}, "branches of oneOf that overlap"),
         ({"pattern": "a("}, "at #, the regex .* is not valid"),
@@ -195,7 +195,7 @@ def _doubling(levels):
         ({"required": ["a"], "properties": {"a": {"$ref": "#"}}}, "raise max_depth"),
         ({"const": float("nan")}, "must hold only JSON values"),
         ('{"type": "string"}', "must be a dict or a Pydantic class, not str"),
-        ({"type": "string", "minLength": 10**9}, "over 32768 states: lower or drop"),
+        ({"type": "string", "minLength": 10**9}, "over 32768 states or too much work"),
         (_doubling(40), "over 32768 states"),
     ],
     ids=lambda value: str(value)[:30],
@@ -203,3 +203,14 @@ def _doubling(levels):
 def test_what_cannot_be_enforced_is_refused_by_name(schema, message):
     with pytest.raises(InputError, match=message):
         Grammar.from_json_schema(schema)
+
+
+def test_fields_with_a_bounded_pattern_fit_whatever_the_bound():
+    name = {"type": "string", "pattern": r"^\p{L}{1,80}$"}
+    grammar = Grammar.from_json_schema({"properties": {"a": name, "b": name}})
+    assert [grammar.matches(f'{{"b":"{"é" * count}"}}') for count in (80, 81)] == [True, False]
+
+
+@pytest.mark.parametrize("uri", ["file:///tmp/a", "arn:aws:s3:::b", "https://a.b/c"])
+def test_a_uri_may_have_any_scheme(uri):
+    assert Grammar.from_json_schema({"format": "uri", "enum": [uri]}).matches(f'"{uri}"')

@@ -1,5 +1,6 @@
 """The grammar of a Pydantic class gives only what the class parses."""
 
+import collections
 import datetime
 import decimal
 import enum
@@ -75,6 +76,9 @@ def test_a_pydantic_class_gives_what_it_parses():
         pydantic.conset(Priority, min_length=2),
         dict[Priority, int],
         dict[int, bool],
+        collections.OrderedDict[int, bool],
+        Annotated[int | float, pydantic.Field(ge=5, lt=7)],
+        pydantic.conbytes(max_length=3),
         dict[uuid.UUID, bool],
         dict[pydantic.constr(pattern="^a", max_length=3), bool],
     ],
@@ -107,6 +111,9 @@ def test_a_time_needs_a_zone_only_if_its_type_does(kind, local, fits):
         (dict[float, str], "keys of a dict cannot be held to their type"),
         (dict[pydantic.PositiveInt, str], "keys of a dict cannot be held to their type"),
         (ipaddress.IPv4Network, "the format ipv4network cannot be enforced"),
+        (pydantic.FutureDate, "a bound on a date cannot be enforced"),
+        (Annotated[datetime.timedelta, pydantic.Field(gt=0)], "a bound on a timedelta"),
+        (pydantic.Json, "the type json cannot be enforced"),
         (pydantic.conset(int, min_length=2), "uniqueItems cannot be enforced"),
     ],
 )

@@ -33,6 +33,11 @@ SCHEMAS = {
     "constant": {"const": {"a": [1, 2.5, None], ",": 'é"\n\x01😀'}},
     "filtered": _of("string", enum=["a", "abc"], maxLength=2),
     "range": _of(["integer", "null"], minimum=-3.5, maximum=12, format="int32"),
+    "mixed": {"enum": ["a", "abcd", 1, None], "maxLength": 3},
+    "count": _of("integer", minimum=0, format="int32"),
+    "positive": _of("integer", minimum=1),
+    "share": _of("number", minimum=0.0, maximum=1),
+    "only-format": {"format": "int32"},
     "optional": _record("b", a=_FLAG, ab=_TEXT, b=_of("integer"), c=False, d=_FLAG),
     "map": _of("object", additionalProperties=_of("array", items=_FLAG)),
     "unlisted": _record("z", **{"a": _FLAG, "ab": _FLAG, 'é"': _FLAG}, e=_FLAG)

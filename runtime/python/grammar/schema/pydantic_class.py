@@ -15,6 +15,15 @@ _UNENFORCEABLE_FORMATS = re.compile(
 )
 """Pydantic checks these, so they cannot be passed over as other unknown formats are."""
 
+_LIMITS = {
+    "ge": "minimum",
+    "gt": "exclusiveMinimum",
+    "le": "maximum",
+    "lt": "exclusiveMaximum",
+    "multiple_of": "multipleOf",
+}
+"""On a union, Pydantic writes a limit under its own name, which is no keyword."""
+
 _INTEGER_KEY = {"type": "string", "pattern": "^(0|-?[1-9][0-9]{0,17})$"}
 
 
@@ -24,11 +33,20 @@ def schema_of(model_class: Any) -> Any:
 
 class _StrictSchema(GenerateJsonSchema):
     def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        _refuse_what_no_keyword_says(schema)
         generated = super().generate_inner(schema)
+        generated = {_LIMITS.get(key, key): value for key, value in generated.items()}
+        if "keys_schema" in schema:
+            generated["propertyNames"] = self._keys(schema["keys_schema"])
         for option in generated.get("anyOf", [generated]):
             if _UNENFORCEABLE_FORMATS.fullmatch(name := str(option.get("format"))):
                 raise InputError(f"the format {name} cannot be enforced: use a str with a pattern")
         return generated
+
+    def bytes_schema(self, schema: core_schema.BytesSchema) -> JsonSchemaValue:
+        """Pydantic counts bytes and `maxLength` counts characters, which is the same in ASCII."""
+        in_ascii = {"pattern": r"^[\x00-\x7f]*$"} if "max_length" in schema else {}
+        return super().bytes_schema(schema) | in_ascii
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
         """Pydantic's own schema allows a number with any digits, or a string."""
@@ -63,17 +81,24 @@ class _StrictSchema(GenerateJsonSchema):
 
     frozenset_schema = set_schema
 
-    def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
-        """Pydantic's own schema allows any key, unless the keys are strings."""
-        generated = super().dict_schema(schema)
-        keys = self.generate_inner(schema.get("keys_schema", core_schema.any_schema()))
-        keys = self.resolve_ref_schema(keys)
+    def _keys(self, schema: Any) -> JsonSchemaValue:
+        """Pydantic's own schema of a mapping allows any key, unless the keys are strings."""
+        keys = self.resolve_ref_schema(self.generate_inner(schema))
         if keys == {"type": "integer"}:
-            return generated | {"propertyNames": _INTEGER_KEY}
+            return _INTEGER_KEY
         if any(option and option.get("type") != "string" for option in keys.get("anyOf", [keys])):
             cure = "use str, an enum of strings, or an int without limits"
             raise InputError(f"the keys of a dict cannot be held to their type: {cure}")
-        return generated | {"propertyNames": keys}
+        return keys
+
+
+def _refuse_what_no_keyword_says(schema: Mapping[str, Any]) -> None:
+    kind = schema.get("type")
+    if kind in ("json", "complex"):
+        raise InputError(f"the type {kind} cannot be enforced: use a str, and parse that")
+    if kind in ("date", "time", "datetime", "timedelta") and schema.keys() & {*_LIMITS, "now_op"}:
+        cure = "drop it from the class that you compile, and check the result"
+        raise InputError(f"a bound on a {kind} cannot be enforced: {cure}")
 
 
 def _with_zone_as_asked(name: str, schema: Mapping[str, Any]) -> JsonSchemaValue:

@@ -46,7 +46,8 @@ public final class Grammar {
       try {
         grammar = compile(JsonInput.parse("the JSON schema", json), limits);
       } catch (StackOverflowError error) {
-        throw new InputException("the JSON schema is nested too deeply: flatten it");
+        throw new InputException(
+            "the JSON schema is nested too deeply, or is defined by itself: flatten it");
       }
       CACHE.put(json, limits, grammar);
     }

@@ -52,7 +52,7 @@ final class Nfa {
 
   static InputException tooLarge() {
     return new InputException(
-        "the JSON schema is too large: lower its minLength and minItems, or the depth of its"
+        "the JSON schema is too large: cut its longest enum, lower its minLength and minItems or the depth of its"
             + " JsonLimits, or split it");
   }
 

@@ -87,7 +87,11 @@ final class Schema {
 
   /** Returns the automaton of its format for this type, or null if there is none. */
   int[][] format(String type) {
-    return has("format") ? Automata.named(type + " " + keywords.get("format")) : null;
+    return has("format") ? Automata.named(type + " " + formatName()) : null;
+  }
+
+  String formatName() {
+    return String.valueOf(keywords.get("format"));
   }
 
   /** Returns the values of {@code const} or {@code enum}. */
@@ -104,7 +108,8 @@ final class Schema {
     }
     for (int at = 0; at < OF_TYPE.size() && !has("type"); at++) {
       if (!Collections.disjoint(OF_TYPE.get(at), keywords.keySet())) {
-        types.add(TYPES.get(at));
+        boolean isOfNumbers = TYPES.get(at).equals("string") && format("integer") != null;
+        types.add(isOfNumbers ? "integer" : TYPES.get(at));
       }
     }
     return types;
@@ -156,6 +161,12 @@ final class Schema {
     Schema rest = new Schema(keywords, pointer, budget);
     rest.keywords.remove(keyword);
     return rest;
+  }
+
+  Schema withTypes(List<String> types) {
+    Schema typed = without("type");
+    typed.keywords.put("type", types);
+    return typed;
   }
 
   /** Returns this schema with the keywords that stand beside it, as beside its {@code $ref}. */

@@ -126,6 +126,7 @@ final class SchemaCompiler {
     Schema rest = schema.without(schema.has("const") ? "const" : "enum");
     int[] allowed = null;
     if (rest.has("enum") || !rest.types().isEmpty()) {
+      rest = rest.has("type") ? rest : rest.withTypes(ALL_TYPES);
       SchemaCompiler unlimited = new SchemaCompiler(nfa, document, limits.onlyDepth());
       int others = unlimited.value(rest, new Place(place.depth, 0, Counter.NONE), Nfa.END);
       if (others == NOWHERE) {
@@ -155,9 +156,14 @@ final class SchemaCompiler {
   }
 
   private int number(String type, Schema schema, Counter counter, int then) {
-    int[][] format = schema.format("integer");
-    int[][] states = format == null ? Automata.named(type) : format;
-    if (!schema.has("minimum") && !schema.has("maximum")) {
+    String name = schema.format("integer") == null ? type : "integer " + schema.formatName();
+    for (String keyword : new String[] {"minimum", "maximum"}) {
+      if (schema.has(keyword)) {
+        name += " " + keyword + " " + schema.get(keyword, Number.class, null).doubleValue();
+      }
+    }
+    int[][] states = Automata.named(name);
+    if (states != null) {
       return nfa.automaton(states, counter, counter, then);
     }
     double lowest = Math.ceil(schema.get("minimum", Number.class, Double.NaN).doubleValue());
@@ -165,7 +171,7 @@ final class SchemaCompiler {
     boolean isShort = highest - lowest <= MAX_RANGE && Math.abs(lowest) < 1e15;
     if (!isShort || !type.equals("integer")) {
       String keyword = schema.has("minimum") ? "minimum" : "maximum";
-      throw schema.refusal(keyword + ", except for integers in a range of at most " + MAX_RANGE);
+      throw schema.refusal(keyword + ", except in a common range or a short one of integers");
     }
     List<Long> values = new ArrayList<>();
     for (long value = (long) lowest; value <= highest; value++) {

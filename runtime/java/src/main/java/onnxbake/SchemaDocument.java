@@ -10,9 +10,12 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.regex.Pattern;
 
 /** A whole JSON schema, within which each {@code $ref} is resolved. Nothing is ever fetched. */
 final class SchemaDocument {
+  private static final Pattern INDEX = Pattern.compile("[0-9]{1,9}");
+
   private final Object root;
   private final Nfa budget;
   private final String idKeyword;
@@ -33,7 +36,10 @@ final class SchemaDocument {
       }
     }
     List<Object> path = path(reference);
-    if (path.isEmpty() || path.get(path.size() - 1) == null) {
+    if (path.isEmpty()) {
+      throw holder.refusal("a $ref that does not start with #/");
+    }
+    if (path.get(path.size() - 1) == null) {
       throw holder.error(
           "$ref " + reference + " is no schema in this document",
           "put its schema under $defs, and refer to it as #/$defs/NAME");
@@ -95,7 +101,7 @@ final class SchemaDocument {
   }
 
   private static Object child(Object parent, String key) {
-    if (parent instanceof List && key.matches("[0-9]{1,9}")) {
+    if (parent instanceof List && INDEX.matcher(key).matches()) {
       int index = Integer.parseInt(key);
       return index < ((List<?>) parent).size() ? ((List<?>) parent).get(index) : null;
     }

@@ -40,6 +40,7 @@ class BundleTest {
 
   @Test
   void eachParameterHasTheOptionOfItsName() throws Exception {
+    Tool tool = Tool.of("a", null, "{}");
     Map<Class<?>, Object> values =
         Map.of(
             int.class,
@@ -57,10 +58,14 @@ class BundleTest {
             Collection.class,
             List.of("a"),
             Grammar.class,
-            Grammar.NONE);
+            Grammar.fromJsonSchema("{}"),
+            List.class,
+            List.of(tool),
+            Tool[].class,
+            new Tool[] {tool});
     Set<String> names = new HashSet<>();
     for (Method method : GenerateOptions.class.getMethods()) {
-      if (method.getName().matches("with(?!Cancellation).*")) {
+      if (method.getName().matches("with(?!Cancellation|.*PromptCache).*")) {
         Object[] value = {values.get(method.getParameterTypes()[0])};
         var options = (GenerateOptions) method.invoke(new GenerateOptions(), value);
         String name = method.getName().substring(4).replaceAll("\\B(?=[A-Z])", "_").toLowerCase();
@@ -68,7 +73,7 @@ class BundleTest {
         names.add(name);
       }
     }
-    assertEquals(Set.copyOf(Fixtures.bundle("chat-int8.onnx").parameters()), names);
+    assertEquals(Set.copyOf(Fixtures.bundle("tools.onnx").parameters()), names);
   }
 
   @Test

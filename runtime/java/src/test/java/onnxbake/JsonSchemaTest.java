@@ -48,7 +48,7 @@ class JsonSchemaTest {
             "oneOf", "{'oneOf':[{},{}]}",
             "multipleOf", "{'type':'integer','multipleOf':2}",
             "uniqueItems", "{'uniqueItems':true}",
-            "minimum", "{'type':'integer','minimum':0}",
+            "minimum", "{'type':'integer','minimum':2}",
             "maximum", "{'type':'number','maximum':1}",
             "a list of items", "{'items':[{}]}",
             "minLength or maxLength beside a format", "{'format':'email','maxLength':9}",
@@ -84,7 +84,7 @@ class JsonSchemaTest {
     assertRefused("maxItems is not valid", "{'maxItems':-1}");
     assertRefused("required is not valid", "{'required':[1]}");
     assertRefused("surrogate", "{'const':'\\ud800'}");
-    assertRefused("is no schema in this document", "{'$ref':'other.json'}");
+    assertRefused("a $ref that does not start with #/", "{'$ref':'other.json'}");
     assertRefused("is no schema in this document", "{'$ref':'#/$defs/a/b'}");
     assertRefused("no text fits", "{'type':'string','minLength':2,'maxLength':1}");
     assertRefused("recursive key", "{'properties':{'a':{'$ref':'#'}},'required':['a']}");
@@ -98,6 +98,7 @@ class JsonSchemaTest {
     assertRefused("too large", "{'minItems':9999,'items':{'minItems':9999,'items':{}}}");
     assertRefused("nested too deeply", "[".repeat(500_000));
     assertRefused("nested too deeply", "{'$ref':'#'}");
+    assertRefused("is defined by itself", "{'anyOf':[{'$ref':'#'},{'type':'null'}]}");
     assertRefused("cut it down", " ".repeat(2_000_000));
     assertRefused("so deep in lists", "{'maxItems':99999,'items':{'maxItems':99999}}");
   }
