@@ -46,6 +46,6 @@ def parse_choices(text: str, name: str = "choices") -> list[str]:
         raise InputError(f"the {name} {text:.80} are no JSON list of texts: {cure}")
     choices = [choice.strip() for choice in text.split(",")]
     if not all(choices):
-        cure = 'remove it, or write a JSON list, as in ["a", ""]'
+        cure = "remove it" + ', or write a JSON list, as in ["a", ""]' * (name == "choices")
         raise InputError(f"the {name} {text!r:.80} have an empty one: {cure}")
     return choices

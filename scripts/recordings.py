@@ -43,7 +43,9 @@ def run(options: argparse.Namespace, bundle: Bundle, given: Mapping[str, Any]) -
     if options.stream and not can_stream(bundle):
         raise BundleError("this bundle cannot stream: bake it with --with stream, or drop --stream")
     kind = _writer_kind(options, len(names))
-    if kind in SUBTITLES.values() and "timestamps" in bundle.parameters:
+    if kind in SUBTITLES.values() and not bundle.metadata["defaults"]["timestamps"]:
+        if "timestamps" not in bundle.parameters:
+            raise BundleError("subtitles need timestamps: bake with --expose timestamps")
         given = {"timestamps": 1, **given}
     bundle.transcribe([], **given)  # This checks the parameters once, so that not every file fails.
     statuses = {name: _status(name) for name in names}
@@ -56,9 +58,10 @@ def run(options: argparse.Namespace, bundle: Bundle, given: Mapping[str, Any]) -
             reached = partial(lambda start, seconds: move_to(start + seconds), done)
             outcome: Transcript | str
             try:
-                outcome = run_interruptibly(
-                    partial(_transcribe, bundle, audio, given, writer, reached)
-                )
+                with warnings.catch_warnings(action="ignore", category=TruncationWarning):
+                    outcome = run_interruptibly(
+                        partial(_transcribe, bundle, audio, given, writer, reached)
+                    )
             except InputError as error:
                 outcome, failures = str(error), failures + 1
             _report(name, outcome)
@@ -121,8 +124,7 @@ def _transcribe(
 ) -> Transcript:
     """Only a bundle that streams can tell how far it has come within a recording."""
     if not can_stream(bundle):
-        with warnings.catch_warnings(action="ignore", category=TruncationWarning):
-            transcript = bundle.transcribe(audio, cancellation=cancellation, **given)
+        transcript = bundle.transcribe(audio, cancellation=cancellation, **given)
         for segment in transcript.segments:
             writer.add_segment(segment)
         return transcript
@@ -136,7 +138,7 @@ def _transcribe(
 def _report(name: str, outcome: Transcript | str) -> None:
     place = "standard input" if name == _STANDARD_INPUT else name
     if isinstance(outcome, str):
-        report(f"error: {outcome}" if name in outcome.split() else f"error: {place}: {outcome}")
+        report(f"error: {outcome}" if name in outcome else f"error: {place}: {outcome}")
     elif outcome.truncated:
         report(f"warning: {place}: a window's text was cut short at the limit of --max-new-tokens")
 

@@ -60,6 +60,10 @@ def nomic(config_json: Mapping[str, Any], weights: Weights) -> Encoder:
     refuse_unless(given, prenorm=False, parallel_block=False, use_rms_norm=False)
     refuse_unless(given, rotary_emb_fraction=1, rotary_emb_interleaved=False)
     refuse_unless(given, rotary_emb_base=rope_setting(given, "rope_theta"))
+    refuse_unless(given, rotary_emb_scale_base=None)
+    config = from_json(Config, given)
+    refuse_unless(given, n_head=config.num_attention_heads)
+    refuse_unless(given, layer_norm_epsilon=config.layer_norm_eps)
     return _describe(given, weights, has_biases=False)
 
 
@@ -115,6 +119,7 @@ def _describe(config_json: Mapping[str, Any], weights: Weights, has_biases: bool
         final_norm=None,
     )
     is_dynamic = "dynamic" in (rope_setting(config_json, key) for key in ("rope_type", "type"))
+    is_dynamic |= bool(config_json.get("rotary_scaling_factor"))  # Its name in Nomic's own code.
     positions = config.max_position_embeddings
     return Encoder(stack=stack, max_positions=positions, extrapolates=not is_dynamic)
 

@@ -36,7 +36,7 @@ def refuse_altered(config: Mapping[str, Any]) -> None:
         cause = "auto_map in config.json names the checkpoint's own code, which is never run"
         if (model_type := str(config.get("model_type"))) not in CONFIG_MAPPING:
             lack = f"transformers {__version__} has no class for the model_type {model_type}"
-            cure = "upgrade transformers, or use a model of a type that transformers has"
+            cure = "use a model of a type that transformers has, as a later release of it may be"
             raise BakeError(f"{cause}, and {lack}: {cure}")
         warn(f"{cause}: the model is baked as transformers has it")
 

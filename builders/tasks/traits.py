@@ -12,16 +12,21 @@ from onnxbake.builders.tasks.encode.library_files import (
 from onnxbake.builders.tasks.task import Traits
 from onnxbake.errors import BakeError
 
-_SETFIT_FILES = ("config_setfit.json", "model_head.pkl")
+_CLASSIFIER_FILES = {
+    "SetFit": ("config_setfit.json", "model_head.pkl"),
+    "Model2Vec": ("head.safetensors", "pipeline.skops"),
+}
+"""These libraries save a classifier as an embedder, with its head in a file beside that."""
 
 
 def traits_of(checkpoint: Checkpoint) -> Traits:
     """A checkpoint that was saved for a task which onnxbake lacks is refused under that name."""
     refuse_other_classes(checkpoint)
     saved_as = library_class(checkpoint)
-    if saved_as and any(file in checkpoint.files() for file in _SETFIT_FILES):
-        problem = f"{checkpoint.name} is a SetFit classifier, whose head is not supported"
-        raise BakeError(f"{problem}: to have the embeddings under it, bake with --task embed")
+    for library, files in _CLASSIFIER_FILES.items():
+        if saved_as and any(file in checkpoint.files() for file in files):
+            problem = f"{checkpoint.name} is a {library} classifier, whose head is not supported"
+            raise BakeError(f"{problem}: to have the embeddings under it, bake with --task embed")
     extracts_features = isinstance(checkpoint, FineTune) and checkpoint.extracts_features
     if saved_as == "SentenceTransformer" or extracts_features:
         return Traits((), is_embedder=True)  # It need not have a config.json.

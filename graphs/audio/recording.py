@@ -6,11 +6,15 @@ from onnxbake.graphs.audio.resampling import Resampler
 from onnxbake.graphs.core.array import Array, Size, op
 from onnxbake.graphs.core.checks import require
 from onnxbake.graphs.core.control import cond
-from onnxbake.graphs.core.functions import clip, maximum, pad
+from onnxbake.graphs.core.functions import clip, maximum, pad, where
 from onnxbake.graphs.core.trace import scope
 
 _LOUDEST = 16.0
 """A float recording may exceed 1 a little. Larger samples are integers that were not scaled."""
+
+_CANCELLED = 1e-3
+"""Channels of opposite phase cancel out. If their mean has less than this share of the first one's
+energy, that channel is heard alone."""
 
 
 class Recording:
@@ -54,7 +58,8 @@ class Recording:
 
         def mean() -> Array:
             frames = samples.reshape(stop - first, self._channels)
-            return op.ReduceMean(frames, [1], keepdims=0)
+            both, one = op.ReduceMean(frames, [1], keepdims=0), frames[:, 0]
+            return where((both * both).sum() < (one * one).sum() * _CANCELLED, one, both)
 
         mixed = cond(self._channels == 1, lambda: samples, mean)
         before = clip(-start, 0, count)

@@ -124,8 +124,9 @@ def encode(
 ) -> list[RowResult]:
     """Returns each row's result, and whether it was truncated. `columns` are by input name."""
     caller, metadata = bundle._caller, bundle._caller.metadata
-    if isinstance(labels := parameters.get("labels"), str):
-        raise InputError('labels must be a list, such as ["billing", "shipping"], not one string')
+    if isinstance(labels := parameters.get("labels"), str | Mapping):
+        kind = "one string" if isinstance(labels, str) else "a dict"
+        raise InputError(f'labels must be a list, such as ["billing", "shipping"], not {kind}')
     if labels is not None:
         parameters["labels"] = tensors.as_list(labels)
         metadata = {**metadata, "labels": parameters["labels"]}

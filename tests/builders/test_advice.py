@@ -54,10 +54,13 @@ def test_a_decoder_that_was_saved_as_an_embedder_embeds(shelf, tmp_path):
     assert refusal(folder, task="rerank").endswith("drop --task")
 
 
-def test_a_setfit_classifier_embeds_only_on_request(shelf, tmp_path):
+@pytest.mark.parametrize(
+    ("library", "file"), [("SetFit", "config_setfit.json"), ("Model2Vec", "pipeline.skops")]
+)
+def test_a_classifier_on_an_embedder_embeds_only_on_request(shelf, tmp_path, library, file):
     folder = shutil.copytree(shelf.encoder("bert", "embed"), tmp_path / "setfit")
-    (folder / "config_setfit.json").write_text("{}")
-    assert "SetFit classifier" in (message := refusal(folder)) and "--task embed" in message
+    (folder / file).write_text("{}")
+    assert f"{library} classifier" in (message := refusal(folder)) and "--task embed" in message
     assert bake_untried(folder, tmp_path / "b.onnx", task="embed", **SMALL).exists()
 
 

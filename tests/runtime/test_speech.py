@@ -109,6 +109,8 @@ def test_a_bad_argument_is_named(whisper, audio, parameters, message):
 def test_a_cut_text_gives_a_warning(whisper):
     with pytest.warns(onnxbake.TruncationWarning, match="max_new_tokens"):
         assert whisper.transcribe(CLEAN, max_new_tokens=2).truncated
+    with pytest.warns(onnxbake.TruncationWarning, match="max_new_tokens"):
+        list(whisper.transcribe_stream(CLEAN, max_new_tokens=2))
 
 
 def test_a_stream_gives_the_segments_as_their_windows_are_done(whisper):

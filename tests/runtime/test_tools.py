@@ -69,8 +69,9 @@ def test_a_conversation_runs_the_loop_of_an_agent(bundle, tokenizer):
 
 
 def test_messages_may_be_as_openai_has_them(bundle, tokenizer):
-    calls = [called("find", '{"text":"\\u00e9"}', id="b"), called("now", "{}", id="a")]
-    results = [{"role": "tool", "content": it, "tool_call_id": it, "name": "x"} for it in "ab"]
+    calls = [called("find", '{"text":"\\u00e9"}', id="b"), called("now", "", id="a")]
+    results = [{"role": "tool", "content": it, "tool_call_id": it} for it in "ab"]
+    results[0]["name"] = "now"
     messages = [HI, {"role": "assistant", "content": None, "tool_calls": calls}, *results]
     response = bundle.respond(messages, tools=TOOLS, tool_choice="none", max_new_tokens=1)
     calls = [called("find", {"text": "é"}), called("now", {})]
@@ -99,6 +100,7 @@ BAD_ARGUMENTS = {
     "must be a dict with a name": _with_call({"arguments": {}}),
     "must be a dict, not list": _with_call(called("now", "[]")),
     "no call has the tool_call_id 'b'": _with_call(called("now", {}, id="a"), tool_call_id="b"),
+    "the name of another tool": _with_call(called("now", {}), name="find"),
     "has one answer": {"do_sample": 1, "num_return_sequences": 2},
 }
 

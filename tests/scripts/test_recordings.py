@@ -45,7 +45,7 @@ def test_each_file_gets_a_line_and_a_bad_one_stops_no_other(run, whisper, featur
     )
     first, last = (escaped(whisper.transcribe(it).text) for it in ("a.wav", "long.wav"))
     assert (code, output) == (1, f"{first}\n\n\n{last}\n") and first != last
-    assert "error: song.mp3 is not a WAV file: convert it with `ffmpeg" in errors
+    assert "error: song.mp3 is not a plain WAV file: convert it with `ffmpeg" in errors
 
 
 def test_standard_input_and_parameters(run, whisper):
@@ -128,7 +128,7 @@ def test_verify_takes_wav_files(run, command, shelf):
     arguments = "verify", shelf.whisper_path(features="stream"), "--model", shelf.whisper()
     code, output, _ = command(*arguments, "a.wav", "-i", "long.wav")
     assert code == 0 and "8 of 8 results equal transformers" in output
-    assert "song.mp3 is not a WAV file" in command(*arguments, "song.mp3")[2]
+    assert "song.mp3 is not a plain WAV file" in command(*arguments, "song.mp3")[2]
 
 
 def test_inspect_prints_a_call_that_runs(command, shelf, whisper, capsys):

@@ -78,6 +78,9 @@ class StaticBake(ReaderBake):
         if others := [it.kind for it in self._modules if it != Module("Normalize", it.path)]:
             cure = "load the model with sentence-transformers, and save it again"
             raise UnsupportedError(f"the module {others[0]} in Model2Vec's {MODULES}", cure)
+        if self._modules and not self._config.normalize:
+            problem = f"{MODULES} lists Normalize, but config.json does not have normalize"
+            raise BakeError(f"{problem}: make the two agree")
         return mean.then([Normalize()]) if self._config.normalize else mean
 
     def bags(self, prompts: Sequence[str]) -> Bags:

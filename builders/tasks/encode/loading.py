@@ -21,7 +21,7 @@ from onnxbake.builders.tasks.task import Task
 from onnxbake.builders.tasks.values import chosen_defaults
 from onnxbake.builders.tokenizers.baked import baked_tokenizer
 from onnxbake.builders.tokenizers.source import SourceTokenizer
-from onnxbake.errors import BakeError
+from onnxbake.errors import BakeError, warn
 from onnxbake.graphs import limits
 from onnxbake.graphs.description.encoder import Encoder, Head, Pooler
 from onnxbake.graphs.description.transformer import Linear
@@ -59,6 +59,8 @@ class ReaderBake:
 
     def max_length(self, stated: int | None = None) -> int:
         """Return the `stated` limit, or else the usual one, as far as the model can read."""
+        if stated and stated > self.encoder.max_positions and not self.encoder.extrapolates:
+            warn(f"max_seq_length is {stated}, but a bundle reads only {self.max_positions} tokens")
         usual = min(self.source.max_length, self.encoder.max_positions)
         return min(stated or usual, self.max_positions)
 

@@ -60,7 +60,9 @@ class SourceTemplate:
         numbers, markups = find_messages(rendering.text)
         if dropped := [self.roles[it] for n, it in enumerate(names) if n not in numbers]:
             problem = f"the chat template leaves out a message of the role {dropped[0]}"
-            raise BakeError(f"{problem}, or changes it: {_CURE}")
+            roles = " and ".join(self.roles.values())
+            cure = f"give chat_template.jinja the model's prompt around {roles}"
+            raise BakeError(f"{problem}, or changes it: {cure}")
         pairs = zip(numbers, markups, strict=False)
         slots = [Slot(names[number], it.trims_start, it.trims_end) for number, it in pairs]
         return slots, [markup.before for markup in markups]

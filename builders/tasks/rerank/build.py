@@ -10,7 +10,9 @@ from onnxbake.builders.tasks.encode.loading import EncoderBake
 from onnxbake.builders.tasks.encode.prompts import Prompts
 from onnxbake.builders.tasks.rerank.scorers import SCORERS
 from onnxbake.builders.tasks.task import Task
+from onnxbake.errors import warn
 from onnxbake.graphs.description.encoder import Activation
+from onnxbake.graphs.tasks.encode.prompts import Prefixes
 from onnxbake.graphs.tasks.encode.rerank import trace_reranking
 
 _ROLES = {"query": "query", "text": "document"}
@@ -27,6 +29,8 @@ def build(checkpoint: Checkpoint, options: Options, task: Task) -> dict[str, Any
     files.configure(bake.source)
     prompts = Prompts.read(files, options)
     framing = prompts.framing(files, bake.source, options, _ROLES)
+    if class_ending == "ForCausalLM" and isinstance(framing, Prefixes):
+        warn("no chat template is baked, so nothing tells the model where the query ends")
     length = bake.max_length(files.max_seq_length)
     reader = bake.reader({"max_input_length": length, "prompt": prompts.default})
     trace_reranking(reader, pooler, list(prompts.by_name), framing)

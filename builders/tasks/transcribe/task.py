@@ -22,12 +22,7 @@ class Transcribe(Task):
     verifier_class = "TranscriptionVerifier"
     options = ("search", "precision", "shortlist", "defaults", "features", "draft")
     parameters = PARAMETERS
-    exposed_by_default = (
-        *("sampling_rate", "channels", "language", "translate", "timestamps", "silence_threshold"),
-        *("no_speech_threshold", "logprob_threshold", "max_new_tokens", "num_beams"),
-        *("length_penalty", "repetition_penalty", "no_repeat_ngram_size", "suppress_tokens"),
-        *("do_sample", "temperature", "top_k", "top_p", "min_p", "seed"),
-    )
+    exposed_by_default = tuple(PARAMETERS)
 
     def fits(self, traits: Traits) -> bool:
         return traits.has_class("WhisperForConditionalGeneration")

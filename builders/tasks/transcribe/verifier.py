@@ -52,7 +52,7 @@ class TranscriptionVerifier(Verifier):
 
     def compare(self, samples: Sequence[Sample]) -> Iterator[Comparison]:
         for sample in samples:
-            common = {**_EVERY_WINDOW, "do_sample": 0}
+            common = {**_EVERY_WINDOW, "do_sample": 0, "sampling_rate": RATE, "channels": 1}
             if sample.text in _BUILT_IN:
                 self._has_babbled, common["max_new_tokens"] = True, _BABBLE_TOKENS
                 audio = _babble(round(_BUILT_IN[sample.text] * self._window))

@@ -9,7 +9,7 @@ _OWN = (
     Parameter("translate", "integer", 0, "Whether to write English, whatever is spoken.", 0, 1),
     Parameter("timestamps", "integer", 0, "Whether to time the segments of a short clip.", 0, 1),
     Parameter(
-        "silence_threshold", "number", 6.0, "A window that rises by fewer decibels is silent.", 0
+        "silence_threshold", "number", 7.0, "A window that rises by fewer decibels is silent.", 0
     ),
     Parameter(
         "no_speech_threshold",

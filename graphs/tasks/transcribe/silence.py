@@ -2,8 +2,9 @@
 
 Whisper invents text for silence, hiss and hum, and is often too sure of it for its own signs of no
 speech to help. Such sounds are steady, whereas speech rises and falls several times a second. So a
-window is silent if no band of its spectrum ever rises much above its own mean. That does not depend
-on how loud the recording is, and it saves running the model.
+window is silent if no band of its spectrum ever rises much above its own median over the seconds
+around. Unlike a mean, that median follows a fade or a step, as where zeros pad a recording. The
+test does not depend on how loud the recording is, and it saves running the model.
 """
 
 from typing import NamedTuple
@@ -11,11 +12,27 @@ from typing import NamedTuple
 from onnxbake.graphs.audio.log_mel import LogMel
 from onnxbake.graphs.core.array import Array, op
 from onnxbake.graphs.core.control import while_loop
-from onnxbake.graphs.core.functions import full, maximum, pad, scalar, where
+from onnxbake.graphs.core.functions import (
+    arange,
+    clip,
+    full,
+    maximum,
+    minimum,
+    pad,
+    scalar,
+    table,
+    top_k,
+    where,
+)
 from onnxbake.graphs.core.trace import scope
 
 _BLOCK_FRAMES, _BAND_BINS = 10, 8
 """Features are averaged over a tenth of a second and a few bins, which evens out noise."""
+
+_CLICK_FRAMES = 3
+"""A click is in so many frames. The loudest ones of each block are therefore left out."""
+
+_AROUND_BLOCKS, _SHIFT_BLOCKS = 31, 10
 
 _DECIBELS = 40.0
 """What a difference of 1 between two features stands for."""
@@ -59,10 +76,24 @@ class Windows(NamedTuple):
         return Window(seek, features)
 
     def _rise(self, features: Array) -> Array:
-        """Return the most decibels by which any band of the `features` exceeds its mean."""
+        """Return the most decibels by which any band exceeds its median over the time around."""
+        levels = self._levels(features)
+        blocks = levels.size(1)
+        count = minimum(blocks, _AROUND_BLOCKS)
+        firsts = clip(arange(blocks) - count // 2, 0, blocks - count)
+        around = op.Gather(levels, firsts[:, None] + arange(count), axis=1)
+        medians = top_k(around, count // 2 + 1)[0][:, :, -1]
+        # Beside a step, the median is that of the quietest blocks. One further away is not.
+        nearby = clip(arange(blocks)[:, None] + table([-1, 0, 1]) * _SHIFT_BLOCKS, 0, blocks - 1)
+        baselines = op.ReduceMax(op.Gather(medians, nearby, axis=1), [2], keepdims=0)
+        return (levels - baselines).max() * _DECIBELS
+
+    def _levels(self, features: Array) -> Array:
+        """Return the level of each band in each block, as [bands, blocks]."""
         blocks, bands = maximum(features.size(0) // _BLOCK_FRAMES, 1), self.bins // _BAND_BINS
         features = pad(features, 0, _BLOCK_FRAMES, 0.0, axis=0)
         features = features[: blocks * _BLOCK_FRAMES, : bands * _BAND_BINS]
-        by_block = op.ReduceMean(features.reshape(blocks, _BLOCK_FRAMES, -1), [1], keepdims=0)
-        levels = op.ReduceMean(by_block.reshape(blocks, bands, _BAND_BINS), [2], keepdims=0)
-        return maximum((levels - op.ReduceMean(levels, [0])).max(), 0.0) * _DECIBELS
+        by_frame = op.ReduceMean(features.reshape(-1, bands, _BAND_BINS), [2], keepdims=0)
+        by_block = op.Transpose(by_frame).reshape(bands, blocks, _BLOCK_FRAMES)
+        loudest_first, _ = top_k(by_block, _BLOCK_FRAMES)
+        return op.ReduceMean(loudest_first[:, :, _CLICK_FRAMES:], [2], keepdims=0)

@@ -32,7 +32,7 @@ export async function readRecording(): Promise<Recording> {
   if (!audio) throw new Error("Choose a file or press Record first.");
   const bytes = await (await audio).arrayBuffer();
   const decoded = await new OfflineAudioContext(1, 1, RATE).decodeAudioData(bytes).catch(() => {
-    const cure = "convert it with `ffmpeg -i INPUT -ac 1 -ar 16000 speech.wav`";
+    const cure = "convert it with `ffmpeg -i INPUT -ac 1 -ar 16000 converted.wav`";
     throw new Error(`This browser cannot read that recording: ${cure}`);
   });
   const channels = decoded.numberOfChannels;

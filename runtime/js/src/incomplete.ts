@@ -55,7 +55,7 @@ function stopped(stop: unknown, part: Part): string {
 /** No `max_new_tokens` takes an answer past the model's last position, or LongRoPE's switch. */
 function limited(
   { limits }: Metadata,
-  { input_ids, output_ids: { length } }: Result,
+  { input_ids, output_ids: { length }, reasoning }: Result,
   part: Part,
 ): string {
   const total = input_ids.length + length;
@@ -64,7 +64,7 @@ function limited(
     ? `shorten the text, which with its answer ends at ${total} tokens`
     : "give a higher max_new_tokens";
   const second =
-    part === "reasoning"
+    part === "reasoning" || (part === "calls" && reasoning)
       ? "bake with the --template-option that turns reasoning off"
       : "bound a schema with maxLength and maxItems";
   const limit = `${length} token${length === 1 ? "" : "s"}`;

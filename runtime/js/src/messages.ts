@@ -22,7 +22,9 @@ export function toPrompt(runner: Runner, messages: readonly Message[]): Values {
   if (!checkedList(messages).length) {
     throw new InputError("there are no messages: give at least one of the user's");
   }
-  const rowsOfEach = Array.from(messages, (each, index) => toRows(each, `messages[${index}]`));
+  const rowsOfEach = Array.from(messages, (each, index) =>
+    toRows(each, `messages[${index}]`, messages[index - 1]),
+  );
   const rows = withResultsInOrder(messages).flatMap((index) => rowsOfEach[index] as Row[]);
   if (rows.some(([role]) => role >= RESULT)) runner.require("generate", "tools");
   return { text: rows.map(([, text]) => text), role: rows.map(([role]) => role) };
@@ -38,7 +40,7 @@ export function checkedText(name: string, text: unknown): string {
   throw new InputError(`${name} must be a string, not ${shown(text)}`);
 }
 
-function toRows(message: Message, name: string): Row[] {
+function toRows(message: Message, name: string, previous: Message | undefined): Row[] {
   if (typeof message !== "object" || message === null) {
     throw new InputError(`${name} must be { role, content }, not ${shown(message)}`);
   }
@@ -53,7 +55,10 @@ function toRows(message: Message, name: string): Row[] {
     throw new InputError(`${name} has ${other}, which a bundle cannot read: ${cure}`);
   }
   const calls = callRows(message, name).map((call): Row => [CALL, call]);
-  if (calls.length && (message.content ?? "") === "") return calls;
+  if (calls.length && (message.content ?? "") === "") {
+    // With no row of their own message, calls would join the assistant's message before them.
+    return previous?.role === "assistant" ? [[ROLES.indexOf("assistant"), ""], ...calls] : calls;
+  }
   return [[ROLES.indexOf(message.role), checkedText(`${name}.content`, message.content)], ...calls];
 }
 
@@ -69,13 +74,28 @@ function withResultsInOrder(messages: readonly Message[]): number[] {
   }
   return turns.flatMap((turn) => {
     const results = turn.splice(1);
-    const ids = turn[0]?.message.tool_calls?.map(({ id }) => id) ?? [];
+    const calls = turn[0]?.message.tool_calls ?? [];
+    const ids = calls.map(({ id }) => id);
     if (ids.some(Boolean) && results.some(({ message }) => message.tool_call_id)) {
       const places = new Map(results.map((each) => [each, placeOf(each.message, ids)]));
       results.sort((one, other) => Number(places.get(one)) - Number(places.get(other)));
     }
+    if (results.length === calls.length) {
+      for (const [at, { message }] of results.entries()) checkPair(calls[at], message);
+    }
     return [...turn, ...results].map(({ index }) => index);
   });
+}
+
+function checkPair(call: unknown, { tool_call_id, name }: Message): void {
+  const { id, ...rest } = call as { id?: string; name?: string; function?: { name: string } };
+  if (id && tool_call_id && id !== tool_call_id) {
+    throw new InputError("two results have one tool_call_id: give each that of its call");
+  }
+  if (name != null && name !== (rest.function ?? rest).name) {
+    const cure = "put the results in the order of their calls";
+    throw new InputError(`a result has the name of another tool than its call: ${cure}`);
+  }
 }
 
 function placeOf({ tool_call_id }: Message, ids: unknown[]): number {

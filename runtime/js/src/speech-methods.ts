@@ -40,11 +40,7 @@ export class SpeechMethods extends EncoderMethods {
     const given = this.#runner.seeded(this.#runner.given(options), 1);
     // The file is read within the job, so that a later `release` waits for this call.
     const outputs = await this.#runner.queue(async (run) => run(await withAudio(given, audio)));
-    const transcript = toTranscript([outputs]);
-    if (transcript.truncated) {
-      console.warn("onnxbake: the text of a window was cut short at the limit of max_new_tokens");
-    }
-    return transcript;
+    return toTranscript([outputs]);
   }
 
   /**

@@ -5,16 +5,23 @@ import type { Segment, Transcript } from "./speech-types.js";
 
 const LENGTH = 1;
 
-/** Joins the outputs of all calls for one recording, of which only a stream has several. */
+/**
+ * Joins the outputs of all calls for one recording, of which only a stream has several. It warns if
+ * text was cut off.
+ */
 export function toTranscript(calls: readonly Outputs[]): Transcript {
   const last = calls.at(-1) as Outputs;
+  const truncated = scalar(last.finish_reason, 0) === LENGTH;
+  if (truncated) {
+    console.warn("onnxbake: the text of a window was cut short at the limit of max_new_tokens");
+  }
   return {
     text: withoutOuterSpaces(calls.map((outputs) => text(outputs, "output", 0)).join("")),
     language: text(last, "spoken_language", 0),
     segments: calls.flatMap(toSegments),
     duration: seconds(last, "duration"),
     output_ids: calls.flatMap(({ output_ids }) => ids(output_ids, 0)),
-    truncated: scalar(last.finish_reason, 0) === LENGTH,
+    truncated,
   };
 }
 

@@ -60,7 +60,7 @@ function callRow(call: unknown, name: string): string {
     throw new InputError(`${name} must be an object with a name, such as ${CALL_EXAMPLE}`);
   }
   const [given, what] = [called.arguments, `the arguments of ${name}`];
-  const json = typeof given === "string" ? given : asJson(what, given);
+  const json = typeof given === "string" ? given || "{}" : asJson(what, given);
   if (!isJsonObject(json)) throw new InputError(`${what} must be an object, or the JSON of one`);
   return `{"name": ${JSON.stringify(called.name)}, "arguments": ${json}}`;
 }

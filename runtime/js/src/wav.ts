@@ -10,8 +10,9 @@ import type { OpenFile } from "./files.js";
 const MAX_SAMPLES = 500_000_000;
 const BLOCK_SAMPLES = 2 ** 18;
 
-const CONVERT = "convert it with `ffmpeg -i INPUT -ac 1 -ar 16000 speech.wav`";
-const RECOVER = "recover it with `ffmpeg -ignore_length 1 -i INPUT speech.wav`";
+const CONVERT = "convert it with `ffmpeg -i INPUT -ac 1 -ar 16000 converted.wav`";
+const RECOVER = "recover it with `ffmpeg -ignore_length 1 -i INPUT converted.wav`";
+const JOIN = "join the first ones with `sox a.wav b.wav joined.wav`";
 const SPLIT =
   "split it with `ffmpeg -i INPUT -ac 1 -ar 16000 -f segment -segment_time 3600 part%d.wav`";
 
@@ -46,14 +47,14 @@ export interface Wav {
 
 export function readWav(file: OpenFile): Wav {
   const { name, size } = file;
+  if (!size) throw new InputError(`${name} is empty: copy or record it again`);
   if (tagAt(file, 0) !== "RIFF" || tagAt(file, 8) !== "WAVE") {
-    throw new InputError(`${name} is not a WAV file: ${CONVERT}`);
+    throw new InputError(`${name} is not a plain WAV file: ${CONVERT}`);
   }
   let [form, at] = [view(file, 0, 0), 12];
   while (at + 8 <= size && tagAt(file, at) !== "data") {
-    const length = sizeAt(file, at);
-    if (tagAt(file, at) === "fmt ") form = view(file, at + 8, Math.min(length, 26));
-    at += 8 + length + (length % 2);
+    if (tagAt(file, at) === "fmt ") form = view(file, at + 8, Math.min(sizeAt(file, at), 26));
+    at = after(file, at);
   }
   if (at + 8 > size || form.byteLength < 16) {
     throw new InputError(`${name} has a damaged WAV header: copy it again`);
@@ -63,8 +64,9 @@ export function readWav(file: OpenFile): Wav {
   const [channels, rate, frameBytes] = [field(2), form.getUint32(4, true), field(12)];
   const width = Math.ceil(field(14) / 8);
   const decode = DECODERS[field(0) === EXTENSIBLE ? field(24) : field(0)]?.[width];
-  if (!decode || !frameBytes || frameBytes !== width * channels || !rate) {
-    throw new InputError(`${name} is not in PCM, float, A-law or mu-law: ${CONVERT}`);
+  if (!decode) throw new InputError(`${name} is not in PCM, float, A-law or mu-law: ${CONVERT}`);
+  if (!frameBytes || frameBytes !== width * channels || !rate) {
+    throw new InputError(`${name} has an unusual or damaged WAV header: ${CONVERT}`);
   }
   const count = Math.floor(dataSize(file, at, rate * frameBytes) / frameBytes) * channels;
   if (count > MAX_SAMPLES) {
@@ -86,9 +88,14 @@ function dataSize(file: OpenFile, chunk: number, bytesPerSecond: number): number
   if (size > present) {
     throw new InputError(`${file.name} is cut short: copy it again, or ${RECOVER}`);
   }
-  const following = chunk + 8 + size + (size % 2);
+  const following = after(file, chunk);
+  for (let at = following; isNamed(file, at); at = after(file, at)) {
+    if (["RIFF", "data"].includes(tagAt(file, at))) {
+      throw new InputError(`${file.name} is several WAV files, end to end: ${JOIN}`);
+    }
+  }
   const rest = file.size - following;
-  const isChunk = /^[ -~]*$/.test(tagAt(file, following)) && sizeAt(file, following) < rest;
+  const isChunk = isNamed(file, following) && sizeAt(file, following) < rest;
   if (rest > bytesPerSecond / 10 && !isChunk) {
     throw new InputError(`${file.name} has more samples than its header says: ${RECOVER}`);
   }
@@ -99,6 +106,16 @@ function dataSize(file: OpenFile, chunk: number, bytesPerSecond: number): number
 function view(file: OpenFile, start: number, length: number): DataView {
   const { buffer, byteOffset, byteLength } = file.read(start, start + length);
   return new DataView(buffer, byteOffset, byteLength);
+}
+
+/** Where the next chunk starts. */
+function after(file: OpenFile, chunk: number): number {
+  const size = sizeAt(file, chunk);
+  return chunk + 8 + size + (size % 2);
+}
+
+function isNamed(file: OpenFile, chunk: number): boolean {
+  return /^[ -~]{4}$/.test(tagAt(file, chunk));
 }
 
 function tagAt(file: OpenFile, chunk: number): string {

@@ -64,7 +64,7 @@ def incomplete_message(
     count = len(result.output_ids)
     cause = f"it reached the limit of {count} token{'s' * (count != 1)}{where}"
     cure = end_of_model_cure(metadata, result) or "give a higher max_new_tokens"
-    if was_reasoning:
+    if was_reasoning or (result.reasoning and reason in CUT_CALLS):
         cure += ", or bake with the --template-option that turns reasoning off"
     else:
         cure += ", or bound a schema with maxLength and maxItems"

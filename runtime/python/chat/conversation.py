@@ -136,7 +136,7 @@ class _Turn:
 
 
 def _new_messages(text: object) -> list[dict[str, Any]]:
-    is_list = isinstance(text, Iterable) and not isinstance(text, str | bytes | Mapping)
+    is_list = isinstance(text, Iterable) and not isinstance(text, str | bytes)
     return checked_messages(text) if is_list else [_message("user", text, "text")]
 
 

@@ -46,11 +46,14 @@ def checked_messages(messages: object) -> list[dict[str, Any]]:
 
 def _rows(messages: list[dict[str, Any]]) -> Iterator[tuple[int, str]]:
     """Yields the role and the text of each row. Each call of a tool has a row of its own."""
+    last_role = None
     for message in with_results_in_order(messages):
         calls = call_rows(message, "a message")
-        if message.get("content") or not calls:
-            yield ROLES.index(message["role"]), message["content"]
+        # With no row of their own message, calls would join the assistant's message before them.
+        if message.get("content") or not calls or last_role == "assistant":
+            yield ROLES.index(message["role"]), message.get("content") or ""
         yield from ((_CALL, call) for call in calls)
+        last_role = message["role"]
 
 
 def _checked(message: object, name: str) -> dict[str, Any]:

@@ -27,17 +27,31 @@ def with_results_in_order(messages: Sequence[Mapping[str, Any]]) -> Iterator[Map
 
     The graph has no ids, and pairs the results with the calls by their order.
     """
-    call_ids: list[object] = []
+    calls: Sequence[Mapping[str, Any]] = ()
     for are_results, group in groupby(messages, lambda message: message["role"] == "tool"):
         run = list(group)
         if not are_results:
-            call_ids = [call.get("id") for call in run[-1].get("tool_calls") or ()]
-        elif any(call_ids) and any(ids := [result.get("tool_call_id") for result in run]):
-            if unknown := [it for it in ids if it not in call_ids]:
-                cure = "give each result the id of a call in the assistant's message before it"
-                raise InputError(f"no call has the tool_call_id {unknown[0]!r}: {cure}")
-            run.sort(key=lambda result: call_ids.index(result.get("tool_call_id")))
-        yield from run
+            calls = run[-1].get("tool_calls") or ()
+        yield from _in_order(run, calls) if are_results else run
+
+
+def _in_order(
+    results: list[Mapping[str, Any]], calls: Sequence[Mapping[str, Any]]
+) -> list[Mapping[str, Any]]:
+    call_ids = [call.get("id") for call in calls]
+    if any(call_ids) and any(ids := [result.get("tool_call_id") for result in results]):
+        if unknown := [it for it in ids if it not in call_ids]:
+            cure = "give each result the id of a call in the assistant's message before it"
+            raise InputError(f"no call has the tool_call_id {unknown[0]!r}: {cure}")
+        results = sorted(results, key=lambda result: call_ids.index(result.get("tool_call_id")))
+    if len(results) == len(calls):  # The graph names a result that is missing.
+        for call, result in zip(calls, results, strict=True):
+            if call.get("id") and result.get("tool_call_id") not in (None, "", call["id"]):
+                raise InputError("two results have one tool_call_id: give each that of its call")
+            if result.get("name") not in (None, call.get("function", call)["name"]):
+                cure = "put the results in the order of their calls"
+                raise InputError(f"a result has the name of another tool than its call: {cure}")
+    return results
 
 
 def _row(call: object, name: str) -> str:
@@ -47,7 +61,7 @@ def _row(call: object, name: str) -> str:
         raise InputError(f"{name} must be a dict with a name, such as {_EXAMPLE}")
     try:
         given = function.get("arguments")
-        arguments = json.loads(given) if isinstance(given, str) else given
+        arguments = json.loads(given or "{}") if isinstance(given, str) else given
         if isinstance(arguments, dict):
             row = {"name": function["name"], "arguments": arguments}
             return json.dumps(row, allow_nan=False, ensure_ascii=False)

@@ -95,7 +95,7 @@ def classify(
     A zero-shot bundle needs a list of `labels` instead, which all rows share.
     """
     types = {"": "string", "_score": "float", "_scores": "map<string, float>"}
-    task = ZERO_SHOT if "labels" in parameters else "text-classification"
+    task = ZERO_SHOT if parameters.get("labels") is not None else "text-classification"
     job = _encoder_job(task, types, lambda it: (it.label, it.score, it.scores))
     inputs = {"text": text_column(frame, column)}
     if text_pair is not None:

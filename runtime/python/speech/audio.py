@@ -1,5 +1,6 @@
 """Turns what a caller gives as audio into the graph's input and its two parameters."""
 
+import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,6 +23,8 @@ def read_audio(audio: Audio) -> tuple[Tensor, dict[str, int]]:
         wav = open_wav(Path(audio))
     elif isinstance(audio, (bytes, bytearray)):
         wav = parse_wav(memoryview(audio), "the audio")
+    elif isinstance(audio, io.TextIOBase):
+        raise InputError('the audio is a file that was opened for text: open it with "rb"')
     elif hasattr(audio, "read"):
         wav = parse_wav(memoryview(audio.read()), "the audio")
     else:

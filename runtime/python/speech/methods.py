@@ -5,10 +5,10 @@ from typing import Any
 
 from onnxbake.calling.caller import Caller
 from onnxbake.calling.cancellation import Cancellation
-from onnxbake.errors import InputError, TruncationWarning, warn
+from onnxbake.errors import InputError
 from onnxbake.speech.audio import Audio, read_audio
 from onnxbake.speech.segment_stream import SegmentStream
-from onnxbake.speech.transcript import Transcript, read_transcript
+from onnxbake.speech.transcript import Transcript, read_transcript, warn_if_truncated
 from onnxbake.tensors import Tensors
 
 
@@ -32,11 +32,8 @@ class SpeechMethods:
                 "chunk_windows is only for a stream: leave it out, or call transcribe_stream"
             )
         outputs = self._caller.run(self._speech_feeds(audio, parameters), cancellation)
-        transcript = read_transcript([outputs])
-        if transcript.truncated:
-            message = "the text of a window was cut short at the limit of max_new_tokens"
-            warn(message, TruncationWarning)
-        return transcript
+        warn_if_truncated(outputs)
+        return read_transcript([outputs])
 
     def transcribe_stream(
         self, audio: Audio, *, cancellation: Cancellation | None = None, **parameters: Any

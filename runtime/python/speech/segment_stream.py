@@ -16,6 +16,7 @@ from onnxbake.speech.transcript import (
     read_seconds,
     read_segments,
     read_transcript,
+    warn_if_truncated,
 )
 from onnxbake.tensors import Tensors
 
@@ -71,6 +72,7 @@ class SegmentStream(Iterator[Segment]):
     def _call(self, feeds: Tensors) -> None:
         self._calls.append(self._caller.run(feeds, self._running_call, with_state=True))
         self._unread += read_segments(self._calls[-1])
+        warn_if_truncated(self._calls[-1])
 
     def close(self) -> None:
         """Gives up the rest, and frees the samples. A loop in another thread ends at once."""

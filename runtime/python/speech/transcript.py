@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onnxbake.calling.outputs import read_ids, read_texts
+from onnxbake.errors import TruncationWarning, warn
 from onnxbake.tensors import Tensors
 
 _LENGTH, _PAUSED = 1, 3  # Values of `finish_reason`.
@@ -53,6 +54,12 @@ def read_segments(outputs: Tensors) -> list[Segment]:
 def read_seconds(outputs: Tensors, name: str) -> list[float]:
     """Rounds to hundredths, of which a float32 holds no exact one. A half goes up, as in Java."""
     return [int(seconds * 100 + 0.5) / 100 for seconds in outputs[name].tolist()]
+
+
+def warn_if_truncated(outputs: Tensors) -> None:
+    """Only the last call for a recording tells of that."""
+    if outputs["finish_reason"].item() == _LENGTH:
+        warn("the text of a window was cut short at the limit of max_new_tokens", TruncationWarning)
 
 
 def is_paused(outputs: Tensors) -> bool:

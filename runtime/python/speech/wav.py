@@ -4,6 +4,7 @@ The standard `wave` module takes neither floats nor the µ-law of telephones. `W
 follow this file, and the shared cases hold all three to the same samples and errors.
 """
 
+import re
 import struct
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,8 +17,9 @@ from onnxbake.tensors import Tensor
 MAX_SAMPLES = 500_000_000
 """The graph's own limit. A longer file is refused before it is decoded."""
 
-_CONVERT = "convert it with `ffmpeg -i INPUT -ac 1 -ar 16000 speech.wav`"
-_RECOVER = "recover it with `ffmpeg -ignore_length 1 -i INPUT speech.wav`"
+_CONVERT = "convert it with `ffmpeg -i INPUT -ac 1 -ar 16000 converted.wav`"
+_RECOVER = "recover it with `ffmpeg -ignore_length 1 -i INPUT converted.wav`"
+_JOIN = "join the first ones with `sox a.wav b.wav joined.wav`"
 _SPLIT = "split it with `ffmpeg -i INPUT -ac 1 -ar 16000 -f segment -segment_time 3600 part%d.wav`"
 
 _PCM, _FLOAT, _A_LAW, _MU_LAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
@@ -37,14 +39,15 @@ class Wav(NamedTuple):
 
 def parse_wav(file: memoryview, name: str) -> Wav:
     """Reads only the headers of the `file`, which errors call `name`."""
+    if not file:
+        raise InputError(f"{name} is empty: copy or record it again")
     if _tag_at(file, 0) != b"RIFF" or _tag_at(file, 8) != b"WAVE":
-        raise InputError(f"{name} is not a WAV file: {_CONVERT}")
+        raise InputError(f"{name} is not a plain WAV file: {_CONVERT}")
     form, at = file[:0], 12
     while at + 8 <= len(file) and _tag_at(file, at) != b"data":
-        size = _size_at(file, at)
         if _tag_at(file, at) == b"fmt ":
-            form = file[at + 8 : at + 8 + size]
-        at += 8 + size + size % 2
+            form = file[at + 8 : at + 8 + _size_at(file, at)]
+        at = _after(file, at)
     if at + 8 > len(file) or len(form) < 16:
         raise InputError(f"{name} has a damaged WAV header: copy it again")
 
@@ -52,8 +55,10 @@ def parse_wav(file: memoryview, name: str) -> Wav:
     if encoding == _EXTENSIBLE:
         encoding = int.from_bytes(form[24:26], "little")
     width = (bits + 7) // 8
-    if (encoding, width) not in _DECODERS or not 0 < frame_bytes == width * channels or not rate:
+    if (encoding, width) not in _DECODERS:
         raise InputError(f"{name} is not in PCM, float, A-law or mu-law: {_CONVERT}")
+    if not 0 < frame_bytes == width * channels or not rate:
+        raise InputError(f"{name} has an unusual or damaged WAV header: {_CONVERT}")
     frames = _data_size(file, at, rate * frame_bytes, name) // frame_bytes
     if frames * channels > MAX_SAMPLES:
         raise InputError(f"{name} has more than {MAX_SAMPLES} samples: {_SPLIT}")
@@ -69,6 +74,16 @@ def _size_at(file: memoryview, chunk: int) -> int:
     return int.from_bytes(file[chunk + 4 : chunk + 8], "little")
 
 
+def _after(file: memoryview, chunk: int) -> int:
+    """Where the next chunk starts."""
+    size = _size_at(file, chunk)
+    return chunk + 8 + size + size % 2
+
+
+def _is_named(file: memoryview, chunk: int) -> bool:
+    return bool(re.fullmatch(b"[ -~]{4}", _tag_at(file, chunk)))
+
+
 def _data_size(file: memoryview, chunk: int, bytes_per_second: int, name: str) -> int:
     """The bytes of samples. Raises where the header is wrong, since speech would be lost."""
     size, present = _size_at(file, chunk), len(file) - chunk - 8
@@ -76,9 +91,13 @@ def _data_size(file: memoryview, chunk: int, bytes_per_second: int, name: str) -
         return present
     if size > present:
         raise InputError(f"{name} is cut short: copy it again, or {_RECOVER}")
-    following = chunk + 8 + size + size % 2
-    rest, tag = len(file) - following, _tag_at(file, following)
-    is_chunk = all(32 <= byte < 127 for byte in tag) and _size_at(file, following) < rest
+    at = following = _after(file, chunk)
+    while _is_named(file, at):
+        if _tag_at(file, at) in (b"RIFF", b"data"):
+            raise InputError(f"{name} is several WAV files, end to end: {_JOIN}")
+        at = _after(file, at)
+    rest = len(file) - following
+    is_chunk = _is_named(file, following) and _size_at(file, following) < rest
     if rest > bytes_per_second // 10 and not is_chunk:
         raise InputError(f"{name} has more samples than its header says: {_RECOVER}")
     return size

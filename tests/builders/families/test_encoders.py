@@ -106,6 +106,13 @@ def test_weights_may_have_the_names_that_transformers_has_for_them(shelf, tmp_pa
     assert_as_the_library(folder, PROSE[:5])
 
 
+@pytest.mark.parametrize("key", ["n_head", "layer_norm_epsilon", "rotary_emb_scale_base"])
+def test_a_key_that_only_nomics_own_code_reads_is_refused(shelf, tmp_path, key):
+    edit_json((folder := copied(shelf, tmp_path, "nomic_bert")) / "config.json", **{key: 512})
+    with pytest.raises(onnxbake.BakeError, match=f"{key}=512"):
+        onnxbake.bake(folder, tmp_path / "b.onnx")
+
+
 @pytest.mark.oldest
 def test_a_model_that_only_its_own_code_describes_is_refused_by_name(shelf, tmp_path):
     """The first GTE checkpoints have this type."""

@@ -95,6 +95,11 @@ def test_channels_and_rates_give_the_clean_features(rate, channels):
     np.testing.assert_allclose(found, features(tones(3))[0], atol=0.01)
 
 
+def test_channels_of_opposite_phase_do_not_cancel_out():
+    found, _ = features(np.stack([tones(3), -tones(3)], 1).ravel(), channels=2)
+    np.testing.assert_allclose(found, features(tones(3))[0], atol=1e-4)
+
+
 @pytest.mark.parametrize("rate", [16000, 44100])
 def test_no_samples_are_silence(rate):
     assert features([], rate, 2)[0] == pytest.approx(-1.5)

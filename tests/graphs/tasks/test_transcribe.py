@@ -139,6 +139,15 @@ def test_silence_hiss_and_hum_give_no_text(path, seconds):
         assert heard[:6] == ([], [], "", "", 0, round(seconds, 2))
 
 
+def test_padding_a_fade_or_a_click_does_not_make_silence_speak(path):
+    for sound in steady_sounds(1.9, seed=1):
+        click = sound.copy()
+        click[RATE] = 0.9
+        fade = np.minimum(np.arange(len(sound)) / (RATE // 4), 1)
+        for changed in (np.r_[np.zeros(RATE // 10), sound], sound * fade, click):
+            assert not hear(path, changed).output_ids
+
+
 @pytest.mark.parametrize("volume", [1, 1e-3])
 def test_a_sound_after_a_long_silence_is_heard_at_its_time(path, volume):
     silence = np.zeros(3 * WINDOW_SECONDS * RATE)

@@ -35,10 +35,10 @@ _CALLS = {
 
 def outcome(bundle, audio, parameters, streams):
     try:
-        if streams:
-            stream = bundle.transcribe_stream(audio, **parameters)
-            return {"positions": [stream.position for _ in stream], "transcript": stream.result}
         with warnings.catch_warnings(action="ignore", category=onnxbake.TruncationWarning):
+            if streams:
+                stream = bundle.transcribe_stream(audio, **parameters)
+                return {"positions": [stream.position for _ in stream], "transcript": stream.result}
             return {"transcript": bundle.transcribe(audio, **parameters)}
     except onnxbake.InputError as error:
         return {"error": str(error)}

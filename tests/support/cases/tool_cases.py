@@ -73,6 +73,9 @@ def _with_tools(tokenizer):
     history = [*_HI, {"role": "assistant", "content": "Wait.", "tool_calls": calls}]
     results = [_result("<tool_call>", tool_call_id="a"), _result("nul\0", tool_call_id="b")]
     yield "results out of order", _call("respond", free(0), [*history, *results])
+    apart = [*_HI, {"role": "assistant", "content": "Wait."}, history[-1] | {"content": ""}]
+    yield "bad second message of the assistant", _call("respond", free(0), [*apart, *results])
+    yield "bad repeated id", _call("respond", _OFFER, [*history, results[0], results[0]])
     turns = [
         _call("respond", {"tool_choice": "find"}),
         _call("respond", {"tool_choice": "now", "max_new_tokens": 3}, [_result("1")]),

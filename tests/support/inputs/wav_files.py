@@ -75,11 +75,12 @@ def refused():
     """By name: a file, and a part of its error."""
     data = pcm(tones(SECONDS))
     return {
-        "MP3": (b"ID3\4" + bytes(99), "is not a WAV file: convert it with `ffmpeg -i INPUT"),
-        "an empty file": (b"", "is not a WAV file"),
+        "MP3": (b"ID3\4" + bytes(99), "is not a plain WAV file: convert it with `ffmpeg -i INPUT"),
+        "an empty file": (b"", "is empty"),
         "GSM": (wav(data, 49, 0), "is not in PCM, float, A-law or mu-law: convert it with `ffmpeg"),
         "ADPCM": (wav(data, 17, 4), "is not in PCM"),
-        "no channels": (wav(data, channels=0), "is not in PCM"),
+        "no channels": (wav(data, channels=0), "has an unusual or damaged WAV header"),
+        "two files": (wav(data, after=chunk(b"LIST", b"INFO")) * 2, "is several WAV files"),
         "half a header": (wav(data)[:30], "has a damaged WAV header"),
         "a huge chunk": (wav(data, before=chunk(b"JUNK", b"", 2**32 - 8)), "damaged WAV header"),
         "a part of the samples": (wav(data)[:9999], "is cut short"),

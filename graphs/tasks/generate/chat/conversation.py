@@ -142,7 +142,7 @@ class Conversation:
 
     def _as_parts(self, messages: Messages, tools: Array) -> Messages:
         """Split a conversation into its parts. Separate prompts stay as they are."""
-        message = "tools needs a conversation: give role too, which is 1 for a lone message"
+        message = "tools needs a conversation: give messages, or in a raw call give role too"
         is_given = require(self.is_given, self.is_given | (tools.size(0) == 0), message)
 
         def arrays(parts: Messages) -> list[Array]:

@@ -121,7 +121,7 @@ def _checked_order(roles: Array, rules: ToolRules) -> Array:
     unanswered = is_call.cumsum() - is_result.cumsum()
     ends_round = (is_call | is_result) & ~following(is_result, False)
     ends_round = ends_round & ~(is_call & following(is_call, False))
-    message = "the calls of a turn (role 4) must be followed by one result (role 3) for each"
+    message = "each call of a tool (role 4) needs one result (role 3): give those right after"
     roles = require(roles, (unanswered[ends_round] == 0).all(), message)
     message = "a call must follow a message of the user"
     roles = require(roles, ~(is_call & ((roles == USER).cumsum() == 0)).any(), message)

@@ -48,6 +48,9 @@ final class Arguments {
   /** Returns these arguments, and those of {@code defaults} where these have none. */
   Arguments over(Arguments defaults) {
     Map<String, Object> both = new HashMap<>(defaults.parameters);
+    if (both.containsKey(Signature.TOOLS) && parameters.containsKey(Signature.TOOLS)) {
+      both.remove(Signature.TOOL_GRAMMAR); // It belongs to the tools that are replaced.
+    }
     both.putAll(parameters);
     return new Arguments(
         both,

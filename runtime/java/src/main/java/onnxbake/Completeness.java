@@ -65,7 +65,7 @@ final class Completeness {
             ? "shorten the text, which with its answer ends at " + total + " tokens"
             : "give a higher max_new_tokens";
     String second =
-        wasReasoning
+        wasReasoning || isInCalls(reason) && !result.reasoning().isEmpty()
             ? "bake with the --template-option that turns reasoning off"
             : "bound a schema with maxLength and maxItems";
     String limit = count + (count == 1 ? " token" : " tokens");

@@ -22,11 +22,14 @@ final class MessageRows {
 
   static Map<String, Object> of(List<Message> messages) {
     MessageRows rows = new MessageRows();
+    boolean followsAssistant = false;
     for (Message message : withResultsInOrder(messages)) {
-      if (!message.content().isEmpty() || message.toolCalls().isEmpty()) {
+      // With no row of their own message, calls would join the assistant's message before them.
+      if (!message.content().isEmpty() || message.toolCalls().isEmpty() || followsAssistant) {
         rows.add(message.role().ordinal(), message.content());
       }
       message.toolCalls().forEach(call -> rows.add(CALL, call.row()));
+      followsAssistant = message.role() == Message.Role.ASSISTANT;
     }
     Map<String, Object> values = new HashMap<>();
     values.put("text", rows.texts.toArray(new String[0]));
@@ -71,5 +74,10 @@ final class MessageRows {
       }
     }
     results.sort(comparingInt(result -> ids.indexOf(result.toolCallId())));
+    for (int at = 0; at < results.size() && results.size() == ids.size(); at++) {
+      if (!Objects.equals(ids.get(at), results.get(at).toolCallId())) {
+        throw new InputException("two results have one tool_call_id: give each that of its call");
+      }
+    }
   }
 }

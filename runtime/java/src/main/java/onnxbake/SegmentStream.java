@@ -9,6 +9,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.NoSuchElementException;
+import java.util.logging.Logger;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
@@ -107,6 +108,10 @@ public final class SegmentStream implements Iterator<Segment> {
     long reason = outputs.longs("finish_reason")[0];
     if (reason == PAUSED) {
       return null;
+    }
+    if (reason == LENGTH) {
+      Logger.getLogger("onnxbake")
+          .warning("the text of a window was cut short at the limit of max_new_tokens");
     }
     String language = outputs.texts("spoken_language").get(0);
     String whole = Segment.withoutOuterSpaces(text.toString());

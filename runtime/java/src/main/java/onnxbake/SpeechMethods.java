@@ -1,7 +1,6 @@
 package onnxbake;
 
 import java.util.Map;
-import java.util.logging.Logger;
 
 /** The methods of {@link Bundle} for the task {@code transcribe}. */
 public abstract class SpeechMethods extends EncoderMethods {
@@ -34,12 +33,7 @@ public abstract class SpeechMethods extends EncoderMethods {
    */
   public Transcript transcribe(Audio audio, TranscribeOptions options) {
     session.signature.checkTask("transcribe");
-    Transcript transcript = begin(audio, options.arguments).result();
-    if (transcript.truncated()) {
-      Logger.getLogger("onnxbake")
-          .warning("the text of a window was cut short at the limit of max_new_tokens");
-    }
-    return transcript;
+    return begin(audio, options.arguments).result();
   }
 
   /**

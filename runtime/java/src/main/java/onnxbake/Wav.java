@@ -13,9 +13,10 @@ import java.nio.FloatBuffer;
  */
 final class Wav {
   private static final String CONVERT =
-      "convert it with `ffmpeg -i INPUT -ac 1 -ar 16000 speech.wav`";
+      "convert it with `ffmpeg -i INPUT -ac 1 -ar 16000 converted.wav`";
   private static final String RECOVER =
-      "recover it with `ffmpeg -ignore_length 1 -i INPUT speech.wav`";
+      "recover it with `ffmpeg -ignore_length 1 -i INPUT converted.wav`";
+  private static final String JOIN = "join the first ones with `sox a.wav b.wav joined.wav`";
 
   private static final int PCM = 1;
   private static final int FLOAT = 3;
@@ -49,17 +50,19 @@ final class Wav {
   }
 
   Audio read() throws IOException {
+    if (length == 0) {
+      throw new InputException(name + " is empty: copy or record it again");
+    }
     if (!tagAt(0).equals("RIFF") || !tagAt(8).equals("WAVE")) {
-      throw new InputException(name + " is not a WAV file: " + CONVERT);
+      throw new InputException(name + " is not a plain WAV file: " + CONVERT);
     }
     ByteBuffer form = null;
     long at = 12;
     while (at + 8 <= length && !tagAt(at).equals("data")) {
-      long size = sizeAt(at);
-      if (tagAt(at).equals("fmt ") && size >= 16) {
+      if (tagAt(at).equals("fmt ") && sizeAt(at) >= 16) {
         form = bytes(at + 8, 26);
       }
-      at += 8 + size + size % 2;
+      at = after(at);
     }
     if (at + 8 > length || form == null) {
       throw new InputException(name + " has a damaged WAV header: copy it again");
@@ -71,8 +74,11 @@ final class Wav {
     int frameBytes = form.getChar(12);
     int width = (form.getChar(14) + 7) / 8;
     Decoder decoder = decoder(encoding, width);
-    if (decoder == null || frameBytes == 0 || frameBytes != width * channels || rate <= 0) {
+    if (decoder == null) {
       throw new InputException(name + " is not in PCM, float, A-law or mu-law: " + CONVERT);
+    }
+    if (frameBytes == 0 || frameBytes != width * channels || rate <= 0) {
+      throw new InputException(name + " has an unusual or damaged WAV header: " + CONVERT);
     }
     long frames = dataSize(at, (long) rate * frameBytes) / frameBytes;
     FloatBuffer samples = Audio.allocate(frames * channels, name);
@@ -96,13 +102,28 @@ final class Wav {
     if (size > present) {
       throw new InputException(name + " is cut short: copy it again, or " + RECOVER);
     }
-    long following = chunk + 8 + size + size % 2;
+    long following = after(chunk);
+    for (long at = following; isNamed(at); at = after(at)) {
+      if (tagAt(at).matches("RIFF|data")) {
+        throw new InputException(name + " is several WAV files, end to end: " + JOIN);
+      }
+    }
     long rest = length - following;
-    boolean isChunk = tagAt(following).matches("[ -~]{4}") && sizeAt(following) < rest;
+    boolean isChunk = isNamed(following) && sizeAt(following) < rest;
     if (rest > bytesPerSecond / 10 && !isChunk) {
       throw new InputException(name + " has more samples than its header says: " + RECOVER);
     }
     return size;
+  }
+
+  /** Returns where the next chunk starts. */
+  private long after(long chunk) throws IOException {
+    long size = sizeAt(chunk);
+    return chunk + 8 + size + size % 2;
+  }
+
+  private boolean isNamed(long chunk) throws IOException {
+    return tagAt(chunk).matches("[ -~]{4}");
   }
 
   private String tagAt(long chunk) throws IOException {

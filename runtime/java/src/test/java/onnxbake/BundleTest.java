@@ -73,6 +73,7 @@ class BundleTest {
         names.add(name);
       }
     }
+    assertTrue(names.remove("tools")); // They are a part of the prompt.
     assertEquals(Set.copyOf(Fixtures.bundle("tools.onnx").parameters()), names);
   }
 

@@ -45,6 +45,13 @@ class ToolsTest {
   }
 
   @Test
+  void aDefaultGrammarGoesWithTheToolsThatACallReplaces() {
+    var defaults = CALLING.withToolGrammar(ToolGrammar.of(List.of(LAMP, NOW)));
+    var options = new GenerateOptions().withTools(Tool.of("lamp", null, null)).over(defaults);
+    assertEquals("{}", bundle.respond(HI, options).toolCalls().get(0).arguments());
+  }
+
+  @Test
   void theCacheTellsPromptsApartByTheirTools() {
     var prompt =
         bundle.session.signature.prompt(List.of(Message.system("Rules"), Message.user("Hi")));

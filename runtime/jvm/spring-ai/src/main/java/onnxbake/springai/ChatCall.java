@@ -50,11 +50,12 @@ final class ChatCall {
   private final JsonAnswer json;
 
   /** The prompt's options override {@code defaults}. What no bundle can do is refused here. */
-  ChatCall(Bundle bundle, OnnxbakeChatOptions defaults, Prompt prompt) {
+  ChatCall(Bundle bundle, OnnxbakeChatOptions defaults, GenerateOptions ownCache, Prompt prompt) {
     ChatOptions given = Objects.requireNonNullElse(prompt.getOptions(), defaults);
     Refusals.checkModel(bundle, given.getModel());
     OnnxbakeChatOptions own = defaults.mutate().withOwnOptionsOf(given).build();
-    GenerateOptions free = Parameters.over(own.getGenerateOptions(), given, defaults);
+    GenerateOptions free =
+        Parameters.over(own.getGenerateOptions(), given, defaults).over(ownCache);
     List<Message> asked = prompt.getInstructions().stream().flatMap(Messages::of).toList();
     List<Tool> tools = Tools.of(bundle, given, defaults);
     this.hasTools = !tools.isEmpty();

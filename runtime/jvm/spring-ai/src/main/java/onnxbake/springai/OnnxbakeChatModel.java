@@ -29,6 +29,9 @@ public final class OnnxbakeChatModel implements ChatModel {
   private final OnnxbakeChatOptions defaults;
   private final ObservationRegistry observations;
 
+  /** It is not among the defaults, because a model for another tenant may be given those. */
+  private final GenerateOptions ownCache;
+
   public OnnxbakeChatModel(Bundle bundle) {
     this(bundle, new GenerateOptions());
   }
@@ -52,9 +55,9 @@ public final class OnnxbakeChatModel implements ChatModel {
     GenerateOptions base =
         Objects.requireNonNullElseGet(defaults.getGenerateOptions(), GenerateOptions::new);
     GenerateOptions merged = Parameters.over(base, defaults);
-    if (bundle.reusesPrompts()) {
-      merged = merged.over(new GenerateOptions().withPromptCache(UUID.randomUUID().toString()));
-    }
+    GenerateOptions none = new GenerateOptions();
+    this.ownCache =
+        bundle.reusesPrompts() ? none.withPromptCache(UUID.randomUUID().toString()) : none;
     this.bundle = bundle;
     this.defaults = defaults.mutate().model(bundle.model()).generateOptions(merged).build();
     this.observations = Objects.requireNonNull(observations, "observations");
@@ -71,7 +74,7 @@ public final class OnnxbakeChatModel implements ChatModel {
     return observation(context)
         .observe(
             () -> {
-              ChatResponse response = new ChatCall(bundle, defaults, prompt).answer();
+              ChatResponse response = new ChatCall(bundle, defaults, ownCache, prompt).answer();
               context.setResponse(response);
               return response;
             });
@@ -88,7 +91,7 @@ public final class OnnxbakeChatModel implements ChatModel {
                   .parentObservation(caller.getOrDefault(ObservationThreadLocalAccessor.KEY, null))
                   .start();
           Flux<ChatResponse> pieces =
-              Flux.defer(() -> new ChatCall(bundle, defaults, prompt).stream());
+              Flux.defer(() -> new ChatCall(bundle, defaults, ownCache, prompt).stream());
           if (observation.isNoop()) {
             return pieces; // Nobody would read the whole answer, so it need not be put together.
           }

@@ -148,6 +148,8 @@ class ChatTest {
     assertThat(KeptPrompts.after(CHAT, () -> model.stream("Hi").blockLast())).isPositive();
     Runnable other = () -> new OnnxbakeChatModel(CHAT, SAMPLING).call("Hi");
     assertThat(KeptPrompts.after(CHAT, usual, other)).isEqualTo(2 * one);
+    var copy = new OnnxbakeChatModel(CHAT, model.getOptions(), ObservationRegistry.NOOP);
+    assertThat(KeptPrompts.after(CHAT, usual, () -> copy.call("Hi"))).isEqualTo(2 * one);
     var own = new GenerateOptions();
     assertThat(KeptPrompts.after(CHAT, usual, asking(own.withPromptCache("a tenant"))))
         .isGreaterThan(one);
