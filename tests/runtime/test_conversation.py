@@ -138,7 +138,8 @@ def test_bad_arguments_of_a_conversation_are_named(shelf, bundle, talk):
     calls = {
         "system must be a str": lambda: bundle.conversation(system=["a"]),
         "beams is not a parameter": lambda: bundle.conversation(beams=2),
-        "text must be a str": lambda: talk.stream(HI),
+        "text must be a str": lambda: talk.stream(5),
+        "messages must be a list": lambda: talk.stream(HI),
         "chunk_tokens is only for a stream": lambda: talk.send("a", chunk_tokens=1),
         "has one answer": lambda: talk.send("a", num_beams=2, num_return_sequences=2),
         "--with stream": lambda: bundle_of(shelf, "messages-only").conversation(chunk_tokens=1),

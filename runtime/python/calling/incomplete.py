@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from onnxbake import tensors
-from onnxbake.calling.outputs import CUT_CALLS, Result
+from onnxbake.calling.outputs import CUT_CALLS, Response, Result
 from onnxbake.errors import IncompleteAnswerError
 from onnxbake.grammar.feeds import CONSTRAINTS, lifts_the_grammar
 
@@ -64,7 +64,7 @@ def incomplete_message(
     count = len(result.output_ids)
     cause = f"it reached the limit of {count} token{'s' * (count != 1)}{where}"
     cure = end_of_model_cure(metadata, result) or "give a higher max_new_tokens"
-    if was_reasoning or (result.reasoning and reason in CUT_CALLS):
+    if was_reasoning or (reason in CUT_CALLS and Response.of(result).reasoning):
         cure += ", or bake with the --template-option that turns reasoning off"
     else:
         cure += ", or bound a schema with maxLength and maxItems"
