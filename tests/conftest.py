@@ -25,6 +25,9 @@ torch.set_num_threads(1)  # The tests run in several processes.
 os.environ["OMP_NUM_THREADS"] = "1"
 gc.set_threshold(1_000_000)  # A bake makes millions of objects, and little garbage.
 
+# The DeBERTa of transformers 4 is decorated with a compiler that the newest torch no longer has.
+vars(torch.jit).setdefault("script", lambda function: function)
+
 
 class Shelf:
     """Tiny checkpoints and their bundles, each made once for all the processes of a run."""

@@ -27,13 +27,16 @@ const WEBGPU = "/ort/ort.webgpu.bundle.min.mjs";
 /** Loading takes seconds, so each bundle with stream cases runs in only one of the setups. */
 const [ON_WEBGPU, ON_PROXY] = ["chat-portable.onnx", "chat-int8.onnx"];
 
-function outcomes(page: Page, entry: string, url: string, cases: Case[]): Promise<Outcome[]> {
+/** The outcomes travel as JSON, since Playwright drops the score of a label named `__proto__`. */
+async function outcomes(page: Page, entry: string, url: string, cases: Case[]): Promise<Outcome[]> {
   const call = { entry, url, cases, shared: "/build/test/cases.js" };
-  return page.evaluate(async ({ entry, url, cases, shared }) => {
+  const found = await page.evaluate(async ({ entry, url, cases, shared }) => {
     const { outcomes }: typeof import("./cases.js") = await import(shared);
     const ort = await import(entry);
-    return outcomes(ort, url, cases, { session: { executionProviders: ["wasm"] } });
+    const options = { session: { executionProviders: ["wasm"] } };
+    return JSON.stringify(await outcomes(ort, url, cases, options));
   }, call);
+  return JSON.parse(found);
 }
 
 function casesAndReplayer(bundle: string): [{ name: string }[], string] {
