@@ -217,7 +217,10 @@ BOTH = "{% for m in messages %}{{ m.content }}"
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (with_template("{{ messages[-1].content }}"), "leaves out .* the role query.*jinja"),
+        (
+            with_template("{{ messages[-1].content }}"),
+            r"leaves out .* the role query.*give chat_template\.jinja the model's prompt around",
+        ),
         (with_template(BOTH + "{{ m.content | upper }}{% endfor %}"), "changes a message"),
         (with_template(BOTH + "{{ '!' if '?' in m.content }}{% endfor %}"), "branches on what"),
         (with_template(BOTH + "{{ '-' if not m.content }}{% endfor %}"), "has a special case"),
